@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.20)
+project(hostcann VERSION 0.1.0 LANGUAGES C)
+
+set(HOSTCANN_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+option(HOSTCANN_WERROR "Treat warnings as errors" OFF)
+option(HOSTCANN_TESTS "Build the tests" OFF)
+option(HOSTCANN_BENCH "Build the benchmarks" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib64)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_INSTALL_RPATH "$ORIGIN:$ORIGIN/../lib64")
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON) # the build tree has the same shape
+set(CMAKE_INSTALL_MESSAGE NEVER)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Wvla
+                    -Wno-missing-field-initializers $<$<BOOL:${HOSTCANN_WERROR}>:-Werror>)
+if(HOSTCANN_SANITIZE)
+  add_compile_options(-fsanitize=${HOSTCANN_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -O1)
+  add_link_options(-fsanitize=${HOSTCANN_SANITIZE})
+endif()
+
+include(cmake/dependencies.cmake)
+add_subdirectory(src)
+add_subdirectory(apps)
+include(cmake/install.cmake)
+
+if(HOSTCANN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(HOSTCANN_BENCH)
+  add_subdirectory(bench)
+endif()

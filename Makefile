@@ -1,0 +1,68 @@
+# Each target installs what it needs. CMake does the building.
+PREFIX ?= $(CURDIR)/build/toolkit
+PYTHON := .venv/bin/python
+# The tests and benchmarks use an installed tree, as users do.
+IN_TOOLKIT := source build/toolkit/set_env.sh &&
+SHELL := bash
+.NOTPARALLEL:
+.PHONY: all install demo test test-release test-asan test-tsan lint format bench docs clean
+
+# $(call build,FOLDER,CMAKE_OPTIONS)
+build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) && cmake --build build/$(1)
+build_toolkit = $(call build,release,$(1)) && cmake --install build/release --prefix build/toolkit
+STRICT := -DHOSTCANN_WERROR=ON -DHOSTCANN_TESTS=ON
+CTEST := ctest --output-on-failure --timeout 300 --test-dir
+
+all: setup-build
+	$(call build,release)
+
+install: all
+	cmake --install build/release --prefix "$(PREFIX)"
+	@echo 'Installed. Now: source "$(PREFIX)/set_env.sh"'
+
+demo: setup-demo
+	$(call build_toolkit)
+	@$(IN_TOOLKIT) examples/demo.sh $(PYTHON) build/demo "$(MODEL)" "$(INPUT_SHAPE)"
+
+test: test-release test-asan test-tsan
+
+test-release: setup-test
+	$(call build_toolkit,$(STRICT))
+	$(CTEST) build/release
+	$(IN_TOOLKIT) $(PYTHON) -m pytest
+
+test-asan: setup-test
+	$(call build,asan,$(STRICT) -DHOSTCANN_SANITIZE=address$(comma)undefined)
+	$(CTEST) build/asan
+	cmake --install build/asan --prefix build/asan/toolkit
+	source build/asan/toolkit/set_env.sh && ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	    LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
+	    $(PYTHON) -m pytest -m "not plain_build"
+
+# OpenMP is not instrumented, so its teams would look like races.
+test-tsan: setup-test
+	$(call build,tsan,$(STRICT) -DHOSTCANN_SANITIZE=thread)
+	HOSTCANN_THREADS=1 $(CTEST) build/tsan
+
+lint: setup-lint
+	$(call build,release,$(STRICT) -DHOSTCANN_BENCH=ON)
+	scripts/lint.sh
+
+format: setup-lint
+	scripts/lint.sh --fix
+
+bench: setup-bench
+	$(call build_toolkit,-DHOSTCANN_BENCH=ON)
+	$(IN_TOOLKIT) $(PYTHON) bench/run.py $(ONLY)
+
+docs: setup-demo
+	$(call build_toolkit)
+	$(IN_TOOLKIT) $(PYTHON) scripts/coverage.py docs/coverage.md
+
+clean:
+	rm -rf build
+
+setup-%:
+	@scripts/setup.sh $*
+
+comma := ,

@@ -1,0 +1,6 @@
+add_executable(atc atc/main.c atc/flags.c)
+add_executable(npu-smi npu_smi.c)
+foreach(app atc npu-smi)
+  target_link_libraries(${app} PRIVATE hostcann)
+  install(TARGETS ${app} RUNTIME DESTINATION bin)
+endforeach()

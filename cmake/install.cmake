@@ -1,0 +1,33 @@
+# The toolkit-shaped tree. It has only relative links, so it can be moved.
+install(DIRECTORY include/ DESTINATION include)
+install(DIRECTORY python/ DESTINATION python/site-packages
+        FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
+install(FILES cmake/set_env.sh LICENSE DESTINATION .)
+install(DIRECTORY DESTINATION opp)
+
+set(install_info ${PROJECT_BINARY_DIR}/ascend_toolkit_install.info)
+file(WRITE ${install_info} "package_name=hostcann\nversion=8.5.0\nhostcann=${PROJECT_VERSION}\n")
+install(FILES ${install_info} DESTINATION .)
+
+function(install_link link target)
+  install(CODE "
+    set(link \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${link}\")
+    get_filename_component(folder \"\${link}\" DIRECTORY)
+    file(MAKE_DIRECTORY \"\${folder}\")
+    file(CREATE_LINK \"${target}\" \"\${link}\" SYMBOLIC)")
+endfunction()
+
+# Build scripts look for the same files under several names.
+foreach(alias runtime compiler acllib ${CMAKE_SYSTEM_PROCESSOR}-linux)
+  foreach(folder include lib64 bin)
+    install_link(${alias}/${folder} ../${folder})
+  endforeach()
+endforeach()
+foreach(entry include lib64 bin python opp runtime compiler acllib ${CMAKE_SYSTEM_PROCESSOR}-linux)
+  install_link(latest/${entry} ../${entry})
+endforeach()
+
+get_property(libraries GLOBAL PROPERTY HOSTCANN_VENDOR_LIBRARIES)
+foreach(name ${libraries} hostcann)
+  install_link(lib64/stub/lib${name}.so ../lib${name}.so)
+endforeach()

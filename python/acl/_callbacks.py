@@ -1,0 +1,92 @@
+"""Keeping Python callbacks alive for as long as the runtime may call them."""
+
+from __future__ import annotations
+
+import atexit
+import ctypes
+import itertools
+from typing import Any, Callable
+
+from hostcann._native import ascendcl
+
+Callback = Callable[[Any], object]
+
+_capture_info = ascendcl.bind("aclmdlRICaptureGetInfo", "ptr >int >ptr")
+_on_graph_destroy = ascendcl.bind("aclmdlRIDestroyRegisterCallback", "ptr ptr ptr")
+_set_exception_callback = ascendcl.bind("aclrtSetExceptionInfoCallback", "ptr")
+_device_count = ascendcl.bind("aclrtGetDeviceCount", ">u32")
+_abort_device = ascendcl.bind("aclrtDeviceTaskAbort", "int u32")
+
+_EXIT_PATIENCE_MS = 1000
+
+_tokens = itertools.count(1)
+_pending: dict[int, tuple[Callback, Any]] = {}
+_exception_callback: list[Callback] = []
+
+
+def _immortal(function: Callable[[int], None]) -> Any:
+    """A C function pointer that even interpreter shutdown does not free."""
+    pointer = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(function)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(pointer))
+    return pointer
+
+
+@_immortal
+def _call_once(token: int) -> None:
+    function, argument = _pending.pop(token)
+    function(argument)
+
+
+@_immortal
+def _call_and_keep(token: int) -> None:
+    function, argument = _pending[token]
+    function(argument)
+
+
+@_immortal
+def _forget(token: int) -> None:
+    del _pending[token]
+
+
+@_immortal
+def _report_exception(info: int) -> None:
+    for function in _exception_callback:
+        function(info)
+
+
+def _register(function: Callback, argument: Any, submit: Callable[[int], int]) -> tuple[int, int]:
+    token = next(_tokens)
+    _pending[token] = (function, argument)
+    ret = submit(token)
+    if ret:
+        del _pending[token]
+    return token, ret
+
+
+def launch(stream: int, function: Callback, argument: Any, submit: Callable[..., int]) -> int:
+    """Queues a callback through ``submit(c_function, c_argument)``."""
+    _, graph, _ = _capture_info(stream)
+    entry = _call_and_keep if graph else _call_once  # a captured one runs at every replay
+    token, ret = _register(function, argument, lambda token: submit(entry, token))
+    if graph and not ret:
+        _on_graph_destroy(graph, _forget, token)
+    return ret
+
+
+def on_graph_destroy(graph: int, function: Callback, argument: Any) -> int:
+    return _register(function, argument, lambda t: _on_graph_destroy(graph, _call_once, t))[1]
+
+
+def on_exception(function: Callback | None) -> int:
+    _exception_callback[:] = [function] if function else []
+    return int(_set_exception_callback(_report_exception if function else None))
+
+
+@atexit.register
+def _drop_queued_callbacks() -> None:
+    """Queued work must not call into an interpreter that is shutting down."""
+    if _exception_callback:
+        on_exception(None)
+    if _pending:
+        for device in range(_device_count()[0]):
+            _abort_device(device, _EXIT_PATIENCE_MS)

@@ -1,0 +1,1 @@
+"""What hostcann's Python packages share."""

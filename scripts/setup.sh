@@ -1,0 +1,53 @@
+#!/usr/bin/env bash
+# Installs whatever is missing for a purpose, and says what it installs.
+# usage: scripts/setup.sh build|demo|test|lint|bench
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(gcc libc6-dev cmake ninja-build libdnnl-dev libprotobuf-c-dev protobuf-c-compiler
+    libjansson-dev libxxhash-dev libbsd-dev)
+case "$1" in
+build) ;;
+demo) packages+=(python3-venv) ;;
+test) packages+=(python3-venv g++ binutils libcmocka-dev) ;;
+lint) packages+=(python3-venv clang-format clang-tidy libomp-dev libcmocka-dev ocl-icd-opencl-dev) ;;
+bench) packages+=(python3-venv ocl-icd-opencl-dev pocl-opencl-icd) ;;
+*) echo "usage: $0 build|demo|test|lint|bench" >&2 && exit 2 ;;
+esac
+
+install_system_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        echo "Not a Debian system: make sure that you have the equivalents of ${packages[*]}"
+        return
+    fi
+    local missing=() as_root=()
+    for package in "${packages[@]}"; do
+        [[ $(dpkg-query -W -f='${Status}' "$package" 2>/dev/null) == *"ok installed"* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        as_root=(sudo)
+        if ! command -v sudo >/dev/null; then
+            echo "Run as root: apt-get install ${missing[*]}" >&2
+            exit 1
+        fi
+    fi
+    echo "Installing system packages: ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+install_python_packages() {
+    local list=requirements/$1.txt stamp=.venv/installed-$1
+    if ! cat requirements/*.txt | cmp -s - "$stamp"; then
+        [[ -x .venv/bin/pip ]] || python3 -m venv .venv
+        echo "Installing into .venv: the Python packages in $list"
+        .venv/bin/pip install --quiet --requirement "$list"
+        cat requirements/*.txt >"$stamp"
+    fi
+}
+
+install_system_packages
+[[ $1 == build ]] || install_python_packages "$1"

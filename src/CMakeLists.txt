@@ -1,0 +1,80 @@
+# Flags for everything that sees the internal headers.
+add_library(hostcann_internal INTERFACE)
+target_include_directories(hostcann_internal INTERFACE ${PROJECT_SOURCE_DIR}/include
+                           ${CMAKE_CURRENT_SOURCE_DIR} ${bsd_INCLUDE})
+target_compile_definitions(hostcann_internal INTERFACE HC_VERSION="${PROJECT_VERSION}")
+target_compile_options(hostcann_internal INTERFACE -fno-semantic-interposition)
+
+# Handles and threads hold pointers into these libraries, so they are never unloaded.
+function(restrict_exports target map)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/${map})
+  target_link_options(${target} PRIVATE
+                      LINKER:--version-script=${script},-Bsymbolic-functions,-z,nodelete)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+  install(TARGETS ${target} LIBRARY DESTINATION lib64)
+endfunction()
+
+# ---- libhostcann.so: all the state, and all the work ----
+
+file(GLOB_RECURSE core CONFIGURE_DEPENDS base/*.c memory/*.c runtime/*.c ops/*.c graph/*.c
+     api/hostcann/*.c)
+file(GLOB loops CONFIGURE_DEPENDS ops/simd/*.c)
+list(FILTER loops EXCLUDE REGEX "select\\.c$")
+list(REMOVE_ITEM core ${loops})
+
+foreach(schema onnx om)
+  add_custom_command(OUTPUT ${schema}.pb-c.c ${schema}.pb-c.h
+    COMMAND ${PROTOC_C} --proto_path=${CMAKE_CURRENT_SOURCE_DIR}/graph/${schema} --c_out=.
+            ${schema}.proto
+    DEPENDS graph/${schema}/${schema}.proto)
+  list(APPEND core ${CMAKE_CURRENT_BINARY_DIR}/${schema}.pb-c.c)
+endforeach()
+
+add_library(hostcann SHARED ${core} api/call.c)
+target_include_directories(hostcann SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(hostcann PUBLIC hostcann_internal Threads::Threads
+  PRIVATE dep::dnnl dep::jansson dep::protobuf-c dep::xxhash OpenMP::OpenMP_C m)
+restrict_exports(hostcann core.map)
+
+function(add_instruction_set isa)
+  add_library(loops_${isa} OBJECT ${loops})
+  target_link_libraries(loops_${isa} PRIVATE hostcann_internal)
+  target_compile_definitions(loops_${isa} PRIVATE HC_ISA=${isa})
+  # None of these changes a result, apart from fusing a multiplication with an addition.
+  target_compile_options(loops_${isa} PRIVATE -fopenmp-simd -fwrapv -fno-math-errno
+    -fno-trapping-math -ffp-contract=fast -g1 $<$<NOT:$<BOOL:${HOSTCANN_SANITIZE}>>:-O3> ${ARGN})
+  target_sources(hostcann PRIVATE $<TARGET_OBJECTS:loops_${isa}>)
+endfunction()
+
+add_instruction_set(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_instruction_set(avx2 -march=x86-64-v3)
+  add_instruction_set(avx512 -march=x86-64-v4 -mprefer-vector-width=512)
+endif()
+
+# ---- The vendor-named libraries: entry points only ----
+
+foreach(family rt mdl)
+  file(GLOB sources CONFIGURE_DEPENDS api/${family}/*.c)
+  add_library(api_${family} OBJECT ${sources})
+  target_link_libraries(api_${family} PRIVATE hostcann_internal)
+endforeach()
+
+function(add_vendor_library name)
+  list(TRANSFORM ARGN REPLACE "(.+)" "$<TARGET_OBJECTS:api_\\1>")
+  if(NOT ARGN)
+    set(ARGN api/link_only.c)
+  endif()
+  add_library(${name} SHARED ${ARGN})
+  target_link_libraries(${name} PRIVATE hostcann m)
+  target_include_directories(${name} INTERFACE ${PROJECT_SOURCE_DIR}/include)
+  restrict_exports(${name} vendor.map)
+  set_property(GLOBAL APPEND PROPERTY HOSTCANN_VENDOR_LIBRARIES ${name})
+endfunction()
+
+add_vendor_library(ascendcl rt mdl)
+add_vendor_library(acl_rt rt)
+add_vendor_library(acl_mdl mdl)
+foreach(name acl_cblas acl_dvpp acl_op_compiler runtime)
+  add_vendor_library(${name})
+endforeach()

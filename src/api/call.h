@@ -1,0 +1,121 @@
+/* What every exported function shares. The first failure sticks, and later checks do nothing:
+ *
+ *     hc_call call = hc_call_begin(__func__);
+ *     hc_event *e = hc_arg(&call, HC_HANDLE_EVENT, event);
+ *     hc_stream *s = hc_arg_stream(&call, stream);
+ *     return HC_FINISH(&call, hc_event_record(e, s));
+ */
+#pragma once
+
+#include "acl/acl.h"
+#include "base/handle.h"
+#include "runtime/device.h"
+#include "runtime/stream.h"
+
+enum { HC_MAX_PINS = 4 };
+
+typedef struct hc_call {
+    const char *name;
+    hc_status status;
+    hc_status bad_argument, bad_handle; /* the codes, which differ between libraries */
+    hc_thread *thread;
+    int pin_count;
+    const void *pins[HC_MAX_PINS];
+} hc_call;
+
+/* Makes the failure this thread's recent one. */
+void hc_call_record_failure(const char *name, hc_status status);
+const char *hc_recent_message(void);
+hc_status hc_recent_status(bool clear);
+
+static inline hc_call hc_call_begin_with(const char *name, hc_status bad_argument,
+                                         hc_status bad_handle) {
+    hc_call call = {.name = name, .bad_argument = bad_argument, .bad_handle = bad_handle};
+    hc_thread *thread = NULL;
+    call.status = hc_thread_get(&thread);
+    call.thread = thread;
+    return call;
+}
+
+static inline hc_call hc_call_begin(const char *name) {
+    return hc_call_begin_with(name, HC_INVALID, ACL_ERROR_RT_INVALID_HANDLE);
+}
+
+static inline bool hc_call_ok(const hc_call *call) {
+    return call->status == HC_OK;
+}
+
+static inline aclError hc_call_end(hc_call *call) {
+    if (call->status != HC_OK) hc_call_record_failure(call->name, call->status);
+    while (call->pin_count > 0) hc_handle_unpin(call->pins[--call->pin_count]);
+    return call->status;
+}
+
+/* These evaluate their expression only if the call has not failed. */
+#define HC_STEP(call, expression)                                                                  \
+    (hc_call_ok(call) ? (call)->status = (expression) : (call)->status)
+#define HC_FINISH(call, expression) (HC_STEP(call, expression), hc_call_end(call))
+#define HC_EXPECT(call, condition, ...)                                                            \
+    HC_STEP(call, (condition) ? HC_OK : hc_fail((call)->bad_argument, __VA_ARGS__))
+#define HC_NOT_NULL(call, pointer) HC_EXPECT(call, pointer, "%s is NULL", #pointer)
+/* Finishes a call by storing a value. */
+#define HC_FINISH_SETTING(call, target, value)                                                     \
+    (hc_call_ok(call) ? (void)((target) = (value)) : (void)0, hc_call_end(call))
+/* Finishes a call that gives one value through a pointer. */
+#define HC_FINISH_WITH(call, pointer, value)                                                       \
+    (HC_NOT_NULL(call, pointer), HC_FINISH_SETTING(call, *(pointer), value))
+
+/* The object behind a handle, alive until the call ends. */
+static inline void *hc_arg(hc_call *call, hc_handle_kind kind, const void *handle) {
+    if (!hc_call_ok(call)) return NULL;
+    void *object = hc_handle_pin(kind, handle);
+    if (object)
+        call->pins[call->pin_count++] = handle;
+    else
+        call->status = handle ? call->bad_handle : call->bad_argument;
+    return object;
+}
+
+static inline hc_context *hc_arg_context(hc_call *call) {
+    hc_context *context = NULL;
+    HC_STEP(call, hc_context_current(call->thread, &context));
+    return context;
+}
+
+/* A stream of any context. NULL is the current context's default stream. */
+static inline hc_stream *hc_arg_any_stream(hc_call *call, aclrtStream handle) {
+    if (handle) return hc_arg(call, HC_HANDLE_STREAM, handle);
+    hc_context *context = hc_arg_context(call);
+    return hc_call_ok(call) ? context->default_stream : NULL;
+}
+
+/* A stream of the current context. */
+static inline hc_stream *hc_arg_stream(hc_call *call, aclrtStream handle) {
+    hc_context *context = hc_arg_context(call);
+    hc_stream *stream = hc_arg_any_stream(call, handle);
+    if (hc_call_ok(call) && stream->context != context)
+        call->status =
+            hc_fail(ACL_ERROR_RT_STREAM_CONTEXT,
+                    "stream %u, on device %d, does not belong to this thread's current context",
+                    stream->timeline.id, stream->device);
+    return stream;
+}
+
+static inline int64_t hc_arg_deadline(hc_call *call, int32_t timeout_ms) {
+    HC_EXPECT(call, timeout_ms >= -1, "the timeout is %d ms; -1 means no limit", timeout_ms);
+    return hc_deadline_after_ms(timeout_ms);
+}
+
+/* Finishes a call that has tried to create an object, which is NULL if memory ran out. */
+static inline void *hc_finish_create(hc_call *call, hc_handle_kind kind, void *object) {
+    void *handle = NULL;
+    if (!hc_call_ok(call)) hc_release(object);
+    HC_FINISH(call, object ? hc_handle_open(kind, object, &handle) : HC_NO_MEMORY);
+    return handle;
+}
+
+static inline aclError hc_finish_destroy(hc_call *call, hc_handle_kind kind, const void *handle) {
+    return HC_FINISH(call, hc_handle_close(kind, handle) ? HC_OK
+                           : handle                      ? call->bad_handle
+                                                         : call->bad_argument);
+}

@@ -1,0 +1,81 @@
+#include "api/call.h"
+#include "graph/compile.h"
+#include "graph/om/om.h"
+#include "hostcann/graph.h"
+
+static hc_status parse_options(const hcOption *options, size_t count, hc_compile_options *parsed) {
+    for (size_t i = 0; i < count; i++) {
+        HC_REQUIRE(options && options[i].key && options[i].value, HC_INVALID, "option %zu is NULL",
+                   i);
+        HC_TRY(hc_compile_option(parsed, options[i].key, options[i].value));
+    }
+    return HC_OK;
+}
+
+aclError hcModelCheckOptions(const hcOption *options, size_t count) {
+    hc_call call = hc_call_begin(__func__);
+    return HC_FINISH(&call, parse_options(options, count, &(hc_compile_options){0}));
+}
+
+static hc_status compile_item(const hcBuildItem *item, hc_graph **compiled) {
+    hc_compile_options options = {0};
+    HC_TRY(parse_options(item->options, item->optionCount, &options));
+    hc_graph *source = hc_handle_pin(HC_HANDLE_GRAPH, item->graph);
+    if (!source) return ACL_ERROR_RT_INVALID_HANDLE;
+    hc_status status = hc_graph_clone(source, compiled);
+    hc_handle_unpin(item->graph);
+    return status == HC_OK ? hc_compile(*compiled, &options) : status;
+}
+
+static hc_status build_image(const hcBuildItem *items, size_t count, bool bundle,
+                             hc_om_image **image) {
+    hc_graph **graphs = hc_alloc_array(count, sizeof(hc_graph *));
+    if (!graphs) return HC_NO_MEMORY;
+    hc_status status = HC_OK;
+    for (size_t i = 0; i < count && status == HC_OK; i++)
+        status = compile_item(&items[i], &graphs[i]);
+    if (status == HC_OK) status = hc_om_write(graphs, count, bundle, image);
+    for (size_t i = 0; i < count; i++) hc_release(graphs[i]);
+    hc_free(graphs);
+    return status;
+}
+
+static aclError build(const char *name, const hcBuildItem *items, size_t count, bool bundle,
+                      hcModelImage *image) {
+    hc_call call = hc_call_begin(name);
+    hc_om_image *built = NULL;
+    void *handle = NULL;
+    HC_EXPECT(&call, items && count > 0, "there is no graph to build");
+    HC_NOT_NULL(&call, image);
+    HC_STEP(&call, build_image(items, count, bundle, &built));
+    HC_STEP(&call, hc_handle_open(HC_HANDLE_MODEL_IMAGE, built, &handle));
+    return HC_FINISH_WITH(&call, image, handle);
+}
+
+aclError hcModelBuild(const hcBuildItem *item, hcModelImage *image) {
+    return build(__func__, item, 1, false, image);
+}
+
+aclError hcModelBuildBundle(const hcBuildItem *items, size_t count, hcModelImage *image) {
+    return build(__func__, items, count, true, image);
+}
+
+aclError hcModelGetData(hcModelImage image, const void **data, size_t *size) {
+    hc_call call = hc_call_begin(__func__);
+    const hc_om_image *built = hc_arg(&call, HC_HANDLE_MODEL_IMAGE, image);
+    HC_NOT_NULL(&call, size);
+    if (hc_call_ok(&call)) *size = built->size;
+    return HC_FINISH_WITH(&call, data, built->data);
+}
+
+aclError hcModelSave(hcModelImage image, const char *path) {
+    hc_call call = hc_call_begin(__func__);
+    const hc_om_image *built = hc_arg(&call, HC_HANDLE_MODEL_IMAGE, image);
+    HC_NOT_NULL(&call, path);
+    return HC_FINISH(&call, hc_file_replace(path, built->data, built->size));
+}
+
+aclError hcModelDestroy(hcModelImage image) {
+    hc_call call = hc_call_begin(__func__);
+    return hc_finish_destroy(&call, HC_HANDLE_MODEL_IMAGE, image);
+}

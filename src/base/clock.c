@@ -1,0 +1,189 @@
+#include "base/clock.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+
+enum { MAX_TIMELINES = 1 << 16 };
+
+struct hc_clock {
+    hc_object object;
+    size_t count, capacity;
+    hc_stamp stamps[]; /* by slot */
+};
+
+/* What an ended timeline leaves to the next owner of its slot. */
+typedef struct vacancy {
+    uint64_t now;
+    hc_clock *known;
+    uint32_t next; /* slot + 1 */
+} vacancy;
+
+static hc_spinlock slots_lock;
+static vacancy vacancies[MAX_TIMELINES];
+static uint32_t first_vacancy, slots_used, next_id;
+static _Atomic uint64_t witnessed[MAX_TIMELINES];
+
+hc_status hc_timeline_init(hc_timeline *timeline) {
+    hc_spin_lock(&slots_lock);
+    bool room = first_vacancy || slots_used < MAX_TIMELINES;
+    if (room) {
+        uint32_t slot = first_vacancy ? first_vacancy - 1 : slots_used++;
+        vacancy *v = &vacancies[slot];
+        first_vacancy = v->next;
+        *timeline = (hc_timeline){.slot = slot, .id = next_id++, .now = v->now, .known = v->known};
+        *v = (vacancy){0};
+    }
+    hc_spin_unlock(&slots_lock);
+    HC_REQUIRE(room, ACL_ERROR_RT_NO_STREAM_RESOURCE,
+               "a process can have at most %d streams and threads", MAX_TIMELINES);
+    return HC_OK;
+}
+
+void hc_timeline_end(hc_timeline *timeline) {
+    hc_spin_lock(&slots_lock);
+    vacancies[timeline->slot] = (vacancy){timeline->now, timeline->known, first_vacancy};
+    first_vacancy = timeline->slot + 1;
+    hc_spin_unlock(&slots_lock);
+}
+
+static size_t clock_size(const hc_clock *clock) {
+    return clock ? clock->count : 0;
+}
+
+/* The index of the first stamp whose slot is not below `slot`. */
+static size_t lower_bound(const hc_clock *clock, uint32_t slot) {
+    size_t low = 0, high = clock_size(clock);
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (clock->stamps[middle].slot < slot)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool knows_locked(const hc_timeline *timeline, hc_stamp stamp) {
+    if (stamp.slot == timeline->slot || stamp.count == 0) return true;
+    const hc_clock *clock = timeline->known;
+    size_t i = lower_bound(clock, stamp.slot);
+    return i < clock_size(clock) && clock->stamps[i].slot == stamp.slot &&
+           clock->stamps[i].count >= stamp.count;
+}
+
+bool hc_timeline_knows(hc_timeline *timeline, hc_stamp stamp) {
+    if (stamp.slot == timeline->slot) return true;
+    hc_spin_lock(&timeline->lock);
+    bool known = knows_locked(timeline, stamp);
+    hc_spin_unlock(&timeline->lock);
+    return known;
+}
+
+/* Gives the timeline a clock of its own, with room for `extra` more stamps. */
+static hc_status make_writable(hc_timeline *timeline, size_t extra) {
+    hc_clock *old = timeline->known;
+    size_t count = clock_size(old);
+    if (old && old->capacity >= count + extra && hc_is_unique(old)) return HC_OK;
+    size_t capacity = count + extra + 4;
+    hc_clock *clock = hc_alloc_uninitialized(sizeof *clock + capacity * sizeof(hc_stamp));
+    if (!clock) return HC_NO_MEMORY;
+    hc_object_init(&clock->object, hc_free);
+    clock->count = count;
+    clock->capacity = capacity;
+    if (old) memcpy(clock->stamps, old->stamps, count * sizeof(hc_stamp));
+    timeline->known = clock;
+    hc_release(old);
+    return HC_OK;
+}
+
+static size_t count_new_slots(const hc_clock *clock, const hc_stamp *stamps, size_t count) {
+    size_t added = 0, i = 0, size = clock_size(clock);
+    for (size_t j = 0; j < count; j++) {
+        while (i < size && clock->stamps[i].slot < stamps[j].slot) i++;
+        added += i == size || clock->stamps[i].slot != stamps[j].slot;
+    }
+    return added;
+}
+
+/* Merges from the back, which needs no second array. */
+static void merge(hc_clock *clock, const hc_stamp *stamps, size_t count) {
+    size_t i = clock->count;
+    clock->count += count_new_slots(clock, stamps, count);
+    for (size_t out = clock->count; count > 0;) {
+        hc_stamp next = stamps[count - 1];
+        if (i > 0 && clock->stamps[i - 1].slot > next.slot) {
+            clock->stamps[--out] = clock->stamps[--i];
+            continue;
+        }
+        if (i > 0 && clock->stamps[i - 1].slot == next.slot) {
+            i--;
+            next.count = HC_MAX(next.count, clock->stamps[i].count);
+        }
+        clock->stamps[--out] = next;
+        count--;
+    }
+}
+
+static hc_status learn_locked(hc_timeline *timeline, const hc_moment *moment) {
+    if (knows_locked(timeline, moment->stamp)) return HC_OK;
+    const hc_clock *news = moment->known;
+    size_t extra = news ? count_new_slots(timeline->known, news->stamps, news->count) : 0;
+    HC_TRY(make_writable(timeline, extra + 1));
+    if (news) merge(timeline->known, news->stamps, news->count);
+    merge(timeline->known, &moment->stamp, 1);
+    hc_timeline_tick(timeline);
+    return HC_OK;
+}
+
+hc_status hc_timeline_learn(hc_timeline *timeline, const hc_moment *moment) {
+    hc_spin_lock(&timeline->lock);
+    hc_status status = learn_locked(timeline, moment);
+    hc_spin_unlock(&timeline->lock);
+    return status;
+}
+
+hc_status hc_timeline_follow(hc_timeline *timeline, hc_timeline *other) {
+    if (hc_timeline_knows(timeline, (hc_stamp){other->slot, other->now})) return HC_OK;
+    hc_moment moment = hc_timeline_moment(other);
+    hc_status status = hc_timeline_learn(timeline, &moment);
+    hc_moment_drop(&moment);
+    return status;
+}
+
+hc_moment hc_timeline_moment(hc_timeline *timeline) {
+    hc_spin_lock(&timeline->lock);
+    hc_moment moment = {{timeline->slot, timeline->now}, hc_retain(timeline->known)};
+    hc_spin_unlock(&timeline->lock);
+    return moment;
+}
+
+hc_moment hc_moment_copy(const hc_moment *moment) {
+    return (hc_moment){moment->stamp, hc_retain(moment->known)};
+}
+
+void hc_moment_drop(hc_moment *moment) {
+    hc_release(moment->known);
+    *moment = (hc_moment){0};
+}
+
+static void mark_witnessed(hc_stamp stamp) {
+    uint64_t count = witnessed[stamp.slot];
+    while (count < stamp.count &&
+           !atomic_compare_exchange_weak(&witnessed[stamp.slot], &count, stamp.count)) {
+    }
+}
+
+hc_status hc_timeline_witness(hc_timeline *host, const hc_moment *moment) {
+    /* The moment's own stamp goes last, so that it vouches for the rest. */
+    if (!hc_stamp_witnessed(moment->stamp)) {
+        for (size_t i = 0; i < clock_size(moment->known); i++)
+            mark_witnessed(moment->known->stamps[i]);
+        mark_witnessed(moment->stamp);
+    }
+    return hc_timeline_learn(host, moment);
+}
+
+bool hc_stamp_witnessed(hc_stamp stamp) {
+    return witnessed[stamp.slot] >= stamp.count;
+}

@@ -1,0 +1,44 @@
+#include "base/parallel.h"
+
+#include <omp.h>
+
+#include "base/settings.h"
+
+/* A few microseconds of streaming through memory. */
+enum { LEAST_COST_PER_THREAD = 16384 };
+
+int hc_thread_count(void) {
+    return hc_settings_get()->threads;
+}
+
+void hc_parallel_for(int64_t count, int64_t cost, hc_parallel_body *body, void *context) {
+    if (count <= 0) return;
+    double worthwhile = (double)count * (double)cost / LEAST_COST_PER_THREAD;
+    int threads = count < 2 || worthwhile < 2 ? 1 : hc_thread_count();
+    if (threads == 1) {
+        body(context, 0, count, 0);
+        return;
+    }
+    /* The whole team always forks, since OpenMP ends the threads that a smaller one leaves out. */
+#pragma omp parallel num_threads(threads)
+    {
+        int thread = omp_get_thread_num(), team = omp_get_num_threads();
+        int64_t parts = worthwhile < team ? (int64_t)worthwhile : team;
+        int64_t share = (count + parts - 1) / parts, begin = thread * share;
+        if (begin < count) body(context, begin, HC_MIN(count, begin + share), thread);
+    }
+}
+
+int hc_team_enter(void) {
+    int previous = omp_get_max_threads();
+    omp_set_num_threads(hc_thread_count());
+    return previous;
+}
+
+void hc_team_leave(int previous) {
+    omp_set_num_threads(previous);
+}
+
+void hc_team_dismiss(void) {
+    omp_pause_resource(omp_pause_soft, omp_get_initial_device());
+}

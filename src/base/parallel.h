@@ -1,0 +1,22 @@
+/* Spreading one computation over the compute threads. OpenMP, because oneDNN uses it. */
+#pragma once
+
+#include "base/status.h"
+
+/* `thread` is below hc_thread_count(), and indexes per-thread scratch memory. */
+typedef void hc_parallel_body(void *context, int64_t begin, int64_t end, int thread);
+
+int hc_thread_count(void);
+
+/* Covers [0, count) with disjoint ranges. `cost` is roughly the number of elements that one item
+ * touches; work too small to repay a fork and join stays on this thread. */
+void hc_parallel_for(int64_t count, int64_t cost, hc_parallel_body *body, void *context);
+
+/* Brackets a call into a library that asks OpenMP for its thread count. The count is per thread,
+ * and the thread may be the program's own. */
+int hc_team_enter(void);
+void hc_team_leave(int previous);
+
+/* Ends this thread's helpers. OpenMP stops spinning in every team once all teams together
+ * outnumber the cores, and a child forked while a team exists hangs in it. */
+void hc_team_dismiss(void);

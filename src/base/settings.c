@@ -1,0 +1,137 @@
+#include "base/settings.h"
+
+#include <ctype.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LARGEST_DEFAULT_MEMORY ((size_t)64 << 30) /* that of an Ascend910B3 */
+#define LARGEST_MEMORY ((size_t)1 << 40)
+
+static hc_settings settings;
+
+static const char *variable(const char *name) {
+    const char *text = getenv(name);
+    return text && *text ? text : NULL;
+}
+
+static void reject(const char *name, const char *expected) {
+    snprintf(settings.error, sizeof settings.error, "%s is \"%.64s\", but must be %s", name,
+             getenv(name), expected);
+}
+
+static int read_integer(const char *name, int low, int high, int fallback) {
+    const char *text = variable(name);
+    if (!text) return fallback;
+    char *end, expected[64];
+    long value = strtol(text, &end, 10);
+    if (!*end && value >= low && value <= high) return (int)value;
+    snprintf(expected, sizeof expected, "a whole number from %d to %d", low, high);
+    reject(name, expected);
+    return fallback;
+}
+
+static size_t read_size(const char *name, size_t fallback) {
+    const char *text = variable(name);
+    if (!text) return fallback;
+    char *end;
+    double value = strtod(text, &end);
+    static const char units[] = "KMGT";
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        value *= (double)((size_t)1024 << 10 * (unit - units));
+        end += 1 + (end[1] == 'i');
+    }
+    end += toupper((unsigned char)*end) == 'B';
+    if (!*end && value >= 1 && value <= (double)LARGEST_MEMORY) return (size_t)value;
+    reject(name, "a size up to 1T, such as 512M or 16G");
+    return fallback;
+}
+
+/* Reads up to two numbers from a file. Those that are missing, or "max", come back as 0. */
+static void read_numbers(const char *path, long long numbers[2]) {
+    char line[64] = "", *rest;
+    FILE *file = fopen(path, "re");
+    if (file && !fgets(line, sizeof line, file)) line[0] = 0;
+    if (file) fclose(file);
+    numbers[0] = strtoll(line, &rest, 10);
+    numbers[1] = strtoll(rest, NULL, 10);
+}
+
+static int allowed_cores(void) {
+    cpu_set_t set;
+    long long cores = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set)
+                                                                  : sysconf(_SC_NPROCESSORS_ONLN);
+    long long quota[2], period[2];
+    read_numbers("/sys/fs/cgroup/cpu.max", quota);
+    if (quota[0] <= 0) {
+        read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", quota);
+        read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", period);
+        quota[1] = period[0];
+    }
+    if (quota[0] > 0 && quota[1] > 0) cores = HC_MIN(cores, (quota[0] + quota[1] - 1) / quota[1]);
+    return (int)HC_MAX(cores, 1);
+}
+
+static void read_visible_devices(const char *name) {
+    const char *text = variable(name);
+    if (!text) {
+        settings.device_count = settings.installed_devices;
+        for (int i = 0; i < settings.device_count; i++) settings.physical_id[i] = i;
+        return;
+    }
+    /* The list ends before the first entry that names no new device. */
+    for (uint64_t listed = 0;;) {
+        char *end;
+        long id = strtol(text, &end, 10);
+        if (end == text || id < 0 || id >= settings.installed_devices || listed >> id & 1) return;
+        end += strspn(end, " ");
+        if (*end && *end != ',') return;
+        listed |= UINT64_C(1) << id;
+        settings.physical_id[settings.device_count++] = (int)id;
+        text = end + (*end == ',');
+    }
+}
+
+static const hc_soc *read_soc(const char *name) {
+    const char *text = variable(name);
+    const hc_soc *soc = text ? hc_soc_find(text) : NULL;
+    if (text && !soc) reject(name, "a chip name such as Ascend910B3 or Ascend310P3");
+    return soc ? soc : hc_soc_find("Ascend910B3");
+}
+
+static hc_isa read_isa(const char *name) {
+    static const char *const names[] = {"portable", "avx2", "avx512"};
+    const char *text = variable(name);
+    for (size_t i = 0; text && i < HC_COUNT(names); i++)
+        if (strcasecmp(text, names[i]) == 0) return (hc_isa)i;
+    if (text) reject(name, "portable, avx2 or avx512");
+    return HC_ISA_AVX512;
+}
+
+static void read_settings(void) {
+    size_t host_memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    settings.installed_devices = read_integer("HOSTCANN_DEVICES", 1, HC_MAX_DEVICES, 8);
+    read_visible_devices("ASCEND_RT_VISIBLE_DEVICES");
+    settings.soc = read_soc("HOSTCANN_SOC");
+    settings.device_memory =
+        read_size("HOSTCANN_MEMORY", HC_MIN(host_memory, LARGEST_DEFAULT_MEMORY));
+    settings.cores = allowed_cores();
+    settings.threads = read_integer("HOSTCANN_THREADS", 1, 1024, settings.cores);
+    settings.isa_limit = read_isa("HOSTCANN_ISA");
+    settings.log_level = read_integer("ASCEND_GLOBAL_LOG_LEVEL", ACL_DEBUG, HC_LOG_OFF, HC_LOG_OFF);
+}
+
+const hc_settings *hc_settings_get(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_settings);
+    return &settings;
+}
+
+hc_status hc_settings_check(void) {
+    HC_REQUIRE(!hc_settings_get()->error[0], HC_INVALID, "%s", settings.error);
+    return HC_OK;
+}

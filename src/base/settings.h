@@ -1,0 +1,26 @@
+/* Every environment variable that the library reads. docs/settings.md describes them. */
+#pragma once
+
+#include "base/soc.h"
+
+enum { HC_MAX_DEVICES = 64, HC_LOG_OFF = ACL_ERROR + 1 };
+
+typedef enum hc_isa { HC_ISA_PORTABLE, HC_ISA_AVX2, HC_ISA_AVX512 } hc_isa;
+
+typedef struct hc_settings {
+    int installed_devices;
+    int device_count; /* the visible ones */
+    int physical_id[HC_MAX_DEVICES];
+    const hc_soc *soc;
+    size_t device_memory;
+    int cores; /* that affinity and cgroup allow */
+    int threads;
+    hc_isa isa_limit;
+    int log_level;
+    char error[256]; /* empty unless a variable was bad; its default then stands */
+} hc_settings;
+
+/* Read once, on first use. */
+const hc_settings *hc_settings_get(void);
+/* Fails if any variable was bad. */
+hc_status hc_settings_check(void);

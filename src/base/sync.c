@@ -1,0 +1,80 @@
+#include "base/sync.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* About the cost of sleeping and being woken, so spinning at worst doubles it. */
+#define SPIN_TIME (40 * HC_MICROSECOND)
+/* The thread we wait for may need this very core. */
+enum { ROUNDS_PER_YIELD = 64 };
+
+int64_t hc_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * HC_SECOND + now.tv_nsec;
+}
+
+int64_t hc_deadline_after_ms(int64_t timeout_ms) {
+    return timeout_ms < 0 ? HC_NEVER : hc_now() + timeout_ms * HC_MILLISECOND;
+}
+
+/* Returns whether it gave up the core. */
+static bool relax(unsigned round) {
+    if (round % ROUNDS_PER_YIELD == 0) return sched_yield() == 0;
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+    return false;
+}
+
+void hc_spinlock_contend(hc_spinlock *lock) {
+    unsigned round = 0;
+    do {
+        while (atomic_load_explicit(&lock->held, memory_order_relaxed)) relax(++round);
+    } while (atomic_exchange_explicit(&lock->held, true, memory_order_acquire));
+}
+
+bool hc_spin(hc_spinner *spinner) {
+    if (!relax(++spinner->rounds)) return true;
+    int64_t now = hc_now();
+    if (!spinner->until) spinner->until = now + SPIN_TIME;
+    return now < spinner->until;
+}
+
+bool hc_bell_sleep(hc_bell *bell, uint32_t peeked, int64_t deadline) {
+    struct timespec until = {deadline / HC_SECOND, deadline % HC_SECOND};
+    return syscall(SYS_futex, &bell->rings, FUTEX_WAIT_BITSET_PRIVATE, peeked,
+                   deadline == HC_NEVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY) == 0 ||
+           errno != ETIMEDOUT;
+}
+
+void hc_bell_ring(hc_bell *bell) {
+    atomic_fetch_add(&bell->rings, 1);
+    syscall(SYS_futex, &bell->rings, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+}
+
+hc_status hc_spawn(const char *name, void *(*main)(void *), void *argument) {
+    sigset_t blocked, previous;
+    sigfillset(&blocked);
+    /* Faults belong to the thread that caused them. */
+    const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
+    for (size_t i = 0; i < HC_COUNT(faults); i++) sigdelset(&blocked, faults[i]);
+    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, main, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    HC_REQUIRE(!error, ACL_ERROR_RT_RESOURCE_ALLOC_FAIL, "cannot start a thread: %s",
+               strerror(error));
+    pthread_setname_np(thread, name);
+    pthread_detach(thread);
+    return HC_OK;
+}

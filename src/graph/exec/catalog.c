@@ -1,0 +1,115 @@
+#include "graph/exec/catalog.h"
+
+/* What one load call made. */
+typedef struct entry {
+    uint32_t id;
+    bool bundle;
+    size_t count;
+    RB_ENTRY(entry) link;
+    hc_model *models[];
+} entry;
+
+static uint32_t last_id_of(const entry *e) {
+    return e->id + (e->bundle ? (uint32_t)e->count : 0);
+}
+
+static int by_id(const entry *a, const entry *b) {
+    return last_id_of(a) < b->id ? -1 : last_id_of(b) < a->id;
+}
+
+RB_HEAD(catalog, entry);
+RB_GENERATE_INTERNAL(catalog, entry, link, by_id, __attribute__((unused)) static)
+
+static struct catalog catalog = RB_INITIALIZER(&catalog);
+static hc_spinlock lock;
+static uint32_t last_id;
+
+static void free_entry(entry *e) {
+    for (size_t i = 0; i < e->count; i++) hc_release(e->models[i]);
+    hc_free(e);
+}
+
+static hc_status load(hc_om *om, const hc_context *context, const hc_model_memory *memory,
+                      bool bundle, uint32_t *id) {
+    entry *e = hc_alloc(sizeof *e + om->model_count * sizeof(hc_model *));
+    if (!e) return HC_NO_MEMORY;
+    e->bundle = bundle;
+    for (; e->count < om->model_count; e->count++) {
+        hc_status status = hc_model_load(om, e->count, context, memory, &e->models[e->count]);
+        if (status == HC_OK) continue;
+        free_entry(e);
+        return status;
+    }
+    hc_spin_lock(&lock);
+    *id = e->id = last_id + 1;
+    last_id = last_id_of(e);
+    RB_INSERT(catalog, &catalog, e);
+    hc_spin_unlock(&lock);
+    return HC_OK;
+}
+
+hc_status hc_om_require_single(const hc_om *om) {
+    HC_REQUIRE(!om->bundle && om->model_count == 1, ACL_ERROR_GE_PARAM_INVALID,
+               "this is a bundle of %zu models; load it with aclmdlBundleLoadFromFile or "
+               "aclmdlBundleLoadFromMem",
+               om->model_count);
+    return HC_OK;
+}
+
+hc_status hc_catalog_load_model(hc_om *om, const hc_context *context, const hc_model_memory *memory,
+                                uint32_t *id) {
+    HC_TRY(hc_om_require_single(om));
+    return load(om, context, memory, false, id);
+}
+
+hc_status hc_catalog_load_bundle(hc_om *om, const hc_context *context, uint32_t *id) {
+    return load(om, context, NULL, true, id);
+}
+
+static hc_status find_locked(uint32_t id, bool bundle, entry **found) {
+    entry *e = *found = RB_FIND(catalog, &catalog, &((entry){.id = id}));
+    HC_REQUIRE(e && bundle == (e->bundle && e->id == id),
+               bundle ? ACL_ERROR_INVALID_BUNDLE_MODEL_ID : ACL_ERROR_GE_EXEC_MODEL_ID_INVALID,
+               "no %s is loaded with the id %u", bundle ? "bundle" : "model", id);
+    return HC_OK;
+}
+
+hc_status hc_catalog_find_model(uint32_t id, hc_model **model) {
+    entry *e;
+    hc_spin_lock(&lock);
+    hc_status status = find_locked(id, false, &e);
+    if (status == HC_OK) *model = hc_retain(e->models[id - e->id - e->bundle]);
+    hc_spin_unlock(&lock);
+    return status;
+}
+
+hc_status hc_catalog_bundle_size(uint32_t id, size_t *count) {
+    entry *e;
+    hc_spin_lock(&lock);
+    hc_status status = find_locked(id, true, &e);
+    if (status == HC_OK) *count = e->count;
+    hc_spin_unlock(&lock);
+    return status;
+}
+
+static hc_status unload(uint32_t id, bool bundle) {
+    entry *e;
+    hc_spin_lock(&lock);
+    hc_status status = find_locked(id, bundle, &e);
+    if (status == HC_OK && e->bundle != bundle)
+        status = hc_fail(HC_INVALID,
+                         "model %u is part of bundle %u, which aclmdlBundleUnload unloads whole",
+                         id, e->id);
+    if (status == HC_OK) RB_REMOVE(catalog, &catalog, e);
+    hc_spin_unlock(&lock);
+    if (status == HC_OK) free_entry(e);
+    return status;
+}
+
+hc_status hc_catalog_unload_model(uint32_t id) {
+    return unload(id, false);
+}
+
+hc_status hc_catalog_unload_bundle(uint32_t id) {
+    return unload(id, true);
+}

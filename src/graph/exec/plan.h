@@ -1,0 +1,53 @@
+/* Planning a graph for this CPU: kernels, layouts, buffers, lanes and addresses. */
+#pragma once
+
+#include "graph/graph.h"
+#include "ops/program.h"
+
+/* A model's slots: these two, then its inputs, then its outputs. */
+enum { HC_SLOT_WEIGHTS, HC_SLOT_WORK, HC_SLOT_PORTS };
+/* Few real graphs have more branches that are worth running at once. */
+enum { HC_MAX_LANES = 4, HC_BUFFER_ALIGNMENT = 64 };
+
+#define HC_NONE_SUCH SIZE_MAX
+
+/* A stretch of memory that steps write and read. Views and in-place results share one. */
+typedef struct hc_buffer {
+    size_t slot;
+    size_t offset, size;
+    size_t first_step, last_step;
+    size_t last_step_on[HC_MAX_LANES]; /* HC_NONE_SUCH for a lane that does not use it */
+    size_t writer;                     /* the latest step planned to write it */
+    size_t reads_left;                 /* by nodes that are yet to be planned */
+} hc_buffer;
+
+typedef struct hc_step_plan {
+    int lane;
+    size_t *buffers;                /* for each operand, or HC_NONE_SUCH */
+    size_t waits_for[HC_MAX_LANES]; /* a step on each other lane, or HC_NONE_SUCH */
+    bool is_awaited;
+} hc_step_plan;
+
+/* What loading must put in the weights: plain bytes, or what a kernel packs. */
+typedef struct hc_upload {
+    size_t offset;
+    const void *source;
+    size_t source_size;
+    const hc_kernel *packer;
+} hc_upload;
+
+typedef struct hc_plan {
+    hc_program *program;
+    int lane_count;
+    HC_VECTOR(hc_buffer) buffers;
+    HC_VECTOR(hc_step_plan) steps; /* beside the program's */
+    HC_VECTOR(hc_upload) uploads;  /* these point into the graph */
+    size_t weight_size, work_size;
+} hc_plan;
+
+/* `plan` starts zeroed, and needs hc_plan_clear whatever the outcome. */
+hc_status hc_plan_graph(const hc_graph *graph, int max_lanes, hc_plan *plan);
+void hc_plan_clear(hc_plan *plan);
+
+/* Gives the work buffers offsets, sharing memory between those that are never live together. */
+hc_status hc_plan_place_buffers(hc_plan *plan);

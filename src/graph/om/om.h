@@ -1,0 +1,31 @@
+/* .om files. docs/om-format.md describes the format. */
+#pragma once
+
+#include "base/file.h"
+#include "graph/graph.h"
+
+/* The bytes of a file, in memory. */
+typedef struct hc_om_image {
+    hc_object object;
+    size_t size;
+    _Alignas(max_align_t) uint8_t data[];
+} hc_om_image;
+
+hc_status hc_om_write(hc_graph *const *graphs, size_t count, bool bundle, hc_om_image **image);
+
+/* A file that has passed its checksum. */
+typedef struct hc_om {
+    hc_object object;
+    hc_bytes *bytes;
+    bool bundle;
+    size_t model_count;
+    hc_arena arena;
+    struct Hc__Om__Index *index;
+    size_t weights_offset;
+} hc_om;
+
+hc_status hc_om_open_file(const char *path, hc_om **om);
+/* The caller keeps the memory alive while the file or a graph from it is. */
+hc_status hc_om_open_memory(const void *data, size_t size, hc_om **om);
+/* Every node is inferred again, so the graph is valid whatever the file held. */
+hc_status hc_om_read_graph(hc_om *om, size_t index, hc_graph **graph);

@@ -1,0 +1,155 @@
+#include <string.h>
+
+#include "graph/om/header.h"
+#include "graph/om/om.h"
+#include "om.pb-c.h"
+
+enum { WEIGHTS_ALIGNMENT = 4096 };
+
+typedef struct stored_constant {
+    const hc_tensor *tensor;
+    size_t offset;
+} stored_constant;
+
+typedef struct writer {
+    hc_arena arena;
+    HC_VECTOR(stored_constant) constants;
+    size_t weights_size;
+    uint32_t *numbers; /* of the current graph's values in the file, by index */
+    uint32_t last_number;
+} writer;
+
+/* Points *list at `count` pointers to fresh messages. */
+static hc_status make_messages(writer *w, const ProtobufCMessageDescriptor *type, size_t count,
+                               void *list) {
+    char **pointers = hc_arena_alloc(&w->arena, count, sizeof(char *));
+    char *messages = hc_arena_alloc(&w->arena, count, type->sizeof_message);
+    if (!pointers || !messages) return HC_NO_MEMORY;
+    for (size_t i = 0; i < count; i++)
+        protobuf_c_message_init(type, pointers[i] = messages + i * type->sizeof_message);
+    memcpy(list, &pointers, sizeof pointers);
+    return HC_OK;
+}
+
+#define MAKE_LIST(w, message, field, type, count)                                                  \
+    make_messages(w, &hc__om__##type##__descriptor, (message)->n_##field = (count),                \
+                  &(message)->field)
+#define SET(message, field, value) ((message)->has_##field = true, (message)->field = (value))
+
+static void describe_value(writer *w, hc_value *value, Hc__Om__Tensor *tensor) {
+    w->numbers[value->index] = ++w->last_number;
+    SET(tensor, dtype, value->tensor.dtype);
+    tensor->n_dims = (size_t)value->tensor.rank;
+    tensor->dims = value->tensor.dims;
+}
+
+static hc_status describe_constants(writer *w, const hc_graph *graph, Hc__Om__Model *model) {
+    HC_TRY(MAKE_LIST(w, model, constants, tensor, graph->values.count));
+    model->n_constants = 0;
+    for (size_t i = 0; i < graph->values.count; i++) {
+        hc_value *value = graph->values.items[i];
+        if (!hc_is_constant(value) || !value->uses) continue;
+        Hc__Om__Tensor *tensor = model->constants[model->n_constants++];
+        describe_value(w, value, tensor);
+        SET(tensor, offset, w->weights_size);
+        HC_TRY(HC_PUSH(&w->constants, (stored_constant){&value->tensor, w->weights_size}));
+        w->weights_size += hc_round_up(hc_dense_bytes(&value->tensor), HC_OM_TENSOR_ALIGNMENT);
+    }
+    return HC_OK;
+}
+
+static void describe_attribute(const hc_attr *attr, Hc__Om__Attribute *out) {
+    out->name = (char *)attr->name;
+    if (attr->kind == HC_ATTR_STRING) {
+        out->text = (char *)attr->data;
+    } else if (attr->kind == HC_ATTR_REALS) {
+        out->n_reals = attr->count;
+        out->reals = (double *)attr->data;
+    } else {
+        out->n_ints = attr->count;
+        out->ints = (int64_t *)attr->data;
+    }
+}
+
+static hc_status describe_node(writer *w, const hc_node *node, Hc__Om__Node *out) {
+    out->op = (char *)node->op->name;
+    out->name = (char *)node->name;
+    out->n_inputs = (size_t)node->input_count;
+    out->inputs = hc_arena_alloc(&w->arena, out->n_inputs, sizeof *out->inputs);
+    if (!out->inputs) return HC_NO_MEMORY;
+    for (int i = 0; i < node->input_count; i++)
+        out->inputs[i] = node->inputs[i] ? w->numbers[node->inputs[i]->index] : 0;
+    SET(out, output_count, (uint32_t)node->output_count);
+    for (int i = 0; i < node->output_count; i++)
+        w->numbers[node->outputs[i]->index] = ++w->last_number;
+    HC_TRY(MAKE_LIST(w, out, attributes, attribute, node->attrs.count));
+    for (size_t i = 0; i < node->attrs.count; i++)
+        describe_attribute(&node->attrs.items[i], out->attributes[i]);
+    return HC_OK;
+}
+
+static hc_status describe_graph(writer *w, const hc_graph *graph, Hc__Om__Model *model) {
+    w->last_number = 0;
+    w->numbers = hc_arena_alloc(&w->arena, graph->values.count, sizeof *w->numbers);
+    if (!w->numbers) return HC_NO_MEMORY;
+    model->name = (char *)graph->name;
+    model->soc = (char *)graph->soc;
+    SET(model, multi_stream, graph->multi_stream);
+    HC_TRY(MAKE_LIST(w, model, inputs, tensor, graph->inputs.count));
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const hc_port *port = &graph->inputs.items[i];
+        describe_value(w, port->value, model->inputs[i]);
+        model->inputs[i]->name = (char *)port->name;
+        SET(model->inputs[i], format, port->format);
+    }
+    HC_TRY(describe_constants(w, graph, model));
+    HC_TRY(MAKE_LIST(w, model, nodes, node, graph->nodes.count));
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        HC_TRY(describe_node(w, graph->nodes.items[i], model->nodes[i]));
+    HC_TRY(MAKE_LIST(w, model, outputs, output, graph->outputs.count));
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        const hc_port *port = &graph->outputs.items[i];
+        model->outputs[i]->name = (char *)port->name;
+        SET(model->outputs[i], value, w->numbers[port->value->index]);
+        SET(model->outputs[i], format, port->format);
+    }
+    return HC_OK;
+}
+
+static hc_status assemble(writer *w, hc_graph *const *graphs, size_t count, bool bundle,
+                          hc_om_image **result) {
+    Hc__Om__Index index = HC__OM__INDEX__INIT;
+    HC_TRY(MAKE_LIST(w, &index, models, model, count));
+    for (size_t i = 0; i < count; i++) HC_TRY(describe_graph(w, graphs[i], index.models[i]));
+
+    hc_om_header header = {.version = HC_OM_VERSION,
+                           .flags = bundle ? HC_OM_BUNDLE : 0,
+                           .index_size = hc__om__index__get_packed_size(&index)};
+    memcpy(header.magic, HC_OM_MAGIC, sizeof header.magic);
+    header.weights_offset = hc_round_up(
+        sizeof header + header.index_size,
+        w->weights_size >= WEIGHTS_ALIGNMENT ? WEIGHTS_ALIGNMENT : HC_OM_TENSOR_ALIGNMENT);
+    header.file_size = header.weights_offset + w->weights_size;
+    hc_om_image *image = hc_object_create(sizeof *image + header.file_size, hc_free);
+    if (!image) return HC_NO_MEMORY;
+    image->size = header.file_size;
+    memcpy(image->data, &header, sizeof header);
+    hc__om__index__pack(&index, image->data + sizeof header);
+    for (size_t i = 0; i < w->constants.count; i++) {
+        stored_constant c = w->constants.items[i];
+        memcpy(image->data + header.weights_offset + c.offset, c.tensor->data,
+               hc_dense_bytes(c.tensor));
+    }
+    header.checksum = hc_om_checksum(&(hc_bytes){.data = image->data, .size = image->size});
+    memcpy(image->data, &header, sizeof header);
+    *result = image;
+    return HC_OK;
+}
+
+hc_status hc_om_write(hc_graph *const *graphs, size_t count, bool bundle, hc_om_image **image) {
+    writer w = {0};
+    hc_status status = assemble(&w, graphs, count, bundle, image);
+    hc_free(w.constants.items);
+    hc_arena_free(&w.arena);
+    return status;
+}

@@ -1,0 +1,135 @@
+/* ONNX tensors: inline, as typed lists, or in files beside the model. */
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "graph/onnx/importer.h"
+#include "ops/transfer.h"
+
+enum { STORED_EXTERNALLY = 1 };
+
+hc_status hc_onnx_dtype(int64_t onnx_type, hc_dtype *dtype) {
+    static const hc_dtype types[] = {
+        ACL_DT_UNDEFINED, ACL_FLOAT,  ACL_UINT8,     ACL_INT8,       ACL_UINT16,  ACL_INT16,
+        ACL_INT32,        ACL_INT64,  ACL_STRING,    ACL_BOOL,       ACL_FLOAT16, ACL_DOUBLE,
+        ACL_UINT32,       ACL_UINT64, ACL_COMPLEX64, ACL_COMPLEX128, ACL_BF16,
+    };
+    *dtype = (uint64_t)onnx_type < HC_COUNT(types) ? types[onnx_type] : ACL_DT_UNDEFINED;
+    HC_REQUIRE(hc_dtype_in(*dtype, HC_STORABLE), HC_INVALID,
+               "ONNX element type %lld (%s) is not supported", (long long)onnx_type,
+               hc_dtype_name(*dtype));
+    return HC_OK;
+}
+
+static bool is_under(const char *path, const char *folder) {
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || length == 1);
+}
+
+/* The model's folder is the one it was named in or, if it is a link, the one it really lies in.
+ * Download caches link both the model and its data into one store. */
+static hc_status resolve_location(const char *model, const char *location, char *resolved) {
+    char named[PATH_MAX], folder[PATH_MAX], real_model[PATH_MAX], joined[2 * PATH_MAX];
+    snprintf(named, sizeof named, "%s", model);
+    HC_REQUIRE(realpath(dirname(named), folder) && realpath(model, real_model),
+               ACL_ERROR_INVALID_FILE, "cannot resolve %s: %s", model, strerror(errno));
+    snprintf(joined, sizeof joined, "%s/%s", folder, location);
+    HC_REQUIRE(location[0] != '/', HC_INVALID,
+               "the external data %s is not relative to the model's folder", location);
+    HC_REQUIRE(realpath(joined, resolved), ACL_ERROR_INVALID_FILE,
+               "cannot read the external data %s: %s", joined, strerror(errno));
+    HC_REQUIRE(is_under(resolved, folder) || is_under(resolved, dirname(real_model)), HC_INVALID,
+               "the external data %s is outside the model's folder", location);
+    return HC_OK;
+}
+
+static hc_status open_external(hc_importer *importer, const char *location, hc_bytes **bytes) {
+    for (size_t i = importer->files.count; i-- > 0;) {
+        *bytes = importer->files.items[i].bytes;
+        if (strcmp(importer->files.items[i].location, location) == 0) return HC_OK;
+    }
+    char path[PATH_MAX];
+    HC_TRY(resolve_location(importer->path, location, path));
+    HC_TRY(hc_bytes_map(path, bytes));
+    hc_status status = hc_graph_keep(importer->graph, *bytes);
+    hc_release(*bytes);
+    HC_TRY(status);
+    return HC_PUSH(&importer->files, (hc_external_file){location, *bytes});
+}
+
+static hc_status read_external(hc_importer *importer, const onnx_tensor *source, hc_tensor *t) {
+    const char *location = "";
+    size_t size = hc_dense_bytes(t), offset = 0, length = size;
+    for (size_t i = 0; i < source->n_external_data; i++) {
+        const char *key = hc_proto_text(source->external_data[i]->key),
+                   *text = hc_proto_text(source->external_data[i]->value);
+        size_t *number = strcmp(key, "offset") == 0   ? &offset
+                         : strcmp(key, "length") == 0 ? &length
+                                                      : NULL;
+        char *end = NULL;
+        if (strcmp(key, "location") == 0) location = text;
+        if (number) *number = strtoull(text, &end, 10);
+        HC_REQUIRE(!end || !*end, HC_INVALID, "its external %s, \"%s\", is not a number", key,
+                   text);
+    }
+    hc_bytes *file;
+    HC_TRY(open_external(importer, location, &file));
+    HC_REQUIRE(length == size, HC_INVALID, "its shape %s needs %zu bytes, and %zu are stored",
+               HC_SHAPE(t), size, length);
+    HC_REQUIRE(offset <= file->size && size <= file->size - offset, HC_INVALID,
+               "%s is truncated: it has %zu bytes, and %zu are needed at offset %zu", location,
+               file->size, size, offset);
+    bool aligned = offset % hc_dtype_size(t->dtype) == 0;
+    t->data = aligned ? (void *)(file->data + offset)
+                      : hc_arena_copy(&importer->graph->arena, file->data + offset, size);
+    return t->data ? HC_OK : HC_NO_MEMORY;
+}
+
+static hc_status read_list(hc_importer *importer, const onnx_tensor *source, hc_tensor *t) {
+    struct {
+        hc_dtype dtype;
+        size_t count;
+        const void *data;
+    } list = {ACL_INT32, source->n_int32_data, source->int32_data};
+#define USE_LIST(type, field)                                                                      \
+    (list.dtype = (type), list.count = source->n_##field, list.data = source->field)
+    if (t->dtype == ACL_FLOAT) USE_LIST(ACL_FLOAT, float_data);
+    if (t->dtype == ACL_DOUBLE) USE_LIST(ACL_DOUBLE, double_data);
+    if (t->dtype == ACL_INT64) USE_LIST(ACL_INT64, int64_data);
+    if (t->dtype == ACL_UINT32 || t->dtype == ACL_UINT64) USE_LIST(ACL_UINT64, uint64_data);
+    HC_REQUIRE(list.count == (size_t)hc_elements(t), HC_INVALID,
+               "its shape is %s, and it has %zu values", HC_SHAPE(t), list.count);
+    t->data = hc_arena_alloc(&importer->graph->arena, hc_dense_bytes(t), 1);
+    if (!t->data) return HC_NO_MEMORY;
+    bool is_bits = t->dtype == ACL_FLOAT16 || t->dtype == ACL_BF16;
+    if (list.count)
+        hc_convert(t->data, is_bits ? ACL_UINT16 : t->dtype, 1, list.data, list.dtype, 1,
+                   (int64_t)list.count);
+    return HC_OK;
+}
+
+static hc_status read_tensor(hc_importer *importer, const onnx_tensor *source, hc_tensor *t) {
+    hc_dtype dtype;
+    HC_TRY(hc_onnx_dtype(source->data_type, &dtype));
+    HC_TRY(hc_shape_check(source->n_dims, source->dims));
+    *t = hc_dense(dtype, (int)source->n_dims, source->dims);
+    if (source->data_location == STORED_EXTERNALLY) return read_external(importer, source, t);
+    if (source->raw_data.len == 0) return read_list(importer, source, t);
+    HC_REQUIRE(source->raw_data.len == hc_dense_bytes(t), HC_INVALID,
+               "its shape %s needs %zu bytes, and it has %zu", HC_SHAPE(t), hc_dense_bytes(t),
+               source->raw_data.len);
+    t->data = source->raw_data.data;
+    return HC_OK;
+}
+
+hc_status hc_onnx_constant(hc_importer *importer, const onnx_tensor *tensor, const char *name,
+                           hc_value **value) {
+    hc_tensor t;
+    hc_status status = read_tensor(importer, tensor, &t);
+    if (status != HC_OK) return hc_fail_within(status, "tensor \"%s\"", name);
+    return hc_graph_add_value(importer->graph, name, t.dtype, (size_t)t.rank, t.dims, t.data,
+                              value);
+}

@@ -1,0 +1,71 @@
+#include "graph/passes/passes.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "ops/transfer.h"
+
+enum { MAX_FUSED_INPUTS = 4 };
+
+typedef hc_status rule(hc_graph *graph, hc_node *node);
+
+static hc_status sweep(hc_graph *graph, rule *const *rules) {
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        for (rule *const *apply = rules; *apply; apply++)
+            HC_TRY((*apply)(graph, graph->nodes.items[i]));
+    hc_graph_drop_unused(graph);
+    return HC_OK;
+}
+
+hc_status hc_optimize(hc_graph *graph) {
+    hc_graph_drop_unused(graph);
+    size_t before = graph->nodes.count;
+    /* Patterns go first, so that no part of one is fused into a neighbour. */
+    HC_TRY(sweep(
+        graph, (rule *[]){hc_recognise_gelu, hc_recognise_layer_norm, hc_fuse_norm_affine, NULL}));
+    HC_TRY(sweep(graph, (rule *[]){hc_fold_channel_affine, hc_fuse_scale, hc_fuse_addition,
+                                   hc_fuse_activation, NULL}));
+    hc_log(ACL_INFO, "%s: %zu nodes after constant folding, %zu after fusion", graph->name, before,
+           graph->nodes.count);
+    return HC_OK;
+}
+
+bool hc_node_is(const hc_node *node, const char *op) {
+    return node && strcmp(node->op->name, op) == 0;
+}
+
+bool hc_node_is_plain(const hc_node *node, const char *op) {
+    return hc_node_is(node, op) && node->attrs.count == 0;
+}
+
+hc_node *hc_sole_producer(const hc_value *value) {
+    return value->uses == 1 && value->producer && value->producer->output_count == 1
+               ? value->producer
+               : NULL;
+}
+
+bool hc_is_scalar(const hc_value *value, double *number) {
+    if (!hc_is_constant(value) || hc_elements(&value->tensor) != 1) return false;
+    *number = hc_first_real(&value->tensor);
+    return true;
+}
+
+bool hc_is_about(const hc_value *value, double number) {
+    double actual, tolerance = value->tensor.dtype == ACL_FLOAT16  ? 0x1p-11
+                               : value->tensor.dtype == ACL_DOUBLE ? 0x1p-50
+                                                                   : 0x1p-22;
+    return hc_is_scalar(value, &actual) && fabs(actual - number) <= tolerance * fabs(number);
+}
+
+hc_status hc_rewrite_extended(hc_graph *graph, hc_node *node, const hc_node *base, hc_attrs extra,
+                              int input, hc_value *value) {
+    hc_value *inputs[MAX_FUSED_INPUTS];
+    hc_node_spec spec = hc_node_spec_of(base);
+    spec.inputs = inputs;
+    spec.input_count = HC_MAX(base->input_count, input + 1);
+    for (int i = 0; i < spec.input_count; i++)
+        inputs[i] = i == input ? value : hc_node_input(base, i);
+    HC_TRY(hc_attrs_merge(&graph->arena, base->attrs, extra, &spec.attrs));
+    return hc_graph_rewrite(graph, node, &spec);
+}

@@ -1,0 +1,32 @@
+/* Graph optimisation. Each rule looks at one node and what feeds it, and may rewrite that node. */
+#pragma once
+
+#include "graph/graph.h"
+
+hc_status hc_optimize(hc_graph *graph);
+
+/* The forms that exporters spell out. */
+hc_status hc_recognise_gelu(hc_graph *graph, hc_node *node);
+hc_status hc_recognise_layer_norm(hc_graph *graph, hc_node *node);
+hc_status hc_fuse_norm_affine(hc_graph *graph, hc_node *node);
+
+/* Into convolutions and products. */
+hc_status hc_fold_channel_affine(hc_graph *graph, hc_node *node);
+hc_status hc_fuse_scale(hc_graph *graph, hc_node *node);
+hc_status hc_fuse_addition(hc_graph *graph, hc_node *node);
+hc_status hc_fuse_activation(hc_graph *graph, hc_node *node);
+
+/* ---- For matching ---- */
+
+bool hc_node_is(const hc_node *node, const char *op);
+/* The same, with no attribute set. */
+bool hc_node_is_plain(const hc_node *node, const char *op);
+/* The producer of a value, if nothing else uses any of its results. */
+hc_node *hc_sole_producer(const hc_value *value);
+bool hc_is_scalar(const hc_value *value, double *number);
+/* Whether it is a scalar equal to `number`, as nearly as its own type can say. */
+bool hc_is_about(const hc_value *value, double number);
+
+/* Rewrites `node` as `base` with more attributes, and one input replaced if `input` >= 0. */
+hc_status hc_rewrite_extended(hc_graph *graph, hc_node *node, const hc_node *base, hc_attrs extra,
+                              int input, hc_value *value);

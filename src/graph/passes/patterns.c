@@ -1,0 +1,92 @@
+/* Recognising operators that an exporter has spelled out. */
+#include <math.h>
+
+#include "graph/passes/passes.h"
+
+enum { SCALE = 1, BIAS };
+
+/* For `value` = op(x, number) or op(number, x): x. */
+static hc_value *operand_beside(const hc_value *value, const char *op, double number) {
+    const hc_node *node = value ? value->producer : NULL;
+    if (!hc_node_is_plain(node, op)) return NULL;
+    if (hc_is_about(node->inputs[1], number)) return node->inputs[0];
+    bool commutes = hc_node_is(node, "Add") || hc_node_is(node, "Mul");
+    return commutes && hc_is_about(node->inputs[0], number) ? node->inputs[1] : NULL;
+}
+
+static hc_value *argument_of(const hc_value *value, const char *op) {
+    return value && hc_node_is(value->producer, op) ? value->producer->inputs[0] : NULL;
+}
+
+/* For `value` = 1 + erf(x / sqrt(2)): x. */
+static hc_value *cdf_argument(const hc_value *value) {
+    const hc_value *scaled = argument_of(operand_beside(value, "Add", 1), "Erf");
+    hc_value *x = operand_beside(scaled, "Div", M_SQRT2);
+    return x ? x : operand_beside(scaled, "Mul", M_SQRT1_2);
+}
+
+/* The product of x, 0.5 and 1 + erf(x / sqrt(2)), grouped in any way. */
+hc_status hc_recognise_gelu(hc_graph *graph, hc_node *node) {
+    for (int side = 0; side < 2 && hc_node_is_plain(node, "Mul"); side++) {
+        const hc_node *inner = node->inputs[side]->producer;
+        if (!hc_node_is_plain(inner, "Mul")) continue;
+        hc_value *factors[] = {inner->inputs[0], inner->inputs[1], node->inputs[!side]};
+        for (int i = 0; i < 3; i++) {
+            hc_value *x = cdf_argument(factors[i]), *a = factors[(i + 1) % 3],
+                     *b = factors[(i + 2) % 3];
+            if (x && ((a == x && hc_is_about(b, 0.5)) || (b == x && hc_is_about(a, 0.5))))
+                return hc_graph_rewrite(
+                    graph, node,
+                    &(hc_node_spec){hc_op_find("Gelu"), node->name, HC_NO_ATTRS, &x, 1, 1});
+        }
+    }
+    return HC_OK;
+}
+
+/* For `value` = the mean of x over its last axis, with that axis kept: x. */
+static hc_value *last_axis_mean_of(const hc_value *value) {
+    hc_value *x = argument_of(value, "ReduceMean");
+    if (!x || x->tensor.rank == 0) return NULL;
+    hc_tensor expected = x->tensor;
+    expected.dims[expected.rank - 1] = 1;
+    return hc_same_shape(&value->tensor, &expected) ? x : NULL;
+}
+
+static bool is_square_of(const hc_value *value, const hc_value *root) {
+    const hc_node *node = value ? value->producer : NULL;
+    return operand_beside(value, "Pow", 2) == root ||
+           (hc_node_is_plain(node, "Mul") && node->inputs[0] == root && node->inputs[1] == root);
+}
+
+/* d / sqrt(mean(d * d) + epsilon), where d = x - mean(x). */
+hc_status hc_recognise_layer_norm(hc_graph *graph, hc_node *node) {
+    if (!hc_node_is_plain(node, "Div")) return HC_OK;
+    const hc_value *centred = node->inputs[0], *spread = argument_of(node->inputs[1], "Sqrt");
+    double epsilon;
+    if (!spread || !hc_node_is_plain(centred->producer, "Sub") ||
+        !hc_node_is_plain(spread->producer, "Add"))
+        return HC_OK;
+    hc_value *x = centred->producer->inputs[0];
+    if (last_axis_mean_of(centred->producer->inputs[1]) != x ||
+        !hc_is_scalar(spread->producer->inputs[1], &epsilon) ||
+        !is_square_of(last_axis_mean_of(spread->producer->inputs[0]), centred))
+        return HC_OK;
+    hc_node_spec spec = {hc_op_find("LayerNormalization"),
+                         node->name,
+                         HC_ATTRS(HC_REAL("epsilon", epsilon)),
+                         &x,
+                         1,
+                         1};
+    return hc_graph_rewrite(graph, node, &spec);
+}
+
+hc_status hc_fuse_norm_affine(hc_graph *graph, hc_node *node) {
+    int role = hc_node_is_plain(node, "Mul") ? SCALE : hc_node_is_plain(node, "Add") ? BIAS : 0;
+    for (int side = 0; side < 2 && role; side++) {
+        const hc_node *norm = hc_sole_producer(node->inputs[side]);
+        if (hc_node_is(norm, "LayerNormalization") && !hc_node_input(norm, role) &&
+            !hc_node_input(norm, BIAS) && hc_is_constant(node->inputs[!side]))
+            return hc_rewrite_extended(graph, node, norm, HC_NO_ATTRS, role, node->inputs[!side]);
+    }
+    return HC_OK;
+}

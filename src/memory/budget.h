@@ -1,0 +1,14 @@
+/* How much of each device's emulated capacity is taken. */
+#pragma once
+
+#include "base/status.h"
+
+#define HC_DEVICE_FULL ACL_ERROR_RT_MEMORY_ALLOCATION
+
+typedef struct hc_usage {
+    size_t used, peak, total;
+} hc_usage;
+
+hc_status hc_budget_charge(int device, size_t size);
+void hc_budget_refund(int device, size_t size);
+hc_usage hc_budget_usage(int device);

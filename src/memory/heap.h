@@ -1,0 +1,18 @@
+/* Plain device and pinned allocations, and registered host ranges. */
+#pragma once
+
+#include "memory/registry.h"
+#include "memory/share.h"
+
+/* `kind` is HC_MEMORY_DEVICE or HC_MEMORY_PINNED. Addresses are page-aligned. */
+hc_status hc_heap_alloc(hc_memory_kind kind, int device, size_t size, void **address);
+hc_status hc_heap_free(hc_memory_kind kind, void *address);
+/* Device memory for our own use, which lasts until the place and its copies are closed. */
+hc_status hc_heap_alloc_place(int device, size_t size, hc_place *place);
+
+/* Moves a device allocation into shareable memory at the same address. Nothing may be touching
+ * it meanwhile. The share lives as long as the allocation. */
+hc_status hc_heap_share(hc_allocation *allocation, hc_share **share);
+
+hc_status hc_host_register(void *address, size_t size, int device, bool device_mapped);
+hc_status hc_host_unregister(void *address);

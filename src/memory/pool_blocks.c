@@ -1,0 +1,268 @@
+#include <string.h>
+
+#include "base/handle.h"
+#include "base/poison.h"
+#include "memory/budget.h"
+#include "memory/pages.h"
+#include "memory/pool_internal.h"
+
+/* With more cached blocks than this, one that fits is taken without looking for a better run. */
+enum { THOROUGH_SEARCH_LIMIT = 64 };
+
+static int by_address(const hc_block *a, const hc_block *b) {
+    return a->offset + a->size <= b->offset ? -1 : b->offset + b->size <= a->offset;
+}
+
+static int by_size(const hc_block *a, const hc_block *b) {
+    if (a->size != b->size) return a->size < b->size ? -1 : 1;
+    return a->offset < b->offset ? -1 : a->offset > b->offset;
+}
+
+RB_GENERATE_INTERNAL(hc_blocks_by_address, hc_block, address_node, by_address,
+                     __attribute__((unused)) static)
+RB_GENERATE_INTERNAL(hc_blocks_by_size, hc_block, size_node, by_size,
+                     __attribute__((unused)) static)
+
+static hc_block *after(hc_block *block) {
+    return RB_NEXT(hc_blocks_by_address, NULL, block);
+}
+
+static hc_block *before(hc_block *block) {
+    return RB_PREV(hc_blocks_by_address, NULL, block);
+}
+
+static char *start_of(const hc_block *block) {
+    return block->pool->arena.data + block->offset;
+}
+
+static void set_unsettled(hc_block *block, bool unsettled) {
+    block->pool->unsettled_count += (size_t)unsettled - block->unsettled;
+    block->unsettled = unsettled;
+}
+
+/* Moves a block between the trees of free blocks, which go by state. */
+static void set_state(hc_block *block, hc_block_state state) {
+    hc_pool *pool = block->pool;
+    if (block->state == HC_BLOCK_CACHED) RB_REMOVE(hc_blocks_by_size, &pool->cached, block);
+    if (block->state == HC_BLOCK_VACANT) RB_REMOVE(hc_blocks_by_size, &pool->vacant, block);
+    pool->cached_count += (size_t)(state == HC_BLOCK_CACHED) - (block->state == HC_BLOCK_CACHED);
+    block->state = state;
+    if (state == HC_BLOCK_CACHED) RB_INSERT(hc_blocks_by_size, &pool->cached, block);
+    if (state == HC_BLOCK_VACANT) RB_INSERT(hc_blocks_by_size, &pool->vacant, block);
+}
+
+static void resize(hc_block *block, size_t size) {
+    hc_block_state state = block->state;
+    set_state(block, HC_BLOCK_LEASED);
+    block->size = size;
+    set_state(block, state);
+}
+
+static void destroy_block(void *self) {
+    hc_block *block = self;
+    hc_release(block->pool);
+    hc_free(block->uses.items);
+    hc_free(block);
+}
+
+static hc_block *create_block(hc_pool *pool, size_t offset, size_t size, size_t uses) {
+    hc_block *block = hc_object_create(sizeof *block, destroy_block);
+    if (!block) return NULL;
+    block->pool = hc_retain(pool);
+    block->offset = offset;
+    block->size = size;
+    if (HC_RESERVE(&block->uses, HC_MAX(uses, 1)) == HC_OK) return block;
+    hc_release(block);
+    return NULL;
+}
+
+static void remove_block(hc_block *block) {
+    set_state(block, HC_BLOCK_GONE);
+    set_unsettled(block, false);
+    RB_REMOVE(hc_blocks_by_address, &block->pool->blocks, block);
+    if (block->handle) hc_handle_close(HC_HANDLE_BLOCK, block->handle);
+    hc_release(block);
+}
+
+static void absorb_next(hc_block *block) {
+    hc_block *next = after(block);
+    size_t size = block->size + next->size;
+    remove_block(next);
+    resize(block, size);
+}
+
+hc_status hc_blocks_init(hc_pool *pool) {
+    hc_block *whole = create_block(pool, 0, pool->arena.size, 0);
+    if (!whole) return HC_NO_MEMORY;
+    RB_INSERT(hc_blocks_by_address, &pool->blocks, whole);
+    set_state(whole, HC_BLOCK_VACANT);
+    return HC_OK;
+}
+
+void hc_blocks_clear(hc_pool *pool) {
+    while (!RB_EMPTY(&pool->blocks)) remove_block(RB_ROOT(&pool->blocks));
+    hc_budget_refund(pool->arena.device, pool->stats.reserved);
+    pool->stats.reserved = pool->stats.inUse = 0;
+}
+
+hc_block *hc_blocks_at(hc_pool *pool, size_t offset) {
+    return RB_FIND(hc_blocks_by_address, &pool->blocks, &((hc_block){.offset = offset, .size = 1}));
+}
+
+hc_status hc_blocks_split(hc_block *head, size_t size, hc_block **result) {
+    hc_pool *pool = head->pool;
+    hc_block *tail = create_block(pool, head->offset + size, head->size - size, head->uses.count);
+    if (!tail) return HC_NO_MEMORY;
+    tail->uses.count = head->uses.count;
+    memcpy(tail->uses.items, head->uses.items, head->uses.count * sizeof(hc_use));
+    tail->birth_id = head->birth_id;
+    resize(head, size);
+    RB_INSERT(hc_blocks_by_address, &pool->blocks, tail);
+    set_state(tail, head->state);
+    set_unsettled(tail, head->unsettled);
+    pool->stats.splits += head->state != HC_BLOCK_VACANT;
+    *result = tail;
+    return HC_OK;
+}
+
+/* The ordering check. With no stream: whether the block's work is known to be over. */
+static bool is_safe_for(const hc_block *block, hc_timeline *stream) {
+    for (size_t i = 0; i < block->uses.count; i++) {
+        hc_stamp released = block->uses.items[i].released;
+        if (!(stream && hc_timeline_knows(stream, released)) && !hc_stamp_witnessed(released))
+            return false;
+    }
+    return true;
+}
+
+static bool qualifies(const hc_block *block, hc_timeline *stream) {
+    return block && (block->state == HC_BLOCK_CACHED || block->state == HC_BLOCK_VACANT) &&
+           is_safe_for(block, stream);
+}
+
+/* Free neighbours that one stream may take together. They are not merged any earlier, because
+ * a stream that qualifies for one of them might not qualify for the merged block. */
+typedef struct run {
+    hc_block *first;
+    size_t growth; /* bytes that would have to be charged */
+    size_t cached; /* bytes on offer: the fewer, the better the fit */
+} run;
+
+static void consider_run(hc_block *first, size_t size, hc_timeline *stream, run *best) {
+    hc_block *previous = before(first);
+    if (qualifies(previous, stream) && previous->state == HC_BLOCK_CACHED) return;
+    run candidate = {.first = first};
+    size_t needed = size;
+    for (hc_block *b = first; qualifies(b, stream); b = after(b)) {
+        size_t part = HC_MIN(needed, b->size);
+        if (b->state == HC_BLOCK_VACANT && needed == 0) break;
+        if (b->state == HC_BLOCK_VACANT) candidate.growth += part;
+        if (b->state == HC_BLOCK_CACHED) candidate.cached += b->size;
+        needed -= part;
+    }
+    if (needed == 0 && (!best->first || candidate.growth < best->growth ||
+                        (candidate.growth == best->growth && candidate.cached < best->cached)))
+        *best = candidate;
+}
+
+static run choose(hc_pool *pool, size_t size, hc_timeline *stream) {
+    hc_block key;
+    key.size = size;
+    key.offset = 0;
+    hc_block *b = RB_NFIND(hc_blocks_by_size, &pool->cached, &key);
+    while (b && !is_safe_for(b, stream)) b = RB_NEXT(hc_blocks_by_size, NULL, b);
+    if (b && (b->size == size || pool->cached_count > THOROUGH_SEARCH_LIMIT))
+        return (run){.first = b};
+    run best = {0};
+    RB_FOREACH (b, hc_blocks_by_size, &pool->cached) consider_run(b, size, stream, &best);
+    RB_FOREACH (b, hc_blocks_by_size, &pool->vacant) consider_run(b, size, stream, &best);
+    return best;
+}
+
+static hc_status choose_and_charge(hc_pool *pool, size_t size, hc_timeline *stream, run *chosen) {
+    *chosen = choose(pool, size, stream);
+    HC_REQUIRE(chosen->first, HC_DEVICE_FULL, "the pool has no room for %zu bytes on device %d",
+               size, pool->arena.device);
+    return chosen->growth ? hc_budget_charge(pool->arena.device, chosen->growth) : HC_OK;
+}
+
+static void count_reuse(hcPoolStats *stats, run chosen, const hc_timeline *stream) {
+    if (chosen.growth)
+        stats->fresh++;
+    else if (chosen.first->birth_id == stream->id)
+        stats->reusedByBirth++;
+    else if (is_safe_for(chosen.first, NULL))
+        stats->reusedAfterSync++;
+    else
+        stats->borrowed++;
+}
+
+hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_block **result) {
+    run chosen;
+    if (choose_and_charge(pool, size, stream, &chosen) != HC_OK) {
+        hc_blocks_trim(pool, 0);
+        HC_TRY(choose_and_charge(pool, size, stream, &chosen));
+    }
+    hc_block *block = chosen.first, *last = block, *rest;
+    size_t end = block->offset + size;
+    while (last->offset + last->size < end) last = after(last);
+    if (last->offset + last->size > end &&
+        hc_blocks_split(last, end - last->offset, &rest) != HC_OK) {
+        hc_budget_refund(pool->arena.device, chosen.growth);
+        return HC_NO_MEMORY;
+    }
+    hcPoolStats *stats = &pool->stats;
+    count_reuse(stats, chosen, stream);
+    set_state(block, HC_BLOCK_LEASED);
+    set_unsettled(block, false);
+    for (; block->size < size; stats->merges++) absorb_next(block);
+    hc_unpoison(start_of(block), size);
+    pool->touched = HC_MAX(pool->touched, end);
+    stats->reserved += chosen.growth;
+    stats->inUse += size;
+    stats->peakReserved = HC_MAX(stats->peakReserved, stats->reserved);
+    stats->peakInUse = HC_MAX(stats->peakInUse, stats->inUse);
+    *result = block;
+    return HC_OK;
+}
+
+/* Poisons a free block, and discards a vacant one's pages, once no task can be using them. */
+static void settle(hc_block *block) {
+    bool quiet = block->pool->arena.open_places == 0 || is_safe_for(block, NULL);
+    set_unsettled(block, !quiet);
+    if (quiet && block->state == HC_BLOCK_VACANT) hc_pages_discard(start_of(block), block->size);
+    if (quiet) hc_poison(start_of(block), block->size);
+}
+
+void hc_blocks_give_back(hc_block *block) {
+    block->pool->stats.inUse -= block->size;
+    set_state(block, HC_BLOCK_CACHED);
+    if (__asan_poison_memory_region) settle(block);
+}
+
+void hc_blocks_settle(hc_pool *pool) {
+    hc_block *b;
+    if (pool->unsettled_count == 0) return;
+    RB_FOREACH (b, hc_blocks_by_size, &pool->cached)
+        if (b->unsettled) settle(b);
+    RB_FOREACH (b, hc_blocks_by_size, &pool->vacant)
+        if (b->unsettled) settle(b);
+}
+
+static bool is_spent(const hc_block *block) {
+    return qualifies(block, NULL) && block->state == HC_BLOCK_VACANT && !block->unsettled;
+}
+
+void hc_blocks_trim(hc_pool *pool, size_t keep) {
+    while (pool->stats.reserved - pool->stats.inUse > keep) {
+        hc_block *largest = RB_MAX(hc_blocks_by_size, &pool->cached);
+        pool->stats.reserved -= largest->size;
+        hc_budget_refund(pool->arena.device, largest->size);
+        set_state(largest, HC_BLOCK_VACANT);
+        settle(largest);
+        /* Blocks that anyone may take lose nothing by merging. */
+        if (!is_spent(largest)) continue;
+        if (is_spent(after(largest))) absorb_next(largest);
+        if (is_spent(before(largest))) absorb_next(before(largest));
+    }
+}

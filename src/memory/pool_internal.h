@@ -1,0 +1,60 @@
+/* A pool is one long range of addresses cut into blocks, so that any neighbours can merge.
+ * pool_blocks.c chooses, cuts and joins blocks, and pool.c counts their uses. */
+#pragma once
+
+#include "base/alloc.h"
+#include "memory/pool.h"
+
+enum { HC_POOL_ALIGNMENT = 512 };
+
+typedef enum hc_block_state {
+    HC_BLOCK_LEASED,
+    HC_BLOCK_HELD,   /* released, but a captured graph still needs it */
+    HC_BLOCK_CACHED, /* free, and charged to the device */
+    HC_BLOCK_VACANT, /* free and not charged: trimmed, or never used */
+    HC_BLOCK_GONE,   /* merged into a neighbour, or the pool has closed */
+} hc_block_state;
+
+typedef struct hc_use {
+    uint32_t stream_id;
+    uint32_t count;
+    hc_stamp released; /* the stream's last release */
+} hc_use;
+
+struct hc_block {
+    hc_object object;
+    hc_pool *pool;
+    size_t offset, size;
+    hc_block_state state;
+    bool unsettled; /* awaits poisoning or discarding, which queued work still forbids */
+    void *handle;   /* NULL until first leased */
+    size_t requested, use_count, holds;
+    uint64_t version;
+    uint32_t birth_id;
+    void *birth_label;
+    HC_VECTOR(hc_use) uses; /* of a free block: what its next user must be ordered after */
+    RB_ENTRY(hc_block) address_node, size_node;
+};
+
+struct hc_pool {
+    hc_allocation arena;
+    hc_spinlock lock; /* covers the blocks too */
+    RB_HEAD(hc_blocks_by_address, hc_block) blocks;
+    RB_HEAD(hc_blocks_by_size, hc_block) cached, vacant;
+    size_t cached_count, unsettled_count;
+    size_t touched; /* the highest offset ever leased */
+    uint64_t last_version;
+    hcPoolStats stats;
+};
+
+/* All of these need the pool's lock. */
+hc_status hc_blocks_init(hc_pool *pool);
+void hc_blocks_clear(hc_pool *pool);
+hc_block *hc_blocks_at(hc_pool *pool, size_t offset);
+/* Finds or makes a free block of exactly `size` that `stream` may use, and marks it leased. */
+hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_block **block);
+void hc_blocks_give_back(hc_block *block);
+/* The tail starts with the head's state and uses. */
+hc_status hc_blocks_split(hc_block *head, size_t size, hc_block **tail);
+void hc_blocks_trim(hc_pool *pool, size_t keep);
+void hc_blocks_settle(hc_pool *pool);

@@ -1,0 +1,174 @@
+#include "memory/share.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/sync.h"
+#include "memory/budget.h"
+#include "memory/pages.h"
+#include "memory/registry.h"
+
+/* An id is  pid:22 | descriptor:20 | serial:22.  The memfd's name repeats the kind and serial,
+ * so a descriptor number that has since been reused is never opened. */
+enum { PID_SHIFT = 42, FD_SHIFT = 22, FD_MASK = (1 << 20) - 1, SERIAL_MASK = (1 << 22) - 1 };
+enum { PRIVATE, LISTED_PROCESSES, ANY_PROCESS };
+enum { MAX_ADMITTED = 1000 };
+
+#define NAME_FORMAT "hostcann-%d-%x"
+#define KEY_PREFIX "hostcann-"
+
+/* The first page of the file. */
+struct hc_share_control {
+    atomic_int audience;
+    atomic_uint admitted_count;
+    _Atomic int32_t admitted[MAX_ADMITTED];
+};
+
+static void destroy_share(void *self) {
+    hc_share *share = self;
+    if (share->control) munmap(share->control, hc_page_size());
+    close(share->fd);
+    hc_free(share);
+}
+
+/* Takes over the descriptor. */
+static hc_status wrap(int fd, uint64_t id, size_t size, hc_share **result) {
+    hc_share *share = hc_object_create(sizeof *share, destroy_share);
+    if (!share) {
+        close(fd);
+        return HC_NO_MEMORY;
+    }
+    share->fd = fd;
+    share->id = id;
+    share->size = size;
+    void *control = mmap(NULL, hc_page_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (control == MAP_FAILED) {
+        hc_message_set("cannot map shared memory: %s", strerror(errno));
+        hc_release(share);
+        return HC_DEVICE_FULL;
+    }
+    share->control = control;
+    *result = share;
+    return HC_OK;
+}
+
+hc_status hc_share_create(hc_share_kind kind, size_t size, hc_share **share) {
+    /* The clock keeps serials apart between processes that had the same pid. */
+    unsigned serial = (unsigned)(hc_now() >> 6) & SERIAL_MASK;
+    char name[32];
+    snprintf(name, sizeof name, NAME_FORMAT, kind, serial);
+    int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || fd > FD_MASK || ftruncate(fd, (off_t)(hc_page_size() + size)) != 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) != 0) {
+        hc_message_set("cannot create %zu bytes of shareable memory: %s", size, strerror(errno));
+        if (fd >= 0) close(fd);
+        return HC_DEVICE_FULL;
+    }
+    return wrap(fd, (uint64_t)getpid() << PID_SHIFT | (uint64_t)fd << FD_SHIFT | serial, size,
+                share);
+}
+
+static int creator_of(uint64_t id) {
+    return (int)(id >> PID_SHIFT);
+}
+
+static hc_status open_published(hc_share_kind kind, uint64_t id, hc_share **share) {
+    char path[64], expected[64], link[64] = "";
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", creator_of(id), (int)(id >> FD_SHIFT & FD_MASK));
+    snprintf(expected, sizeof expected, "/memfd:" NAME_FORMAT " (deleted)", kind,
+             (unsigned)id & SERIAL_MASK);
+    bool named = readlink(path, link, sizeof link - 1) > 0 && strcmp(link, expected) == 0;
+    int fd = named ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    off_t length = fd >= 0 ? lseek(fd, 0, SEEK_END) : 0;
+    if (length > (off_t)hc_page_size()) {
+        HC_TRY(wrap(fd, id, (size_t)length - hc_page_size(), share));
+        if ((*share)->control->audience != PRIVATE) return HC_OK;
+        hc_release(*share);
+    } else if (fd >= 0) {
+        close(fd);
+    }
+    return hc_fail(
+        HC_BAD_ARGUMENT,
+        "process %d exports nothing under this handle: it was closed or freed, the process "
+        "has ended, or it is another user's",
+        creator_of(id));
+}
+
+static bool admits(struct hc_share_control *control, int pid) {
+    for (unsigned i = 0; i < HC_MIN(control->admitted_count, MAX_ADMITTED); i++)
+        if (control->admitted[i] == pid) return true;
+    return control->audience == ANY_PROCESS;
+}
+
+hc_status hc_share_open(hc_share_kind kind, uint64_t id, hc_share **share) {
+    HC_TRY(open_published(kind, id, share));
+    if (creator_of(id) == getpid() || admits((*share)->control, getpid())) return HC_OK;
+    hc_release(*share);
+    return hc_fail(ACL_ERROR_RT_NO_PERMISSION,
+                   "process %d has not put pid %d on its list of importers", creator_of(id),
+                   getpid());
+}
+
+hc_status hc_share_map(const hc_share *share, size_t offset, size_t size, char **address) {
+    void *mapped =
+        mmap(*address, size, PROT_READ | PROT_WRITE, MAP_SHARED | (*address ? MAP_FIXED : 0),
+             share->fd, (off_t)(hc_page_size() + offset));
+    HC_REQUIRE(mapped != MAP_FAILED, HC_DEVICE_FULL, "cannot map %zu shared bytes: %s", size,
+               strerror(errno));
+    *address = mapped;
+    return HC_OK;
+}
+
+void hc_share_publish(hc_share *share, bool admit_any_process) {
+    share->control->audience = admit_any_process ? ANY_PROCESS : LISTED_PROCESSES;
+}
+
+static hc_status open_own(hc_share_kind kind, uint64_t id, hc_share **share) {
+    HC_REQUIRE(creator_of(id) == getpid(), HC_BAD_ARGUMENT,
+               "this process has neither exported nor imported that handle");
+    return open_published(kind, id, share);
+}
+
+hc_status hc_share_admit(hc_share_kind kind, uint64_t id, const int32_t *pids, size_t count) {
+    hc_share *share;
+    HC_TRY(open_own(kind, id, &share));
+    bool room = true;
+    for (size_t i = 0; i < count && room; i++) {
+        if (admits(share->control, pids[i])) continue;
+        unsigned index = share->control->admitted_count++;
+        room = index < MAX_ADMITTED;
+        if (room) share->control->admitted[index] = pids[i];
+    }
+    hc_release(share);
+    HC_REQUIRE(room, ACL_ERROR_RT_OVER_LIMIT, "at most %d importers can be listed", MAX_ADMITTED);
+    return HC_OK;
+}
+
+hc_status hc_share_withdraw(hc_share_kind kind, uint64_t id) {
+    hc_share *share;
+    HC_TRY(open_own(kind, id, &share));
+    share->control->audience = PRIVATE;
+    share->control->admitted_count = 0;
+    hc_release(share);
+    return HC_OK;
+}
+
+void hc_share_format_key(uint64_t id, char *key) {
+    snprintf(key, HC_SHARE_KEY_SIZE, KEY_PREFIX "%016" PRIx64, id);
+}
+
+hc_status hc_share_parse_key(const char *key, uint64_t *id) {
+    char *end = NULL;
+    if (strnlen(key, HC_SHARE_KEY_SIZE) == HC_SHARE_KEY_SIZE - 1 &&
+        strncmp(key, KEY_PREFIX, strlen(KEY_PREFIX)) == 0)
+        *id = strtoull(key + strlen(KEY_PREFIX), &end, 16);
+    HC_REQUIRE(end && !*end, HC_BAD_ARGUMENT, "that is not a key that hostcann exported");
+    return HC_OK;
+}

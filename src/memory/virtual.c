@@ -1,0 +1,222 @@
+#include "memory/virtual.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/sync.h"
+#include "memory/budget.h"
+#include "memory/registry.h"
+
+#define LARGEST_RESERVATION ((size_t)1 << 46)
+
+typedef struct mapping {
+    size_t offset, size;
+    hc_physical *physical;
+} mapping;
+
+/* One allocation for the whole range, since tensors run across mappings laid end to end. */
+typedef struct reservation {
+    hc_allocation allocation;
+    pthread_mutex_t lock;
+    HC_VECTOR(mapping) mappings; /* by offset */
+    bool has_stale_pages;        /* unmapped by the caller, but kept for queued work */
+} reservation;
+
+static void destroy_physical(void *self) {
+    hc_physical *physical = self;
+    if (!physical->imported) hc_budget_refund(physical->device, physical->share->size);
+    hc_release(physical->share);
+    hc_free(physical);
+}
+
+/* Takes over the share. */
+static hc_status wrap_share(int device, hc_share *share, bool imported, hc_physical **physical) {
+    *physical = hc_object_create(sizeof **physical, destroy_physical);
+    if (!*physical) {
+        hc_release(share);
+        return HC_NO_MEMORY;
+    }
+    (*physical)->device = device;
+    (*physical)->imported = imported;
+    (*physical)->share = share;
+    return HC_OK;
+}
+
+static hc_status check_granular(const char *what, size_t value) {
+    HC_REQUIRE(value % HC_VIRTUAL_GRANULARITY == 0, HC_BAD_ARGUMENT,
+               "the %s, %zu, is not a multiple of the granularity, %zu", what, value,
+               HC_VIRTUAL_GRANULARITY);
+    return HC_OK;
+}
+
+hc_status hc_physical_create(int device, size_t size, hc_physical **physical) {
+    hc_share *share;
+    HC_TRY(check_granular("size", size));
+    HC_TRY(hc_budget_charge(device, size));
+    hc_status status = hc_share_create(HC_SHARE_PHYSICAL, size, &share);
+    if (status == HC_OK) status = wrap_share(device, share, false, physical);
+    if (status != HC_OK) hc_budget_refund(device, size);
+    return status;
+}
+
+hc_status hc_physical_import(int device, uint64_t share_id, hc_physical **physical) {
+    hc_share *share;
+    HC_TRY(hc_share_open(HC_SHARE_PHYSICAL, share_id, &share));
+    return wrap_share(device, share, true, physical);
+}
+
+/* The index of the first mapping that ends after `offset`. */
+static size_t first_after(const reservation *r, size_t offset) {
+    size_t low = 0, high = r->mappings.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        const mapping *m = &r->mappings.items[middle];
+        if (m->offset + m->size <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static hc_status check_mapped(hc_allocation *self, size_t offset, size_t span) {
+    reservation *r = (reservation *)self;
+    size_t reached = offset, end = offset + span;
+    pthread_mutex_lock(&r->lock);
+    for (size_t i = first_after(r, offset);
+         reached < end && i < r->mappings.count && r->mappings.items[i].offset <= reached; i++)
+        reached = r->mappings.items[i].offset + r->mappings.items[i].size;
+    pthread_mutex_unlock(&r->lock);
+    HC_REQUIRE(reached >= end, HC_BAD_ARGUMENT,
+               "the reserved address %p has no memory mapped to it",
+               (void *)(self->address + reached));
+    return HC_OK;
+}
+
+static void drop_stale_pages(hc_allocation *self) {
+    reservation *r = (reservation *)self;
+    pthread_mutex_lock(&r->lock);
+    if (r->has_stale_pages && self->open_places == 0) {
+        size_t gap = 0;
+        for (size_t i = 0; i <= r->mappings.count; i++) {
+            mapping m =
+                i < r->mappings.count ? r->mappings.items[i] : (mapping){.offset = self->size};
+            if (m.offset > gap) hc_pages_forbid(self->data + gap, m.offset - gap);
+            gap = m.offset + m.size;
+        }
+        r->has_stale_pages = false;
+    }
+    pthread_mutex_unlock(&r->lock);
+}
+
+static const hc_allocation_hooks reservation_hooks = {.check = check_mapped,
+                                                      .idle = drop_stale_pages};
+
+static void destroy_reservation(void *self) {
+    reservation *r = self;
+    hc_registry_remove(&r->allocation);
+    if (r->allocation.data) hc_pages_unmap(r->allocation.data, r->allocation.size);
+    for (size_t i = 0; i < r->mappings.count; i++) hc_release(r->mappings.items[i].physical);
+    hc_free(r->mappings.items);
+    pthread_mutex_destroy(&r->lock);
+    hc_free(r);
+}
+
+hc_status hc_virtual_reserve(int device, size_t size, size_t alignment, void **address) {
+    HC_REQUIRE(size <= LARGEST_RESERVATION, HC_DEVICE_FULL, "%zu bytes is too much to reserve",
+               size);
+    HC_REQUIRE(!(alignment & (alignment - 1)) && alignment <= LARGEST_RESERVATION, HC_BAD_ARGUMENT,
+               "the alignment, %zu, is not a usable power of two", alignment);
+    reservation *r = hc_object_create(sizeof *r, destroy_reservation);
+    if (!r) return HC_NO_MEMORY;
+    pthread_mutex_init(&r->lock, NULL);
+    hc_allocation *a = &r->allocation;
+    a->kind = HC_MEMORY_VIRTUAL;
+    a->device = device;
+    a->hooks = &reservation_hooks;
+    a->size = hc_round_up(size, HC_VIRTUAL_GRANULARITY);
+    a->address = a->data = hc_pages_map(a->size, alignment, false);
+    hc_status status = a->data ? hc_registry_add(a) : HC_DEVICE_FULL;
+    if (status == HC_OK)
+        *address = a->address;
+    else
+        hc_release(r);
+    return status;
+}
+
+typedef hc_status reservation_action(reservation *r, size_t offset, const void *argument);
+
+static hc_status with_reservation(void *address, reservation_action *action, const void *argument) {
+    hc_place place;
+    HC_TRY(hc_place_open(address, 0, &place));
+    hc_status status;
+    if (place.allocation && place.allocation->kind == HC_MEMORY_VIRTUAL) {
+        reservation *r = (reservation *)place.allocation;
+        pthread_mutex_lock(&r->lock);
+        status = action(r, place.offset, argument);
+        pthread_mutex_unlock(&r->lock);
+    } else {
+        status = hc_fail(HC_BAD_ARGUMENT, "%p is not in a reserved range", address);
+    }
+    hc_place_close(&place);
+    return status;
+}
+
+static hc_status retire(reservation *r, size_t offset, const void *unused) {
+    (void)unused;
+    HC_REQUIRE(r->mappings.count == 0, HC_BAD_ARGUMENT,
+               "the range still has %zu mappings; unmap them first", r->mappings.count);
+    hc_allocation *allocation;
+    HC_TRY(hc_registry_retire(r->allocation.address + offset, HC_MEMORY_VIRTUAL, &allocation));
+    hc_release(allocation); /* not the last: our caller has a place open */
+    return HC_OK;
+}
+
+hc_status hc_virtual_release(void *address) {
+    return with_reservation(address, retire, NULL);
+}
+
+static hc_status add_mapping(reservation *r, size_t offset, const void *argument) {
+    const mapping *part = argument; /* of the physical memory */
+    HC_TRY(check_granular("offset into the reserved range", offset));
+    HC_REQUIRE(part->size <= r->allocation.size - offset, HC_BAD_ARGUMENT,
+               "%zu bytes at offset %zu run past the %zu reserved", part->size, offset,
+               r->allocation.size);
+    size_t i = first_after(r, offset);
+    HC_REQUIRE(i == r->mappings.count || r->mappings.items[i].offset >= offset + part->size,
+               HC_BAD_ARGUMENT, "%p is mapped already",
+               (void *)(r->allocation.address + r->mappings.items[i].offset));
+    HC_TRY(HC_RESERVE(&r->mappings, r->mappings.count + 1));
+    char *target = r->allocation.data + offset;
+    HC_TRY(hc_share_map(part->physical->share, part->offset, part->size, &target));
+    mapping *at = &r->mappings.items[i];
+    memmove(at + 1, at, (r->mappings.count++ - i) * sizeof *at);
+    *at = (mapping){offset, part->size, hc_retain(part->physical)};
+    return HC_OK;
+}
+
+hc_status hc_virtual_map(void *address, size_t size, hc_physical *physical, size_t offset) {
+    size_t available = physical->share->size;
+    HC_TRY(check_granular("size", size));
+    HC_TRY(check_granular("offset", offset));
+    HC_REQUIRE(offset <= available && size <= available - offset, HC_BAD_ARGUMENT,
+               "%zu bytes at offset %zu run past the %zu of the physical memory", size, offset,
+               available);
+    return with_reservation(address, add_mapping, &(mapping){offset, size, physical});
+}
+
+static hc_status remove_mapping(reservation *r, size_t offset, const void *unused) {
+    (void)unused;
+    size_t i = first_after(r, offset);
+    HC_REQUIRE(i < r->mappings.count && r->mappings.items[i].offset == offset, HC_BAD_ARGUMENT,
+               "no mapping starts at %p", (void *)(r->allocation.address + offset));
+    mapping *at = &r->mappings.items[i];
+    hc_release(at->physical);
+    memmove(at, at + 1, (--r->mappings.count - i) * sizeof *at);
+    r->has_stale_pages = true;
+    return HC_OK;
+}
+
+hc_status hc_virtual_unmap(void *address) {
+    return with_reservation(address, remove_mapping, NULL);
+}

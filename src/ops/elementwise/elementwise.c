@@ -1,0 +1,86 @@
+/* Turns each row of functions.h into an operator. The attribute "dtype" overrides the type that
+ * the inputs promote to, for front ends with rules of their own. */
+#include "ops/define.h"
+#include "ops/elementwise/map.h"
+
+#define SPEC(spec, ...) spec "dtype:i"
+#define DEFAULTS(spec, ...) __VA_ARGS__
+
+static const struct {
+    hc_type_rule rule;
+    const char *names[HC_MAP_PARAMETERS];
+    double defaults[HC_MAP_PARAMETERS];
+} functions[] = {
+#define X(name, arity, rule, parameters, ...) {HC_##rule, DEFAULTS parameters},
+    HC_FUNCTIONS(X, X, X)
+#undef X
+};
+
+static hc_status common_type(const hc_kernel *k, hc_dtype *common) {
+    bool selects = functions[k->op->variant].rule == HC_SELECTS;
+    *common = k->in[selects].dtype;
+    for (int i = selects; i < k->input_count; i++) {
+        HC_TRY(hc_check_dtype(&k->in[i], "an input", HC_ARITHMETIC));
+        *common = hc_dtype_promote(*common, k->in[i].dtype);
+    }
+    int64_t chosen = hc_attr_int(k->attrs, "dtype", *common);
+    HC_CHECK(chosen < HC_DTYPE_LIMIT && chosen >= 0 && hc_dtype_in((hc_dtype)chosen, HC_ARITHMETIC),
+             "dtype %lld has no arithmetic", (long long)chosen);
+    *common = (hc_dtype)chosen;
+    hc_map_loop *const *loops = hc_simd_get()->map[k->op->variant];
+    if (!loops[HC_I64] && !hc_dtype_is_float(*common)) *common = ACL_FLOAT;
+    HC_CHECK(loops[hc_compute_for(*common)], "the inputs must be integers, and one is %s",
+             hc_dtype_name(*common));
+    return HC_OK;
+}
+
+static hc_status infer(hc_kernel *k) {
+    hc_mapping *mapping = k->state;
+    hc_dtype common;
+    HC_TRY(common_type(k, &common));
+    *mapping =
+        (hc_mapping){(hc_function)k->op->variant, hc_compute_for(common), k->input_count, {0}};
+    for (int i = 0; i < HC_MAP_PARAMETERS && functions[mapping->function].names[i]; i++)
+        mapping->parameters[i] = hc_attr_real(k->attrs, functions[mapping->function].names[i],
+                                              functions[mapping->function].defaults[i]);
+
+    hc_tensor shape = k->in[0];
+    for (int i = 1; i < k->input_count; i++) HC_TRY(hc_broadcast_shapes(&shape, &k->in[i]));
+    hc_type_rule rule = functions[mapping->function].rule;
+    if (rule == HC_KEEPS_FIRST && !hc_attr_find(k->attrs, "dtype")) common = k->in[0].dtype;
+    k->out[0] = hc_dense_like(&shape, rule == HC_COMPARES ? ACL_BOOL : common);
+    /* Following a whole input's layout lets channels-last pass through. */
+    for (int i = k->input_count; i-- > 0;)
+        if (hc_same_shape(&k->in[i], &shape) && hc_is_laid_out(&k->in[i], hc_order_of(&k->in[i])))
+            hc_lay_out(&k->out[0], hc_order_of(&k->in[i]));
+    return HC_OK;
+}
+
+static hc_status plan(hc_kernel *k) {
+    k->overwrites = 0;
+    return HC_OK;
+}
+
+static hc_status run(const hc_args *args) {
+    hc_tensor inputs[HC_MAP_INPUTS], out = hc_output(args, 0);
+    for (int i = 0; i < args->kernel->input_count; i++) inputs[i] = hc_input(args, i);
+    return hc_map(args->kernel->state, &out, inputs);
+}
+
+const hc_op hc_elementwise_ops[] = {
+#define X(op_name, arity, rule, parameters, ...)                                                   \
+    {#op_name,                                                                                     \
+     arity,                                                                                        \
+     arity,                                                                                        \
+     .dtypes = HC_ARITHMETIC,                                                                      \
+     .attributes = SPEC parameters,                                                                \
+     .works_in_place = true,                                                                       \
+     .state_size = sizeof(hc_mapping),                                                             \
+     .variant = HC_FN_##op_name,                                                                   \
+     .infer = infer,                                                                               \
+     .plan = plan,                                                                                 \
+     .run = run},
+    HC_FUNCTIONS(X, X, X)
+#undef X
+        {0},
+};

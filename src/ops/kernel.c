@@ -1,0 +1,193 @@
+#include <string.h>
+
+#include "base/alloc.h"
+#include "ops/define.h"
+#include "ops/transfer.h"
+
+enum { SCRATCH_ALIGNMENT = 64 };
+
+static void destroy_kernel(void *self) {
+    hc_kernel *k = self;
+    hc_release(k->held);
+    hc_arena_free(&k->arena);
+    hc_free(k);
+}
+
+hc_status hc_check_dtype(const hc_tensor *t, const char *role, uint32_t dtypes) {
+    HC_CHECK(!hc_present(t) || hc_dtype_in(t->dtype, dtypes), "%s cannot be %s", role,
+             hc_dtype_name(t->dtype));
+    return HC_OK;
+}
+
+static hc_status check_counts(const hc_op *op, const hc_tensor *inputs, int input_count,
+                              int output_count) {
+    HC_CHECK(input_count <= op->max_inputs, "it takes at most %d inputs, and has %d",
+             op->max_inputs, input_count);
+    int required =
+        op->max_inputs == HC_ANY_COUNT ? HC_MAX(input_count, op->min_inputs) : op->min_inputs;
+    for (int i = 0; i < required; i++)
+        HC_CHECK(i < input_count && hc_present(&inputs[i]), "input %d is missing", i);
+    HC_CHECK(output_count >= 1 && output_count <= HC_MAX(op->max_outputs, 1),
+             "%d outputs are not supported", output_count);
+    return op->min_inputs ? hc_check_dtype(&inputs[0], "the input", op->dtypes) : HC_OK;
+}
+
+static hc_status infer(hc_kernel *k, const hc_tensor *inputs, int given) {
+    size_t count = (size_t)hc_operand_count(k);
+    k->operands = hc_arena_alloc(&k->arena, 2 * count, sizeof(hc_tensor));
+    k->staged_at = hc_arena_alloc(&k->arena, count, sizeof(size_t));
+    k->state = hc_arena_alloc(&k->arena, 1, k->op->state_size);
+    if (!k->operands || !k->staged_at || !k->state) return HC_NO_MEMORY;
+    k->in = k->operands + count;
+    k->out = k->in + k->input_count;
+    for (int i = 0; i < k->input_count; i++) k->in[i] = i < given ? inputs[i] : HC_ABSENT;
+    HC_TRY(k->op->infer(k));
+    for (int i = 0; i < k->output_count; i++) {
+        HC_TRY(hc_shape_check((size_t)k->out[i].rank, k->out[i].dims));
+        k->out[i].data = NULL;
+    }
+    memcpy(k->operands, k->in, count * sizeof(hc_tensor));
+    return HC_OK;
+}
+
+hc_status hc_kernel_create(const hc_op *op, hc_attrs attrs, const hc_tensor *inputs,
+                           int input_count, int output_count, hc_kernel **result) {
+    HC_TRY(check_counts(op, inputs, input_count, output_count));
+    HC_TRY(hc_attrs_check(attrs, op->attributes));
+    hc_kernel *k = hc_object_create(sizeof *k, destroy_kernel);
+    if (!k) return HC_NO_MEMORY;
+    k->op = op;
+    k->attrs = attrs;
+    k->input_count = op->max_inputs == HC_ANY_COUNT ? input_count : op->max_inputs;
+    k->output_count = output_count;
+    k->overwrites = -1;
+    hc_status status = infer(k, inputs, input_count);
+    if (status == HC_OK)
+        *result = k;
+    else
+        hc_release(k);
+    return status;
+}
+
+static bool has_work(const hc_kernel *k) {
+    for (int i = 0; i < k->output_count; i++)
+        if (hc_present(hc_kernel_output(k, i)) && hc_elements(hc_kernel_output(k, i)) > 0)
+            return true;
+    return false;
+}
+
+hc_status hc_kernel_plan(hc_kernel *k) {
+    memcpy(k->out, hc_kernel_output(k, 0), (size_t)k->output_count * sizeof(hc_tensor));
+    hc_status status = k->op->plan && has_work(k) ? k->op->plan(k) : HC_OK;
+    k->attrs = HC_NO_ATTRS;
+    return status;
+}
+
+hc_status hc_kernel_ints(const hc_kernel *k, const char *name, int input, hc_int_list *list) {
+    const hc_attr *attr = hc_attr_find(k->attrs, name);
+    hc_tensor source = input >= 0 ? k->in[input] : HC_ABSENT;
+    if (attr) {
+        source = hc_dense(ACL_INT64, 1, &(int64_t){(int64_t)attr->count});
+        source.data = (void *)attr->data;
+    }
+    *list = (hc_int_list){.given = hc_present(&source)};
+    if (!list->given) return HC_OK;
+    HC_TRY(hc_check_dtype(&source, name, HC_INDICES));
+    list->count = (size_t)hc_elements(&source);
+    HC_CHECK(source.rank <= 1 && list->count <= HC_COUNT(list->values),
+             "%s has the shape %s, and must be a short list", name, HC_SHAPE(&source));
+    HC_CHECK(source.data || list->count == 0,
+             "%s must be known at conversion, but depends on the model's inputs", name);
+    hc_tensor target = hc_dense_like(&source, ACL_INT64);
+    target.data = list->values;
+    hc_transfer(&target, &source);
+    return HC_OK;
+}
+
+size_t hc_kernel_scratch(hc_kernel *k, size_t size) {
+    size_t offset = k->workspace;
+    k->workspace += hc_round_up(size, SCRATCH_ALIGNMENT);
+    return offset;
+}
+
+hc_thread_scratch hc_kernel_thread_scratch(hc_kernel *k, size_t size) {
+    size_t stride = hc_round_up(size, SCRATCH_ALIGNMENT);
+    return (hc_thread_scratch){hc_kernel_scratch(k, stride * (size_t)hc_thread_count()), stride};
+}
+
+void hc_kernel_stage(hc_kernel *k, hc_tensor *operand, hc_dtype dtype, hc_order order) {
+    if (!hc_present(operand)) return;
+    bool suits = operand->dtype == dtype && hc_is_laid_out(operand, order);
+    operand->dtype = dtype;
+    hc_lay_out(operand, order);
+    if (suits) return;
+    operand->data = NULL;
+    k->staged_at[operand - k->in] = 1 + hc_kernel_scratch(k, hc_dense_bytes(operand));
+}
+
+void hc_kernel_stage_dense(hc_kernel *k, hc_tensor *operand, hc_dtype dtype) {
+    hc_kernel_stage(k, operand, dtype, hc_order_row_major());
+}
+
+static bool is_packed(const hc_kernel *k, int operand) {
+    return k->packing.size && k->packing.input == operand;
+}
+
+bool hc_kernel_uses(const hc_kernel *k, int operand) {
+    if (operand == hc_operand_count(k)) return k->workspace > 0;
+    bool shape_only = operand < HC_MIN(k->input_count, 32) && k->op->shape_inputs >> operand & 1;
+    return !shape_only && hc_present(&k->operands[operand]) &&
+           hc_elements(&k->operands[operand]) > 0;
+}
+
+void hc_kernel_describe(const hc_kernel *k, int operand, hc_access *access) {
+    hc_access_mode mode = operand < k->input_count ? HC_READ : HC_WRITE;
+    const hc_tensor *t = &k->operands[operand];
+    size_t before;
+    if (!hc_kernel_uses(k, operand)) {
+        hc_access_set_bytes(access, mode, 0);
+    } else if (operand == hc_operand_count(k)) {
+        hc_access_set_bytes(access, mode, k->workspace);
+    } else if (is_packed(k, operand) || t->dtype == ACL_INT4) {
+        hc_access_set_bytes(access, mode,
+                            is_packed(k, operand) ? k->packing.size : hc_span(t, &before));
+    } else {
+        access->mode = mode;
+        access->rank = t->rank;
+        access->element_size = hc_dtype_size(t->dtype);
+        memcpy(access->dims, t->dims, sizeof t->dims);
+        memcpy(access->strides, t->strides, sizeof t->strides);
+    }
+}
+
+hc_tensor hc_input(const hc_args *args, int index) {
+    hc_tensor t = args->kernel->in[index];
+    t.data = hc_operand_data(args, index);
+    return t;
+}
+
+hc_tensor hc_output(const hc_args *args, int index) {
+    return hc_input(args, args->kernel->input_count + index);
+}
+
+static void copy_staged(const hc_args *args, int first, int end) {
+    const hc_kernel *k = args->kernel;
+    for (int i = first; i < end; i++) {
+        if (!k->staged_at[i]) continue;
+        hc_tensor staged = hc_input(args, i), callers = k->operands[i];
+        callers.data = hc_place_data(args->accesses[i].place);
+        if (i < k->input_count)
+            hc_transfer(&staged, &callers);
+        else
+            hc_transfer(&callers, &staged);
+    }
+}
+
+hc_status hc_kernel_run(const hc_kernel *k, const hc_access *accesses) {
+    if (!has_work(k)) return HC_OK;
+    hc_args args = {k, accesses};
+    copy_staged(&args, 0, k->input_count);
+    HC_TRY(k->op->run(&args));
+    copy_staged(&args, k->input_count, hc_operand_count(k));
+    return HC_OK;
+}

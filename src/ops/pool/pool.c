@@ -1,0 +1,139 @@
+/* Pooling, channels last, so that each step of a window is one vector operation. */
+#include <math.h>
+#include <string.h>
+
+#include "ops/elementwise/map.h"
+#include "ops/transfer.h"
+#include "ops/window.h"
+
+enum { MAXIMUM, AVERAGE, ADAPTIVE_AVERAGE };
+
+typedef struct state {
+    hc_window window;
+    hc_compute compute;
+    bool counts_padding;
+    int64_t divisor; /* if not 0, it replaces the window's size */
+} state;
+
+/* The part of one axis that one window covers. */
+typedef struct reach {
+    int64_t first, count, step;
+    int64_t padded_count;
+} reach;
+
+static hc_status infer_adaptive(const hc_kernel *k, hc_window *window, hc_tensor *shape) {
+    hc_int_list size;
+    HC_TRY(hc_kernel_ints(k, "output_size", -1, &size));
+    *shape = k->in[0];
+    window->rank = shape->rank - 2;
+    HC_CHECK(
+        window->rank >= 1 && window->rank <= HC_MAX_SPATIAL && (int64_t)size.count == window->rank,
+        "the output size %s does not fit %s", HC_DIMS(size.values, size.count), HC_SHAPE(shape));
+    for (int d = 0; d < window->rank; d++) {
+        HC_CHECK(shape->dims[2 + d] > 0 && shape->dims[2 + d] <= INT32_MAX &&
+                     size.values[d] <= INT32_MAX,
+                 "cannot pool %s to %s", HC_SHAPE(&k->in[0]), HC_DIMS(size.values, size.count));
+        shape->dims[2 + d] = size.values[d];
+    }
+    return HC_OK;
+}
+
+static hc_status infer(hc_kernel *k) {
+    state *s = k->state;
+    hc_tensor shape;
+    HC_TRY(k->op->variant == ADAPTIVE_AVERAGE
+               ? infer_adaptive(k, &s->window, &shape)
+               : hc_window_infer(k, NULL, false, &s->window, &shape));
+    s->compute = hc_compute_for(shape.dtype);
+    s->counts_padding = hc_attr_int(k->attrs, "count_include_pad", 0);
+    s->divisor = hc_attr_int(k->attrs, "divisor", 0);
+    k->out[0] = shape;
+    hc_lay_out(&k->out[0], hc_order_channels_last(shape.rank));
+    return HC_OK;
+}
+
+static hc_status plan(hc_kernel *k) {
+    hc_dtype dtype = hc_compute_dtype(((state *)k->state)->compute);
+    hc_kernel_stage(k, &k->in[0], dtype, hc_order_channels_last(k->in[0].rank));
+    hc_kernel_stage(k, &k->out[0], dtype, hc_order_channels_last(k->in[0].rank));
+    return HC_OK;
+}
+
+static reach reach_of(const hc_kernel *k, int d, int64_t position) {
+    const hc_window *w = &((const state *)k->state)->window;
+    int64_t size = k->in[0].dims[2 + d], outputs = k->out[0].dims[2 + d];
+    if (k->op->variant == ADAPTIVE_AVERAGE) {
+        int64_t first = position * size / outputs,
+                count = ((position + 1) * size + outputs - 1) / outputs - first;
+        return (reach){first, count, 1, count};
+    }
+    int64_t start = position * w->stride[d] - w->lead[d], step = w->dilation[d];
+    int64_t skipped = start < 0 ? (step - 1 - start) / step : 0;
+    int64_t inside = HC_MIN(w->size[d], (size - start + step - 1) / step);
+    return (reach){start + skipped * step, HC_MAX(inside - skipped, 0), step,
+                   HC_MIN(w->size[d], (size + w->trail[d] - start + step - 1) / step)};
+}
+
+static void divide(void *values, int64_t count, hc_compute compute, int64_t divisor) {
+    for (int64_t i = 0; compute == HC_F32 && i < count; i++) ((float *)values)[i] /= (float)divisor;
+    for (int64_t i = 0; compute == HC_F64 && i < count; i++)
+        ((double *)values)[i] /= (double)divisor;
+}
+
+static void pool_positions(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const hc_args *args = context;
+    const state *s = args->kernel->state;
+    hc_tensor x = hc_input(args, 0), y = hc_output(args, 0);
+    bool maximum = args->kernel->op->variant == MAXIMUM;
+    hc_map_loop *loop = hc_simd_get()->map[maximum ? HC_FN_Max : HC_FN_Add][s->compute];
+    int64_t channels = x.dims[1], size = hc_compute_size(s->compute);
+    for (int64_t position = begin; position < end; position++) {
+        reach r[HC_MAX_SPATIAL] = {{0, 1, 0, 1}, {0, 1, 0, 1}, {0, 1, 0, 1}};
+        int64_t rest = position, corner = 0, taken = 0;
+        for (int d = (int)s->window.rank; d-- > 0; rest /= y.dims[2 + d]) {
+            r[d] = reach_of(args->kernel, d, rest % y.dims[2 + d]);
+            r[d].step *= x.strides[2 + d];
+            corner += r[d].first * x.strides[2 + d];
+        }
+        corner += rest * x.strides[0];
+        char *out = (char *)y.data + position * channels * size;
+        for (int64_t a = 0; a < r[0].count; a++)
+            for (int64_t b = 0; b < r[1].count; b++)
+                for (int64_t c = 0; c < r[2].count; c++) {
+                    const char *in =
+                        (char *)x.data +
+                        (corner + a * r[0].step + b * r[1].step + c * r[2].step) * size;
+                    if (taken++)
+                        hc_accumulate(loop, out, in, channels);
+                    else
+                        memcpy(out, in, (size_t)(channels * size));
+                }
+        if (!taken)
+            hc_convert(out, y.dtype, 1, &(double){maximum ? -INFINITY : 0}, ACL_DOUBLE, 0,
+                       channels);
+        if (s->counts_padding) taken = r[0].padded_count * r[1].padded_count * r[2].padded_count;
+        if (!maximum) divide(out, channels, s->compute, s->divisor ? s->divisor : HC_MAX(taken, 1));
+    }
+}
+
+static hc_status run(const hc_args *args) {
+    const hc_tensor *x = &args->kernel->in[0], *y = &args->kernel->out[0];
+    int64_t positions = hc_elements(y) / y->dims[1];
+    hc_parallel_for(positions, 2 * hc_elements(x) / positions, pool_positions, (void *)args);
+    return HC_OK;
+}
+
+#define POOL_OP(name, kind, types, spec)                                                           \
+    {                                                                                              \
+        name, 1, 1, .dtypes = (types), .attributes = spec, .state_size = sizeof(state),            \
+                    .variant = (kind), .infer = infer, .plan = plan, .run = run                    \
+    }
+
+const hc_op hc_pool_ops[] = {
+    POOL_OP("MaxPool", MAXIMUM, HC_NUMBERS, HC_WINDOW_ATTRIBUTES " ceil_mode:i storage_order:i"),
+    POOL_OP("AveragePool", AVERAGE, HC_FLOATS,
+            HC_WINDOW_ATTRIBUTES " ceil_mode:i count_include_pad:i divisor:i"),
+    POOL_OP("AdaptiveAveragePool", ADAPTIVE_AVERAGE, HC_FLOATS, "output_size:I"),
+    {0},
+};

@@ -1,0 +1,144 @@
+#include "ops/program.h"
+
+#include <string.h>
+
+typedef struct step_task {
+    hc_task task;
+    hc_program *program;
+    const hc_kernel *kernel;
+} step_task;
+
+typedef struct launch {
+    hc_task task;
+    hc_program *program;
+    step_task current; /* its accesses follow the launch's own */
+} launch;
+
+static void destroy_program(void *self) {
+    hc_program *program = self;
+    for (hc_task *spare; (spare = program->spares);) {
+        program->spares = spare->next;
+        hc_free(spare);
+    }
+    for (size_t i = 0; i < program->steps.count; i++) hc_release(program->steps.items[i].kernel);
+    hc_free(program->steps.items);
+    hc_arena_free(&program->arena);
+    pthread_mutex_destroy(&program->turn);
+    hc_free(program);
+}
+
+hc_status hc_program_create(const char *name, hc_status failure_code, hc_program **result) {
+    hc_program *program = hc_object_create(sizeof *program, destroy_program);
+    if (!program) return HC_NO_MEMORY;
+    pthread_mutex_init(&program->turn, NULL);
+    program->failure_code = failure_code;
+    program->name = hc_arena_copy(&program->arena, name, strlen(name) + 1);
+    if (!program->name) {
+        hc_release(program);
+        return HC_NO_MEMORY;
+    }
+    *result = program;
+    return HC_OK;
+}
+
+hc_status hc_program_append(hc_program *program, hc_kernel *kernel, const char *label,
+                            hc_operand **operands) {
+    int width = hc_operand_count(kernel) + 1;
+    hc_program_step step = {kernel, hc_arena_copy(&program->arena, label, strlen(label) + 1),
+                            hc_arena_alloc(&program->arena, (size_t)width, sizeof(hc_operand))};
+    if (!step.label || !step.operands || HC_PUSH(&program->steps, step) != HC_OK) {
+        hc_release(kernel);
+        return HC_NO_MEMORY;
+    }
+    program->widest_step = HC_MAX(program->widest_step, width);
+    *operands = step.operands;
+    return HC_OK;
+}
+
+static hc_status run_step(hc_task *task, hc_run *run) {
+    (void)run;
+    step_task *self = (step_task *)task;
+    return hc_kernel_run(self->kernel, task->accesses) == HC_OK ? HC_OK
+                                                                : self->program->failure_code;
+}
+
+static void destroy_step(hc_task *task) {
+    hc_release(((step_task *)task)->program);
+    hc_free(task);
+}
+
+static const hc_task_type step_type = {"operator", HC_TASK_COMPUTES, run_step, destroy_step};
+
+static void describe_step(step_task *self, const hc_program_step *step) {
+    self->kernel = step->kernel;
+    self->task.label = step->label;
+    self->task.access_count = (size_t)hc_operand_count(step->kernel) + 1;
+    for (size_t i = 0; i < self->task.access_count; i++)
+        hc_kernel_describe(step->kernel, (int)i, &self->task.accesses[i]);
+}
+
+hc_task *hc_program_launch_step(hc_program *program, size_t index) {
+    const hc_program_step *step = &program->steps.items[index];
+    step_task *self =
+        hc_task_create(&step_type, sizeof *self, (size_t)hc_operand_count(step->kernel) + 1);
+    if (!self) return NULL;
+    self->program = hc_retain(program);
+    describe_step(self, step);
+    return &self->task;
+}
+
+static hc_status run_steps(launch *self, hc_run *run) {
+    hc_task *current = &self->current.task;
+    current->thread_id = self->task.thread_id;
+    current->moment.stamp = self->task.moment.stamp;
+    for (size_t s = 0; s < self->program->steps.count; s++) {
+        const hc_program_step *step = &self->program->steps.items[s];
+        describe_step(&self->current, step);
+        for (size_t i = 0; i < current->access_count; i++) {
+            hc_place place = {0}; /* borrowed: the launch holds it open */
+            if (current->accesses[i].element_size) {
+                place = self->task.accesses[step->operands[i].slot].place;
+                place.offset += (size_t)step->operands[i].offset;
+            }
+            current->accesses[i].place = place;
+        }
+        HC_TRY(hc_task_execute(current, run));
+    }
+    return HC_OK;
+}
+
+static hc_status run_launch(hc_task *task, hc_run *run) {
+    launch *self = (launch *)task;
+    if (self->program->exclusive) pthread_mutex_lock(&self->program->turn);
+    hc_status status = run_steps(self, run);
+    if (self->program->exclusive) pthread_mutex_unlock(&self->program->turn);
+    return status;
+}
+
+static void recycle_launch(hc_task *task) {
+    hc_program *program = ((launch *)task)->program;
+    hc_spin_lock(&program->spares_lock);
+    task->next = program->spares;
+    program->spares = task;
+    hc_spin_unlock(&program->spares_lock);
+    hc_release(program);
+}
+
+static const hc_task_type launch_type = {"launch", HC_TASK_COMPOSITE, run_launch, recycle_launch};
+
+hc_task *hc_program_launch(hc_program *program) {
+    hc_spin_lock(&program->spares_lock);
+    launch *self = (launch *)program->spares;
+    if (self) program->spares = self->task.next;
+    hc_spin_unlock(&program->spares_lock);
+    if (!self)
+        self = hc_task_create(&launch_type, sizeof *self,
+                              program->slot_count + (size_t)program->widest_step);
+    if (!self) return NULL;
+    self->task.label = program->name;
+    self->task.access_count = program->slot_count;
+    self->program = hc_retain(program);
+    self->current = (step_task){
+        {.type = &step_type, .accesses = self->task.accesses + program->slot_count}, program, NULL};
+    return &self->task;
+}

@@ -1,0 +1,41 @@
+/* A program: kernels in order, whose operands lie at fixed offsets in a few slots of memory. A
+ * loaded model is one, and so is an aclnn executor. Each launch binds the slots anew. */
+#pragma once
+
+#include "base/alloc.h"
+#include "ops/op.h"
+
+typedef struct hc_operand {
+    size_t slot;
+    int64_t offset; /* in bytes */
+} hc_operand;
+
+typedef struct hc_program_step {
+    hc_kernel *kernel;
+    const char *label;
+    hc_operand *operands; /* as hc_args has them */
+} hc_program_step;
+
+typedef struct hc_program {
+    hc_object object;
+    hc_arena arena;
+    const char *name;
+    hc_status failure_code; /* what the device reports when a kernel fails */
+    size_t slot_count;
+    HC_VECTOR(hc_program_step) steps;
+    int widest_step;
+    bool exclusive; /* all launches share memory, so they take turns */
+    pthread_mutex_t turn;
+    hc_spinlock spares_lock;
+    hc_task *spares; /* finished launches, so that a warm one allocates nothing */
+} hc_program;
+
+hc_status hc_program_create(const char *name, hc_status failure_code, hc_program **program);
+/* Takes over a kernel, and gives its operands to be filled in. */
+hc_status hc_program_append(hc_program *program, hc_kernel *kernel, const char *label,
+                            hc_operand **operands);
+
+/* A task that runs the whole program. Its accesses are the slots, and the caller fills them in. */
+hc_task *hc_program_launch(hc_program *program);
+/* A task that runs one step. The caller opens a place for each operand that the kernel uses. */
+hc_task *hc_program_launch_step(hc_program *program, size_t step);

@@ -1,0 +1,135 @@
+/* Operators whose values come from positions and shapes. */
+#include <math.h>
+
+#include "ops/rows.h"
+#include "ops/simd/simd.h"
+#include "ops/transfer.h"
+
+static int64_t clamp_axis(int64_t axis, int rank) {
+    return HC_MIN(HC_MAX(axis < 0 ? axis + rank : axis, 0), rank);
+}
+
+static hc_status infer_shape(hc_kernel *k) {
+    int rank = k->in[0].rank;
+    int64_t *start = k->state, end = clamp_axis(hc_attr_int(k->attrs, "end", rank), rank);
+    *start = clamp_axis(hc_attr_int(k->attrs, "start", 0), rank);
+    k->out[0] = hc_dense(ACL_INT64, 1, &(int64_t){HC_MAX(end - *start, 0)});
+    return HC_OK;
+}
+
+static hc_status run_shape(const hc_args *args) {
+    hc_tensor y = hc_output(args, 0);
+    const int64_t *dims = args->kernel->in[0].dims + *(const int64_t *)args->kernel->state;
+    hc_convert(y.data, y.dtype, y.strides[0], dims, ACL_INT64, 1, y.dims[0]);
+    return HC_OK;
+}
+
+typedef struct range {
+    hc_compute compute;
+    hc_total start, step;
+} range;
+
+static hc_status infer_range(hc_kernel *k) {
+    range *r = k->state;
+    hc_total bounds[3];
+    hc_dtype dtype = k->in[0].dtype;
+    for (int i = 0; i < 3; i++) {
+        HC_TRY(hc_check_dtype(&k->in[i], "an input", HC_NUMBERS));
+        HC_CHECK(k->in[i].data && hc_elements(&k->in[i]) == 1,
+                 "start, limit and step must be single numbers known at conversion");
+        dtype = hc_dtype_promote(dtype, k->in[i].dtype);
+    }
+    r->compute = hc_dtype_is_float(dtype) ? HC_F64 : HC_I64;
+    for (int i = 0; i < 3; i++)
+        hc_convert(&bounds[i], hc_compute_dtype(r->compute), 1, k->in[i].data, k->in[i].dtype, 1,
+                   1);
+    r->start = bounds[0];
+    r->step = bounds[2];
+    double count =
+        r->compute == HC_F64
+            ? ceil((bounds[1].real - r->start.real) / r->step.real)
+            : (double)ceill(((long double)bounds[1].whole - r->start.whole) / r->step.whole);
+    HC_CHECK(isfinite(count) && count <= (double)HC_MAX_ELEMENTS,
+             "from %g to %g in steps of %g has no end", hc_first_real(&k->in[0]),
+             hc_first_real(&k->in[1]), hc_first_real(&k->in[2]));
+    k->out[0] = hc_dense(dtype, 1, &(int64_t){count > 0 ? (int64_t)count : 0});
+    return HC_OK;
+}
+
+static hc_status run_range(const hc_args *args) {
+    const range *r = args->kernel->state;
+    hc_tensor y = hc_output(args, 0);
+    hc_chunk chunk;
+    for (int64_t done = 0; done < y.dims[0]; done += HC_CHUNK) {
+        int64_t count = HC_MIN(HC_CHUNK, y.dims[0] - done);
+        for (int64_t i = 0; i < count; i++) {
+            if (r->compute == HC_F64)
+                chunk.f64[i] = r->start.real + (double)(done + i) * r->step.real;
+            else
+                chunk.i64[i] = (int64_t)((uint64_t)r->start.whole +
+                                         (uint64_t)(done + i) * (uint64_t)r->step.whole);
+        }
+        hc_convert(hc_element(&y, done * y.strides[0]), y.dtype, y.strides[0], &chunk,
+                   hc_compute_dtype(r->compute), 1, count);
+    }
+    return HC_OK;
+}
+
+typedef struct triangle {
+    bool upper;
+    int64_t diagonal;
+    hc_rows x, y;
+} triangle;
+
+static hc_status infer_trilu(hc_kernel *k) {
+    triangle *t = k->state;
+    hc_int_list diagonal;
+    HC_CHECK(k->in[0].rank >= 2, "the input %s is not a matrix", HC_SHAPE(&k->in[0]));
+    HC_TRY(hc_kernel_ints(k, "k", 1, &diagonal));
+    t->upper = hc_attr_int(k->attrs, "upper", 1);
+    t->diagonal = HC_MIN(HC_MAX(diagonal.values[0], -HC_MAX_ELEMENTS), HC_MAX_ELEMENTS);
+    k->out[0] = hc_dense_like(&k->in[0], k->in[0].dtype);
+    return HC_OK;
+}
+
+static hc_status plan_trilu(hc_kernel *k) {
+    triangle *t = k->state;
+    unsigned last = 1U << (k->in[0].rank - 1);
+    t->x = hc_rows_split(k, &k->in[0], last, HC_F32);
+    t->y = hc_rows_split(k, &k->out[0], last, HC_F32);
+    return HC_OK;
+}
+
+static void mask_rows(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const hc_args *args = context;
+    const triangle *t = args->kernel->state;
+    int64_t height = args->kernel->in[0].dims[args->kernel->in[0].rank - 2], width = t->x.length;
+    for (int64_t row = begin; row < end; row++) {
+        char *y = hc_row_start(args, &t->y, row);
+        int64_t boundary = HC_MIN(HC_MAX(row % height + t->diagonal + !t->upper, 0), width);
+        int64_t first = t->upper ? 0 : boundary, count = t->upper ? boundary : width - boundary;
+        hc_convert(y, t->y.dtype, t->y.stride, hc_row_start(args, &t->x, row), t->x.dtype,
+                   t->x.stride, width);
+        if (count)
+            hc_convert(y + first * t->y.stride * (int64_t)hc_dtype_size(t->y.dtype), t->y.dtype,
+                       t->y.stride, &(uint64_t){0}, t->y.dtype, 0, count);
+    }
+}
+
+static hc_status run_trilu(const hc_args *args) {
+    const triangle *t = args->kernel->state;
+    hc_parallel_for(t->x.count, t->x.length, mask_rows, (void *)args);
+    return HC_OK;
+}
+
+const hc_op hc_generate_ops[] = {
+    {"Shape", 1, 1, .dtypes = HC_STORABLE, .attributes = "start:i end:i", .shape_inputs = 1,
+     .state_size = sizeof(int64_t), .infer = infer_shape, .run = run_shape},
+    {"Range", 3, 3, .dtypes = HC_NUMBERS, .shape_inputs = 7, .state_size = sizeof(range),
+     .infer = infer_range, .run = run_range},
+    {"Trilu", 1, 2, .dtypes = HC_STORABLE, .attributes = "upper:i k:i", .shape_inputs = 2,
+     .works_in_place = true, .state_size = sizeof(triangle), .infer = infer_trilu,
+     .plan = plan_trilu, .run = run_trilu},
+    {0},
+};

@@ -1,0 +1,195 @@
+/* Operators whose result is another view of their input. A planner that can use the view needs
+ * no kernel at all, and for any other the kernel copies it. Cast is that copy on its own. */
+#include "ops/define.h"
+#include "ops/transfer.h"
+
+typedef struct state {
+    hc_tensor view;
+} state;
+
+static hc_status set_view(hc_kernel *k, hc_tensor view, int64_t offset) {
+    ((state *)k->state)->view = k->out[0] = view;
+    k->is_view = true;
+    k->view_offset = offset;
+    return HC_OK;
+}
+
+static hc_status infer_identity(hc_kernel *k) {
+    return set_view(k, k->in[0], 0);
+}
+
+static hc_status infer_cast(hc_kernel *k) {
+    int64_t to = hc_attr_int(k->attrs, "to", -1);
+    HC_CHECK(to >= 0 && to < HC_DTYPE_LIMIT && hc_dtype_in((hc_dtype)to, HC_STORABLE),
+             "cannot cast to type %lld", (long long)to);
+    set_view(k, k->in[0], 0);
+    if (to == k->in[0].dtype) return HC_OK;
+    k->is_view = false;
+    k->out[0] = hc_dense_like(&k->in[0], (hc_dtype)to);
+    if (hc_is_laid_out(&k->in[0], hc_order_of(&k->in[0])))
+        hc_lay_out(&k->out[0], hc_order_of(&k->in[0]));
+    return HC_OK;
+}
+
+static hc_status reshape_to(hc_kernel *k, size_t rank, const int64_t *dims) {
+    HC_TRY(hc_shape_check(rank, dims));
+    hc_tensor view = hc_dense(k->in[0].dtype, (int)rank, dims);
+    HC_CHECK(hc_elements(&view) == hc_elements(&k->in[0]), "cannot reshape %s to %s",
+             HC_SHAPE(&k->in[0]), HC_SHAPE(&view));
+    if (hc_view_reshape(&k->in[0], (int)rank, dims, &view)) return set_view(k, view, 0);
+    k->out[0] = view;
+    return HC_OK;
+}
+
+static hc_status infer_reshape(hc_kernel *k) {
+    const hc_tensor *x = &k->in[0];
+    hc_int_list shape;
+    HC_TRY(hc_kernel_ints(k, "shape", 1, &shape));
+    HC_CHECK(shape.given, "the shape is missing");
+    int64_t *free_dim = NULL;
+    for (size_t d = 0; d < shape.count; d++) {
+        int64_t *dim = &shape.values[d];
+        if (*dim == 0 && !hc_attr_int(k->attrs, "allowzero", 0) && d < (size_t)x->rank)
+            *dim = x->dims[d];
+        if (*dim == -1 && !free_dim) *(free_dim = dim) = 1;
+    }
+    HC_TRY(hc_shape_check(shape.count, shape.values));
+    hc_tensor known = hc_dense(x->dtype, (int)shape.count, shape.values);
+    if (free_dim && hc_elements(&known) > 0) *free_dim = hc_elements(x) / hc_elements(&known);
+    return reshape_to(k, shape.count, shape.values);
+}
+
+static hc_status infer_flatten(hc_kernel *k) {
+    const hc_tensor *x = &k->in[0];
+    int64_t given = hc_attr_int(k->attrs, "axis", 1);
+    int axis = x->rank;
+    if (given != x->rank) HC_TRY(hc_axis_resolve(given, x->rank, &axis));
+    return reshape_to(k, 2, (int64_t[]){hc_extent(x, 0, axis), hc_extent(x, axis, x->rank)});
+}
+
+/* A reshape that the strides do not allow copies into the output seen with the input's shape. */
+static hc_status plan_reshape(hc_kernel *k) {
+    if (!k->is_view) hc_kernel_stage_dense(k, &k->out[0], k->out[0].dtype);
+    return HC_OK;
+}
+
+static hc_status infer_squeeze(hc_kernel *k) {
+    hc_tensor view = k->in[0];
+    hc_int_list axes;
+    unsigned mask;
+    HC_TRY(hc_kernel_ints(k, "axes", 1, &axes));
+    HC_TRY(hc_axes_resolve(axes.values, axes.count, view.rank, &mask));
+    for (int d = view.rank; d-- > 0;) {
+        if (axes.count ? !(mask >> d & 1) : view.dims[d] != 1) continue;
+        HC_CHECK(view.dims[d] == 1, "axis %d of %s is not of size 1", d, HC_SHAPE(&k->in[0]));
+        view = hc_view_remove(&view, d);
+    }
+    return set_view(k, view, 0);
+}
+
+static hc_status infer_unsqueeze(hc_kernel *k) {
+    hc_tensor view = k->in[0];
+    hc_int_list axes;
+    unsigned mask;
+    HC_TRY(hc_kernel_ints(k, "axes", 1, &axes));
+    int rank = view.rank + (int)axes.count;
+    HC_CHECK(rank <= HC_MAX_RANK, "the result would have %d dimensions, and the limit is %d", rank,
+             HC_MAX_RANK);
+    HC_TRY(hc_axes_resolve(axes.values, axes.count, rank, &mask));
+    for (int d = 0; d < rank; d++)
+        if (mask >> d & 1) view = hc_view_insert(&view, d);
+    return set_view(k, view, 0);
+}
+
+static hc_status infer_transpose(hc_kernel *k) {
+    const hc_tensor *x = &k->in[0];
+    hc_tensor view = *x;
+    hc_int_list perm;
+    unsigned mask;
+    HC_TRY(hc_kernel_ints(k, "perm", -1, &perm));
+    HC_CHECK(!perm.given || perm.count == (size_t)x->rank, "the permutation %s does not fit %s",
+             HC_DIMS(perm.values, perm.count), HC_SHAPE(x));
+    HC_TRY(hc_axes_resolve(perm.values, perm.count, x->rank, &mask));
+    for (int d = 0; d < x->rank; d++) {
+        int64_t from = perm.given ? (perm.values[d] + x->rank) % x->rank : x->rank - 1 - d;
+        view.dims[d] = x->dims[from];
+        view.strides[d] = x->strides[from];
+    }
+    return set_view(k, view, 0);
+}
+
+static int64_t clamp_bound(int64_t bound, int64_t size, int64_t low, int64_t high) {
+    if (bound < 0) bound += size;
+    return HC_MIN(HC_MAX(bound, low), high);
+}
+
+static hc_status infer_slice(hc_kernel *k) {
+    hc_tensor view = k->in[0];
+    hc_int_list starts, ends, axes, steps;
+    unsigned mask;
+    HC_TRY(hc_kernel_ints(k, "starts", 1, &starts));
+    HC_TRY(hc_kernel_ints(k, "ends", 2, &ends));
+    HC_TRY(hc_kernel_ints(k, "axes", 3, &axes));
+    HC_TRY(hc_kernel_ints(k, "steps", 4, &steps));
+    size_t count = starts.count;
+    HC_CHECK(starts.given && ends.count == count && (!axes.given || axes.count == count) &&
+                 (!steps.given || steps.count == count),
+             "starts, ends, axes and steps must be lists of one length");
+    for (size_t i = 0; i < count && !axes.given; i++) axes.values[i] = (int64_t)i;
+    HC_TRY(hc_axes_resolve(axes.values, count, view.rank, &mask));
+    int64_t offset = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t d = axes.values[i] < 0 ? axes.values[i] + view.rank : axes.values[i],
+                size = view.dims[d];
+        int64_t step = steps.given ? HC_MIN(HC_MAX(steps.values[i], -size - 1), size + 1) : 1;
+        HC_CHECK(step != 0, "a step is 0");
+        int64_t start = clamp_bound(starts.values[i], size, 0, size - (step < 0));
+        int64_t end = clamp_bound(ends.values[i], size, -(step < 0), size - (step < 0));
+        view.dims[d] = HC_MAX((end - start + step + (step > 0 ? -1 : 1)) / step, 0);
+        offset += start * view.strides[d];
+        if (view.dims[d] > 1) view.strides[d] *= step;
+    }
+    return set_view(k, view, hc_elements(&view) ? offset : 0);
+}
+
+static hc_status infer_expand(hc_kernel *k) {
+    hc_int_list dims;
+    HC_TRY(hc_kernel_ints(k, "shape", 1, &dims));
+    HC_TRY(hc_shape_check(dims.count, dims.values));
+    hc_tensor shape = hc_dense(k->in[0].dtype, (int)dims.count, dims.values);
+    HC_TRY(hc_broadcast_shapes(&shape, &k->in[0]));
+    return set_view(k, hc_view_broadcast(&k->in[0], &shape), 0);
+}
+
+static hc_status run(const hc_args *args) {
+    hc_tensor x = hc_input(args, 0), y = hc_output(args, 0),
+              view = ((const state *)args->kernel->state)->view;
+    if (args->kernel->op->plan == plan_reshape && !args->kernel->is_view) {
+        hc_tensor target = hc_dense_like(&x, y.dtype);
+        target.data = y.data;
+        hc_transfer(&target, &x);
+    } else {
+        view.data = hc_element(&x, args->kernel->view_offset);
+        hc_transfer(&y, &view);
+    }
+    return HC_OK;
+}
+
+#define VIEW_OP(name, inputs, spec, ...)                                                           \
+    {                                                                                              \
+        name, 1, inputs, .dtypes = HC_STORABLE, .attributes = spec, .shape_inputs = ~1U,           \
+                         .state_size = sizeof(state), .run = run, __VA_ARGS__                      \
+    }
+
+const hc_op hc_view_ops[] = {
+    VIEW_OP("Identity", 1, NULL, .infer = infer_identity, .works_in_place = true),
+    VIEW_OP("Cast", 1, "to:i", .infer = infer_cast, .works_in_place = true),
+    VIEW_OP("Reshape", 2, "shape:I allowzero:i", .infer = infer_reshape, .plan = plan_reshape),
+    VIEW_OP("Flatten", 1, "axis:i", .infer = infer_flatten, .plan = plan_reshape),
+    VIEW_OP("Squeeze", 2, "axes:I", .infer = infer_squeeze),
+    VIEW_OP("Unsqueeze", 2, "axes:I", .infer = infer_unsqueeze),
+    VIEW_OP("Transpose", 1, "perm:I", .infer = infer_transpose),
+    VIEW_OP("Slice", 5, "starts:I ends:I axes:I steps:I", .infer = infer_slice),
+    VIEW_OP("Expand", 2, "shape:I", .infer = infer_expand),
+    {0},
+};

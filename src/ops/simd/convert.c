@@ -1,0 +1,150 @@
+/* Loads, stores and raw moves. */
+#include "ops/simd/variant.h"
+
+#ifdef __F16C__
+#include <immintrin.h>
+#endif
+
+/* Out of range is undefined in C. This gives what x86 does, and NumPy and PyTorch with it. */
+HC_INLINE int64_t to_integer(double x) {
+    return fabs(x) < 0x1p63            ? (int64_t)x
+           : x >= 0x1p63 && x < 0x1p64 ? (int64_t)(uint64_t)x
+                                       : INT64_MIN;
+}
+
+#define IS_REAL(type) ((type)0.5 != 0)
+#define CAST(To, From, x) (IS_REAL(From) && !IS_REAL(To) ? (To)to_integer((double)(x)) : (To)(x))
+
+/* The separate loops let the compiler vectorise the common strides. */
+#define DEFINE_PAIR(C, name, S, decode, encode)                                                    \
+    static void load_##C##_##name(void *restrict to, const void *restrict from, int64_t stride,    \
+                                  int64_t count) {                                                 \
+        typedef C T;                                                                               \
+        T *y = to;                                                                                 \
+        const S *source = from;                                                                    \
+        if (stride == 1)                                                                           \
+            for (int64_t i = 0; i < count; i++) y[i] = decode(T, S, source[i]);                    \
+        else if (stride == 0)                                                                      \
+            for (int64_t i = 0; i < count; i++) y[i] = decode(T, S, source[0]);                    \
+        else                                                                                       \
+            for (int64_t i = 0; i < count; i++) y[i] = decode(T, S, source[i * stride]);           \
+    }                                                                                              \
+    static void store_##C##_##name(void *restrict to, int64_t stride, const void *restrict from,   \
+                                   int64_t count) {                                                \
+        typedef S Stored;                                                                          \
+        Stored *y = to;                                                                            \
+        const C *x = from;                                                                         \
+        if (stride == 1)                                                                           \
+            for (int64_t i = 0; i < count; i++) y[i] = encode(S, C, x[i]);                         \
+        else                                                                                       \
+            for (int64_t i = 0; i < count; i++) y[i * stride] = encode(S, C, x[i]);                \
+    }
+
+#define NONZERO(To, From, x) ((To)((x) != 0))
+#define FROM_F16(To, From, x) CAST(To, float, hc_f16_to_float(x))
+#define TO_F16(To, From, x) hc_float_to_f16((float)(x))
+#define FROM_BF16(To, From, x) CAST(To, float, hc_bf16_to_float(x))
+#define TO_BF16(To, From, x) hc_float_to_bf16((float)(x))
+
+#define DEFINE_TYPE(name, S, decode, encode)                                                       \
+    DEFINE_PAIR(float, name, S, decode, encode)                                                    \
+    DEFINE_PAIR(double, name, S, decode, encode)                                                   \
+    DEFINE_PAIR(int64_t, name, S, decode, encode)
+#define DEFINE_PLAIN(name, S) DEFINE_TYPE(name, S, CAST, CAST)
+
+HC_PLAIN_DTYPES(DEFINE_PLAIN)
+DEFINE_TYPE(ACL_BOOL, uint8_t, NONZERO, NONZERO)
+DEFINE_TYPE(ACL_FLOAT16, uint16_t, FROM_F16, TO_F16)
+DEFINE_TYPE(ACL_BF16, uint16_t, FROM_BF16, TO_BF16)
+
+#ifdef __F16C__
+static void load_f16c(void *to, const void *from, int64_t stride, int64_t count) {
+    float *y = to;
+    const uint16_t *x = from;
+    int64_t i = 0;
+    for (; stride == 1 && i + 8 <= count; i += 8)
+        _mm256_storeu_ps(y + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(x + i))));
+    if (i < count) load_float_ACL_FLOAT16(y + i, x + i, stride, count - i);
+}
+
+static void store_f16c(void *to, int64_t stride, const void *from, int64_t count) {
+    uint16_t *y = to;
+    const float *x = from;
+    int64_t i = 0;
+    for (; stride == 1 && i + 8 <= count; i += 8)
+        _mm_storeu_si128((void *)(y + i),
+                         _mm256_cvtps_ph(_mm256_loadu_ps(x + i), _MM_FROUND_TO_NEAREST_INT));
+    if (i < count) store_float_ACL_FLOAT16(y + i, stride, x + i, count - i);
+}
+#endif
+
+/* Three rounds of interleaving rows i and i + 4 transpose an 8 by 8 block. */
+#define DEFINE_MOVES(bits)                                                                         \
+    typedef uint##bits##_t word##bits __attribute__((may_alias));                                  \
+    typedef uint##bits##_t eight##bits __attribute__((vector_size(bits)));                         \
+    static void move_##bits(void *to, int64_t to_stride, const void *from, int64_t from_stride,    \
+                            int64_t count) {                                                       \
+        word##bits *y = to;                                                                        \
+        const word##bits *x = from, first = x[0];                                                  \
+        if (to_stride == 1 && from_stride == 0)                                                    \
+            for (int64_t i = 0; i < count; i++) y[i] = first;                                      \
+        else                                                                                       \
+            for (int64_t i = 0; i < count; i++) y[i * to_stride] = x[i * from_stride];             \
+    }                                                                                              \
+    HC_INLINE void transpose_block_##bits(word##bits *y, int64_t y_pitch, const word##bits *x,     \
+                                          int64_t x_pitch) {                                       \
+        eight##bits rows[4][8];                                                                    \
+        _Pragma("GCC unroll 8") for (int i = 0; i < 8; i++)                                        \
+            memcpy(&rows[0][i], x + i * x_pitch, sizeof **rows);                                   \
+        _Pragma("GCC unroll 12") for (int step = 0; step < 12; step++) {                           \
+            int round = step / 4, i = step % 4;                                                    \
+            eight##bits a = rows[round][i], b = rows[round][i + 4];                                \
+            rows[round + 1][i + i] = __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11);      \
+            rows[round + 1][i + i + 1] =                                                           \
+                __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15);                         \
+        }                                                                                          \
+        _Pragma("GCC unroll 8") for (int i = 0; i < 8; i++)                                        \
+            memcpy(y + i * y_pitch, &rows[3][i], sizeof **rows);                                   \
+    }                                                                                              \
+    static void transpose_##bits(void *to, int64_t to_pitch, const void *from, int64_t from_pitch, \
+                                 int64_t rows, int64_t columns) {                                  \
+        word##bits *y = to;                                                                        \
+        const word##bits *x = from;                                                                \
+        int64_t whole_rows = rows & ~7, whole_columns = columns & ~7;                              \
+        for (int64_t r = 0; r < whole_rows; r += 8)                                                \
+            for (int64_t c = 0; c < whole_columns; c += 8)                                         \
+                transpose_block_##bits(y + r * to_pitch + c, to_pitch, x + c * from_pitch + r,     \
+                                       from_pitch);                                                \
+        for (int64_t r = 0; r < rows; r++)                                                         \
+            for (int64_t c = r < whole_rows ? whole_columns : 0; c < columns; c++)                 \
+                y[r * to_pitch + c] = x[c * from_pitch + r];                                       \
+    }
+
+DEFINE_MOVES(8)
+DEFINE_MOVES(16)
+DEFINE_MOVES(32)
+DEFINE_MOVES(64)
+
+HC_SIMD_INSTALL(convert) {
+#define INSTALL_PAIR(compute, C, name)                                                             \
+    simd->load[compute][name] = load_##C##_##name;                                                 \
+    simd->store[compute][name] = store_##C##_##name;
+#define INSTALL_TYPE(name, ...)                                                                    \
+    INSTALL_PAIR(HC_F32, float, name)                                                              \
+    INSTALL_PAIR(HC_F64, double, name) INSTALL_PAIR(HC_I64, int64_t, name)
+#define INSTALL_MOVES(log, bits)                                                                   \
+    simd->move[log] = move_##bits;                                                                 \
+    simd->transpose[log] = transpose_##bits;
+    HC_PLAIN_DTYPES(INSTALL_TYPE)
+    INSTALL_TYPE(ACL_BOOL, )
+    INSTALL_TYPE(ACL_FLOAT16, )
+    INSTALL_TYPE(ACL_BF16, )
+    INSTALL_MOVES(0, 8)
+    INSTALL_MOVES(1, 16)
+    INSTALL_MOVES(2, 32)
+    INSTALL_MOVES(3, 64)
+#ifdef __F16C__
+    simd->load[HC_F32][ACL_FLOAT16] = load_f16c;
+    simd->store[HC_F32][ACL_FLOAT16] = store_f16c;
+#endif
+}

@@ -1,0 +1,95 @@
+/* Reductions, softmax and normalisation of one contiguous row. */
+#include "ops/simd/fold.h"
+
+#define DEFINE_FOLD(name, C, member, identity, combine, term)                                      \
+    static hc_total name##_##C(const void *data, int64_t count) {                                  \
+        const C *x = data;                                                                         \
+        HC_FOLD(C, total, identity, combine, count, term)                                          \
+        return (hc_total){.member = total};                                                        \
+    }
+
+#define DEFINE_FOLDS(C, member, least, greatest, max, min)                                         \
+    DEFINE_FOLD(sum, C, member, 0, HC_PLUS, x[i])                                                  \
+    DEFINE_FOLD(greatest_of, C, member, least, max, x[i])                                          \
+    DEFINE_FOLD(least_of, C, member, greatest, min, x[i])                                          \
+    DEFINE_FOLD(product, C, member, 1, HC_TIMES, x[i])                                             \
+    DEFINE_FOLD(sum_abs, C, member, 0, HC_PLUS, x[i] < 0 ? -x[i] : x[i])                           \
+    DEFINE_FOLD(sum_squares, C, member, 0, HC_PLUS, x[i] * x[i])
+
+DEFINE_FOLDS(float, real, -INFINITY, INFINITY, larger, smaller)
+DEFINE_FOLDS(double, real, -INFINITY, INFINITY, larger, smaller)
+DEFINE_FOLDS(int64_t, whole, INT64_MIN, INT64_MAX, HC_MAX, HC_MIN)
+
+/* Long rows are summed in stretches, to keep rounding error small. */
+enum { STRETCH = 4096 };
+
+#define DEFINE_ROWS(C)                                                                             \
+    static void softmax_##C(void *out, const void *in, int64_t length, bool logarithm) {           \
+        typedef C T;                                                                               \
+        T *y = out;                                                                                \
+        const T *x = in;                                                                           \
+        HC_FOLD(T, top, -INFINITY, HC_MAX, length, x[i]) /* a NaN reaches the sum regardless */    \
+        double total = 0;                                                                          \
+        for (int64_t at = 0; at < length; at += STRETCH) {                                         \
+            int64_t count = HC_MIN(STRETCH, length - at);                                          \
+            T spare[STRETCH], *powers = logarithm ? spare : y + at;                                \
+            HC_EACH for (int64_t i = 0; i < count; i++) powers[i] =                                \
+                exp_of_negative(x[at + i] - top);                                                  \
+            total += sum_##C(powers, count).real;                                                  \
+        }                                                                                          \
+        if (logarithm) {                                                                           \
+            T shift = (T)log(total);                                                               \
+            HC_EACH for (int64_t i = 0; i < length; i++) y[i] = x[i] - top - shift;                \
+        } else {                                                                                   \
+            T scale = (T)(1 / total);                                                              \
+            HC_EACH for (int64_t i = 0; i < length; i++) y[i] *= scale;                            \
+        }                                                                                          \
+    }                                                                                              \
+    static void normalize_##C(hc_norm_row *row) {                                                  \
+        typedef C T;                                                                               \
+        T *y = row->y;                                                                             \
+        const T *x = row->x, *scale = row->scale, *bias = row->bias;                               \
+        int64_t length = row->length;                                                              \
+        double total = 0, squares = 0;                                                             \
+        for (int64_t at = 0; row->centred && at < length; at += STRETCH)                           \
+            total += sum_##C(x + at, HC_MIN(STRETCH, length - at)).real;                           \
+        row->mean = total / (double)length;                                                        \
+        T mean = (T)row->mean;                                                                     \
+        for (int64_t at = 0; at < length; at += STRETCH) {                                         \
+            int64_t count = HC_MIN(STRETCH, length - at);                                          \
+            HC_FOLD(T, part, 0, HC_PLUS, count, (x[at + i] - mean) * (x[at + i] - mean))           \
+            squares += part;                                                                       \
+        }                                                                                          \
+        row->rstd = 1 / sqrt(squares / (double)length + row->epsilon);                             \
+        T rstd = (T)row->rstd;                                                                     \
+        if (scale && bias) {                                                                       \
+            HC_EACH for (int64_t i = 0; i < length; i++) y[i] =                                    \
+                (x[i] - mean) * rstd * scale[i] + bias[i];                                         \
+        } else if (scale) {                                                                        \
+            HC_EACH for (int64_t i = 0; i < length; i++) y[i] = (x[i] - mean) * rstd * scale[i];   \
+        } else if (bias) {                                                                         \
+            HC_EACH for (int64_t i = 0; i < length; i++) y[i] = (x[i] - mean) * rstd + bias[i];    \
+        } else {                                                                                   \
+            HC_EACH for (int64_t i = 0; i < length; i++) y[i] = (x[i] - mean) * rstd;              \
+        }                                                                                          \
+    }
+
+DEFINE_ROWS(float)
+DEFINE_ROWS(double)
+
+HC_SIMD_INSTALL(rows) {
+#define INSTALL_FOLD(fold_kind, name)                                                              \
+    simd->fold[fold_kind][HC_F32] = name##_float;                                                  \
+    simd->fold[fold_kind][HC_F64] = name##_double;                                                 \
+    simd->fold[fold_kind][HC_I64] = name##_int64_t;
+    INSTALL_FOLD(HC_FOLD_SUM, sum)
+    INSTALL_FOLD(HC_FOLD_MAX, greatest_of)
+    INSTALL_FOLD(HC_FOLD_MIN, least_of)
+    INSTALL_FOLD(HC_FOLD_PRODUCT, product)
+    INSTALL_FOLD(HC_FOLD_ABS, sum_abs)
+    INSTALL_FOLD(HC_FOLD_SQUARE, sum_squares)
+    simd->softmax[HC_F32] = softmax_float;
+    simd->softmax[HC_F64] = softmax_double;
+    simd->normalize[HC_F32] = normalize_float;
+    simd->normalize[HC_F64] = normalize_double;
+}

@@ -1,0 +1,67 @@
+/* The inner loops. The files here are compiled once for each instruction set, from one portable
+ * source, and the best set that the CPU has is chosen at run time. */
+#pragma once
+
+#include "ops/dtype.h"
+#include "ops/elementwise/functions.h"
+
+/* Data is converted in pieces of this many elements, which stay in the first-level cache. */
+enum { HC_CHUNK = 512 };
+
+typedef union hc_chunk {
+    _Alignas(64) float f32[HC_CHUNK];
+    double f64[HC_CHUNK];
+    int64_t i64[HC_CHUNK];
+} hc_chunk;
+
+/* A running result: `real` for both float types. */
+typedef union hc_total {
+    double real;
+    int64_t whole;
+} hc_total;
+
+typedef enum hc_fold {
+    HC_FOLD_SUM,
+    HC_FOLD_MAX,
+    HC_FOLD_MIN,
+    HC_FOLD_PRODUCT,
+    HC_FOLD_ABS,
+    HC_FOLD_SQUARE,
+    HC_FOLD_COUNT
+} hc_fold;
+
+typedef struct hc_norm_row {
+    void *y;
+    const void *x, *scale, *bias; /* the last two may be NULL */
+    int64_t length;
+    double epsilon;
+    bool centred;      /* layer, not RMS, normalisation */
+    double mean, rstd; /* results */
+} hc_norm_row;
+
+/* The output may be one of the inputs. Returns whether an integer was divided by zero. */
+typedef bool hc_map_loop(void *out, const void *const *in, int64_t count, const double *parameters);
+
+typedef struct hc_simd {
+    const char *name;
+    /* To and from contiguous values of a compute type. Strides count elements. */
+    void (*load[HC_COMPUTE_COUNT][HC_DTYPE_LIMIT])(void *to, const void *from, int64_t stride,
+                                                   int64_t count);
+    void (*store[HC_COMPUTE_COUNT][HC_DTYPE_LIMIT])(void *to, int64_t stride, const void *from,
+                                                    int64_t count);
+    /* By the base-2 logarithm of the element size. */
+    void (*move[4])(void *to, int64_t to_stride, const void *from, int64_t from_stride,
+                    int64_t count);
+    /* to[r * to_pitch + c] = from[c * from_pitch + r] */
+    void (*transpose[4])(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
+                         int64_t rows, int64_t columns);
+
+    hc_map_loop *map[HC_FUNCTION_COUNT][HC_COMPUTE_COUNT];
+    hc_total (*fold[HC_FOLD_COUNT][HC_COMPUTE_COUNT])(const void *x, int64_t count);
+
+    /* For HC_F32 and HC_F64. */
+    void (*softmax[2])(void *y, const void *x, int64_t length, bool logarithm);
+    void (*normalize[2])(hc_norm_row *row);
+} hc_simd;
+
+const hc_simd *hc_simd_get(void);

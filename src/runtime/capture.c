@@ -1,0 +1,359 @@
+#include "runtime/capture.h"
+
+#include "base/handle.h"
+#include "base/settings.h"
+#include "runtime/device.h"
+#include "runtime/stream.h"
+
+typedef struct hc_group_update {
+    hc_segment *group;
+    hc_sequence *replacement;
+} hc_group_update;
+
+/* Capture is rare and quick, so one lock covers all of it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, hc_recording) active; /* each holds a reference */
+static atomic_size_t active_count;
+
+static hc_status unlock_with(hc_status status) {
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+#define LOCKED(call) (pthread_mutex_lock(&lock), unlock_with(call))
+
+static hc_lane *lane_of(const hc_stream *stream) {
+    return &stream->recording->lanes.items[stream->lane];
+}
+
+static bool in_group(const hc_stream *stream) {
+    const hc_segment *open = stream->recording ? lane_of(stream)->open : NULL;
+    return open && open->group_handle;
+}
+
+static hc_status require_capturing(const hc_stream *stream) {
+    HC_REQUIRE(stream->recording, ACL_ERROR_RT_STREAM_NOT_CAPTURED, "stream %u is not capturing",
+               stream->timeline.id);
+    HC_REQUIRE(!stream->recording->invalidated, ACL_ERROR_RT_STREAM_CAPTURE_INVALIDATED,
+               "an earlier error invalidated the capture on stream %u", stream->timeline.id);
+    return HC_OK;
+}
+
+static hc_status add_lane(hc_recording *recording, hc_stream *stream) {
+    HC_REQUIRE(stream != stream->context->default_stream, ACL_ERROR_RT_STREAM_CAPTURE_IMPLICIT,
+               "the default stream cannot be captured");
+    HC_TRY(HC_PUSH(&recording->lanes, (hc_lane){.captured = stream}));
+    stream->recording = recording;
+    stream->lane = recording->lanes.count - 1;
+    stream->diverted = true;
+    return HC_OK;
+}
+
+static void release_lane(hc_lane *lane) {
+    if (!lane->captured) return;
+    lane->captured->recording = NULL;
+    lane->captured->diverted = false;
+    lane->captured = NULL;
+}
+
+/* The caller inherits the list's reference. */
+static hc_recording *stop(hc_recording *recording) {
+    for (size_t i = 0; i < recording->lanes.count; i++) release_lane(&recording->lanes.items[i]);
+    LIST_REMOVE(recording, link);
+    active_count--;
+    return recording;
+}
+
+/* Without the lock, since it runs the program's callbacks. */
+static void discard(hc_recording *recording) {
+    recording->capturing = false;
+    hc_recording_destroy(recording);
+    hc_release(recording);
+}
+
+static hc_status begin(hc_recording *recording, hc_stream *stream) {
+    HC_REQUIRE(!stream->diverted, ACL_ERROR_RT_STREAM_CAPTURED, "stream %u is capturing already",
+               stream->timeline.id);
+    HC_TRY(add_lane(recording, stream));
+    LIST_INSERT_HEAD(&active, recording, link);
+    active_count++;
+    return HC_OK;
+}
+
+hc_status hc_capture_begin(hc_stream *stream, const hc_thread *thread, aclmdlRICaptureMode mode) {
+    const hc_soc *soc = hc_settings_get()->soc;
+    HC_REQUIRE(soc->modern, HC_UNSUPPORTED, "%s has no graph capture (see HOSTCANN_SOC)",
+               soc->name);
+    hc_recording *recording;
+    HC_TRY(hc_recording_create(stream->device, &recording));
+    recording->mode = mode;
+    recording->thread_id = thread->timeline.id;
+    recording->capturing = true;
+    hc_status status = LOCKED(begin(recording, stream));
+    if (status != HC_OK) discard(recording);
+    return status;
+}
+
+/* Walks backwards from the end of lane 0, noting which lanes and edges lead there. */
+static hc_status check_joined(const hc_recording *recording) {
+    size_t lane_count = recording->lanes.count, stray = 0;
+    bool *lane_leads = hc_alloc(lane_count + recording->edge_count),
+         *edge_leads = lane_leads + lane_count;
+    if (!lane_leads) return HC_NO_MEMORY;
+    lane_leads[0] = true;
+    for (size_t i = recording->steps.count; i-- > 0;) {
+        const hc_step *step = &recording->steps.items[i];
+        if (step->kind == HC_STEP_WAIT) edge_leads[step->edge] |= lane_leads[step->lane];
+        if (step->kind == HC_STEP_RECORD) lane_leads[step->lane] |= edge_leads[step->edge];
+        if (step->kind == HC_STEP_RUN && !lane_leads[step->lane]) stray = step->lane;
+    }
+    for (size_t lane = 1; lane < lane_count; lane++)
+        if (!lane_leads[lane]) stray = lane;
+    hc_free(lane_leads);
+    HC_REQUIRE(
+        !stray, ACL_ERROR_RT_STREAM_UNJOINED,
+        "stream %u joined the capture, and the first stream never waited for the end of its work",
+        recording->lanes.items[stray].captured->timeline.id);
+    return HC_OK;
+}
+
+static hc_status complete(hc_recording *recording) {
+    for (size_t i = 0; i < recording->lanes.count; i++) {
+        hc_lane *lane = &recording->lanes.items[i];
+        HC_REQUIRE(!in_group(lane->captured), ACL_ERROR_STREAM_TASK_GROUP_STATUS,
+                   "stream %u still has a task group open", lane->captured->timeline.id);
+        if (i > 0) HC_TRY(hc_stream_create(NULL, recording->device, &lane->helper));
+    }
+    return check_joined(recording);
+}
+
+/* Sets *ended if the capture is over, even when it has failed. */
+static hc_status end(hc_stream *stream, const hc_thread *thread, hc_recording **ended) {
+    hc_recording *recording = stream->recording;
+    hc_status status = require_capturing(stream);
+    if (!recording) return status;
+    HC_REQUIRE(stream->lane == 0, ACL_ERROR_RT_STREAM_CAPTURE_UNMATCHED,
+               "the capture did not begin on stream %u, so it cannot end there",
+               stream->timeline.id);
+    HC_REQUIRE(recording->mode == ACL_MODEL_RI_CAPTURE_MODE_RELAXED ||
+                   recording->thread_id == thread->timeline.id,
+               ACL_ERROR_RT_STREAM_CAPTURE_UNMATCHED,
+               "only a relaxed capture can end on another thread than it began on");
+    if (status == HC_OK) status = complete(recording);
+    *ended = stop(recording);
+    return status;
+}
+
+hc_status hc_capture_end(hc_stream *stream, const hc_thread *thread, void **handle) {
+    hc_recording *recording = NULL;
+    hc_status status = LOCKED(end(stream, thread, &recording));
+    *handle = NULL;
+    if (!recording) return status;
+    if (status != HC_OK) {
+        discard(recording);
+        return status;
+    }
+    *handle = recording->handle;
+    recording->capturing = false;
+    hc_release(recording);
+    return HC_OK;
+}
+
+aclmdlRICaptureStatus hc_capture_status(hc_stream *stream, void **handle) {
+    aclmdlRICaptureStatus status = ACL_MODEL_RI_CAPTURE_STATUS_NONE;
+    pthread_mutex_lock(&lock);
+    const hc_recording *recording = stream->recording;
+    *handle = recording ? recording->handle : NULL;
+    if (recording)
+        status = recording->invalidated ? ACL_MODEL_RI_CAPTURE_STATUS_INVALIDATED
+                                        : ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE;
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+static hc_group_update take_update(hc_stream *stream) {
+    hc_group_update update = {0};
+    if (!stream->update) return update;
+    update = *stream->update;
+    hc_free(stream->update);
+    stream->update = NULL;
+    stream->diverted = false;
+    return update;
+}
+
+void hc_capture_abandon(hc_stream *stream) {
+    if (!stream->diverted) return;
+    hc_recording *ended = NULL;
+    pthread_mutex_lock(&lock);
+    hc_group_update update = take_update(stream);
+    if (stream->recording && stream->lane == 0) {
+        ended = stop(stream->recording);
+    } else if (stream->recording) {
+        stream->recording->invalidated = true;
+        release_lane(lane_of(stream));
+    }
+    pthread_mutex_unlock(&lock);
+    hc_release(update.group);
+    hc_release(update.replacement);
+    if (ended) discard(ended);
+}
+
+static hc_status open_segment(hc_stream *stream) {
+    hc_step step = {HC_STEP_RUN, stream->lane, 0, hc_segment_create()};
+    if (!step.segment || HC_PUSH(&stream->recording->steps, step) != HC_OK) {
+        hc_release(step.segment);
+        return HC_NO_MEMORY;
+    }
+    lane_of(stream)->open = step.segment;
+    return HC_OK;
+}
+
+static hc_status store(hc_stream *stream, hc_task *task, bool *stored) {
+    if (!stream->diverted) return HC_OK;
+    if (!stream->update) {
+        HC_TRY(require_capturing(stream));
+        if (!lane_of(stream)->open) HC_TRY(open_segment(stream));
+    }
+    HC_TRY(hc_sequence_append(
+        stream->update ? stream->update->replacement : lane_of(stream)->open->latest, task));
+    *stored = true;
+    return HC_OK;
+}
+
+hc_status hc_capture_store(hc_stream *stream, hc_task *task, bool *stored) {
+    return LOCKED(store(stream, task, stored));
+}
+
+static hc_status add_edge_step(hc_stream *stream, hc_step_kind kind, size_t edge) {
+    HC_REQUIRE(!stream->update && !in_group(stream), ACL_ERROR_STREAM_TASK_GROUP_INTR,
+               "events cannot be used inside a task group");
+    HC_TRY(require_capturing(stream));
+    HC_TRY(HC_PUSH(&stream->recording->steps, (hc_step){kind, stream->lane, edge, NULL}));
+    lane_of(stream)->open = NULL;
+    return HC_OK;
+}
+
+static hc_status record(hc_stream *stream, hc_capture_edge *edge) {
+    hc_recording *recording = stream->recording;
+    HC_TRY(add_edge_step(stream, HC_STEP_RECORD, recording ? recording->edge_count : 0));
+    *edge = (hc_capture_edge){stream->recording->id, stream->recording->edge_count++};
+    return HC_OK;
+}
+
+hc_status hc_capture_record(hc_stream *stream, hc_capture_edge *edge) {
+    return LOCKED(record(stream, edge));
+}
+
+static hc_status await(hc_stream *stream, hc_capture_edge edge) {
+    hc_recording *source;
+    LIST_FOREACH (source, &active, link)
+        if (source->id == edge.recording_id) break;
+    if (stream->recording && stream->recording != source) {
+        stream->recording->invalidated = true;
+        return hc_fail(ACL_ERROR_RT_CAPTURE_DEPENDENCY,
+                       "stream %u is capturing, and the event was recorded outside that capture",
+                       stream->timeline.id);
+    }
+    if (!stream->diverted) {
+        HC_REQUIRE(source, ACL_ERROR_RT_EVENT_CAPTURED,
+                   "the event was last recorded in a capture that has ended");
+        HC_TRY(add_lane(source, stream));
+    }
+    return add_edge_step(stream, HC_STEP_WAIT, edge.index);
+}
+
+hc_status hc_capture_await(hc_stream *stream, hc_capture_edge edge) {
+    return LOCKED(await(stream, edge));
+}
+
+hc_status hc_capture_keep(hc_stream *stream, void *object) {
+    hc_status status = HC_OK;
+    pthread_mutex_lock(&lock);
+    bool wanted = stream->diverted;
+    if (stream->update) status = HC_PUSH(&stream->update->replacement->holds, object);
+    if (stream->recording) status = HC_PUSH(&stream->recording->holds, object);
+    pthread_mutex_unlock(&lock);
+    if (!wanted || status != HC_OK) hc_release(object);
+    return status;
+}
+
+static hc_status group_begin(hc_stream *stream) {
+    HC_TRY(require_capturing(stream));
+    HC_REQUIRE(!in_group(stream), ACL_ERROR_STREAM_TASK_GROUP_STATUS,
+               "a task group is open already");
+    HC_TRY(open_segment(stream));
+    hc_segment *group = lane_of(stream)->open;
+    return hc_handle_open(HC_HANDLE_TASK_GROUP, hc_retain(group), &group->group_handle);
+}
+
+hc_status hc_capture_group_begin(hc_stream *stream) {
+    return LOCKED(group_begin(stream));
+}
+
+static hc_status group_end(hc_stream *stream, void **handle) {
+    HC_TRY(require_capturing(stream));
+    HC_REQUIRE(in_group(stream), ACL_ERROR_STREAM_TASK_GROUP_STATUS, "no task group is open");
+    *handle = lane_of(stream)->open->group_handle;
+    lane_of(stream)->open = NULL;
+    return HC_OK;
+}
+
+hc_status hc_capture_group_end(hc_stream *stream, void **handle) {
+    return LOCKED(group_end(stream, handle));
+}
+
+static hc_status update_begin(hc_stream *stream, hc_segment *group) {
+    HC_REQUIRE(!stream->update, ACL_ERROR_STREAM_TASK_GROUP_STATUS, "an update is open already");
+    HC_TRY(hc_capture_refuse_stream(stream));
+    hc_group_update *update = hc_alloc(sizeof *update);
+    if (update) update->replacement = hc_sequence_create();
+    if (!update || !update->replacement) {
+        hc_free(update);
+        return HC_NO_MEMORY;
+    }
+    update->group = hc_retain(group);
+    stream->update = update;
+    stream->diverted = true;
+    return HC_OK;
+}
+
+hc_status hc_capture_update_begin(hc_stream *stream, hc_segment *group) {
+    return LOCKED(update_begin(stream, group));
+}
+
+hc_status hc_capture_update_end(hc_stream *stream) {
+    pthread_mutex_lock(&lock);
+    hc_group_update update = take_update(stream);
+    pthread_mutex_unlock(&lock);
+    HC_REQUIRE(update.group, ACL_ERROR_STREAM_TASK_GROUP_STATUS, "no update is open on stream %u",
+               stream->timeline.id);
+    hc_status status = hc_segment_update(update.group, update.replacement, stream);
+    hc_release(update.group);
+    return status;
+}
+
+hc_status hc_capture_refuse_stream(const hc_stream *stream) {
+    HC_REQUIRE(!stream->diverted, ACL_ERROR_RT_STREAM_CAPTURED,
+               "not allowed while stream %u is capturing", stream->timeline.id);
+    return HC_OK;
+}
+
+static hc_status refuse_blocking(const hc_thread *thread) {
+    const hc_recording *recording;
+    LIST_FOREACH (recording, &active, link) {
+        bool own = recording->thread_id == thread->timeline.id &&
+                   recording->mode != ACL_MODEL_RI_CAPTURE_MODE_RELAXED;
+        bool global = recording->mode == ACL_MODEL_RI_CAPTURE_MODE_GLOBAL &&
+                      thread->capture_mode == ACL_MODEL_RI_CAPTURE_MODE_GLOBAL;
+        HC_REQUIRE(
+            !own && !global, ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT,
+            "a synchronous call is not allowed during a capture; use the asynchronous form, or "
+            "relax this thread with aclmdlRICaptureThreadExchangeMode");
+    }
+    return HC_OK;
+}
+
+hc_status hc_capture_refuse_blocking(const hc_thread *thread) {
+    if (!active_count || thread->capture_mode == ACL_MODEL_RI_CAPTURE_MODE_RELAXED) return HC_OK;
+    return LOCKED(refuse_blocking(thread));
+}

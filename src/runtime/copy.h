@@ -1,0 +1,18 @@
+/* Copies and fills. A NULL stream here means now, on the calling thread. */
+#pragma once
+
+#include "runtime/task.h"
+
+typedef struct hc_copy {
+    void *destination;
+    const void *source;
+    size_t width, height; /* bytes in a row, and rows */
+    size_t destination_pitch, source_pitch;
+    aclrtMemcpyKind kind;
+} hc_copy;
+
+/* Checks a copy and makes its task. *task is NULL if there is nothing to copy. */
+hc_status hc_copy_prepare(const hc_copy *copy, hc_task **task);
+hc_status hc_fill_prepare(void *destination, int value, size_t size, hc_task **task);
+/* Takes over a prepared task. Pageable memory has been finished with on return. */
+hc_status hc_transfer_start(hc_task *task, hc_thread *thread, int device, hc_stream *stream);

@@ -1,0 +1,47 @@
+#include "runtime/process.h"
+
+#include "base/json.h"
+#include "base/log.h"
+#include "base/settings.h"
+
+_Atomic int64_t hc_process_options[HC_OPTION_COUNT];
+
+static hc_spinlock lock;
+static uint64_t init_count;
+static bool ever_initialized;
+
+static hc_status read_config(const char *path) {
+    json_t *config, *value;
+    const char *key;
+    HC_TRY(hc_json_read_object(path, &config));
+    json_object_foreach(config, key, value) {
+        hc_log(ACL_WARNING, "%s: the setting \"%s\" has no effect in hostcann", path, key);
+    }
+    json_decref(config);
+    return HC_OK;
+}
+
+hc_status hc_process_initialize(const char *config_path) {
+    if (config_path && *config_path) HC_TRY(read_config(config_path));
+    hc_process_commit();
+    hc_spin_lock(&lock);
+    bool first = init_count++ == 0;
+    ever_initialized = true;
+    hc_spin_unlock(&lock);
+    HC_REQUIRE(first, ACL_ERROR_REPEAT_INITIALIZE, "already initialised");
+    const hc_settings *settings = hc_settings_get();
+    hc_log(ACL_INFO, "version " HC_VERSION ": %d emulated %s devices, %d compute threads",
+           settings->device_count, settings->soc->name, settings->threads);
+    return HC_OK;
+}
+
+hc_status hc_process_finalize(bool all, uint64_t *remaining) {
+    hc_spin_lock(&lock);
+    bool initialized = init_count > 0, ever = ever_initialized;
+    if (initialized) init_count = all ? 0 : init_count - 1;
+    if (remaining) *remaining = init_count;
+    hc_spin_unlock(&lock);
+    HC_REQUIRE(ever, ACL_ERROR_UNINITIALIZE, "aclInit has not been called");
+    HC_REQUIRE(initialized, ACL_ERROR_REPEAT_FINALIZE, "already finalised");
+    return HC_OK;
+}

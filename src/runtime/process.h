@@ -1,0 +1,11 @@
+/* Process-wide state behind aclInit and the system options. */
+#pragma once
+
+#include "runtime/device.h"
+
+hc_status hc_process_initialize(const char *config_path);
+/* Undoes one initialisation, or all of them. */
+hc_status hc_process_finalize(bool all, uint64_t *remaining);
+
+/* Encoded as a context's options are. */
+extern _Atomic int64_t hc_process_options[HC_OPTION_COUNT];

@@ -1,0 +1,88 @@
+/* A recording: the graph that a capture makes. Each captured stream is a lane. The graph keeps
+ * only edges between lanes; clocks come from the streams that replay it. */
+#pragma once
+
+#include "base/alloc.h"
+#include "runtime/mark.h"
+
+/* Tasks that run one after another. */
+typedef struct hc_sequence {
+    hc_object object;
+    uint64_t version;
+    HC_VECTOR(hc_task *) tasks;
+    HC_VECTOR(void *) holds; /* on the pool blocks that the tasks use */
+} hc_sequence;
+
+/* A stretch of one lane with no edge inside it. A task group is a segment with a handle. */
+typedef struct hc_segment {
+    hc_object object;
+    hc_spinlock lock;
+    hc_sequence *latest;  /* for replays launched from now on */
+    hc_sequence *applied; /* for replays under way: the last update that its stream has reached */
+    void *group_handle;
+} hc_segment;
+
+typedef enum hc_step_kind { HC_STEP_RUN, HC_STEP_RECORD, HC_STEP_WAIT } hc_step_kind;
+
+typedef struct hc_step {
+    hc_step_kind kind;
+    size_t lane;
+    size_t edge;         /* to record or wait for */
+    hc_segment *segment; /* to run */
+} hc_step;
+
+typedef struct hc_lane {
+    hc_stream *captured; /* while the capture lasts */
+    hc_segment *open;    /* where its next task goes */
+    hc_stream *helper;   /* replays it. Lane 0 has none, and runs on the caller's stream. */
+} hc_lane;
+
+typedef struct hc_destroy_callback {
+    void (*function)(void *);
+    void *argument;
+} hc_destroy_callback;
+
+typedef struct hc_recording {
+    hc_object object;
+    uint64_t id;
+    void *handle;
+    int device;
+    HC_VECTOR(hc_lane) lanes;
+    HC_VECTOR(hc_step) steps; /* in the order of the captured calls */
+    size_t edge_count;
+    HC_VECTOR(void *) holds;
+
+    /* Guarded in capture.c. */
+    atomic_bool capturing;
+    bool invalidated;
+    aclmdlRICaptureMode mode;
+    uint32_t thread_id;
+    LIST_ENTRY(hc_recording) link;
+
+    pthread_mutex_t lock; /* for the rest */
+    bool destroyed;
+    hc_mark last_replay;
+    HC_VECTOR(hc_destroy_callback) callbacks;
+    atomic_size_t users; /* the handle, and each queued segment */
+} hc_recording;
+
+hc_sequence *hc_sequence_create(void);
+/* Takes over the task only on success. */
+hc_status hc_sequence_append(hc_sequence *sequence, hc_task *task);
+hc_segment *hc_segment_create(void);
+
+/* With one reference for the caller, and an open handle. */
+hc_status hc_recording_create(int device, hc_recording **recording);
+hc_status hc_recording_on_destroy(hc_recording *recording, void (*function)(void *),
+                                  void *argument);
+hc_status hc_recording_destroy(hc_recording *recording);
+/* Drops a user. The last one runs the destroy callbacks: here, or as a notice of `stream`. */
+void hc_recording_leave(hc_recording *recording, hc_stream *stream);
+hc_status hc_recording_require_ended(const hc_recording *recording);
+
+hc_status hc_recording_replay(hc_recording *recording, hc_stream *stream);
+/* Takes over the sequence. */
+hc_status hc_segment_update(hc_segment *segment, hc_sequence *sequence, hc_stream *stream);
+
+/* To be freed with hc_free. */
+hc_status hc_recording_to_json(hc_recording *recording, char **text);

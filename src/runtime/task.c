@@ -1,0 +1,60 @@
+#include "runtime/task.h"
+
+#include "base/alloc.h"
+#include "runtime/callback.h"
+#include "runtime/gate.h"
+
+const hc_observer *_Atomic hc_task_observer;
+_Atomic int64_t hc_execute_timeout, hc_wait_timeout;
+
+void *hc_task_create(const hc_task_type *type, size_t size, size_t access_count) {
+    hc_task *task = hc_alloc(size + access_count * sizeof(hc_access));
+    if (!task) return NULL;
+    task->type = type;
+    task->accesses = (hc_access *)((char *)task + size);
+    task->access_count = access_count;
+    return task;
+}
+
+void hc_task_destroy(hc_task *task) {
+    for (size_t i = 0; i < task->access_count; i++) hc_place_close(&task->accesses[i].place);
+    hc_moment_drop(&task->moment);
+    if (task->type->destroy)
+        task->type->destroy(task);
+    else
+        hc_free(task);
+}
+
+/* A kernel cannot be interrupted, so one that overruns fails when it ends. */
+static hc_status run_within(hc_task *task, hc_run *run, int64_t limit) {
+    int64_t start = hc_now();
+    HC_TRY(task->type->run(task, run));
+    int64_t taken = hc_now() - start;
+    HC_REQUIRE(taken <= limit, ACL_ERROR_RT_AICORE_TIMEOUT,
+               "it took %lld us, and the operator timeout is %lld us",
+               (long long)(taken / HC_MICROSECOND), (long long)(limit / HC_MICROSECOND));
+    return HC_OK;
+}
+
+hc_status hc_task_execute(hc_task *task, hc_run *run) {
+    const hc_observer *observer = hc_task_observer;
+    if (observer && observer->started) observer->started(task, run);
+    int64_t limit = task->type->traits & HC_TASK_COMPUTES ? hc_execute_timeout : 0;
+    hc_status status = limit ? run_within(task, run, limit) : task->type->run(task, run);
+    if (observer && observer->stopped) observer->stopped(task, run, status);
+    if (status > HC_OK && task->label) hc_message_prefix("%s", task->label);
+    return status;
+}
+
+hc_status hc_task_run_now(hc_task *task, hc_thread *thread, int device) {
+    hc_run run = {.device = device};
+    task->thread_id = thread->os_id;
+    task->moment.stamp = hc_timeline_tick(&thread->timeline);
+    hc_observe_submission(task, NULL);
+    hc_gate_enter();
+    hc_status status = hc_task_execute(task, &run);
+    hc_gate_leave();
+    if (status != HC_OK) hc_exception_raise(task, &run, status);
+    hc_task_destroy(task);
+    return status;
+}

@@ -1,0 +1,108 @@
+/* The task: the one record of a piece of device work. It owns its arguments and declares the
+ * memory it touches. It is never changed by running, so a captured graph can run it again. */
+#pragma once
+
+#include <bsd/sys/queue.h>
+
+#include "memory/registry.h"
+#include "runtime/thread.h"
+
+enum { HC_MAX_RANK = 8 };
+
+/* What a task's run returns when it has arranged to be woken, and is to be called again then. */
+enum { HC_PARKED = -1 };
+
+typedef enum hc_access_mode { HC_READ = 1, HC_WRITE = 2 } hc_access_mode;
+
+typedef struct hc_access {
+    hc_place place;
+    hc_access_mode mode;
+    int rank;
+    size_t element_size;
+    int64_t dims[HC_MAX_RANK], strides[HC_MAX_RANK]; /* in elements */
+} hc_access;
+
+static inline void hc_access_set_bytes(hc_access *access, hc_access_mode mode, size_t size) {
+    access->mode = mode;
+    access->rank = 0;
+    access->element_size = size;
+}
+
+typedef struct hc_task hc_task;
+typedef struct hc_stream hc_stream;
+
+/* The changing state of whatever runs tasks: a stream, or a blocking call. */
+typedef struct hc_run {
+    hc_stream *stream; /* NULL in a blocking call, where tasks cannot park */
+    int device;
+    bool cancelled;
+    /* These last while one task parks and resumes. */
+    bool resuming;
+    struct hc_fence *job;
+    int64_t deadline;
+    /* These are for a task that runs a sequence of others. */
+    struct hc_sequence *sequence;
+    size_t position;
+    bool between_tasks;
+    /* What the stream is parked on. */
+    struct hc_fence *fence;
+    LIST_ENTRY(hc_run) fence_link, watch_link;
+    bool watching;
+    const _Atomic uint64_t *word;
+    uint64_t word_seen;
+    int64_t wake_time;
+} hc_run;
+
+typedef enum hc_task_traits {
+    HC_TASK_ORDERS = 1,    /* runs even on a stopped stream, so that its waiters are not stranded */
+    HC_TASK_COMPUTES = 2,  /* is bound by the operator timeout */
+    HC_TASK_COMPOSITE = 4, /* runs other tasks, which pass the observers themselves */
+    HC_TASK_NEEDS_MOMENT = 8,
+} hc_task_traits;
+
+typedef struct hc_task_type {
+    const char *name;
+    unsigned traits;
+    hc_status (*run)(hc_task *task, hc_run *run);
+    /* Drops everything but the accesses, and the task's own memory. NULL means hc_free. */
+    void (*destroy)(hc_task *task);
+} hc_task_type;
+
+struct hc_task {
+    const hc_task_type *type;
+    const char *label; /* a node or operator name, or NULL */
+    hc_access *accesses;
+    size_t access_count;
+    bool brief; /* takes less time than waking a thread */
+    /* Set on submission. */
+    uint32_t thread_id;
+    hc_moment moment; /* `known` only with HC_TASK_NEEDS_MOMENT; zero in a captured graph */
+    hc_task *next;
+};
+
+/* A zeroed task of `size` bytes, followed by room for its accesses. */
+void *hc_task_create(const hc_task_type *type, size_t size, size_t access_count);
+void hc_task_destroy(hc_task *task);
+
+/* Runs a task, or a step of a composite one, past the observer. */
+hc_status hc_task_execute(hc_task *task, hc_run *run);
+/* Runs and destroys a task on the calling thread. */
+hc_status hc_task_run_now(hc_task *task, hc_thread *thread, int device);
+
+/* Sees all device work. Any member may be NULL. A task that parks starts and stops repeatedly. */
+typedef struct hc_observer {
+    void (*submitted)(const hc_task *task, const hc_stream *stream); /* before it can run */
+    void (*started)(const hc_task *task, const hc_run *run);
+    void (*stopped)(const hc_task *task, const hc_run *run, hc_status status);
+} hc_observer;
+
+/* NULL for none. An observer must outlive any task that may have seen it. */
+extern const hc_observer *_Atomic hc_task_observer;
+
+static inline void hc_observe_submission(const hc_task *task, const hc_stream *stream) {
+    const hc_observer *observer = hc_task_observer;
+    if (observer && observer->submitted) observer->submitted(task, stream);
+}
+
+/* In nanoseconds; 0 is no limit. */
+extern _Atomic int64_t hc_execute_timeout, hc_wait_timeout;

@@ -1,0 +1,25 @@
+/* Queued stores to, and waits on, a 64-bit word. */
+#pragma once
+
+#include "runtime/task.h"
+
+/* In the order of the ACL_STREAM_WAIT_VALUE_ flags. */
+typedef enum hc_comparison {
+    HC_AT_LEAST,
+    HC_EQUAL,
+    HC_ANY_BIT,
+    HC_ANY_BIT_CLEAR_IN_BOTH
+} hc_comparison;
+
+typedef struct hc_value_wait {
+    hc_comparison comparison;
+    uint64_t value;
+    int32_t writer_pid; /* if not 0, the wait fails should that process end */
+} hc_value_wait;
+
+/* Both copy the place. A `rising` store never lowers the word. */
+hc_status hc_value_write(hc_stream *stream, hc_place word, uint64_t value, bool rising);
+hc_status hc_value_await(hc_stream *stream, hc_place word, hc_value_wait wait);
+
+/* The same wait on the calling thread. Fails with ACL_ERROR_RT_EVENT_SYNC_TIMEOUT. */
+hc_status hc_value_sleep(hc_thread *thread, hc_place word, hc_value_wait wait, int64_t deadline);
