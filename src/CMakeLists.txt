@@ -30,10 +30,14 @@ foreach(schema onnx om)
   list(APPEND core ${CMAKE_CURRENT_BINARY_DIR}/${schema}.pb-c.c)
 endforeach()
 
-add_library(hostcann SHARED ${core} api/call.c)
-target_include_directories(hostcann SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(hostcann PUBLIC hostcann_internal Threads::Threads
+add_library(hostcann_core STATIC ${core} api/call.c)
+target_include_directories(hostcann_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(hostcann_core PUBLIC hostcann_internal Threads::Threads
   PRIVATE dep::dnnl dep::jansson dep::protobuf-c dep::xxhash OpenMP::OpenMP_C m)
+
+add_library(hostcann SHARED api/link_only.c)
+target_link_libraries(hostcann PUBLIC hostcann_internal Threads::Threads
+  PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,hostcann_core>)
 restrict_exports(hostcann core.map)
 
 function(add_instruction_set isa)
@@ -42,8 +46,11 @@ function(add_instruction_set isa)
   target_compile_definitions(loops_${isa} PRIVATE HC_ISA=${isa})
   # None of these changes a result, apart from fusing a multiplication with an addition.
   target_compile_options(loops_${isa} PRIVATE -fopenmp-simd -fwrapv -fno-math-errno
-    -fno-trapping-math -ffp-contract=fast -g1 $<$<NOT:$<BOOL:${HOSTCANN_SANITIZE}>>:-O3> ${ARGN})
-  target_sources(hostcann PRIVATE $<TARGET_OBJECTS:loops_${isa}>)
+    -fno-trapping-math -ffp-contract=fast -g1 ${ARGN})
+  if(NOT HOSTCANN_SANITIZE)
+    target_compile_options(loops_${isa} PRIVATE -O3)
+  endif()
+  target_sources(hostcann_core PRIVATE $<TARGET_OBJECTS:loops_${isa}>)
 endfunction()
 
 add_instruction_set(portable)

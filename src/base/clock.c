@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/alloc.h"
+#include "base/recycle.h"
 
 enum { MAX_TIMELINES = 1 << 16 };
 
@@ -80,15 +80,23 @@ bool hc_timeline_knows(hc_timeline *timeline, hc_stamp stamp) {
     return known;
 }
 
+static size_t bytes_for(size_t capacity) {
+    return sizeof(hc_clock) + capacity * sizeof(hc_stamp);
+}
+
+static void destroy_clock(void *self) {
+    hc_recycled_free(self, bytes_for(((hc_clock *)self)->capacity));
+}
+
 /* Gives the timeline a clock of its own, with room for `extra` more stamps. */
 static hc_status make_writable(hc_timeline *timeline, size_t extra) {
     hc_clock *old = timeline->known;
     size_t count = clock_size(old);
     if (old && old->capacity >= count + extra && hc_is_unique(old)) return HC_OK;
     size_t capacity = count + extra + 4;
-    hc_clock *clock = hc_alloc_uninitialized(sizeof *clock + capacity * sizeof(hc_stamp));
+    hc_clock *clock = hc_recycled_alloc(bytes_for(capacity));
     if (!clock) return HC_NO_MEMORY;
-    hc_object_init(&clock->object, hc_free);
+    hc_object_init(&clock->object, destroy_clock);
     clock->count = count;
     clock->capacity = capacity;
     if (old) memcpy(clock->stamps, old->stamps, count * sizeof(hc_stamp));
@@ -154,6 +162,7 @@ hc_status hc_timeline_follow(hc_timeline *timeline, hc_timeline *other) {
 hc_moment hc_timeline_moment(hc_timeline *timeline) {
     hc_spin_lock(&timeline->lock);
     hc_moment moment = {{timeline->slot, timeline->now}, hc_retain(timeline->known)};
+    atomic_store_explicit(&timeline->published, moment.stamp.count, memory_order_relaxed);
     hc_spin_unlock(&timeline->lock);
     return moment;
 }

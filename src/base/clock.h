@@ -28,6 +28,7 @@ typedef struct hc_timeline {
     uint32_t slot; /* reused after the timeline ends, and then goes on counting */
     uint32_t id;   /* never reused */
     _Atomic uint64_t now;
+    _Atomic uint64_t published; /* the latest step of which a moment has been taken */
     hc_spinlock lock;
     hc_clock *known;
 } hc_timeline;

@@ -186,6 +186,34 @@ static hc_status choose_and_charge(hc_pool *pool, size_t size, hc_timeline *stre
     return chosen->growth ? hc_budget_charge(pool->arena.device, chosen->growth) : HC_OK;
 }
 
+typedef enum audience { EVERY_STREAM, THIS_STREAM, SOME_STREAMS } audience;
+
+/* Steps that no moment has told apart will all be learnt together. */
+static audience audience_of(const hc_block *block, const hc_timeline *stream) {
+    if (!block || block->state != HC_BLOCK_CACHED) return SOME_STREAMS;
+    audience widest = EVERY_STREAM;
+    for (size_t i = 0; i < block->uses.count; i++) {
+        hc_stamp released = block->uses.items[i].released;
+        if (hc_stamp_witnessed(released)) continue;
+        if (released.slot != stream->slot || released.count <= stream->published) return SOME_STREAMS;
+        widest = THIS_STREAM;
+    }
+    return widest;
+}
+
+/* Old cuts attract requests of their size into the middle of free space. So what remains of a
+ * run is merged, as far as that loses no stream anything. */
+static void merge_equivalent(hc_block *block, hc_timeline *stream) {
+    audience own = audience_of(block, stream);
+    for (; own != SOME_STREAMS && audience_of(after(block), stream) == own; block->pool->stats.merges++) {
+        set_unsettled(block, block->unsettled || after(block)->unsettled);
+        absorb_next(block);
+        if (own == EVERY_STREAM) continue;
+        block->uses.count = 1;
+        block->uses.items[0] = (hc_use){stream->id, 0, hc_timeline_tick(stream)};
+    }
+}
+
 static void count_reuse(hcPoolStats *stats, run chosen, const hc_timeline *stream) {
     if (chosen.growth)
         stats->fresh++;
@@ -205,6 +233,7 @@ hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_blo
     }
     hc_block *block = chosen.first, *last = block, *rest;
     size_t end = block->offset + size;
+    bool exact = block->size == size;
     while (last->offset + last->size < end) last = after(last);
     if (last->offset + last->size > end &&
         hc_blocks_split(last, end - last->offset, &rest) != HC_OK) {
@@ -216,6 +245,7 @@ hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_blo
     set_state(block, HC_BLOCK_LEASED);
     set_unsettled(block, false);
     for (; block->size < size; stats->merges++) absorb_next(block);
+    if (!exact) merge_equivalent(after(block), stream);
     hc_unpoison(start_of(block), size);
     pool->touched = HC_MAX(pool->touched, end);
     stats->reserved += chosen.growth;

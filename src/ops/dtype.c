@@ -47,6 +47,12 @@ static bool is_unsigned(hc_dtype dtype) {
                                   HC_TYPE(ACL_UINT64));
 }
 
+int64_t hc_dtype_limit(hc_dtype dtype, bool greatest) {
+    if (dtype == ACL_BOOL) return greatest;
+    int64_t top = INT64_MAX >> (64 - 8 * hc_dtype_size(dtype) - is_unsigned(dtype)) % 64;
+    return greatest ? top : is_unsigned(dtype) ? 0 : -top - 1;
+}
+
 hc_dtype hc_dtype_promote(hc_dtype a, hc_dtype b) {
     if (a == b || b == ACL_BOOL) return a;
     if (a == ACL_BOOL) return b;

@@ -38,6 +38,8 @@ static inline bool hc_dtype_is_float(hc_dtype dtype) {
 /* In bytes, rounded up. 0 for a type with no fixed size. */
 size_t hc_dtype_size(hc_dtype dtype);
 const char *hc_dtype_name(hc_dtype dtype);
+/* The least or greatest value of bool or of one of HC_INTEGERS. */
+int64_t hc_dtype_limit(hc_dtype dtype, bool greatest);
 /* PyTorch's rule for two tensors. */
 hc_dtype hc_dtype_promote(hc_dtype a, hc_dtype b);
 

@@ -18,7 +18,7 @@ static void destroy_program(void *self) {
     hc_program *program = self;
     for (hc_task *spare; (spare = program->spares);) {
         program->spares = spare->next;
-        hc_free(spare);
+        hc_task_free(spare);
     }
     for (size_t i = 0; i < program->steps.count; i++) hc_release(program->steps.items[i].kernel);
     hc_free(program->steps.items);
@@ -64,7 +64,7 @@ static hc_status run_step(hc_task *task, hc_run *run) {
 
 static void destroy_step(hc_task *task) {
     hc_release(((step_task *)task)->program);
-    hc_free(task);
+    hc_task_free(task);
 }
 
 static const hc_task_type step_type = {"operator", HC_TASK_COMPUTES, run_step, destroy_step};

@@ -28,7 +28,7 @@ static void destroy_job(void *self) {
     hc_job *job = self;
     hc_moment_drop(&job->moment);
     hc_release(job->stream);
-    hc_fence_destroy(job);
+    hc_free(job);
 }
 
 static hc_job *create_job(hc_stream *stream, void (*function)(void *), void *argument) {

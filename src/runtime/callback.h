@@ -4,7 +4,7 @@
 #include "acl/acl_rt.h"
 #include "runtime/fence.h"
 
-/* One call of one function. The fence is signalled when it has returned. */
+/* One call of one function. The fence is signalled, never with a failure, when it has returned. */
 typedef struct hc_job {
     hc_fence fence;
     void (*function)(void *);

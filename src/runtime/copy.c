@@ -33,7 +33,7 @@ static hc_status run_fill(hc_task *task, hc_run *run) {
 
 static void destroy_transfer(hc_task *task) {
     hc_free(((transfer *)task)->staging);
-    hc_free(task);
+    hc_task_free(task);
 }
 
 static const hc_task_type copy_type = {"copy", 0, run_copy, destroy_transfer};

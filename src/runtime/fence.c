@@ -1,15 +1,18 @@
 #include "runtime/fence.h"
 
 #include "base/alloc.h"
+#include "base/recycle.h"
 #include "runtime/stream.h"
 
-void hc_fence_destroy(void *self) {
+static void destroy_fence(void *self) {
     hc_free(((hc_fence *)self)->message);
-    hc_free(self);
+    hc_recycled_free(self, sizeof(hc_fence));
 }
 
 hc_fence *hc_fence_create(void) {
-    return hc_object_create(sizeof(hc_fence), hc_fence_destroy);
+    hc_fence *fence = hc_recycled_alloc(sizeof *fence);
+    if (fence) hc_object_init(&fence->object, destroy_fence);
+    return fence;
 }
 
 void hc_fence_signal(hc_fence *fence, hc_status status, const char *message) {

@@ -15,8 +15,6 @@ typedef struct hc_fence {
     int64_t time;
 } hc_fence;
 
-/* For a fence that is the first member of something else, and for that thing's destroy. */
-void hc_fence_destroy(void *self);
 hc_fence *hc_fence_create(void);
 
 /* Only the first signal counts. */

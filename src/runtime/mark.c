@@ -1,6 +1,5 @@
 #include "runtime/mark.h"
 
-#include "base/alloc.h"
 #include "runtime/stream.h"
 #include "runtime/watch.h"
 
@@ -35,7 +34,7 @@ static void destroy_mark_task(hc_task *task) {
     if (self->count) self->count->pending--;
     hc_release(self->count);
     hc_release(self->fence);
-    hc_free(self);
+    hc_task_free(task);
 }
 
 static const hc_task_type record_type = {"event record", HC_TASK_ORDERS, run_record,

@@ -67,7 +67,7 @@ static void destroy_segment_task(hc_task *task) {
     if (self->recording) hc_recording_leave(self->recording, self->caller);
     hc_release(self->recording);
     hc_release(self->caller);
-    hc_free(self);
+    hc_task_free(task);
 }
 
 static const hc_task_type segment_type = {"graph segment", HC_TASK_COMPOSITE, run_segment,

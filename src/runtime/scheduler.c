@@ -6,6 +6,8 @@
 
 /* Two, so that streams overlap even on one core. Few, because each may lead a compute team. */
 enum { LEAST_WORKERS = 2, MOST_WORKERS = 8 };
+/* A few microseconds. Each look at the queue costs its submitter a cache miss. */
+enum { SPINS_PER_LOOK = 128 };
 #define DISMISS_TEAM_AFTER (50 * HC_MILLISECOND)
 
 typedef struct worker {
@@ -34,17 +36,23 @@ static void sleep_until_roused(worker *self) {
     }
 }
 
+static hc_stream *pop_locked(void) {
+    hc_stream *stream = STAILQ_FIRST(&queue.ready);
+    if (stream) {
+        STAILQ_REMOVE_HEAD(&queue.ready, ready_link);
+        owes_wake = --queue.ready_count > 0;
+    }
+    return stream;
+}
+
 /* Entered as a searcher, and left as none. */
 static hc_stream *next_stream(worker *self) {
     for (;;) {
         bool patient = true;
-        for (hc_spinner spinner = {0}; !queue.ready_count && patient;) patient = hc_spin(&spinner);
+        for (hc_spinner spinner = {0}; patient && (spinner.rounds % SPINS_PER_LOOK || !queue.ready_count);)
+            patient = hc_spin(&spinner);
         hc_spin_lock(&queue.lock);
-        hc_stream *stream = STAILQ_FIRST(&queue.ready);
-        if (stream) {
-            STAILQ_REMOVE_HEAD(&queue.ready, ready_link);
-            owes_wake = --queue.ready_count > 0;
-        }
+        hc_stream *stream = pop_locked();
         bool sleeps = !stream && !patient;
         if (sleeps) self->asleep = true;
         queue.searching -= stream || sleeps;
@@ -57,7 +65,7 @@ static hc_stream *next_stream(worker *self) {
 static void *worker_main(void *self) {
     is_worker = true;
     for (;;) {
-        hc_stream_drain(next_stream(self));
+        hc_stream_drain(next_stream(self), false);
         hc_spin_lock(&queue.lock);
         queue.searching++;
         hc_spin_unlock(&queue.lock);
@@ -114,6 +122,16 @@ void hc_scheduler_share_work(void) {
     owes_wake = false;
     hc_spin_lock(&queue.lock);
     rouse_and_unlock();
+}
+
+bool hc_scheduler_help(void) {
+    if (!hc_scheduler_has_backlog()) return false;
+    hc_spin_lock(&queue.lock);
+    hc_stream *stream = pop_locked();
+    hc_spin_unlock(&queue.lock);
+    bool finished = stream && hc_stream_drain(stream, true);
+    hc_scheduler_share_work();
+    return finished;
 }
 
 bool hc_scheduler_has_backlog(void) {

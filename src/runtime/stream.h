@@ -70,7 +70,9 @@ hc_status hc_stream_failure(hc_stream *stream, bool clear);
 
 /* ---- For workers and tasks ---- */
 
-void hc_stream_drain(hc_stream *stream);
+/* Runs a ready stream for a turn. A `guest` is a host thread, and runs only brief tasks. False if
+ * the stream had more to do, and went back to the scheduler. */
+bool hc_stream_drain(hc_stream *stream, bool guest);
 /* Runs one task under the stream's failure rules. False if it parked. */
 bool hc_stream_step(hc_stream *stream, hc_task *task);
 /* Harmless if the stream has no reason to wake. */

@@ -8,6 +8,8 @@
 
 /* After this many brief tasks, or one that is not, other streams get their turn. */
 enum { BRIEF_TASKS_PER_TURN = 64 };
+/* The next task is still in its submitter's cache. */
+enum { PREFETCHED_BYTES = 256 };
 
 static void report_failure(hc_stream *stream, hc_task *task, hc_status status) {
     hc_message_prefix("%s on stream %u", task->type->name, stream->timeline.id);
@@ -39,12 +41,15 @@ static void retire(hc_stream *stream, hc_task *task) {
 }
 
 /* Runs tasks until the batch is empty or the turn is over. False if the stream parked. */
-static bool run_batch(hc_stream *stream, int *turn) {
+static bool run_batch(hc_stream *stream, bool guest, int *turn) {
     bool parked = false;
     hc_gate_enter();
     while (stream->batch && !parked && *turn > 0 && !hc_gate_closing()) {
         hc_task *task = stream->batch;
+        for (size_t line = 0; line < PREFETCHED_BYTES; line += 64) __builtin_prefetch((void *)((uintptr_t)task->next + line), 1);
         *turn = task->brief ? *turn - 1 : 0;
+        if (task->type->traits & HC_TASK_COMPOSITE && guest) *turn = 0;
+        if (*turn == 0 && guest) break;
         if (*turn == 0) hc_scheduler_share_work();
         stream->run.cancelled = stream->completed < stream->cancel_until;
         parked = !hc_stream_step(stream, task);
@@ -52,13 +57,6 @@ static bool run_batch(hc_stream *stream, int *turn) {
     }
     hc_gate_leave();
     return !parked;
-}
-
-/* Staying a moment with an empty stream saves its submitter a trip through the scheduler. */
-static void linger(hc_stream *stream) {
-    for (hc_spinner spinner = {0}; stream->submitted == stream->completed &&
-                                   !hc_scheduler_has_backlog() && hc_spin(&spinner);) {
-    }
 }
 
 /* Gives the worker more to do and returns HC_STREAM_ACTIVE, or lets go of the stream. */
@@ -76,23 +74,22 @@ static hc_stream_state refill(hc_stream *stream, bool parked) {
     return state;
 }
 
-void hc_stream_drain(hc_stream *stream) {
+bool hc_stream_drain(hc_stream *stream, bool guest) {
     bool parked = false;
     for (int turn = BRIEF_TASKS_PER_TURN;;) {
         if (parked || !stream->batch) {
             hc_stream_state state = refill(stream, parked);
             if (state == HC_STREAM_IDLE) hc_release(stream);
-            if (state != HC_STREAM_ACTIVE) return;
+            if (state != HC_STREAM_ACTIVE) return true;
         }
-        if ((turn == 0 || parked) && hc_scheduler_has_backlog()) {
+        if ((turn == 0 || parked) && (guest || hc_scheduler_has_backlog())) {
             hc_scheduler_enqueue(stream);
-            return;
+            return false;
         }
         if (turn == 0) turn = BRIEF_TASKS_PER_TURN;
         hc_fence_unpark(&stream->run);
         hc_unwatch(&stream->run);
-        parked = !run_batch(stream, &turn);
-        if (!stream->batch) linger(stream);
+        parked = !run_batch(stream, guest, &turn);
     }
 }
 

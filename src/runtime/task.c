@@ -1,6 +1,6 @@
 #include "runtime/task.h"
 
-#include "base/alloc.h"
+#include "base/recycle.h"
 #include "runtime/callback.h"
 #include "runtime/gate.h"
 
@@ -8,9 +8,11 @@ const hc_observer *_Atomic hc_task_observer;
 _Atomic int64_t hc_execute_timeout, hc_wait_timeout;
 
 void *hc_task_create(const hc_task_type *type, size_t size, size_t access_count) {
-    hc_task *task = hc_alloc(size + access_count * sizeof(hc_access));
+    size_t total = size + access_count * sizeof(hc_access);
+    hc_task *task = hc_recycled_alloc(total);
     if (!task) return NULL;
     task->type = type;
+    task->size = (uint32_t)total;
     task->accesses = (hc_access *)((char *)task + size);
     task->access_count = access_count;
     return task;
@@ -22,7 +24,11 @@ void hc_task_destroy(hc_task *task) {
     if (task->type->destroy)
         task->type->destroy(task);
     else
-        hc_free(task);
+        hc_task_free(task);
+}
+
+void hc_task_free(hc_task *task) {
+    hc_recycled_free(task, task->size);
 }
 
 /* A kernel cannot be interrupted, so one that overruns fails when it ends. */

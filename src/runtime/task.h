@@ -64,7 +64,7 @@ typedef struct hc_task_type {
     const char *name;
     unsigned traits;
     hc_status (*run)(hc_task *task, hc_run *run);
-    /* Drops everything but the accesses, and the task's own memory. NULL means hc_free. */
+    /* Drops everything but the accesses, and ends with hc_task_free, which is the default. */
     void (*destroy)(hc_task *task);
 } hc_task_type;
 
@@ -73,6 +73,7 @@ struct hc_task {
     const char *label; /* a node or operator name, or NULL */
     hc_access *accesses;
     size_t access_count;
+    uint32_t size; /* of its memory */
     bool brief; /* takes less time than waking a thread */
     /* Set on submission. */
     uint32_t thread_id;
@@ -83,6 +84,7 @@ struct hc_task {
 /* A zeroed task of `size` bytes, followed by room for its accesses. */
 void *hc_task_create(const hc_task_type *type, size_t size, size_t access_count);
 void hc_task_destroy(hc_task *task);
+void hc_task_free(hc_task *task);
 
 /* Runs a task, or a step of a composite one, past the observer. */
 hc_status hc_task_execute(hc_task *task, hc_run *run);

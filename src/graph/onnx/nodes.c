@@ -125,12 +125,11 @@ static hc_status clip(const translation *t) {
     for (int i = 1; i <= 2; i++) {
         double bound =
             hc_attr_real(t->spec.attrs, i == 1 ? "min" : "max", i == 1 ? -INFINITY : INFINITY);
-        int64_t limit = i == 1 ? INT64_MIN : INT64_MAX;
         if (inputs[i]) continue;
         HC_TRY(hc_dtype_is_float(dtype) ? scalar(t, dtype, &bound, ACL_DOUBLE, &inputs[i])
-                                        : scalar(t, ACL_INT64, &limit, ACL_INT64, &inputs[i]));
+                                        : scalar(t, dtype, &(int64_t){hc_dtype_limit(dtype, i == 2)}, ACL_INT64, &inputs[i]));
     }
-    return emit(t, "Clip", HC_ATTRS(HC_INT("dtype", dtype)), inputs, 3, t->outputs);
+    return emit(t, "Clip", HC_NO_ATTRS, inputs, 3, t->outputs);
 }
 
 static hc_status dropout(const translation *t) {

@@ -28,10 +28,10 @@ static hc_status plan(hc_kernel *k) {
 static void softmax_rows(void *context, int64_t begin, int64_t end, int thread) {
     const hc_args *args = context;
     const state *s = args->kernel->state;
+    const hc_simd *simd = hc_simd_get();
     for (int64_t row = begin; row < end; row++) {
-        hc_simd_get()->softmax[s->x.compute](hc_row_target(args, &s->y, row, thread),
-                                             hc_row_read(args, &s->x, row, thread), s->x.length,
-                                             args->kernel->op->variant);
+        (args->kernel->op->variant ? simd->log_softmax : simd->softmax)[s->x.compute](hc_row_target(args, &s->y, row, thread),
+                                             hc_row_read(args, &s->x, row, thread), s->x.length);
         hc_row_commit(args, &s->y, row, thread);
     }
 }

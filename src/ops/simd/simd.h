@@ -60,7 +60,8 @@ typedef struct hc_simd {
     hc_total (*fold[HC_FOLD_COUNT][HC_COMPUTE_COUNT])(const void *x, int64_t count);
 
     /* For HC_F32 and HC_F64. */
-    void (*softmax[2])(void *y, const void *x, int64_t length, bool logarithm);
+    void (*softmax[2])(void *y, const void *x, int64_t length);
+    void (*log_softmax[2])(void *y, const void *x, int64_t length);
     void (*normalize[2])(hc_norm_row *row);
 } hc_simd;
 

@@ -1,0 +1,7 @@
+find_package(OpenCL REQUIRED)
+
+add_executable(bench_streams streams.c measure.c)
+target_link_libraries(bench_streams PRIVATE ascendcl OpenCL::OpenCL)
+
+add_executable(bench_pool pool.c measure.c)
+target_link_libraries(bench_pool PRIVATE ascendcl hostcann)

@@ -1,0 +1,72 @@
+"""Writes the coverage page from what the installed libraries export.
+
+usage: coverage.py PAGE, once set_env.sh has been sourced
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import sys
+import textwrap
+from collections.abc import Iterable
+from pathlib import Path
+
+from ge.es.graph_builder import operator_names
+
+LEFT_OUT = {
+    "There is no ECC memory to repair": "aclrtGetMemUceInfo aclrtMemUceRepair aclrtRepairError",
+    "There are no AI cores to ration": """
+        aclrtGetDeviceResLimit aclrtSetDeviceResLimit aclrtResetDeviceResLimit
+        aclrtGetStreamResLimit aclrtSetStreamResLimit aclrtResetStreamResLimit
+        aclrtGetResInCurrentThread aclrtUseStreamResInCurrentThread
+        aclrtUnuseStreamResInCurrentThread""",
+    "There is no device cache to hint": "aclrtCmoAsync aclrtMemFlush aclrtMemInvalidate",
+}
+
+INTRODUCTION = """\
+# Coverage
+
+`make docs` generates this page from the built libraries. A function that is not listed is not
+exported, so a client that probes for it takes its fallback.
+"""
+
+
+def exports(library: Path) -> set[str]:
+    command = ["nm", "-D", "--defined-only", "-j", str(library)]
+    names = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
+    return {name for name in names if re.match("([aA]cl|hc)[a-zA-Z]", name)}
+
+
+def listing(names: Iterable[str]) -> str:
+    return textwrap.fill(", ".join(f"`{name}`" for name in sorted(names)), 100) + "\n"
+
+
+def page(folder: Path) -> str:
+    libraries = {path.name: exports(path) for path in sorted(folder.glob("*.so"))}
+    parts = [INTRODUCTION]
+    for name, names in libraries.items():
+        pieces = {other: some for other, some in libraries.items() if some and some < names}
+        own = names.difference(*pieces.values())
+        if names:
+            parts.append(f"## {name}\n")
+        if pieces:
+            parts.append(f"Everything in {listing(pieces)}")
+        if own:
+            # The two phases of an operator are listed as one.
+            parts.append(listing(n for n in own if not n.endswith("GetWorkspaceSize")))
+    parts += ["## Libraries that exist only to be linked\n"]
+    parts += [listing(name for name, names in libraries.items() if not names)]
+    parts += ["## Left out on purpose\n"]
+    for reason, text in LEFT_OUT.items():
+        exported = set(text.split()) & set().union(*libraries.values())
+        if exported:
+            sys.exit(f"listed as left out, but exported: {sorted(exported)}")
+        parts.append(f"{reason}:\n{listing(text.split())}")
+    parts += ["## Operators\n", "For models and the graph builder; see [models](models.md).\n"]
+    return "\n".join([*parts, listing(operator_names())])
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1]).write_text(page(Path(os.environ["ASCEND_HOME_PATH"]) / "lib64"))

@@ -1,0 +1,23 @@
+require_library(cmocka cmocka.h libcmocka-dev)
+
+add_library(test_support STATIC c/support.c)
+target_link_libraries(test_support PUBLIC hostcann_internal dep::cmocka Threads::Threads m)
+
+file(GLOB suites CONFIGURE_DEPENDS c/test_*.c)
+foreach(source ${suites})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support ascendcl hostcann)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "HOSTCANN_MEMORY=256M")
+endforeach()
+
+# The pool's random test must notice when the ordering check is wrong, in either direction.
+add_executable(pool_mutant c/test_pool_order.c c/broken_order.c $<TARGET_OBJECTS:api_rt>)
+target_link_libraries(pool_mutant PRIVATE test_support hostcann_core)
+target_link_options(pool_mutant PRIVATE LINKER:--wrap=hc_timeline_knows)
+foreach(fault unsafe missed)
+  add_test(NAME pool_mutant_${fault} COMMAND pool_mutant)
+  set_tests_properties(pool_mutant_${fault} PROPERTIES ENVIRONMENT "BREAK_ORDER=${fault}"
+                       PASS_REGULAR_EXPRESSION "${fault} reuse")
+endforeach()

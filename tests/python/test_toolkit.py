@@ -1,0 +1,74 @@
+"""The installed tree, as build scripts use it."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from harness import ROOT, convert, reference
+
+pytestmark = pytest.mark.plain_build
+HOME = Path(os.environ["ASCEND_HOME_PATH"])
+
+
+def shell(script, *arguments):
+    command = ["bash", "-euo", "pipefail", "-c", script, "bash", *map(str, arguments)]
+    result = subprocess.run(command, env={"PATH": "/usr/bin:/bin"}, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_a_moved_tree_builds_and_runs_the_demo(tmp_path):
+    tree = shutil.copytree(HOME, tmp_path / "my toolkit", symlinks=True)
+    subprocess.run([sys.executable, ROOT / "examples/demo_model.py", tmp_path / "demo.onnx"], check=True)
+    script = """
+        source "$1/set_env.sh"; before=$(env); source "$1/set_env.sh"; [ "$before" = "$(env)" ]
+        cc "$2" -I"$DDK_PATH/runtime/include" -L"$NPU_HOST_LIB" -lascendcl -o "$3/app"
+        "$4" -S -c 'import acl; assert "my toolkit" in acl.__file__ and acl.init() == 0'
+        "$3/app" "$5"
+    """
+    model = convert(tmp_path / "demo.onnx", tmp_path)
+    output = shell(script, tree, ROOT / "examples/run_model.c", tmp_path, sys.executable, model)
+    ramp = np.arange(3 * 64 * 64, dtype="f") % 101 / 100
+    (expected,) = reference(onnx.load(tmp_path / "demo.onnx"), [ramp.reshape(1, 3, 64, 64)])
+    printed = [float(x) for x in output.splitlines()[0].split(":")[1].split()]
+    assert printed == pytest.approx(expected[0], rel=1e-3)
+    needed = re.findall(r"NEEDED\s+(\S+)", shell('objdump -p "$1"', tmp_path / "app"))
+    assert needed == ["libascendcl.so", "libc.so.6"]
+
+
+@pytest.mark.parametrize("compiler", ["cc -x c -std=c99", "c++ -x c++ -std=c++11"])
+def test_every_header_stands_alone(compiler):
+    script = f"""find "$1" -name '*.h' -printf '#include "%P"\\n' | while read -r line; do
+        echo "$line
+            int main(void);" | {compiler} -I"$1" -Wall -Wextra -pedantic -Werror -fsyntax-only -
+    done"""
+    shell(script, HOME / "include")
+
+
+def symbols(*libraries):
+    return set(shell('nm -D --defined-only -j "$@"', *libraries).split())
+
+
+def test_headers_declare_exactly_what_is_exported():
+    script = """find "$1" -name '*.h' -printf '#include "%P"\\n' | cc -E -P -I"$1" -x c -"""
+    declared = set(re.findall(r"\b((?:[aA]cl|hc)[a-zA-Z]\w+)\((?!\*)", shell(script, HOME / "include")))
+    exported = {s for s in symbols(*HOME.glob("lib64/*.so")) if re.match("([aA]cl|hc)[a-zA-Z]", s)}
+    assert declared == exported
+    assert "aclrtMalloc" in symbols(HOME / "lib64/libacl_rt.so")
+
+
+def test_the_coverage_page_is_current(tmp_path):
+    subprocess.run([sys.executable, ROOT / "scripts/coverage.py", tmp_path / "page"], check=True)
+    assert (tmp_path / "page").read_text() == (ROOT / "docs/coverage.md").read_text(), "make docs"
+
+
+def test_npu_smi_has_the_chip_where_build_scripts_look():
+    script = """source "$1/set_env.sh"; npu-smi info | awk -F' ' 'NR==7 {print $3}'"""
+    assert shell(script, HOME) == "910B3\n"
