@@ -15,7 +15,8 @@ double now_ns(void) {
 
 void check(int status) {
     if (status == 0) return;
-    fprintf(stderr, "failed with %d: %s\n", status, aclGetRecentErrMsg() ? aclGetRecentErrMsg() : "");
+    fprintf(stderr, "failed with %d: %s\n", status,
+            aclGetRecentErrMsg() ? aclGetRecentErrMsg() : "");
     exit(EXIT_FAILURE);
 }
 
@@ -37,7 +38,8 @@ void compare(const char *work, contender *ours, contender *peer) {
         figures[2][round] = figures[0][round] / figures[1][round];
     }
     for (int i = 0; i < 3; i++) qsort(figures[i], ROUNDS, sizeof(double), ascending);
-    printf("| %s | %.0f | %.0f | %.3f (%.3f to %.3f) |\n", work, figures[0][ROUNDS / 2], figures[1][ROUNDS / 2],
-           figures[2][ROUNDS / 2], figures[2][ROUNDS / 4], figures[2][3 * ROUNDS / 4]);
+    printf("| %s | %.0f | %.0f | %.3f (%.3f to %.3f) |\n", work, figures[0][ROUNDS / 2],
+           figures[1][ROUNDS / 2], figures[2][ROUNDS / 2], figures[2][ROUNDS / 4],
+           figures[2][3 * ROUNDS / 4]);
     fflush(stdout);
 }

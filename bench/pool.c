@@ -22,9 +22,13 @@ static double allocate_and_release(hcPool pool) {
     return (now_ns() - start) / PAIRS;
 }
 
-static double with_few(void) { return allocate_and_release(few); }
+static double with_few(void) {
+    return allocate_and_release(few);
+}
 
-static double with_many(void) { return allocate_and_release(many); }
+static double with_many(void) {
+    return allocate_and_release(many);
+}
 
 static double with_malloc(void) {
     double start = now_ns();
@@ -41,7 +45,8 @@ static hcPool pool_with_live_blocks(size_t count) {
     hcBlock block, spares[SIZES];
     check(hcPoolCreate(&pool));
     for (size_t spare = 0; spare < SIZES; spare++) {
-        for (size_t i = 0; i < count / SIZES; i++) check(hcPoolAlloc(pool, 512 * (1 + i % SIZES), stream, &block));
+        for (size_t i = 0; i < count / SIZES; i++)
+            check(hcPoolAlloc(pool, 512 * (1 + i % SIZES), stream, &block));
         check(hcPoolAlloc(pool, 512 * (1 + spare), stream, &spares[spare]));
     }
     for (size_t spare = 0; spare < SIZES; spare++) check(hcBlockRelease(spares[spare], stream));
@@ -54,8 +59,10 @@ static void run_trace(const hc_plan *plan, hcPool pool, hcBlock *blocks) {
         for (int releasing = 0; releasing <= 1; releasing++) {
             for (size_t i = 0; i < plan->buffers.count; i++) {
                 const hc_buffer *b = &plan->buffers.items[i];
-                if (b->slot != HC_SLOT_WORK || step != (releasing ? b->last_step : b->first_step)) continue;
-                check(releasing ? hcBlockRelease(blocks[i], stream) : hcPoolAlloc(pool, b->size, stream, &blocks[i]));
+                if (b->slot != HC_SLOT_WORK || step != (releasing ? b->last_step : b->first_step))
+                    continue;
+                check(releasing ? hcBlockRelease(blocks[i], stream)
+                                : hcPoolAlloc(pool, b->size, stream, &blocks[i]));
             }
         }
     }
@@ -75,8 +82,10 @@ static void measure_waste(const char *path) {
     for (int run = 0; run < 10; run++) run_trace(&plan, pool, blocks);
     free(blocks);
     check(hcPoolGetStats(pool, &stats));
-    printf("\nTen runs of the model's allocation trace: peak live %.2f MiB, peak reserved %.2f MiB, ratio %.3f\n",
-           (double)stats.peakInUse / 0x1p20, (double)stats.peakReserved / 0x1p20, (double)stats.peakReserved / (double)stats.peakInUse);
+    printf("\nTen runs of the model's allocation trace: peak live %.2f MiB, peak reserved %.2f "
+           "MiB, ratio %.3f\n",
+           (double)stats.peakInUse / 0x1p20, (double)stats.peakReserved / 0x1p20,
+           (double)stats.peakReserved / (double)stats.peakInUse);
 }
 
 int main(int argc, char **argv) {

@@ -20,7 +20,8 @@ static void our_fill(int side) {
 }
 
 static void peer_fill(int side, const cl_event *after, cl_event *done) {
-    check(clEnqueueFillBuffer(queues[side], buffer, &(cl_uchar){1}, 1, 0, BYTES, after != NULL, after, done));
+    check(clEnqueueFillBuffer(queues[side], buffer, &(cl_uchar){1}, 1, 0, BYTES, after != NULL,
+                              after, done));
 }
 
 static double our_batches(int batches, int size) {
@@ -41,13 +42,21 @@ static double peer_batches(int batches, int size) {
     return (now_ns() - start) / (batches * size);
 }
 
-static double our_enqueue(void) { return our_batches(1, BATCH); }
+static double our_enqueue(void) {
+    return our_batches(1, BATCH);
+}
 
-static double peer_enqueue(void) { return peer_batches(1, BATCH); }
+static double peer_enqueue(void) {
+    return peer_batches(1, BATCH);
+}
 
-static double our_round_trip(void) { return our_batches(TRIPS, 1); }
+static double our_round_trip(void) {
+    return our_batches(TRIPS, 1);
+}
 
-static double peer_round_trip(void) { return peer_batches(TRIPS, 1); }
+static double peer_round_trip(void) {
+    return peer_batches(TRIPS, 1);
+}
 
 /* A chain of tasks that alternate between two streams, each waiting for the one before. */
 static double our_hops(int chains, int length) {
@@ -77,13 +86,21 @@ static double peer_hops(int chains, int length) {
     return (now_ns() - start) / (chains * (length - 1));
 }
 
-static double our_event_latency(void) { return our_hops(TRIPS, 2); }
+static double our_event_latency(void) {
+    return our_hops(TRIPS, 2);
+}
 
-static double peer_event_latency(void) { return peer_hops(TRIPS, 2); }
+static double peer_event_latency(void) {
+    return peer_hops(TRIPS, 2);
+}
 
-static double our_event_chain(void) { return our_hops(1, TRIPS); }
+static double our_event_chain(void) {
+    return our_hops(1, TRIPS);
+}
 
-static double peer_event_chain(void) { return peer_hops(1, TRIPS); }
+static double peer_event_chain(void) {
+    return peer_hops(1, TRIPS);
+}
 
 static double our_replay(void) {
     double start = now_ns();
@@ -131,7 +148,8 @@ int main(void) {
     print_header("PoCL");
     compare("Enqueue, for each of 5,000 tasks", our_enqueue, peer_enqueue);
     compare("Enqueue one task and wait", our_round_trip, peer_round_trip);
-    compare("A task, an event, a task on another stream, and wait", our_event_latency, peer_event_latency);
+    compare("A task, an event, a task on another stream, and wait", our_event_latency,
+            peer_event_latency);
     compare("The same in a chain of 1,000, for each hop", our_event_chain, peer_event_chain);
     puts("");
     print_header("Our enqueue");

@@ -83,7 +83,8 @@ void *hc_recycled_alloc(size_t size) {
     if (!block) return hc_alloc((size_t)SMALLEST << size_class);
     s->ready = block->next;
     /* The next one was last in another core's cache. */
-    for (size_t line = 0; s->ready && line < size; line += 64) __builtin_prefetch((char *)s->ready + line, 1);
+    for (size_t line = 0; s->ready && line < size; line += 64)
+        __builtin_prefetch((char *)s->ready + line, 1);
     return memset(block, 0, size);
 }
 

@@ -195,7 +195,8 @@ static audience audience_of(const hc_block *block, const hc_timeline *stream) {
     for (size_t i = 0; i < block->uses.count; i++) {
         hc_stamp released = block->uses.items[i].released;
         if (hc_stamp_witnessed(released)) continue;
-        if (released.slot != stream->slot || released.count <= stream->published) return SOME_STREAMS;
+        if (released.slot != stream->slot || released.count <= stream->published)
+            return SOME_STREAMS;
         widest = THIS_STREAM;
     }
     return widest;
@@ -205,7 +206,8 @@ static audience audience_of(const hc_block *block, const hc_timeline *stream) {
  * run is merged, as far as that loses no stream anything. */
 static void merge_equivalent(hc_block *block, hc_timeline *stream) {
     audience own = audience_of(block, stream);
-    for (; own != SOME_STREAMS && audience_of(after(block), stream) == own; block->pool->stats.merges++) {
+    for (; own != SOME_STREAMS && audience_of(after(block), stream) == own;
+         block->pool->stats.merges++) {
         set_unsettled(block, block->unsettled || after(block)->unsettled);
         absorb_next(block);
         if (own == EVERY_STREAM) continue;

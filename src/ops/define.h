@@ -61,8 +61,8 @@ static inline void *hc_operand_data(const hc_args *args, int operand) {
 
 #define HC_OP_FAMILIES(X)                                                                          \
     X(elementwise)                                                                                 \
-    X(view) X(join) X(generate) X(gather) X(reduce) X(softmax) X(normalize) X(matmul) X(conv)      \
-        X(pool)
+    X(view)                                                                                        \
+    X(join) X(generate) X(gather) X(reduce) X(softmax) X(normalize) X(matmul) X(conv) X(pool)
 
 #define X(family) extern const hc_op hc_##family##_ops[];
 HC_OP_FAMILIES(X)

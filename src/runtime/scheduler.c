@@ -49,7 +49,8 @@ static hc_stream *pop_locked(void) {
 static hc_stream *next_stream(worker *self) {
     for (;;) {
         bool patient = true;
-        for (hc_spinner spinner = {0}; patient && (spinner.rounds % SPINS_PER_LOOK || !queue.ready_count);)
+        for (hc_spinner spinner = {0};
+             patient && (spinner.rounds % SPINS_PER_LOOK || !queue.ready_count);)
             patient = hc_spin(&spinner);
         hc_spin_lock(&queue.lock);
         hc_stream *stream = pop_locked();

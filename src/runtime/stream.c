@@ -40,8 +40,11 @@ static hc_status wait_for(hc_stream *stream, hc_thread *thread, uint64_t count, 
     HC_REQUIRE(thread->serving != stream || stream->completed >= count, HC_BAD_ARGUMENT,
                "a callback cannot wait for stream %u, which is waiting for that callback",
                stream->timeline.id);
-    while (stream->completed < count && (deadline == HC_NEVER || hc_now() < deadline) && hc_scheduler_help()) {}
-    for (hc_spinner spinner = {0}; !has_reached(stream, count, with_notices) && hc_spin(&spinner);) {
+    while (stream->completed < count && (deadline == HC_NEVER || hc_now() < deadline) &&
+           hc_scheduler_help()) {
+    }
+    for (hc_spinner spinner = {0};
+         !has_reached(stream, count, with_notices) && hc_spin(&spinner);) {
     }
     while (!has_reached(stream, count, with_notices)) {
         uint32_t peeked = hc_bell_peek(&stream->bell);

@@ -46,7 +46,8 @@ static bool run_batch(hc_stream *stream, bool guest, int *turn) {
     hc_gate_enter();
     while (stream->batch && !parked && *turn > 0 && !hc_gate_closing()) {
         hc_task *task = stream->batch;
-        for (size_t line = 0; line < PREFETCHED_BYTES; line += 64) __builtin_prefetch((void *)((uintptr_t)task->next + line), 1);
+        for (size_t line = 0; line < PREFETCHED_BYTES; line += 64)
+            __builtin_prefetch((void *)((uintptr_t)task->next + line), 1);
         *turn = task->brief ? *turn - 1 : 0;
         if (task->type->traits & HC_TASK_COMPOSITE && guest) *turn = 0;
         if (*turn == 0 && guest) break;

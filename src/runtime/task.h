@@ -74,7 +74,7 @@ struct hc_task {
     hc_access *accesses;
     size_t access_count;
     uint32_t size; /* of its memory */
-    bool brief; /* takes less time than waking a thread */
+    bool brief;    /* takes less time than waking a thread */
     /* Set on submission. */
     uint32_t thread_id;
     hc_moment moment; /* `known` only with HC_TASK_NEEDS_MOMENT; zero in a captured graph */

@@ -11,10 +11,12 @@ typedef struct resource {
 static HC_VECTOR(resource) resources;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-void expect_code(aclError actual, aclError expected, const char *words, const char *file, int line) {
+void expect_code(aclError actual, aclError expected, const char *words, const char *file,
+                 int line) {
     const char *message = actual != ACL_SUCCESS && aclGetRecentErrMsg() ? aclGetRecentErrMsg() : "";
     if (actual == expected && (!words || strstr(message, words))) return;
-    print_error("expected %d \"%s\", and got %d \"%s\"\n", expected, words ? words : "", actual, message);
+    print_error("expected %d \"%s\", and got %d \"%s\"\n", expected, words ? words : "", actual,
+                message);
     _fail(file, line);
 }
 

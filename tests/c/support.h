@@ -28,10 +28,10 @@ int set_up(void **state);
 int tear_down(void **state);
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
-#define SUITE(...) \
-    int main(void) { \
-        const struct CMUnitTest tests[] = {__VA_ARGS__}; \
-        return cmocka_run_group_tests(tests, NULL, NULL); \
+#define SUITE(...)                                                                                 \
+    int main(void) {                                                                               \
+        const struct CMUnitTest tests[] = {__VA_ARGS__};                                           \
+        return cmocka_run_group_tests(tests, NULL, NULL);                                          \
     }
 
 /* These are released when the test ends. Memory starts zeroed. */

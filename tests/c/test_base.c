@@ -9,10 +9,12 @@ TEST(clocks_agree_with_a_dense_matrix) {
     hc_timeline lines[COUNT];
     hc_moment saved[SAVED] = {0};
     /* known[i][j]: the last marked step of j that i is ordered after. */
-    uint64_t known[COUNT][COUNT] = {0}, saved_known[SAVED][COUNT] = {0}, marked[COUNT] = {0}, seed = 1;
+    uint64_t known[COUNT][COUNT] = {0}, saved_known[SAVED][COUNT] = {0}, marked[COUNT] = {0},
+             seed = 1;
     for (int i = 0; i < COUNT; i++) OK(hc_timeline_init(&lines[i]));
     for (int step = 0; step < 20000; step++) {
-        uint32_t i = random_below(&seed, COUNT), s = random_below(&seed, SAVED), action = random_below(&seed, 8);
+        uint32_t i = random_below(&seed, COUNT), s = random_below(&seed, SAVED),
+                 action = random_below(&seed, 8);
         if (action == 0) known[i][i] = marked[i] = hc_timeline_tick(&lines[i]).count;
         if (action >= 1 && action <= 3) {
             hc_moment_drop(&saved[s]);
@@ -24,7 +26,8 @@ TEST(clocks_agree_with_a_dense_matrix) {
             for (int j = 0; j < COUNT; j++) known[i][j] = HC_MAX(known[i][j], saved_known[s][j]);
         }
         for (int j = 0; j < COUNT; j++)
-            assert_int_equal(hc_timeline_knows(&lines[i], (hc_stamp){lines[j].slot, marked[j]}), known[i][j] == marked[j]);
+            assert_int_equal(hc_timeline_knows(&lines[i], (hc_stamp){lines[j].slot, marked[j]}),
+                             known[i][j] == marked[j]);
     }
     for (int s = 0; s < SAVED; s++) hc_moment_drop(&saved[s]);
     for (int i = 0; i < COUNT; i++) hc_timeline_end(&lines[i]);
@@ -54,7 +57,8 @@ static void note_destruction(void *self) {
 TEST(handles_outlive_nothing_and_pins_outlive_handles) {
     void *handle, *successor;
     uint64_t seed = 2;
-    OK(hc_handle_open(HC_HANDLE_POOL, hc_object_create(sizeof(hc_object), note_destruction), &handle));
+    OK(hc_handle_open(HC_HANDLE_POOL, hc_object_create(sizeof(hc_object), note_destruction),
+                      &handle));
     assert_null(hc_handle_pin(HC_HANDLE_EVENT, handle));
     assert_non_null(hc_handle_pin(HC_HANDLE_POOL, handle));
     assert_true(hc_handle_close(HC_HANDLE_POOL, handle));
@@ -63,7 +67,8 @@ TEST(handles_outlive_nothing_and_pins_outlive_handles) {
     hc_handle_unpin(handle);
     assert_int_equal(destroyed, 1);
 
-    OK(hc_handle_open(HC_HANDLE_POOL, hc_object_create(sizeof(hc_object), note_destruction), &successor));
+    OK(hc_handle_open(HC_HANDLE_POOL, hc_object_create(sizeof(hc_object), note_destruction),
+                      &successor));
     assert_null(hc_handle_pin(HC_HANDLE_POOL, handle));
     for (int i = 0; i < 10000; i++) {
         uintptr_t damaged = (uintptr_t)successor ^ (uintptr_t)1 << random_below(&seed, 64);
@@ -74,7 +79,8 @@ TEST(handles_outlive_nothing_and_pins_outlive_handles) {
 
 static int64_t offset_of(const hc_tensor *t, int64_t position) {
     int64_t offset = 0;
-    for (int d = t->rank; d-- > 0; position /= t->dims[d]) offset += position % t->dims[d] * t->strides[d];
+    for (int d = t->rank; d-- > 0; position /= t->dims[d])
+        offset += position % t->dims[d] * t->strides[d];
     return offset;
 }
 
@@ -90,14 +96,17 @@ TEST(a_reshaped_view_visits_the_same_elements) {
         }
         hc_tensor t = hc_dense(ACL_FLOAT, 4, from), view;
         t.strides[random_below(&seed, 4)] *= random_below(&seed, 3);
-        if (round % 2) t = hc_view_swap(&t, (int)random_below(&seed, 4), (int)random_below(&seed, 4));
+        if (round % 2)
+            t = hc_view_swap(&t, (int)random_below(&seed, 4), (int)random_below(&seed, 4));
         bool possible = hc_view_reshape(&t, 4, to, &view);
         assert_true(possible || !hc_is_dense(&t));
-        for (int64_t i = 0; possible && i < hc_elements(&t); i++) assert_int_equal(offset_of(&view, i), offset_of(&t, i));
+        for (int64_t i = 0; possible && i < hc_elements(&t); i++)
+            assert_int_equal(offset_of(&view, i), offset_of(&t, i));
         viewed += possible && !hc_is_dense(&t);
     }
     assert_true(viewed > 100);
 }
 
 SUITE(CASE(clocks_agree_with_a_dense_matrix), CASE(a_reused_slot_keeps_counting),
-      CASE(handles_outlive_nothing_and_pins_outlive_handles), CASE(a_reshaped_view_visits_the_same_elements))
+      CASE(handles_outlive_nothing_and_pins_outlive_handles),
+      CASE(a_reshaped_view_visits_the_same_elements))

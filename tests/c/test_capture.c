@@ -82,7 +82,8 @@ TEST(refusals_have_their_codes) {
     OK(aclmdlRICaptureBegin(stream, GLOBAL));
     FAILS(aclmdlRICaptureBegin(stream, GLOBAL), 107027, "already");
     FAILS(aclrtSynchronizeStream(stream), 107027, "capturing");
-    FAILS(aclrtMemcpyAsync(&pageable, 1, memory, 1, ACL_MEMCPY_DEVICE_TO_HOST, stream), 107027, "pageable");
+    FAILS(aclrtMemcpyAsync(&pageable, 1, memory, 1, ACL_MEMCPY_DEVICE_TO_HOST, stream), 107027,
+          "pageable");
     FAILS(aclrtSynchronizeDevice(), 107030, "capture");
     OK(aclrtRecordEvent(inside, stream));
     FAILS(aclrtSynchronizeEvent(inside), 107028, "capture");
@@ -166,7 +167,8 @@ TEST(a_task_group_can_be_replaced) {
     OK(aclmdlRICaptureTaskUpdateBegin(updater, group));
     FAILS(aclmdlRICaptureTaskUpdateEnd(updater), 207019, "has 1 tasks");
     OK(aclmdlRIDestroy(graph));
-    FAILS(aclmdlRICaptureTaskUpdateBegin(updater, group), ACL_ERROR_RT_INVALID_HANDLE, "task group");
+    FAILS(aclmdlRICaptureTaskUpdateBegin(updater, group), ACL_ERROR_RT_INVALID_HANDLE,
+          "task group");
 }
 
 TEST(destroy_callbacks_wait_for_the_last_replay) {
@@ -192,5 +194,6 @@ TEST(destroy_callbacks_wait_for_the_last_replay) {
     }
 }
 
-SUITE(CASE(captured_work_runs_only_when_replayed), CASE(joined_streams_replay_concurrently), CASE(refusals_have_their_codes),
-      CASE(the_mode_decides_whose_blocking_calls_are_refused), CASE(a_task_group_can_be_replaced), CASE(destroy_callbacks_wait_for_the_last_replay))
+SUITE(CASE(captured_work_runs_only_when_replayed), CASE(joined_streams_replay_concurrently),
+      CASE(refusals_have_their_codes), CASE(the_mode_decides_whose_blocking_calls_are_refused),
+      CASE(a_task_group_can_be_replaced), CASE(destroy_callbacks_wait_for_the_last_replay))

@@ -87,7 +87,8 @@ TEST(peers_options_and_utilisation) {
     OK(aclrtDeviceEnablePeerAccess(1, 0));
     OK(aclrtDeviceEnablePeerAccess(1, 0));
     FAILS(aclrtDeviceEnablePeerAccess(0, 0), ACL_ERROR_INVALID_PARAM, "own peer");
-    FAILS(aclrtCtxGetSysParamOpt(ACL_OPT_DETERMINISTIC, &value), ACL_ERROR_RT_SYSPARAMOPT_NOT_SET, "not been set");
+    FAILS(aclrtCtxGetSysParamOpt(ACL_OPT_DETERMINISTIC, &value), ACL_ERROR_RT_SYSPARAMOPT_NOT_SET,
+          "not been set");
     OK(aclrtCtxSetSysParamOpt(ACL_OPT_DETERMINISTIC, 1));
     OK(aclrtCtxGetSysParamOpt(ACL_OPT_DETERMINISTIC, &value));
     assert_int_equal(value, 1);
@@ -103,12 +104,15 @@ TEST(a_forked_child_is_refused) {
     aclrtStream stream = new_stream();
     block(stream);
     pid_t child = fork();
-    if (child == 0) _exit(!(aclrtSynchronizeStream(stream) == 507033 && aclrtSetDevice(0) == 507033 && strstr(aclGetRecentErrMsg(), "forked")));
+    if (child == 0)
+        _exit(!(aclrtSynchronizeStream(stream) == 507033 && aclrtSetDevice(0) == 507033 &&
+                strstr(aclGetRecentErrMsg(), "forked")));
     int status;
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
 }
 
-SUITE(CASE(initialisation_is_counted), CASE(a_thread_has_no_context_until_it_sets_one), CASE(the_last_reset_ends_the_contexts_and_streams),
-      CASE(a_stream_works_only_in_its_own_context), CASE(the_last_error_is_kept_until_it_is_taken), CASE(peers_options_and_utilisation),
-      CASE(a_forked_child_is_refused))
+SUITE(CASE(initialisation_is_counted), CASE(a_thread_has_no_context_until_it_sets_one),
+      CASE(the_last_reset_ends_the_contexts_and_streams),
+      CASE(a_stream_works_only_in_its_own_context), CASE(the_last_error_is_kept_until_it_is_taken),
+      CASE(peers_options_and_utilisation), CASE(a_forked_child_is_refused))

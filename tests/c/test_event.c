@@ -76,7 +76,8 @@ TEST(a_subscribed_thread_runs_the_callbacks) {
     aclrtStream stream = new_stream();
     uint64_t self = (uint64_t)pthread_self();
     atomic_int calls = 0;
-    FAILS(aclrtLaunchCallback(count_call, &calls, ACL_CALLBACK_BLOCK, stream), 107015, "aclrtSubscribeReport");
+    FAILS(aclrtLaunchCallback(count_call, &calls, ACL_CALLBACK_BLOCK, stream), 107015,
+          "aclrtSubscribeReport");
     FAILS(aclrtProcessReport(1), 107012, "no stream");
     OK(aclrtSubscribeReport(self, stream));
     FAILS(aclrtSubscribeReport(self, stream), 107011, "already");
@@ -118,5 +119,6 @@ TEST(a_callback_cannot_wait_for_itself) {
     assert_int_equal(a.result, ACL_ERROR_RT_PARAM_INVALID);
 }
 
-SUITE(CASE(a_wait_takes_the_record_that_was_latest_at_the_call), CASE(events_time_the_stream), CASE(an_external_event_can_be_awaited_before_it_is_recorded),
+SUITE(CASE(a_wait_takes_the_record_that_was_latest_at_the_call), CASE(events_time_the_stream),
+      CASE(an_external_event_can_be_awaited_before_it_is_recorded),
       CASE(a_subscribed_thread_runs_the_callbacks), CASE(a_callback_cannot_wait_for_itself))

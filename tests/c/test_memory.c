@@ -31,14 +31,18 @@ TEST(capacity_is_accounted) {
 
 TEST(bad_copies_are_named) {
     char *device = new_device(64), host[256] = {0};
-    FAILS(aclrtMemcpy(device, 8, host, 9, ACL_MEMCPY_HOST_TO_DEVICE), ACL_ERROR_INVALID_PARAM, "9 bytes do not fit");
+    FAILS(aclrtMemcpy(device, 8, host, 9, ACL_MEMCPY_HOST_TO_DEVICE), ACL_ERROR_INVALID_PARAM,
+          "9 bytes do not fit");
     FAILS(aclrtMemcpy(device, 256, host, 97, ACL_MEMCPY_HOST_TO_DEVICE), BAD, "past the end");
-    FAILS(aclrtMemcpyAsync(host, 256, device + 90, 7, ACL_MEMCPY_DEVICE_TO_HOST, NULL), BAD, "source");
+    FAILS(aclrtMemcpyAsync(host, 256, device + 90, 7, ACL_MEMCPY_DEVICE_TO_HOST, NULL), BAD,
+          "source");
     FAILS(aclrtMemcpy(host, 8, device, 8, ACL_MEMCPY_HOST_TO_DEVICE), BAD, "device memory");
     FAILS(aclrtMemcpy(device, 8, NULL, 8, ACL_MEMCPY_HOST_TO_DEVICE), BAD, "NULL");
-    FAILS(aclrtMemcpy(device, 8, (void *)4096, 8, ACL_MEMCPY_HOST_TO_DEVICE), BAD, "not memory of this process");
+    FAILS(aclrtMemcpy(device, 8, (void *)4096, 8, ACL_MEMCPY_HOST_TO_DEVICE), BAD,
+          "not memory of this process");
     FAILS(aclrtMemcpy2d(device, 4, host, 8, 8, 2, ACL_MEMCPY_HOST_TO_DEVICE), BAD, "pitch");
-    FAILS(aclrtMemcpy2d(device, SIZE_MAX / 2, host, 8, 8, 4, ACL_MEMCPY_HOST_TO_DEVICE), BAD, "overflow");
+    FAILS(aclrtMemcpy2d(device, SIZE_MAX / 2, host, 8, 8, 4, ACL_MEMCPY_HOST_TO_DEVICE), BAD,
+          "overflow");
     OK(aclrtMemcpy(NULL, 0, NULL, 0, ACL_MEMCPY_HOST_TO_DEVICE));
 }
 
@@ -81,8 +85,10 @@ TEST(rows_and_batches) {
 
     void *to[] = {device + 12, back}, *from[] = {text + 8, device + 4};
     size_t room[] = {1, 1}, sizes[] = {1, 2}, starts[] = {0, 1}, failed;
-    aclrtMemcpyBatchAttr attrs[] = {{.dstLoc.type = ACL_MEM_LOCATION_TYPE_DEVICE}, {.srcLoc.type = ACL_MEM_LOCATION_TYPE_DEVICE}};
-    FAILS(aclrtMemcpyBatch(to, room, from, sizes, 2, attrs, starts, 2, &failed), ACL_ERROR_INVALID_PARAM, "copy 1");
+    aclrtMemcpyBatchAttr attrs[] = {{.dstLoc.type = ACL_MEM_LOCATION_TYPE_DEVICE},
+                                    {.srcLoc.type = ACL_MEM_LOCATION_TYPE_DEVICE}};
+    FAILS(aclrtMemcpyBatch(to, room, from, sizes, 2, attrs, starts, 2, &failed),
+          ACL_ERROR_INVALID_PARAM, "copy 1");
     assert_int_equal(failed, 1);
     assert_int_equal(peek(device + 12), 0);
     room[1] = 2;
@@ -102,7 +108,8 @@ TEST(pointers_tell_where_they_are) {
 }
 
 TEST(mappings_laid_end_to_end_are_one_range) {
-    aclrtPhysicalMemProp prop = {.memAttr = ACL_HBM_MEM_HUGE, .location.type = ACL_MEM_LOCATION_TYPE_DEVICE};
+    aclrtPhysicalMemProp prop = {.memAttr = ACL_HBM_MEM_HUGE,
+                                 .location.type = ACL_MEM_LOCATION_TYPE_DEVICE};
     aclrtDrvMemHandle first, second;
     size_t grain, start = free_memory();
     void *reserved;
@@ -137,6 +144,7 @@ TEST(mappings_laid_end_to_end_are_one_range) {
     assert_int_equal(*result, 6);
 }
 
-SUITE(CASE(bad_frees_are_named), CASE(capacity_is_accounted), CASE(bad_copies_are_named), CASE(pinned_memory_is_read_late_and_pageable_memory_early),
-      CASE(a_free_neither_waits_nor_pulls_memory_from_queued_work), CASE(rows_and_batches), CASE(pointers_tell_where_they_are),
-      CASE(mappings_laid_end_to_end_are_one_range))
+SUITE(CASE(bad_frees_are_named), CASE(capacity_is_accounted), CASE(bad_copies_are_named),
+      CASE(pinned_memory_is_read_late_and_pageable_memory_early),
+      CASE(a_free_neither_waits_nor_pulls_memory_from_queued_work), CASE(rows_and_batches),
+      CASE(pointers_tell_where_they_are), CASE(mappings_laid_end_to_end_are_one_range))

@@ -5,13 +5,15 @@
 
 enum { ROWS = 4, WIDTH = 8, COUNT = ROWS * WIDTH, BYTES = COUNT * sizeof(float) };
 
-#define TRY(call) \
-    do { \
-        if (status == ACL_SUCCESS) status = (call); \
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        if (status == ACL_SUCCESS) status = (call);                                                \
     } while (0)
 
 static aclError add_node(hcGraph graph, const char *op, hcValue a, hcValue b, hcValue *result) {
-    return hcGraphAddNode(graph, &(hcNode){op, op, (hcValue[]){a, b}, b == HC_NO_VALUE ? 1 : 2, .outputCount = 1}, result);
+    return hcGraphAddNode(
+        graph, &(hcNode){op, op, (hcValue[]){a, b}, b == HC_NO_VALUE ? 1 : 2, .outputCount = 1},
+        result);
 }
 
 /* y = relu(x * 2I) + |x[indices]| * x, which has two branches. */
@@ -21,9 +23,12 @@ static aclError build(bool single_stream, hcModelImage *image) {
     hcGraph graph = NULL;
     hcValue x = 0, indices = 0, left = 0, right = 0;
     aclError status = hcGraphCreate("branches", &graph);
-    TRY(hcGraphAddInput(graph, 0, "x", &(hcValueInfo){ACL_FLOAT, 2, {ROWS, WIDTH}}, ACL_FORMAT_ND, &x));
-    TRY(hcGraphAddInput(graph, 1, "indices", &(hcValueInfo){ACL_INT32, 1, {ROWS}}, ACL_FORMAT_ND, &indices));
-    TRY(hcGraphAddConstant(graph, &(hcValueInfo){ACL_FLOAT, 2, {WIDTH, WIDTH}}, weights, sizeof weights, &left));
+    TRY(hcGraphAddInput(graph, 0, "x", &(hcValueInfo){ACL_FLOAT, 2, {ROWS, WIDTH}}, ACL_FORMAT_ND,
+                        &x));
+    TRY(hcGraphAddInput(graph, 1, "indices", &(hcValueInfo){ACL_INT32, 1, {ROWS}}, ACL_FORMAT_ND,
+                        &indices));
+    TRY(hcGraphAddConstant(graph, &(hcValueInfo){ACL_FLOAT, 2, {WIDTH, WIDTH}}, weights,
+                           sizeof weights, &left));
     TRY(add_node(graph, "MatMul", x, left, &left));
     TRY(add_node(graph, "Relu", left, HC_NO_VALUE, &left));
     TRY(add_node(graph, "Gather", x, indices, &right));
@@ -31,7 +36,10 @@ static aclError build(bool single_stream, hcModelImage *image) {
     TRY(add_node(graph, "Mul", right, x, &right));
     TRY(add_node(graph, "Add", left, right, &left));
     TRY(hcGraphSetOutput(graph, 0, left));
-    TRY(hcModelBuild(&(hcBuildItem){graph, &(hcOption){"ge.enableSingleStream", single_stream ? "true" : "false"}, 1}, image));
+    TRY(hcModelBuild(
+        &(hcBuildItem){graph,
+                       &(hcOption){"ge.enableSingleStream", single_stream ? "true" : "false"}, 1},
+        image));
     if (graph) hcGraphDestroy(graph);
     return status;
 }
@@ -115,7 +123,8 @@ TEST(a_model_can_use_the_callers_memory) {
     OK(aclmdlQuerySizeFromMem(data, size, &work_size, &weight_size));
     void *work = new_device(work_size), *weights = new_device(weight_size);
     size_t before = free_memory();
-    FAILS(aclmdlLoadFromMemWithMem(data, size, &model, work, work_size - 1, weights, weight_size), 145000, "work area");
+    FAILS(aclmdlLoadFromMemWithMem(data, size, &model, work, work_size - 1, weights, weight_size),
+          145000, "work area");
     OK(aclmdlLoadFromMemWithMem(data, size, &model, work, work_size, weights, weight_size));
     OK(hcModelDestroy(image));
     OK(aclmdlExecute(model, io.inputs, io.outputs));
@@ -144,9 +153,11 @@ TEST(bad_buffers_and_ids_are_named) {
     aclDataBuffer *output = aclmdlGetDatasetBuffer(io.outputs, 0);
     float host[COUNT];
     OK(load(true, &model));
-    FAILS(aclmdlExecute(model, io.outputs, io.outputs), 145000, "has 2 inputs, and the dataset has 1");
+    FAILS(aclmdlExecute(model, io.outputs, io.outputs), 145000,
+          "has 2 inputs, and the dataset has 1");
     OK(aclUpdateDataBuffer(output, io.y, BYTES - 1));
-    FAILS(aclmdlExecute(model, io.inputs, io.outputs), 145000, "has 127 bytes, and float32 [4, 8] needs 128");
+    FAILS(aclmdlExecute(model, io.inputs, io.outputs), 145000,
+          "has 127 bytes, and float32 [4, 8] needs 128");
     OK(aclUpdateDataBuffer(output, NULL, BYTES));
     FAILS(aclmdlExecute(model, io.inputs, io.outputs), 145000, "NULL");
     OK(aclUpdateDataBuffer(output, host, BYTES));
@@ -200,7 +211,8 @@ TEST(observers_see_each_step_and_branches_take_their_own_streams) {
         OK(aclmdlExecute(model, io.inputs, io.outputs));
         hc_task_observer = NULL;
         assert_int_equal(steps_seen, 5);
-        assert_true(single ? !product_stream && !gather_stream : product_stream && gather_stream && product_stream != gather_stream);
+        assert_true(single ? !product_stream && !gather_stream
+                           : product_stream && gather_stream && product_stream != gather_stream);
         OK(aclmdlUnload(model));
     }
 }
@@ -233,7 +245,8 @@ TEST(each_allocation_can_fail) {
             bool failed = hc_alloc_unwatch() >= failing;
             OK(aclrtSynchronizeDevice());
             if (status == ACL_SUCCESS) check_and_clear_result();
-            assert_true(status == ACL_SUCCESS || (failed && (status == ACL_ERROR_BAD_ALLOC || status == 207001)));
+            assert_true(status == ACL_SUCCESS ||
+                        (failed && (status == ACL_ERROR_BAD_ALLOC || status == 207001)));
             if (!failed) break;
         }
     }
@@ -241,6 +254,8 @@ TEST(each_allocation_can_fail) {
 
 #define IO_CASE(name) cmocka_unit_test_setup_teardown(name, set_up_io, tear_down)
 
-SUITE(IO_CASE(every_way_of_running_gives_the_result), IO_CASE(a_model_can_use_the_callers_memory), IO_CASE(a_warm_execute_allocates_nothing),
-      IO_CASE(bad_buffers_and_ids_are_named), IO_CASE(a_failing_kernel_names_its_node),
-      IO_CASE(observers_see_each_step_and_branches_take_their_own_streams), IO_CASE(each_allocation_can_fail))
+SUITE(IO_CASE(every_way_of_running_gives_the_result), IO_CASE(a_model_can_use_the_callers_memory),
+      IO_CASE(a_warm_execute_allocates_nothing), IO_CASE(bad_buffers_and_ids_are_named),
+      IO_CASE(a_failing_kernel_names_its_node),
+      IO_CASE(observers_see_each_step_and_branches_take_their_own_streams),
+      IO_CASE(each_allocation_can_fail))

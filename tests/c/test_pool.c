@@ -74,7 +74,8 @@ TEST(only_order_after_the_release_allows_reuse) {
     OK(on_thread(aclrtSynchronizeStream, c, true));
     assert_ptr_equal(hcBlockAddress(take(512, d)), address);
     hcPoolStats now = stats();
-    assert_true(now.fresh == 3 && now.borrowed == 1 && now.reusedByBirth == 1 && now.reusedAfterSync == 1);
+    assert_true(now.fresh == 3 && now.borrowed == 1 && now.reusedByBirth == 1 &&
+                now.reusedAfterSync == 1);
 }
 
 TEST(value_waits_and_callbacks_carry_order) {
@@ -96,7 +97,8 @@ TEST(blocks_split_merge_shrink_and_trim) {
     size_t start = free_memory();
     char *base = take_and_release(4 * MIB, a);
     hcBlock parts[4];
-    for (size_t i = 0; i < 4; i++) assert_ptr_equal(hcBlockAddress(parts[i] = take(MIB, a)), base + i * MIB);
+    for (size_t i = 0; i < 4; i++)
+        assert_ptr_equal(hcBlockAddress(parts[i] = take(MIB, a)), base + i * MIB);
     for (size_t i = 0; i < 4; i++) OK(hcBlockRelease(parts[i], a));
     hcBlock whole = take(5 * MIB, a);
     assert_ptr_equal(hcBlockAddress(whole), base);
@@ -179,7 +181,10 @@ TEST(free_blocks_are_poisoned_once_their_work_is_over) {
 
 #define POOL_CASE(name) cmocka_unit_test_setup_teardown(name, set_up_pool, tear_down_pool)
 
-SUITE(POOL_CASE(counts_and_versions), POOL_CASE(only_order_after_the_release_allows_reuse), POOL_CASE(value_waits_and_callbacks_carry_order),
-      POOL_CASE(blocks_split_merge_shrink_and_trim), POOL_CASE(exhaustion_gives_back_the_cache_without_waiting),
-      POOL_CASE(memory_used_under_capture_lasts_as_long_as_the_graph), POOL_CASE(a_destroyed_pool_leaves_queued_work_its_memory),
+SUITE(POOL_CASE(counts_and_versions), POOL_CASE(only_order_after_the_release_allows_reuse),
+      POOL_CASE(value_waits_and_callbacks_carry_order),
+      POOL_CASE(blocks_split_merge_shrink_and_trim),
+      POOL_CASE(exhaustion_gives_back_the_cache_without_waiting),
+      POOL_CASE(memory_used_under_capture_lasts_as_long_as_the_graph),
+      POOL_CASE(a_destroyed_pool_leaves_queued_work_its_memory),
       POOL_CASE(free_blocks_are_poisoned_once_their_work_is_over))

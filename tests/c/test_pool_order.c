@@ -54,7 +54,8 @@ static bool has(const set *s, int n) {
 }
 
 static void unite(set *into, const set *from) {
-    for (size_t i = 0; i < sizeof into->bits / sizeof *into->bits; i++) into->bits[i] |= from->bits[i];
+    for (size_t i = 0; i < sizeof into->bits / sizeof *into->bits; i++)
+        into->bits[i] |= from->bits[i];
 }
 
 static int note_release(int stream) {
@@ -74,7 +75,8 @@ static bool qualifies(int stream, size_t grain) {
 static void allocate(live_block *b, int stream, size_t grains) {
     bool could_reuse = false;
     hcPoolStats before, after;
-    for (size_t g = 0; g < w.highest; g++) could_reuse |= w.grains[g].whole == grains && qualifies(stream, g);
+    for (size_t g = 0; g < w.highest; g++)
+        could_reuse |= w.grains[g].whole == grains && qualifies(stream, g);
     *b = (live_block){.grains = grains, .total = 1};
     b->counts[stream] = 1;
     CALL(hcPoolGetStats(w.pool, &before));
@@ -83,7 +85,8 @@ static void allocate(live_block *b, int stream, size_t grains) {
     char *address = hcBlockAddress(b->handle);
     if (!w.base) w.base = address;
     b->first = (size_t)(address - w.base) / GRAIN;
-    require(!could_reuse || (b->first + grains <= w.highest && after.reserved == before.reserved), "missed reuse");
+    require(!could_reuse || (b->first + grains <= w.highest && after.reserved == before.reserved),
+            "missed reuse");
     w.reuses += could_reuse;
     for (size_t g = 0; g < b->first + grains; g++) {
         if (g + w.grains[g].whole > b->first) w.grains[g].whole = 0;
@@ -93,7 +96,8 @@ static void allocate(live_block *b, int stream, size_t grains) {
     }
     if (b->first + grains > w.highest) w.highest = b->first + grains;
     /* Under ThreadSanitizer, an unsafe reuse is a real race too. */
-    if (!w.failures) CALL(aclrtMemsetAsync(address, grains * GRAIN, stream, grains * GRAIN, w.streams[stream]));
+    if (!w.failures)
+        CALL(aclrtMemsetAsync(address, grains * GRAIN, stream, grains * GRAIN, w.streams[stream]));
 }
 
 static void set_free(size_t first, size_t count, releases released) {
@@ -203,13 +207,16 @@ static void *hand_blocks_over(void *argument) {
     uint8_t *results = new_pinned(STEPS), tag = (uint8_t)*seed;
     aclrtEvent event = new_event();
     for (int i = 0; i < STEPS; i++) {
-        aclrtStream writer = w.streams[random_below(seed, STREAMS)], reader = w.streams[random_below(seed, STREAMS)];
+        aclrtStream writer = w.streams[random_below(seed, STREAMS)],
+                    reader = w.streams[random_below(seed, STREAMS)];
         size_t size = 1 + random_below(seed, 8 * GRAIN);
         hcBlock b = NULL;
         corrupted += hcPoolAlloc(w.pool, size, writer, &b) || hcBlockRetain(b, reader) ||
-                     aclrtMemsetAsync(hcBlockAddress(b), size, tag + i, size, writer) || hcBlockRelease(b, writer) ||
-                     aclrtRecordEvent(event, writer) || aclrtStreamWaitEvent(reader, event) ||
-                     aclrtMemcpyAsync(results + i, 1, (char *)hcBlockAddress(b) + size - 1, 1, ACL_MEMCPY_DEFAULT, reader) ||
+                     aclrtMemsetAsync(hcBlockAddress(b), size, tag + i, size, writer) ||
+                     hcBlockRelease(b, writer) || aclrtRecordEvent(event, writer) ||
+                     aclrtStreamWaitEvent(reader, event) ||
+                     aclrtMemcpyAsync(results + i, 1, (char *)hcBlockAddress(b) + size - 1, 1,
+                                      ACL_MEMCPY_DEFAULT, reader) ||
                      hcBlockRelease(b, reader);
     }
     corrupted += aclrtSynchronizeDevice();
@@ -224,4 +231,5 @@ TEST(data_survives_threads_that_do_not_take_turns) {
     assert_int_equal(corrupted, 0);
 }
 
-SUITE(CASE(reuse_is_exactly_what_the_model_allows), CASE(data_survives_threads_that_do_not_take_turns))
+SUITE(CASE(reuse_is_exactly_what_the_model_allows),
+      CASE(data_survives_threads_that_do_not_take_turns))

@@ -84,7 +84,8 @@ typedef struct flood {
 static void *submit_too_many(void *argument) {
     flood *f = argument;
     aclrtSetCurrentContext(f->context);
-    for (int i = 0; i < HC_STREAM_DEPTH + 100; i++) f->accepted += aclrtMemsetAsync(f->memory, 1, 1, 1, f->stream) == ACL_SUCCESS;
+    for (int i = 0; i < HC_STREAM_DEPTH + 100; i++)
+        f->accepted += aclrtMemsetAsync(f->memory, 1, 1, 1, f->stream) == ACL_SUCCESS;
     return NULL;
 }
 
@@ -206,6 +207,10 @@ TEST(aborting_drops_queued_work_and_frees_waiters) {
     FAILS(aclrtSynchronizeStream(new_event()), ACL_ERROR_RT_INVALID_HANDLE, "not a live stream");
 }
 
-SUITE(CASE(nothing_synchronises_implicitly), CASE(a_thousand_blocked_streams_hold_up_no_other_and_sleep), CASE(blocked_host_functions_hold_up_no_other),
-      CASE(a_full_queue_blocks_the_submitter), CASE(value_waits_compare_as_their_flag_says), CASE(a_failure_is_reported_once_and_the_mode_decides_what_follows),
-      CASE(a_failure_passes_to_waiters_and_to_the_exception_callback), CASE(waits_time_out), CASE(aborting_drops_queued_work_and_frees_waiters))
+SUITE(CASE(nothing_synchronises_implicitly),
+      CASE(a_thousand_blocked_streams_hold_up_no_other_and_sleep),
+      CASE(blocked_host_functions_hold_up_no_other), CASE(a_full_queue_blocks_the_submitter),
+      CASE(value_waits_compare_as_their_flag_says),
+      CASE(a_failure_is_reported_once_and_the_mode_decides_what_follows),
+      CASE(a_failure_passes_to_waiters_and_to_the_exception_callback), CASE(waits_time_out),
+      CASE(aborting_drops_queued_work_and_frees_waiters))

@@ -66,7 +66,9 @@ def test_no_node_test_gives_a_wrong_answer(tmp_path):
                 assert (result.returncode, result.stderr) == (1, "")
                 assert "ATC run failed.\nE19" in result.stdout
             else:
-                compare(run_om(tmp_path / "model.om", inputs), [as_array(e) for e in expected], case)
+                compare(
+                    run_om(tmp_path / "model.om", inputs), [as_array(e) for e in expected], case
+                )
                 passed += 1
         except AssertionError as error:
             wrong[case.name] = " ".join(str(error).split())[:300]

@@ -76,7 +76,10 @@ def test_physical_memory_by_handle(peer):
     handle = ok(acl.rt.malloc_physical(size, PROPERTIES, 0))
     shareable = ok(acl.rt.mem_export_to_shareable_handle(handle, 0, 1))
     addresses = []
-    for rt, own in [(acl.rt, handle), (peer, ok(peer.mem_import_from_shareable_handle(shareable, 1)))]:
+    for rt, own in [
+        (acl.rt, handle),
+        (peer, ok(peer.mem_import_from_shareable_handle(shareable, 1))),
+    ]:
         addresses.append(ok(rt.reserve_mem_address(size, 0, 0, 1)))
         ok(rt.map_mem(addresses[-1], size, 0, own, 0))
     ok(peer.memset(addresses[1], size, 9, size))

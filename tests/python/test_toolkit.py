@@ -26,7 +26,9 @@ def shell(script, *arguments):
 
 def test_a_moved_tree_builds_and_runs_the_demo(tmp_path):
     tree = shutil.copytree(HOME, tmp_path / "my toolkit", symlinks=True)
-    subprocess.run([sys.executable, ROOT / "examples/demo_model.py", tmp_path / "demo.onnx"], check=True)
+    subprocess.run(
+        [sys.executable, ROOT / "examples/demo_model.py", tmp_path / "demo.onnx"], check=True
+    )
     script = """
         source "$1/set_env.sh"; before=$(env); source "$1/set_env.sh"; [ "$before" = "$(env)" ]
         cc "$2" -I"$DDK_PATH/runtime/include" -L"$NPU_HOST_LIB" -lascendcl -o "$3/app"
@@ -58,7 +60,9 @@ def symbols(*libraries):
 
 def test_headers_declare_exactly_what_is_exported():
     script = """find "$1" -name '*.h' -printf '#include "%P"\\n' | cc -E -P -I"$1" -x c -"""
-    declared = set(re.findall(r"\b((?:[aA]cl|hc)[a-zA-Z]\w+)\((?!\*)", shell(script, HOME / "include")))
+    declared = set(
+        re.findall(r"\b((?:[aA]cl|hc)[a-zA-Z]\w+)\((?!\*)", shell(script, HOME / "include"))
+    )
     exported = {s for s in symbols(*HOME.glob("lib64/*.so")) if re.match("([aA]cl|hc)[a-zA-Z]", s)}
     assert declared == exported
     assert "aclrtMalloc" in symbols(HOME / "lib64/libacl_rt.so")

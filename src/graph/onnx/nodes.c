@@ -126,8 +126,10 @@ static hc_status clip(const translation *t) {
         double bound =
             hc_attr_real(t->spec.attrs, i == 1 ? "min" : "max", i == 1 ? -INFINITY : INFINITY);
         if (inputs[i]) continue;
-        HC_TRY(hc_dtype_is_float(dtype) ? scalar(t, dtype, &bound, ACL_DOUBLE, &inputs[i])
-                                        : scalar(t, dtype, &(int64_t){hc_dtype_limit(dtype, i == 2)}, ACL_INT64, &inputs[i]));
+        HC_TRY(hc_dtype_is_float(dtype)
+                   ? scalar(t, dtype, &bound, ACL_DOUBLE, &inputs[i])
+                   : scalar(t, dtype, &(int64_t){hc_dtype_limit(dtype, i == 2)}, ACL_INT64,
+                            &inputs[i]));
     }
     return emit(t, "Clip", HC_NO_ATTRS, inputs, 3, t->outputs);
 }

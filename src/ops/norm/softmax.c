@@ -30,8 +30,9 @@ static void softmax_rows(void *context, int64_t begin, int64_t end, int thread) 
     const state *s = args->kernel->state;
     const hc_simd *simd = hc_simd_get();
     for (int64_t row = begin; row < end; row++) {
-        (args->kernel->op->variant ? simd->log_softmax : simd->softmax)[s->x.compute](hc_row_target(args, &s->y, row, thread),
-                                             hc_row_read(args, &s->x, row, thread), s->x.length);
+        (args->kernel->op->variant ? simd->log_softmax : simd->softmax)[s->x.compute](
+            hc_row_target(args, &s->y, row, thread), hc_row_read(args, &s->x, row, thread),
+            s->x.length);
         hc_row_commit(args, &s->y, row, thread);
     }
 }

@@ -137,7 +137,8 @@ static hc_total finish(const state *s, hc_total total) {
         if (s->kind == MEAN) total.real /= (double)s->x.length;
         if (s->kind == L2) total.real = sqrt(total.real);
     } else {
-        if (s->x.length == 0 && (s->kind == MAX || s->kind == MIN)) total.whole = hc_dtype_limit(s->x.dtype, s->kind == MIN);
+        if (s->x.length == 0 && (s->kind == MAX || s->kind == MIN))
+            total.whole = hc_dtype_limit(s->x.dtype, s->kind == MIN);
         if (s->kind == MEAN) total.whole /= HC_MAX(s->x.length, 1);
         if (s->kind == L2) total.whole = (int64_t)sqrt((double)(uint64_t)total.whole);
     }
