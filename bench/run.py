@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import subprocess
 import sys
+from typing import Callable
 
 import assets
 import models
@@ -14,7 +15,7 @@ def run_program(name: str, *arguments: object) -> None:
     subprocess.run([program, *map(str, arguments)], check=True)
 
 
-BENCHMARKS = {
+BENCHMARKS: dict[str, Callable[[], None]] = {
     "models": models.main,
     "streams": lambda: run_program("streams"),
     "pool": lambda: run_program("pool", assets.resnet50().convert()),

@@ -15,7 +15,8 @@ from onnx import helper, numpy_helper
 
 def build() -> onnx.ModelProto:
     random = np.random.default_rng(0)
-    nodes, weights = [], []
+    nodes: list[onnx.NodeProto] = []
+    weights: list[onnx.TensorProto] = []
 
     def weight(*shape: int, low: float = -0.3, high: float = 0.3) -> str:
         values = random.uniform(low, high, shape).astype(np.float32)

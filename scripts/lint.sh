@@ -15,6 +15,6 @@ clang-format --dry-run --Werror "${c_files[@]}"
 .venv/bin/ruff check
 .venv/bin/mypy
 printf '%s\n' "${c_files[@]}" | grep '\.c$' |
-    xargs -P "$(nproc)" -n 4 clang-tidy --quiet -p build/release 2>&1 |
+    xargs -P "$(nproc)" -n 1 clang-tidy --quiet -p build/release 2>&1 |
     { grep -v 'warnings\? generated' || true; }
 echo "Lint passed."

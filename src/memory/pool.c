@@ -73,7 +73,9 @@ static void destroy_pool(void *self) {
     hc_pool *pool = self;
     hc_registry_remove(&pool->arena);
     if (pool->arena.data) {
-        hc_unpoison(pool->arena.data, pool->touched);
+        if (pool->touched_to)
+            hc_unpoison(pool->arena.data + pool->touched_from,
+                        pool->touched_to - pool->touched_from);
         hc_pages_unmap(pool->arena.data, pool->arena.size);
     }
     hc_free(pool);

@@ -96,6 +96,7 @@ hc_status hc_blocks_init(hc_pool *pool) {
     if (!whole) return HC_NO_MEMORY;
     RB_INSERT(hc_blocks_by_address, &pool->blocks, whole);
     set_state(whole, HC_BLOCK_VACANT);
+    pool->touched_from = whole->size;
     return HC_OK;
 }
 
@@ -144,17 +145,31 @@ static bool qualifies(const hc_block *block, hc_timeline *stream) {
  * a stream that qualifies for one of them might not qualify for the merged block. */
 typedef struct run {
     hc_block *first;
+    size_t skip;   /* bytes of the first block that stay free */
     size_t growth; /* bytes that would have to be charged */
     size_t cached; /* bytes on offer: the fewer, the better the fit */
 } run;
 
+/* A pool starts in the middle of its addresses, so that free space at either end can be extended.
+ * Growing only upwards strands whatever is freed below a live block. */
+static size_t skip_for(hc_block *first, size_t size, hc_timeline *stream) {
+    if (first->offset > 0 || first->state != HC_BLOCK_VACANT) return 0;
+    if (!after(first)) return size <= first->size / 2 ? first->size / 2 : 0;
+    for (hc_block *b = after(first); qualifies(b, stream) && b->state == HC_BLOCK_CACHED;
+         b = after(b)) {
+        if (b->size >= size) return 0; /* no growth is needed, so this run loses anyway */
+        size -= b->size;
+    }
+    return first->size - HC_MIN(size, first->size);
+}
+
 static void consider_run(hc_block *first, size_t size, hc_timeline *stream, run *best) {
     hc_block *previous = before(first);
     if (qualifies(previous, stream) && previous->state == HC_BLOCK_CACHED) return;
-    run candidate = {.first = first};
+    run candidate = {first, skip_for(first, size, stream)};
     size_t needed = size;
     for (hc_block *b = first; qualifies(b, stream); b = after(b)) {
-        size_t part = HC_MIN(needed, b->size);
+        size_t part = HC_MIN(needed, b->size - (b == first ? candidate.skip : 0));
         if (b->state == HC_BLOCK_VACANT && needed == 0) break;
         if (b->state == HC_BLOCK_VACANT) candidate.growth += part;
         if (b->state == HC_BLOCK_CACHED) candidate.cached += b->size;
@@ -163,6 +178,19 @@ static void consider_run(hc_block *first, size_t size, hc_timeline *stream, run 
     if (needed == 0 && (!best->first || candidate.growth < best->growth ||
                         (candidate.growth == best->growth && candidate.cached < best->cached)))
         *best = candidate;
+}
+
+static bool is_vacant(const hc_block *block) {
+    return block && block->state == HC_BLOCK_VACANT;
+}
+
+/* Packs towards the middle, so that what is left over stays at an end, where it can be extended. */
+static run pack_inward(hc_pool *pool, run chosen, size_t size) {
+    if (!chosen.first || chosen.growth || !is_vacant(before(chosen.first))) return chosen;
+    size_t end = chosen.first->offset + chosen.cached;
+    if (is_vacant(hc_blocks_at(pool, end))) return chosen;
+    hc_block *first = hc_blocks_at(pool, end - size);
+    return (run){first, end - size - first->offset};
 }
 
 static run choose(hc_pool *pool, size_t size, hc_timeline *stream) {
@@ -176,7 +204,7 @@ static run choose(hc_pool *pool, size_t size, hc_timeline *stream) {
     run best = {0};
     RB_FOREACH (b, hc_blocks_by_size, &pool->cached) consider_run(b, size, stream, &best);
     RB_FOREACH (b, hc_blocks_by_size, &pool->vacant) consider_run(b, size, stream, &best);
-    return best;
+    return pack_inward(pool, best, size);
 }
 
 static hc_status choose_and_charge(hc_pool *pool, size_t size, hc_timeline *stream, run *chosen) {
@@ -227,21 +255,28 @@ static void count_reuse(hcPoolStats *stats, run chosen, const hc_timeline *strea
         stats->borrowed++;
 }
 
+/* Splits blocks so that the run begins and ends with whole ones. */
+static hc_status cut_out(run *chosen, size_t size) {
+    if (chosen->skip) HC_TRY(hc_blocks_split(chosen->first, chosen->skip, &chosen->first));
+    hc_block *last = chosen->first, *rest;
+    size_t end = last->offset + size;
+    while (last->offset + last->size < end) last = after(last);
+    return last->offset + last->size > end ? hc_blocks_split(last, end - last->offset, &rest)
+                                           : HC_OK;
+}
+
 hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_block **result) {
     run chosen;
     if (choose_and_charge(pool, size, stream, &chosen) != HC_OK) {
         hc_blocks_trim(pool, 0);
         HC_TRY(choose_and_charge(pool, size, stream, &chosen));
     }
-    hc_block *block = chosen.first, *last = block, *rest;
-    size_t end = block->offset + size;
-    bool exact = block->size == size;
-    while (last->offset + last->size < end) last = after(last);
-    if (last->offset + last->size > end &&
-        hc_blocks_split(last, end - last->offset, &rest) != HC_OK) {
+    bool exact = chosen.first->size == size;
+    if (cut_out(&chosen, size) != HC_OK) {
         hc_budget_refund(pool->arena.device, chosen.growth);
         return HC_NO_MEMORY;
     }
+    hc_block *block = chosen.first;
     hcPoolStats *stats = &pool->stats;
     count_reuse(stats, chosen, stream);
     set_state(block, HC_BLOCK_LEASED);
@@ -249,7 +284,8 @@ hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_blo
     for (; block->size < size; stats->merges++) absorb_next(block);
     if (!exact) merge_equivalent(after(block), stream);
     hc_unpoison(start_of(block), size);
-    pool->touched = HC_MAX(pool->touched, end);
+    pool->touched_from = HC_MIN(pool->touched_from, block->offset);
+    pool->touched_to = HC_MAX(pool->touched_to, block->offset + size);
     stats->reserved += chosen.growth;
     stats->inUse += size;
     stats->peakReserved = HC_MAX(stats->peakReserved, stats->reserved);

@@ -42,7 +42,7 @@ struct hc_pool {
     RB_HEAD(hc_blocks_by_address, hc_block) blocks;
     RB_HEAD(hc_blocks_by_size, hc_block) cached, vacant;
     size_t cached_count, unsettled_count;
-    size_t touched; /* the highest offset ever leased */
+    size_t touched_from, touched_to; /* the offsets ever leased */
     uint64_t last_version;
     hcPoolStats stats;
 };

@@ -95,7 +95,7 @@ static hc_status open_listed(const void *address, size_t span, hc_place *place) 
     if (a && status == HC_OK)
         *place = hc_place_copy((hc_place){a, 0}, (size_t)((const char *)address - a->address));
     hc_spin_unlock(&lock);
-    if (!place->allocation || !a->hooks) return status;
+    if (!a || status != HC_OK || !a->hooks) return status;
     status = a->hooks->check(a, place->offset, span);
     if (status != HC_OK) hc_place_close(place);
     return status;

@@ -6,12 +6,12 @@
 typedef aclDataType hc_dtype;
 
 /* name, storage. The two 16-bit floats and bool need conversions of their own. */
-#define HC_PLAIN_DTYPES(X)                                                                         \
-    X(ACL_FLOAT, float)                                                                            \
-    X(ACL_DOUBLE, double)                                                                          \
-    X(ACL_INT8, int8_t) X(ACL_UINT8, uint8_t) X(ACL_INT16, int16_t) X(ACL_UINT16, uint16_t)        \
-        X(ACL_INT32, int32_t) X(ACL_UINT32, uint32_t) X(ACL_INT64, int64_t)                        \
-            X(ACL_UINT64, uint64_t)
+// clang-format off
+#define HC_PLAIN_DTYPES(X) \
+    X(ACL_FLOAT, float) X(ACL_DOUBLE, double) X(ACL_INT8, int8_t) X(ACL_UINT8, uint8_t) \
+    X(ACL_INT16, int16_t) X(ACL_UINT16, uint16_t) X(ACL_INT32, int32_t) X(ACL_UINT32, uint32_t) \
+    X(ACL_INT64, int64_t) X(ACL_UINT64, uint64_t)
+// clang-format on
 
 enum { HC_DTYPE_LIMIT = ACL_INT4 + 1 };
 

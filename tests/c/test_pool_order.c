@@ -36,7 +36,7 @@ static struct world {
         size_t whole; /* if a released block starts here and is still untouched, its length */
         releases released;
     } grains[GRAINS];
-    size_t highest;
+    size_t lowest, highest;
     int failures, reuses;
 } w;
 
@@ -75,7 +75,7 @@ static bool qualifies(int stream, size_t grain) {
 static void allocate(live_block *b, int stream, size_t grains) {
     bool could_reuse = false;
     hcPoolStats before, after;
-    for (size_t g = 0; g < w.highest; g++)
+    for (size_t g = w.lowest; g < w.highest; g++)
         could_reuse |= w.grains[g].whole == grains && qualifies(stream, g);
     *b = (live_block){.grains = grains, .total = 1};
     b->counts[stream] = 1;
@@ -83,12 +83,14 @@ static void allocate(live_block *b, int stream, size_t grains) {
     CALL(hcPoolAlloc(w.pool, grains * GRAIN, w.streams[stream], &b->handle));
     CALL(hcPoolGetStats(w.pool, &after));
     char *address = hcBlockAddress(b->handle);
-    if (!w.base) w.base = address;
+    if (!w.base) w.base = address - (w.lowest = GRAINS / 2) * GRAIN; /* it grows both ways */
     b->first = (size_t)(address - w.base) / GRAIN;
-    require(!could_reuse || (b->first + grains <= w.highest && after.reserved == before.reserved),
+    require(!could_reuse || (b->first >= w.lowest && b->first + grains <= w.highest &&
+                             after.reserved == before.reserved),
             "missed reuse");
     w.reuses += could_reuse;
-    for (size_t g = 0; g < b->first + grains; g++) {
+    if (b->first < w.lowest) w.lowest = b->first;
+    for (size_t g = w.lowest; g < b->first + grains; g++) {
         if (g + w.grains[g].whole > b->first) w.grains[g].whole = 0;
         if (g < b->first) continue;
         require(qualifies(stream, g), "unsafe reuse");

@@ -39,15 +39,16 @@ static aclError set_option(hc_call *call, _Atomic int64_t *options, aclSysParamO
     HC_EXPECT(call, (unsigned)opt < HC_OPTION_COUNT, "%d is not an option", opt);
     HC_EXPECT(call, value == 0 || value == 1, "the value is %lld, and must be 0 or 1",
               (long long)value);
-    return HC_FINISH_SETTING(call, options[opt], value + 1);
+    if (options && hc_call_ok(call)) options[opt] = value + 1;
+    return hc_call_end(call);
 }
 
 static aclError get_option(hc_call *call, _Atomic int64_t *options, aclSysParamOpt opt,
                            int64_t *value) {
     HC_EXPECT(call, (unsigned)opt < HC_OPTION_COUNT, "%d is not an option", opt);
-    HC_STEP(call, options[opt] ? HC_OK
-                               : hc_fail(ACL_ERROR_RT_SYSPARAMOPT_NOT_SET,
-                                         "option %d has not been set", opt));
+    HC_STEP(call, options && options[opt] ? HC_OK
+                                          : hc_fail(ACL_ERROR_RT_SYSPARAMOPT_NOT_SET,
+                                                    "option %d has not been set", opt));
     return HC_FINISH_WITH(call, value, options[opt] - 1);
 }
 

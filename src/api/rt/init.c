@@ -50,6 +50,7 @@ aclError aclsysGetVersionStr(char *pkgName, char *versionStr) {
     return hc_call_end(&call);
 }
 
+HC_PRINTF(5, 6)
 void aclAppLog(aclLogLevel logLevel, const char *func, const char *file, uint32_t line,
                const char *fmt, ...) {
     if (!fmt) return;

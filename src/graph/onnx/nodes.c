@@ -120,7 +120,7 @@ static hc_status cast_like(const translation *t) {
 
 /* A missing bound is the type's own limit. Before opset 11 the bounds were attributes. */
 static hc_status clip(const translation *t) {
-    hc_value *inputs[] = {input(t, 0), input(t, 1), input(t, 2)};
+    hc_value *inputs[] = {t->spec.inputs[0], input(t, 1), input(t, 2)};
     hc_dtype dtype = inputs[0]->tensor.dtype;
     for (int i = 1; i <= 2; i++) {
         double bound =
@@ -165,7 +165,7 @@ static hc_status softmax(const translation *t) {
 static hc_status pad(const translation *t) {
     const hc_attr *pads = hc_attr_find(t->spec.attrs, "pads");
     if (!pads) return emit_as(t, "Pad", t->spec.attrs);
-    hc_value *inputs[] = {input(t, 0), NULL, NULL};
+    hc_value *inputs[] = {t->spec.inputs[0], NULL, NULL};
     HC_TRY(scalar(t, inputs[0]->tensor.dtype, &(double){hc_attr_real(t->spec.attrs, "value", 0)},
                   ACL_DOUBLE, &inputs[2]));
     return emit(

@@ -8,7 +8,7 @@ enum { SCALE = 1, BIAS };
 /* For `value` = op(x, number) or op(number, x): x. */
 static hc_value *operand_beside(const hc_value *value, const char *op, double number) {
     const hc_node *node = value ? value->producer : NULL;
-    if (!hc_node_is_plain(node, op)) return NULL;
+    if (!node || !hc_node_is_plain(node, op)) return NULL;
     if (hc_is_about(node->inputs[1], number)) return node->inputs[0];
     bool commutes = hc_node_is(node, "Add") || hc_node_is(node, "Mul");
     return commutes && hc_is_about(node->inputs[0], number) ? node->inputs[1] : NULL;
@@ -55,7 +55,8 @@ static hc_value *last_axis_mean_of(const hc_value *value) {
 static bool is_square_of(const hc_value *value, const hc_value *root) {
     const hc_node *node = value ? value->producer : NULL;
     return operand_beside(value, "Pow", 2) == root ||
-           (hc_node_is_plain(node, "Mul") && node->inputs[0] == root && node->inputs[1] == root);
+           (node && hc_node_is_plain(node, "Mul") && node->inputs[0] == root &&
+            node->inputs[1] == root);
 }
 
 /* d / sqrt(mean(d * d) + epsilon), where d = x - mean(x). */

@@ -41,5 +41,5 @@ HC_INLINE float exp_of_negative_f32(float x) {
 #define exp_of_negative(x) _Generic((x), float : exp_of_negative_f32, default : (exp))(x)
 
 /* These two pass NaN on. */
-#define larger(a, b) (((a) > (b)) | ((a) != (a)) ? (a) : (b))
-#define smaller(a, b) (((a) < (b)) | ((a) != (a)) ? (a) : (b))
+#define larger(a, b) ((bool)(((a) > (b)) | ((a) != (a))) ? (a) : (b))
+#define smaller(a, b) ((bool)(((a) < (b)) | ((a) != (a))) ? (a) : (b))
