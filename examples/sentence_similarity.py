@@ -1,6 +1,6 @@
 """Compares sentences with MiniLM, converted by atc and run through acl.
 
-pip install numpy huggingface_hub tokenizers
+pip install numpy huggingface_hub 'tokenizers<1'
 python sentence_similarity.py "A cat sleeps." "The kitten is napping." "Taxes are due."
 """
 
