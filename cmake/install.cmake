@@ -1,5 +1,5 @@
 # The toolkit-shaped tree. It has only relative links, so it can be moved.
-install(DIRECTORY include/ DESTINATION include)
+install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ DESTINATION include)
 install(DIRECTORY python/ DESTINATION python/site-packages
         FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
 install(FILES cmake/set_env.sh LICENSE DESTINATION .)
@@ -16,6 +16,8 @@ function(install_link link target)
     file(MAKE_DIRECTORY \"\${folder}\")
     file(CREATE_LINK \"${target}\" \"\${link}\" SYMBOLIC)")
 endfunction()
+
+install_link(include/aclnnop/level2 .)
 
 # Build scripts look for the same files under several names.
 foreach(alias runtime compiler acllib ${CMAKE_SYSTEM_PROCESSOR}-linux)

@@ -1,7 +1,7 @@
 # Flags for everything that sees the internal headers.
 add_library(hostcann_internal INTERFACE)
 target_include_directories(hostcann_internal INTERFACE ${PROJECT_SOURCE_DIR}/include
-                           ${CMAKE_CURRENT_SOURCE_DIR} ${bsd_INCLUDE})
+                           ${PROJECT_BINARY_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR} ${bsd_INCLUDE})
 target_compile_definitions(hostcann_internal INTERFACE HC_VERSION="${PROJECT_VERSION}")
 target_compile_options(hostcann_internal INTERFACE -fno-semantic-interposition)
 
@@ -17,7 +17,7 @@ endfunction()
 # ---- libhostcann.so: all the state, and all the work ----
 
 file(GLOB_RECURSE core CONFIGURE_DEPENDS base/*.c memory/*.c runtime/*.c ops/*.c graph/*.c
-     api/hostcann/*.c)
+     aclnn/*.c api/hostcann/*.c)
 file(GLOB loops CONFIGURE_DEPENDS ops/simd/*.c)
 list(FILTER loops EXCLUDE REGEX "select\\.c$")
 list(REMOVE_ITEM core ${loops})
@@ -61,11 +61,16 @@ endif()
 
 # ---- The vendor-named libraries: entry points only ----
 
-foreach(family rt mdl)
+foreach(family rt mdl nnopbase opapi)
   file(GLOB sources CONFIGURE_DEPENDS api/${family}/*.c)
   add_library(api_${family} OBJECT ${sources})
   target_link_libraries(api_${family} PRIVATE hostcann_internal)
 endforeach()
+
+include(${PROJECT_SOURCE_DIR}/cmake/aclnn.cmake)
+generate_aclnn(${CMAKE_CURRENT_SOURCE_DIR}/aclnn/operators.txt
+               ${PROJECT_BINARY_DIR}/include/aclnnop ${CMAKE_CURRENT_BINARY_DIR}/operators.c)
+target_sources(api_opapi PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/operators.c)
 
 function(add_vendor_library name)
   list(TRANSFORM ARGN REPLACE "(.+)" "$<TARGET_OBJECTS:api_\\1>")
@@ -82,6 +87,8 @@ endfunction()
 add_vendor_library(ascendcl rt mdl)
 add_vendor_library(acl_rt rt)
 add_vendor_library(acl_mdl mdl)
+add_vendor_library(nnopbase nnopbase)
+add_vendor_library(opapi nnopbase opapi) # some clients look for both kinds through one handle
 foreach(name acl_cblas acl_dvpp acl_op_compiler runtime)
   add_vendor_library(${name})
 endforeach()

@@ -59,10 +59,11 @@ static inline void *hc_operand_data(const hc_args *args, int operand) {
 
 /* ---- The families, each ending with an unnamed entry ---- */
 
-#define HC_OP_FAMILIES(X)                                                                          \
-    X(elementwise)                                                                                 \
-    X(view)                                                                                        \
-    X(join) X(generate) X(gather) X(reduce) X(softmax) X(normalize) X(matmul) X(conv) X(pool)
+// clang-format off
+#define HC_OP_FAMILIES(X) \
+    X(elementwise) X(view) X(join) X(generate) X(gather) X(reduce) X(order) X(scan) X(softmax) \
+    X(normalize) X(matmul) X(quantized) X(attention) X(solve) X(conv) X(pool)
+// clang-format on
 
 #define X(family) extern const hc_op hc_##family##_ops[];
 HC_OP_FAMILIES(X)

@@ -14,13 +14,17 @@ typedef struct launch {
     step_task current; /* its accesses follow the launch's own */
 } launch;
 
+void hc_program_clear(hc_program *program) {
+    while (program->steps.count) hc_release(program->steps.items[--program->steps.count].kernel);
+}
+
 static void destroy_program(void *self) {
     hc_program *program = self;
     for (hc_task *spare; (spare = program->spares);) {
         program->spares = spare->next;
         hc_task_free(spare);
     }
-    for (size_t i = 0; i < program->steps.count; i++) hc_release(program->steps.items[i].kernel);
+    hc_program_clear(program);
     hc_free(program->steps.items);
     hc_arena_free(&program->arena);
     pthread_mutex_destroy(&program->turn);

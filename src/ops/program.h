@@ -35,6 +35,9 @@ hc_status hc_program_create(const char *name, hc_status failure_code, hc_program
 hc_status hc_program_append(hc_program *program, hc_kernel *kernel, const char *label,
                             hc_operand **operands);
 
+/* Drops the steps of a program that has not been launched. */
+void hc_program_clear(hc_program *program);
+
 /* A task that runs the whole program. Its accesses are the slots, and the caller fills them in. */
 hc_task *hc_program_launch(hc_program *program);
 /* A task that runs one step. The caller opens a place for each operand that the kernel uses. */

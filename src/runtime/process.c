@@ -10,7 +10,8 @@ static hc_spinlock lock;
 static uint64_t init_count;
 static bool ever_initialized;
 
-static hc_status read_config(const char *path) {
+hc_status hc_process_check_config(const char *path) {
+    if (!path || !*path) return HC_OK;
     json_t *config, *value;
     const char *key;
     HC_TRY(hc_json_read_object(path, &config));
@@ -22,7 +23,7 @@ static hc_status read_config(const char *path) {
 }
 
 hc_status hc_process_initialize(const char *config_path) {
-    if (config_path && *config_path) HC_TRY(read_config(config_path));
+    HC_TRY(hc_process_check_config(config_path));
     hc_process_commit();
     hc_spin_lock(&lock);
     bool first = init_count++ == 0;

@@ -3,6 +3,8 @@
 
 #include "runtime/device.h"
 
+/* NULL or "" is no file. Warns of each setting that has no effect. */
+hc_status hc_process_check_config(const char *path);
 hc_status hc_process_initialize(const char *config_path);
 /* Undoes one initialisation, or all of them. */
 hc_status hc_process_finalize(bool all, uint64_t *remaining);

@@ -1,7 +1,7 @@
 /* Reading and writing through indices. Every index is checked before any is used, and a negative
  * one counts from the end. */
+#include "ops/elementwise/map.h"
 #include "ops/rows.h"
-#include "ops/simd/simd.h"
 #include "ops/transfer.h"
 #include "ops/walk.h"
 
@@ -21,6 +21,7 @@ static hc_status infer_common(hc_kernel *k) {
 
 static hc_status plan(hc_kernel *k) {
     hc_kernel_stage_dense(k, &k->in[INDICES], ACL_INT64);
+    if (k->input_count > UPDATES) k->overwrites = DATA;
     return HC_OK;
 }
 
@@ -67,15 +68,23 @@ typedef struct job {
     hc_walk walk;
 } job;
 
-static void combine(const job *j, void *to, const void *from) {
+static void combine(const job *j, char *to, const char *from, int64_t length) {
     const hc_simd *simd = hc_simd_get();
-    hc_compute compute = hc_compute_for(j->sides[1].dtype);
-    hc_total a, b;
-    simd->load[compute][j->sides[1].dtype](&a, to, 1, 1);
-    simd->load[compute][j->sides[0].dtype](&b, from, 1, 1);
-    simd->map[j->reduction == ADD ? HC_FN_Add : HC_FN_Mul][compute](&a, (const void *[]){&a, &b}, 1,
-                                                                    (double[3]){1});
-    simd->store[compute][j->sides[1].dtype](to, 1, &a, 1);
+    const int64_t *strides = j->walk.strides[0];
+    hc_dtype from_type = j->sides[0].dtype, to_type = j->sides[1].dtype;
+    hc_compute compute = hc_compute_for(to_type);
+    hc_chunk totals, terms;
+    for (int64_t done = 0; done < length; done += HC_CHUNK) {
+        int64_t count = HC_MIN(HC_CHUNK, length - done);
+        char *target = to + done * strides[1] * (int64_t)hc_dtype_size(to_type);
+        simd->load[compute][to_type](&totals, target, strides[1], count);
+        simd->load[compute][from_type](&terms,
+                                       from + done * strides[0] * (int64_t)hc_dtype_size(from_type),
+                                       strides[0], count);
+        hc_accumulate(simd->map[j->reduction == ADD ? HC_FN_Add : HC_FN_Mul][compute], &totals,
+                      &terms, count);
+        simd->store[compute][to_type](target, strides[1], &totals, count);
+    }
 }
 
 static void move_line(void *context, const int64_t *offsets, int64_t length) {
@@ -83,7 +92,7 @@ static void move_line(void *context, const int64_t *offsets, int64_t length) {
     const hc_tensor *dense = &j->sides[0], *indexed = &j->sides[1];
     const int64_t *strides = j->walk.strides[0],
                   *indices = (const int64_t *)j->sides[2].data + offsets[2];
-    int64_t step = strides[2] == 0 && j->reduction == REPLACE ? length : 1;
+    int64_t step = strides[2] == 0 ? length : 1;
     for (int64_t i = 0; i < length; i += step) {
         void *here = hc_element(dense, offsets[0] + i * strides[0]);
         void *there = hc_element(indexed, offsets[1] + i * strides[1] +
@@ -93,7 +102,7 @@ static void move_line(void *context, const int64_t *offsets, int64_t length) {
         else if (j->reduction == REPLACE)
             hc_convert(there, indexed->dtype, strides[1], here, dense->dtype, strides[0], step);
         else
-            combine(j, there, here);
+            combine(j, there, here, step);
     }
 }
 

@@ -2,6 +2,8 @@
  * activation(alpha * a * b + beta * bias + residual). */
 #include "ops/linear/matmul.h"
 
+#include "ops/elementwise/map.h"
+
 hc_matrices hc_matrices_of(const hc_product *s, hc_tensor a, hc_tensor b, hc_tensor y) {
     if (b.rank == 1) {
         b = hc_view_insert(&b, 1);
@@ -27,6 +29,28 @@ hc_matrices hc_matrices_of(const hc_product *s, hc_tensor a, hc_tensor b, hc_ten
         return (hc_matrices){a, b, y};
     while (flat.b.rank > 2) flat.b = hc_view_remove(&flat.b, 0);
     return flat;
+}
+
+int64_t hc_batch_offset(const hc_tensor *t, const hc_tensor *y, int64_t batch) {
+    int64_t offset = 0;
+    for (int d = y->rank - 3; d >= 0; batch /= y->dims[d--])
+        if (t->dims[d] > 1) offset += batch % y->dims[d] * t->strides[d];
+    return offset;
+}
+
+hc_status hc_product_finish(const hc_args *args) {
+    const hc_product *s = args->kernel->state;
+    hc_tensor y = hc_output(args, 0);
+    if (s->alpha != 1)
+        HC_TRY(hc_map(&(hc_mapping){HC_FN_Mul, s->compute, 2, {0}}, &y,
+                      (hc_tensor[]){y, {.dtype = ACL_DOUBLE, .data = (void *)&s->alpha}}));
+    for (int i = HC_BIAS; i <= HC_RESIDUAL; i++) {
+        hc_tensor terms[] = {y, hc_input(args, i)};
+        double weight = i == HC_BIAS ? s->beta : 1;
+        if (hc_present(&terms[1]) && weight != 0)
+            HC_TRY(hc_map(&(hc_mapping){HC_FN_Add, s->compute, 2, {weight}}, &y, terms));
+    }
+    return HC_OK;
 }
 
 static hc_status infer_shape(hc_kernel *k) {
@@ -150,10 +174,23 @@ static hc_status choose_as_product(hc_kernel *k, bool all_dense) {
     return hc_linear_choose(k);
 }
 
+/* With few rows, the time goes on reading the weights, and converting them first doubles it. */
+static bool suits_tiles(const hc_kernel *k) {
+    enum { FEW_ROWS = 64 };
+    const hc_product *s = k->state;
+    hc_matrices m = planned_matrices(k);
+    return !hc_linear_has_fixed_weights(k) && s->linear.problem.activation == HC_LINEAR &&
+           m.y.dims[m.y.rank - 2] <= FEW_ROWS;
+}
+
 static hc_status plan(hc_kernel *k) {
     hc_product *s = k->state;
     if (s->compute != HC_F32 || hc_elements(&k->in[HC_SOURCE]) == 0)
         return hc_plain_product_plan(k);
+    if (suits_tiles(k)) {
+        hc_tiled_product_plan(k);
+        return HC_OK;
+    }
     if (hc_linear_has_fixed_weights(k) && k->in[HC_WEIGHTS].rank == 2 && !s->transposes_a &&
         s->alpha == 1) {
         HC_TRY(choose_as_convolution(k));

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "ops/linear/linear.h"
+#include "ops/linear/panel.h"
 
 typedef struct hc_product {
     hc_linear linear;
     bool transposes_a, transposes_b;
     double alpha, beta;
     hc_compute compute;
+    hc_thread_scratch tiles;
     hc_status (*run)(const hc_args *args);
 } hc_product;
 
@@ -17,6 +19,16 @@ typedef struct hc_matrices {
 } hc_matrices;
 
 hc_matrices hc_matrices_of(const hc_product *product, hc_tensor a, hc_tensor b, hc_tensor y);
+
+/* Where t has its matrix for one of y's, counted in row-major order. The ranks are equal. */
+int64_t hc_batch_offset(const hc_tensor *t, const hc_tensor *y, int64_t batch);
+/* Applies alpha, the bias and the residual to a bare product. */
+hc_status hc_product_finish(const hc_args *args);
+
+/* For weights that oneDNN would need converted first. `quantisation` gives only the scales, the
+ * offsets and the group. */
+void hc_tiled_product_plan(hc_kernel *k);
+hc_status hc_tiled_product_run(const hc_args *args, hc_factor quantisation);
 
 /* For what oneDNN lacks: float64, integers, and an empty inner axis. */
 hc_status hc_plain_product_plan(hc_kernel *k);

@@ -1,4 +1,3 @@
-#include "ops/elementwise/map.h"
 #include "ops/linear/matmul.h"
 #include "ops/transfer.h"
 
@@ -6,15 +5,6 @@ typedef struct job {
     hc_matrices m;
     hc_compute compute;
 } job;
-
-/* Where a row of the result finds its operand: t's batch axes may be broadcast. */
-static int64_t offset_for(const hc_tensor *t, const hc_tensor *y, int64_t row, bool has_rows) {
-    int64_t offset = 0;
-    for (int d = y->rank - 2; d >= 0; row /= y->dims[d--])
-        if (t->dims[d] > 1 && (has_rows || d < y->rank - 2))
-            offset += row % y->dims[d] * t->strides[d];
-    return offset;
-}
 
 #define ADD_PRODUCTS(T)                                                                            \
     for (int64_t p = 0; p < depth; p++) {                                                          \
@@ -28,12 +18,14 @@ static void multiply_rows(void *context, int64_t begin, int64_t end, int thread)
     const job *j = context;
     const hc_matrices *m = &j->m;
     int last = m->y.rank - 1;
-    int64_t depth = m->a.dims[last], width = m->y.dims[last];
+    int64_t depth = m->a.dims[last], height = m->y.dims[last - 1], width = m->y.dims[last];
     int64_t a_step = m->a.strides[last], b_pitch = m->b.strides[last - 1],
             b_step = m->b.strides[last];
     for (int64_t row = begin; row < end; row++) {
-        const void *a = hc_element(&m->a, offset_for(&m->a, &m->y, row, true));
-        const void *b = hc_element(&m->b, offset_for(&m->b, &m->y, row, false));
+        int64_t batch = row / height;
+        const void *a = hc_element(&m->a, hc_batch_offset(&m->a, &m->y, batch) +
+                                              row % height * m->a.strides[last - 1]);
+        const void *b = hc_element(&m->b, hc_batch_offset(&m->b, &m->y, batch));
         void *y = hc_element(&m->y, row * width);
         if (j->compute == HC_F64) ADD_PRODUCTS(double)
         if (j->compute == HC_I64) ADD_PRODUCTS(uint64_t) /* which wraps */
@@ -50,16 +42,7 @@ static hc_status run(const hc_args *args) {
         hc_parallel_for(hc_extent(&j.m.y, 0, last), j.m.a.dims[last] * j.m.y.dims[last],
                         multiply_rows, &j);
     }
-    if (s->alpha != 1)
-        HC_TRY(hc_map(&(hc_mapping){HC_FN_Mul, s->compute, 2, {0}}, &y,
-                      (hc_tensor[]){y, {.dtype = ACL_DOUBLE, .data = (void *)&s->alpha}}));
-    for (int i = HC_BIAS; i <= HC_RESIDUAL; i++) {
-        hc_tensor terms[] = {y, hc_input(args, i)};
-        double weight = i == HC_BIAS ? s->beta : 1;
-        if (hc_present(&terms[1]) && weight != 0)
-            HC_TRY(hc_map(&(hc_mapping){HC_FN_Add, s->compute, 2, {weight}}, &y, terms));
-    }
-    return HC_OK;
+    return hc_product_finish(args);
 }
 
 hc_status hc_plain_product_plan(hc_kernel *k) {

@@ -39,6 +39,22 @@ typedef struct hc_norm_row {
     double mean, rstd; /* results */
 } hc_norm_row;
 
+enum { HC_PANEL_WIDTH = 64 };
+
+/* c[rows, columns] = a[rows, depth] * b[depth, columns], or added to c. */
+typedef struct hc_panel_job {
+    float *c;
+    const float *a, *b;
+    int64_t c_pitch, a_pitch, b_pitch;
+    int64_t rows, columns, depth;
+    bool accumulates;
+} hc_panel_job;
+
+/* The greatest score so far, and the sum of exp(score - top). */
+typedef struct hc_running_softmax {
+    float top, sum;
+} hc_running_softmax;
+
 /* The output may be one of the inputs. Returns whether an integer was divided by zero. */
 typedef bool hc_map_loop(void *out, const void *const *in, int64_t count, const double *parameters);
 
@@ -63,6 +79,21 @@ typedef struct hc_simd {
     void (*softmax[2])(void *y, const void *x, int64_t length);
     void (*log_softmax[2])(void *y, const void *x, int64_t length);
     void (*normalize[2])(hc_norm_row *row);
+
+    /* May read b and write c up to HC_PANEL_WIDTH columns wide. */
+    void (*multiply)(const hc_panel_job *job);
+    /* The same product with b given as [columns, depth]. Touches no spare columns. */
+    void (*multiply_transposed)(const hc_panel_job *job);
+    /* Signed, low nibble first. `first` and `stride` count nibbles. */
+    void (*load_nibbles)(float *to, const uint8_t *bytes, int64_t first, int64_t stride,
+                         int64_t count);
+    /* x = (x + offset) * scale, by groups. x starts `phase` elements into the first group. */
+    void (*dequantize)(float *x, int64_t count, const float *scales, const float *offsets,
+                       int64_t group, int64_t phase);
+    /* Turns more scores into exp(score - top), and gives the factor by which earlier ones shrink.
+     */
+    float (*soften)(float *scores, int64_t count, hc_running_softmax *running);
+    void (*scale)(float *x, int64_t count, float factor);
 } hc_simd;
 
 const hc_simd *hc_simd_get(void);

@@ -1,0 +1,78 @@
+#include "aclnn/aclnn_base.h"
+#include "api/aclnn_call.h"
+#include "runtime/process.h"
+
+/* Operators keep no state of their own, so this only checks the file. */
+aclnnStatus aclnnInit(const char *configPath) {
+    hc_call call = hc_aclnn_begin(__func__);
+    return HC_FINISH(&call,
+                     hc_process_check_config(configPath) == HC_OK ? HC_OK : HC_ACLNN_INVALID);
+}
+
+aclnnStatus aclnnFinalize(void) {
+    hc_call call = hc_aclnn_begin(__func__);
+    return hc_call_end(&call);
+}
+
+aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor *executor) {
+    hc_call call = hc_aclnn_begin(__func__);
+    hc_executor *e = hc_arg(&call, HC_HANDLE_EXECUTOR, executor);
+    return HC_FINISH_SETTING(&call, e->is_repeatable, true);
+}
+
+aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor *executor) {
+    return hc_aclnn_destroy(__func__, HC_HANDLE_EXECUTOR, executor);
+}
+
+typedef enum side { BOTH, INPUTS, OUTPUTS } side;
+
+static hc_binding_range range_of(const hc_executor *e, side which) {
+    return (hc_binding_range){which == OUTPUTS ? e->input_count : 0,
+                              which == INPUTS ? e->input_count : e->bindings.count};
+}
+
+static aclnnStatus set_address(const char *name, side which, aclOpExecutor *executor, size_t index,
+                               aclTensor *tensor, void *addr) {
+    hc_call call = hc_aclnn_begin(name);
+    hc_executor *e = hc_arg(&call, HC_HANDLE_EXECUTOR, executor);
+    hc_descriptor *d = hc_arg(&call, HC_HANDLE_TENSOR, tensor);
+    return HC_FINISH(&call,
+                     hc_aclnn_status(hc_executor_rebind(e, range_of(e, which), index, d, addr)));
+}
+
+static aclnnStatus set_member_address(const char *name, side which, aclOpExecutor *executor,
+                                      size_t argument, size_t member, aclTensorList *tensors,
+                                      void *addr) {
+    hc_call call = hc_aclnn_begin(name);
+    hc_executor *e = hc_arg(&call, HC_HANDLE_EXECUTOR, executor);
+    const hc_array *list = hc_arg(&call, HC_HANDLE_TENSOR_LIST, tensors);
+    size_t index = 0;
+    HC_STEP(&call, hc_aclnn_status(
+                       hc_executor_find_member(e, range_of(e, which), argument, member, &index)));
+    call.bad_argument = HC_ACLNN_INVALID;
+    HC_EXPECT(&call, member < list->count, "relativeIndex is %zu, and the list has %zu tensors",
+              member, list->count);
+    if (!hc_call_ok(&call)) return hc_call_end(&call);
+    hc_descriptor *d = hc_arg(&call, HC_HANDLE_TENSOR, hc_list_member(list, member));
+    return HC_FINISH(&call,
+                     hc_aclnn_status(hc_executor_rebind(e, range_of(e, which), index, d, addr)));
+}
+
+#define DEFINE_SETTERS(prefix, infix, which)                                                       \
+    aclnnStatus prefix##Set##infix##TensorAddr(aclOpExecutor *executor, size_t index,              \
+                                               aclTensor *tensor, void *addr) {                    \
+        return set_address(__func__, which, executor, index, tensor, addr);                        \
+    }                                                                                              \
+    aclnnStatus prefix##SetDynamic##infix##TensorAddr(aclOpExecutor *executor, size_t irIndex,     \
+                                                      size_t relativeIndex,                        \
+                                                      aclTensorList *tensors, void *addr) {        \
+        return set_member_address(__func__, which, executor, irIndex, relativeIndex, tensors,      \
+                                  addr);                                                           \
+    }
+
+DEFINE_SETTERS(acl, , BOTH)
+DEFINE_SETTERS(acl, Input, INPUTS)
+DEFINE_SETTERS(acl, Output, OUTPUTS)
+DEFINE_SETTERS(Acl, , BOTH)
+DEFINE_SETTERS(Acl, Input, INPUTS)
+DEFINE_SETTERS(Acl, Output, OUTPUTS)
