@@ -8,6 +8,7 @@ from typing import Callable
 
 import assets
 import models
+import operators
 
 
 def run_program(name: str, *arguments: object) -> None:
@@ -17,6 +18,7 @@ def run_program(name: str, *arguments: object) -> None:
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "models": models.main,
+    "operators": operators.main,
     "streams": lambda: run_program("streams"),
     "pool": lambda: run_program("pool", assets.resnet50().convert()),
 }

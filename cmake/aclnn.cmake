@@ -116,6 +116,7 @@ function(generate_aclnn list_file header_folder source_file)
   foreach(header ${headers})
     write_aclnn_header(${header_folder} ${header})
   endforeach()
+  file(CREATE_LINK . ${header_folder}/level2 SYMBOLIC) # some clients include through it
   file(CONFIGURE OUTPUT ${source_file} @ONLY
        CONTENT "#include \"api/aclnn_call.h\"\n${entry_points}")
 endfunction()

@@ -17,8 +17,6 @@ function(install_link link target)
     file(CREATE_LINK \"${target}\" \"\${link}\" SYMBOLIC)")
 endfunction()
 
-install_link(include/aclnnop/level2 .)
-
 # Build scripts look for the same files under several names.
 foreach(alias runtime compiler acllib ${CMAKE_SYSTEM_PROCESSOR}-linux)
   foreach(folder include lib64 bin)

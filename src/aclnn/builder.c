@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ops/define.h"
+#include "ops/transfer.h"
 
 /* Real addresses fit below the slot number, so a constant's address is its own symbolic one. */
 enum { SLOT_SHIFT = 48 };
@@ -75,13 +76,15 @@ static hc_status aim(hc_builder *b, hc_kernel *k, int index, hc_tensor *target) 
         if (hc_present(target)) layout.dtype = target->dtype;
         *target = hc_temporary(b, layout);
     }
-    if (!hc_demand_shape(b, target, result)) return b->status;
+    /* ggml gives a vector of one for a result with no axes. */
+    bool is_single = hc_elements(target) == 1 && hc_elements(result) == 1;
+    if (!is_single && !hc_demand_shape(b, target, result)) return b->status;
     HC_CHECK(hc_dtype_in(target->dtype, HC_STORABLE) &&
                  (k->is_view || can_cast(result->dtype, target->dtype)),
              "the result is %s, and cannot go in %s, which is %s", hc_dtype_name(result->dtype),
              name_of(b, target), hc_dtype_name(target->dtype));
-    *result = *target;
-    result->data = NULL;
+    result->dtype = target->dtype;
+    if (!is_single) memcpy(result->strides, target->strides, sizeof result->strides);
     return HC_OK;
 }
 
@@ -145,7 +148,11 @@ void hc_spread(hc_builder *b, hc_tensor from, hc_tensor target) {
 }
 
 hc_tensor hc_as(hc_builder *b, hc_tensor t, hc_dtype dtype) {
-    return t.dtype == dtype ? t : hc_copy(b, t, HC_NEW_OF(dtype));
+    if (t.dtype == dtype) return t;
+    if (t.rank > 0 || !hc_is_constant(&t)) return hc_copy(b, t, HC_NEW_OF(dtype));
+    hc_tensor converted = hc_constant(b, dtype, 0, NULL, NULL);
+    if (converted.data) hc_transfer(&converted, &t);
+    return converted;
 }
 
 static bool demand_count(hc_builder *b, const hc_tensor *t, int rank, const int64_t *dims) {

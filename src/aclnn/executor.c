@@ -149,6 +149,12 @@ static hc_status open_slots(const hc_executor *e, void *workspace, hc_task *task
     size_t skipped = -(uintptr_t)workspace % HC_WORKSPACE_ALIGNMENT;
     access->place.offset += skipped;
     access->element_size -= skipped;
+    for (size_t i = 0; i < e->input_count; i++) {
+        size_t span;
+        uintptr_t low = lowest_address(&e->bindings.items[i], &span), start = (uintptr_t)workspace;
+        HC_CHECK(span == 0 || low + span <= start || low >= start + e->workspace,
+                 "the workspace overlaps %s", e->bindings.items[i].parameter->name);
+    }
     return HC_OK;
 }
 

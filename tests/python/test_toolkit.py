@@ -76,3 +76,24 @@ def test_the_coverage_page_is_current(tmp_path):
 def test_npu_smi_has_the_chip_where_build_scripts_look():
     script = """source "$1/set_env.sh"; npu-smi info | awk -F' ' 'NR==7 {print $3}'"""
     assert shell(script, HOME) == "910B3\n"
+
+
+def test_a_cpp_client_frees_shapes_with_delete(tmp_path):
+    (tmp_path / "app.cpp").write_text("""
+        #include <cstdio>
+        #include "aclnnop/level2/aclnn_gemm.h"
+        int main() {
+            int64_t dims[] = {2, 3}, steps[] = {1, 2}, extent = 6, *values;
+            auto *t = aclCreateTensor(dims, 2, ACL_FLOAT, steps, 0, ACL_FORMAT_ND, &extent, 1, 0);
+            for (auto get : {aclGetViewShape, aclGetViewStrides, aclGetStorageShape}) {
+                uint64_t count;
+                if (get(t, &values, &count) != OK) return 1;
+                for (uint64_t i = 0; i < count; i++) std::printf("%d ", (int)values[i]);
+                delete[] values;
+            }
+        }""")
+    script = """source "$1/set_env.sh"; cd "$2"
+        c++ -fsanitize=address -include initializer_list app.cpp -I"$1/include" -L"$1/lib64" \\
+            -lnnopbase
+        ASAN_OPTIONS=detect_leaks=0 ./a.out"""
+    assert shell(script, HOME, tmp_path) == "2 3 1 2 6 "

@@ -28,8 +28,14 @@ static void apply(hc_builder *b, const char *op, hc_attrs attrs, hc_tensors inpu
                   hc_dtype dtype) {
     hc_attr all[HC_MAP_PARAMETERS + 1] = {HC_INT("dtype", dtype)};
     for (size_t i = 0; i < attrs.count; i++) all[i + 1] = attrs.items[i];
-    hc_tensor out = hc_out(b, "out");
-    /* An integer result wraps in its own type, before it is widened. */
+    hc_tensor operands[HC_MAP_INPUTS], out = hc_out(b, "out");
+    /* Integers are computed in 64 bits, so operands and the result must be made to wrap. */
+    for (int i = 0; i < inputs.count; i++) {
+        bool fits =
+            hc_dtype_is_float(dtype) || hc_dtype_promote(inputs.items[i].dtype, dtype) == dtype;
+        operands[i] = fits ? inputs.items[i] : hc_as(b, inputs.items[i], dtype);
+    }
+    inputs.items = operands;
     bool wraps = !hc_dtype_is_float(dtype) && out.dtype != dtype && out.dtype != ACL_BOOL;
     hc_tensor y = hc_emit(b, op, (hc_attrs){attrs.count + 1, all}, inputs, wraps ? HC_NEW : out);
     if (wraps && HC_DEMAND(b, !hc_dtype_is_float(y.dtype) || hc_dtype_is_float(out.dtype),

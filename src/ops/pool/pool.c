@@ -1,6 +1,6 @@
-/* Pooling, channels last, so that each step of a window is one vector operation. */
+/* Pooling. Each step of a window is one vector operation across the channels, so channels last
+ * is quickest. Any other layout is read where it lies, and needs no workspace. */
 #include <math.h>
-#include <string.h>
 
 #include "ops/elementwise/map.h"
 #include "ops/transfer.h"
@@ -52,13 +52,6 @@ static hc_status infer(hc_kernel *k) {
     return HC_OK;
 }
 
-static hc_status plan(hc_kernel *k) {
-    hc_dtype dtype = hc_compute_dtype(((state *)k->state)->compute);
-    hc_kernel_stage(k, &k->in[0], dtype, hc_order_channels_last(k->in[0].rank));
-    hc_kernel_stage(k, &k->out[0], dtype, hc_order_channels_last(k->in[0].rank));
-    return HC_OK;
-}
-
 static reach reach_of(const hc_kernel *k, int d, int64_t position) {
     const hc_window *w = &((const state *)k->state)->window;
     int64_t size = k->in[0].dims[2 + d], outputs = k->out[0].dims[2 + d];
@@ -80,40 +73,56 @@ static void divide(void *values, int64_t count, hc_compute compute, int64_t divi
         ((double *)values)[i] /= (double)divisor;
 }
 
+/* Pools `count` channels of one window, whose first element is `corner` elements into x. */
+static void pool_window(const hc_kernel *k, const hc_tensor *x, int64_t corner, const reach *r,
+                        int64_t count, hc_chunk *totals) {
+    const state *s = k->state;
+    const hc_simd *simd = hc_simd_get();
+    bool maximum = k->op->variant == MAXIMUM;
+    bool direct = x->strides[1] == 1 && x->dtype == hc_compute_dtype(s->compute);
+    int64_t taken = 0;
+    hc_chunk buffer;
+    for (int64_t a = 0; a < r[0].count; a++) {
+        for (int64_t b = 0; b < r[1].count; b++) {
+            for (int64_t c = 0; c < r[2].count; c++, taken++) {
+                void *in = hc_element(x, corner + a * r[0].step + b * r[1].step + c * r[2].step);
+                if (!taken || !direct)
+                    simd->load[s->compute][x->dtype](taken ? &buffer : totals, in, x->strides[1],
+                                                     count);
+                if (taken)
+                    hc_accumulate(simd->map[maximum ? HC_FN_Max : HC_FN_Add][s->compute], totals,
+                                  direct ? in : &buffer, count);
+            }
+        }
+    }
+    if (!taken)
+        simd->load[s->compute][ACL_DOUBLE](totals, &(double){maximum ? -INFINITY : 0}, 0, count);
+    if (s->counts_padding) taken = r[0].padded_count * r[1].padded_count * r[2].padded_count;
+    if (!maximum) divide(totals, count, s->compute, s->divisor ? s->divisor : HC_MAX(taken, 1));
+}
+
 static void pool_positions(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const hc_args *args = context;
     const state *s = args->kernel->state;
     hc_tensor x = hc_input(args, 0), y = hc_output(args, 0);
-    bool maximum = args->kernel->op->variant == MAXIMUM;
-    hc_map_loop *loop = hc_simd_get()->map[maximum ? HC_FN_Max : HC_FN_Add][s->compute];
-    int64_t channels = x.dims[1], size = hc_compute_size(s->compute);
     for (int64_t position = begin; position < end; position++) {
         reach r[HC_MAX_SPATIAL] = {{0, 1, 0, 1}, {0, 1, 0, 1}, {0, 1, 0, 1}};
-        int64_t rest = position, corner = 0, taken = 0;
+        int64_t rest = position, corner = 0, place = 0;
         for (int d = (int)s->window.rank; d-- > 0; rest /= y.dims[2 + d]) {
             r[d] = reach_of(args->kernel, d, rest % y.dims[2 + d]);
             r[d].step *= x.strides[2 + d];
             corner += r[d].first * x.strides[2 + d];
+            place += rest % y.dims[2 + d] * y.strides[2 + d];
         }
-        corner += rest * x.strides[0];
-        char *out = (char *)y.data + position * channels * size;
-        for (int64_t a = 0; a < r[0].count; a++)
-            for (int64_t b = 0; b < r[1].count; b++)
-                for (int64_t c = 0; c < r[2].count; c++) {
-                    const char *in =
-                        (char *)x.data +
-                        (corner + a * r[0].step + b * r[1].step + c * r[2].step) * size;
-                    if (taken++)
-                        hc_accumulate(loop, out, in, channels);
-                    else
-                        memcpy(out, in, (size_t)(channels * size));
-                }
-        if (!taken)
-            hc_convert(out, y.dtype, 1, &(double){maximum ? -INFINITY : 0}, ACL_DOUBLE, 0,
-                       channels);
-        if (s->counts_padding) taken = r[0].padded_count * r[1].padded_count * r[2].padded_count;
-        if (!maximum) divide(out, channels, s->compute, s->divisor ? s->divisor : HC_MAX(taken, 1));
+        for (int64_t channel = 0; channel < x.dims[1]; channel += HC_CHUNK) {
+            int64_t count = HC_MIN(HC_CHUNK, x.dims[1] - channel);
+            hc_chunk totals;
+            pool_window(args->kernel, &x, corner + rest * x.strides[0] + channel * x.strides[1], r,
+                        count, &totals);
+            hc_convert(hc_element(&y, place + rest * y.strides[0] + channel * y.strides[1]),
+                       y.dtype, y.strides[1], &totals, hc_compute_dtype(s->compute), 1, count);
+        }
     }
 }
 
@@ -127,7 +136,7 @@ static hc_status run(const hc_args *args) {
 #define POOL_OP(name, kind, types, spec)                                                           \
     {                                                                                              \
         name, 1, 1, .dtypes = (types), .attributes = spec, .state_size = sizeof(state),            \
-                    .variant = (kind), .infer = infer, .plan = plan, .run = run                    \
+                    .variant = (kind), .infer = infer, .run = run                                  \
     }
 
 const hc_op hc_pool_ops[] = {

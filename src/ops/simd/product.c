@@ -35,7 +35,7 @@ HC_INLINE void multiply_tile(const hc_panel_job *job, int64_t row, int64_t colum
         vector *line = (vector *)(c + r * job->c_pitch);
         UNROLLED for (int v = 0; v < VECTORS; v++) {
             if (job->accumulates) sums[r][v] += line[v];
-line[v] = sums[r][v];
+            line[v] = sums[r][v];
         }
     }
 }
