@@ -104,12 +104,12 @@ static const hc_soc *read_soc(const char *name) {
 }
 
 static hc_isa read_isa(const char *name) {
-    static const char *const names[] = {"portable", "avx2", "avx512"};
+    static const char *const names[] = {"portable", "avx2", "avx512", "amx"};
     const char *text = variable(name);
     for (size_t i = 0; text && i < HC_COUNT(names); i++)
         if (strcasecmp(text, names[i]) == 0) return (hc_isa)i;
-    if (text) reject(name, "portable, avx2 or avx512");
-    return HC_ISA_AVX512;
+    if (text) reject(name, "portable, avx2, avx512 or amx");
+    return HC_ISA_AMX;
 }
 
 static void read_settings(void) {

@@ -5,7 +5,7 @@
 
 enum { HC_MAX_DEVICES = 64, HC_LOG_OFF = ACL_ERROR + 1 };
 
-typedef enum hc_isa { HC_ISA_PORTABLE, HC_ISA_AVX2, HC_ISA_AVX512 } hc_isa;
+typedef enum hc_isa { HC_ISA_PORTABLE, HC_ISA_AVX2, HC_ISA_AVX512, HC_ISA_AMX } hc_isa;
 
 typedef struct hc_settings {
     int installed_devices;

@@ -2,6 +2,8 @@
 
 import os
 import random
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -147,3 +149,9 @@ def test_damaged_calls_stay_inside_their_outputs(name, stream):
                 for tensor in members(tensors.get(p.name)):
                     if isinstance(tensor, Placed):
                         tensor.fetch(written=bool(p.role) and status == 0)
+
+
+@pytest.mark.parametrize("isa", ["portable", "avx2", "avx512"])
+def test_each_instruction_set_agrees(isa):
+    command = [sys.executable, "-m", "pytest", __file__, "-k", "with_pytorch and not Inplace"]
+    subprocess.run(command, env={**os.environ, "HOSTCANN_ISA": isa}, check=True)

@@ -9,7 +9,7 @@
 
 #include "ops/define.h"
 #include "ops/elementwise/map.h"
-#include "ops/linear/panel.h"
+#include "ops/linear/amx.h"
 #include "ops/transfer.h"
 
 enum { QUERY, KEY, VALUE, BIAS, MASK, RESULT, LOG_SUM, OPERANDS };
@@ -22,7 +22,8 @@ typedef struct state {
     int64_t behind, ahead;
     hc_tensor scores; /* their shape */
     int64_t block_height, blocks, sum_pitch;
-    hc_thread_scratch panel, queries, block, sums;
+    hc_thread_scratch panel, queries, block, sums, weights;
+    hc_amx_block query_layout, weight_layout; /* with no parts, unless the matrix unit is used */
 } state;
 
 static int64_t read_reach(const hc_kernel *k, const char *name) {
@@ -65,9 +66,18 @@ static hc_status plan(hc_kernel *k) {
     s->blocks = (length + QUERIES - 1) / QUERIES;
     s->block_height = (length + s->blocks - 1) / s->blocks;
     s->sum_pitch = (int64_t)hc_round_up((size_t)k->in[VALUE].dims[FEATURE], HC_PANEL_WIDTH);
-    size_t column = (size_t)s->block_height * sizeof(float);
+    size_t column = hc_round_up((size_t)s->block_height, HC_AMX_STEP) * sizeof(float);
+    size_t query_bytes = column * (size_t)k->in[QUERY].dims[FEATURE];
+    hc_dtype dtype = k->in[QUERY].dtype;
+    if (length >= HC_AMX_STEP / 2 && k->in[KEY].dtype == dtype && k->in[VALUE].dtype == dtype &&
+        hc_amx_has(dtype)) {
+        s->query_layout = hc_amx_layout(s->block_height, k->in[QUERY].dims[FEATURE], 1);
+        s->weight_layout = hc_amx_layout(s->block_height, KEYS, dtype == ACL_BF16 ? 3 : 2);
+        s->weights = hc_kernel_thread_scratch(k, hc_amx_bytes(s->weight_layout));
+        query_bytes = hc_amx_bytes(s->query_layout);
+    }
     s->panel = hc_kernel_thread_scratch(k, HC_PANEL_BYTES);
-    s->queries = hc_kernel_thread_scratch(k, column * (size_t)k->in[QUERY].dims[FEATURE]);
+    s->queries = hc_kernel_thread_scratch(k, query_bytes);
     s->block = hc_kernel_thread_scratch(k, column * SCORE_PITCH);
     s->sums = hc_kernel_thread_scratch(k, column * (size_t)s->sum_pitch);
     return HC_OK;
@@ -138,36 +148,68 @@ static void write_line(const job *j, const part *p, int64_t row, float *sums,
                    &(float){running.top + logf(running.sum)}, ACL_FLOAT, 1, 1);
 }
 
-static void attend(const job *j, const part *p, int thread) {
-    const state *s = j->s;
-    float *panel = hc_scratch_of(j->args, s->panel, thread);
-    hc_block queries = {hc_scratch_of(j->args, s->queries, thread),
-                        j->operands[QUERY].dims[FEATURE]};
-    hc_block scores = {hc_scratch_of(j->args, s->block, thread), SCORE_PITCH};
-    hc_block sums = {hc_scratch_of(j->args, s->sums, thread), s->sum_pitch};
+/* One thread's working memory. The queries are in one form or the other. */
+typedef struct blocks {
+    float *panel;
+    hc_block queries, scores, sums;
+    hc_amx_block narrow_queries, weights;
     hc_running_softmax running[QUERIES];
+} blocks;
+
+static void begin_part(const job *j, const part *p, int thread, blocks *m) {
+    const state *s = j->s;
+    const hc_tensor *q = &j->operands[QUERY];
+    m->panel = hc_scratch_of(j->args, s->panel, thread);
+    m->queries = (hc_block){hc_scratch_of(j->args, s->queries, thread), q->dims[FEATURE]};
+    m->scores = (hc_block){hc_scratch_of(j->args, s->block, thread), SCORE_PITCH};
+    m->sums = (hc_block){hc_scratch_of(j->args, s->sums, thread), s->sum_pitch};
+    m->narrow_queries = s->query_layout;
+    m->narrow_queries.data = hc_scratch_of(j->args, s->queries, thread);
+    m->weights = s->weight_layout;
+    m->weights.data = hc_scratch_of(j->args, s->weights, thread);
     for (int64_t row = 0; row < p->count; row++) {
-        read_line(j, queries.data + row * queries.pitch, QUERY, p, row, 0, queries.pitch);
-        running[row] = (hc_running_softmax){-INFINITY, 0};
+        if (m->weights.parts)
+            hc_amx_set_row(m->narrow_queries, row, query_line(j, QUERY, p, row, 0),
+                           q->strides[FEATURE], q->dims[FEATURE]);
+        else
+            read_line(j, m->queries.data + row * m->queries.pitch, QUERY, p, row, 0,
+                      q->dims[FEATURE]);
+        m->running[row] = (hc_running_softmax){-INFINITY, 0};
     }
-    j->simd->scale(queries.data, p->count * queries.pitch, s->scale);
-    memset(sums.data, 0, (size_t)(p->count * sums.pitch) * sizeof(float));
-    int64_t end = HC_MIN(p->first + p->count + s->ahead, s->scores.dims[FEATURE]);
-    for (int64_t first = HC_MAX(p->first - s->behind, 0); first < end; first += KEYS) {
-        int64_t count = HC_MIN(KEYS, end - first);
-        hc_factor keys = keys_or_values(j, KEY, p, first, count);
-        hc_panel_multiply(scores, queries, p->count, &keys, false, panel);
-        for (int64_t row = 0; row < p->count; row++) {
-            float *line = scores.data + row * scores.pitch;
-            bias_and_hide(j, line, p, row, first, count);
-            float decay = j->simd->soften(line, count, &running[row]);
-            if (decay != 1) j->simd->scale(sums.data + row * sums.pitch, sums.pitch, decay);
-        }
-        hc_factor values = keys_or_values(j, VALUE, p, first, count);
-        hc_panel_multiply(sums, scores, p->count, &values, true, panel);
+    if (!m->weights.parts) j->simd->scale(m->queries.data, p->count * m->queries.pitch, s->scale);
+    memset(m->sums.data, 0, (size_t)(p->count * m->sums.pitch) * sizeof(float));
+}
+
+static void attend_keys(const job *j, const part *p, blocks *m, int64_t first, int64_t count) {
+    hc_factor keys = keys_or_values(j, KEY, p, first, count),
+              values = keys_or_values(j, VALUE, p, first, count);
+    bool uses_amx = m->weights.parts;
+    if (uses_amx)
+        hc_amx_multiply(m->scores, m->narrow_queries, p->count, &keys, false, m->panel);
+    else
+        hc_panel_multiply(m->scores, m->queries, p->count, &keys, false, m->panel);
+    for (int64_t row = 0; row < p->count; row++) {
+        float *line = m->scores.data + row * m->scores.pitch;
+        if (uses_amx) j->simd->scale(line, count, j->s->scale);
+        bias_and_hide(j, line, p, row, first, count);
+        float decay = j->simd->soften(line, count, &m->running[row]);
+        if (decay != 1) j->simd->scale(m->sums.data + row * m->sums.pitch, m->sums.pitch, decay);
+        if (uses_amx) hc_amx_split_row(m->weights, row, line, values.values.dtype, count);
     }
+    if (uses_amx)
+        hc_amx_multiply(m->sums, m->weights, p->count, &values, true, m->panel);
+    else
+        hc_panel_multiply(m->sums, m->scores, p->count, &values, true, m->panel);
+}
+
+static void attend(const job *j, const part *p, int thread) {
+    blocks m;
+    begin_part(j, p, thread, &m);
+    int64_t end = HC_MIN(p->first + p->count + j->s->ahead, j->s->scores.dims[FEATURE]);
+    for (int64_t first = HC_MAX(p->first - j->s->behind, 0); first < end; first += KEYS)
+        attend_keys(j, p, &m, first, HC_MIN(KEYS, end - first));
     for (int64_t row = 0; row < p->count; row++)
-        write_line(j, p, row, sums.data + row * sums.pitch, running[row]);
+        write_line(j, p, row, m.sums.data + row * m.sums.pitch, m.running[row]);
 }
 
 static void attend_parts(void *context, int64_t begin, int64_t end, int thread) {

@@ -180,7 +180,7 @@ static bool suits_tiles(const hc_kernel *k) {
     const hc_product *s = k->state;
     hc_matrices m = planned_matrices(k);
     return !hc_linear_has_fixed_weights(k) && s->linear.problem.activation == HC_LINEAR &&
-           m.y.dims[m.y.rank - 2] <= FEW_ROWS;
+           (m.y.dims[m.y.rank - 2] <= FEW_ROWS || hc_tiled_product_uses_amx(k));
 }
 
 static hc_status plan(hc_kernel *k) {

@@ -1,15 +1,17 @@
 /* What the ways of running a matrix product share. */
 #pragma once
 
+#include "ops/linear/amx.h"
 #include "ops/linear/linear.h"
-#include "ops/linear/panel.h"
 
 typedef struct hc_product {
     hc_linear linear;
     bool transposes_a, transposes_b;
     double alpha, beta;
     hc_compute compute;
-    hc_thread_scratch tiles;
+    int64_t tile_rows;
+    hc_thread_scratch panels, tiles, left_blocks;
+    hc_amx_block left; /* with no parts, unless the matrix unit is used */
     hc_status (*run)(const hc_args *args);
 } hc_product;
 
@@ -28,6 +30,7 @@ hc_status hc_product_finish(const hc_args *args);
 /* For weights that oneDNN would need converted first. `quantisation` gives only the scales, the
  * offsets and the group. */
 void hc_tiled_product_plan(hc_kernel *k);
+bool hc_tiled_product_uses_amx(const hc_kernel *k);
 hc_status hc_tiled_product_run(const hc_args *args, hc_factor quantisation);
 
 /* For what oneDNN lacks: float64, integers, and an empty inner axis. */

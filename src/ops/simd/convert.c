@@ -57,13 +57,28 @@ DEFINE_TYPE(ACL_BOOL, uint8_t, NONZERO, NONZERO)
 DEFINE_TYPE(ACL_FLOAT16, uint16_t, FROM_F16, TO_F16)
 DEFINE_TYPE(ACL_BF16, uint16_t, FROM_BF16, TO_BF16)
 
+/* The compiler does not find these instructions by itself. */
+#if defined(__AVX512F__)
+enum { HALVES = 16 };
+typedef __m512 floats;
+#define WIDEN(from) _mm512_cvtph_ps(_mm256_loadu_si256((const void *)(from)))
+#define NARROW(to, x)                                                                              \
+    _mm256_storeu_si256((void *)(to), _mm512_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT))
+#elif defined(__F16C__)
+enum { HALVES = 8 };
+typedef __m256 floats;
+#define WIDEN(from) _mm256_cvtph_ps(_mm_loadu_si128((const void *)(from)))
+#define NARROW(to, x) _mm_storeu_si128((void *)(to), _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT))
+#endif
+
 #ifdef __F16C__
+typedef floats loose_floats __attribute__((aligned(4)));
+
 static void load_f16c(void *to, const void *from, int64_t stride, int64_t count) {
     float *y = to;
     const uint16_t *x = from;
     int64_t i = 0;
-    for (; stride == 1 && i + 8 <= count; i += 8)
-        _mm256_storeu_ps(y + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(x + i))));
+    for (; stride == 1 && i + HALVES <= count; i += HALVES) *(loose_floats *)(y + i) = WIDEN(x + i);
     if (i < count) load_float_ACL_FLOAT16(y + i, x + i, stride, count - i);
 }
 
@@ -71,12 +86,34 @@ static void store_f16c(void *to, int64_t stride, const void *from, int64_t count
     uint16_t *y = to;
     const float *x = from;
     int64_t i = 0;
-    for (; stride == 1 && i + 8 <= count; i += 8)
-        _mm_storeu_si128((void *)(y + i),
-                         _mm256_cvtps_ph(_mm256_loadu_ps(x + i), _MM_FROUND_TO_NEAREST_INT));
+    for (; stride == 1 && i + HALVES <= count; i += HALVES)
+        NARROW(y + i, *(const loose_floats *)(x + i));
     if (i < count) store_float_ACL_FLOAT16(y + i, stride, x + i, count - i);
 }
 #endif
+
+static void peel_f16(uint16_t *restrict to, float *restrict x, int64_t count) {
+    int64_t i = 0;
+#ifdef __F16C__
+    for (; i + HALVES <= count; i += HALVES) {
+        NARROW(to + i, *(loose_floats *)(x + i));
+        *(loose_floats *)(x + i) -= WIDEN(to + i);
+    }
+#endif
+    for (; i < count; i++) x[i] -= hc_f16_to_float(to[i] = hc_float_to_f16(x[i]));
+}
+
+static void peel_bf16(uint16_t *restrict to, float *restrict x, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        x[i] -= hc_bf16_to_float(to[i] = (uint16_t)(hc_float_bits(x[i]) >> 16));
+}
+
+static void interleave(uint16_t *restrict to, const uint16_t *a, const uint16_t *b, int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        to[2 * i] = a[i];
+        to[2 * i + 1] = b[i];
+    }
+}
 
 /* Three rounds of interleaving rows i and i + 4 transpose an 8 by 8 block. */
 #define DEFINE_MOVES(bits)                                                                         \
@@ -143,6 +180,9 @@ HC_SIMD_INSTALL(convert) {
     INSTALL_MOVES(1, 16)
     INSTALL_MOVES(2, 32)
     INSTALL_MOVES(3, 64)
+    simd->peel_f16 = peel_f16;
+    simd->peel_bf16 = peel_bf16;
+    simd->interleave = interleave;
 #ifdef __F16C__
     simd->load[HC_F32][ACL_FLOAT16] = load_f16c;
     simd->store[HC_F32][ACL_FLOAT16] = store_f16c;

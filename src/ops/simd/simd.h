@@ -72,6 +72,11 @@ typedef struct hc_simd {
     void (*transpose[4])(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
                          int64_t rows, int64_t columns);
 
+    /* Stores the leading bits of each float, and leaves the remainder in its place. */
+    void (*peel_f16)(uint16_t *to, float *x, int64_t count);
+    void (*peel_bf16)(uint16_t *to, float *x, int64_t count);
+    void (*interleave)(uint16_t *to, const uint16_t *a, const uint16_t *b, int64_t count);
+
     hc_map_loop *map[HC_FUNCTION_COUNT][HC_COMPUTE_COUNT];
     hc_total (*fold[HC_FOLD_COUNT][HC_COMPUTE_COUNT])(const void *x, int64_t count);
 
