@@ -10,7 +10,7 @@ import sys
 import time
 from typing import Any, Callable
 
-ROUNDS = 9
+ROUNDS = 15
 SECONDS_PER_ROUND = 0.04
 TOKENS, WIDTH, HIDDEN, HEADS = 512, 1024, 4096, 16
 NAMES = ["add", "GELU", "softmax", "layer norm", "RMS norm", "sum", "transpose copy"]
@@ -97,6 +97,8 @@ def prepare_ours(name: str, dtype: Any, stream: int) -> Callable[[], None]:
 def serve(contender: str, threads: int) -> None:
     """Reads the name of a case from each line, and answers with microseconds for each call."""
     os.environ["HOSTCANN_THREADS"] = str(threads)
+    # Cores differ in what else they are doing, so both contenders get the same ones.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
     import torch
 
     import acl

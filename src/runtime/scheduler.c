@@ -19,7 +19,8 @@ static struct {
     _Alignas(64) hc_spinlock lock;
     atomic_size_t ready_count;
     STAILQ_HEAD(, hc_stream) ready;
-    int searching; /* workers that are awake and have no stream */
+    atomic_uint guest_turns; /* streams that waiting host threads have finished themselves */
+    int searching;           /* workers that are awake and have no stream */
     int worker_count;
 } queue = {.ready = STAILQ_HEAD_INITIALIZER(queue.ready)};
 
@@ -45,13 +46,27 @@ static hc_stream *pop_locked(void) {
     return stream;
 }
 
+/* Spins until there is work, or returns false when it is time to sleep. While host threads keep
+ * finishing their own brief work, taking it over would only move it to a cold cache. */
+static bool await_work(void) {
+    unsigned turns_seen = queue.guest_turns;
+    for (hc_spinner spinner = {0};;) {
+        if (spinner.rounds % SPINS_PER_LOOK == 0) {
+            unsigned turns = queue.guest_turns;
+            if (turns != turns_seen)
+                spinner.until = 0;
+            else if (queue.ready_count)
+                return true;
+            turns_seen = turns;
+        }
+        if (!hc_spin(&spinner)) return false;
+    }
+}
+
 /* Entered as a searcher, and left as none. */
 static hc_stream *next_stream(worker *self) {
     for (;;) {
-        bool patient = true;
-        for (hc_spinner spinner = {0};
-             patient && (spinner.rounds % SPINS_PER_LOOK || !queue.ready_count);)
-            patient = hc_spin(&spinner);
+        bool patient = await_work();
         hc_spin_lock(&queue.lock);
         hc_stream *stream = pop_locked();
         bool sleeps = !stream && !patient;
@@ -131,6 +146,8 @@ bool hc_scheduler_help(void) {
     hc_stream *stream = pop_locked();
     hc_spin_unlock(&queue.lock);
     bool finished = stream && hc_stream_drain(stream, true);
+    if (finished) /* a lost count does no harm */
+        atomic_store_explicit(&queue.guest_turns, queue.guest_turns + 1, memory_order_relaxed);
     hc_scheduler_share_work();
     return finished;
 }

@@ -9,7 +9,7 @@
 
 enum { SUM, MEAN, MAX, MIN, PRODUCT, L1, L2, SUM_SQUARE, GLOBAL_MEAN, GLOBAL_MAX };
 /* A long row is cut into parts that threads can share. Columns are summed in stretches. */
-enum { PART = 16384, STRETCH = 64, COLUMNS = 256 };
+enum { PART = 16384, STRETCH = 64, COLUMNS = 256, CHUNKS = 2 };
 
 static const hc_fold folds[] = {HC_FOLD_SUM,     HC_FOLD_SUM, HC_FOLD_MAX,    HC_FOLD_MIN,
                                 HC_FOLD_PRODUCT, HC_FOLD_ABS, HC_FOLD_SQUARE, HC_FOLD_SQUARE};
@@ -87,17 +87,18 @@ static void fold_parts(void *context, int64_t begin, int64_t end, int thread) {
     const hc_args *args = context;
     const state *s = args->kernel->state;
     hc_total *totals = hc_scratch(args, s->totals);
-    int64_t step = s->x.direct ? 8 * HC_CHUNK : HC_CHUNK;
+    int64_t step = s->x.direct ? PART / 4 : CHUNKS * HC_CHUNK;
+    const hc_simd *simd = hc_simd_get();
     for (int64_t item = begin; item < end; item++) {
-        int64_t first = item % s->parts * PART, last = HC_MIN(first + PART, s->x.length),
-                pieces = 0;
-        const char *start = first < last ? hc_row_start(args, &s->x, item / s->parts) : NULL;
+        int64_t row = s->parts > 1 ? item / s->parts : item, first = (item - row * s->parts) * PART;
+        int64_t last = HC_MIN(first + PART, s->x.length), pieces = 0;
+        const char *start = first < last ? hc_row_start(args, &s->x, row) : NULL;
         hc_total partial[PART / HC_CHUNK];
-        hc_chunk buffer;
+        hc_chunk buffer[CHUNKS];
         for (int64_t at = first; at < last; at += step) {
             int64_t count = HC_MIN(step, last - at);
-            const void *x = load(s, &buffer, start, at * s->x.stride, s->x.stride, count);
-            partial[pieces++] = hc_simd_get()->fold[folds[s->kind]][s->x.compute](x, count);
+            const void *x = load(s, buffer, start, at * s->x.stride, s->x.stride, count);
+            partial[pieces++] = simd->fold[folds[s->kind]][s->x.compute](x, count);
         }
         totals[item] = combine(s, partial, pieces);
     }
@@ -153,7 +154,8 @@ static hc_status run(const hc_args *args) {
     else
         hc_parallel_for(s->x.count * s->parts, HC_MIN(PART, s->x.length), fold_parts, (void *)args);
     hc_total *totals = hc_scratch(args, s->totals);
-    for (int64_t row = 0; row < s->x.count; row++)
+    bool are_final = s->kind == SUM && s->parts == 1;
+    for (int64_t row = 0; row < s->x.count && !are_final; row++)
         totals[row] = finish(s, combine(s, totals + row * s->parts, s->parts));
     hc_tensor y = hc_output(args, 0);
     hc_convert(y.data, y.dtype, 1, totals, hc_compute_dtype(wide(s)), 1, s->x.count);
