@@ -10,7 +10,7 @@ from onnx.backend.test.case.node import collect_testcases
 
 from harness import atc, run_om
 
-LEAST_PASSING = 1031
+LEAST_PASSING = 1069
 # These run, but their stored outputs are not what the graph itself computes. They are not counted.
 NOT_COMPARABLE = [
     # Spelled out, the operator rounds at every step, and the outputs are from the whole one.
