@@ -11,7 +11,8 @@ SHELL := bash
 build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) && cmake --build build/$(1)
 build_toolkit = $(call build,release,$(1)) && cmake --install build/release --prefix build/toolkit
 STRICT := -DHOSTCANN_WERROR=ON -DHOSTCANN_TESTS=ON
-CTEST := ctest --output-on-failure --timeout 300 --test-dir
+# A toolkit that the user has sourced must not stand in for the build under test.
+CTEST := env -u LD_LIBRARY_PATH ctest --output-on-failure --timeout 300 --test-dir
 
 all: setup-build
 	$(call build,release)

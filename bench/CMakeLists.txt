@@ -5,3 +5,7 @@ target_link_libraries(bench_streams PRIVATE ascendcl OpenCL::OpenCL)
 
 add_executable(bench_pool pool.c measure.c)
 target_link_libraries(bench_pool PRIVATE ascendcl hostcann)
+
+find_package(MPI REQUIRED COMPONENTS C)
+add_executable(bench_collectives collectives.c measure.c)
+target_link_libraries(bench_collectives PRIVATE ascendcl hccl MPI::MPI_C)

@@ -16,9 +16,19 @@ def run_program(name: str, *arguments: object) -> None:
     subprocess.run([program, *map(str, arguments)], check=True)
 
 
+def collectives() -> None:
+    command = ["mpirun", "-n", "2", "--allow-run-as-root", "--oversubscribe", "--mca", "pml", "ob1"]
+    over_tcp = ["--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"]
+    program = str(assets.BUILD / "release" / "bin" / "bench_collectives")
+    subprocess.run([*command, "--mca", "btl", "self,vader", program, "one host"], check=True)
+    print(flush=True)
+    subprocess.run([*command, *over_tcp, program, "TCP"], check=True)
+
+
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "models": models.main,
     "operators": operators.main,
+    "collectives": collectives,
     "streams": lambda: run_program("streams"),
     "pool": lambda: run_program("pool", assets.resnet50().convert()),
 }

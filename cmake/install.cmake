@@ -27,6 +27,8 @@ foreach(entry include lib64 bin python opp runtime compiler acllib ${CMAKE_SYSTE
   install_link(latest/${entry} ../${entry})
 endforeach()
 
+install_link(lib64/libhcomm.so libhccl.so) # where some clients look for the group calls
+
 get_property(libraries GLOBAL PROPERTY HOSTCANN_VENDOR_LIBRARIES)
 foreach(name ${libraries} hostcann)
   install_link(lib64/stub/lib${name}.so ../lib${name}.so)

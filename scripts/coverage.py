@@ -25,6 +25,11 @@ LEFT_OUT = {
     "There is no device cache to hint": "aclrtCmoAsync aclrtMemFlush aclrtMemInvalidate",
 }
 
+LINK_ONLY = """
+    HcclCommSetMemoryRange HcclCommUnsetMemoryRange HcclCommActivateCommMemory
+    HcclCommDeactivateCommMemory HcclCommSymWinRegister HcclCommSymWinDeregister
+    aclprofInit aclprofCreateConfig aclprofStart aclprofStop aclprofFinalize"""
+
 INTRODUCTION = """\
 # Coverage
 
@@ -36,7 +41,7 @@ exported, so a client that probes for it takes its fallback.
 def exports(library: Path) -> set[str]:
     command = ["nm", "-D", "--defined-only", "-j", str(library)]
     names = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
-    return {name for name in names if re.match("([aA]cl|hc)[a-zA-Z]", name)}
+    return {name for name in names if re.match("([aA]cl|hc|Hccl)[a-zA-Z]", name)}
 
 
 def listing(names: Iterable[str]) -> str:
@@ -44,7 +49,9 @@ def listing(names: Iterable[str]) -> str:
 
 
 def page(folder: Path) -> str:
-    libraries = {path.name: exports(path) for path in sorted(folder.glob("*.so"))}
+    libraries = {
+        path.name: exports(path) for path in sorted(folder.glob("*.so")) if not path.is_symlink()
+    }
     parts = [INTRODUCTION]
     for name, names in libraries.items():
         pieces = {other: some for other, some in libraries.items() if some and some < names}
@@ -58,6 +65,8 @@ def page(folder: Path) -> str:
             parts.append(listing(n for n in own if not n.endswith("GetWorkspaceSize")))
     parts += ["## Libraries that exist only to be linked\n"]
     parts += [listing(name for name, names in libraries.items() if not names)]
+    parts += ["## Functions that exist only to be linked\n"]
+    parts += [f'hccl_test needs these. Each returns "not supported".\n{listing(LINK_ONLY.split())}']
     parts += ["## Left out on purpose\n"]
     for reason, text in LEFT_OUT.items():
         exported = set(text.split()) & set().union(*libraries.values())

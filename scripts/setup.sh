@@ -5,13 +5,14 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(gcc libc6-dev cmake ninja-build libdnnl-dev libprotobuf-c-dev protobuf-c-compiler
-    libjansson-dev libxxhash-dev libbsd-dev)
+    libjansson-dev libxxhash-dev libbsd-dev libmd-dev libucx-dev)
 case "$1" in
 build) ;;
 demo) packages+=(python3-venv) ;;
-test) packages+=(python3-venv g++ binutils libcmocka-dev) ;;
-lint) packages+=(python3-venv clang-format clang-tidy libomp-dev libcmocka-dev ocl-icd-opencl-dev) ;;
-bench) packages+=(python3-venv ocl-icd-opencl-dev pocl-opencl-icd) ;;
+test) packages+=(python3-venv g++ binutils libcmocka-dev iproute2) ;;
+lint) packages+=(python3-venv clang-format clang-tidy libomp-dev libcmocka-dev ocl-icd-opencl-dev
+    libopenmpi-dev) ;;
+bench) packages+=(python3-venv ocl-icd-opencl-dev pocl-opencl-icd libopenmpi-dev openmpi-bin iproute2) ;;
 *) echo "usage: $0 build|demo|test|lint|bench" >&2 && exit 2 ;;
 esac
 

@@ -17,7 +17,7 @@ endfunction()
 # ---- libhostcann.so: all the state, and all the work ----
 
 file(GLOB_RECURSE core CONFIGURE_DEPENDS base/*.c memory/*.c runtime/*.c ops/*.c graph/*.c
-     aclnn/*.c api/hostcann/*.c)
+     aclnn/*.c comm/*.c api/hostcann/*.c)
 file(GLOB loops CONFIGURE_DEPENDS ops/simd/*.c)
 list(FILTER loops EXCLUDE REGEX "select\\.c$")
 list(REMOVE_ITEM core ${loops})
@@ -31,9 +31,9 @@ foreach(schema onnx om)
 endforeach()
 
 add_library(hostcann_core STATIC ${core} api/call.c)
-target_include_directories(hostcann_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(hostcann_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${ucp_INCLUDE})
 target_link_libraries(hostcann_core PUBLIC hostcann_internal Threads::Threads
-  PRIVATE dep::dnnl dep::jansson dep::protobuf-c dep::xxhash OpenMP::OpenMP_C m)
+  PRIVATE dep::dnnl dep::jansson dep::md dep::protobuf-c dep::xxhash OpenMP::OpenMP_C m dl)
 
 add_library(hostcann SHARED api/link_only.c)
 target_link_libraries(hostcann PUBLIC hostcann_internal Threads::Threads
@@ -61,7 +61,7 @@ endif()
 
 # ---- The vendor-named libraries: entry points only ----
 
-foreach(family rt mdl nnopbase opapi)
+foreach(family rt mdl nnopbase opapi hccl prof)
   file(GLOB sources CONFIGURE_DEPENDS api/${family}/*.c)
   add_library(api_${family} OBJECT ${sources})
   target_link_libraries(api_${family} PRIVATE hostcann_internal)
@@ -89,6 +89,8 @@ add_vendor_library(acl_rt rt)
 add_vendor_library(acl_mdl mdl)
 add_vendor_library(nnopbase nnopbase)
 add_vendor_library(opapi nnopbase opapi) # some clients look for both kinds through one handle
+add_vendor_library(hccl hccl)
+add_vendor_library(msprofiler prof)
 foreach(name acl_cblas acl_dvpp acl_op_compiler runtime)
   add_vendor_library(${name})
 endforeach()

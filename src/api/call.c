@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "hccl/hccl_types.h"
 #include "memory/budget.h"
 
 static _Thread_local char recent_message[HC_MESSAGE_SIZE + 128];
@@ -11,6 +12,9 @@ static _Thread_local hc_status recent_status;
 /* Clients search the text for these. */
 static const char *tag_of(hc_status status) {
     if (status == HC_DEVICE_FULL) return "EL0004";
+    if (status == ACL_ERROR_RT_FFTS_PLUS_TIMEOUT) return "EI0002";
+    if (status == HCCL_E_TIMEOUT) return "EI0006";
+    if (status <= HCCL_E_RESERVED) return "EI9999";
     if (status / 1000 == 161) return "EZ1001";
     return status / 100000 == 1 ? "EE1001" : "EE9999";
 }

@@ -27,7 +27,8 @@
     X(BOOL_ARRAY, "bool array")                                                                    \
     X(TENSOR_LIST, "tensor list")                                                                  \
     X(SCALAR_LIST, "scalar list")                                                                  \
-    X(EXECUTOR, "executor")
+    X(EXECUTOR, "executor")                                                                        \
+    X(COMM, "communicator")
 
 typedef enum hc_handle_kind {
     HC_HANDLE_NONE,

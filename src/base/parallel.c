@@ -1,6 +1,7 @@
 #include "base/parallel.h"
 
 #include <omp.h>
+#include <stdatomic.h>
 
 #include "base/settings.h"
 
@@ -11,10 +12,22 @@ int hc_thread_count(void) {
     return hc_settings_get()->threads;
 }
 
+static atomic_int core_sharers = 1;
+
+int hc_team_size(void) {
+    const hc_settings *settings = hc_settings_get();
+    return settings->threads_are_chosen ? settings->threads
+                                        : HC_MAX(settings->threads / core_sharers, 1);
+}
+
+void hc_team_share_cores(int sharers) {
+    core_sharers = sharers;
+}
+
 void hc_parallel_for(int64_t count, int64_t cost, hc_parallel_body *body, void *context) {
     if (count <= 0) return;
     double worthwhile = (double)count * (double)cost / LEAST_COST_PER_THREAD;
-    int threads = count < 2 || worthwhile < 2 ? 1 : hc_thread_count();
+    int threads = count < 2 || worthwhile < 2 ? 1 : hc_team_size();
     if (threads == 1) {
         body(context, 0, count, 0);
         return;
@@ -29,9 +42,9 @@ void hc_parallel_for(int64_t count, int64_t cost, hc_parallel_body *body, void *
     }
 }
 
-int hc_team_enter(void) {
+int hc_team_enter(int size) {
     int previous = omp_get_max_threads();
-    omp_set_num_threads(hc_thread_count());
+    omp_set_num_threads(size);
     return previous;
 }
 

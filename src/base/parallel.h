@@ -7,6 +7,10 @@
 typedef void hc_parallel_body(void *context, int64_t begin, int64_t end, int thread);
 
 int hc_thread_count(void);
+/* How many of those a computation uses now. */
+int hc_team_size(void);
+/* Leaves cores for the other ranks on this host, unless the user has chosen a thread count. */
+void hc_team_share_cores(int sharers);
 
 /* Covers [0, count) with disjoint ranges. `cost` is roughly the number of elements that one item
  * touches; work too small to repay a fork and join stays on this thread. */
@@ -14,7 +18,7 @@ void hc_parallel_for(int64_t count, int64_t cost, hc_parallel_body *body, void *
 
 /* Brackets a call into a library that asks OpenMP for its thread count. The count is per thread,
  * and the thread may be the program's own. */
-int hc_team_enter(void);
+int hc_team_enter(int size);
 void hc_team_leave(int previous);
 
 /* Ends this thread's helpers. OpenMP stops spinning in every team once all teams together

@@ -12,6 +12,7 @@
 #define LARGEST_MEMORY ((size_t)1 << 40)
 
 static hc_settings settings;
+static _Thread_local char complaint[sizeof settings.error];
 
 static const char *variable(const char *name) {
     const char *text = getenv(name);
@@ -19,8 +20,8 @@ static const char *variable(const char *name) {
 }
 
 static void reject(const char *name, const char *expected) {
-    snprintf(settings.error, sizeof settings.error, "%s is \"%.64s\", but must be %s", name,
-             getenv(name), expected);
+    snprintf(complaint, sizeof complaint, "%s is \"%.64s\", but must be %s", name, getenv(name),
+             expected);
 }
 
 static int read_integer(const char *name, int low, int high, int fallback) {
@@ -103,26 +104,33 @@ static const hc_soc *read_soc(const char *name) {
     return soc ? soc : hc_soc_find("Ascend910B3");
 }
 
-static hc_isa read_isa(const char *name) {
-    static const char *const names[] = {"portable", "avx2", "avx512", "amx"};
+/* The index of the value among NULL-terminated names. */
+static int read_choice(const char *name, const char *const *names, const char *expected,
+                       int fallback) {
     const char *text = variable(name);
-    for (size_t i = 0; text && i < HC_COUNT(names); i++)
-        if (strcasecmp(text, names[i]) == 0) return (hc_isa)i;
-    if (text) reject(name, "portable, avx2, avx512 or amx");
-    return HC_ISA_AMX;
+    for (int i = 0; text && names[i]; i++)
+        if (strcasecmp(text, names[i]) == 0) return i;
+    if (text) reject(name, expected);
+    return fallback;
 }
 
 static void read_settings(void) {
+    complaint[0] = 0;
     size_t host_memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-    settings.installed_devices = read_integer("HOSTCANN_DEVICES", 1, HC_MAX_DEVICES, 8);
+    settings.installed_devices =
+        read_integer("HOSTCANN_DEVICES", 1, HC_MAX_DEVICES, HC_DEFAULT_DEVICES);
     read_visible_devices("ASCEND_RT_VISIBLE_DEVICES");
     settings.soc = read_soc("HOSTCANN_SOC");
     settings.device_memory =
         read_size("HOSTCANN_MEMORY", HC_MIN(host_memory, LARGEST_DEFAULT_MEMORY));
     settings.cores = allowed_cores();
     settings.threads = read_integer("HOSTCANN_THREADS", 1, 1024, settings.cores);
-    settings.isa_limit = read_isa("HOSTCANN_ISA");
+    settings.threads_are_chosen = variable("HOSTCANN_THREADS");
+    settings.isa_limit = (hc_isa)read_choice(
+        "HOSTCANN_ISA", (const char *[]){"portable", "avx2", "avx512", "amx", NULL},
+        "portable, avx2, avx512 or amx", HC_ISA_AMX);
     settings.log_level = read_integer("ASCEND_GLOBAL_LOG_LEVEL", ACL_DEBUG, HC_LOG_OFF, HC_LOG_OFF);
+    memcpy(settings.error, complaint, sizeof complaint);
 }
 
 const hc_settings *hc_settings_get(void) {
@@ -133,5 +141,26 @@ const hc_settings *hc_settings_get(void) {
 
 hc_status hc_settings_check(void) {
     HC_REQUIRE(!hc_settings_get()->error[0], HC_INVALID, "%s", settings.error);
+    return HC_OK;
+}
+
+hc_status hc_comm_settings_read(hc_comm_settings *comm) {
+    complaint[0] = 0;
+    *comm = (hc_comm_settings){
+        .connect_seconds = read_integer("HCCL_CONNECT_TIMEOUT", 1, INT32_MAX, 120),
+        .execute_seconds = read_integer("HCCL_EXEC_TIMEOUT", 0, INT32_MAX, 1836),
+        .base_port = read_integer("HCCL_IF_BASE_PORT", 1024, 65520, 0),
+        .buffer_megabytes = read_integer("HCCL_BUFFSIZE", 1, INT32_MAX, 200),
+        .deterministic = read_choice("HCCL_DETERMINISTIC",
+                                     (const char *[]){"false", "true", "strict", "0", "1", NULL},
+                                     "true, false or strict", 0) %
+                         3,
+        .address = variable("HCCL_IF_IP"),
+        .interfaces = variable("HCCL_SOCKET_IFNAME"),
+        .job = variable("HOSTCANN_JOB"),
+        .host = variable("HOSTCANN_HOST"),
+        .ipv6 = read_choice("HCCL_SOCKET_FAMILY", (const char *[]){"AF_INET", "AF_INET6", NULL},
+                            "AF_INET or AF_INET6", 0)};
+    HC_REQUIRE(!complaint[0], HC_INVALID, "%s", complaint);
     return HC_OK;
 }

@@ -3,7 +3,7 @@
 
 #include "base/soc.h"
 
-enum { HC_MAX_DEVICES = 64, HC_LOG_OFF = ACL_ERROR + 1 };
+enum { HC_DEFAULT_DEVICES = 8, HC_MAX_DEVICES = 64, HC_LOG_OFF = ACL_ERROR + 1 };
 
 typedef enum hc_isa { HC_ISA_PORTABLE, HC_ISA_AVX2, HC_ISA_AVX512, HC_ISA_AMX } hc_isa;
 
@@ -15,6 +15,7 @@ typedef struct hc_settings {
     size_t device_memory;
     int cores; /* that affinity and cgroup allow */
     int threads;
+    bool threads_are_chosen;
     hc_isa isa_limit;
     int log_level;
     char error[256]; /* empty unless a variable was bad; its default then stands */
@@ -24,3 +25,16 @@ typedef struct hc_settings {
 const hc_settings *hc_settings_get(void);
 /* Fails if any variable was bad. */
 hc_status hc_settings_check(void);
+
+/* Strings are NULL if unset. */
+typedef struct hc_comm_settings {
+    int connect_seconds, execute_seconds; /* the second is 0 for no limit */
+    int base_port;                        /* or 0 */
+    int buffer_megabytes;
+    int deterministic;
+    const char *address, *interfaces, *job, *host;
+    bool ipv6;
+} hc_comm_settings;
+
+/* Read anew for each communicator, since programs set these as they go. */
+hc_status hc_comm_settings_read(hc_comm_settings *settings);

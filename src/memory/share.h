@@ -5,7 +5,12 @@
 #include "base/object.h"
 #include "base/status.h"
 
-typedef enum hc_share_kind { HC_SHARE_MEMORY = 1, HC_SHARE_PHYSICAL, HC_SHARE_EVENT } hc_share_kind;
+typedef enum hc_share_kind {
+    HC_SHARE_MEMORY = 1,
+    HC_SHARE_PHYSICAL,
+    HC_SHARE_EVENT,
+    HC_SHARE_RINGS
+} hc_share_kind;
 
 typedef struct hc_share {
     hc_object object;

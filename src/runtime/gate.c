@@ -14,6 +14,10 @@ void hc_gate_enter(void) {
     pthread_rwlock_rdlock(&gate);
 }
 
+bool hc_gate_try_enter(void) {
+    return pthread_rwlock_tryrdlock(&gate) == 0;
+}
+
 void hc_gate_leave(void) {
     pthread_rwlock_unlock(&gate);
 }

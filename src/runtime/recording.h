@@ -51,6 +51,7 @@ typedef struct hc_recording {
     HC_VECTOR(hc_step) steps; /* in the order of the captured calls */
     size_t edge_count;
     HC_VECTOR(void *) holds;
+    const char *_Atomic spoilt_by; /* why it can no longer be replayed, or NULL */
 
     /* Guarded in capture.c. */
     atomic_bool capturing;

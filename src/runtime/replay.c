@@ -123,6 +123,8 @@ static hc_status replay_locked(hc_recording *recording, hc_stream *stream) {
 hc_status hc_recording_replay(hc_recording *recording, hc_stream *stream) {
     HC_TRY(hc_recording_require_ended(recording));
     HC_TRY(hc_capture_refuse_stream(stream));
+    HC_REQUIRE(!recording->spoilt_by, ACL_ERROR_RT_INVALID_HANDLE,
+               "the graph cannot be replayed: %s", recording->spoilt_by);
     HC_REQUIRE(stream->device == recording->device, ACL_ERROR_RT_MODEL_CONTEXT,
                "the graph was captured on device %d, and the stream is on device %d",
                recording->device, stream->device);

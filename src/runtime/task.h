@@ -58,6 +58,7 @@ typedef enum hc_task_traits {
     HC_TASK_COMPUTES = 2,  /* is bound by the operator timeout */
     HC_TASK_COMPOSITE = 4, /* runs other tasks, which pass the observers themselves */
     HC_TASK_NEEDS_MOMENT = 8,
+    HC_TASK_COMMUNICATES = 16,
 } hc_task_traits;
 
 typedef struct hc_task_type {

@@ -61,10 +61,13 @@ def symbols(*libraries):
 def test_headers_declare_exactly_what_is_exported():
     script = """find "$1" -name '*.h' -printf '#include "%P"\\n' | cc -E -P -I"$1" -x c -"""
     declared = set(
-        re.findall(r"\b((?:[aA]cl|hc)[a-zA-Z]\w+)\((?!\*)", shell(script, HOME / "include"))
+        re.findall(r"\b((?:[aA]cl|hc|Hccl)[a-zA-Z]\w+)\((?!\*)", shell(script, HOME / "include"))
     )
-    exported = {s for s in symbols(*HOME.glob("lib64/*.so")) if re.match("([aA]cl|hc)[a-zA-Z]", s)}
-    assert declared == exported
+    exported = {
+        s for s in symbols(*HOME.glob("lib64/*.so")) if re.match("([aA]cl|hc|Hccl)[a-zA-Z]", s)
+    }
+    assert declared - exported == {"HcclCommConfigInit"}  # which is inline
+    assert not exported - declared
     assert "aclrtMalloc" in symbols(HOME / "lib64/libacl_rt.so")
 
 

@@ -134,7 +134,7 @@ static hc_status build(primitive *p) {
     dnnl_primitive_attr_t attr = NULL;
     dnnl_post_ops_t steps = NULL;
     dnnl_primitive_desc_t desc = NULL;
-    int threads = hc_team_enter();
+    int threads = hc_team_enter((int)p->problem.threads);
     hc_status status = describe_operands(p);
     if (status == HC_OK) status = check(dnnl_primitive_attr_create(&attr));
     if (status == HC_OK) status = check(dnnl_post_ops_create(&steps));
@@ -184,9 +184,10 @@ typedef struct binding {
 } binding;
 
 /* The wrappers are made for each call, so that one primitive can run on many threads at once. */
-static hc_status execute(dnnl_primitive_t what, const binding *bindings, size_t count) {
+static hc_status execute(const primitive *p, dnnl_primitive_t what, const binding *bindings,
+                         size_t count) {
     dnnl_exec_arg_t args[5];
-    int bound = 0, threads = hc_team_enter();
+    int bound = 0, threads = hc_team_enter((int)p->problem.threads);
     dnnl_stream_t stream = NULL;
     dnnl_status_t status = dnnl_stream_create(&stream, engine, dnnl_stream_in_order);
     for (const binding *b = bindings; b < bindings + count && status == dnnl_success; b++) {
@@ -206,7 +207,7 @@ hc_status hc_dnn_pack(const hc_dnn *dnn, const void *weights, void *packed) {
     const primitive *p = (const primitive *)dnn;
     binding bindings[] = {{DNNL_ARG_FROM, &p->plain_weights, weights},
                           {DNNL_ARG_TO, &p->weights, packed}};
-    return execute(p->reorder, bindings, HC_COUNT(bindings));
+    return execute(p, p->reorder, bindings, HC_COUNT(bindings));
 }
 
 hc_status hc_dnn_run(const hc_dnn *dnn, const void *source, const void *weights, const void *bias,
@@ -219,5 +220,5 @@ hc_status hc_dnn_run(const hc_dnn *dnn, const void *source, const void *weights,
         {DNNL_ARG_DST, &p->destination, destination},
         {DNNL_ARG_SCRATCHPAD, &p->scratch, dnn->scratch_size ? scratch : NULL},
     };
-    return execute(p->compute, bindings, HC_COUNT(bindings));
+    return execute(p, p->compute, bindings, HC_COUNT(bindings));
 }

@@ -26,6 +26,7 @@ typedef struct hc_dnn_problem {
     int32_t packs_weights; /* oneDNN chooses their layout, and hc_dnn_pack produces it */
     float scale, carry;
     float activation_alpha, activation_beta;
+    int64_t threads; /* its scratch memory is sized for them */
     hc_tensor source, weights, destination;
     hc_window window;
 } hc_dnn_problem;

@@ -33,6 +33,7 @@ hc_status hc_linear_choose(hc_kernel *k) {
         for (int d = tensors[i]->rank; d < HC_MAX_RANK; d++)
             tensors[i]->dims[d] = tensors[i]->strides[d] = 0;
     }
+    s->problem.threads = hc_team_size();
     HC_TRY(hc_dnn_get(&s->problem, &s->dnn));
     hc_release(k->held);
     k->held = s->dnn;

@@ -1,0 +1,307 @@
+/* Driving operations forward: on a stream's worker, and on the communicator's own thread. */
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "comm/transport.h"
+#include "runtime/gate.h"
+#include "runtime/scheduler.h"
+
+#define STALL_CHECK_MS 50
+/* While workers are driving, the engine keeps off UCX's events, which would wake it for each one.
+ */
+#define HANDS_OFF_MS 5
+enum { PASSES_PER_POLL = 256 };
+
+static hc_status stream_status(HcclResult result) {
+    return result == HCCL_E_TIMEOUT  ? ACL_ERROR_RT_FFTS_PLUS_TIMEOUT
+           : result == HCCL_E_PARA   ? ACL_ERROR_RT_PARAM_INVALID
+           : result == HCCL_E_MEMORY ? ACL_ERROR_RT_MEMORY_ALLOCATION
+                                     : ACL_ERROR_RT_SUSPECT_REMOTE_ERROR;
+}
+
+/* Tells whether it was listed. */
+static bool unlist_turn(hc_comm *comm, hc_turn *turn) {
+    hc_spin_lock(&comm->turns_lock);
+    bool was_listed = turn && turn->is_listed;
+    if (was_listed) {
+        TAILQ_REMOVE(&comm->turns, turn, link);
+        turn->is_listed = false;
+    }
+    hc_spin_unlock(&comm->turns_lock);
+    return was_listed;
+}
+
+static bool has_turn(hc_comm *comm, const hc_turn *turn) {
+    hc_spin_lock(&comm->turns_lock);
+    bool is_first = turn == TAILQ_FIRST(&comm->turns);
+    hc_spin_unlock(&comm->turns_lock);
+    return !turn || is_first;
+}
+
+static void end_operation(hc_comm *comm, hc_operation *operation, hc_status status) {
+    TAILQ_REMOVE(&comm->operations, operation, link);
+    unlist_turn(comm, operation->turn);
+    comm->parked -= operation->is_parked;
+    if (comm->collective == operation) {
+        comm->collective = NULL;
+        comm->finished += status == HC_OK;
+    }
+    hc_fence_signal(&operation->fence, status, comm->failure.text);
+    hc_release(operation);
+}
+
+void hc_engine_fail_all(hc_comm *comm) {
+    comm->has_failed = true;
+    hc_ucx_close(comm, false);
+    while (!TAILQ_EMPTY(&comm->operations))
+        end_operation(comm, TAILQ_FIRST(&comm->operations), stream_status(comm->failure.result));
+}
+
+static size_t limit_of(const hc_operation *operation, const hc_move *move) {
+    const hc_move *leader = move->after ? &operation->moves.items[move->after - 1] : NULL;
+    if (!leader || leader->done == leader->size) return move->size;
+    return leader->data ? leader->done : 0;
+}
+
+static void report_disagreement(hc_comm *comm, const hc_move *move) {
+    bool mine_first = comm->rank < move->peer;
+    hc_comm_fail(comm, HCCL_E_PARA, "the ranks disagree: rank %u called %s, but rank %u called %s",
+                 HC_MIN(comm->rank, move->peer),
+                 hc_signature_format(mine_first ? &move->mine : &move->theirs).text,
+                 HC_MAX(comm->rank, move->peer),
+                 hc_signature_format(mine_first ? &move->theirs : &move->mine).text);
+}
+
+/* Stops at once if the communicator fails, since the operation is then gone. */
+static bool advance_moves(hc_comm *comm, hc_operation *operation) {
+    bool moved = false;
+    for (size_t i = 0; i < operation->moves.count; i++) {
+        hc_move *move = &operation->moves.items[i];
+        uint64_t *busy_in = &comm->peers[move->peer].busy_in[move->lane][move->direction];
+        if (move->done == move->size || *busy_in == comm->pass) continue;
+        moved |= (hc_is_near(comm, move->peer) ? hc_ring_advance : hc_ucx_advance)(
+            comm, &operation->request->signature, move, limit_of(operation, move));
+        if (move->done < move->size) {
+            *busy_in = comm->pass;
+            continue;
+        }
+        operation->unfinished--;
+        if (move->data || move->direction == HC_SENDS ||
+            hc_signatures_agree(&move->mine, &move->theirs))
+            continue;
+        report_disagreement(comm, move);
+        break;
+    }
+    return moved;
+}
+
+static bool may_proceed(hc_comm *comm, hc_operation *operation) {
+    if (!hc_is_collective(operation->request->signature.kind)) return true;
+    if (!comm->collective && has_turn(comm, operation->turn)) {
+        comm->collective = operation;
+        operation->number = ++comm->begun;
+    }
+    return comm->collective == operation;
+}
+
+static bool advance_operation(hc_comm *comm, hc_operation *operation) {
+    if (!may_proceed(comm, operation)) return false;
+    bool moved = advance_moves(comm, operation);
+    if (comm->has_failed) return true;
+    if (moved) operation->stalled_since = 0;
+    if (operation->unfinished) return moved;
+    if (hc_schedule_next(comm, operation) != HC_OK)
+        hc_comm_fail(comm, HCCL_E_MEMORY, "rank %u ran out of memory", comm->rank);
+    else if (operation->moves.count == 0)
+        end_operation(comm, operation, HC_OK);
+    return true;
+}
+
+/* One look at everything. Tells whether anything happened. */
+static bool advance(hc_comm *comm) {
+    bool moved = comm->ucx && hc_ucx_progress(comm);
+    comm->pass++;
+    for (hc_operation *operation = TAILQ_FIRST(&comm->operations), *next;
+         operation && !comm->has_failed; operation = next) {
+        next = TAILQ_NEXT(operation, link);
+        moved |= advance_operation(comm, operation);
+    }
+    /* News of a failure lets an earlier collective finish, since its data has all been sent. */
+    bool spared = comm->collective && comm->collective->number < comm->failure.number;
+    if (comm->failure.result && !spared) hc_engine_fail_all(comm);
+    return moved;
+}
+
+static void destroy_operation(void *self) {
+    hc_operation *operation = self;
+    hc_free(operation->fence.message);
+    hc_free(operation->moves.items);
+    hc_free(operation);
+}
+
+static void drive(hc_comm *comm, hc_operation *operation) {
+    pthread_mutex_lock(&comm->lock);
+    TAILQ_INSERT_TAIL(&comm->operations, (hc_operation *)hc_retain(operation), link);
+    hc_spinner spinner = {0};
+    for (bool patient = true; patient;) {
+        bool moved = advance(comm);
+        if (operation->fence.done) break;
+        pthread_mutex_unlock(&comm->lock);
+        if (moved) spinner = (hc_spinner){0};
+        patient =
+            !hc_gate_closing() && (moved || (!hc_scheduler_has_backlog() && hc_spin(&spinner)));
+        pthread_mutex_lock(&comm->lock);
+    }
+    operation->is_parked = !operation->fence.done;
+    comm->parked += operation->is_parked;
+    /* Others may have been waiting behind this one. */
+    if (comm->parked) hc_engine_wake(comm);
+    pthread_mutex_unlock(&comm->lock);
+}
+
+hc_status hc_engine_run(hc_comm *comm, const hc_request *request, hc_turn *turn, hc_run *run) {
+    if (!run->resuming) {
+        hc_operation *operation = hc_object_create(sizeof *operation, destroy_operation);
+        pthread_mutex_lock(&comm->lock);
+        if (!operation) hc_comm_fail(comm, HCCL_E_MEMORY, "rank %u ran out of memory", comm->rank);
+        pthread_mutex_unlock(&comm->lock);
+        if (!operation) return stream_status(HCCL_E_MEMORY);
+        operation->request = request;
+        operation->turn = turn;
+        run->job = &operation->fence;
+        drive(comm, operation);
+    }
+    if (run->cancelled) {
+        pthread_mutex_lock(&comm->lock);
+        if (!run->job->done)
+            hc_comm_fail(comm, HCCL_E_REMOTE, "rank %u aborted its stream during %s", comm->rank,
+                         hc_request_name(request->signature.kind));
+        pthread_mutex_unlock(&comm->lock);
+    }
+    hc_status status = hc_fence_await(run->job, run);
+    if (status == HC_PARKED) return status;
+    hc_release(run->job);
+    run->job = NULL;
+    return status;
+}
+
+void hc_engine_list_turn(hc_comm *comm, hc_turn *turn) {
+    hc_spin_lock(&comm->turns_lock);
+    TAILQ_INSERT_TAIL(&comm->turns, turn, link);
+    turn->is_listed = true;
+    hc_spin_unlock(&comm->turns_lock);
+}
+
+void hc_engine_drop_turn(hc_comm *comm, hc_turn *turn) {
+    if (unlist_turn(comm, turn)) hc_engine_wake(comm);
+}
+
+void hc_engine_wake(hc_comm *comm) {
+    eventfd_write(comm->wake_fd, 1);
+}
+
+/* The engine never waits for the gate, since a worker inside it may be waiting for the engine. */
+static bool advance_in_gate(hc_comm *comm) {
+    if (!hc_gate_try_enter()) return false;
+    bool moved = advance(comm);
+    hc_gate_leave();
+    return moved;
+}
+
+/* Works on the parked operations for a while. False if they are all waiting. */
+static bool work(hc_comm *comm) {
+    hc_spinner spinner = {0};
+    for (int pass = 0; pass < PASSES_PER_POLL; pass++) {
+        pthread_mutex_lock(&comm->lock);
+        hc_rings_ask_for_doorbell(comm, false);
+        bool moved = advance_in_gate(comm), has_work = comm->parked > 0;
+        pthread_mutex_unlock(&comm->lock);
+        if (moved) spinner = (hc_spinner){0};
+        /* A host with more ranks than cores has better things to do than spin. */
+        if (!has_work || (!moved && (comm->is_crowded || !hc_spin(&spinner)))) return false;
+    }
+    return true;
+}
+
+static void examine_stalls(hc_comm *comm) {
+    int64_t now = hc_now();
+    for (hc_operation *operation = TAILQ_FIRST(&comm->operations); operation;
+         operation = TAILQ_NEXT(operation, link)) {
+        if (!operation->stalled_since) operation->stalled_since = now;
+        hc_comm_examine_stall(comm, operation, now);
+        if (comm->has_failed) return;
+    }
+}
+
+/* Gives the milliseconds to sleep for, having arranged to be woken sooner. */
+static int prepare_to_sleep(hc_comm *comm, bool workers_are_driving, int *ucx_fd) {
+    *ucx_fd = -1;
+    if (comm->parked) {
+        hc_rings_ask_for_doorbell(comm, true);
+        if (advance_in_gate(comm)) return 0;
+        examine_stalls(comm);
+    }
+    if (comm->ucx && workers_are_driving && !comm->parked) return HANDS_OFF_MS;
+    if (comm->ucx && (*ucx_fd = hc_ucx_arm(comm)) < 0) return 0;
+    return comm->parked ? STALL_CHECK_MS : -1;
+}
+
+typedef struct engine {
+    hc_comm *comm;
+    struct pollfd watched[]; /* each peer, the waker, and UCX */
+} engine;
+
+static void *engine_main(void *self) {
+    hc_comm *comm = ((engine *)self)->comm;
+    struct pollfd *watched = ((engine *)self)->watched, *waker = &watched[comm->size];
+    for (nfds_t i = 0; i < comm->size + 2; i++) watched[i].events = POLLIN;
+    waker->fd = comm->wake_fd;
+    bool busy = false;
+    for (uint64_t pass_seen = 0;; busy = work(comm)) {
+        pthread_mutex_lock(&comm->lock);
+        bool ends = comm->is_closing;
+        int timeout = busy ? 0 : prepare_to_sleep(comm, comm->pass != pass_seen + 1, &waker[1].fd);
+        pass_seen = comm->pass;
+        for (uint32_t rank = 0; rank < comm->size; rank++)
+            watched[rank].fd = comm->peers[rank].socket;
+        pthread_mutex_unlock(&comm->lock);
+        if (ends) break;
+        if (poll(watched, comm->size + 2, timeout) <= 0) continue;
+        if (waker->revents) eventfd_read(comm->wake_fd, &(eventfd_t){0});
+        pthread_mutex_lock(&comm->lock);
+        for (uint32_t rank = 0; rank < comm->size; rank++)
+            if (watched[rank].revents) hc_news_receive(comm, rank);
+        pthread_mutex_unlock(&comm->lock);
+    }
+    hc_free(self);
+    comm->engine_runs = false;
+    hc_bell_ring(&comm->bell);
+    hc_release(comm);
+    return NULL;
+}
+
+hc_status hc_engine_start(hc_comm *comm) {
+    comm->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    HC_REQUIRE(comm->wake_fd >= 0, HCCL_E_SYSCALL, "cannot make an eventfd: %s", strerror(errno));
+    engine *self = hc_alloc(sizeof *self + (comm->size + 2) * sizeof *self->watched);
+    if (!self) return HC_NO_MEMORY;
+    self->comm = hc_retain(comm);
+    comm->engine_runs = true;
+    hc_status status = hc_spawn("hc-comm", engine_main, self);
+    if (status == HC_OK) return HC_OK;
+    comm->engine_runs = false;
+    hc_release(comm);
+    hc_free(self);
+    return status;
+}
+
+void hc_engine_stop(hc_comm *comm) {
+    pthread_mutex_lock(&comm->lock);
+    comm->is_closing = true;
+    pthread_mutex_unlock(&comm->lock);
+    hc_engine_wake(comm);
+    for (uint32_t peeked; peeked = hc_bell_peek(&comm->bell), comm->engine_runs;)
+        hc_bell_sleep(&comm->bell, peeked, HC_NEVER);
+}

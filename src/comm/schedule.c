@@ -1,0 +1,274 @@
+/* The algorithms. Most collectives are made of two: reducing block i to rank i, and spreading it
+ * from there. Each host has an agent for each block, so a block crosses between two hosts once.
+ * Blocks go a slice at a time, which bounds the scratch memory and keeps it in cache. The order of
+ * every sum is fixed by the ranks' places, and one rank's result is copied to the rest. */
+#include <string.h>
+
+#include "comm/comm.h"
+
+enum { LARGEST_UNSPLIT = 64 << 10, NEAR_RADIX = 8 };
+
+typedef struct round {
+    hc_comm *comm;
+    hc_operation *operation;
+    const hc_request *request;
+    uint32_t me, host;
+    size_t start; /* of this slice, in each block */
+    hc_status status;
+} round;
+
+/* Gives 1 + its index, for `after`. */
+static size_t add(round *r, hc_move move) {
+    if (move.size == 0) return move.after;
+    if (HC_PUSH(&r->operation->moves, move) != HC_OK) r->status = HC_NO_MEMORY;
+    return r->operation->moves.count;
+}
+
+static size_t transfer(round *r, hc_direction direction, uint32_t peer, hc_piece piece) {
+    return add(r, (hc_move){peer, HC_COLLECTIVE_LANE, direction, piece.data, piece.size});
+}
+
+/* Sends a signature, or receives one that must agree with it. */
+static size_t compare(round *r, hc_lane_kind lane, hc_direction direction, uint32_t peer,
+                      hc_signature signature) {
+    return add(r, (hc_move){peer, lane, direction, NULL, sizeof signature, .mine = signature});
+}
+
+static void copy(hc_piece to, hc_piece from) {
+    if (from.size && to.data != from.data) memmove(to.data, from.data, from.size);
+}
+
+/* ---- Before any data: every rank has heard, at first or second hand, that all agree ---- */
+
+static bool agree(round *r, uint64_t step) {
+    uint64_t size = r->comm->size, radix = r->comm->host_count == 1 ? NEAR_RADIX : 2, distance = 1;
+    while (step-- > 0) distance *= radix;
+    for (uint64_t hop = distance; hop < HC_MIN(size, radix * distance); hop += distance) {
+        compare(r, HC_COLLECTIVE_LANE, HC_SENDS, (uint32_t)((r->me + hop) % size),
+                r->request->signature);
+        compare(r, HC_COLLECTIVE_LANE, HC_RECEIVES, (uint32_t)((r->me + size - hop) % size),
+                r->request->signature);
+    }
+    return distance < size;
+}
+
+static bool compare_counts(round *r, uint64_t step) {
+    hc_signature s = r->request->signature;
+    for (uint32_t peer = 0; peer < r->comm->size && step == 0; peer++) {
+        for (s.direction = HC_RECEIVES; s.direction <= HC_SENDS; s.direction++) {
+            hc_piece piece = s.direction == HC_SENDS
+                                 ? r->request->send[s.kind == HC_AllGatherV ? r->me : peer]
+                                 : r->request->recv[s.kind == HC_ReduceScatterV ? r->me : peer];
+            s.count = piece.size / hc_comm_type_size(s.type);
+            s.peer = peer;
+            compare(r, HC_COLLECTIVE_LANE, (hc_direction)s.direction, peer, s);
+        }
+    }
+    return step == 0;
+}
+
+/* ---- Slices ---- */
+
+static hc_piece slice_of(const round *r, hc_piece block) {
+    if (r->start >= block.size) return (hc_piece){0};
+    return (hc_piece){block.data + r->start, HC_MIN(block.size - r->start, r->comm->slice_size)};
+}
+
+static uint32_t agent(const round *r, uint32_t block, uint32_t host) {
+    return hc_host_rank(r->comm, host, r->comm->peers[block].place % hc_host_size(r->comm, host));
+}
+
+/* A slot for the partial sum of each block, and one for what arrives from each host. Only those
+ * that are used ever take up memory. */
+static char *slot(const round *r, size_t index) {
+    return r->comm->scratch.data + index * r->comm->slice_size;
+}
+
+size_t hc_schedule_scratch_size(const hc_comm *comm) {
+    return (comm->size + comm->host_count) * comm->slice_size;
+}
+
+bool hc_schedule_splits(const hc_comm *comm, size_t size) {
+    return size > LARGEST_UNSPLIT && comm->size > 2;
+}
+
+static char *sum_of(const round *r, uint32_t block) {
+    hc_piece result = block == r->me ? slice_of(r, r->request->recv[block]) : (hc_piece){0};
+    return result.data ? result.data : slot(r, block);
+}
+
+static size_t fold_from(round *r, uint32_t peer, uint32_t block, const char **operand,
+                        size_t after) {
+    hc_move move = {peer,
+                    HC_COLLECTIVE_LANE,
+                    HC_RECEIVES,
+                    sum_of(r, block),
+                    slice_of(r, r->request->send[block]).size,
+                    *operand,
+                    .staging = slot(r, r->comm->size + r->comm->peers[peer].host),
+                    .after = after};
+    *operand = move.data;
+    return add(r, move);
+}
+
+static void reduce_on_host(round *r) {
+    for (uint32_t block = 0; block < r->comm->size; block++) {
+        hc_piece mine = slice_of(r, r->request->send[block]);
+        if (agent(r, block, r->host) != r->me) {
+            transfer(r, HC_SENDS, agent(r, block, r->host), mine);
+            continue;
+        }
+        const char *operand = mine.data;
+        size_t after = 0;
+        for (uint32_t place = 0; mine.size && place < hc_host_size(r->comm, r->host); place++) {
+            uint32_t peer = hc_host_rank(r->comm, r->host, place);
+            if (peer != r->me) after = fold_from(r, peer, block, &operand, after);
+        }
+        if (r->comm->size == 1) copy((hc_piece){sum_of(r, block), mine.size}, mine);
+    }
+}
+
+static hc_piece host_sum(const round *r, uint32_t block) {
+    hc_piece sum = slice_of(r, r->request->send[block]);
+    if (hc_host_size(r->comm, r->host) > 1) sum.data = sum_of(r, block);
+    return sum;
+}
+
+static void reduce_between_hosts(round *r) {
+    for (uint32_t block = 0; block < r->comm->size; block++)
+        if (!hc_is_near(r->comm, block) && agent(r, block, r->host) == r->me)
+            transfer(r, HC_SENDS, block, host_sum(r, block));
+    const char *operand = host_sum(r, r->me).data;
+    size_t after = 0;
+    for (uint32_t host = 0; host < r->comm->host_count; host++)
+        if (host != r->host) after = fold_from(r, agent(r, r->me, host), r->me, &operand, after);
+}
+
+/* Passes on a block of the result. The root of a broadcast has it all already. */
+static void pass(round *r, uint32_t block, uint32_t from, uint32_t to) {
+    if (from == to || to == r->request->signature.root || (from != r->me && to != r->me)) return;
+    transfer(r, from == r->me ? HC_SENDS : HC_RECEIVES, from == r->me ? to : from,
+             slice_of(r, r->request->recv[block]));
+}
+
+static void spread_between_hosts(round *r) {
+    for (uint32_t block = 0; block < r->comm->size; block++)
+        if (block != r->me) pass(r, block, block, agent(r, block, r->host));
+    for (uint32_t host = 0; host < r->comm->host_count; host++)
+        pass(r, r->me, r->me, agent(r, r->me, host));
+}
+
+static void spread_on_host(round *r) {
+    for (uint32_t block = 0; block < r->comm->size; block++) {
+        uint32_t from = agent(r, block, r->host);
+        if (from != r->me) pass(r, block, from, r->me);
+        for (uint32_t place = 0; from == r->me && place < hc_host_size(r->comm, r->host); place++)
+            pass(r, block, from, hc_host_rank(r->comm, r->host, place));
+    }
+}
+
+static void place_own_block(round *r) {
+    copy(slice_of(r, r->request->recv[r->me]), slice_of(r, r->request->send[r->me]));
+}
+
+static void deal_from_root(round *r) {
+    for (uint32_t block = 0; block < r->comm->size; block++)
+        pass(r, block, r->request->signature.root, block);
+}
+
+static void collect_at_root(round *r) {
+    uint32_t root = r->request->signature.root;
+    if (r->me != root)
+        transfer(r, HC_SENDS, root,
+                 (hc_piece){sum_of(r, r->me), slice_of(r, r->request->send[r->me]).size});
+    for (uint32_t block = 0; r->me == root && block < r->comm->size; block++)
+        if (block != root) transfer(r, HC_RECEIVES, block, slice_of(r, r->request->recv[block]));
+}
+
+/* Two ranks send each other everything: as many bytes as in two steps, in one. Both add in the
+ * same order, and neither overwrites what it has yet to send. */
+static void swap_and_reduce(round *r) {
+    hc_piece mine = slice_of(r, r->request->send[0]);
+    size_t sent = transfer(r, HC_SENDS, !r->me, mine);
+    add(r, (hc_move){!r->me, HC_COLLECTIVE_LANE, HC_RECEIVES, slice_of(r, r->request->recv[0]).data,
+                     mine.size, mine.data, r->me == 1, slot(r, 0), sent});
+}
+
+static void exchange(round *r) {
+    place_own_block(r);
+    /* Each starts with its own neighbour, so that they do not all send to one rank. */
+    for (uint32_t hop = 1; hop < r->comm->size; hop++) {
+        uint32_t to = (r->me + hop) % r->comm->size;
+        uint32_t from = (r->me + r->comm->size - hop) % r->comm->size;
+        transfer(r, HC_SENDS, to, slice_of(r, r->request->send[to]));
+        transfer(r, HC_RECEIVES, from, slice_of(r, r->request->recv[from]));
+    }
+}
+
+typedef void phase(round *r);
+enum { MOST_PHASES = 4 };
+
+static phase *const recipes[HC_REQUEST_KIND_COUNT][MOST_PHASES] = {
+    [HC_AllReduce] = {reduce_on_host, reduce_between_hosts, spread_between_hosts, spread_on_host},
+    [HC_Reduce] = {reduce_on_host, reduce_between_hosts, collect_at_root},
+    [HC_Broadcast] = {deal_from_root, spread_between_hosts, spread_on_host},
+    [HC_AllGather] = {place_own_block, spread_between_hosts, spread_on_host},
+    [HC_AllGatherV] = {place_own_block, spread_between_hosts, spread_on_host},
+    [HC_ReduceScatter] = {reduce_on_host, reduce_between_hosts},
+    [HC_ReduceScatterV] = {reduce_on_host, reduce_between_hosts},
+    [HC_Scatter] = {exchange},
+    [HC_AlltoAll] = {exchange},
+    [HC_AlltoAllV] = {exchange},
+    [HC_AlltoAllVC] = {exchange},
+};
+
+static bool move_data(round *r, uint64_t step) {
+    static phase *const pair_recipe[MOST_PHASES] = {swap_and_reduce};
+    const hc_request *request = r->request;
+    uint32_t kind = request->signature.kind;
+    phase *const *recipe = kind == HC_AllReduce && r->comm->size == 2 ? pair_recipe : recipes[kind];
+    if (step == 0) copy(request->saved, request->original);
+    r->start = step / MOST_PHASES * r->comm->slice_size;
+    bool more = false;
+    for (uint32_t block = 0; block < r->comm->size && !more; block++)
+        more = r->start < HC_MAX(request->send[block].size, request->recv[block].size);
+    if (more && recipe[step % MOST_PHASES]) recipe[step % MOST_PHASES](r);
+    return more;
+}
+
+/* Each side shows the other its call, so a send waits for its receive, as on the hardware. */
+static bool send_and_receive(round *r, uint64_t step) {
+    for (size_t i = 0; i < r->request->item_count && step == 0; i++) {
+        const hc_message_item *item = &r->request->items[i];
+        hc_signature s = item->signature;
+        bool sends = s.direction == HC_SENDS;
+        compare(r, sends ? HC_DATA_LANE : HC_READY_LANE, HC_SENDS, s.peer, s);
+        size_t agreed = compare(r, sends ? HC_READY_LANE : HC_DATA_LANE, HC_RECEIVES, s.peer, s);
+        add(r, (hc_move){s.peer, HC_DATA_LANE, (hc_direction)s.direction, item->buffer.data,
+                         item->buffer.size, .after = agreed, .mine = s});
+    }
+    return step == 0;
+}
+
+/* A stage adds the moves of one step, and gives false once it has no more steps. */
+typedef bool stage(round *r, uint64_t step);
+
+hc_status hc_schedule_next(hc_comm *comm, hc_operation *operation) {
+    static stage *const plain[] = {agree, move_data, NULL};
+    static stage *const counted[] = {agree, compare_counts, agree, move_data, NULL};
+    static stage *const paired[] = {send_and_receive, NULL};
+    uint32_t kind = operation->request->signature.kind;
+    stage *const *stages = !hc_is_collective(kind)       ? paired
+                           : hc_has_counts_by_rank(kind) ? counted
+                                                         : plain;
+    round r = {comm, operation, operation->request, comm->rank, comm->peers[comm->rank].host,
+               0,    HC_OK};
+    operation->moves.count = 0;
+    while (r.status == HC_OK && operation->moves.count == 0 && stages[operation->stage]) {
+        if (stages[operation->stage](&r, operation->step++)) continue;
+        operation->stage++;
+        operation->step = 0;
+    }
+    operation->unfinished = operation->moves.count;
+    return r.status;
+}

@@ -1,0 +1,112 @@
+#include "comm/socket.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { TRACKED = 1 << 16, FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC };
+
+static atomic_bool is_ours[TRACKED];
+
+static void close_in_child(void) {
+    for (int fd = 0; fd < TRACKED; fd++)
+        if (is_ours[fd] && atomic_exchange(&is_ours[fd], false)) close(fd);
+}
+
+static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, close_in_child);
+}
+
+static int adopt(int fd) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (fd < 0) return fd;
+    pthread_once(&once, watch_forks);
+    if (fd < TRACKED) is_ours[fd] = true;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    /* On both kinds, or a connection's leftover would keep a listener from its port. */
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    return fd;
+}
+
+void hc_socket_close(int *fd) {
+    if (*fd < 0) return;
+    if (*fd < TRACKED) is_ours[*fd] = false;
+    close(*fd);
+    *fd = -1;
+}
+
+static hc_status give_up(int *fd, const char *action, const hc_address *address, int error) {
+    hc_socket_close(fd);
+    return hc_fail(HCCL_E_TCP_CONNECT, "cannot %s %s port %d: %s", action, HC_HOST(address),
+                   hc_address_port(address), strerror(error));
+}
+
+hc_address hc_socket_local_address(int fd) {
+    hc_address address = {.v6 = {0}};
+    getsockname(fd, &address.any, &(socklen_t){sizeof address});
+    return address;
+}
+
+hc_status hc_socket_listen(hc_address *address, int *fd) {
+    *fd = adopt(socket(address->any.sa_family, SOCK_STREAM | FLAGS, 0));
+    if (*fd < 0 || bind(*fd, &address->any, sizeof *address) != 0 || listen(*fd, SOMAXCONN) != 0)
+        return give_up(fd, "listen on", address, errno);
+    *address = hc_socket_local_address(*fd);
+    return HC_OK;
+}
+
+int hc_socket_accept(int listener) {
+    return adopt(accept4(listener, NULL, NULL, FLAGS));
+}
+
+int hc_milliseconds_until(int64_t deadline) {
+    if (deadline == HC_NEVER) return -1;
+    int64_t left = (deadline - hc_now() + HC_MILLISECOND - 1) / HC_MILLISECOND;
+    return (int)HC_MIN(HC_MAX(left, 0), INT32_MAX);
+}
+
+static bool becomes_ready(int fd, short event, int64_t deadline) {
+    int count;
+    do count = poll(&(struct pollfd){fd, event}, 1, hc_milliseconds_until(deadline));
+    while (count < 0 && errno == EINTR);
+    return count > 0;
+}
+
+hc_status hc_socket_connect(const hc_address *address, int64_t deadline, int *fd) {
+    *fd = adopt(socket(address->any.sa_family, SOCK_STREAM | FLAGS, 0));
+    int error = *fd >= 0 && connect(*fd, &address->any, sizeof *address) == 0 ? 0 : errno;
+    if (error == EINPROGRESS) {
+        error = ETIMEDOUT;
+        if (becomes_ready(*fd, POLLOUT, deadline))
+            getsockopt(*fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+    }
+    return error ? give_up(fd, "connect to", address, error) : HC_OK;
+}
+
+hc_status hc_socket_write(int fd, const void *data, size_t size, int64_t deadline) {
+    for (size_t done = 0; done < size;) {
+        ssize_t count = send(fd, (const char *)data + done, size - done, MSG_NOSIGNAL);
+        HC_REQUIRE(count >= 0 || errno == EAGAIN, HCCL_E_TCP_TRANSFER, "the connection was closed");
+        HC_REQUIRE(count >= 0 || becomes_ready(fd, POLLOUT, deadline), HCCL_E_TIMEOUT,
+                   "it does not answer");
+        done += (size_t)HC_MAX(count, 0);
+    }
+    return HC_OK;
+}
+
+bool hc_socket_collect(int fd, void *data, size_t size, size_t *filled) {
+    ssize_t count = recv(fd, (char *)data + *filled, size - *filled, 0);
+    *filled += (size_t)HC_MAX(count, 0);
+    return count > 0 || (count < 0 && errno == EAGAIN);
+}
+
+hc_status hc_socket_read(int fd, void *data, size_t size, int64_t deadline) {
+    for (size_t filled = 0; filled < size;) {
+        HC_REQUIRE(becomes_ready(fd, POLLIN, deadline), HCCL_E_TIMEOUT, "it does not answer");
+        HC_REQUIRE(hc_socket_collect(fd, data, size, &filled), HCCL_E_TCP_TRANSFER,
+                   "the connection was closed");
+    }
+    return HC_OK;
+}

@@ -1,0 +1,76 @@
+/* A sub-communicator is a new one, whose first member sends the others its hub's address. */
+#include <string.h>
+
+#include "comm/comm.h"
+
+static hc_status check_members(const hc_comm *parent, const uint32_t *members, uint32_t size,
+                               uint32_t rank) {
+    HC_REQUIRE(size >= 1 && size <= parent->size && rank < size, HCCL_E_PARA,
+               "rankNum is %u and subCommRankId is %u, and the parent has %u ranks", size, rank,
+               parent->size);
+    for (uint32_t i = 0; i < size; i++) {
+        HC_REQUIRE(members[i] < parent->size, HCCL_E_PARA,
+                   "rankIds has %u, and the parent has %u ranks", members[i], parent->size);
+        for (uint32_t j = 0; j < i; j++)
+            HC_REQUIRE(members[j] != members[i], HCCL_E_PARA, "rankIds has %u twice", members[i]);
+    }
+    HC_REQUIRE(members[rank] == parent->rank, HCCL_E_PARA,
+               "rankIds[subCommRankId] is %u, and this is rank %u of the parent", members[rank],
+               parent->rank);
+    return HC_OK;
+}
+
+static hc_status look_for_notice(hc_comm *parent, uint32_t from, uint64_t id, hc_address *address) {
+    hc_subgroup_notice *notices = parent->subgroups.items;
+    for (size_t i = 0; i < parent->subgroups.count; i++) {
+        if (notices[i].from != from || notices[i].id != id) continue;
+        *address = notices[i].address;
+        memmove(&notices[i], &notices[i + 1], (--parent->subgroups.count - i) * sizeof *notices);
+        return HC_OK;
+    }
+    HC_REQUIRE(parent->peers[from].socket >= 0, HCCL_E_REMOTE, "rank %u of the parent has ended",
+               from);
+    return HCCL_E_AGAIN;
+}
+
+static hc_status await_notice(hc_comm *parent, uint32_t from, uint64_t id, int64_t deadline,
+                              hc_address *address) {
+    for (;;) {
+        uint32_t peeked = hc_bell_peek(&parent->bell);
+        pthread_mutex_lock(&parent->lock);
+        hc_status status = look_for_notice(parent, from, id, address);
+        pthread_mutex_unlock(&parent->lock);
+        if (status != HCCL_E_AGAIN) return status;
+        HC_REQUIRE(hc_bell_sleep(&parent->bell, peeked, deadline), HCCL_E_TIMEOUT,
+                   "rank %u of the parent did not start sub-communicator %llu within "
+                   "HCCL_CONNECT_TIMEOUT",
+                   from, (unsigned long long)id);
+    }
+}
+
+hc_status hc_comm_join_subgroup(hc_comm *parent, const uint32_t *members, uint32_t size,
+                                uint64_t id, uint32_t rank, hc_comm_options options,
+                                hc_comm **comm) {
+    hc_comm_settings settings;
+    HC_TRY(hc_comm_settings_read(&settings));
+    HC_TRY(check_members(parent, members, size, rank));
+    int64_t timeout = settings.connect_seconds * HC_SECOND;
+    hc_invitation invitation = {parent->peers[parent->rank].card.address, 1,
+                                hc_digest_of(&parent->secret, members, size * sizeof *members),
+                                false};
+    if (rank == 0) {
+        hc_address_set_port(&invitation.address, 0);
+        HC_TRY(hc_hub_start(&invitation, timeout));
+        pthread_mutex_lock(&parent->lock);
+        for (uint32_t i = 1; i < size; i++)
+            hc_news_send(parent, members[i],
+                         &(hc_news){HC_NEWS_SUBGROUP, 0, id, invitation.address});
+        pthread_mutex_unlock(&parent->lock);
+    } else {
+        HC_TRY(await_notice(parent, members[0], id, hc_now() + timeout, &invitation.address));
+    }
+    hc_status status = hc_comm_join(&invitation, rank, size, options, comm);
+    return status == HCCL_E_TCP_CONNECT
+               ? hc_fail_within(status, "do all the members have the same rankIds?")
+               : status;
+}
