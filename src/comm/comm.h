@@ -18,6 +18,9 @@ typedef enum hc_lane_kind {
     HC_LANES
 } hc_lane_kind;
 
+/* A larger send may not finish until its receive has begun. */
+enum { HC_SMALL_MOVE = 64 << 10 };
+
 /* One transfer with one peer. Those on one channel happen in order. */
 typedef struct hc_move {
     uint32_t peer;
@@ -27,7 +30,7 @@ typedef struct hc_move {
     size_t size;
     const char *operand; /* if set, data = operand combined with what arrives */
     bool arrival_first;  /* in that combination */
-    char *staging;       /* for what arrives from another host, until it is combined */
+    char *staging;       /* for what arrives whole, until it is combined */
     size_t after;        /* 1 + the move that this one must stay behind, or 0 */
     hc_signature mine, theirs;
     /* Progress. */

@@ -54,6 +54,7 @@ static void end_operation(hc_comm *comm, hc_operation *operation, hc_status stat
 
 void hc_engine_fail_all(hc_comm *comm) {
     comm->has_failed = true;
+    hc_rings_withdraw(comm);
     hc_ucx_close(comm, false);
     while (!TAILQ_EMPTY(&comm->operations))
         end_operation(comm, TAILQ_FIRST(&comm->operations), stream_status(comm->failure.result));
@@ -143,7 +144,8 @@ static void destroy_operation(void *self) {
 
 static void drive(hc_comm *comm, hc_operation *operation) {
     pthread_mutex_lock(&comm->lock);
-    TAILQ_INSERT_TAIL(&comm->operations, (hc_operation *)hc_retain(operation), link);
+    hc_retain(operation);
+    TAILQ_INSERT_TAIL(&comm->operations, operation, link);
     hc_spinner spinner = {0};
     for (bool patient = true; patient;) {
         bool moved = advance(comm);

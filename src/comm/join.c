@@ -11,7 +11,7 @@
 #include "memory/share.h"
 
 enum {
-    NEAR_SLICE = 256 << 10,
+    NEAR_SLICE = 512 << 10,
     FAR_SLICE = 1 << 20,
     LEAST_SLICE = 4096,
     LONGEST_UCX_ADDRESS = 65536
@@ -123,6 +123,7 @@ static hc_status take_offer(joining *j, uint32_t rank) {
     HC_TRY(hc_share_open(HC_SHARE_RINGS, theirs.segment, &share));
     hc_status status = hc_share_map(share, 0, j->comm->segment_size, &peer->segment);
     hc_release(share);
+    if (status == HC_OK) hc_rings_try_pulling(j->comm, rank);
     return status;
 }
 
@@ -148,7 +149,9 @@ static hc_status make_buffers(joining *j) {
     hc_rings_lay_out(comm, buffer);
     HC_TRY(hc_share_create(HC_SHARE_RINGS, comm->segment_size, &j->share));
     hc_share_publish(j->share, true); /* to this user's processes, until they have mapped it */
-    return hc_share_map(j->share, 0, comm->segment_size, &comm->peers[comm->rank].segment);
+    HC_TRY(hc_share_map(j->share, 0, comm->segment_size, &comm->peers[comm->rank].segment));
+    hc_rings_open(comm);
+    return HC_OK;
 }
 
 static hc_status open_transports(joining *j) {

@@ -6,7 +6,7 @@
 
 #include "comm/comm.h"
 
-enum { LARGEST_UNSPLIT = 64 << 10, NEAR_RADIX = 8 };
+enum { NEAR_RADIX = 8 };
 
 typedef struct round {
     hc_comm *comm;
@@ -89,7 +89,7 @@ size_t hc_schedule_scratch_size(const hc_comm *comm) {
 }
 
 bool hc_schedule_splits(const hc_comm *comm, size_t size) {
-    return size > LARGEST_UNSPLIT && comm->size > 2;
+    return size > HC_SMALL_MOVE && (comm->size > 2 || comm->host_count == 1);
 }
 
 static char *sum_of(const round *r, uint32_t block) {
@@ -226,7 +226,8 @@ static bool move_data(round *r, uint64_t step) {
     static phase *const pair_recipe[MOST_PHASES] = {swap_and_reduce};
     const hc_request *request = r->request;
     uint32_t kind = request->signature.kind;
-    phase *const *recipe = kind == HC_AllReduce && r->comm->size == 2 ? pair_recipe : recipes[kind];
+    bool is_whole_pair = r->comm->size == 2 && request->send[1].size == 0;
+    phase *const *recipe = kind == HC_AllReduce && is_whole_pair ? pair_recipe : recipes[kind];
     if (step == 0) copy(request->saved, request->original);
     r->start = step / MOST_PHASES * r->comm->slice_size;
     bool more = false;

@@ -8,6 +8,9 @@
 #define EXPECT(condition, ...) HC_REQUIRE(condition, HCCL_E_PARA, __VA_ARGS__)
 #define LARGEST_COUNT (UINT64_C(1) << 44)
 
+/* Up to here, a host thread that is waiting does better to run the task than to sleep. */
+enum { LARGEST_BRIEF = 4 << 20 };
+
 typedef struct comm_task {
     hc_task task;
     hc_comm *comm;
@@ -118,8 +121,8 @@ static hc_status open_blocks(comm_task *self, const char *name, const hc_buffer_
         blocks[how == OWN ? comm->rank : s->root == HC_NOT_GIVEN ? 0 : s->root] = whole;
         return HC_OK;
     }
-    size_t each =
-        how == BY_RANK ? whole.size / comm->size : hc_round_up(whole.size / comm->size + 1, 64);
+    size_t each = how == BY_RANK ? whole.size / comm->size
+                                 : hc_round_up((whole.size - 1) / comm->size + 1, 64);
     for (size_t rank = 0, start = 0; start < whole.size; rank++, start += each)
         blocks[rank] = (hc_piece){whole.data + start, HC_MIN(each, whole.size - start)};
     return HC_OK;
@@ -209,6 +212,10 @@ static hc_status enrol(comm_task *self, hc_stream *stream) {
 }
 
 static hc_status submit(comm_task *self, hc_stream *stream, hc_status status) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < self->task.access_count; i++)
+        bytes += self->task.accesses[i].element_size;
+    self->task.brief = bytes <= LARGEST_BRIEF;
     if (status == HC_OK) status = enrol(self, stream);
     if (status == HC_OK) return hc_stream_submit(stream, &self->task);
     hc_task_destroy(&self->task);

@@ -16,6 +16,11 @@ static inline void hc_move_deliver(hc_move *move, const hc_signature *signature,
 
 /* Sets the ring and segment sizes. */
 void hc_rings_lay_out(hc_comm *comm, size_t buffer_size);
+/* For our own segment, once it is mapped, and then for each neighbour's. */
+void hc_rings_open(hc_comm *comm);
+void hc_rings_try_pulling(hc_comm *comm, uint32_t rank);
+/* Afterwards no neighbour trusts what it reads from our buffers. */
+void hc_rings_withdraw(hc_comm *comm);
 bool hc_ring_advance(hc_comm *comm, const hc_signature *signature, hc_move *move, size_t limit);
 /* Has the next neighbour that changes one of our rings send a doorbell. */
 void hc_rings_ask_for_doorbell(hc_comm *comm, bool wanted);
