@@ -5,11 +5,10 @@
 
 #include "comm/transport.h"
 
-/* Chunks are small enough for the reader to follow the writer closely. Each move starts on a
- * fresh cache line, so that no element is ever split. */
+/* Chunks are small enough for the reader to follow the writer closely, and the kernel copies
+ * larger ones more slowly. Each move starts on a fresh cache line, so that no element is ever
+ * split. */
 enum { LINE = 64, PAGE = 4096, CHUNK = 64 << 10, LARGEST_RING = 256 << 10 };
-/* What is pulled at once stays in cache until it has been summed. */
-enum { PULLED_CHUNK = 128 << 10 };
 
 /* A segment is a page with this, then for each neighbour: a page of counters, two rings, and a
  * page for the ring of the ready lane. */
@@ -106,8 +105,8 @@ static bool pull_buffer(hc_comm *comm, const hc_signature *signature, hc_move *m
     if (limit < move->size || r.counts->written == read) return false;
     const char *source;
     memcpy(&source, r.bytes + (read & (r.capacity - 1)), sizeof source);
-    size_t size = HC_MIN(move->size - move->done, PULLED_CHUNK);
-    char *target = move->operand == move->data ? move->staging : move->data + move->done;
+    size_t size = HC_MIN(move->size - move->done, CHUNK);
+    char *target = move->operand ? move->staging : move->data + move->done;
     /* If the sender has died or failed, the move stalls until we hear of it. */
     if (!pull(comm, move->peer, target, source + move->done, size) ||
         header_of(comm, move->peer)->has_withdrawn)
