@@ -17,7 +17,7 @@ endfunction()
 # ---- libhostcann.so: all the state, and all the work ----
 
 file(GLOB_RECURSE core CONFIGURE_DEPENDS base/*.c memory/*.c runtime/*.c ops/*.c graph/*.c
-     aclnn/*.c comm/*.c api/hostcann/*.c)
+     aclnn/*.c comm/*.c tools/*.c api/hostcann/*.c)
 file(GLOB loops CONFIGURE_DEPENDS ops/simd/*.c)
 list(FILTER loops EXCLUDE REGEX "select\\.c$")
 list(REMOVE_ITEM core ${loops})
@@ -61,7 +61,7 @@ endif()
 
 # ---- The vendor-named libraries: entry points only ----
 
-foreach(family rt mdl nnopbase opapi hccl prof)
+foreach(family rt mdl nnopbase opapi hccl prof mstx)
   file(GLOB sources CONFIGURE_DEPENDS api/${family}/*.c)
   add_library(api_${family} OBJECT ${sources})
   target_link_libraries(api_${family} PRIVATE hostcann_internal)
@@ -91,6 +91,7 @@ add_vendor_library(nnopbase nnopbase)
 add_vendor_library(opapi nnopbase opapi) # some clients look for both kinds through one handle
 add_vendor_library(hccl hccl)
 add_vendor_library(msprofiler prof)
+add_vendor_library(ms_tools_ext mstx)
 foreach(name acl_cblas acl_dvpp acl_op_compiler runtime)
   add_vendor_library(${name})
 endforeach()

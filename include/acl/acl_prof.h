@@ -37,7 +37,10 @@ typedef enum {
 typedef struct aclprofConfig aclprofConfig;
 typedef struct aclprofAicoreEvents aclprofAicoreEvents;
 
-/* Only so that hccl_test links. Each fails as not supported. */
+typedef struct aclprofStepInfo aclprofStepInfo;
+typedef enum { ACL_STEP_START = 0, ACL_STEP_END = 1 } aclprofStepTag;
+
+/* Makes a PROF_ folder there. Afterwards, `msprof --export=on` turns it into reports. */
 aclError aclprofInit(const char *profilerResultPath, size_t length);
 aclprofConfig *aclprofCreateConfig(uint32_t *deviceIdList, uint32_t deviceNums,
                                    aclprofAicoreMetrics aicoreMetrics,
@@ -45,7 +48,21 @@ aclprofConfig *aclprofCreateConfig(uint32_t *deviceIdList, uint32_t deviceNums,
                                    uint64_t dataTypeConfig);
 aclError aclprofStart(const aclprofConfig *profilerConfig);
 aclError aclprofStop(const aclprofConfig *profilerConfig);
+aclError aclprofDestroyConfig(const aclprofConfig *profilerConfig);
 aclError aclprofFinalize(void);
+
+/* Marks and ranges, recorded with ACL_PROF_MSPROFTX. */
+void *aclprofCreateStamp(void);
+void aclprofDestroyStamp(void *stamp);
+aclError aclprofSetStampTraceMessage(void *stamp, const char *msg, uint32_t msgLen);
+aclError aclprofMark(void *stamp);
+aclError aclprofPush(void *stamp);
+aclError aclprofPop(void);
+aclError aclprofRangeStart(void *stamp, uint32_t *rangeId);
+aclError aclprofRangeStop(uint32_t rangeId);
+aclprofStepInfo *aclprofCreateStepInfo(void);
+void aclprofDestroyStepInfo(aclprofStepInfo *stepinfo);
+aclError aclprofGetStepTimestamp(aclprofStepInfo *stepInfo, aclprofStepTag tag, aclrtStream stream);
 
 #ifdef __cplusplus
 }

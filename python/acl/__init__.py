@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from hostcann._native import array, ascendcl
 
 from . import mdl as mdl
+from . import prof as prof
 from . import rt as rt
 from . import util as util
 

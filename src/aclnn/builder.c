@@ -1,5 +1,6 @@
 #include "aclnn/builder.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "ops/define.h"
@@ -98,7 +99,9 @@ static hc_status append(hc_builder *b, hc_kernel *k, hc_tensors inputs, hc_tenso
         return status;
     }
     hc_operand *operands;
-    HC_TRY(hc_program_append(b->executor->program, k, k->op->name, &operands));
+    char label[128];
+    snprintf(label, sizeof label, "%s_%s", b->op->name + strlen("aclnn"), k->op->name);
+    HC_TRY(hc_program_append(b->executor->program, k, label, &operands));
     for (int i = 0; i < inputs.count; i++) operands[i] = locate(&inputs.items[i]);
     for (int i = 0; i < k->output_count; i++) operands[k->input_count + i] = locate(&targets[i]);
     b->scratch = HC_MAX(b->scratch, k->workspace);

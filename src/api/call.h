@@ -11,6 +11,7 @@
 #include "base/handle.h"
 #include "runtime/device.h"
 #include "runtime/stream.h"
+#include "tools/profile.h"
 
 enum { HC_MAX_PINS = 4 };
 
@@ -19,6 +20,7 @@ typedef struct hc_call {
     hc_status status;
     hc_status bad_argument, bad_handle; /* the codes, which differ between libraries */
     hc_thread *thread;
+    int64_t started_at; /* if it is being profiled */
     int pin_count;
     const void *pins[HC_MAX_PINS];
 } hc_call;
@@ -31,6 +33,7 @@ hc_status hc_recent_status(bool clear);
 static inline hc_call hc_call_begin_with(const char *name, hc_status bad_argument,
                                          hc_status bad_handle) {
     hc_call call = {.name = name, .bad_argument = bad_argument, .bad_handle = bad_handle};
+    if (hc_profiles(HC_PROFILE_CALLS)) call.started_at = hc_now();
     hc_thread *thread = NULL;
     call.status = hc_thread_get(&thread);
     call.thread = thread;
@@ -48,6 +51,7 @@ static inline bool hc_call_ok(const hc_call *call) {
 static inline aclError hc_call_end(hc_call *call) {
     if (call->status != HC_OK) hc_call_record_failure(call->name, call->status);
     while (call->pin_count > 0) hc_handle_unpin(call->pins[--call->pin_count]);
+    if (call->started_at) hc_profile_call(call->name, call->started_at, call->status);
     return call->status;
 }
 

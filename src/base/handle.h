@@ -28,7 +28,11 @@
     X(TENSOR_LIST, "tensor list")                                                                  \
     X(SCALAR_LIST, "scalar list")                                                                  \
     X(EXECUTOR, "executor")                                                                        \
-    X(COMM, "communicator")
+    X(COMM, "communicator")                                                                        \
+    X(SNAPSHOT, "snapshot")                                                                        \
+    X(PROFILE_CONFIG, "profiler configuration")                                                    \
+    X(STAMP, "stamp")                                                                              \
+    X(DOMAIN, "domain")
 
 typedef enum hc_handle_kind {
     HC_HANDLE_NONE,

@@ -164,3 +164,30 @@ hc_status hc_comm_settings_read(hc_comm_settings *comm) {
     HC_REQUIRE(!complaint[0], HC_INVALID, "%s", complaint);
     return HC_OK;
 }
+
+static hc_tool_settings tools;
+
+static int64_t tool_number(const char *name, int64_t fallback) {
+    return variable(name) ? strtoll(variable(name), NULL, 10) : fallback;
+}
+
+static void read_tool_settings(void) {
+    const char *folder = variable("HOSTCANN_MSPROF_FOLDER"),
+               *names = variable("HOSTCANN_MSPROF_RERUN");
+    tools = (hc_tool_settings){.folder = folder ? strdup(folder) : NULL,
+                               .parts = (unsigned)tool_number("HOSTCANN_MSPROF_PARTS", 0),
+                               .byte_limit = (uint64_t)tool_number("HOSTCANN_MSPROF_BYTES", 0),
+                               .from = tool_number("HOSTCANN_MSPROF_FROM", 0),
+                               .until = tool_number("HOSTCANN_MSPROF_UNTIL", INT64_MAX),
+                               .rerun_names = names ? strdup(names) : NULL,
+                               .reruns_ranges = names && tool_number("HOSTCANN_MSPROF_RANGES", 0),
+                               .rerun_count = tool_number("HOSTCANN_MSPROF_COUNT", 1),
+                               .rerun_skip = tool_number("HOSTCANN_MSPROF_SKIP", 0),
+                               .rerun_warm_up = tool_number("HOSTCANN_MSPROF_WARM_UP", 0)};
+}
+
+const hc_tool_settings *hc_tool_settings_get(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_tool_settings);
+    return &tools;
+}

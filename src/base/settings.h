@@ -38,3 +38,16 @@ typedef struct hc_comm_settings {
 
 /* Read anew for each communicator, since programs set these as they go. */
 hc_status hc_comm_settings_read(hc_comm_settings *settings);
+
+/* What msprof asks of the programs that it starts. These are read as the library loads. */
+typedef struct hc_tool_settings {
+    const char *folder; /* NULL if there is no tool */
+    unsigned parts;
+    uint64_t byte_limit;
+    int64_t from, until;     /* the time to record */
+    const char *rerun_names; /* NULL unless it is msprof op */
+    bool reruns_ranges;
+    int64_t rerun_count, rerun_skip, rerun_warm_up;
+} hc_tool_settings;
+
+const hc_tool_settings *hc_tool_settings_get(void);

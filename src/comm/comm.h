@@ -54,6 +54,7 @@ typedef struct hc_operation {
     HC_VECTOR(hc_move) moves;
     size_t unfinished;
     bool is_parked;
+    int64_t agreed_at;     /* when it last heard a peer agree */
     int64_t stalled_since; /* 0 while it is getting somewhere */
     TAILQ_ENTRY(hc_operation) link;
 } hc_operation;

@@ -89,9 +89,9 @@ static bool advance_moves(hc_comm *comm, hc_operation *operation) {
             continue;
         }
         operation->unfinished--;
-        if (move->data || move->direction == HC_SENDS ||
-            hc_signatures_agree(&move->mine, &move->theirs))
-            continue;
+        if (move->data || move->direction == HC_SENDS) continue;
+        if (hc_task_observer) operation->agreed_at = hc_now();
+        if (hc_signatures_agree(&move->mine, &move->theirs)) continue;
         report_disagreement(comm, move);
         break;
     }
@@ -184,6 +184,7 @@ hc_status hc_engine_run(hc_comm *comm, const hc_request *request, hc_turn *turn,
     }
     hc_status status = hc_fence_await(run->job, run);
     if (status == HC_PARKED) return status;
+    run->peers_arrived_at = ((const hc_operation *)run->job)->agreed_at;
     hc_release(run->job);
     run->job = NULL;
     return status;

@@ -67,7 +67,20 @@ static void on_idle(hc_allocation *arena) {
     hc_spin_unlock(&pool->lock);
 }
 
-static const hc_allocation_hooks arena_hooks = {check_within_block, on_idle, hold_at};
+static hc_status list_blocks(hc_allocation *arena, hc_regions *regions) {
+    hc_pool *pool = (hc_pool *)arena;
+    hc_status status = HC_OK;
+    hc_spin_lock(&pool->lock);
+    for (hc_block *block = hc_blocks_at(pool, 0); block && status == HC_OK;
+         block = hc_blocks_at(pool, block->offset + block->size))
+        if (block->state == HC_BLOCK_LEASED || block->state == HC_BLOCK_HELD)
+            status = hc_regions_add(regions, (hc_place){arena, block->offset}, block->requested,
+                                    block->version);
+    hc_spin_unlock(&pool->lock);
+    return status;
+}
+
+static const hc_allocation_hooks arena_hooks = {check_within_block, on_idle, hold_at, list_blocks};
 
 static void destroy_pool(void *self) {
     hc_pool *pool = self;

@@ -132,3 +132,31 @@ void hc_place_close(hc_place *place) {
     if (a && a->hooks && --a->open_places == 0) a->hooks->idle(a);
     hc_release(a);
 }
+
+hc_status hc_regions_add(hc_regions *regions, hc_place place, size_t size, uint64_t serial) {
+    return HC_PUSH(regions,
+                   (hc_region){hc_place_copy(place, 0), size, place.allocation->id, serial});
+}
+
+hc_status hc_regions_open(int device, hc_regions *regions) {
+    hc_regions whole = {0};
+    hc_status status = HC_OK;
+    hc_allocation *a;
+    hc_spin_lock(&lock);
+    RB_FOREACH (a, registry, &registry)
+        if (status == HC_OK && !a->freed && a->device == device && a->kind <= HC_MEMORY_POOL)
+            status = hc_regions_add(&whole, (hc_place){a, 0}, a->size, 0);
+    hc_spin_unlock(&lock);
+    for (size_t i = 0; i < whole.count && status == HC_OK; i++) {
+        a = whole.items[i].place.allocation;
+        status = a->hooks ? a->hooks->list(a, regions)
+                          : hc_regions_add(regions, (hc_place){a, 0}, a->size, 0);
+    }
+    hc_regions_close(&whole);
+    return status;
+}
+
+void hc_regions_close(hc_regions *regions) {
+    for (size_t i = 0; i < regions->count; i++) hc_place_close(&regions->items[i].place);
+    hc_free(regions->items);
+}

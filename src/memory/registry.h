@@ -4,6 +4,7 @@
 
 #include <bsd/sys/tree.h>
 
+#include "base/alloc.h"
 #include "base/object.h"
 #include "base/status.h"
 
@@ -20,6 +21,8 @@ typedef enum hc_memory_kind {
 
 typedef struct hc_allocation hc_allocation;
 
+typedef struct hc_regions hc_regions;
+
 /* For allocations that are only usable in parts. */
 typedef struct hc_allocation_hooks {
     hc_status (*check)(hc_allocation *self, size_t offset, size_t span);
@@ -27,6 +30,8 @@ typedef struct hc_allocation_hooks {
     void (*idle)(hc_allocation *self);
     /* Optional. Gives an object, or NULL, that stops the part from being reused while it lives. */
     hc_status (*hold)(hc_allocation *self, size_t offset, void **hold);
+    /* Calls hc_regions_add for each part that is in use. */
+    hc_status (*list)(hc_allocation *self, hc_regions *regions);
 } hc_allocation_hooks;
 
 struct hc_allocation {
@@ -68,6 +73,23 @@ hc_status hc_place_open_device(const void *address, size_t span, hc_place *place
 /* Another place, `offset` bytes further into the same memory. */
 hc_place hc_place_copy(hc_place place, size_t offset);
 void hc_place_close(hc_place *place);
+
+/* A live allocation, or a live part of one. The two numbers never name another. */
+typedef struct hc_region {
+    hc_place place;
+    size_t size;
+    uint64_t allocation_id, serial;
+} hc_region;
+
+struct hc_regions {
+    hc_region *items;
+    size_t count, capacity;
+};
+
+/* All the memory that the program has on a device. Close it even after a failure. */
+hc_status hc_regions_open(int device, hc_regions *regions);
+void hc_regions_close(hc_regions *regions);
+hc_status hc_regions_add(hc_regions *regions, hc_place place, size_t size, uint64_t serial);
 
 static inline void *hc_place_data(hc_place place) {
     return place.allocation ? place.allocation->data + place.offset : (void *)place.offset;

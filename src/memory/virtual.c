@@ -12,6 +12,7 @@
 typedef struct mapping {
     size_t offset, size;
     hc_physical *physical;
+    uint64_t serial;
 } mapping;
 
 /* One allocation for the whole range, since tensors run across mappings laid end to end. */
@@ -19,7 +20,8 @@ typedef struct reservation {
     hc_allocation allocation;
     pthread_mutex_t lock;
     HC_VECTOR(mapping) mappings; /* by offset */
-    bool has_stale_pages;        /* unmapped by the caller, but kept for queued work */
+    uint64_t last_serial;
+    bool has_stale_pages; /* unmapped by the caller, but kept for queued work */
 } reservation;
 
 static void destroy_physical(void *self) {
@@ -109,8 +111,20 @@ static void drop_stale_pages(hc_allocation *self) {
     pthread_mutex_unlock(&r->lock);
 }
 
-static const hc_allocation_hooks reservation_hooks = {.check = check_mapped,
-                                                      .idle = drop_stale_pages};
+static hc_status list_mappings(hc_allocation *self, hc_regions *regions) {
+    reservation *r = (reservation *)self;
+    hc_status status = HC_OK;
+    pthread_mutex_lock(&r->lock);
+    for (size_t i = 0; i < r->mappings.count && status == HC_OK; i++) {
+        const mapping *m = &r->mappings.items[i];
+        status = hc_regions_add(regions, (hc_place){self, m->offset}, m->size, m->serial);
+    }
+    pthread_mutex_unlock(&r->lock);
+    return status;
+}
+
+static const hc_allocation_hooks reservation_hooks = {check_mapped, drop_stale_pages, NULL,
+                                                      list_mappings};
 
 static void destroy_reservation(void *self) {
     reservation *r = self;
@@ -191,7 +205,7 @@ static hc_status add_mapping(reservation *r, size_t offset, const void *argument
     HC_TRY(hc_share_map(part->physical->share, part->offset, part->size, &target));
     mapping *at = &r->mappings.items[i];
     memmove(at + 1, at, (r->mappings.count++ - i) * sizeof *at);
-    *at = (mapping){offset, part->size, hc_retain(part->physical)};
+    *at = (mapping){offset, part->size, hc_retain(part->physical), ++r->last_serial};
     return HC_OK;
 }
 

@@ -73,6 +73,14 @@ static void destroy_step(hc_task *task) {
 
 static const hc_task_type step_type = {"operator", HC_TASK_COMPUTES, run_step, destroy_step};
 
+const hc_kernel *hc_task_kernel(const hc_task *task) {
+    return task->type == &step_type ? ((const step_task *)task)->kernel : NULL;
+}
+
+hc_program *hc_task_program(const hc_task *step) {
+    return ((const step_task *)step)->program;
+}
+
 static void describe_step(step_task *self, const hc_program_step *step) {
     self->kernel = step->kernel;
     self->task.label = step->label;

@@ -42,3 +42,7 @@ void hc_program_clear(hc_program *program);
 hc_task *hc_program_launch(hc_program *program);
 /* A task that runs one step. The caller opens a place for each operand that the kernel uses. */
 hc_task *hc_program_launch_step(hc_program *program, size_t step);
+
+/* NULL unless the task is a step. */
+const hc_kernel *hc_task_kernel(const hc_task *task);
+hc_program *hc_task_program(const hc_task *step);

@@ -39,6 +39,10 @@ static void destroy_transfer(hc_task *task) {
 static const hc_task_type copy_type = {"copy", 0, run_copy, destroy_transfer};
 static const hc_task_type fill_type = {"fill", 0, run_fill, NULL};
 
+bool hc_task_is_transfer(const hc_task *task) {
+    return task->type == &copy_type || task->type == &fill_type;
+}
+
 static hc_status open_rows(hc_access *access, hc_access_mode mode, const void *address,
                            size_t width, size_t height, size_t pitch) {
     size_t span;

@@ -16,3 +16,4 @@ hc_status hc_copy_prepare(const hc_copy *copy, hc_task **task);
 hc_status hc_fill_prepare(void *destination, int value, size_t size, hc_task **task);
 /* Takes over a prepared task. Pageable memory has been finished with on return. */
 hc_status hc_transfer_start(hc_task *task, hc_thread *thread, int device, hc_stream *stream);
+bool hc_task_is_transfer(const hc_task *task);

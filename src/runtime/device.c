@@ -105,6 +105,14 @@ hc_status hc_device_synchronize(int id, int64_t deadline) {
     return status;
 }
 
+hc_status hc_device_finish(int id) {
+    stream_list list;
+    HC_TRY(list_streams(id, NULL, &list));
+    hc_status status = finish_all(&list, HC_NEVER);
+    drop_list(&list);
+    return status;
+}
+
 hc_status hc_device_abort(int id, int64_t deadline) {
     stream_list list;
     HC_TRY(list_streams(id, NULL, &list));

@@ -21,6 +21,8 @@ hc_status hc_device_set(hc_thread *thread, int device);
 hc_status hc_device_reset(int device, bool force);
 bool hc_device_is_active(int device);
 hc_status hc_device_synchronize(int device, int64_t deadline);
+/* Waits as that does, and leaves failures for a synchronise to report. */
+hc_status hc_device_finish(int device);
 hc_status hc_device_abort(int device, int64_t deadline);
 void hc_device_set_peer_access(int device, int peer, bool enabled);
 bool hc_device_has_peer_access(int device, int peer);

@@ -8,6 +8,7 @@ typedef struct mark_task {
     hc_fence *fence;
     hc_wait_count *count;
     bool inherits_failure;
+    hc_stamp awaited;
 } mark_task;
 
 static hc_status run_record(hc_task *task, hc_run *run) {
@@ -65,6 +66,7 @@ static hc_status submit_wait(hc_stream *stream, const hc_mark *mark, hc_wait_cou
     mark_task *self = create_task(&wait_type, mark->fence);
     if (!self) return HC_NO_MEMORY;
     self->inherits_failure = inherits_failure;
+    self->awaited = mark->moment.stamp;
     self->count = hc_retain(count);
     if (count) count->pending++;
     return hc_stream_submit_ordered(stream, &self->task, &mark->moment, NULL);
@@ -85,6 +87,10 @@ hc_status hc_mark_join(hc_stream *follower, hc_stream *leader) {
     hc_status status = hc_mark_await(follower, &mark, NULL);
     hc_mark_drop(&mark);
     return status;
+}
+
+hc_stamp hc_task_awaited(const hc_task *task) {
+    return task->type == &wait_type ? ((const mark_task *)task)->awaited : (hc_stamp){0};
 }
 
 hc_mark hc_mark_copy(const hc_mark *mark) {

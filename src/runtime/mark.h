@@ -25,5 +25,8 @@ hc_status hc_mark_queue_behind(hc_stream *stream, const hc_mark *mark);
 /* Orders `follower` after all that has been submitted to `leader`. */
 hc_status hc_mark_join(hc_stream *follower, hc_stream *leader);
 
+/* The stamp of the mark that a task waits for, or an empty one. */
+hc_stamp hc_task_awaited(const hc_task *task);
+
 hc_mark hc_mark_copy(const hc_mark *mark);
 void hc_mark_drop(hc_mark *mark);

@@ -1,5 +1,7 @@
 #include "runtime/process.h"
 
+#include <string.h>
+
 #include "base/json.h"
 #include "base/log.h"
 #include "base/settings.h"
@@ -16,7 +18,8 @@ hc_status hc_process_check_config(const char *path) {
     const char *key;
     HC_TRY(hc_json_read_object(path, &config));
     json_object_foreach(config, key, value) {
-        hc_log(ACL_WARNING, "%s: the setting \"%s\" has no effect in hostcann", path, key);
+        if (strcmp(key, "profiler") != 0)
+            hc_log(ACL_WARNING, "%s: the setting \"%s\" has no effect in hostcann", path, key);
     }
     json_decref(config);
     return HC_OK;

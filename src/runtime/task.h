@@ -28,6 +28,12 @@ static inline void hc_access_set_bytes(hc_access *access, hc_access_mode mode, s
     access->element_size = size;
 }
 
+static inline size_t hc_access_bytes(const hc_access *access) {
+    size_t size = access->element_size;
+    for (int d = 0; d < access->rank; d++) size *= (size_t)access->dims[d];
+    return size;
+}
+
 typedef struct hc_task hc_task;
 typedef struct hc_stream hc_stream;
 
@@ -51,6 +57,11 @@ typedef struct hc_run {
     const _Atomic uint64_t *word;
     uint64_t word_seen;
     int64_t wake_time;
+    /* For observers. Tasks nest as a graph's segment, a launch, and its step. */
+    int depth;
+    int64_t started_at[3];
+    int64_t peers_arrived_at; /* when the last communication stopped waiting */
+    struct hc_experiment *experiment;
 } hc_run;
 
 typedef enum hc_task_traits {
@@ -95,8 +106,8 @@ hc_status hc_task_run_now(hc_task *task, hc_thread *thread, int device);
 /* Sees all device work. Any member may be NULL. A task that parks starts and stops repeatedly. */
 typedef struct hc_observer {
     void (*submitted)(const hc_task *task, const hc_stream *stream); /* before it can run */
-    void (*started)(const hc_task *task, const hc_run *run);
-    void (*stopped)(const hc_task *task, const hc_run *run, hc_status status);
+    void (*started)(const hc_task *task, hc_run *run);
+    void (*stopped)(const hc_task *task, hc_run *run, hc_status status);
 } hc_observer;
 
 /* NULL for none. An observer must outlive any task that may have seen it. */

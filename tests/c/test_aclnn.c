@@ -225,7 +225,7 @@ TEST(a_bad_index_fails_on_the_stream) {
                                         &executor));
     OK(aclnnIndexSelect(NULL, 0, executor, NULL));
     FAILS(aclrtSynchronizeStream(NULL), ACL_ERROR_RT_AICORE_EXCEPTION,
-          "aclnnIndexSelect: Gather: index 9");
+          "IndexSelect_Gather: index 9");
     expect_four(y, FOUR(7, 7, 7, 7));
 }
 

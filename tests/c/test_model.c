@@ -194,7 +194,7 @@ TEST(a_failing_kernel_names_its_node) {
 static _Atomic(const hc_stream *) product_stream, gather_stream;
 static atomic_int steps_seen;
 
-static void note_step(const hc_task *task, const hc_run *run) {
+static void note_step(const hc_task *task, hc_run *run) {
     if (!(task->type->traits & HC_TASK_COMPUTES)) return;
     steps_seen++;
     if (strcmp(task->label, "MatMul+Relu") == 0) product_stream = run->stream;

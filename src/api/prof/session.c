@@ -1,31 +1,120 @@
+#include <limits.h>
+#include <stdio.h>
+
 #include "acl/acl_prof.h"
 #include "api/call.h"
+#include "base/alloc.h"
 
-static aclError refuse(const char *name, ...) {
-    hc_call call = hc_call_begin(name);
-    return HC_FINISH(&call, hc_fail(HC_UNSUPPORTED, "there is no profiler"));
+typedef struct config {
+    hc_object object;
+    unsigned parts;
+    uint64_t devices;
+} config;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool is_initialized;
+static uint64_t started_devices;
+
+static hc_status unlock_with(hc_status status) {
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+#define LOCKED(call) (pthread_mutex_lock(&lock), unlock_with(call))
+
+static hc_status initialize(const char *path, size_t length) {
+    char output[PATH_MAX];
+    HC_REQUIRE(length > 0 && length < sizeof output - 128 && *path, HC_INVALID,
+               "the path's length cannot be %zu", *path ? length : 0);
+    snprintf(output, sizeof output, "%.*s", (int)length, path);
+    HC_TRY(hc_profile_begin(output, 0));
+    is_initialized = true;
+    return HC_OK;
 }
 
 aclError aclprofInit(const char *profilerResultPath, size_t length) {
-    return refuse(__func__, profilerResultPath, length);
+    hc_call call = hc_call_begin(__func__);
+    HC_NOT_NULL(&call, profilerResultPath);
+    return HC_FINISH(&call, LOCKED(initialize(profilerResultPath, length)));
+}
+
+static hc_status require_initialized(void) {
+    HC_REQUIRE(is_initialized, ACL_ERROR_PROF_NOT_RUN, "aclprofInit has not been called");
+    return HC_OK;
+}
+
+static hc_status finalize(void) {
+    HC_TRY(require_initialized());
+    hc_profile_end();
+    is_initialized = false;
+    started_devices = 0;
+    return HC_OK;
+}
+
+aclError aclprofFinalize(void) {
+    hc_call call = hc_call_begin(__func__);
+    return HC_FINISH(&call, LOCKED(finalize()));
+}
+
+static unsigned parts_for(uint64_t wanted) {
+    const uint64_t tasks = ACL_PROF_TASK_TIME | ACL_PROF_TASK_TIME_L0 | ACL_PROF_TASK_TIME_L2 |
+                           ACL_PROF_AICORE_METRICS | ACL_PROF_AICPU | ACL_PROF_HCCL_TRACE;
+    return (wanted & (ACL_PROF_ACL_API | ACL_PROF_RUNTIME_API) ? HC_PROFILE_CALLS : 0) |
+           (wanted & tasks ? HC_PROFILE_TASKS : 0) |
+           (wanted & ACL_PROF_TASK_MEMORY ? HC_PROFILE_MEMORY : 0) |
+           (wanted & ACL_PROF_MSPROFTX ? HC_PROFILE_MARKS : 0);
 }
 
 aclprofConfig *aclprofCreateConfig(uint32_t *deviceIdList, uint32_t deviceNums,
                                    aclprofAicoreMetrics aicoreMetrics,
                                    const aclprofAicoreEvents *aicoreEvents,
                                    uint64_t dataTypeConfig) {
-    refuse(__func__, deviceIdList, deviceNums, aicoreMetrics, aicoreEvents, dataTypeConfig);
-    return NULL;
+    hc_call call = hc_call_begin(__func__);
+    uint64_t devices = deviceNums ? 0 : UINT64_MAX;
+    (void)aicoreMetrics; /* every counter is N/A */
+    HC_EXPECT(&call, deviceIdList || deviceNums == 0, "deviceIdList is NULL");
+    HC_EXPECT(&call, !aicoreEvents, "aicoreEvents must be NULL");
+    for (uint32_t i = 0;
+         i < deviceNums && HC_STEP(&call, hc_device_check(deviceIdList[i])) == HC_OK; i++)
+        devices |= UINT64_C(1) << deviceIdList[i];
+    config *c = hc_object_create(sizeof *c, hc_free);
+    if (c) {
+        c->parts = parts_for(dataTypeConfig);
+        c->devices = devices;
+    }
+    return hc_finish_create(&call, HC_HANDLE_PROFILE_CONFIG, c);
+}
+
+aclError aclprofDestroyConfig(const aclprofConfig *profilerConfig) {
+    hc_call call = hc_call_begin(__func__);
+    return hc_finish_destroy(&call, HC_HANDLE_PROFILE_CONFIG, profilerConfig);
+}
+
+static hc_status start(const config *c) {
+    HC_TRY(require_initialized());
+    HC_REQUIRE(!(started_devices & c->devices), ACL_ERROR_PROF_ALREADY_RUN,
+               "a device is being profiled already");
+    hc_profile_select(hc_profile_parts | c->parts, started_devices |= c->devices);
+    return HC_OK;
+}
+
+static hc_status stop(const config *c) {
+    HC_TRY(require_initialized());
+    HC_REQUIRE((started_devices & c->devices) == c->devices, ACL_ERROR_PROF_NOT_RUN,
+               "a device is not being profiled");
+    started_devices &= ~c->devices;
+    hc_profile_select(started_devices ? hc_profile_parts : 0, started_devices);
+    return HC_OK;
 }
 
 aclError aclprofStart(const aclprofConfig *profilerConfig) {
-    return refuse(__func__, profilerConfig);
+    hc_call call = hc_call_begin(__func__);
+    const config *c = hc_arg(&call, HC_HANDLE_PROFILE_CONFIG, profilerConfig);
+    return HC_FINISH(&call, LOCKED(start(c)));
 }
 
 aclError aclprofStop(const aclprofConfig *profilerConfig) {
-    return refuse(__func__, profilerConfig);
-}
-
-aclError aclprofFinalize(void) {
-    return refuse(__func__);
+    hc_call call = hc_call_begin(__func__);
+    const config *c = hc_arg(&call, HC_HANDLE_PROFILE_CONFIG, profilerConfig);
+    return HC_FINISH(&call, LOCKED(stop(c)));
 }

@@ -11,12 +11,14 @@ static const aclCANNPackageVersion toolkit_version = {"8.5.0", "8", "5", "0", ""
 
 aclError aclInit(const char *configPath) {
     hc_call call = hc_call_begin(__func__);
+    HC_STEP(&call, hc_profile_configure(configPath));
     return HC_FINISH(&call, hc_process_initialize(configPath));
 }
 
 aclError aclFinalize(void) {
     hc_call call = hc_call_begin(__func__);
-    return HC_FINISH(&call, hc_process_finalize(true, NULL));
+    if (HC_STEP(&call, hc_process_finalize(true, NULL)) == HC_OK) hc_profile_unconfigure();
+    return hc_call_end(&call);
 }
 
 aclError aclFinalizeReference(uint64_t *refCount) {

@@ -31,6 +31,11 @@ hc_matrices hc_matrices_of(const hc_product *s, hc_tensor a, hc_tensor b, hc_ten
     return flat;
 }
 
+int64_t hc_product_depth(const hc_kernel *k) {
+    const hc_tensor *a = &k->operands[HC_SOURCE];
+    return a->dims[a->rank - 1 - (a->rank > 1 && ((const hc_product *)k->state)->transposes_a)];
+}
+
 int64_t hc_batch_offset(const hc_tensor *t, const hc_tensor *y, int64_t batch) {
     int64_t offset = 0;
     for (int d = y->rank - 3; d >= 0; batch /= y->dims[d--])

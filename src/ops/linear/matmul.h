@@ -22,6 +22,8 @@ typedef struct hc_matrices {
 
 hc_matrices hc_matrices_of(const hc_product *product, hc_tensor a, hc_tensor b, hc_tensor y);
 
+/* The length of the sums. */
+int64_t hc_product_depth(const hc_kernel *k);
 /* Where t has its matrix for one of y's, counted in row-major order. The ranks are equal. */
 int64_t hc_batch_offset(const hc_tensor *t, const hc_tensor *y, int64_t batch);
 /* Applies alpha, the bias and the residual to a bare product. */

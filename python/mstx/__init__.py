@@ -1,0 +1,28 @@
+"""Marks and ranges for profilers. With no tool attached they do nothing, and ids are 0.
+
+A stream, as `acl.rt.create_stream` gives it, adds the time at which the device got there.
+"""
+
+from __future__ import annotations
+
+from hostcann._native import Library
+
+_bind = Library("libms_tools_ext.so").bind
+_mark = _bind("mstxDomainMarkA", "ptr str ptr", "void")
+_range_start = _bind("mstxDomainRangeStartA", "ptr str ptr", "u64")
+_get_tool_id = _bind("mstxGetToolId", ">u64", "void")
+range_end = _bind("mstxRangeEnd", "u64", "void")
+domain_create = _bind("mstxDomainCreateA", "str", "ptr")
+domain_destroy = _bind("mstxDomainDestroy", "ptr", "void")
+
+
+def mark(message: str, stream: int | None = None, domain: int | None = None) -> None:
+    _mark(domain, message, stream)
+
+
+def range_start(message: str, stream: int | None = None, domain: int | None = None) -> int:
+    return int(_range_start(domain, message, stream))
+
+
+def get_tool_id() -> int:
+    return int(_get_tool_id()[0])

@@ -1,0 +1,97 @@
+/* These return no status, so a bad handle is treated as none. */
+#include <string.h>
+
+#define MSTX_NO_IMPL
+#include "base/alloc.h"
+#include "base/handle.h"
+#include "base/settings.h"
+#include "mstx/ms_tools_ext.h"
+#include "tools/annotate.h"
+#include "tools/profile.h"
+
+typedef struct domain_object {
+    hc_object object;
+    char name[];
+} domain_object;
+
+static mstxRangeId annotate(bool starts, mstxDomainHandle_t domain, const char *message,
+                            void *stream) {
+    if (!message || !hc_trace_is_open()) return MSTX_INVALID_ID;
+    const domain_object *d = domain ? hc_handle_pin(HC_HANDLE_DOMAIN, domain) : NULL;
+    hc_stream *s = stream && hc_process_usable() ? hc_handle_pin(HC_HANDLE_STREAM, stream) : NULL;
+    mstxRangeId id = MSTX_INVALID_ID;
+    if (starts)
+        id = hc_annotate_start(d ? d->name : NULL, message, s);
+    else
+        hc_annotate_mark(d ? d->name : NULL, message, s);
+    if (d) hc_handle_unpin(domain);
+    if (s) hc_handle_unpin(stream);
+    return id;
+}
+
+void mstxMarkA(const char *message, void *stream) {
+    annotate(false, NULL, message, stream);
+}
+
+mstxRangeId mstxRangeStartA(const char *message, void *stream) {
+    return annotate(true, NULL, message, stream);
+}
+
+void mstxRangeEnd(mstxRangeId id) {
+    hc_annotate_end(id);
+}
+
+void mstxGetToolId(uint64_t *id) {
+    if (!id) return;
+    *id = !hc_trace_is_open()                   ? MSTX_TOOL_INVALID_ID
+          : hc_tool_settings_get()->rerun_names ? MSTX_TOOL_MSOPPROF_ID
+                                                : MSTX_TOOL_MSPROF_ID;
+}
+
+mstxDomainHandle_t mstxDomainCreateA(const char *name) {
+    void *handle = NULL;
+    domain_object *d = name ? hc_object_create(sizeof *d + strlen(name) + 1, hc_free) : NULL;
+    if (!d) return NULL;
+    memcpy(d->name, name, strlen(name) + 1);
+    hc_handle_open(HC_HANDLE_DOMAIN, d, &handle);
+    return handle;
+}
+
+void mstxDomainDestroy(mstxDomainHandle_t domain) {
+    hc_handle_close(HC_HANDLE_DOMAIN, domain);
+}
+
+void mstxDomainMarkA(mstxDomainHandle_t domain, const char *message, void *stream) {
+    annotate(false, domain, message, stream);
+}
+
+mstxRangeId mstxDomainRangeStartA(mstxDomainHandle_t domain, const char *message, void *stream) {
+    return annotate(true, domain, message, stream);
+}
+
+void mstxDomainRangeEnd(mstxDomainHandle_t domain, mstxRangeId id) {
+    (void)domain; /* ids are unique across domains */
+    hc_annotate_end(id);
+}
+
+/* For programs built with the vendor's header, which loads the library in MSTX_INJECTION_PATH. */
+typedef void (*any_function)(void);
+typedef int table_getter(int module, any_function ***table, unsigned *size);
+int InitInjectionMstx(table_getter *get_table);
+
+int InitInjectionMstx(table_getter *get_table) {
+    static const any_function modules[2][5] = {
+        {(any_function)mstxMarkA, (any_function)mstxRangeStartA, (any_function)mstxRangeEnd,
+         (any_function)mstxGetToolId},
+        {(any_function)mstxDomainCreateA, (any_function)mstxDomainDestroy,
+         (any_function)mstxDomainMarkA, (any_function)mstxDomainRangeStartA,
+         (any_function)mstxDomainRangeEnd}};
+    for (int module = 0; get_table && module < 2; module++) {
+        any_function **table = NULL;
+        unsigned size = 0;
+        if (get_table(module + 1, &table, &size) != 0 || !table) continue;
+        for (unsigned slot = 1; slot < size && slot <= 5; slot++)
+            if (table[slot] && modules[module][slot - 1]) *table[slot] = modules[module][slot - 1];
+    }
+    return !get_table;
+}

@@ -1,0 +1,85 @@
+#include "tools/cost.h"
+
+#include <string.h>
+
+#include "base/parallel.h"
+#include "memory/pages.h"
+#include "ops/linear/matmul.h"
+
+enum { ATTEMPTS = 5 };
+
+static bool is_named(const hc_kernel *k, const char *name) {
+    return strcmp(k->op->name, name) == 0;
+}
+
+static double count_of(const hc_tensor *t) {
+    return (double)hc_elements(t);
+}
+
+double hc_kernel_operations(const hc_kernel *k) {
+    const hc_tensor *x = &k->operands[0], *w = &k->operands[1], *y = hc_kernel_output(k, 0);
+    if (k->is_view || count_of(y) == 0) return 0;
+    if (is_named(k, "MatMul") || is_named(k, "Gemm") || is_named(k, "QuantizedMatMul"))
+        return 2 * count_of(y) * (double)hc_product_depth(k);
+    if (is_named(k, "Conv")) return 2 * count_of(y) * (double)hc_extent(w, 1, w->rank);
+    if (is_named(k, "ConvTranspose")) return 2 * count_of(x) * (double)hc_extent(w, 1, w->rank);
+    if (is_named(k, "FlashAttention")) return 2 * (count_of(x) + count_of(y)) * (double)w->dims[2];
+    return hc_kernel_uses(k, 0) ? HC_MAX(count_of(x), count_of(y)) : count_of(y);
+}
+
+void hc_cache_evict(const void *start, size_t size) {
+    for (size_t at = 0; size && at < size + 63; at += 64) {
+        const char *line = (const char *)start + HC_MIN(at, size - 1);
+#if defined(__x86_64__)
+        __builtin_ia32_clflush(line);
+#elif defined(__aarch64__)
+        __asm__ volatile("dc civac, %0" ::"r"(line) : "memory");
+#endif
+    }
+    atomic_thread_fence(memory_order_seq_cst);
+}
+
+static double best_time(hc_parallel_body *body, void *context) {
+    int64_t best = INT64_MAX;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        int64_t start = hc_now();
+        hc_parallel_for(hc_team_size(), INT32_MAX, body, context);
+        int64_t taken = hc_now() - start;
+        best = HC_MIN(best, taken);
+    }
+    return (double)best;
+}
+
+enum { ROWS = 24, DEPTH = 64, REPEATS = 5000 };
+
+static void multiply_in_cache(void *context, int64_t begin, int64_t end, int thread) {
+    (void)context, (void)thread;
+    _Alignas(64) float a[ROWS * DEPTH] = {0}, b[DEPTH * HC_PANEL_WIDTH] = {0},
+                                c[ROWS * HC_PANEL_WIDTH];
+    hc_panel_job job = {c,     a,    b, HC_PANEL_WIDTH, DEPTH, HC_PANEL_WIDTH, ROWS, HC_PANEL_WIDTH,
+                        DEPTH, false};
+    for (int64_t i = 0; i < (end - begin) * REPEATS; i++) hc_simd_get()->multiply(&job);
+}
+
+double hc_peak_operations(void) {
+    return 2.0 * ROWS * DEPTH * HC_PANEL_WIDTH * REPEATS * hc_team_size() /
+           best_time(multiply_in_cache, NULL);
+}
+
+enum { COPIED = 128 << 20 };
+
+static void copy_share(void *memory, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    int64_t share = COPIED / hc_team_size();
+    memcpy((char *)memory + COPIED + begin * share, (char *)memory + begin * share,
+           (size_t)((end - begin) * share));
+}
+
+double hc_peak_bandwidth(void) {
+    char *memory = hc_pages_map(2 * (size_t)COPIED, 0, true);
+    if (!memory) return 0;
+    memset(memory, 1, COPIED);
+    double time = best_time(copy_share, memory);
+    hc_pages_unmap(memory, 2 * (size_t)COPIED);
+    return 2.0 * COPIED / time;
+}

@@ -1,0 +1,190 @@
+#include "tools/experiment.h"
+
+#include <string.h>
+
+#include "base/settings.h"
+#include "ops/program.h"
+#include "ops/transfer.h"
+#include "runtime/copy.h"
+#include "tools/cost.h"
+#include "tools/profile.h"
+
+enum { LEAST_PASSES = 5, MOST_PASSES = 50 };
+#define TIME_FOR_PASSES (200 * HC_MILLISECOND)
+
+typedef enum version { BEFORE, AFTER, PROGRAMS, VERSIONS } version;
+
+/* Dense copies of one written access. */
+typedef struct image {
+    const hc_access *access;
+    bool is_scratch;
+    void *versions[VERSIONS];
+} image;
+
+/* A kernel runs again. A copy or a fill writes again what it wrote. */
+typedef struct step {
+    hc_program *program;
+    const hc_kernel *kernel;
+    size_t access_count, image_count;
+    hc_access *accesses;
+    image *images;
+} step;
+
+struct hc_experiment {
+    hc_arena arena;
+    hc_record result;
+    HC_VECTOR(step) steps;
+    void *spare; /* as large as any image */
+    size_t largest;
+};
+
+hc_experiment *hc_experiment_create(const char *name) {
+    hc_experiment *e = hc_alloc(sizeof *e);
+    if (e) e->result = (hc_record){HC_RECORD_REPLAY, .name = hc_trace_text(name)};
+    return e;
+}
+
+void hc_experiment_spoil(hc_experiment *e, const char *reason) {
+    if (e->result.status == HC_OK) e->result.detail = hc_trace_text(reason);
+    e->result.status = HC_UNSUPPORTED;
+}
+
+static hc_tensor view_of(const hc_access *access) {
+    static const hc_dtype by_size[] = {
+        [1] = ACL_UINT8, [2] = ACL_UINT16, [4] = ACL_UINT32, [8] = ACL_UINT64};
+    hc_tensor t = {
+        ACL_UINT8, 1, {(int64_t)access->element_size}, {1}, hc_place_data(access->place)};
+    if (access->rank == 0) return t;
+    t.dtype = by_size[access->element_size];
+    t.rank = access->rank;
+    memcpy(t.dims, access->dims, sizeof t.dims);
+    memcpy(t.strides, access->strides, sizeof t.strides);
+    return t;
+}
+
+/* Element by element, since another stream may own the bytes in between. */
+static void move(const image *i, void *copy, bool restores) {
+    hc_tensor live = view_of(i->access), saved = hc_dense_like(&live, live.dtype);
+    saved.data = copy;
+    hc_transfer(restores ? &live : &saved, restores ? &saved : &live);
+}
+
+static bool keep_step(hc_experiment *e, const hc_task *task, step *s) {
+    s->kernel = hc_task_kernel(task);
+    s->program = s->kernel ? hc_retain(hc_task_program(task)) : NULL;
+    s->accesses = hc_arena_copy(&e->arena, task->accesses, task->access_count * sizeof(hc_access));
+    s->images = hc_arena_alloc(&e->arena, task->access_count, sizeof(image));
+    if (!s->accesses || !s->images) return false;
+    while (s->access_count < task->access_count)
+        hc_place_copy(s->accesses[s->access_count++].place, 0);
+    for (size_t a = 0; a < s->access_count; a++) {
+        const hc_access *access = &s->accesses[a];
+        if (access->mode != HC_WRITE || !access->place.allocation) continue;
+        image *i = &s->images[s->image_count++];
+        *i = (image){access, s->kernel && a + 1 == s->access_count, {0}};
+        e->largest = HC_MAX(e->largest, hc_access_bytes(access));
+        for (version v = 0; v < VERSIONS; v++)
+            if (!(i->versions[v] = hc_arena_alloc(&e->arena, 1, hc_access_bytes(access))))
+                return false;
+        move(i, i->versions[BEFORE], false);
+    }
+    return true;
+}
+
+void hc_experiment_add(hc_experiment *e, const hc_task *task) {
+    if (!hc_task_kernel(task) && !hc_task_is_transfer(task))
+        hc_experiment_spoil(e, "it has a collective, a callback, an event or a wait");
+    if (e->result.status != HC_OK) return;
+    e->result.detail = e->steps.count ? 0 : hc_profile_describe(task);
+    if (HC_PUSH(&e->steps, (step){0}) != HC_OK ||
+        !keep_step(e, task, &e->steps.items[e->steps.count - 1]))
+        hc_experiment_spoil(e, "there is no memory to save its outputs");
+}
+
+void hc_experiment_complete(hc_experiment *e, const hc_task *task, hc_status status) {
+    if (status != HC_OK) hc_experiment_spoil(e, "it failed");
+    if (e->result.status != HC_OK) return;
+    const step *s = &e->steps.items[e->steps.count - 1];
+    for (size_t i = 0; i < s->image_count; i++)
+        move(&s->images[i], s->images[i].versions[AFTER], false);
+    /* The record has no better fields for these. */
+    e->result.start += s->kernel ? (int64_t)hc_kernel_operations(s->kernel) : 0;
+    for (size_t a = 0; a < task->access_count - (s->kernel != NULL); a++)
+        e->result.end += (int64_t)hc_access_bytes(&task->accesses[a]);
+}
+
+/* Backwards, so that where two steps wrote one place, the earlier contents win. */
+static void move_all(const hc_experiment *e, version v, bool restores) {
+    for (size_t s = e->steps.count; s-- > 0;)
+        for (size_t i = 0; i < e->steps.items[s].image_count; i++)
+            move(&e->steps.items[s].images[i], e->steps.items[s].images[i].versions[v], restores);
+}
+
+static void evict(const hc_experiment *e) {
+    for (const step *s = e->steps.items; s < e->steps.items + e->steps.count; s++) {
+        for (size_t a = 0; a < s->access_count; a++) {
+            if (!s->accesses[a].place.allocation) continue;
+            hc_tensor t = view_of(&s->accesses[a]);
+            size_t before, span = hc_span(&t, &before);
+            hc_cache_evict((char *)t.data - before, span);
+        }
+    }
+}
+
+static int64_t run_step(hc_experiment *e, const step *s) {
+    int64_t start = hc_now();
+    if (s->kernel && hc_kernel_run(s->kernel, s->accesses) != HC_OK) e->result.level = true;
+    for (size_t i = 0; !s->kernel && i < s->image_count; i++)
+        move(&s->images[i], s->images[i].versions[AFTER], true);
+    int64_t taken = hc_now() - start;
+    for (const image *i = s->images; i < s->images + s->image_count; i++) {
+        if (i->is_scratch) continue;
+        move(i, e->spare, false);
+        e->result.level |= memcmp(e->spare, i->versions[AFTER], hc_access_bytes(i->access)) != 0;
+    }
+    return taken;
+}
+
+static int64_t run_pass(hc_experiment *e, bool cold) {
+    int64_t taken = 0;
+    move_all(e, BEFORE, true);
+    if (cold) evict(e);
+    for (size_t s = 0; s < e->steps.count; s++) taken += run_step(e, &e->steps.items[s]);
+    return taken;
+}
+
+static void run_passes(hc_experiment *e) {
+    move_all(e, PROGRAMS, false);
+    for (int64_t pass = 0; pass < hc_tool_settings_get()->rerun_warm_up; pass++) run_pass(e, false);
+    int64_t deadline = hc_now() + TIME_FOR_PASSES;
+    for (int cold = 0; cold <= 1; cold++)
+        for (int pass = 0;
+             pass < LEAST_PASSES || (!cold && pass < MOST_PASSES && hc_now() < deadline); pass++)
+            hc_trace_write((hc_record){HC_RECORD_PASS, (uint8_t)cold, .end = run_pass(e, cold),
+                                       .id = e->result.id});
+    move_all(e, PROGRAMS, true);
+}
+
+void hc_experiment_conduct(hc_experiment *e, int device) {
+    static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+    static uint64_t last_id;
+    e->spare = hc_arena_alloc(&e->arena, 1, e->largest);
+    if (!e->spare) hc_experiment_spoil(e, "there is no memory to save its outputs");
+    if (e->steps.count == 0) hc_experiment_spoil(e, "it has no work");
+    pthread_mutex_lock(&one_at_a_time);
+    e->result.id = ++last_id;
+    e->result.device = (int16_t)device;
+    int64_t start = hc_now();
+    if (e->result.status == HC_OK) run_passes(e);
+    e->result.link = (uint64_t)(hc_now() - start);
+    pthread_mutex_unlock(&one_at_a_time);
+    hc_trace_write(e->result);
+    for (size_t i = 0; i < e->steps.count; i++) {
+        step *s = &e->steps.items[i];
+        for (size_t a = 0; a < s->access_count; a++) hc_place_close(&s->accesses[a].place);
+        hc_release(s->program);
+    }
+    hc_free(e->steps.items);
+    hc_arena_free(&e->arena);
+    hc_free(e);
+}
