@@ -2,23 +2,22 @@
 #include <string.h>
 
 #include "base/status.h"
-#include "commands.h"
+#include "command.h"
 
-static const struct {
-    const char *name, *usage, *purpose;
-    int (*main)(int argc, char **argv);
-} commands[] = {
-    {"launch", LAUNCH_USAGE, "Runs a command as several ranks on this host.", launch_main},
-};
+#define COMMAND(name) extern const command name##_command;
+COMMANDS
+#undef COMMAND
+#define COMMAND(name) &name##_command,
+static const command *const commands[] = {COMMANDS NULL};
 
 int main(int argc, char **argv) {
     const char *wanted = argc > 1 ? argv[1] : "";
-    for (size_t i = 0; i < HC_COUNT(commands); i++)
-        if (strcmp(wanted, commands[i].name) == 0) return commands[i].main(argc - 1, argv + 1);
+    for (const command *const *c = commands; *c; c++)
+        if (strcmp(wanted, (*c)->name) == 0) return (*c)->main(argc - 1, argv + 1);
     if (strcmp(wanted, "--version") == 0) return puts("hostcann " HC_VERSION) < 0;
     bool asked = strcmp(wanted, "--help") == 0 || strcmp(wanted, "-h") == 0;
     if (!asked && *wanted) fprintf(stderr, "hostcann: there is no command \"%s\"\n", wanted);
-    for (size_t i = 0; i < HC_COUNT(commands); i++)
-        fprintf(asked ? stdout : stderr, "%s\n    %s\n", commands[i].usage, commands[i].purpose);
+    for (const command *const *c = commands; *c; c++)
+        fprintf(asked ? stdout : stderr, "%s\n    %s\n", (*c)->usage, (*c)->purpose);
     return asked ? 0 : USAGE_ERROR;
 }

@@ -14,7 +14,9 @@
 #include <unistd.h>
 
 #include "comm/lobby.h"
-#include "commands.h"
+#include "command.h"
+
+#define LAUNCH_USAGE "hostcann launch -n RANKS [--] COMMAND [ARGUMENT...]"
 
 enum { MOST_RANKS = 256, LINE_SIZE = 8192, CANNOT_RUN = 127, BY_SIGNAL = 128 };
 /* The others get a moment to say what they saw, and then a while to clean up. */
@@ -202,7 +204,7 @@ static void supervise(struct pollfd *signals) {
     for (int i = 0; i < 2 * job.size; i++) forward_output(i, true);
 }
 
-int launch_main(int argc, char **argv) {
+static int launch_main(int argc, char **argv) {
     static const struct option options[] = {
         {"ranks", required_argument, NULL, 'n'}, {"help", no_argument, NULL, 'h'}, {0}};
     for (int option; (option = getopt_long(argc, argv, "+n:h", options, NULL)) != -1;) {
@@ -237,3 +239,6 @@ int launch_main(int argc, char **argv) {
     supervise(signals);
     return job.status;
 }
+
+const command launch_command = {"launch", LAUNCH_USAGE,
+                                "Runs a command as several ranks on this host.", launch_main};
