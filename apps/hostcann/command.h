@@ -1,10 +1,10 @@
-/* Each file commands/NAME.c defines `const command NAME_command`, and the build lists them. */
+/* Each file commands/NAME.c defines `const subcommand NAME_command`, and the build lists them. */
 #pragma once
 
 enum { USAGE_ERROR = 2 };
 
-typedef struct command {
+typedef struct subcommand {
     const char *name, *usage, *purpose;
     /* Gets the arguments from its own name on, and gives the exit status. */
     int (*main)(int argc, char **argv);
-} command;
+} subcommand;

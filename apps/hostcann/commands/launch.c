@@ -240,5 +240,5 @@ static int launch_main(int argc, char **argv) {
     return job.status;
 }
 
-const command launch_command = {"launch", LAUNCH_USAGE,
+const subcommand launch_command = {"launch", LAUNCH_USAGE,
                                 "Runs a command as several ranks on this host.", launch_main};
