@@ -1,20 +1,24 @@
 /* atc's command line. */
 #pragma once
 
-#include "graph/compile.h"
-#include "graph/onnx/onnx.h"
+#include "graph/options.h"
+
+typedef enum atc_mode {
+    ATC_CONVERT = 0,
+    ATC_TO_JSON = 1,
+    ATC_CHECK = 3,
+    ATC_DESCRIBE = 6
+} atc_mode;
 
 typedef struct atc_request {
     bool wants_help, wants_version;
-    const char *model;
-    char *output;
+    atc_mode mode;
+    const char *model, *output, *om, *json, *check_report;
+    const char *host_os, *host_cpu;
     hc_compile_options options;
-    HC_VECTOR(hc_input_shape) shapes;
-    hc_arena arena;
 } atc_request;
 
 extern const char atc_usage[];
 
-/* On failure, *code is the detail code for the message. */
-hc_status atc_parse(int argc, char **argv, atc_request *request, const char **code);
-void atc_request_clear(atc_request *request);
+/* On failure, the options have the detail code for the message, unless it is for a bad value. */
+hc_status atc_parse(int argc, char **argv, atc_request *request);

@@ -13,6 +13,10 @@ extern "C" {
 
 #define ACL_MAX_DIM_CNT 128
 #define ACL_MAX_TENSOR_NAME_LEN 128
+#define ACL_MAX_BATCH_NUM 128
+#define ACL_MAX_HW_NUM 128
+#define ACL_DIM_ENDPOINTS 2
+#define ACL_DYNAMIC_TENSOR_NAME "ascend_mbatch_shape_data"
 
 typedef struct aclmdlDataset aclmdlDataset;
 typedef struct aclmdlDesc aclmdlDesc;
@@ -22,6 +26,21 @@ typedef struct aclmdlIODims {
     size_t dimCount;
     int64_t dims[ACL_MAX_DIM_CNT];
 } aclmdlIODims;
+
+typedef struct aclmdlIODimsRange {
+    size_t rangeCount;
+    int64_t range[ACL_MAX_DIM_CNT][ACL_DIM_ENDPOINTS]; /* an upper bound of -1 is none */
+} aclmdlIODimsRange;
+
+typedef struct aclmdlBatch {
+    size_t batchCount;
+    uint64_t batch[ACL_MAX_BATCH_NUM];
+} aclmdlBatch;
+
+typedef struct aclmdlHW {
+    size_t hwCount;
+    uint64_t hw[ACL_MAX_HW_NUM][2];
+} aclmdlHW;
 
 /* A loaded model needs neither the file nor the caller's copy of it again. */
 aclError aclmdlLoadFromFile(const char *modelPath, uint32_t *modelId);
@@ -44,7 +63,8 @@ aclError aclmdlBundleGetModelNum(uint32_t bundleId, size_t *modelNum);
 aclError aclmdlBundleGetModelId(uint32_t bundleId, size_t index, uint32_t *modelId);
 aclError aclmdlBundleUnload(uint32_t bundleId);
 
-/* Names returned from a description live until it is destroyed or filled again. */
+/* Names returned from a description live until it is destroyed or filled again. A dimension that
+ * varies is -1. A size is the most that the tensor takes, or 0 if there is no bound. */
 aclmdlDesc *aclmdlCreateDesc(void);
 aclError aclmdlDestroyDesc(aclmdlDesc *modelDesc);
 aclError aclmdlGetDesc(aclmdlDesc *modelDesc, uint32_t modelId);
@@ -56,6 +76,8 @@ size_t aclmdlGetInputSizeByIndex(aclmdlDesc *modelDesc, size_t index);
 size_t aclmdlGetOutputSizeByIndex(aclmdlDesc *modelDesc, size_t index);
 aclError aclmdlGetInputDims(const aclmdlDesc *modelDesc, size_t index, aclmdlIODims *dims);
 aclError aclmdlGetInputDimsV2(const aclmdlDesc *modelDesc, size_t index, aclmdlIODims *dims);
+aclError aclmdlGetInputDimsRange(const aclmdlDesc *modelDesc, size_t index,
+                                 aclmdlIODimsRange *dimsRange);
 aclError aclmdlGetOutputDims(const aclmdlDesc *modelDesc, size_t index, aclmdlIODims *dims);
 aclError aclmdlGetCurOutputDims(const aclmdlDesc *modelDesc, size_t index, aclmdlIODims *dims);
 const char *aclmdlGetInputNameByIndex(const aclmdlDesc *modelDesc, size_t index);
@@ -74,9 +96,38 @@ aclError aclmdlAddDatasetBuffer(aclmdlDataset *dataset, aclDataBuffer *dataBuffe
 size_t aclmdlGetDatasetNumBuffers(const aclmdlDataset *dataset);
 aclDataBuffer *aclmdlGetDatasetBuffer(const aclmdlDataset *dataset, size_t index);
 
+/* The dataset copies the dimensions, which give an input whose shape varies its shape. */
+aclError aclmdlSetDatasetTensorDesc(aclmdlDataset *dataset, aclTensorDesc *tensorDesc,
+                                    size_t index);
+/* For an output, as of the last execution. The dataset owns the description. */
+aclTensorDesc *aclmdlGetDatasetTensorDesc(const aclmdlDataset *dataset, size_t index);
+
+/* A model with gears has a last input, ACL_DYNAMIC_TENSOR_NAME, which the setters write to. The
+ * getters take an index of -1, and count 0 for another kind of gear. Dims are those of all the
+ * other inputs, one after another. */
+aclError aclmdlGetDynamicBatch(const aclmdlDesc *modelDesc, aclmdlBatch *batch);
+aclError aclmdlGetDynamicHW(const aclmdlDesc *modelDesc, size_t index, aclmdlHW *hw);
+aclError aclmdlGetInputDynamicGearCount(const aclmdlDesc *modelDesc, size_t index,
+                                        size_t *gearCount);
+aclError aclmdlGetInputDynamicDims(const aclmdlDesc *modelDesc, size_t index, aclmdlIODims *dims,
+                                   size_t gearCount);
+aclError aclmdlSetDynamicBatchSize(uint32_t modelId, aclmdlDataset *dataset, size_t index,
+                                   uint64_t batchSize);
+aclError aclmdlSetDynamicHWSize(uint32_t modelId, aclmdlDataset *dataset, size_t index,
+                                uint64_t height, uint64_t width);
+aclError aclmdlSetInputDynamicDims(uint32_t modelId, aclmdlDataset *dataset, size_t index,
+                                   const aclmdlIODims *dims);
+
+/* If a model's shapes vary, an output buffer of (NULL, 0) is given memory, for aclrtFree. */
 aclError aclmdlExecute(uint32_t modelId, const aclmdlDataset *input, aclmdlDataset *output);
 aclError aclmdlExecuteAsync(uint32_t modelId, const aclmdlDataset *input, aclmdlDataset *output,
                             aclrtStream stream);
+
+/* Exists only to be linked, and gives ACL_ERROR_API_NOT_SUPPORT. */
+aclError aclmdlCreateAndGetOpDesc(uint32_t deviceId, uint32_t streamId, uint32_t taskId,
+                                  char *opName, size_t opNameLen, aclTensorDesc **inputDesc,
+                                  size_t *numInputs, aclTensorDesc **outputDesc,
+                                  size_t *numOutputs);
 
 /* ---- Captured graphs ---- */
 

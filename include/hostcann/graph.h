@@ -74,6 +74,10 @@ aclError hcModelCheckOptions(const hcOption *options, size_t count);
 /* The graphs are left as they were. */
 aclError hcModelBuild(const hcBuildItem *item, hcModelImage *image);
 aclError hcModelBuildBundle(const hcBuildItem *items, size_t count, hcModelImage *image);
+/* What atc does. The options' keys are its flags. With "free_shapes" set to "true", dimensions that
+ * the model leaves open stay so without an "input_shape". */
+aclError hcModelConvertOnnx(const char *path, const hcOption *options, size_t count,
+                            hcModelImage *image);
 /* The bytes of the .om file, which live as long as the image. */
 aclError hcModelGetData(hcModelImage image, const void **data, size_t *size);
 /* The file appears whole or not at all. */

@@ -72,6 +72,18 @@ class Dims(ctypes.Structure):
     )
 
 
+class DimsRange(ctypes.Structure):
+    _fields_ = (("rangeCount", ctypes.c_size_t), ("range", ctypes.c_int64 * 2 * 128))
+
+
+class Batch(ctypes.Structure):
+    _fields_ = (("batchCount", ctypes.c_size_t), ("batch", ctypes.c_uint64 * 128))
+
+
+class ImageSizes(ctypes.Structure):
+    _fields_ = (("hwCount", ctypes.c_size_t), ("hw", ctypes.c_uint64 * 2 * 128))
+
+
 def to_dict(struct: ctypes.Structure) -> dict[str, Any]:
     def convert(value: Any) -> Any:
         if isinstance(value, ctypes.Structure):

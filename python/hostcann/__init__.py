@@ -1,1 +1,5 @@
 """What hostcann's Python packages share."""
+
+
+class UnsupportedError(RuntimeError):
+    """hostcann refuses a model. The message gives the cause."""

@@ -1,71 +1,94 @@
 #include "graph/compile.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/settings.h"
+#include "graph/interface.h"
+#include "graph/lower/composite.h"
+#include "graph/onnx/onnx.h"
 #include "graph/passes/passes.h"
+#include "graph/precision.h"
+#include "graph/survey.h"
 
-static const struct {
-    const char *name;
-    aclFormat format;
-    int rank; /* of the inputs that it labels */
-} formats[] = {{"ND", ACL_FORMAT_ND, -1},
-               {"NCHW", ACL_FORMAT_NCHW, 4},
-               {"NHWC", ACL_FORMAT_NHWC, 4},
-               {"NCDHW", ACL_FORMAT_NCDHW, 5}};
+typedef struct unknowns {
+    size_t count;
+    char types[HC_MESSAGE_SIZE / 2];
+} unknowns;
 
-static hc_status set_soc(hc_compile_options *options, const char *value) {
-    options->soc = hc_soc_find(value);
-    HC_REQUIRE(options->soc, HC_INVALID, "it must name a chip, such as Ascend910B3 or Ascend310P3");
-    return HC_OK;
-}
-
-static hc_status set_input_format(hc_compile_options *options, const char *value) {
-    for (size_t i = 0; i < HC_COUNT(formats); i++) {
-        if (strcmp(formats[i].name, value) != 0) continue;
-        options->has_input_format = true;
-        options->input_format = formats[i].format;
-        return HC_OK;
+static void list_unknown(const hc_graph *graph, const hc_compile_listener *listener,
+                         unknowns *found) {
+    for (size_t n = 0; n < graph->nodes.count; n++) {
+        const hc_node *node = graph->nodes.items[n];
+        for (int i = 0; i < HC_MAX_BODIES && node->bodies[i]; i++)
+            list_unknown(node->bodies[i], listener, found);
+        if (node->op != &hc_unknown->op) continue;
+        const char *type = hc_attr_string(node->attrs, "type", "");
+        size_t used = strlen(found->types);
+        if (!strstr(found->types, type))
+            snprintf(found->types + used, sizeof found->types - used, "%s%s", used ? ", " : "",
+                     type);
+        if (listener->unsupported) listener->unsupported(listener->context, node->name, type);
+        found->count++;
     }
-    return hc_fail(HC_INVALID, "it must be NCHW, NHWC, NCDHW or ND");
 }
 
-static hc_status set_single_stream(hc_compile_options *options, const char *value) {
-    options->multi_stream = strcasecmp(value, "false") == 0;
-    HC_REQUIRE(options->multi_stream || strcasecmp(value, "true") == 0, HC_INVALID,
-               "it must be true or false");
-    return HC_OK;
-}
-
-hc_status hc_compile_option(hc_compile_options *options, const char *key, const char *value) {
-    static const struct {
-        const char *flag, *option;
-        hc_status (*set)(hc_compile_options *options, const char *value);
-    } keys[] = {
-        {"soc_version", "ge.socVersion", set_soc},
-        {"input_format", "ge.inputFormat", set_input_format},
-        {"enable_single_stream", "ge.enableSingleStream", set_single_stream},
-    };
-    for (size_t i = 0; i < HC_COUNT(keys); i++) {
-        if (strcmp(key, keys[i].flag) != 0 && strcmp(key, keys[i].option) != 0) continue;
-        hc_status status = keys[i].set(options, value);
-        return status == HC_OK ? HC_OK : hc_fail_within(status, "%s is \"%s\"", key, value);
-    }
-    return hc_fail(
-        HC_INVALID,
-        "\"%s\" is not an option; there are ge.socVersion, input_format and ge.enableSingleStream",
-        key);
-}
-
-hc_status hc_compile(hc_graph *graph, const hc_compile_options *options) {
+static hc_status fill_open(hc_graph *graph, const hc_graph *source, hc_compile_options *options) {
+    hc_copier c;
+    uint8_t *marks = hc_arena_alloc(&graph->arena, source->values.count, 1);
+    if (!marks) return HC_NO_MEMORY;
     graph->soc = (options->soc ? options->soc : hc_settings_get()->soc)->name;
     graph->multi_stream = options->multi_stream;
-    for (size_t f = 0; options->has_input_format && f < HC_COUNT(formats); f++) {
-        for (size_t i = 0; formats[f].format == options->input_format && i < graph->inputs.count;
-             i++) {
-            hc_port *port = &graph->inputs.items[i];
-            if (port->value->tensor.rank == formats[f].rank) port->format = options->input_format;
-        }
+    graph->disabled = options->disabled;
+    HC_TRY(hc_copier_begin(&c, graph, source, NULL));
+    HC_TRY(hc_interface_add_inputs(&c, options));
+    for (size_t i = 0; i < source->nodes.count; i++) {
+        const hc_node *node = source->nodes.items[i];
+        hc_compile_progress(options, "Preparing nodes", i, source->nodes.count);
+        HC_TRY(options->rounds_to_half ? hc_copier_node_rounded(&c, node, marks)
+                                       : hc_copier_node(&c, node));
     }
-    return hc_optimize(graph);
+    HC_TRY(hc_interface_add_outputs(&c, options));
+    unknowns found = {0};
+    list_unknown(graph, &options->listener, &found);
+    HC_REQUIRE(!found.count, ACL_ERROR_OP_NOT_FOUND,
+               "%zu of the model's nodes have unsupported operators: %s", found.count, found.types);
+    return HC_OK;
+}
+
+/* Leaves *closed NULL if something has to wait for run time. */
+static hc_status try_to_close(hc_graph *graph, hc_graph **closed) {
+    hc_tensor *inputs = hc_arena_alloc(&graph->arena, graph->inputs.count, sizeof *inputs);
+    if (!inputs) return HC_NO_MEMORY;
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const hc_port *port = &graph->inputs.items[i];
+        if (!hc_range_is_fixed(&port->range)) return HC_OK;
+        inputs[i] = hc_range_largest(&port->range, port->dtype);
+    }
+    hc_graph *copy;
+    HC_TRY(hc_graph_specialize(graph, inputs, HC_NO_GUESS, &copy));
+    if (!hc_graph_first_open(copy)) return hc_graph_finish(hc_optimize(copy), copy, closed);
+    hc_release(copy);
+    return HC_OK;
+}
+
+hc_status hc_compile(hc_graph *source, hc_compile_options *options, hc_graph **compiled) {
+    hc_graph *open, *closed = NULL;
+    HC_TRY(hc_graph_check_ports(source));
+    HC_TRY(hc_graph_create_like(source, &open));
+    hc_status status = fill_open(open, source, options);
+    hc_compile_progress(options, "Optimising", 0, 1);
+    if (status == HC_OK) status = try_to_close(open, &closed);
+    if (status == HC_OK && !closed)
+        return hc_graph_finish(hc_survey_outputs(open, options), open, compiled);
+    hc_release(open);
+    return hc_graph_finish(status, closed, compiled);
+}
+
+hc_status hc_compile_onnx(const char *path, hc_compile_options *options, hc_graph **compiled) {
+    hc_graph *source;
+    HC_TRY(hc_onnx_import(path, options, &source));
+    hc_status status = hc_compile(source, options, compiled);
+    hc_release(source);
+    return status;
 }

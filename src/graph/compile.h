@@ -1,18 +1,9 @@
-/* The conversion options that atc and the graph builder share, and applying them. */
+/* From an imported or built graph to what an .om file stores. */
 #pragma once
 
-#include "base/soc.h"
-#include "graph/graph.h"
+#include "graph/options.h"
 
-/* Zeroed, it has the defaults. */
-typedef struct hc_compile_options {
-    const hc_soc *soc;
-    bool has_input_format;
-    aclFormat input_format;
-    bool multi_stream;
-} hc_compile_options;
-
-/* `key` is an atc flag's name, or the "ge." option that means the same. */
-hc_status hc_compile_option(hc_compile_options *options, const char *key, const char *value);
-/* Changes the graph into what an .om file stores. */
-hc_status hc_compile(hc_graph *graph, const hc_compile_options *options);
+/* The result is closed and optimised if the shapes allow. Otherwise it stays open, and is
+ * specialised and optimised for each shape that it meets. */
+hc_status hc_compile(hc_graph *source, hc_compile_options *options, hc_graph **compiled);
+hc_status hc_compile_onnx(const char *path, hc_compile_options *options, hc_graph **compiled);

@@ -8,6 +8,7 @@ enum { ALWAYS_FOLDED_BYTES = 1 << 20, LARGEST_GROWTH = 8 };
 
 bool hc_fold_is_wanted(const hc_kernel *k) {
     size_t read = 0, written = 0;
+    if (k->op->is_random) return false;
     for (int i = 0; i < k->input_count; i++) {
         if (!hc_kernel_uses(k, i)) continue;
         if (!k->operands[i].data) return false;

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "graph/fold.h"
+#include "graph/lower/composite.h"
+#include "ops/define.h"
 
 enum { MAX_PORTS = 1 << 16, MAX_FUSED_NAMES = 32 };
 
@@ -35,26 +37,68 @@ hc_status hc_graph_create(const char *name, hc_graph **result) {
     return HC_OK;
 }
 
+hc_status hc_graph_create_like(hc_graph *model, hc_graph **result) {
+    hc_graph *graph;
+    HC_TRY(hc_graph_create(model->name, &graph));
+    graph->soc = model->soc;
+    graph->multi_stream = model->multi_stream;
+    graph->disabled = model->disabled;
+    return hc_graph_finish(hc_graph_keep(graph, model), graph, result);
+}
+
+hc_status hc_graph_finish(hc_status status, hc_graph *graph, hc_graph **result) {
+    if (status == HC_OK)
+        *result = graph;
+    else
+        hc_release(graph);
+    return status;
+}
+
 hc_status hc_graph_keep(hc_graph *graph, void *object) {
     HC_TRY(HC_PUSH(&graph->kept, object));
     hc_retain(object);
     return HC_OK;
 }
 
-hc_status hc_graph_add_value(hc_graph *graph, const char *name, hc_dtype dtype, size_t rank,
-                             const int64_t *dims, const void *data, hc_value **result) {
-    HC_REQUIRE(hc_dtype_in(dtype, HC_STORABLE), HC_INVALID, "tensors of %s are not supported",
-               hc_dtype_name(dtype));
-    HC_TRY(hc_shape_check(rank, dims));
+hc_value **hc_graph_value_list(hc_graph *graph, size_t count) {
+    return hc_arena_alloc(&graph->arena, count, sizeof(hc_value *));
+}
+
+static hc_status add_value(hc_graph *graph, const char *name, hc_tensor tensor, hc_value **result) {
+    HC_REQUIRE(graph->values.count < HC_MAX_VALUES, HC_INVALID, "the graph has more than %d values",
+               HC_MAX_VALUES);
     hc_value *value = hc_arena_alloc(&graph->arena, 1, sizeof *value);
     if (!value) return HC_NO_MEMORY;
-    *value = (hc_value){.index = graph->values.count,
-                        .name = hc_graph_copy_text(graph, name),
-                        .tensor = hc_dense(dtype, (int)rank, dims)};
-    value->tensor.data = (void *)data;
+    *value = (hc_value){graph->values.count, hc_graph_copy_text(graph, name), tensor};
     if (!value->name) return HC_NO_MEMORY;
     *result = value;
     return HC_PUSH(&graph->values, value);
+}
+
+hc_status hc_graph_add_value(hc_graph *graph, const char *name, hc_dtype dtype, size_t rank,
+                             const int64_t *dims, const void *data, hc_value **value) {
+    HC_REQUIRE(hc_dtype_in(dtype, HC_STORABLE), HC_INVALID, "tensors of %s are not supported",
+               hc_dtype_name(dtype));
+    HC_TRY(hc_shape_check(rank, dims));
+    hc_tensor tensor = hc_dense(dtype, (int)rank, dims);
+    tensor.data = (void *)data;
+    return add_value(graph, name, tensor, value);
+}
+
+hc_status hc_graph_add_open_value(hc_graph *graph, const char *name, hc_value **value) {
+    return add_value(graph, name, HC_ABSENT, value);
+}
+
+hc_status hc_graph_share_constant(hc_graph *graph, const hc_value *constant, hc_value **value) {
+    HC_TRY(add_value(graph, constant->name, constant->tensor, value));
+    (*value)->digest = constant->digest;
+    return HC_OK;
+}
+
+hc_status hc_graph_add_open_input(hc_graph *graph, hc_port port, hc_value **value) {
+    HC_TRY(hc_graph_add_open_value(graph, port.name, &port.value));
+    *value = port.value;
+    return hc_graph_set_input(graph, graph->inputs.count, port);
 }
 
 static hc_status set_port(hc_graph *graph, hc_ports *ports, const char *role, size_t index,
@@ -65,6 +109,10 @@ static hc_status set_port(hc_graph *graph, hc_ports *ports, const char *role, si
                "%s %zu is set already", role, index);
     port.name = hc_graph_copy_text(graph, port.name);
     if (!port.name) return HC_NO_MEMORY;
+    if (!hc_is_open(port.value)) {
+        port.dtype = port.value->tensor.dtype;
+        port.range = hc_range_of(&port.value->tensor);
+    }
     while (ports->count <= index) HC_TRY(HC_PUSH(ports, (hc_port){0}));
     ports->items[index] = port;
     return HC_OK;
@@ -80,6 +128,10 @@ hc_status hc_graph_set_output(hc_graph *graph, size_t index, hc_port port) {
     HC_TRY(set_port(graph, &graph->outputs, "output", index, port));
     port.value->uses++;
     return HC_OK;
+}
+
+void hc_graph_clear_outputs(hc_graph *graph) {
+    while (graph->outputs.count) graph->outputs.items[--graph->outputs.count].value->uses--;
 }
 
 hc_status hc_graph_check_ports(const hc_graph *graph) {
@@ -122,16 +174,8 @@ static hc_status define_node(hc_graph *graph, hc_node *node, const hc_node_spec 
     return HC_OK;
 }
 
-static hc_status add_inferred(hc_graph *graph, const hc_node_spec *spec, hc_kernel *kernel,
-                              hc_value **outputs) {
-    bool folds = hc_fold_is_wanted(kernel);
-    if (folds) HC_TRY(hc_fold(kernel, &graph->arena));
-    for (int i = 0; i < spec->output_count; i++) {
-        const hc_tensor *t = hc_kernel_output(kernel, i);
-        HC_TRY(hc_graph_add_value(graph, spec->name, t->dtype, (size_t)t->rank, t->dims, t->data,
-                                  &outputs[i]));
-    }
-    if (folds) return HC_OK;
+/* The outputs have been added. */
+static hc_status append_node(hc_graph *graph, const hc_node_spec *spec, hc_value **outputs) {
     hc_node *node = hc_arena_alloc(&graph->arena, 1, sizeof *node);
     if (!node) return HC_NO_MEMORY;
     node->name = outputs[0]->name;
@@ -139,6 +183,8 @@ static hc_status add_inferred(hc_graph *graph, const hc_node_spec *spec, hc_kern
     node->outputs =
         hc_arena_copy(&graph->arena, outputs, (size_t)spec->output_count * sizeof(hc_value *));
     if (!node->outputs) return HC_NO_MEMORY;
+    for (int i = 0; i < HC_MAX_BODIES && spec->bodies[i]; i++)
+        HC_TRY(hc_graph_keep(graph, node->bodies[i] = spec->bodies[i]));
     HC_TRY(HC_RESERVE(&graph->nodes, graph->nodes.count + 1));
     HC_TRY(define_node(graph, node, spec));
     for (int i = 0; i < spec->output_count; i++) outputs[i]->producer = node;
@@ -146,11 +192,58 @@ static hc_status add_inferred(hc_graph *graph, const hc_node_spec *spec, hc_kern
     return HC_OK;
 }
 
-hc_status hc_graph_add_node(hc_graph *graph, const hc_node_spec *spec, hc_value **outputs) {
-    hc_kernel *kernel = NULL;
-    hc_status status = infer(spec, &kernel);
-    if (status == HC_OK) status = add_inferred(graph, spec, kernel, outputs);
+static hc_status add_inferred(hc_graph *graph, const hc_node_spec *spec, hc_kernel *kernel,
+                              hc_value **outputs) {
+    bool folds = hc_graph_optimizes(graph, HC_OPTIMIZE_FOLDING) && hc_fold_is_wanted(kernel);
+    if (folds) HC_TRY(hc_fold(kernel, &graph->arena));
+    for (int i = 0; i < spec->output_count; i++) {
+        const hc_tensor *t = hc_kernel_output(kernel, i);
+        HC_TRY(hc_graph_add_value(graph, spec->name, t->dtype, (size_t)t->rank, t->dims, t->data,
+                                  &outputs[i]));
+    }
+    return folds ? HC_OK : append_node(graph, spec, outputs);
+}
+
+static bool is_awaited(const hc_node_spec *spec, int index) {
+    const hc_value *input = spec->inputs[index];
+    return input && hc_op_is_steered_by(spec->op, index) && !hc_is_constant(input) &&
+           hc_elements(&input->tensor) > 0;
+}
+
+static bool stays_open(const hc_graph *graph, const hc_node_spec *spec) {
+    const hc_composite *composite = hc_as_composite(spec->op);
+    bool guesses = graph->guess && spec->bodies[0];
+    for (int i = 0; i < spec->input_count; i++)
+        if (hc_is_open(spec->inputs[i]) || (is_awaited(spec, i) && !guesses)) return true;
+    return composite == hc_unknown || (composite == hc_loop && !guesses);
+}
+
+static hc_status add_open(hc_graph *graph, const hc_node_spec *spec, hc_value **outputs) {
+    if (spec->op->dtypes && spec->op->min_inputs)
+        HC_TRY(hc_check_dtype(&spec->inputs[0]->tensor, "the input", spec->op->dtypes));
+    for (int i = 0; i < spec->output_count; i++)
+        HC_TRY(hc_graph_add_open_value(graph, spec->name, &outputs[i]));
+    for (int i = 0; i < spec->input_count; i++)
+        if (is_awaited(spec, i)) spec->inputs[i]->steers = true;
+    return append_node(graph, spec, outputs);
+}
+
+hc_status hc_graph_add_part(hc_graph *graph, const hc_node_spec *spec, hc_value **outputs) {
+    HC_TRY(hc_op_check(spec->op, spec->attrs, spec->input_count, spec->output_count));
+    HC_TRY(hc_composite_check(spec));
+    for (int i = 0; i < hc_required_inputs(spec->op, spec->input_count); i++)
+        HC_REQUIRE(i < spec->input_count && spec->inputs[i], HC_INVALID, "input %d is missing", i);
+    if (!graph->is_strict && stays_open(graph, spec)) return add_open(graph, spec, outputs);
+    if (hc_as_composite(spec->op)) return hc_composite_lower(graph, spec, outputs);
+    hc_kernel *kernel;
+    HC_TRY(infer(spec, &kernel));
+    hc_status status = add_inferred(graph, spec, kernel, outputs);
     hc_release(kernel);
+    return status;
+}
+
+hc_status hc_graph_add_node(hc_graph *graph, const hc_node_spec *spec, hc_value **outputs) {
+    hc_status status = hc_graph_add_part(graph, spec, outputs);
     return status == HC_OK ? HC_OK : hc_node_fail(status, spec);
 }
 
@@ -207,49 +300,8 @@ void hc_graph_drop_unused(hc_graph *graph) {
     graph->nodes.count = live;
 }
 
-static hc_status copy_node(hc_graph *to, const hc_node *node, hc_value **copies) {
-    hc_value **values = hc_arena_alloc(
-        &to->arena, (size_t)node->input_count + (size_t)node->output_count, sizeof(hc_value *));
-    if (!values) return HC_NO_MEMORY;
-    hc_node_spec spec = hc_node_spec_of(node);
-    spec.inputs = values;
-    for (int i = 0; i < node->input_count; i++)
-        values[i] = node->inputs[i] ? copies[node->inputs[i]->index] : NULL;
-    HC_TRY(hc_graph_add_node(to, &spec, values + node->input_count));
-    for (int i = 0; i < node->output_count; i++)
-        copies[node->outputs[i]->index] = values[node->input_count + i];
-    return HC_OK;
-}
-
-static hc_status copy_contents(hc_graph *to, hc_graph *from) {
-    hc_value **copies = hc_arena_alloc(&to->arena, from->values.count, sizeof(hc_value *));
-    if (!copies) return HC_NO_MEMORY;
-    HC_TRY(hc_graph_keep(to, from));
-    for (size_t i = 0; i < from->values.count; i++) {
-        const hc_value *v = from->values.items[i];
-        if (!v->producer)
-            HC_TRY(hc_graph_add_value(to, v->name, v->tensor.dtype, (size_t)v->tensor.rank,
-                                      v->tensor.dims, v->tensor.data, &copies[i]));
-    }
-    for (size_t i = 0; i < from->nodes.count; i++)
-        if (!from->nodes.items[i]->dead) HC_TRY(copy_node(to, from->nodes.items[i], copies));
-    for (size_t i = 0; i < from->inputs.count + from->outputs.count; i++) {
-        bool input = i < from->inputs.count;
-        hc_port port = input ? from->inputs.items[i] : from->outputs.items[i - from->inputs.count];
-        port.value = copies[port.value->index];
-        HC_TRY(input ? hc_graph_set_input(to, i, port)
-                     : hc_graph_set_output(to, i - from->inputs.count, port));
-    }
-    return HC_OK;
-}
-
-hc_status hc_graph_clone(hc_graph *graph, hc_graph **clone) {
-    HC_TRY(hc_graph_check_ports(graph));
-    HC_TRY(hc_graph_create(graph->name, clone));
-    hc_status status = copy_contents(*clone, graph);
-    if (status != HC_OK) {
-        hc_release(*clone);
-        *clone = NULL;
-    }
-    return status;
+hc_node *hc_graph_first_open(const hc_graph *graph) {
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        if (hc_is_open(graph->nodes.items[i]->outputs[0])) return graph->nodes.items[i];
+    return NULL;
 }

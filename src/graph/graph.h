@@ -1,30 +1,43 @@
-/* The graph IR: table operators over values of known type and shape. Values are dense here.
- * Layouts are chosen at load, for the CPU at hand. */
+/* The graph IR. Values are dense here: layouts are chosen at load, for the CPU at hand.
+ *
+ * Adding a node infers its results, and computes them if its inputs are constant. If that has to
+ * wait, for an input's shape or for numbers that decide a shape, the node and its results stay
+ * *open*. Copying the graph onto better known inputs (copy.h) then takes it further. */
 #pragma once
 
 #include "base/alloc.h"
+#include "graph/shapes.h"
 #include "ops/op.h"
 
-enum { HC_MAX_NODE_PORTS = 1 << 16 };
+enum {
+    HC_MAX_NODE_PORTS = 1 << 16,
+    HC_MAX_BODIES = 2,
+    HC_MAX_NESTING = 32,
+    HC_MAX_VALUES = 1 << 22
+};
 
 typedef struct hc_node hc_node;
+typedef struct hc_graph hc_graph;
 
 typedef struct hc_value {
     size_t index; /* in the graph's list */
     const char *name;
-    hc_tensor tensor;  /* has data if it is a constant */
+    hc_tensor tensor;  /* absent if it is open; has data if it is a constant */
     hc_node *producer; /* NULL for a constant or an input */
     bool is_input;
-    size_t uses; /* by live nodes, and as a graph output */
+    bool steers;     /* an open node is waiting for its numbers */
+    size_t uses;     /* by live nodes, and as a graph output */
+    uint64_t digest; /* a hash of a constant's data, or 0 if it is yet to be taken */
 } hc_value;
 
 struct hc_node {
-    const hc_op *op;
+    const hc_op *op;  /* from the table or, only while the node is open, a composite */
     const char *name; /* after fusion, the original names joined by + */
     hc_attrs attrs;
     int input_count, output_count;
     hc_value **inputs; /* NULL where an optional one is absent */
     hc_value **outputs;
+    hc_graph *bodies[HC_MAX_BODIES]; /* of If and Loop. All that they use is passed as inputs. */
     bool dead;
 };
 
@@ -32,21 +45,48 @@ typedef struct hc_port {
     const char *name;
     hc_value *value;
     aclFormat format;
+    /* These come from the value unless it is open. An open output is cast to the type, if any. */
+    hc_dtype dtype;
+    hc_shape_range range;
+    bool has_aipp;
 } hc_port;
+
+#define HC_OPEN_PORT(name, value)                                                                  \
+    ((hc_port){name, value, ACL_FORMAT_ND, ACL_DT_UNDEFINED, HC_ANY_SHAPE})
 
 typedef HC_VECTOR(hc_port) hc_ports;
 
-typedef struct hc_graph {
+// clang-format off
+#define HC_OPTIMIZATIONS(X) \
+    X(FOLDING, "folding") X(PATTERNS, "patterns") X(FUSION, "fusion") X(VIEWS, "views") \
+    X(LAYOUTS, "layouts") X(PACKING, "packing") X(IN_PLACE, "in_place") X(REUSE, "reuse")
+// clang-format on
+
+typedef enum hc_optimization {
+#define X(name, text) HC_OPTIMIZE_##name,
+    HC_OPTIMIZATIONS(X)
+#undef X
+} hc_optimization;
+
+/* To learn roughly what a model's outputs look like, a copy of it may assume the least or the
+ * most wherever the data decides. Such a copy is never run. */
+typedef enum hc_guess { HC_NO_GUESS, HC_GUESS_LEAST, HC_GUESS_MOST } hc_guess;
+
+struct hc_graph {
     hc_object object;
     hc_arena arena;
     const char *name;
     const char *soc; /* that it was converted for */
     bool multi_stream;
+    unsigned disabled; /* a bit for each hc_optimization */
+    bool is_strict;    /* a node that would stay open is an error */
+    hc_guess guess;
+    hc_gears gears;
     HC_VECTOR(hc_value *) values;
     HC_VECTOR(hc_node *) nodes; /* each after those it depends on */
     hc_ports inputs, outputs;
-    HC_VECTOR(void *) kept; /* objects that own the data of constants */
-} hc_graph;
+    HC_VECTOR(void *) kept; /* bodies, and objects that own the data of constants */
+};
 
 /* What hc_graph_add_node is given. The graph keeps copies. */
 typedef struct hc_node_spec {
@@ -55,33 +95,61 @@ typedef struct hc_node_spec {
     hc_attrs attrs;
     hc_value *const *inputs;
     int input_count, output_count;
+    hc_graph *bodies[HC_MAX_BODIES];
 } hc_node_spec;
 
 hc_status hc_graph_create(const char *name, hc_graph **graph);
-/* A copy of the live part, which shares the constants' data. */
-hc_status hc_graph_clone(hc_graph *graph, hc_graph **clone);
+/* An empty graph with the name and settings of another, which it keeps. */
+hc_status hc_graph_create_like(hc_graph *model, hc_graph **graph);
+/* Ends a function that builds a graph: hands it over, or after a failure releases it. */
+hc_status hc_graph_finish(hc_status status, hc_graph *graph, hc_graph **result);
 /* Adds a reference to an object for the graph's lifetime. */
 hc_status hc_graph_keep(hc_graph *graph, void *object);
 char *hc_graph_copy_text(hc_graph *graph, const char *text);
+/* Room for pointers to values, all NULL, for the graph's lifetime. */
+hc_value **hc_graph_value_list(hc_graph *graph, size_t count);
 
 /* A constant, whose data must outlive the graph, or with no data the value for an input. */
 hc_status hc_graph_add_value(hc_graph *graph, const char *name, hc_dtype dtype, size_t rank,
                              const int64_t *dims, const void *data, hc_value **value);
+hc_status hc_graph_add_open_value(hc_graph *graph, const char *name, hc_value **value);
+/* The same constant as one of another graph, whose data must outlive this one. */
+hc_status hc_graph_share_constant(hc_graph *graph, const hc_value *constant, hc_value **value);
+/* Adds an open value as the next input. The port's own value is ignored. */
+hc_status hc_graph_add_open_input(hc_graph *graph, hc_port port, hc_value **value);
 /* Ports may be set in any order, and the gaps filled later. */
 hc_status hc_graph_set_input(hc_graph *graph, size_t index, hc_port port);
 hc_status hc_graph_set_output(hc_graph *graph, size_t index, hc_port port);
+void hc_graph_clear_outputs(hc_graph *graph);
 hc_status hc_graph_check_ports(const hc_graph *graph);
 
-/* Infers the outputs. If they depend only on constants it computes them, and adds no node. */
+/* A composite gives NULL for an optional output that it does not support. */
 hc_status hc_graph_add_node(hc_graph *graph, const hc_node_spec *spec, hc_value **outputs);
+/* The same, without the node's name in the message. */
+hc_status hc_graph_add_part(hc_graph *graph, const hc_node_spec *spec, hc_value **outputs);
 
 /* Makes a node of one output compute it another way, and drops what only the old way needed.
  * Does nothing if the operator refuses the inputs or gives another type or shape. */
 hc_status hc_graph_rewrite(hc_graph *graph, hc_node *node, const hc_node_spec *spec);
 void hc_graph_drop_unused(hc_graph *graph);
+/* NULL if the graph is closed, and so can be planned. */
+hc_node *hc_graph_first_open(const hc_graph *graph);
+
+static inline bool hc_graph_optimizes(const hc_graph *graph, hc_optimization which) {
+    return !(graph->disabled >> which & 1);
+}
 
 static inline bool hc_is_constant(const hc_value *value) {
     return value && value->tensor.data;
+}
+
+static inline bool hc_is_open(const hc_value *value) {
+    return value && !hc_present(&value->tensor);
+}
+
+/* Whether the numbers in an input decide the shape of a result. */
+static inline bool hc_op_is_steered_by(const hc_op *op, int input) {
+    return !op->ignores_values && hc_is_shape_input(op, input);
 }
 
 static inline hc_value *hc_node_input(const hc_node *node, int index) {
@@ -89,8 +157,13 @@ static inline hc_value *hc_node_input(const hc_node *node, int index) {
 }
 
 static inline hc_node_spec hc_node_spec_of(const hc_node *node) {
-    return (hc_node_spec){node->op,     node->name,        node->attrs,
-                          node->inputs, node->input_count, node->output_count};
+    return (hc_node_spec){node->op,
+                          node->name,
+                          node->attrs,
+                          node->inputs,
+                          node->input_count,
+                          node->output_count,
+                          {node->bodies[0], node->bodies[1]}};
 }
 
 /* Puts "node NAME (OP)" before the failure's message. */

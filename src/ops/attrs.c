@@ -14,16 +14,22 @@ hc_status hc_attrs_check(hc_attrs attrs, const char *spec) {
         const hc_attr *a = &attrs.items[i];
         char kind = kind_in_spec(spec, a->name);
         HC_REQUIRE(kind, HC_INVALID, "the attribute \"%s\" is not supported", a->name);
-        bool fits = kind == 's'   ? a->kind == HC_ATTR_STRING
-                    : kind == 'f' ? a->kind != HC_ATTR_STRING && a->count == 1
-                                  : a->kind == HC_ATTR_INTS && (kind == 'I' || a->count == 1);
+        bool fits = kind == 's' ? a->kind == HC_ATTR_STRING
+                    : kind == 'f' || kind == 'F'
+                        ? a->kind != HC_ATTR_STRING && (kind == 'F' || a->count == 1)
+                        : a->kind == HC_ATTR_INTS && (kind == 'I' || a->count == 1);
         HC_REQUIRE(fits, HC_INVALID, "the attribute \"%s\" must be %s", a->name,
                    kind == 's'   ? "a string"
                    : kind == 'f' ? "a number"
+                   : kind == 'F' ? "a list of numbers"
                    : kind == 'i' ? "an integer"
                                  : "a list of integers");
     }
     return HC_OK;
+}
+
+bool hc_attrs_allow(const char *spec, const char *name) {
+    return kind_in_spec(spec, name);
 }
 
 const hc_attr *hc_attr_find(hc_attrs attrs, const char *name) {
@@ -39,8 +45,12 @@ int64_t hc_attr_int(hc_attrs attrs, const char *name, int64_t fallback) {
 
 double hc_attr_real(hc_attrs attrs, const char *name, double fallback) {
     const hc_attr *a = hc_attr_find(attrs, name);
-    if (!a || !a->count) return fallback;
-    return a->kind == HC_ATTR_INTS ? (double)*(const int64_t *)a->data : *(const double *)a->data;
+    return a && a->count ? hc_attr_real_at(a, 0) : fallback;
+}
+
+double hc_attr_real_at(const hc_attr *a, size_t index) {
+    return a->kind == HC_ATTR_INTS ? (double)((const int64_t *)a->data)[index]
+                                   : ((const double *)a->data)[index];
 }
 
 const char *hc_attr_string(hc_attrs attrs, const char *name, const char *fallback) {

@@ -27,12 +27,17 @@ typedef struct hc_attrs {
 #define HC_NO_ATTRS ((hc_attrs){0})
 
 /* `spec` lists what is allowed, as "name:k name:k". The kind is i for an integer, I for a list of
- * them, f for a number and s for a string. After this check the getters cannot go wrong. */
+ * them, f and F likewise for numbers, and s for a string. After this check the getters cannot go
+ * wrong. */
 hc_status hc_attrs_check(hc_attrs attrs, const char *spec);
+
+bool hc_attrs_allow(const char *spec, const char *name);
 
 const hc_attr *hc_attr_find(hc_attrs attrs, const char *name);
 int64_t hc_attr_int(hc_attrs attrs, const char *name, int64_t fallback);
 double hc_attr_real(hc_attrs attrs, const char *name, double fallback);
+/* One number of a list of either kind. */
+double hc_attr_real_at(const hc_attr *attr, size_t index);
 const char *hc_attr_string(hc_attrs attrs, const char *name, const char *fallback);
 /* The index of the value in a NULL-terminated list, whose first entry is the default. */
 hc_status hc_attr_choice(hc_attrs attrs, const char *name, const char *const *choices, int *choice);

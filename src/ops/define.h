@@ -17,7 +17,9 @@ typedef struct hc_int_list {
     int64_t values[2 * HC_MAX_RANK];
 } hc_int_list;
 
-/* A list that is either an attribute or a constant input. Pass -1 if it cannot be an input. */
+/* A list that is either an attribute or a constant, which may be absent. */
+hc_status hc_int_list_read(hc_attrs attrs, const char *name, hc_tensor source, hc_int_list *list);
+/* The same for one of the kernel's inputs. Pass -1 if it cannot be an input. */
 hc_status hc_kernel_ints(const hc_kernel *k, const char *name, int input, hc_int_list *list);
 
 /* ---- For plan ---- */
@@ -62,7 +64,8 @@ static inline void *hc_operand_data(const hc_args *args, int operand) {
 // clang-format off
 #define HC_OP_FAMILIES(X) \
     X(elementwise) X(view) X(join) X(generate) X(gather) X(reduce) X(order) X(scan) X(softmax) \
-    X(normalize) X(matmul) X(quantized) X(attention) X(solve) X(conv) X(pool)
+    X(normalize) X(matmul) X(quantized) X(attention) X(solve) X(conv) X(pool) X(locate) \
+    X(resample) X(sample) X(suppress) X(recurrence) X(noise)
 // clang-format on
 
 #define X(family) extern const hc_op hc_##family##_ops[];

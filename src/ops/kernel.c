@@ -19,16 +19,17 @@ hc_status hc_check_dtype(const hc_tensor *t, const char *role, uint32_t dtypes) 
     return HC_OK;
 }
 
-static hc_status check_counts(const hc_op *op, const hc_tensor *inputs, int input_count,
-                              int output_count) {
+hc_status hc_op_check(const hc_op *op, hc_attrs attrs, int input_count, int output_count) {
     HC_CHECK(input_count <= op->max_inputs, "it takes at most %d inputs, and has %d",
              op->max_inputs, input_count);
-    int required =
-        op->max_inputs == HC_ANY_COUNT ? HC_MAX(input_count, op->min_inputs) : op->min_inputs;
-    for (int i = 0; i < required; i++)
-        HC_CHECK(i < input_count && hc_present(&inputs[i]), "input %d is missing", i);
     HC_CHECK(output_count >= 1 && output_count <= HC_MAX(op->max_outputs, 1),
              "%d outputs are not supported", output_count);
+    return hc_attrs_check(attrs, op->attributes);
+}
+
+static hc_status check_inputs(const hc_op *op, const hc_tensor *inputs, int input_count) {
+    for (int i = 0; i < hc_required_inputs(op, input_count); i++)
+        HC_CHECK(i < input_count && hc_present(&inputs[i]), "input %d is missing", i);
     return op->min_inputs ? hc_check_dtype(&inputs[0], "the input", op->dtypes) : HC_OK;
 }
 
@@ -52,8 +53,8 @@ static hc_status infer(hc_kernel *k, const hc_tensor *inputs, int given) {
 
 hc_status hc_kernel_create(const hc_op *op, hc_attrs attrs, const hc_tensor *inputs,
                            int input_count, int output_count, hc_kernel **result) {
-    HC_TRY(check_counts(op, inputs, input_count, output_count));
-    HC_TRY(hc_attrs_check(attrs, op->attributes));
+    HC_TRY(hc_op_check(op, attrs, input_count, output_count));
+    HC_TRY(check_inputs(op, inputs, input_count));
     hc_kernel *k = hc_object_create(sizeof *k, destroy_kernel);
     if (!k) return HC_NO_MEMORY;
     k->op = op;
@@ -84,8 +85,11 @@ hc_status hc_kernel_plan(hc_kernel *k) {
 }
 
 hc_status hc_kernel_ints(const hc_kernel *k, const char *name, int input, hc_int_list *list) {
-    const hc_attr *attr = hc_attr_find(k->attrs, name);
-    hc_tensor source = input >= 0 ? k->in[input] : HC_ABSENT;
+    return hc_int_list_read(k->attrs, name, input >= 0 ? k->in[input] : HC_ABSENT, list);
+}
+
+hc_status hc_int_list_read(hc_attrs attrs, const char *name, hc_tensor source, hc_int_list *list) {
+    const hc_attr *attr = hc_attr_find(attrs, name);
     if (attr) {
         source = hc_dense(ACL_INT64, 1, &(int64_t){(int64_t)attr->count});
         source.data = (void *)attr->data;
@@ -135,7 +139,7 @@ static bool is_packed(const hc_kernel *k, int operand) {
 
 bool hc_kernel_uses(const hc_kernel *k, int operand) {
     if (operand == hc_operand_count(k)) return k->workspace > 0;
-    bool shape_only = operand < HC_MIN(k->input_count, 32) && k->op->shape_inputs >> operand & 1;
+    bool shape_only = operand < k->input_count && hc_is_shape_input(k->op, operand);
     return !shape_only && hc_present(&k->operands[operand]) &&
            hc_elements(&k->operands[operand]) > 0;
 }

@@ -28,13 +28,19 @@ typedef struct hc_op {
     uint32_t dtypes;        /* that the first input may have */
     const char *attributes; /* as for hc_attrs_check */
     unsigned shape_inputs;  /* bit i: input i matters only to infer, and is not there at run time */
-    bool works_in_place;    /* an output may be the very same view as an input */
+    bool ignores_values;    /* of its shape inputs: it needs only their shapes */
+    bool is_random;
+    bool works_in_place; /* an output may be the very same view as an input */
     size_t state_size;
     int variant; /* for functions that serve several operators */
     hc_status (*infer)(hc_kernel *k);
     hc_status (*plan)(hc_kernel *k);       /* optional; not called if all outputs are empty */
     hc_status (*run)(const hc_args *args); /* likewise. Allocates nothing. */
 } hc_op;
+
+static inline bool hc_is_shape_input(const hc_op *op, int input) {
+    return input < 32 && op->shape_inputs >> input & 1;
+}
 
 const hc_op *hc_op_find(const char *name);
 /* NULL past the end. */
@@ -45,6 +51,7 @@ typedef struct hc_packing {
     int input;
     size_t size; /* 0 if there is none */
     hc_status (*pack)(const hc_kernel *k, void *destination);
+    uint64_t form; /* equal for kernels that would pack one view alike */
 } hc_packing;
 
 struct hc_kernel {
@@ -67,6 +74,14 @@ struct hc_kernel {
     /* From plan: an input that is best given as the first output's memory, or -1. */
     int overwrites;
 };
+
+/* What can be checked with no tensor in sight: the counts and the attributes. */
+hc_status hc_op_check(const hc_op *op, hc_attrs attrs, int input_count, int output_count);
+
+/* How many of the first inputs may not be absent. */
+static inline int hc_required_inputs(const hc_op *op, int input_count) {
+    return op->max_inputs == HC_ANY_COUNT ? HC_MAX(input_count, op->min_inputs) : op->min_inputs;
+}
 
 hc_status hc_kernel_create(const hc_op *op, hc_attrs attrs, const hc_tensor *inputs,
                            int input_count, int output_count, hc_kernel **kernel);

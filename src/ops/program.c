@@ -99,10 +99,10 @@ hc_task *hc_program_launch_step(hc_program *program, size_t index) {
     return &self->task;
 }
 
-static hc_status run_steps(launch *self, hc_run *run) {
+static hc_status run_steps(launch *self, const hc_task *owner, hc_run *run) {
     hc_task *current = &self->current.task;
-    current->thread_id = self->task.thread_id;
-    current->moment.stamp = self->task.moment.stamp;
+    current->thread_id = owner->thread_id;
+    current->moment.stamp = owner->moment.stamp;
     for (size_t s = 0; s < self->program->steps.count; s++) {
         const hc_program_step *step = &self->program->steps.items[s];
         describe_step(&self->current, step);
@@ -122,8 +122,14 @@ static hc_status run_steps(launch *self, hc_run *run) {
 static hc_status run_launch(hc_task *task, hc_run *run) {
     launch *self = (launch *)task;
     if (self->program->exclusive) pthread_mutex_lock(&self->program->turn);
-    hc_status status = run_steps(self, run);
+    hc_status status = run_steps(self, task, run);
     if (self->program->exclusive) pthread_mutex_unlock(&self->program->turn);
+    return status;
+}
+
+hc_status hc_program_run_within(hc_task *task, const hc_task *parent, hc_run *run) {
+    hc_status status = run_steps((launch *)task, parent, run);
+    hc_task_destroy(task);
     return status;
 }
 

@@ -40,6 +40,8 @@ void hc_program_clear(hc_program *program);
 
 /* A task that runs the whole program. Its accesses are the slots, and the caller fills them in. */
 hc_task *hc_program_launch(hc_program *program);
+/* Runs and destroys a launch as a part of another task, so that its steps nest no deeper. */
+hc_status hc_program_run_within(hc_task *launch, const hc_task *parent, hc_run *run);
 /* A task that runs one step. The caller opens a place for each operand that the kernel uses. */
 hc_task *hc_program_launch_step(hc_program *program, size_t step);
 

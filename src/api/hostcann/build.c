@@ -14,50 +14,71 @@ static hc_status parse_options(const hcOption *options, size_t count, hc_compile
 
 aclError hcModelCheckOptions(const hcOption *options, size_t count) {
     hc_call call = hc_call_begin(__func__);
-    return HC_FINISH(&call, parse_options(options, count, &(hc_compile_options){0}));
+    hc_compile_options parsed = {0};
+    HC_STEP(&call, parse_options(options, count, &parsed));
+    hc_compile_options_clear(&parsed);
+    return hc_call_end(&call);
 }
 
-static hc_status compile_item(const hcBuildItem *item, hc_graph **compiled) {
-    hc_compile_options options = {0};
-    HC_TRY(parse_options(item->options, item->optionCount, &options));
-    hc_graph *source = hc_handle_pin(HC_HANDLE_GRAPH, item->graph);
+static hc_status compile_graph(hcGraph graph, hc_compile_options *options, hc_graph **compiled) {
+    hc_graph *source = hc_handle_pin(HC_HANDLE_GRAPH, graph);
     if (!source) return ACL_ERROR_RT_INVALID_HANDLE;
-    hc_status status = hc_graph_clone(source, compiled);
-    hc_handle_unpin(item->graph);
-    return status == HC_OK ? hc_compile(*compiled, &options) : status;
+    hc_status status = hc_compile(source, options, compiled);
+    hc_handle_unpin(graph);
+    return status;
 }
 
-static hc_status build_image(const hcBuildItem *items, size_t count, bool bundle,
+/* The item's graph, or else the ONNX file. */
+static hc_status compile_item(const hcBuildItem *item, const char *path, hc_graph **compiled) {
+    hc_compile_options options = {0};
+    hc_status status = parse_options(item->options, item->optionCount, &options);
+    if (status == HC_OK)
+        status = path ? hc_compile_onnx(path, &options, compiled)
+                      : compile_graph(item->graph, &options, compiled);
+    hc_compile_options_clear(&options);
+    return status;
+}
+
+static hc_status build_image(const hcBuildItem *items, size_t count, const char *path, bool bundle,
                              hc_om_image **image) {
     hc_graph **graphs = hc_alloc_array(count, sizeof(hc_graph *));
     if (!graphs) return HC_NO_MEMORY;
     hc_status status = HC_OK;
     for (size_t i = 0; i < count && status == HC_OK; i++)
-        status = compile_item(&items[i], &graphs[i]);
+        status = compile_item(&items[i], path, &graphs[i]);
     if (status == HC_OK) status = hc_om_write(graphs, count, bundle, image);
     for (size_t i = 0; i < count; i++) hc_release(graphs[i]);
     hc_free(graphs);
     return status;
 }
 
-static aclError build(const char *name, const hcBuildItem *items, size_t count, bool bundle,
-                      hcModelImage *image) {
-    hc_call call = hc_call_begin(name);
+static aclError build(hc_call *call, const hcBuildItem *items, size_t count, const char *path,
+                      bool bundle, hcModelImage *image) {
+
     hc_om_image *built = NULL;
     void *handle = NULL;
-    HC_EXPECT(&call, items && count > 0, "there is no graph to build");
-    HC_NOT_NULL(&call, image);
-    HC_STEP(&call, build_image(items, count, bundle, &built));
-    HC_STEP(&call, hc_handle_open(HC_HANDLE_MODEL_IMAGE, built, &handle));
-    return HC_FINISH_WITH(&call, image, handle);
+    HC_EXPECT(call, items && count > 0, "there is no graph to build");
+    HC_NOT_NULL(call, image);
+    HC_STEP(call, build_image(items, count, path, bundle, &built));
+    HC_STEP(call, hc_handle_open(HC_HANDLE_MODEL_IMAGE, built, &handle));
+    return HC_FINISH_WITH(call, image, handle);
 }
 
 aclError hcModelBuild(const hcBuildItem *item, hcModelImage *image) {
-    return build(__func__, item, 1, false, image);
+    hc_call call = hc_call_begin(__func__);
+    return build(&call, item, 1, NULL, false, image);
 }
 
 aclError hcModelBuildBundle(const hcBuildItem *items, size_t count, hcModelImage *image) {
-    return build(__func__, items, count, true, image);
+    hc_call call = hc_call_begin(__func__);
+    return build(&call, items, count, NULL, true, image);
+}
+
+aclError hcModelConvertOnnx(const char *path, const hcOption *options, size_t count,
+                            hcModelImage *image) {
+    hc_call call = hc_call_begin(__func__);
+    HC_NOT_NULL(&call, path);
+    return build(&call, &(hcBuildItem){NULL, options, count}, 1, path, false, image);
 }
 
 aclError hcModelGetData(hcModelImage image, const void **data, size_t *size) {

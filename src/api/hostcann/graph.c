@@ -18,6 +18,7 @@ aclError hcGraphCreate(const char *name, hcGraph *graph) {
     HC_NOT_NULL(&call, name);
     HC_NOT_NULL(&call, graph);
     HC_STEP(&call, hc_graph_create(name, &g));
+    if (g) g->is_strict = true;
     HC_STEP(&call, hc_handle_open(HC_HANDLE_GRAPH, g, &handle));
     return HC_FINISH_WITH(&call, graph, handle);
 }

@@ -1,22 +1,19 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/mdl/description.h"
 #include "api/mdl/source.h"
-
-typedef struct description {
-    hc_object object;
-    hc_signature *signature; /* NULL until it is filled */
-} description;
+#include "graph/interface.h"
 
 static void destroy_description(void *self) {
-    hc_release(((description *)self)->signature);
+    hc_release(((hc_model_desc *)self)->signature);
     hc_free(self);
 }
 
 aclmdlDesc *aclmdlCreateDesc(void) {
     hc_call call = hc_call_begin(__func__);
     return hc_finish_create(&call, HC_HANDLE_MODEL_DESC,
-                            hc_object_create(sizeof(description), destroy_description));
+                            hc_object_create(sizeof(hc_model_desc), destroy_description));
 }
 
 aclError aclmdlDestroyDesc(aclmdlDesc *modelDesc) {
@@ -26,7 +23,7 @@ aclError aclmdlDestroyDesc(aclmdlDesc *modelDesc) {
 
 /* Takes over the signature. */
 static aclError fill(hc_call *call, aclmdlDesc *modelDesc, hc_signature *signature) {
-    description *d = hc_arg(call, HC_HANDLE_MODEL_DESC, modelDesc);
+    hc_model_desc *d = hc_arg(call, HC_HANDLE_MODEL_DESC, modelDesc);
     hc_release(d ? d->signature : signature);
     return HC_FINISH_SETTING(call, d->signature, signature);
 }
@@ -61,68 +58,75 @@ aclError aclmdlGetDescFromMem(aclmdlDesc *modelDesc, const void *model, size_t m
     return fill_from_om(&call, modelDesc, hc_arg_om_memory(&call, model, modelSize));
 }
 
-static const hc_signature *arg_signature(hc_call *call, const aclmdlDesc *modelDesc) {
-    const description *d = hc_arg(call, HC_HANDLE_MODEL_DESC, modelDesc);
-    HC_EXPECT(call, d->signature, "the description is empty; fill it with aclmdlGetDesc");
-    return hc_call_ok(call) ? d->signature : NULL;
-}
-
-static const hc_signature_port *arg_port(hc_call *call, const aclmdlDesc *modelDesc, hc_side side,
+/* A signature that has the port. */
+static const hc_signature *arg_with_port(hc_call *call, const aclmdlDesc *modelDesc, hc_side side,
                                          size_t index) {
-    const hc_signature *signature = arg_signature(call, modelDesc);
+    const hc_signature *signature = hc_arg_signature(call, modelDesc);
     HC_EXPECT(call, index < signature->counts[side], "there is no %s %zu: the model has %zu",
               hc_side_name(side), index, signature->counts[side]);
-    return hc_call_ok(call) ? &signature->ports[side][index] : NULL;
+    return hc_call_ok(call) ? signature : NULL;
 }
 
 static size_t count_of(const char *name, const aclmdlDesc *modelDesc, hc_side side) {
     hc_call call = hc_call_begin(name);
-    const hc_signature *signature = arg_signature(&call, modelDesc);
+    const hc_signature *signature = hc_arg_signature(&call, modelDesc);
     size_t count = signature ? signature->counts[side] : 0;
     hc_call_end(&call);
     return count;
 }
 
-/* A port with no name, type, format or size if the arguments are bad. */
-static hc_signature_port port_of(const char *name, const aclmdlDesc *modelDesc, hc_side side,
-                                 size_t index) {
+/* A port with no name, type or format if the arguments are bad. */
+static hc_port port_of(const char *name, const aclmdlDesc *modelDesc, hc_side side, size_t index) {
     hc_call call = hc_call_begin(name);
-    const hc_signature_port *port = arg_port(&call, modelDesc, side, index);
-    hc_signature_port copy =
-        port ? *port : (hc_signature_port){"", HC_ABSENT, ACL_FORMAT_UNDEFINED};
+    const hc_signature *signature = arg_with_port(&call, modelDesc, side, index);
+    hc_port copy = signature ? signature->ports[side][index]
+                             : (hc_port){"", NULL, ACL_FORMAT_UNDEFINED, ACL_DT_UNDEFINED};
     hc_call_end(&call);
     return copy;
 }
 
-static size_t size_of(hc_signature_port port) {
-    return hc_dense_bytes(&port.tensor);
+static size_t size_of(const char *name, const aclmdlDesc *modelDesc, hc_side side, size_t index) {
+    hc_call call = hc_call_begin(name);
+    const hc_signature *signature = arg_with_port(&call, modelDesc, side, index);
+    size_t size = signature ? hc_signature_size(signature, side, index) : 0;
+    hc_call_end(&call);
+    return size;
+}
+
+/* -1 stands for a dimension that varies, and a lone -2 for a rank that does. */
+static aclError finish_with_dims(hc_call *call, const char *name, const hc_shape_range *range,
+                                 aclmdlIODims *dims) {
+    if (HC_NOT_NULL(call, dims) == HC_OK) {
+        *dims = (aclmdlIODims){.dimCount = range->rank == HC_ANY_RANK ? 1 : (size_t)range->rank,
+                               .dims = {range->rank == HC_ANY_RANK ? -2 : 0}};
+        snprintf(dims->name, sizeof dims->name, "%s", name);
+        for (int d = 0; d < range->rank; d++)
+            dims->dims[d] = range->low[d] == range->high[d] ? range->low[d] : -1;
+    }
+    return hc_call_end(call);
 }
 
 static aclError get_dims(const char *name, const aclmdlDesc *modelDesc, hc_side side, size_t index,
                          aclmdlIODims *dims) {
     hc_call call = hc_call_begin(name);
-    const hc_signature_port *port = arg_port(&call, modelDesc, side, index);
-    HC_NOT_NULL(&call, dims);
-    if (hc_call_ok(&call)) {
-        *dims = (aclmdlIODims){.dimCount = (size_t)port->tensor.rank};
-        snprintf(dims->name, sizeof dims->name, "%s", port->name);
-        memcpy(dims->dims, port->tensor.dims, dims->dimCount * sizeof *dims->dims);
-    }
-    return hc_call_end(&call);
+    const hc_signature *signature = arg_with_port(&call, modelDesc, side, index);
+    if (!signature) return hc_call_end(&call);
+    const hc_port *port = &signature->ports[side][index];
+    return finish_with_dims(&call, port->name,
+                            side == HC_INPUTS ? &port->range
+                                              : hc_signature_largest_shape(signature, side, index),
+                            dims);
 }
 
 static aclError find_index(const char *function, const aclmdlDesc *modelDesc, hc_side side,
                            const char *name, size_t *index) {
     hc_call call = hc_call_begin(function);
-    const hc_signature *signature = arg_signature(&call, modelDesc);
+    const hc_signature *signature = hc_arg_signature(&call, modelDesc);
+    size_t found = 0;
     HC_NOT_NULL(&call, name);
-    size_t i = 0;
-    while (hc_call_ok(&call) && i < signature->counts[side] &&
-           strcmp(signature->ports[side][i].name, name) != 0)
-        i++;
-    HC_EXPECT(&call, i < signature->counts[side], "the model has no %s named \"%s\"",
-              hc_side_name(side), name);
-    return HC_FINISH_WITH(&call, index, i);
+    HC_STEP(&call, hc_ports_find(signature->ports[side], signature->counts[side],
+                                 hc_side_name(side), name, &found));
+    return HC_FINISH_WITH(&call, index, found);
 }
 
 #define DEFINE_GETTERS(Side, side)                                                                 \
@@ -130,7 +134,7 @@ static aclError find_index(const char *function, const aclmdlDesc *modelDesc, hc
         return count_of(__func__, modelDesc, side);                                                \
     }                                                                                              \
     size_t aclmdlGet##Side##SizeByIndex(aclmdlDesc *modelDesc, size_t index) {                     \
-        return size_of(port_of(__func__, modelDesc, side, index));                                 \
+        return size_of(__func__, modelDesc, side, index);                                          \
     }                                                                                              \
     const char *aclmdlGet##Side##NameByIndex(const aclmdlDesc *modelDesc, size_t index) {          \
         return port_of(__func__, modelDesc, side, index).name;                                     \
@@ -139,7 +143,7 @@ static aclError find_index(const char *function, const aclmdlDesc *modelDesc, hc
         return port_of(__func__, modelDesc, side, index).format;                                   \
     }                                                                                              \
     aclDataType aclmdlGet##Side##DataType(const aclmdlDesc *modelDesc, size_t index) {             \
-        return port_of(__func__, modelDesc, side, index).tensor.dtype;                             \
+        return port_of(__func__, modelDesc, side, index).dtype;                                    \
     }                                                                                              \
     aclError aclmdlGet##Side##Dims(const aclmdlDesc *modelDesc, size_t index,                      \
                                    aclmdlIODims *dims) {                                           \
@@ -158,5 +162,29 @@ aclError aclmdlGetInputDimsV2(const aclmdlDesc *modelDesc, size_t index, aclmdlI
 }
 
 aclError aclmdlGetCurOutputDims(const aclmdlDesc *modelDesc, size_t index, aclmdlIODims *dims) {
-    return get_dims(__func__, modelDesc, HC_OUTPUTS, index, dims);
+    hc_call call = hc_call_begin(__func__);
+    const hc_signature *signature = arg_with_port(&call, modelDesc, HC_OUTPUTS, index);
+    if (!signature) return hc_call_end(&call);
+    size_t gear = signature->latest_gear;
+    const hc_shape_range *shape =
+        gear ? hc_signature_gear_shape(signature, gear - 1, HC_OUTPUTS, index)
+             : hc_signature_largest_shape(signature, HC_OUTPUTS, index);
+    HC_EXPECT(&call, hc_range_is_fixed(shape),
+              "the shape of output %zu varies; read it with aclmdlGetDatasetTensorDesc", index);
+    return finish_with_dims(&call, signature->ports[HC_OUTPUTS][index].name, shape, dims);
+}
+
+aclError aclmdlGetInputDimsRange(const aclmdlDesc *modelDesc, size_t index,
+                                 aclmdlIODimsRange *dimsRange) {
+    hc_call call = hc_call_begin(__func__);
+    const hc_signature *signature = arg_with_port(&call, modelDesc, HC_INPUTS, index);
+    if (HC_NOT_NULL(&call, dimsRange) == HC_OK) {
+        const hc_shape_range *range = &signature->ports[HC_INPUTS][index].range;
+        *dimsRange = (aclmdlIODimsRange){(size_t)HC_MAX(range->rank, 0)};
+        for (int d = 0; d < range->rank; d++) {
+            dimsRange->range[d][0] = range->low[d];
+            dimsRange->range[d][1] = range->high[d];
+        }
+    }
+    return hc_call_end(&call);
 }

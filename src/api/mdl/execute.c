@@ -1,91 +1,32 @@
-/* Datasets, and running a model on them. */
-#include "api/call.h"
-#include "api/data_buffer.h"
+#include "api/mdl/dataset.h"
 #include "graph/exec/catalog.h"
 
-typedef struct buffer_list {
-    hc_object object;
-    HC_VECTOR(aclDataBuffer *) buffers; /* handles, which their owner may destroy at any time */
-} buffer_list;
-
-static void destroy_dataset(void *self) {
-    hc_free(((buffer_list *)self)->buffers.items);
-    hc_free(self);
+static hc_status bind(void *sets, hc_side side, size_t index, hc_binding *binding) {
+    return hc_dataset_bind(((hc_dataset **)sets)[side], index, binding);
 }
 
-aclmdlDataset *aclmdlCreateDataset(void) {
-    hc_call call = hc_call_begin(__func__);
-    return hc_finish_create(&call, HC_HANDLE_DATASET,
-                            hc_object_create(sizeof(buffer_list), destroy_dataset));
-}
-
-aclError aclmdlDestroyDataset(const aclmdlDataset *dataset) {
-    hc_call call = hc_call_begin(__func__);
-    return hc_finish_destroy(&call, HC_HANDLE_DATASET, dataset);
-}
-
-aclError aclmdlAddDatasetBuffer(aclmdlDataset *dataset, aclDataBuffer *dataBuffer) {
-    hc_call call = hc_call_begin(__func__);
-    buffer_list *set = hc_arg(&call, HC_HANDLE_DATASET, dataset);
-    hc_arg(&call, HC_HANDLE_DATA_BUFFER, dataBuffer);
-    return HC_FINISH(&call, HC_PUSH(&set->buffers, dataBuffer));
-}
-
-size_t aclmdlGetDatasetNumBuffers(const aclmdlDataset *dataset) {
-    hc_call call = hc_call_begin(__func__);
-    const buffer_list *set = hc_arg(&call, HC_HANDLE_DATASET, dataset);
-    size_t count = set ? set->buffers.count : 0;
-    hc_call_end(&call);
-    return count;
-}
-
-aclDataBuffer *aclmdlGetDatasetBuffer(const aclmdlDataset *dataset, size_t index) {
-    hc_call call = hc_call_begin(__func__);
-    const buffer_list *set = hc_arg(&call, HC_HANDLE_DATASET, dataset);
-    aclDataBuffer *buffer = NULL;
-    HC_EXPECT(&call, index < set->buffers.count, "there is no buffer %zu: the dataset has %zu",
-              index, set->buffers.count);
-    HC_FINISH_SETTING(&call, buffer, set->buffers.items[index]);
-    return buffer;
-}
-
-static hc_status bind_side(const hc_model *model, hc_task *launch, hc_side side,
-                           const buffer_list *set) {
-    size_t count = model->signature->counts[side];
-    HC_REQUIRE(set->buffers.count == count, ACL_ERROR_GE_PARAM_INVALID,
-               "the model has %zu %ss, and the dataset has %zu buffers", count, hc_side_name(side),
-               set->buffers.count);
-    for (size_t i = 0; i < count; i++) {
-        const hc_data_buffer *buffer = hc_handle_pin(HC_HANDLE_DATA_BUFFER, set->buffers.items[i]);
-        if (!buffer)
-            return hc_fail_within(ACL_ERROR_RT_INVALID_HANDLE, "%s %zu", hc_side_name(side), i);
-        hc_area area = {buffer->address, buffer->size};
-        hc_handle_unpin(set->buffers.items[i]);
-        HC_TRY(hc_model_bind(model, launch, side, i, area));
-    }
-    return HC_OK;
-}
-
-static hc_status start(hc_model *model, const buffer_list *inputs, const buffer_list *outputs,
-                       hc_thread *thread, hc_stream *stream) {
+static hc_status start(hc_model *model, hc_dataset **sets, hc_thread *thread, hc_stream *stream) {
     HC_REQUIRE(model->context_handle == thread->context->handle, ACL_ERROR_RT_MODEL_CONTEXT,
                "the model was loaded in another context than this thread's current one");
-    hc_task *launch = hc_model_prepare(model);
-    if (!launch) return HC_NO_MEMORY;
-    hc_status status = bind_side(model, launch, HC_INPUTS, inputs);
-    if (status == HC_OK) status = bind_side(model, launch, HC_OUTPUTS, outputs);
-    if (status == HC_OK) return hc_model_start(model, launch, thread, stream);
-    hc_task_destroy(launch);
-    return status;
+    for (hc_side side = HC_INPUTS; side <= HC_OUTPUTS; side++)
+        HC_REQUIRE(sets[side]->entries.count == model->signature->counts[side],
+                   ACL_ERROR_GE_PARAM_INVALID,
+                   "the model has %zu %ss, and the dataset has %zu buffers",
+                   model->signature->counts[side], hc_side_name(side), sets[side]->entries.count);
+    hc_request request = {bind, sets, thread, stream};
+    HC_TRY(hc_model_execute(model, &request));
+    hc_dataset_take_results(sets[HC_OUTPUTS], request.results);
+    return HC_OK;
 }
 
 static aclError execute(hc_call *call, uint32_t id, const aclmdlDataset *input,
                         aclmdlDataset *output, hc_stream *stream) {
-    const buffer_list *inputs = hc_arg(call, HC_HANDLE_DATASET, input),
-                      *outputs = hc_arg(call, HC_HANDLE_DATASET, output);
+    hc_dataset *sets[2];
     hc_model *model = NULL;
+    sets[HC_INPUTS] = hc_arg(call, HC_HANDLE_DATASET, input);
+    sets[HC_OUTPUTS] = hc_arg(call, HC_HANDLE_DATASET, output);
     HC_STEP(call, hc_catalog_find_model(id, &model));
-    HC_STEP(call, start(model, inputs, outputs, call->thread, stream));
+    HC_STEP(call, start(model, sets, call->thread, stream));
     hc_release(model);
     return hc_call_end(call);
 }
@@ -100,4 +41,17 @@ aclError aclmdlExecuteAsync(uint32_t modelId, const aclmdlDataset *input, aclmdl
                             aclrtStream stream) {
     hc_call call = hc_call_begin(__func__);
     return execute(&call, modelId, input, output, hc_arg_stream(&call, stream));
+}
+
+/* msame and ais_bench link this for their dumps of a failed operator, and carry on without it. */
+aclError aclmdlCreateAndGetOpDesc(uint32_t deviceId, uint32_t streamId, uint32_t taskId,
+                                  char *opName, size_t opNameLen, aclTensorDesc **inputDesc,
+                                  size_t *numInputs, aclTensorDesc **outputDesc,
+                                  size_t *numOutputs) {
+    hc_call call = hc_call_begin(__func__);
+    (void)deviceId, (void)streamId, (void)taskId, (void)opName, (void)opNameLen;
+    (void)inputDesc, (void)numInputs, (void)outputDesc, (void)numOutputs;
+    return HC_FINISH(
+        &call, hc_fail(ACL_ERROR_API_NOT_SUPPORT,
+                       "a failed operator's tensors are not kept; the failure's message names it"));
 }

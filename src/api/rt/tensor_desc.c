@@ -1,37 +1,12 @@
 #include <string.h>
 
 #include "api/call.h"
-#include "base/alloc.h"
+#include "api/tensor_desc.h"
 #include "ops/dtype.h"
 
 enum { UNKNOWN_RANK_DIM = -2 };
 
-typedef struct shape {
-    size_t rank;
-    int64_t dims[ACL_MAX_DIM_CNT];
-} shape;
-
-typedef struct description {
-    hc_object object;
-    aclDataType type;
-    aclFormat format, storage_format;
-    aclMemType placement;
-    shape origin, storage;
-    size_t range_count;
-    int64_t (*ranges)[ACL_TENSOR_SHAPE_RANGE_NUM];
-    char *name;
-    void *constant;
-} description;
-
-static void destroy_description(void *self) {
-    description *d = self;
-    hc_free(d->ranges);
-    hc_free(d->name);
-    hc_free(d->constant);
-    hc_free(d);
-}
-
-static hc_status set_shape(shape *s, int rank, const int64_t *dims) {
+static hc_status set_shape(hc_described_shape *s, int rank, const int64_t *dims) {
     HC_REQUIRE(rank >= 0 && rank <= ACL_MAX_DIM_CNT, HC_INVALID,
                "the rank is %d, and must be 0 to %d", rank, ACL_MAX_DIM_CNT);
     HC_REQUIRE(dims || rank == 0, HC_INVALID, "dims is NULL");
@@ -41,7 +16,7 @@ static hc_status set_shape(shape *s, int rank, const int64_t *dims) {
 }
 
 /* 0 if a dimension is unknown or the product overflows. */
-static size_t scaled_count(const shape *s, size_t scale) {
+static size_t scaled_count(const hc_described_shape *s, size_t scale) {
     for (size_t i = 0; i < s->rank; i++)
         if (s->dims[i] < 0 || __builtin_mul_overflow(scale, s->dims[i], &scale)) return 0;
     return scale;
@@ -61,7 +36,8 @@ static hc_status replace(void *field, const void *data, size_t size) {
 aclTensorDesc *aclCreateTensorDesc(aclDataType dataType, int numDims, const int64_t *dims,
                                    aclFormat format) {
     hc_call call = hc_call_begin(__func__);
-    description *d = hc_call_ok(&call) ? hc_object_create(sizeof *d, destroy_description) : NULL;
+    hc_tensor_desc *d =
+        hc_call_ok(&call) ? hc_object_create(sizeof *d, hc_tensor_desc_destroy) : NULL;
     if (d) {
         d->type = dataType;
         d->format = d->storage_format = format;
@@ -78,7 +54,7 @@ void aclDestroyTensorDesc(const aclTensorDesc *desc) {
 /* The body of a getter that has no status: `value` may use `d`. */
 #define RETURN_PROPERTY(type, value, fallback)                                                     \
     hc_call call = hc_call_begin(__func__);                                                        \
-    const description *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);                             \
+    const hc_tensor_desc *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);                          \
     type result = d ? (value) : (fallback);                                                        \
     hc_call_end(&call);                                                                            \
     return result
@@ -125,7 +101,7 @@ void *aclGetTensorDescAddress(const aclTensorDesc *desc) {
 
 aclError aclGetTensorDescDimV2(const aclTensorDesc *desc, size_t index, int64_t *dimSize) {
     hc_call call = hc_call_begin(__func__);
-    const description *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
+    const hc_tensor_desc *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
     HC_EXPECT(&call, index < d->origin.rank, "there is no dimension %zu at rank %zu", index,
               d->origin.rank);
     return HC_FINISH_WITH(&call, dimSize, d->origin.dims[index]);
@@ -134,7 +110,7 @@ aclError aclGetTensorDescDimV2(const aclTensorDesc *desc, size_t index, int64_t 
 aclError aclGetTensorDescDimRange(const aclTensorDesc *desc, size_t index, size_t dimRangeNum,
                                   int64_t *dimRange) {
     hc_call call = hc_call_begin(__func__);
-    const description *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
+    const hc_tensor_desc *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
     HC_EXPECT(&call, index < d->range_count, "dimension %zu has no range", index);
     HC_EXPECT(&call, dimRange && dimRangeNum >= ACL_TENSOR_SHAPE_RANGE_NUM,
               "dimRange needs room for two values");
@@ -144,27 +120,27 @@ aclError aclGetTensorDescDimRange(const aclTensorDesc *desc, size_t index, size_
 
 void aclSetTensorDescName(aclTensorDesc *desc, const char *name) {
     hc_call call = hc_call_begin(__func__);
-    description *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
+    hc_tensor_desc *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
     HC_NOT_NULL(&call, name);
     HC_FINISH(&call, replace(&d->name, name, strlen(name) + 1));
 }
 
 aclError aclSetTensorFormat(aclTensorDesc *desc, aclFormat format) {
     hc_call call = hc_call_begin(__func__);
-    description *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
+    hc_tensor_desc *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
     return HC_FINISH_SETTING(&call, d->storage_format, format);
 }
 
 aclError aclSetTensorShape(aclTensorDesc *desc, int numDims, const int64_t *dims) {
     hc_call call = hc_call_begin(__func__);
-    description *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
+    hc_tensor_desc *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
     return HC_FINISH(&call, set_shape(&d->storage, numDims, dims));
 }
 
 aclError aclSetTensorShapeRange(aclTensorDesc *desc, size_t dimsCount,
                                 int64_t dimsRange[][ACL_TENSOR_SHAPE_RANGE_NUM]) {
     hc_call call = hc_call_begin(__func__);
-    description *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
+    hc_tensor_desc *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
     HC_NOT_NULL(&call, dimsRange);
     HC_EXPECT(&call, dimsCount == d->origin.rank, "there are %zu ranges for %zu dimensions",
               dimsCount, d->origin.rank);
@@ -174,14 +150,14 @@ aclError aclSetTensorShapeRange(aclTensorDesc *desc, size_t dimsCount,
 
 aclError aclSetTensorConst(aclTensorDesc *desc, void *dataBuffer, size_t length) {
     hc_call call = hc_call_begin(__func__);
-    description *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
+    hc_tensor_desc *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
     HC_EXPECT(&call, dataBuffer && length > 0, "there is no data");
     return HC_FINISH(&call, replace(&d->constant, dataBuffer, length));
 }
 
 aclError aclSetTensorPlaceMent(aclTensorDesc *desc, aclMemType memType) {
     hc_call call = hc_call_begin(__func__);
-    description *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
+    hc_tensor_desc *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
     HC_EXPECT(&call, (unsigned)memType <= ACL_MEMTYPE_HOST_COMPILE_INDEPENDENT,
               "%d is not a placement", memType);
     return HC_FINISH_SETTING(&call, d->placement, memType);

@@ -27,8 +27,7 @@ static hc_status place(live_list *live, hc_buffer *buffer) {
         position = i;
     }
     buffer->offset = position ? end_of(live->items[position - 1]) : 0;
-    HC_REQUIRE(buffer->offset < LARGEST_WORK_AREA, HC_INVALID,
-               "the model needs more memory than any device has");
+
     HC_TRY(HC_RESERVE(live, live->count + 1));
     memmove(live->items + position + 1, live->items + position,
             (live->count++ - position) * sizeof(hc_buffer *));
@@ -36,15 +35,21 @@ static hc_status place(live_list *live, hc_buffer *buffer) {
     return HC_OK;
 }
 
-hc_status hc_plan_place_buffers(hc_plan *plan) {
+hc_status hc_plan_place_buffers(hc_plan *plan, bool shares) {
     live_list live = {0};
     hc_status status = HC_OK;
     for (size_t i = 0; i < plan->buffers.count && status == HC_OK;
          i++) { /* in order of first use */
         hc_buffer *buffer = &plan->buffers.items[i];
         if (buffer->slot != HC_SLOT_WORK) continue;
-        retire_before(&live, buffer->first_step);
-        status = place(&live, buffer);
+        if (shares) {
+            retire_before(&live, buffer->first_step);
+            status = place(&live, buffer);
+        } else {
+            buffer->offset = plan->work_size;
+        }
+        if (buffer->offset >= LARGEST_WORK_AREA)
+            status = hc_fail(HC_INVALID, "the model needs more memory than any device has");
         plan->work_size = HC_MAX(plan->work_size, end_of(buffer));
     }
     hc_free(live.items);

@@ -1,7 +1,5 @@
 #include "graph/exec/model.h"
 
-#include <string.h>
-
 #include "base/log.h"
 #include "base/parallel.h"
 #include "memory/heap.h"
@@ -9,9 +7,6 @@
 #include "runtime/stream.h"
 
 #define BAD_BUFFER ACL_ERROR_GE_PARAM_INVALID
-
-/* Weights are copied in pieces, each dropped from the file's mapping once it is read. */
-enum { UPLOAD_PIECE = 4 << 20 };
 
 static void destroy_model(void *self) {
     hc_model *model = self;
@@ -21,7 +16,10 @@ static void destroy_model(void *self) {
     }
     if (model->pool) hc_pool_close(model->pool);
     hc_release(model->pool);
-    hc_place_close(&model->weights);
+    for (size_t g = 0; g < HC_MAX_GEARS; g++) hc_release(model->gear_stages[g]);
+    hc_release(model->stages);
+    hc_release(model->graph);
+    hc_release(model->results);
     hc_place_close(&model->work);
     hc_plan_clear(&model->plan);
     hc_release(model->signature);
@@ -47,33 +45,38 @@ static hc_status open_area(const hc_model *model, const char *role, hc_area give
                : hc_fail_within(BAD_BUFFER, "the %s area", role);
 }
 
-static hc_status upload_weights(hc_model *model, const hc_bytes *file) {
-    for (size_t i = 0; i < model->plan.uploads.count; i++) {
-        const hc_upload *upload = &model->plan.uploads.items[i];
-        char *target = (char *)hc_place_data(model->weights) + upload->offset;
-        if (upload->packer) HC_TRY(upload->packer->packing.pack(upload->packer, target));
-        for (size_t at = 0; at < upload->source_size; at += UPLOAD_PIECE) {
-            size_t size = HC_MIN(UPLOAD_PIECE, upload->source_size - at);
-            if (!upload->packer) memcpy(target + at, (const char *)upload->source + at, size);
-            hc_bytes_evict(file, (const char *)upload->source + at, size);
-        }
-    }
-    model->plan.uploads.count = 0;
-    return HC_OK;
+static bool is_open(const hc_graph *graph) {
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        if (hc_is_open(graph->inputs.items[i].value)) return true;
+    return hc_graph_first_open(graph) || graph->gears.count;
 }
 
-static hc_status set_up(hc_model *model, const hc_om *om, const hc_graph *graph,
-                        const hc_model_memory *memory) {
+static hc_status set_up_open(hc_model *model, const hc_om *om, hc_graph *graph) {
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        HC_REQUIRE(graph->outputs.items[i].dtype != ACL_DT_UNDEFINED, HC_INVALID,
+                   "output %zu has no type", i);
+    model->graph = hc_retain(graph);
+    HC_TRY(hc_pool_create(model->device, &model->pool));
+    HC_TRY(hc_stage_cache_create(graph, model->device, om->bytes, &model->stages));
+    return hc_model_prepare_gears(model);
+}
+
+static hc_status set_up_closed(hc_model *model, const hc_om *om, const hc_graph *graph,
+                               const hc_model_memory *memory) {
     hc_plan *plan = &model->plan;
     hc_model_memory given = memory ? *memory : (hc_model_memory){0};
-    HC_TRY(hc_signature_create(graph, &model->signature));
-    HC_TRY(hc_plan_graph(graph, graph->multi_stream && !memory ? HC_MAX_LANES : 1, plan));
+    model->results = hc_results_create(graph->outputs.count);
+    if (!model->results) return HC_NO_MEMORY;
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        model->results->items[i].tensor =
+            hc_range_largest(&graph->outputs.items[i].range, graph->outputs.items[i].dtype);
+    HC_TRY(hc_plan_graph(graph, graph->multi_stream && !memory ? HC_MAX_LANES : 1, NULL, plan));
     hc_log(
         ACL_INFO,
         "%s, converted for %s: %zu steps on %d streams, %zu bytes of weights, %zu of work memory",
         graph->name, graph->soc, plan->steps.count, plan->lane_count, plan->weight_size,
         plan->work_size);
-    HC_TRY(open_area(model, "weight", given.weights, plan->weight_size, &model->weights));
+    HC_TRY(open_area(model, "weight", given.weights, plan->weight_size, &plan->weights));
     if (plan->lane_count > 1) {
         HC_TRY(hc_pool_create(model->device, &model->pool));
         for (int lane = 0; lane < plan->lane_count; lane++)
@@ -81,7 +84,7 @@ static hc_status set_up(hc_model *model, const hc_om *om, const hc_graph *graph,
     } else {
         HC_TRY(open_area(model, "work", given.work, plan->work_size, &model->work));
     }
-    return upload_weights(model, om->bytes);
+    return hc_plan_upload(plan, om->bytes);
 }
 
 hc_status hc_model_load(hc_om *om, size_t index, const hc_context *context,
@@ -93,7 +96,10 @@ hc_status hc_model_load(hc_om *om, size_t index, const hc_context *context,
     model->context_handle = context->handle;
     hc_graph *graph = NULL;
     hc_status status = hc_om_read_graph(om, index, &graph);
-    if (status == HC_OK) status = set_up(model, om, graph, memory);
+    if (status == HC_OK) status = hc_signature_create(graph, &model->signature);
+    if (status == HC_OK)
+        status = is_open(graph) ? set_up_open(model, om, graph)
+                                : set_up_closed(model, om, graph, memory);
     hc_release(graph);
     hc_team_dismiss(); /* the model may well run on another thread */
     if (status == HC_OK)
@@ -107,7 +113,7 @@ hc_status hc_model_measure(hc_om *om, size_t *work_size, size_t *weight_size) {
     hc_graph *graph;
     hc_plan plan = {0};
     HC_TRY(hc_om_read_graph(om, 0, &graph));
-    hc_status status = hc_plan_graph(graph, 1, &plan);
+    hc_status status = is_open(graph) ? HC_OK : hc_plan_graph(graph, 1, NULL, &plan);
     *work_size = area_size(plan.work_size);
     *weight_size = area_size(plan.weight_size);
     hc_plan_clear(&plan);
@@ -115,34 +121,21 @@ hc_status hc_model_measure(hc_om *om, size_t *work_size, size_t *weight_size) {
     return status;
 }
 
-hc_task *hc_model_prepare(hc_model *model) {
-    hc_task *launch = hc_program_launch(model->plan.program);
-    if (!launch) return NULL;
-    launch->accesses[HC_SLOT_WEIGHTS].place = hc_place_copy(model->weights, 0);
-    hc_access_set_bytes(&launch->accesses[HC_SLOT_WEIGHTS], HC_READ, model->plan.weight_size);
-    hc_access_set_bytes(&launch->accesses[HC_SLOT_WORK], HC_WRITE, model->plan.work_size);
-    return launch;
-}
-
-static hc_status open_buffer(const hc_tensor *t, hc_area buffer, hc_place *place) {
-    size_t size = hc_dense_bytes(t);
-    HC_REQUIRE(buffer.size >= size, BAD_BUFFER, "its buffer has %zu bytes, and %s %s needs %zu",
-               buffer.size, hc_dtype_name(t->dtype), HC_SHAPE(t), size);
-    HC_REQUIRE((uintptr_t)buffer.address % hc_dtype_size(t->dtype) == 0, BAD_BUFFER,
-               "%p is not aligned for %s", buffer.address, hc_dtype_name(t->dtype));
-    return size ? hc_place_open_device(buffer.address, size, place) : HC_OK;
-}
-
-hc_status hc_model_bind(const hc_model *model, hc_task *launch, hc_side side, size_t index,
-                        hc_area buffer) {
-    const hc_signature_port *port = &model->signature->ports[side][index];
-    hc_access *access =
-        &launch->accesses[HC_SLOT_PORTS +
-                          (side == HC_OUTPUTS ? model->signature->counts[HC_INPUTS] : 0) + index];
-    hc_access_set_bytes(access, side == HC_INPUTS ? HC_READ : HC_WRITE,
-                        hc_dense_bytes(&port->tensor));
-    if (open_buffer(&port->tensor, buffer, &access->place) == HC_OK) return HC_OK;
-    return hc_fail_within(BAD_BUFFER, "%s %zu (\"%s\")", hc_side_name(side), index, port->name);
+static hc_status bind_side(const hc_model *model, const hc_request *request, hc_side side,
+                           hc_access *accesses) {
+    const hc_signature *signature = model->signature;
+    for (size_t i = 0; i < signature->counts[side]; i++) {
+        hc_binding binding;
+        hc_tensor shape;
+        HC_TRY(request->bind(request->context, side, i, &binding));
+        if (side == HC_OUTPUTS) binding.shape.dtype = ACL_DT_UNDEFINED;
+        hc_status status = hc_binding_shape(&binding, &signature->ports[side][i], &shape);
+        if (status == HC_OK)
+            status = hc_area_open(binding.area, &shape, side == HC_INPUTS ? HC_READ : HC_WRITE,
+                                  &accesses[i]);
+        HC_TRY(hc_port_fail(status, signature, side, i));
+    }
+    return HC_OK;
 }
 
 static hc_status start_spread(hc_model *model, const hc_task *launch, hc_stream *stream) {
@@ -167,16 +160,31 @@ static hc_status bind_work(hc_model *model, hc_task *launch) {
     return status;
 }
 
-hc_status hc_model_start(hc_model *model, hc_task *launch, hc_thread *thread, hc_stream *stream) {
+hc_status hc_request_start(const hc_request *request, hc_task *launch, int device) {
+    return request->stream ? hc_stream_submit(request->stream, launch)
+                           : hc_task_run_now(launch, request->thread, device);
+}
+
+static hc_status execute_closed(hc_model *model, const hc_request *request) {
     /* A capture would tie up the model's own streams, so it takes the static plan. */
-    bool spreads = model->pool && !(stream && stream->diverted);
-    hc_status status = stream ? HC_OK : hc_capture_refuse_blocking(thread);
+    bool spreads = model->pool && !(request->stream && request->stream->diverted);
+    hc_task *launch = hc_plan_launch(&model->plan);
+    if (!launch) return HC_NO_MEMORY;
+    hc_access *ports = launch->accesses + HC_SLOT_PORTS;
+    hc_status status = bind_side(model, request, HC_INPUTS, ports);
     if (status == HC_OK)
-        status = spreads ? start_spread(model, launch, stream) : bind_work(model, launch);
-    if (status != HC_OK || spreads) {
-        hc_task_destroy(launch);
-        return status;
-    }
-    return stream ? hc_stream_submit(stream, launch)
-                  : hc_task_run_now(launch, thread, model->device);
+        status = bind_side(model, request, HC_OUTPUTS, ports + model->signature->counts[HC_INPUTS]);
+    if (status == HC_OK)
+        status = spreads ? start_spread(model, launch, request->stream) : bind_work(model, launch);
+    if (status == HC_OK && !spreads) return hc_request_start(request, launch, model->device);
+    hc_task_destroy(launch);
+    return status;
+}
+
+hc_status hc_model_execute(hc_model *model, hc_request *request) {
+    if (!request->stream) HC_TRY(hc_capture_refuse_blocking(request->thread));
+    if (!model->plan.program) return hc_model_execute_open(model, request);
+    HC_TRY(execute_closed(model, request));
+    request->results = hc_retain(model->results);
+    return HC_OK;
 }

@@ -13,6 +13,7 @@ typedef struct planner {
     const hc_graph *graph;
     hc_plan *plan;
     int max_lanes;
+    hc_weight_store *store;
     placement *placements; /* by value index */
     size_t lane_tails[HC_MAX_LANES];
 } planner;
@@ -29,10 +30,18 @@ static hc_status add_buffer(planner *p, size_t slot, size_t size, size_t *index)
     return HC_PUSH(&p->plan->buffers, buffer);
 }
 
-static hc_status add_weights(planner *p, hc_upload upload, size_t size, size_t *index) {
-    HC_TRY(add_buffer(p, HC_SLOT_WEIGHTS, size, index));
+static hc_status add_weights(planner *p, hc_upload upload, size_t *index) {
+    hc_plan *plan = p->plan;
+    if (p->store && upload.size >= HC_SHARED_WEIGHT_SIZE) {
+        HC_TRY(HC_RESERVE(&plan->shared, plan->shared.count + 1));
+        HC_TRY(
+            hc_weight_store_get(p->store, &upload, NULL, &plan->shared.items[plan->shared.count]));
+        plan->shared.count++;
+        return add_buffer(p, plan->program->slot_count++, upload.size, index);
+    }
+    HC_TRY(add_buffer(p, HC_SLOT_WEIGHTS, upload.size, index));
     buffer_at(p, *index)->offset = upload.offset = p->plan->weight_size;
-    p->plan->weight_size += hc_round_up(size, HC_BUFFER_ALIGNMENT);
+    p->plan->weight_size += hc_round_up(upload.size, HC_BUFFER_ALIGNMENT);
     return HC_PUSH(&p->plan->uploads, upload);
 }
 
@@ -49,15 +58,14 @@ static hc_status bind_input(planner *p, const hc_kernel *k, int i, const hc_valu
     *offset = at->offset;
     if (!at->constant) return HC_OK;
     placement *whole = &p->placements[at->constant->index];
-    hc_upload upload = {.source = whole->tensor.data,
-                        .source_size = hc_dense_bytes(&whole->tensor)};
+    hc_upload upload = {.size = hc_dense_bytes(&whole->tensor), .constant = at->constant};
     if (k->packing.size && k->packing.input == i) {
         upload.packer = k;
         *offset = 0;
-        return add_weights(p, upload, k->packing.size, buffer);
+        upload.size = k->packing.size;
+        return add_weights(p, upload, buffer);
     }
-    if (whole->buffer == HC_NONE_SUCH)
-        HC_TRY(add_weights(p, upload, upload.source_size, &whole->buffer));
+    if (whole->buffer == HC_NONE_SUCH) HC_TRY(add_weights(p, upload, &whole->buffer));
     *buffer = whole->buffer;
     return HC_OK;
 }
@@ -87,6 +95,7 @@ static void choose_lane(planner *p, const hc_kernel *k, hc_step_plan *step) {
 }
 
 static bool can_overwrite(const planner *p, const hc_kernel *k, const hc_step_plan *step) {
+    if (!hc_graph_optimizes(p->graph, HC_OPTIMIZE_IN_PLACE)) return false;
     if (k->overwrites < 0 || step->buffers[k->overwrites] == HC_NONE_SUCH) return false;
     const hc_buffer *buffer = buffer_at(p, step->buffers[k->overwrites]);
     const hc_tensor *in = &k->operands[k->overwrites], *out = hc_kernel_output(k, 0);
@@ -120,8 +129,10 @@ static hc_status add_step(planner *p, const hc_node_spec *spec, hc_kernel *k,
     hc_operand *operands;
     HC_TRY(hc_program_append(program, k, spec->name, &operands));
     for (int i = 0; i < k->output_count; i++)
-        if (results[i]->output_slot) hc_lay_out(hc_kernel_output(k, i), hc_order_row_major());
-    k->may_pack = true;
+        if (results[i]->output_slot || k->is_view ||
+            !hc_graph_optimizes(p->graph, HC_OPTIMIZE_LAYOUTS))
+            hc_lay_out(hc_kernel_output(k, i), hc_order_row_major());
+    k->may_pack = hc_graph_optimizes(p->graph, HC_OPTIMIZE_PACKING);
     HC_TRY(hc_kernel_plan(k));
 
     int count = hc_operand_count(k);
@@ -164,7 +175,8 @@ static hc_status plan_operation(planner *p, const hc_node_spec *spec, placement 
     hc_status status =
         hc_kernel_create(spec->op, spec->attrs, inputs, spec->input_count, spec->output_count, &k);
     hc_free(inputs);
-    if (status == HC_OK && k->is_view && !results[0]->output_slot) {
+    if (status == HC_OK && k->is_view && !results[0]->output_slot &&
+        hc_graph_optimizes(p->graph, HC_OPTIMIZE_VIEWS)) {
         add_view(&p->placements[spec->inputs[0]->index], k, results[0]);
         hc_release(k);
     } else if (status == HC_OK) {
@@ -232,23 +244,50 @@ static void resolve_operands(hc_plan *plan) {
     }
 }
 
-hc_status hc_plan_graph(const hc_graph *graph, int max_lanes, hc_plan *plan) {
+hc_status hc_plan_graph(const hc_graph *graph, int max_lanes, hc_weight_store *store,
+                        hc_plan *plan) {
     HC_TRY(hc_program_create(graph->name, ACL_ERROR_RT_MODEL_EXECUTE, &plan->program));
     plan->program->slot_count = slot_of_output(graph, graph->outputs.count);
     plan->program->exclusive = true;
     planner p = {
-        graph, plan, max_lanes, hc_alloc_array(graph->values.count, sizeof(placement)), {0}};
+        graph, plan, max_lanes, store, hc_alloc_array(graph->values.count, sizeof(placement)), {0}};
     if (!p.placements) return HC_NO_MEMORY;
     for (int lane = 0; lane < HC_MAX_LANES; lane++) p.lane_tails[lane] = HC_NONE_SUCH;
     hc_status status = plan_steps(&p);
     hc_free(p.placements);
     HC_TRY(status);
-    HC_TRY(hc_plan_place_buffers(plan));
+    HC_TRY(hc_plan_place_buffers(plan, hc_graph_optimizes(graph, HC_OPTIMIZE_REUSE)));
     resolve_operands(plan);
     return HC_OK;
 }
 
+hc_status hc_plan_upload(hc_plan *plan, const hc_bytes *file) {
+    for (size_t i = 0; i < plan->uploads.count; i++) {
+        const hc_upload *upload = &plan->uploads.items[i];
+        HC_TRY(hc_upload_to(upload, file, (char *)hc_place_data(plan->weights) + upload->offset));
+    }
+    plan->uploads.count = 0;
+    return HC_OK;
+}
+
+hc_task *hc_plan_launch(const hc_plan *plan) {
+    hc_task *launch = hc_program_launch(plan->program);
+    if (!launch) return NULL;
+    hc_access *shared = launch->accesses + launch->access_count - plan->shared.count;
+    for (size_t i = 0; i < plan->shared.count; i++) {
+        shared[i].place = hc_place_copy(plan->shared.items[i]->place, 0);
+        hc_access_set_bytes(&shared[i], HC_READ, plan->shared.items[i]->size);
+    }
+    launch->accesses[HC_SLOT_WEIGHTS].place = hc_place_copy(plan->weights, 0);
+    hc_access_set_bytes(&launch->accesses[HC_SLOT_WEIGHTS], HC_READ, plan->weight_size);
+    hc_access_set_bytes(&launch->accesses[HC_SLOT_WORK], HC_WRITE, plan->work_size);
+    return launch;
+}
+
 void hc_plan_clear(hc_plan *plan) {
+    while (plan->shared.count) hc_release(plan->shared.items[--plan->shared.count]);
+    hc_free(plan->shared.items);
+    hc_place_close(&plan->weights);
     hc_release(plan->program);
     hc_free(plan->buffers.items);
     hc_free(plan->steps.items);

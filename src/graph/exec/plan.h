@@ -1,10 +1,10 @@
 /* Planning a graph for this CPU: kernels, layouts, buffers, lanes and addresses. */
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/exec/weights.h"
 #include "ops/program.h"
 
-/* A model's slots: these two, then its inputs, then its outputs. */
+/* A model's slots: these two, then its inputs, its outputs, and any shared weights. */
 enum { HC_SLOT_WEIGHTS, HC_SLOT_WORK, HC_SLOT_PORTS };
 /* Few real graphs have more branches that are worth running at once. */
 enum { HC_MAX_LANES = 4, HC_BUFFER_ALIGNMENT = 64 };
@@ -28,26 +28,26 @@ typedef struct hc_step_plan {
     bool is_awaited;
 } hc_step_plan;
 
-/* What loading must put in the weights: plain bytes, or what a kernel packs. */
-typedef struct hc_upload {
-    size_t offset;
-    const void *source;
-    size_t source_size;
-    const hc_kernel *packer;
-} hc_upload;
-
 typedef struct hc_plan {
     hc_program *program;
     int lane_count;
     HC_VECTOR(hc_buffer) buffers;
     HC_VECTOR(hc_step_plan) steps; /* beside the program's */
     HC_VECTOR(hc_upload) uploads;  /* these point into the graph */
+    HC_VECTOR(hc_weight *) shared;
     size_t weight_size, work_size;
+    hc_place weights; /* for the caller to open */
 } hc_plan;
 
-/* `plan` starts zeroed, and needs hc_plan_clear whatever the outcome. */
-hc_status hc_plan_graph(const hc_graph *graph, int max_lanes, hc_plan *plan);
+/* `plan` starts zeroed, and needs hc_plan_clear whatever the outcome. With a store, large weights
+ * come from there, and are not counted in `weight_size`. */
+hc_status hc_plan_graph(const hc_graph *graph, int max_lanes, hc_weight_store *store,
+                        hc_plan *plan);
+/* Fills the weights, after which the plan no longer needs the graph. */
+hc_status hc_plan_upload(hc_plan *plan, const hc_bytes *file);
+/* A launch with the weights bound. The caller opens the work area and the ports. */
+hc_task *hc_plan_launch(const hc_plan *plan);
 void hc_plan_clear(hc_plan *plan);
 
 /* Gives the work buffers offsets, sharing memory between those that are never live together. */
-hc_status hc_plan_place_buffers(hc_plan *plan);
+hc_status hc_plan_place_buffers(hc_plan *plan, bool shares);

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "graph/lower/composite.h"
 #include "graph/om/header.h"
 #include "graph/om/om.h"
 #include "graph/proto.h"
@@ -84,31 +85,71 @@ hc_status hc_om_open_memory(const void *data, size_t size, hc_om **om) {
     return open_bytes(bytes, "the model in memory", om);
 }
 
-static hc_status add_tensor(hc_graph *graph, const Hc__Om__Tensor *tensor, hc_value **value) {
-    hc_dtype dtype = tensor->dtype >= 0 && tensor->dtype < HC_DTYPE_LIMIT ? (hc_dtype)tensor->dtype
-                                                                          : ACL_DT_UNDEFINED;
-    return hc_graph_add_value(graph, hc_proto_text(tensor->name), dtype, tensor->n_dims,
-                              tensor->dims, NULL, value);
+/* One graph, or one body, on its way in. */
+typedef struct reader {
+    hc_om *om;
+    hc_graph *graph;
+    HC_VECTOR(hc_value *) values; /* by their numbers in the file, less one */
+    int depth;
+} reader;
+
+static hc_status read_graph(hc_om *om, const Hc__Om__Model *model, int depth, hc_graph **result);
+
+static hc_dtype dtype_of(const Hc__Om__Tensor *tensor) {
+    return tensor->dtype >= 0 && tensor->dtype < HC_DTYPE_LIMIT &&
+                   hc_dtype_in((hc_dtype)tensor->dtype, HC_STORABLE)
+               ? (hc_dtype)tensor->dtype
+               : ACL_DT_UNDEFINED;
 }
 
-static hc_status add_constant(const hc_om *om, hc_graph *graph, const Hc__Om__Tensor *tensor) {
+static hc_status read_range(const Hc__Om__Tensor *tensor, hc_shape_range *range) {
+    HC_REQUIRE(tensor->n_dims <= HC_MAX_RANK && tensor->n_low == tensor->n_dims, HC_INVALID,
+               "a range has the wrong number of bounds");
+    *range = (hc_shape_range){tensor->any_rank ? HC_ANY_RANK : (int)tensor->n_dims};
+    for (int d = 0; d < range->rank; d++) {
+        range->low[d] = tensor->low[d];
+        range->high[d] = tensor->dims[d];
+    }
+    return hc_range_check(range);
+}
+
+static hc_status add_tensor(reader *r, const Hc__Om__Tensor *tensor, hc_value **value) {
+    HC_TRY(hc_graph_add_value(r->graph, hc_proto_text(tensor->name), dtype_of(tensor),
+                              tensor->n_dims, tensor->dims, NULL, value));
+    return HC_PUSH(&r->values, *value);
+}
+
+static hc_status add_input(reader *r, const Hc__Om__Tensor *tensor) {
+    hc_port port = {hc_proto_text(tensor->name), NULL, (aclFormat)tensor->format, dtype_of(tensor),
+                    .has_aipp = tensor->aipp};
+    if (!tensor->open) {
+        HC_TRY(add_tensor(r, tensor, &port.value));
+        return hc_graph_set_input(r->graph, r->graph->inputs.count, port);
+    }
+    HC_REQUIRE(r->depth || port.dtype != ACL_DT_UNDEFINED, HC_INVALID, "an input has no type");
+    HC_TRY(read_range(tensor, &port.range));
+    HC_TRY(hc_graph_add_open_input(r->graph, port, &port.value));
+    return HC_PUSH(&r->values, port.value);
+}
+
+static hc_status add_constant(reader *r, const Hc__Om__Tensor *tensor) {
+    const hc_om *om = r->om;
     hc_value *value;
-    HC_TRY(add_tensor(graph, tensor, &value));
+    HC_TRY(add_tensor(r, tensor, &value));
     size_t size = hc_dense_bytes(&value->tensor), room = om->bytes->size - om->weights_offset;
     HC_REQUIRE(tensor->offset <= room && size <= room - tensor->offset, HC_INVALID,
                "a constant lies outside the file");
     const uint8_t *data = om->bytes->data + om->weights_offset + tensor->offset;
     bool aligned =
         (uintptr_t)data % hc_dtype_size(value->tensor.dtype) == 0; /* a caller's copy may not be */
-    value->tensor.data = aligned ? (void *)data : hc_arena_copy(&graph->arena, data, size);
+    value->tensor.data = aligned ? (void *)data : hc_arena_copy(&r->graph->arena, data, size);
     return value->tensor.data ? HC_OK : HC_NO_MEMORY;
 }
 
-/* A value's number in the file is one more than its index in the graph that is being read. */
-static hc_status value_numbered(const hc_graph *graph, uint32_t number, hc_value **value) {
-    HC_REQUIRE(number >= 1 && number <= graph->values.count, HC_INVALID,
+static hc_status value_numbered(const reader *r, uint32_t number, hc_value **value) {
+    HC_REQUIRE(number >= 1 && number <= r->values.count && r->values.items[number - 1], HC_INVALID,
                "value %u is used before it is defined", number);
-    *value = graph->values.items[number - 1];
+    *value = r->values.items[number - 1];
     return HC_OK;
 }
 
@@ -119,55 +160,103 @@ static hc_attr read_attribute(const Hc__Om__Attribute *a) {
                       : HC_INTS(name, a->ints, a->n_ints);
 }
 
-static hc_status add_node(hc_graph *graph, const Hc__Om__Node *node) {
-    const hc_op *op = hc_op_find(hc_proto_text(node->op));
-    HC_REQUIRE(op, HC_INVALID, "this hostcann has no operator \"%s\"", hc_proto_text(node->op));
-    HC_REQUIRE(node->n_inputs + node->output_count <= HC_MAX_NODE_PORTS, HC_INVALID,
-               "a node has too many operands");
-    hc_value **values =
-        hc_arena_alloc(&graph->arena, node->n_inputs + node->output_count, sizeof(hc_value *));
-    hc_attr *attrs = hc_arena_alloc(&graph->arena, node->n_attributes, sizeof *attrs);
+/* The reader's graph keeps the body. */
+static hc_status read_body(reader *r, ProtobufCBinaryData bytes, hc_graph **body) {
+    Hc__Om__Model *model;
+    HC_REQUIRE(r->depth < HC_MAX_NESTING, HC_INVALID, "its graphs are nested too deep");
+    hc_status status = hc_proto_unpack(&hc__om__model__descriptor, bytes.data, bytes.len,
+                                       &r->graph->arena, &model);
+    HC_TRY(status == ACL_ERROR_PARSE_FILE ? HC_INVALID : status);
+    HC_TRY(read_graph(r->om, model, r->depth + 1, body));
+    status = hc_graph_keep(r->graph, *body);
+    hc_release(*body);
+    return status;
+}
+
+static hc_status add_node(reader *r, const Hc__Om__Node *node) {
+    const char *name = hc_proto_text(node->op);
+    const hc_op *op = node->composite ? (const hc_op *)hc_composite_find(name) : hc_op_find(name);
+    HC_REQUIRE(op && op != &hc_unknown->op, HC_INVALID, "this hostcann has no operator \"%s\"",
+               name);
+    HC_REQUIRE(node->n_inputs + node->output_count <= HC_MAX_NODE_PORTS &&
+                   node->n_bodies <= HC_MAX_BODIES,
+               HC_INVALID, "a node has too many operands");
+    hc_value **values = hc_graph_value_list(r->graph, node->n_inputs + node->output_count);
+    hc_attr *attrs = hc_arena_alloc(&r->graph->arena, node->n_attributes, sizeof *attrs);
     if (!values || !attrs) return HC_NO_MEMORY;
     for (size_t i = 0; i < node->n_inputs; i++)
-        if (node->inputs[i]) HC_TRY(value_numbered(graph, node->inputs[i], &values[i]));
+        if (node->inputs[i]) HC_TRY(value_numbered(r, node->inputs[i], &values[i]));
     for (size_t i = 0; i < node->n_attributes; i++) attrs[i] = read_attribute(node->attributes[i]);
     hc_node_spec spec = {op,     hc_proto_text(node->name), {node->n_attributes, attrs},
                          values, (int)node->n_inputs,       (int)node->output_count};
-    return hc_graph_add_node(graph, &spec, values + node->n_inputs);
-}
-
-static hc_status fill_graph(hc_om *om, const Hc__Om__Model *model, hc_graph *graph) {
-    hc_value *value;
-    HC_TRY(hc_graph_keep(graph, om));
-    graph->soc = hc_proto_text(model->soc);
-    graph->multi_stream = model->multi_stream;
-    for (size_t i = 0; i < model->n_inputs; i++) {
-        HC_TRY(add_tensor(graph, model->inputs[i], &value));
-        HC_TRY(hc_graph_set_input(
-            graph, i, (hc_port){value->name, value, (aclFormat)model->inputs[i]->format}));
-    }
-    for (size_t i = 0; i < model->n_constants; i++)
-        HC_TRY(add_constant(om, graph, model->constants[i]));
-    for (size_t i = 0; i < model->n_nodes; i++) HC_TRY(add_node(graph, model->nodes[i]));
-    for (size_t i = 0; i < model->n_outputs; i++) {
-        const Hc__Om__Output *output = model->outputs[i];
-        HC_TRY(value_numbered(graph, output->value, &value));
-        HC_TRY(hc_graph_set_output(
-            graph, i, (hc_port){hc_proto_text(output->name), value, (aclFormat)output->format}));
-    }
-    return hc_graph_check_ports(graph);
-}
-
-hc_status hc_om_read_graph(hc_om *om, size_t index, hc_graph **result) {
-    const Hc__Om__Model *model = om->index->models[index];
-    hc_graph *graph;
-    HC_TRY(hc_graph_create(hc_proto_text(model->name), &graph));
-    hc_status status = fill_graph(om, model, graph);
-    if (status != HC_OK) {
-        hc_release(graph);
-        return hc_fail_within(status == HC_INVALID ? ACL_ERROR_GE_LOAD_MODEL : status,
-                              "the model is not valid");
-    }
-    *result = graph;
+    for (size_t i = 0; i < node->n_bodies; i++)
+        HC_TRY(read_body(r, node->bodies[i], &spec.bodies[i]));
+    HC_TRY(hc_graph_add_node(r->graph, &spec, values + node->n_inputs));
+    for (size_t i = 0; i < node->output_count; i++)
+        HC_TRY(HC_PUSH(&r->values, values[node->n_inputs + i]));
     return HC_OK;
+}
+
+static hc_status add_output(reader *r, const Hc__Om__Output *output) {
+    hc_port port = HC_OPEN_PORT(hc_proto_text(output->name), NULL);
+    port.format = (aclFormat)output->format;
+    HC_TRY(value_numbered(r, output->value, &port.value));
+    if (output->expected) {
+        port.dtype = dtype_of(output->expected);
+        HC_TRY(read_range(output->expected, &port.range));
+    }
+    return hc_graph_set_output(r->graph, r->graph->outputs.count, port);
+}
+
+static hc_status read_gears(hc_graph *graph, const Hc__Om__Model *model) {
+    size_t ports = graph->inputs.count + graph->outputs.count, width = model->gears[0]->n_key;
+    HC_REQUIRE(model->n_gears <= HC_MAX_GEARS && width >= 1 && width <= HC_MAX_GEAR_WIDTH &&
+                   (model->gear_kind == HC_DIMS_GEARS || model->gear_kind == HC_MIN(width, 2)),
+               HC_INVALID, "its gears are of no known kind");
+    hc_gears *gears = &graph->gears;
+    *gears =
+        (hc_gears){(hc_gear_kind)model->gear_kind, model->n_gears, width,
+                   hc_arena_alloc(&graph->arena, model->n_gears * width, sizeof(int64_t)),
+                   hc_arena_alloc(&graph->arena, model->n_gears * ports, sizeof(hc_shape_range))};
+    if (!gears->keys || !gears->shapes) return HC_NO_MEMORY;
+    for (size_t g = 0; g < gears->count; g++) {
+        const Hc__Om__Gear *gear = model->gears[g];
+        HC_REQUIRE(gear->n_key == width && gear->n_shapes == ports, HC_INVALID,
+                   "a gear is incomplete");
+        memcpy(gears->keys + g * width, gear->key, width * sizeof(int64_t));
+        for (size_t i = 0; i < ports; i++) {
+            HC_TRY(read_range(gear->shapes[i], &gears->shapes[g * ports + i]));
+            HC_REQUIRE(i >= graph->inputs.count || hc_range_is_fixed(&gears->shapes[g * ports + i]),
+                       HC_INVALID, "a gear leaves a shape open");
+        }
+    }
+    return HC_OK;
+}
+
+static hc_status fill_graph(reader *r, const Hc__Om__Model *model) {
+    HC_TRY(hc_graph_keep(r->graph, r->om));
+    r->graph->soc = hc_proto_text(model->soc);
+    r->graph->multi_stream = model->multi_stream;
+    r->graph->disabled = model->disabled;
+    for (size_t i = 0; i < model->n_inputs; i++) HC_TRY(add_input(r, model->inputs[i]));
+    for (size_t i = 0; i < model->n_constants; i++) HC_TRY(add_constant(r, model->constants[i]));
+    for (size_t i = 0; i < model->n_nodes; i++) HC_TRY(add_node(r, model->nodes[i]));
+    for (size_t i = 0; i < model->n_outputs; i++) HC_TRY(add_output(r, model->outputs[i]));
+    if (model->n_gears) HC_TRY(read_gears(r->graph, model));
+    return hc_graph_check_ports(r->graph);
+}
+
+static hc_status read_graph(hc_om *om, const Hc__Om__Model *model, int depth, hc_graph **result) {
+    reader r = {om, .depth = depth};
+    HC_TRY(hc_graph_create(hc_proto_text(model->name), &r.graph));
+    hc_status status = fill_graph(&r, model);
+    hc_free(r.values.items);
+    return hc_graph_finish(status, r.graph, result);
+}
+
+hc_status hc_om_read_graph(hc_om *om, size_t index, hc_graph **graph) {
+    hc_status status = read_graph(om, om->index->models[index], 0, graph);
+    if (status == HC_OK) return HC_OK;
+    return hc_fail_within(status == HC_NO_MEMORY ? status : ACL_ERROR_GE_LOAD_MODEL,
+                          "the model is not valid");
 }

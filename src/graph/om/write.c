@@ -1,10 +1,11 @@
 #include <string.h>
 
+#include "graph/lower/composite.h"
 #include "graph/om/header.h"
 #include "graph/om/om.h"
 #include "om.pb-c.h"
 
-enum { WEIGHTS_ALIGNMENT = 4096 };
+enum { WEIGHTS_ALIGNMENT = 4096, SHARED_SIZE = 1 << 16 };
 
 typedef struct stored_constant {
     const hc_tensor *tensor;
@@ -43,6 +44,27 @@ static void describe_value(writer *w, hc_value *value, Hc__Om__Tensor *tensor) {
     tensor->dims = value->tensor.dims;
 }
 
+static void describe_range(hc_shape_range *range, Hc__Om__Tensor *tensor) {
+    SET(tensor, open, true);
+    if (range->rank == HC_ANY_RANK) SET(tensor, any_rank, true);
+    tensor->n_dims = tensor->n_low = (size_t)HC_MAX(range->rank, 0);
+    tensor->dims = range->high;
+    tensor->low = range->low;
+}
+
+/* Subgraphs share their weights, and so do views of one tensor. */
+static hc_status store_constant(writer *w, const hc_tensor *t, uint64_t *offset) {
+    size_t size = hc_dense_bytes(t);
+    for (size_t i = size < SHARED_SIZE ? 0 : w->constants.count; i-- > 0;) {
+        const stored_constant *other = &w->constants.items[i];
+        *offset = other->offset;
+        if (other->tensor->data == t->data && hc_dense_bytes(other->tensor) >= size) return HC_OK;
+    }
+    *offset = w->weights_size;
+    w->weights_size += hc_round_up(size, HC_OM_TENSOR_ALIGNMENT);
+    return HC_PUSH(&w->constants, (stored_constant){t, *offset});
+}
+
 static hc_status describe_constants(writer *w, const hc_graph *graph, Hc__Om__Model *model) {
     HC_TRY(MAKE_LIST(w, model, constants, tensor, graph->values.count));
     model->n_constants = 0;
@@ -51,9 +73,8 @@ static hc_status describe_constants(writer *w, const hc_graph *graph, Hc__Om__Mo
         if (!hc_is_constant(value) || !value->uses) continue;
         Hc__Om__Tensor *tensor = model->constants[model->n_constants++];
         describe_value(w, value, tensor);
-        SET(tensor, offset, w->weights_size);
-        HC_TRY(HC_PUSH(&w->constants, (stored_constant){&value->tensor, w->weights_size}));
-        w->weights_size += hc_round_up(hc_dense_bytes(&value->tensor), HC_OM_TENSOR_ALIGNMENT);
+        tensor->has_offset = true;
+        HC_TRY(store_constant(w, &value->tensor, &tensor->offset));
     }
     return HC_OK;
 }
@@ -71,6 +92,20 @@ static void describe_attribute(const hc_attr *attr, Hc__Om__Attribute *out) {
     }
 }
 
+static hc_status describe_graph(writer *w, const hc_graph *graph, Hc__Om__Model *model);
+
+static hc_status describe_body(writer *w, const hc_graph *body, ProtobufCBinaryData *bytes) {
+    Hc__Om__Model model = HC__OM__MODEL__INIT;
+    uint32_t *numbers = w->numbers, last_number = w->last_number;
+    HC_TRY(describe_graph(w, body, &model));
+    w->numbers = numbers;
+    w->last_number = last_number;
+    bytes->data = hc_arena_alloc(&w->arena, hc__om__model__get_packed_size(&model), 1);
+    if (!bytes->data) return HC_NO_MEMORY;
+    bytes->len = hc__om__model__pack(&model, bytes->data);
+    return HC_OK;
+}
+
 static hc_status describe_node(writer *w, const hc_node *node, Hc__Om__Node *out) {
     out->op = (char *)node->op->name;
     out->name = (char *)node->name;
@@ -85,6 +120,50 @@ static hc_status describe_node(writer *w, const hc_node *node, Hc__Om__Node *out
     HC_TRY(MAKE_LIST(w, out, attributes, attribute, node->attrs.count));
     for (size_t i = 0; i < node->attrs.count; i++)
         describe_attribute(&node->attrs.items[i], out->attributes[i]);
+    if (!hc_as_composite(node->op)) return HC_OK;
+    SET(out, composite, true);
+    out->bodies = hc_arena_alloc(&w->arena, HC_MAX_BODIES, sizeof *out->bodies);
+    if (!out->bodies) return HC_NO_MEMORY;
+    for (; out->n_bodies < HC_MAX_BODIES && node->bodies[out->n_bodies]; out->n_bodies++)
+        HC_TRY(describe_body(w, node->bodies[out->n_bodies], &out->bodies[out->n_bodies]));
+    return HC_OK;
+}
+
+static hc_status describe_gears(writer *w, const hc_graph *graph, Hc__Om__Model *model) {
+    const hc_gears *gears = &graph->gears;
+    size_t ports = graph->inputs.count + graph->outputs.count;
+    if (gears->count) SET(model, gear_kind, gears->kind);
+    HC_TRY(MAKE_LIST(w, model, gears, gear, gears->count));
+    for (size_t g = 0; g < gears->count; g++) {
+        Hc__Om__Gear *gear = model->gears[g];
+        gear->n_key = gears->width;
+        gear->key = gears->keys + g * gears->width;
+        HC_TRY(MAKE_LIST(w, gear, shapes, tensor, ports));
+        for (size_t i = 0; i < ports; i++)
+            describe_range(&gears->shapes[g * ports + i], gear->shapes[i]);
+    }
+    return HC_OK;
+}
+
+static void describe_input(writer *w, hc_port *port, Hc__Om__Tensor *tensor) {
+    describe_value(w, port->value, tensor);
+    tensor->name = (char *)port->name;
+    tensor->dtype = port->dtype;
+    SET(tensor, format, port->format);
+    if (port->has_aipp) SET(tensor, aipp, true);
+    if (hc_is_open(port->value)) describe_range(&port->range, tensor);
+}
+
+static hc_status describe_output(writer *w, hc_port *port, Hc__Om__Output *output) {
+    Hc__Om__Tensor **expected;
+    output->name = (char *)port->name;
+    SET(output, value, w->numbers[port->value->index]);
+    SET(output, format, port->format);
+    if (!hc_is_open(port->value)) return HC_OK;
+    HC_TRY(make_messages(w, &hc__om__tensor__descriptor, 1, &expected));
+    output->expected = *expected;
+    SET(output->expected, dtype, port->dtype);
+    describe_range(&port->range, output->expected);
     return HC_OK;
 }
 
@@ -96,24 +175,17 @@ static hc_status describe_graph(writer *w, const hc_graph *graph, Hc__Om__Model 
     model->soc = (char *)graph->soc;
     SET(model, multi_stream, graph->multi_stream);
     HC_TRY(MAKE_LIST(w, model, inputs, tensor, graph->inputs.count));
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        const hc_port *port = &graph->inputs.items[i];
-        describe_value(w, port->value, model->inputs[i]);
-        model->inputs[i]->name = (char *)port->name;
-        SET(model->inputs[i], format, port->format);
-    }
+    if (graph->disabled) SET(model, disabled, graph->disabled);
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        describe_input(w, &graph->inputs.items[i], model->inputs[i]);
     HC_TRY(describe_constants(w, graph, model));
     HC_TRY(MAKE_LIST(w, model, nodes, node, graph->nodes.count));
     for (size_t i = 0; i < graph->nodes.count; i++)
         HC_TRY(describe_node(w, graph->nodes.items[i], model->nodes[i]));
     HC_TRY(MAKE_LIST(w, model, outputs, output, graph->outputs.count));
-    for (size_t i = 0; i < graph->outputs.count; i++) {
-        const hc_port *port = &graph->outputs.items[i];
-        model->outputs[i]->name = (char *)port->name;
-        SET(model->outputs[i], value, w->numbers[port->value->index]);
-        SET(model->outputs[i], format, port->format);
-    }
-    return HC_OK;
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        HC_TRY(describe_output(w, &graph->outputs.items[i], model->outputs[i]));
+    return describe_gears(w, graph, model);
 }
 
 static hc_status assemble(writer *w, hc_graph *const *graphs, size_t count, bool bundle,

@@ -1,227 +1,245 @@
-/* Walking an ONNX graph: names, inputs, nodes and outputs. */
-#include <stdio.h>
+/* Walking an ONNX model: inputs, nodes, calls of its own functions, and outputs. */
 #include <string.h>
 
 #include "base/log.h"
 #include "graph/onnx/importer.h"
 
-enum { OLDEST_OPSET = 7, DEEPEST_SUBGRAPH = 16 };
-
-typedef struct hc_onnx_name {
-    const char *text;
-    hc_value *value; /* NULL for an output of a node that we do not compute */
-    RB_ENTRY(hc_onnx_name) link;
-} hc_onnx_name;
-
-static int by_text(const hc_onnx_name *a, const hc_onnx_name *b) {
-    return strcmp(a->text, b->text);
-}
-
-RB_GENERATE_INTERNAL(hc_onnx_names, hc_onnx_name, link, by_text, __attribute__((unused)) static)
-
-static hc_onnx_name *find_name(hc_importer *importer, const char *text) {
-    return RB_FIND(hc_onnx_names, &importer->names, &((hc_onnx_name){.text = hc_proto_text(text)}));
-}
-
-static hc_status define(hc_importer *importer, const char *text, hc_value *value) {
-    hc_onnx_name *name = hc_arena_alloc(&importer->graph->arena, 1, sizeof *name);
-    if (!name) return HC_NO_MEMORY;
-    *name = (hc_onnx_name){.text = hc_proto_text(text), .value = value};
-    HC_REQUIRE(!RB_INSERT(hc_onnx_names, &importer->names, name), HC_INVALID,
-               "the value \"%s\" is defined twice", name->text);
-    return HC_OK;
-}
-
-static hc_status look_up(hc_importer *importer, const char *text, const char *user,
-                         hc_value **value) {
-    const hc_onnx_name *name = find_name(importer, text);
-    HC_REQUIRE(name, HC_INVALID, "\"%s\" needs the value \"%s\", which nothing before it produces",
-               user, hc_proto_text(text));
-    HC_REQUIRE(name->value, HC_INVALID,
-               "\"%s\" needs the value \"%s\", an optional output that is not supported", user,
-               text);
-    *value = name->value;
-    return HC_OK;
-}
-
-static bool is_standard(const char *domain) {
+bool hc_onnx_is_standard(const char *domain) {
     return !domain || !*domain || strcmp(domain, "ai.onnx") == 0;
 }
 
-static int64_t opset_of(const Hc__Onnx__ModelProto *model, const char *domain) {
-    for (size_t i = 0; i < model->n_opset_import; i++) {
-        const char *listed = model->opset_import[i]->domain;
-        if (is_standard(domain) ? is_standard(listed) : strcmp(hc_proto_text(listed), domain) == 0)
-            return model->opset_import[i]->version;
-    }
+static bool same_text(const char *a, const char *b) {
+    return strcmp(hc_proto_text(a), hc_proto_text(b)) == 0;
+}
+
+static bool same_domain(const char *a, const char *b) {
+    return hc_onnx_is_standard(a) ? hc_onnx_is_standard(b) : same_text(a, b);
+}
+
+static int64_t version_in(Hc__Onnx__OperatorSetIdProto *const *sets, size_t count,
+                          const char *domain) {
+    for (size_t i = 0; i < count; i++)
+        if (same_domain(sets[i]->domain, domain)) return sets[i]->version;
     return 0;
 }
 
-/* Nodes need no name in ONNX, but their first output has one. */
-static const char *name_of(const onnx_node *node) {
-    return node->name && *node->name ? node->name : node->n_output ? node->output[0] : "";
+static int64_t opset_of(const hc_onnx_scope *scope, const char *domain) {
+    const onnx_function *f = scope->function;
+    const onnx_model *model = scope->importer->model;
+    int64_t own = f ? version_in(f->opset_import, f->n_opset_import, domain) : 0;
+    return own ? own : version_in(model->opset_import, model->n_opset_import, domain);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): the depth is limited
-static hc_status list_unsupported(hc_importer *importer, const Hc__Onnx__ModelProto *model,
-                                  const onnx_graph *graph, int depth) {
-    HC_REQUIRE(depth <= DEEPEST_SUBGRAPH, HC_INVALID, "its graphs are nested more than %d deep",
-               DEEPEST_SUBGRAPH);
-    for (size_t i = 0; i < graph->n_node; i++) {
-        const onnx_node *node = graph->node[i];
-        if (!is_standard(node->domain) || !hc_onnx_supports(hc_proto_text(node->op_type))) {
-            char type[512];
-            snprintf(type, sizeof type, "%s::%lld::%s",
-                     is_standard(node->domain) ? "ai.onnx" : node->domain,
-                     (long long)opset_of(model, node->domain), hc_proto_text(node->op_type));
-            importer->unsupported_count++;
-            if (importer->options->on_unsupported)
-                importer->options->on_unsupported(importer->options->context, name_of(node), type);
-        }
-        for (size_t j = 0; j < node->n_attribute; j++) {
-            const onnx_attribute *a = node->attribute[j];
-            onnx_graph *inner;
-            if (!a->has_g) continue;
-            HC_TRY(hc_proto_unpack(&hc__onnx__graph_proto__descriptor, a->g.data, a->g.len,
-                                   &importer->graph->arena, &inner));
-            HC_TRY(list_unsupported(importer, model, inner, depth + 1));
-        }
+const onnx_attribute *hc_onnx_attribute(const hc_onnx_call *call, const char *name) {
+    for (size_t i = 0; i < call->attribute_count; i++)
+        if (same_text(call->attributes[i].name, name)) return &call->attributes[i];
+    return NULL;
+}
+
+/* What the call gave for one of its function's attributes, or else the default, or NULL. */
+static const onnx_attribute *argument_named(const hc_onnx_scope *scope, const char *name) {
+    const onnx_attribute *given = scope->caller ? hc_onnx_attribute(scope->caller, name) : NULL;
+    for (size_t i = 0; !given && scope->function && i < scope->function->n_attribute_proto; i++)
+        if (same_text(scope->function->attribute_proto[i]->name, name))
+            given = scope->function->attribute_proto[i];
+    return given;
+}
+
+static hc_status gather_attributes(hc_onnx_call *call) {
+    call->attributes =
+        hc_arena_alloc(&call->scope->graph->arena, call->node->n_attribute, sizeof(onnx_attribute));
+    if (!call->attributes) return HC_NO_MEMORY;
+    for (size_t i = 0; i < call->node->n_attribute; i++) {
+        const onnx_attribute *own = call->node->attribute[i];
+        const onnx_attribute *a = *hc_proto_text(own->ref_attr_name)
+                                      ? argument_named(call->scope, own->ref_attr_name)
+                                      : own;
+        if (!a) continue;
+        call->attributes[call->attribute_count] = *a;
+        call->attributes[call->attribute_count++].name = own->name;
     }
     return HC_OK;
 }
 
-static hc_status choose_shape(const hc_importer *importer, const onnx_value_info *info,
-                              hc_input_shape *shape) {
-    const Hc__Onnx__TensorShapeProto *declared = info->type->tensor_type->shape;
-    hc_input_shape own = {hc_proto_text(info->name), declared ? declared->n_dim : 0, {0}};
-    HC_REQUIRE(own.rank <= HC_MAX_RANK, HC_INVALID, "it has %zu dimensions, and the limit is %d",
-               own.rank, HC_MAX_RANK);
-    bool complete = declared;
-    for (size_t d = 0; d < own.rank; d++) {
-        own.dims[d] = declared->dim[d]->has_dim_value ? declared->dim[d]->dim_value : -1;
-        complete &= own.dims[d] >= 0;
+static const onnx_function *function_for(const onnx_model *model, const onnx_node *node) {
+    for (size_t i = 0; i < model->n_functions; i++) {
+        const onnx_function *f = model->functions[i];
+        if (same_text(f->name, node->op_type) && same_domain(f->domain, node->domain) &&
+            same_text(f->overload, node->overload))
+            return f;
     }
-    const hc_input_shape *given = NULL;
-    for (size_t i = 0; i < importer->options->shape_count; i++)
-        if (strcmp(importer->options->shapes[i].name, own.name) == 0)
-            given = &importer->options->shapes[i];
-    HC_REQUIRE(given || complete, HC_INVALID,
-               "its shape, %s, is not fixed; set it with --input_shape=\"%s:...\"",
-               declared ? HC_DIMS(own.dims, own.rank) : "which the model does not give", own.name);
-    bool agrees = !given || !declared || given->rank == own.rank;
-    for (size_t d = 0; given && agrees && d < own.rank; d++)
-        agrees = own.dims[d] < 0 || own.dims[d] == given->dims[d];
-    HC_REQUIRE(agrees, HC_INVALID, "--input_shape gives %s, and the model has %s",
-               HC_DIMS(given->dims, given->rank), HC_DIMS(own.dims, own.rank));
-    *shape = given ? *given : own;
+    return NULL;
+}
+
+static hc_status inline_function(const hc_onnx_call *call, const onnx_function *f) {
+    hc_onnx_scope inner = {call->scope->importer, call->scope->graph, .caller = call, .function = f,
+                           .depth = call->scope->depth + 1};
+    HC_REQUIRE((size_t)call->spec.input_count <= f->n_input &&
+                   (size_t)call->spec.output_count <= f->n_output,
+               HC_INVALID, "node \"%s\" has more inputs or outputs than the function %s",
+               call->spec.name, f->name);
+    for (size_t i = 0; i < f->n_input; i++)
+        HC_TRY(hc_onnx_define(&inner, f->input[i],
+                              i < (size_t)call->spec.input_count ? call->spec.inputs[i] : NULL));
+    HC_TRY(hc_onnx_import_nodes(&inner, f->node, f->n_node));
+    for (int i = 0; i < call->spec.output_count; i++)
+        HC_TRY(hc_onnx_look_up(&inner, f->output[i], &call->outputs[i]));
     return HC_OK;
 }
 
-static hc_status import_input(hc_importer *importer, const onnx_value_info *info) {
-    hc_graph *graph = importer->graph;
-    hc_input_shape shape;
-    hc_dtype dtype;
-    hc_value *value;
-    HC_REQUIRE(info->type && info->type->tensor_type, HC_INVALID, "it is not a tensor");
-    HC_TRY(hc_onnx_dtype(info->type->tensor_type->elem_type, &dtype));
-    HC_TRY(choose_shape(importer, info, &shape));
-    HC_TRY(hc_graph_add_value(graph, shape.name, dtype, shape.rank, shape.dims, NULL, &value));
-    HC_TRY(hc_graph_set_input(graph, graph->inputs.count,
-                              (hc_port){shape.name, value, ACL_FORMAT_ND}));
-    return define(importer, info->name, value);
+/* Nodes need no name in ONNX, but their first output has one. Inside a function, the call's goes
+ * first. */
+static const char *name_of(const hc_onnx_scope *scope, const onnx_node *node) {
+    const char *own = *hc_proto_text(node->name) ? node->name
+                      : node->n_output           ? node->output[0]
+                                                 : "";
+    return scope->caller
+               ? hc_arena_printf(&scope->graph->arena, "%s/%s", scope->caller->spec.name, own)
+               : own;
 }
 
-/* Older models list their weights as inputs too. */
-static bool is_weight(hc_importer *importer, const onnx_value_info *info) {
-    const hc_onnx_name *name = find_name(importer, info->name);
-    return name && hc_is_constant(name->value);
-}
-
-static hc_status check_shape_names(hc_importer *importer, const onnx_graph *source) {
-    for (size_t i = 0; i < importer->options->shape_count; i++) {
-        const char *wanted = importer->options->shapes[i].name;
-        char names[HC_MESSAGE_SIZE / 2] = "";
-        bool found = false;
-        for (size_t j = 0; j < source->n_input; j++) {
-            if (is_weight(importer, source->input[j])) continue;
-            const char *name = hc_proto_text(source->input[j]->name);
-            size_t used = strlen(names);
-            snprintf(names + used, sizeof names - used, "%s\"%s\"", used ? ", " : "", name);
-            found |= strcmp(name, wanted) == 0;
-        }
-        HC_REQUIRE(found, HC_INVALID, "--input_shape names \"%s\", and the model's inputs are %s",
-                   wanted, names);
-    }
-    return HC_OK;
-}
-
-static hc_status import_node(hc_importer *importer, const onnx_node *node) {
+static hc_status gather_operands(hc_onnx_call *call) {
+    const onnx_node *node = call->node;
     size_t inputs = node->n_input, outputs = node->n_output;
-    while (inputs > 0 && !*node->input[inputs - 1]) inputs--;
     while (outputs > 0 && !*node->output[outputs - 1]) outputs--;
     HC_REQUIRE(outputs > 0 && inputs + outputs <= HC_MAX_NODE_PORTS, HC_INVALID,
-               "node \"%s\" has %zu inputs and %zu outputs", name_of(node), inputs, outputs);
-    hc_value **values =
-        hc_arena_alloc(&importer->graph->arena, inputs + outputs, sizeof(hc_value *));
+               "it has %zu inputs and %zu outputs", inputs, outputs);
+    hc_value **values = hc_graph_value_list(call->scope->graph, inputs + outputs);
     if (!values) return HC_NO_MEMORY;
+    call->outputs = values + inputs;
     for (size_t i = 0; i < inputs; i++)
-        if (*node->input[i]) HC_TRY(look_up(importer, node->input[i], name_of(node), &values[i]));
-    hc_node_spec spec = {.name = name_of(node),
-                         .inputs = values,
-                         .input_count = (int)inputs,
-                         .output_count = (int)outputs};
-    HC_TRY(hc_onnx_translate(importer, node, spec, values + inputs));
-    for (size_t i = 0; i < outputs; i++)
-        if (*node->output[i]) HC_TRY(define(importer, node->output[i], values[inputs + i]));
+        if (*node->input[i]) HC_TRY(hc_onnx_look_up(call->scope, node->input[i], &values[i]));
+    while (inputs > 0 && !values[inputs - 1]) inputs--;
+    call->spec = (hc_node_spec){.name = call->spec.name,
+                                .inputs = values,
+                                .input_count = (int)inputs,
+                                .output_count = (int)outputs};
+    return gather_attributes(call);
+}
+
+static hc_status import_node(hc_onnx_scope *scope, const onnx_node *node) {
+    hc_onnx_call call = {scope, node, opset_of(scope, node->domain),
+                         .spec.name = name_of(scope, node)};
+    const onnx_function *function = function_for(scope->importer->model, node);
+    if (!call.spec.name) return HC_NO_MEMORY;
+    hc_status status = gather_operands(&call);
+    if (status == HC_OK && function)
+        HC_TRY(inline_function(&call, function));
+    else if (status == HC_OK)
+        status = hc_onnx_translate(&call);
+    if (status != HC_OK)
+        return hc_fail_within(status, "node \"%s\" (%s)", call.spec.name,
+                              hc_proto_text(node->op_type));
+    for (int i = 0; i < call.spec.output_count; i++) {
+        if (!*node->output[i]) continue;
+        if (hc_is_open(call.outputs[i]) && call.outputs[i]->producer)
+            call.outputs[i]->name = node->output[i];
+        if (call.outputs[i]) HC_TRY(hc_onnx_define(scope, node->output[i], call.outputs[i]));
+    }
     return HC_OK;
+}
+
+hc_status hc_onnx_import_nodes(hc_onnx_scope *scope, onnx_node *const *nodes, size_t count) {
+    HC_REQUIRE(scope->depth <= HC_MAX_NESTING, HC_INVALID,
+               "graphs and functions are nested more than %d deep", HC_MAX_NESTING);
+    HC_REQUIRE((scope->importer->node_count += count) <= HC_MAX_VALUES, HC_INVALID,
+               "the model has more than %d nodes", HC_MAX_VALUES);
+    for (size_t i = 0; i < count; i++) {
+        if (scope->depth == 0)
+            hc_compile_progress(scope->importer->options, "Reading nodes", i, count);
+        HC_TRY(import_node(scope, nodes[i]));
+    }
+    return HC_OK;
+}
+
+hc_status hc_onnx_import_weights(hc_onnx_scope *scope, const onnx_graph *source) {
+    for (size_t i = 0; i < source->n_initializer; i++) {
+        const onnx_tensor *tensor = source->initializer[i];
+        hc_value *value;
+        HC_TRY(hc_onnx_constant(scope, tensor, hc_proto_text(tensor->name), &value));
+        HC_TRY(hc_onnx_define(scope, tensor->name, value));
+    }
+    return HC_OK;
+}
+
+/* Leaves the type undefined, and the shape free, where the model does not give them. */
+static hc_status read_port(const onnx_value_info *info, hc_port *port) {
+    *port = HC_OPEN_PORT(hc_proto_text(info->name), NULL);
+    if (!info->type) return HC_OK;
+    HC_REQUIRE(info->type->tensor_type || !info->type->base.n_unknown_fields, HC_UNSUPPORTED,
+               "it is not a tensor; sequences, maps and optionals are not supported");
+    const Hc__Onnx__TypeProto__Tensor *type = info->type->tensor_type;
+    if (type && type->elem_type) HC_TRY(hc_onnx_dtype(type->elem_type, &port->dtype));
+    if (!type || !type->shape) return HC_OK;
+    HC_REQUIRE(type->shape->n_dim <= HC_MAX_RANK, HC_UNSUPPORTED,
+               "it has %zu dimensions, and the limit is %d", type->shape->n_dim, HC_MAX_RANK);
+    port->range.rank = (int)type->shape->n_dim;
+    for (int d = 0; d < port->range.rank; d++) {
+        bool fixed = type->shape->dim[d]->has_dim_value && type->shape->dim[d]->dim_value >= 0;
+        port->range.low[d] = fixed ? type->shape->dim[d]->dim_value : 0;
+        port->range.high[d] = fixed ? port->range.low[d] : HC_NO_BOUND;
+    }
+    return hc_range_check(&port->range);
+}
+
+static hc_status import_output(hc_onnx_scope *scope, const onnx_value_info *info) {
+    hc_port port;
+    HC_TRY(read_port(info, &port));
+    HC_TRY(hc_onnx_look_up(scope, port.name, &port.value));
+    HC_REQUIRE(port.value, HC_INVALID, "it is absent");
+    return hc_graph_set_output(scope->graph, scope->graph->outputs.count, port);
+}
+
+hc_status hc_onnx_import_outputs(hc_onnx_scope *scope, const onnx_graph *source) {
+    for (size_t i = 0; i < source->n_output; i++) {
+        hc_status status = import_output(scope, source->output[i]);
+        if (status != HC_OK)
+            return hc_fail_within(status, "output \"%s\"", hc_proto_text(source->output[i]->name));
+    }
+    return hc_graph_check_ports(scope->graph);
+}
+
+static hc_status import_input(hc_onnx_scope *scope, const onnx_value_info *info) {
+    hc_port port;
+    hc_value *value;
+    HC_TRY(read_port(info, &port));
+    HC_REQUIRE(port.dtype != ACL_DT_UNDEFINED, HC_INVALID, "it has no type");
+    HC_TRY(hc_graph_add_open_input(scope->graph, port, &value));
+    return hc_onnx_define(scope, port.name, value);
 }
 
 static hc_status import_graph(hc_importer *importer, const onnx_graph *source) {
-    hc_value *value;
-    for (size_t i = 0; i < source->n_initializer; i++) {
-        const onnx_tensor *tensor = source->initializer[i];
-        HC_TRY(hc_onnx_constant(importer, tensor, hc_proto_text(tensor->name), &value));
-        HC_TRY(define(importer, tensor->name, value));
-    }
-    HC_TRY(check_shape_names(importer, source));
+    hc_onnx_scope scope = {importer, importer->graph};
+    HC_TRY(hc_onnx_import_weights(&scope, source));
     for (size_t i = 0; i < source->n_input; i++) {
-        hc_status status = is_weight(importer, source->input[i])
-                               ? HC_OK
-                               : import_input(importer, source->input[i]);
-        if (status != HC_OK)
-            return hc_fail_within(status, "input \"%s\"", hc_proto_text(source->input[i]->name));
+        const char *name = hc_proto_text(source->input[i]->name);
+        /* Older models list their weights as inputs too. */
+        hc_status status =
+            hc_onnx_is_defined(&scope, name) ? HC_OK : import_input(&scope, source->input[i]);
+        if (status != HC_OK) return hc_fail_within(status, "input \"%s\"", name);
     }
-    for (size_t i = 0; i < source->n_node; i++) HC_TRY(import_node(importer, source->node[i]));
-    for (size_t i = 0; i < source->n_output; i++) {
-        const char *name = hc_proto_text(source->output[i]->name);
-        HC_TRY(look_up(importer, name, "the graph's output", &value));
-        HC_TRY(hc_graph_set_output(importer->graph, i, (hc_port){name, value, ACL_FORMAT_ND}));
-    }
-    return hc_graph_check_ports(importer->graph);
+    HC_TRY(hc_onnx_import_nodes(&scope, source->node, source->n_node));
+    return hc_onnx_import_outputs(&scope, source);
 }
 
 static hc_status import_model(hc_importer *importer, const hc_bytes *file) {
-    Hc__Onnx__ModelProto *model;
+    onnx_model *model;
     hc_status status = hc_proto_unpack(&hc__onnx__model_proto__descriptor, file->data, file->size,
                                        &importer->graph->arena, &model);
     if (status == HC_NO_MEMORY) return status;
     HC_REQUIRE(status == HC_OK && model->graph && model->n_opset_import, ACL_ERROR_PARSE_FILE,
                "%s is not an ONNX model, or is truncated or damaged", importer->path);
-    importer->opset = opset_of(model, NULL);
-    HC_TRY(list_unsupported(importer, model, model->graph, 0));
-    HC_REQUIRE(!importer->unsupported_count, ACL_ERROR_OP_NOT_FOUND,
-               "%zu of the model's nodes have unsupported operators", importer->unsupported_count);
-    HC_REQUIRE(importer->opset >= OLDEST_OPSET, HC_INVALID,
-               "the model uses opset %lld, and the oldest supported is %d",
-               (long long)importer->opset, OLDEST_OPSET);
-    hc_log(ACL_INFO, "%s: opset %lld, %zu nodes", importer->path, (long long)importer->opset,
+    hc_bytes_evict(file, file->data, file->size);
+    hc_log(ACL_INFO, "%s: opset %lld, %zu nodes", importer->path,
+           (long long)version_in(model->opset_import, model->n_opset_import, NULL),
            model->graph->n_node);
-    importer->graph->name =
-        model->graph->name && *model->graph->name ? model->graph->name : "model";
+    importer->model = model;
+    importer->graph->name = *hc_proto_text(model->graph->name) ? model->graph->name : "model";
+    importer->graph->disabled = importer->options->disabled;
     return import_graph(importer, model->graph);
 }
 
-hc_status hc_onnx_import(const char *path, const hc_onnx_options *options, hc_graph **graph) {
+hc_status hc_onnx_import(const char *path, const hc_compile_options *options, hc_graph **graph) {
     hc_importer importer = {.path = path, .options = options};
     hc_bytes *file;
     HC_TRY(hc_bytes_map(path, &file));
@@ -229,9 +247,5 @@ hc_status hc_onnx_import(const char *path, const hc_onnx_options *options, hc_gr
     if (status == HC_OK) status = import_model(&importer, file);
     hc_release(file);
     hc_free(importer.files.items);
-    if (status == HC_OK)
-        *graph = importer.graph;
-    else
-        hc_release(importer.graph);
-    return status;
+    return hc_graph_finish(status, importer.graph, graph);
 }

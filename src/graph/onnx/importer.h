@@ -7,7 +7,9 @@
 #include "onnx.pb-c.h"
 
 typedef Hc__Onnx__AttributeProto onnx_attribute;
+typedef Hc__Onnx__FunctionProto onnx_function;
 typedef Hc__Onnx__GraphProto onnx_graph;
+typedef Hc__Onnx__ModelProto onnx_model;
 typedef Hc__Onnx__NodeProto onnx_node;
 typedef Hc__Onnx__TensorProto onnx_tensor;
 typedef Hc__Onnx__ValueInfoProto onnx_value_info;
@@ -19,19 +21,63 @@ typedef struct hc_external_file {
 
 typedef struct hc_importer {
     const char *path;
-    const hc_onnx_options *options;
-    hc_graph *graph; /* its arena also holds the parsed model */
-    int64_t opset;
-    RB_HEAD(hc_onnx_names, hc_onnx_name) names;
+    const hc_compile_options *options;
+    const onnx_model *model;
+    hc_graph *graph; /* the outermost. Its arena also holds the parsed model. */
     HC_VECTOR(hc_external_file) files;
-    size_t unsupported_count;
+    size_t node_count;
 } hc_importer;
 
+typedef struct hc_onnx_call hc_onnx_call;
+
+/* The names of one graph, subgraph or function call. */
+typedef struct hc_onnx_scope {
+    hc_importer *importer;
+    hc_graph *graph;
+    RB_HEAD(hc_onnx_names, hc_onnx_name) names;
+    struct hc_onnx_scope *outer;    /* for a subgraph, which can see its names */
+    HC_VECTOR(hc_value *) captures; /* values of `outer` that have become inputs here */
+    const hc_onnx_call *caller;     /* inside a function */
+    const onnx_function *function;
+    int depth;
+} hc_onnx_scope;
+
+/* One node on its way in. */
+struct hc_onnx_call {
+    hc_onnx_scope *scope;
+    const onnx_node *node;
+    int64_t opset;
+    size_t attribute_count;
+    onnx_attribute *attributes; /* with references to a function's own filled in */
+    hc_node_spec spec;          /* with the name, the inputs and the counts */
+    hc_value **outputs;
+};
+
+/* ---- scope.c ---- */
+
+/* NULL stands for an optional value that is absent. */
+hc_status hc_onnx_define(hc_onnx_scope *scope, const char *name, hc_value *value);
+bool hc_onnx_is_defined(hc_onnx_scope *scope, const char *name);
+hc_status hc_onnx_look_up(hc_onnx_scope *scope, const char *name, hc_value **value);
+
+/* ---- tensors.c ---- */
+
 hc_status hc_onnx_dtype(int64_t onnx_type, hc_dtype *dtype);
-hc_status hc_onnx_constant(hc_importer *importer, const onnx_tensor *tensor, const char *name,
+hc_status hc_onnx_constant(const hc_onnx_scope *scope, const onnx_tensor *tensor, const char *name,
                            hc_value **value);
 
-bool hc_onnx_supports(const char *op_type);
-/* `spec` comes with the name, inputs and counts filled in. */
-hc_status hc_onnx_translate(hc_importer *importer, const onnx_node *node, hc_node_spec spec,
-                            hc_value **outputs);
+/* ---- import.c ---- */
+
+hc_status hc_onnx_import_weights(hc_onnx_scope *scope, const onnx_graph *source);
+/* Once the inputs are defined. */
+hc_status hc_onnx_import_nodes(hc_onnx_scope *scope, onnx_node *const *nodes, size_t count);
+hc_status hc_onnx_import_outputs(hc_onnx_scope *scope, const onnx_graph *source);
+
+/* ---- nodes.c, control.c ---- */
+
+const onnx_attribute *hc_onnx_attribute(const hc_onnx_call *call, const char *name);
+bool hc_onnx_is_standard(const char *domain);
+hc_status hc_onnx_translate(hc_onnx_call *call);
+hc_status hc_onnx_if(hc_onnx_call *call);
+hc_status hc_onnx_loop(hc_onnx_call *call);
+hc_status hc_onnx_scan(hc_onnx_call *call);

@@ -1,21 +1,8 @@
 /* Importing an ONNX model. */
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/options.h"
 
-typedef struct hc_input_shape {
-    const char *name;
-    size_t rank;
-    int64_t dims[HC_MAX_RANK];
-} hc_input_shape;
-
-typedef struct hc_onnx_options {
-    const hc_input_shape *shapes;
-    size_t shape_count;
-    /* Hears of every unsupported node, before the import fails with ACL_ERROR_OP_NOT_FOUND. The
-     * type is written as domain::opset::name. */
-    void (*on_unsupported)(void *context, const char *node, const char *type);
-    void *context;
-} hc_onnx_options;
-
-hc_status hc_onnx_import(const char *path, const hc_onnx_options *options, hc_graph **graph);
+/* The graph is open, and has a node for each of the model's that is not constant. An operator that
+ * we lack becomes an hc_unknown node, which hc_compile refuses if anything needs it. */
+hc_status hc_onnx_import(const char *path, const hc_compile_options *options, hc_graph **graph);

@@ -17,10 +17,15 @@ hc_status hc_onnx_dtype(int64_t onnx_type, hc_dtype *dtype) {
         ACL_INT32,        ACL_INT64,  ACL_STRING,    ACL_BOOL,       ACL_FLOAT16, ACL_DOUBLE,
         ACL_UINT32,       ACL_UINT64, ACL_COMPLEX64, ACL_COMPLEX128, ACL_BF16,
     };
+    static const char *const narrow_types[] = {
+        "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "uint4",
+        "int4",          "float4_e2m1",     "float8_e8m0", "uint2",           "int2",
+        "float6_e2m3",   "float6_e3m2"};
     *dtype = (uint64_t)onnx_type < HC_COUNT(types) ? types[onnx_type] : ACL_DT_UNDEFINED;
-    HC_REQUIRE(hc_dtype_in(*dtype, HC_STORABLE), HC_INVALID,
+    uint64_t narrow = (uint64_t)onnx_type - HC_COUNT(types);
+    HC_REQUIRE(hc_dtype_in(*dtype, HC_STORABLE), HC_UNSUPPORTED,
                "ONNX element type %lld (%s) is not supported", (long long)onnx_type,
-               hc_dtype_name(*dtype));
+               narrow < HC_COUNT(narrow_types) ? narrow_types[narrow] : hc_dtype_name(*dtype));
     return HC_OK;
 }
 
@@ -125,11 +130,10 @@ static hc_status read_tensor(hc_importer *importer, const onnx_tensor *source, h
     return HC_OK;
 }
 
-hc_status hc_onnx_constant(hc_importer *importer, const onnx_tensor *tensor, const char *name,
+hc_status hc_onnx_constant(const hc_onnx_scope *scope, const onnx_tensor *tensor, const char *name,
                            hc_value **value) {
     hc_tensor t;
-    hc_status status = read_tensor(importer, tensor, &t);
+    hc_status status = read_tensor(scope->importer, tensor, &t);
     if (status != HC_OK) return hc_fail_within(status, "tensor \"%s\"", name);
-    return hc_graph_add_value(importer->graph, name, t.dtype, (size_t)t.rank, t.dims, t.data,
-                              value);
+    return hc_graph_add_value(scope->graph, name, t.dtype, (size_t)t.rank, t.dims, t.data, value);
 }

@@ -22,10 +22,12 @@ hc_status hc_optimize(hc_graph *graph) {
     hc_graph_drop_unused(graph);
     size_t before = graph->nodes.count;
     /* Patterns go first, so that no part of one is fused into a neighbour. */
-    HC_TRY(sweep(
-        graph, (rule *[]){hc_recognise_gelu, hc_recognise_layer_norm, hc_fuse_norm_affine, NULL}));
-    HC_TRY(sweep(graph, (rule *[]){hc_fold_channel_affine, hc_fuse_scale, hc_fuse_addition,
-                                   hc_fuse_activation, NULL}));
+    if (hc_graph_optimizes(graph, HC_OPTIMIZE_PATTERNS))
+        HC_TRY(sweep(graph, (rule *[]){hc_recognise_gelu, hc_recognise_layer_norm,
+                                       hc_recognise_log_softmax, hc_fuse_norm_affine, NULL}));
+    if (hc_graph_optimizes(graph, HC_OPTIMIZE_FUSION))
+        HC_TRY(sweep(graph, (rule *[]){hc_fold_channel_affine, hc_fuse_scale, hc_fuse_addition,
+                                       hc_fuse_activation, NULL}));
     hc_log(ACL_INFO, "%s: %zu nodes after constant folding, %zu after fusion", graph->name, before,
            graph->nodes.count);
     return HC_OK;

@@ -81,6 +81,34 @@ hc_status hc_recognise_layer_norm(hc_graph *graph, hc_node *node) {
     return hc_graph_rewrite(graph, node, &spec);
 }
 
+/* For `value` = a reduction of x over one axis, with that axis kept: the axis. Otherwise -1. */
+static int reduced_axis(const hc_value *value, const char *op, const hc_value *x) {
+    int axis = -1;
+    if (!x || argument_of(value, op) != x || value->tensor.rank != x->tensor.rank) return -1;
+    for (int d = 0; d < x->tensor.rank; d++) {
+        if (value->tensor.dims[d] == x->tensor.dims[d]) continue;
+        if (axis >= 0) return -1;
+        axis = d;
+    }
+    return axis;
+}
+
+/* d - log(sum(exp(d))), where d = x - max(x). The kernel keeps what adding to 1 would round off. */
+hc_status hc_recognise_log_softmax(hc_graph *graph, hc_node *node) {
+    if (!hc_node_is_plain(node, "Sub") || !hc_node_is_plain(node->inputs[0]->producer, "Sub"))
+        return HC_OK;
+    hc_value *const *parts = node->inputs[0]->producer->inputs;
+    const hc_value *sum = argument_of(node->inputs[1], "Log"),
+                   *powers = argument_of(sum, "ReduceSum");
+    int axis = reduced_axis(parts[1], "ReduceMax", parts[0]);
+    if (axis < 0 || reduced_axis(sum, "ReduceSum", powers) != axis ||
+        argument_of(powers, "Exp") != node->inputs[0])
+        return HC_OK;
+    return hc_graph_rewrite(graph, node,
+                            &(hc_node_spec){hc_op_find("LogSoftmax"), node->name,
+                                            HC_ATTRS(HC_INT("axis", axis)), parts, 1, 1});
+}
+
 hc_status hc_fuse_norm_affine(hc_graph *graph, hc_node *node) {
     int role = hc_node_is_plain(node, "Mul") ? SCALE : hc_node_is_plain(node, "Add") ? BIAS : 0;
     for (int side = 0; side < 2 && role; side++) {

@@ -100,6 +100,8 @@ typedef enum hc_type_rule {
     WHOLE(BitwiseAnd,     2, PROMOTES, HC_NONE, a & b) \
     WHOLE(BitwiseOr,      2, PROMOTES, HC_NONE, a | b) \
     WHOLE(BitwiseXor,     2, PROMOTES, HC_NONE, a ^ b) \
+    WHOLE(ShiftLeft,      2, PROMOTES, HC_NONE, (uint64_t)b < 64 ? (uint64_t)a << b : 0) \
+    WHOLE(ShiftRight,     2, PROMOTES, HC_NONE, a >> ((uint64_t)b < 64 ? b : 63)) \
     MIXED(Clip,           3, PROMOTES, HC_NONE, smaller(larger(a, b), c), HC_MIN(HC_MAX(a, b), c)) \
     MIXED(Where,          3, SELECTS,  HC_NONE, a != 0 ? b : c, a ? b : c) \
     MIXED(Threshold,      3, PROMOTES, HC_NONE, a <= b ? c : a, a <= b ? c : a) \

@@ -6,7 +6,10 @@
 #include "ops/walk.h"
 
 enum { DATA, INDICES, UPDATES };
-enum { REPLACE, ADD, MULTIPLY };
+enum { REPLACE };
+
+static const char *const reductions[] = {"none", "add", "mul", "max", "min", NULL};
+static const hc_function combiners[] = {0, HC_FN_Add, HC_FN_Mul, HC_FN_Max, HC_FN_Min};
 
 typedef struct state {
     int axis;
@@ -81,8 +84,7 @@ static void combine(const job *j, char *to, const char *from, int64_t length) {
         simd->load[compute][from_type](&terms,
                                        from + done * strides[0] * (int64_t)hc_dtype_size(from_type),
                                        strides[0], count);
-        hc_accumulate(simd->map[j->reduction == ADD ? HC_FN_Add : HC_FN_Mul][compute], &totals,
-                      &terms, count);
+        hc_accumulate(simd->map[combiners[j->reduction]][compute], &totals, &terms, count);
         simd->store[compute][to_type](target, strides[1], &totals, count);
     }
 }
@@ -156,8 +158,7 @@ static hc_status run_gather(const hc_args *args) {
 static hc_status infer_scatter(hc_kernel *k) {
     state *s = k->state;
     HC_TRY(infer_common(k));
-    HC_TRY(hc_attr_choice(k->attrs, "reduction", (const char *[]){"none", "add", "mul", NULL},
-                          &s->reduction));
+    HC_TRY(hc_attr_choice(k->attrs, "reduction", reductions, &s->reduction));
     HC_TRY(hc_check_dtype(&k->in[UPDATES], "the updates", HC_STORABLE));
     if (k->op->variant == BY_SLICE) {
         hc_tensor shape;

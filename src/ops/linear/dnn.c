@@ -118,6 +118,8 @@ static hc_status instantiate(primitive *p, const_dnnl_primitive_desc_t desc) {
     p->weights = *dnnl_primitive_desc_query_md(desc, dnnl_query_weights_md, 0);
     p->scratch = *dnnl_primitive_desc_query_md(desc, dnnl_query_scratchpad_md, 0);
     p->public.is_reference = strncmp(name, "ref", 3) == 0;
+    p->public.packed_form = XXH3_64bits_withSeed(
+        &p->weights, sizeof p->weights, XXH3_64bits(&p->plain_weights, sizeof p->plain_weights));
     p->public.packed_size = dnnl_memory_desc_get_size(&p->weights);
     p->public.scratch_size = dnnl_memory_desc_get_size(&p->scratch);
     DNN_TRY(dnnl_primitive_create(&p->compute, desc));

@@ -34,7 +34,8 @@ typedef struct hc_dnn_problem {
 typedef struct hc_dnn {
     hc_object object;
     size_t packed_size, scratch_size;
-    bool is_reference; /* correct, but hundreds of times slower than the rest */
+    uint64_t packed_form; /* a hash of how the weights are read and laid out */
+    bool is_reference;    /* correct, but hundreds of times slower than the rest */
 } hc_dnn;
 
 /* A reference to the primitive, from a bounded cache. */

@@ -61,7 +61,8 @@ static hc_status pack_weights(const hc_kernel *k, void *destination) {
 void hc_linear_finish_plan(hc_kernel *k) {
     hc_linear *s = k->state;
     if (s->problem.packs_weights && hc_linear_has_fixed_weights(k))
-        k->packing = (hc_packing){HC_WEIGHTS, s->dnn->packed_size, pack_weights};
+        k->packing =
+            (hc_packing){HC_WEIGHTS, s->dnn->packed_size, pack_weights, s->dnn->packed_form};
     else if (s->problem.packs_weights)
         s->packed = 1 + hc_kernel_scratch(k, s->dnn->packed_size);
     if (s->problem.has_bias) hc_kernel_stage_dense(k, &k->in[HC_BIAS], ACL_FLOAT);

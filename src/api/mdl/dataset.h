@@ -1,0 +1,23 @@
+/* The object behind an aclmdlDataset. */
+#pragma once
+
+#include "api/call.h"
+#include "graph/exec/binding.h"
+
+typedef struct hc_dataset_entry {
+    aclDataBuffer *buffer; /* a handle, which its owner may destroy at any time */
+    hc_tensor shape;       /* absent unless a description was set */
+    aclFormat format;
+    void *description; /* the handle that was last given out, which the dataset owns */
+} hc_dataset_entry;
+
+typedef struct hc_dataset {
+    hc_object object;
+    HC_VECTOR(hc_dataset_entry) entries;
+    hc_results *_Atomic results; /* of the last execution that it was the output of */
+} hc_dataset;
+
+/* The entry must exist. */
+hc_status hc_dataset_bind(const hc_dataset *set, size_t index, hc_binding *binding);
+/* Takes over the results, and points buffers that were NULL at the memory that they were given. */
+void hc_dataset_take_results(hc_dataset *set, hc_results *results);

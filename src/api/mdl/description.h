@@ -1,0 +1,16 @@
+/* The object behind an aclmdlDesc. */
+#pragma once
+
+#include "api/call.h"
+#include "graph/exec/signature.h"
+
+typedef struct hc_model_desc {
+    hc_object object;
+    hc_signature *signature; /* NULL until it is filled */
+} hc_model_desc;
+
+static inline const hc_signature *hc_arg_signature(hc_call *call, const aclmdlDesc *modelDesc) {
+    const hc_model_desc *d = hc_arg(call, HC_HANDLE_MODEL_DESC, modelDesc);
+    HC_EXPECT(call, d->signature, "the description is empty; fill it with aclmdlGetDesc");
+    return hc_call_ok(call) ? d->signature : NULL;
+}

@@ -1,0 +1,31 @@
+/* The object behind an aclTensorDesc. */
+#pragma once
+
+#include "acl/acl.h"
+#include "base/alloc.h"
+#include "base/object.h"
+
+typedef struct hc_described_shape {
+    size_t rank;
+    int64_t dims[ACL_MAX_DIM_CNT];
+} hc_described_shape;
+
+typedef struct hc_tensor_desc {
+    hc_object object;
+    aclDataType type;
+    aclFormat format, storage_format;
+    aclMemType placement;
+    hc_described_shape origin, storage;
+    size_t range_count;
+    int64_t (*ranges)[ACL_TENSOR_SHAPE_RANGE_NUM];
+    char *name;
+    void *constant;
+} hc_tensor_desc;
+
+static inline void hc_tensor_desc_destroy(void *self) {
+    hc_tensor_desc *d = self;
+    hc_free(d->ranges);
+    hc_free(d->name);
+    hc_free(d->constant);
+    hc_free(d);
+}

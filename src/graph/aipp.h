@@ -1,0 +1,16 @@
+/* Static AIPP: image preprocessing that is built into a model. lower/image.c does the work. */
+#pragma once
+
+#include "graph/graph.h"
+
+typedef struct hc_aipp_list {
+    size_t count;
+    hc_attrs *blocks; /* the settings of each aipp_op, as attributes of the Aipp composite */
+} hc_aipp_list;
+
+hc_status hc_aipp_read(const char *path, hc_arena *arena, hc_aipp_list *list);
+
+/* Completes the settings for a model input of this range, and checks that they produce it. */
+hc_status hc_aipp_fit(hc_arena *arena, hc_attrs *settings, const hc_port *input);
+/* Turns a shape of that input into the raw image's. The settings have been fitted. */
+hc_status hc_aipp_source_shape(hc_attrs settings, hc_shape_range *range);

@@ -1,0 +1,107 @@
+#include "graph/exec/weights.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "memory/heap.h"
+
+/* Weights are copied in pieces, each dropped from the file's mapping once it is read. */
+enum { UPLOAD_PIECE = 4 << 20 };
+
+static int by_content(const hc_weight *a, const hc_weight *b) {
+    if (a->digest != b->digest) return a->digest < b->digest ? -1 : 1;
+    return a->size < b->size ? -1 : a->size > b->size;
+}
+
+RB_GENERATE_INTERNAL(hc_weights, hc_weight, link, by_content, __attribute__((unused)) static)
+
+hc_status hc_upload_to(const hc_upload *upload, const hc_bytes *file, void *target) {
+    const char *source = upload->constant->tensor.data;
+    size_t total = hc_dense_bytes(&upload->constant->tensor);
+    if (upload->packer) HC_TRY(upload->packer->packing.pack(upload->packer, target));
+    for (size_t at = 0; at < total; at += UPLOAD_PIECE) {
+        size_t size = HC_MIN(UPLOAD_PIECE, total - at);
+        if (!upload->packer) memcpy((char *)target + at, source + at, size);
+        if (file) hc_bytes_evict(file, source + at, size);
+    }
+    return HC_OK;
+}
+
+static uint64_t digest_of(const hc_upload *upload) {
+    const hc_tensor *whole = &upload->constant->tensor;
+    uint64_t digest = upload->constant->digest ? upload->constant->digest
+                                               : XXH3_64bits(whole->data, hc_dense_bytes(whole));
+    if (!upload->packer) return digest;
+    const hc_tensor *view = &upload->packer->operands[upload->packer->packing.input];
+    int64_t form[3 + 2 * HC_MAX_RANK] = {(int64_t)upload->packer->packing.form, view->dtype,
+                                         (char *)view->data - (char *)whole->data};
+    for (int d = 0; d < view->rank; d++) {
+        form[3 + 2 * d] = view->dims[d];
+        form[4 + 2 * d] = view->strides[d];
+    }
+    return XXH3_64bits_withSeed(form, sizeof form, digest);
+}
+
+static void destroy_weight(void *self) {
+    hc_place_close(&((hc_weight *)self)->place);
+    hc_free(self);
+}
+
+hc_status hc_weight_store_get(hc_weight_store *store, const hc_upload *upload, const hc_bytes *file,
+                              hc_weight **result) {
+    hc_weight wanted = {.digest = digest_of(upload), .size = upload->size};
+    hc_weight *weight = RB_FIND(hc_weights, &store->weights, &wanted);
+    if (!weight) {
+        weight = hc_object_create(sizeof *weight, destroy_weight);
+        if (!weight) return HC_NO_MEMORY;
+        weight->digest = wanted.digest;
+        weight->size = wanted.size;
+        hc_status status = hc_heap_alloc_place(store->device, weight->size, &weight->place);
+        if (status == HC_OK) status = hc_upload_to(upload, file, hc_place_data(weight->place));
+        if (status != HC_OK) {
+            hc_release(weight);
+            return status;
+        }
+        RB_INSERT(hc_weights, &store->weights, weight);
+    }
+    *result = hc_retain(weight);
+    return HC_OK;
+}
+
+static hc_status adopt_constant(hc_weight_store *store, hc_graph *graph, hc_value *value,
+                                const hc_bytes *file) {
+    size_t size = hc_dense_bytes(&value->tensor);
+    if (size < HC_SHARED_WEIGHT_SIZE) {
+        value->tensor.data = hc_arena_copy(&graph->arena, value->tensor.data, size);
+        return value->tensor.data ? HC_OK : HC_NO_MEMORY;
+    }
+    hc_weight *weight;
+    HC_TRY(
+        hc_weight_store_get(store, &(hc_upload){.size = size, .constant = value}, file, &weight));
+    value->tensor.data = hc_place_data(weight->place);
+    value->digest = weight->digest;
+    hc_status status = hc_graph_keep(graph, weight);
+    hc_release(weight);
+    return status;
+}
+
+hc_status hc_weight_store_adopt(hc_weight_store *store, hc_graph *graph, const hc_bytes *file) {
+    for (size_t i = 0; i < graph->values.count; i++)
+        if (hc_is_constant(graph->values.items[i]))
+            HC_TRY(adopt_constant(store, graph, graph->values.items[i], file));
+    for (size_t n = 0; n < graph->nodes.count; n++)
+        for (int i = 0; i < HC_MAX_BODIES && graph->nodes.items[n]->bodies[i]; i++)
+            HC_TRY(hc_weight_store_adopt(store, graph->nodes.items[n]->bodies[i], file));
+    return HC_OK;
+}
+
+void hc_weight_store_sweep(hc_weight_store *store) {
+    hc_weight *weight, *next;
+    RB_FOREACH_SAFE (weight, hc_weights, &store->weights, next)
+        if (hc_is_unique(weight)) hc_release(RB_REMOVE(hc_weights, &store->weights, weight));
+}
+
+void hc_weight_store_clear(hc_weight_store *store) {
+    while (!RB_EMPTY(&store->weights))
+        hc_release(RB_REMOVE(hc_weights, &store->weights, RB_ROOT(&store->weights)));
+}

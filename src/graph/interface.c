@@ -1,0 +1,264 @@
+#include "graph/interface.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "graph/aipp.h"
+#include "graph/lower/composite.h"
+
+hc_status hc_ports_find(const hc_port *ports, size_t count, const char *role, const char *name,
+                        size_t *index) {
+    char names[HC_MESSAGE_SIZE / 4 * 3] = "";
+    for (*index = 0; *index < count; ++*index) {
+        if (strcmp(ports[*index].name, name) == 0) return HC_OK;
+        size_t used = strlen(names);
+        snprintf(names + used, sizeof names - used, "%s\"%s\"", used ? ", " : "",
+                 ports[*index].name);
+    }
+    return hc_fail(HC_INVALID, "the model has no %s named \"%s\"; its %ss are %s", role, name, role,
+                   count ? names : "none");
+}
+
+static hc_status find_input(const hc_graph *graph, const char *flag, const char *name,
+                            size_t *index) {
+    hc_status status =
+        hc_ports_find(graph->inputs.items, graph->inputs.count, "input", name, index);
+    return status == HC_OK ? HC_OK : hc_fail_within(status, "--%s", flag);
+}
+
+static bool is_fixed_at(const hc_shape_range *range, int d) {
+    return range->low[d] == range->high[d];
+}
+
+/* Gears may vary what the model fixes, since each one is tried at conversion. */
+static hc_status narrow(hc_port *port, const hc_shape_range *given, bool has_gears) {
+    hc_shape_range *own = &port->range, result = given->rank == HC_ANY_RANK ? *own : *given;
+    bool agrees = own->rank == HC_ANY_RANK || own->rank == result.rank;
+    for (int d = 0; agrees && d < own->rank; d++) {
+        if (!is_fixed_at(own, d) || (has_gears && !is_fixed_at(&result, d))) continue;
+        agrees = result.low[d] == own->low[d] && is_fixed_at(&result, d);
+    }
+    HC_REQUIRE(agrees, HC_INVALID, "input \"%s\": --input_shape gives %s, and the model has %s",
+               port->name, HC_RANGE(given), HC_RANGE(own));
+    *own = result;
+    return HC_OK;
+}
+
+static hc_status choose_ranges(const hc_graph *source, const hc_compile_options *options,
+                               hc_port *ports, size_t *named) {
+    for (size_t i = 0; i < options->shapes.count; i++) {
+        HC_TRY(find_input(source, "input_shape", options->shapes.items[i].name, &named[i]));
+        HC_TRY(narrow(&ports[named[i]], &options->shapes.items[i].range, options->gears.count));
+    }
+    for (size_t i = 0; i < source->inputs.count; i++) {
+        bool is_given =
+            hc_range_is_fixed(&ports[i].range) || (options->frees_shapes && !options->gears.count);
+        for (size_t n = 0; !is_given && n < options->shapes.count; n++) is_given = named[n] == i;
+        HC_REQUIRE(is_given, HC_INVALID,
+                   "input \"%s\": its shape, %s, is not fixed; set it with "
+                   "--input_shape=\"%s:...\", where -1 leaves a dimension free",
+                   ports[i].name, HC_RANGE(&ports[i].range), ports[i].name);
+    }
+    return HC_OK;
+}
+
+/* The variable dimensions take the key's numbers in the order of --input_shape. */
+static hc_status fill_gear(hc_compile_options *options, const int64_t *key, const size_t *named,
+                           hc_shape_range *shapes) {
+    const hc_gears *gears = &options->gears;
+    size_t taken = 0;
+    for (size_t n = 0; n < options->shapes.count; n++) {
+        hc_shape_range *shape = &shapes[named[n]];
+        for (int d = 0; d < shape->rank; d++)
+            if (!is_fixed_at(shape, d))
+                shape->low[d] = shape->high[d] = key[taken++ % gears->width];
+        HC_REQUIRE(shape->rank != HC_ANY_RANK && (gears->kind != HC_IMAGE_GEARS || taken % 2 == 0),
+                   HC_INVALID, "input \"%s\": %s does not suit these gears",
+                   options->shapes.items[n].name, HC_RANGE(&options->shapes.items[n].range));
+        HC_TRY(hc_range_check(shape));
+    }
+    HC_REQUIRE_CODED(options, taken > 0, "E10031",
+                     "there are gears, and no -1 in --input_shape for them to fill");
+    HC_REQUIRE(gears->kind != HC_DIMS_GEARS || taken == gears->width, HC_INVALID,
+               "each gear has %zu numbers, and --input_shape has %zu variable dimensions",
+               gears->width, taken);
+    return HC_OK;
+}
+
+/* Leaves each port with the range that its gears span. */
+static hc_status add_gears(hc_copier *c, hc_compile_options *options, hc_port *ports,
+                           const size_t *named) {
+    hc_gears *gears = &c->to->gears;
+    size_t inputs = c->from->inputs.count,
+           stride = inputs + hc_interface_output_count(c->from, options);
+    *gears = options->gears;
+    gears->keys =
+        hc_arena_copy(&c->to->arena, gears->keys, gears->count * gears->width * sizeof(int64_t));
+    gears->shapes = hc_arena_alloc(&c->to->arena, gears->count * stride, sizeof(hc_shape_range));
+    if (!gears->keys || !gears->shapes) return HC_NO_MEMORY;
+    for (size_t g = 0; g < gears->count; g++) {
+        for (size_t i = 0; i < inputs; i++) gears->shapes[g * stride + i] = ports[i].range;
+        HC_TRY(
+            fill_gear(options, gears->keys + g * gears->width, named, gears->shapes + g * stride));
+    }
+    for (size_t i = 0; i < inputs && gears->count; i++) {
+        ports[i].range = gears->shapes[i];
+        for (size_t g = 1; g < gears->count; g++)
+            hc_range_include(&ports[i].range, &gears->shapes[g * stride + i]);
+    }
+    return HC_OK;
+}
+
+static hc_status apply_aipp(hc_copier *c, hc_compile_options *options, hc_attrs settings,
+                            hc_port *ports, hc_node_spec *adapters) {
+    const char *name = hc_attr_string(settings, "related_input_name", NULL);
+    double position = hc_attr_real(settings, "related_input_rank", 0);
+    size_t index = position >= 0 ? (size_t)position : SIZE_MAX, inputs = c->from->inputs.count;
+    if (name) HC_TRY(hc_ports_find(ports, inputs, "input", name, &index));
+    HC_REQUIRE(index < inputs, HC_INVALID, "related_input_rank is %g, and the model has %zu inputs",
+               position, inputs);
+    hc_port *port = &ports[index];
+    HC_REQUIRE(!adapters[index].op, HC_INVALID,
+               "\"%s\" has another block, or is in --input_fp16_nodes", port->name);
+    HC_TRY(hc_aipp_fit(&options->arena, &settings, port));
+    HC_TRY(hc_aipp_source_shape(settings, &port->range));
+    for (size_t g = 0; g < c->to->gears.count; g++)
+        HC_TRY(hc_aipp_source_shape(
+            settings,
+            &c->to->gears
+                 .shapes[g * (inputs + hc_interface_output_count(c->from, options)) + index]));
+    adapters[index] = (hc_node_spec){&hc_composite_find("Aipp")->op, .attrs = settings};
+    port->dtype = ACL_UINT8;
+    port->format = ACL_FORMAT_NHWC;
+    port->has_aipp = true;
+    return HC_OK;
+}
+
+/* An adapter is a node between what the caller gives and what the model takes. */
+static hc_status choose_adapters(hc_copier *c, hc_compile_options *options, hc_port *ports,
+                                 hc_node_spec *adapters) {
+    for (size_t n = 0, i; n < options->fp16_inputs.count; n++) {
+        HC_TRY(find_input(c->from, "input_fp16_nodes", options->fp16_inputs.words[n], &i));
+        hc_dtype own = c->from->inputs.items[i].dtype;
+        HC_REQUIRE(hc_dtype_is_float(own), HC_INVALID, "--input_fp16_nodes: \"%s\" is %s",
+                   ports[i].name, hc_dtype_name(own));
+        adapters[i].op = hc_op_find("Cast");
+        HC_TRY(hc_attrs_merge(&options->arena, HC_NO_ATTRS, HC_ATTRS(HC_INT("to", own)),
+                              &adapters[i].attrs));
+        ports[i].dtype = ACL_FLOAT16;
+    }
+    hc_aipp_list aipp = {0};
+    if (options->aipp_path) HC_TRY(hc_aipp_read(options->aipp_path, &options->arena, &aipp));
+    for (size_t i = 0; i < aipp.count; i++) {
+        hc_status status = apply_aipp(c, options, aipp.blocks[i], ports, adapters);
+        if (status != HC_OK)
+            return hc_fail_within(status, "%s, block %zu", options->aipp_path, i + 1);
+    }
+    return HC_OK;
+}
+
+static void label_format(const hc_compile_options *options, hc_port *port) {
+    int rank = options->input_format == ACL_FORMAT_NCDHW ? 5 : 4;
+    if (options->has_input_format && options->input_format != ACL_FORMAT_ND &&
+        port->range.rank == rank && !port->has_aipp)
+        port->format = options->input_format;
+}
+
+hc_status hc_interface_add_inputs(hc_copier *c, hc_compile_options *options) {
+    size_t count = c->from->inputs.count;
+    hc_port *ports = hc_arena_copy(&options->arena, c->from->inputs.items, count * sizeof *ports);
+    hc_node_spec *adapters = hc_arena_alloc(&options->arena, count, sizeof *adapters);
+    size_t *named = hc_arena_alloc(&options->arena, options->shapes.count, sizeof *named);
+    if (!ports || !adapters || !named) return HC_NO_MEMORY;
+    HC_TRY(choose_ranges(c->from, options, ports, named));
+    HC_TRY(add_gears(c, options, ports, named));
+    HC_TRY(choose_adapters(c, options, ports, adapters));
+    for (size_t i = 0; i < count; i++) {
+        hc_value *given, **seen = &c->copies[ports[i].value->index];
+        label_format(options, &ports[i]);
+        HC_TRY(hc_graph_add_open_input(c->to, ports[i], &given));
+        *seen = given;
+        if (adapters[i].op)
+            HC_TRY(hc_graph_add_node(
+                c->to,
+                &(hc_node_spec){adapters[i].op, ports[i].name, adapters[i].attrs, &given, 1, 1},
+                seen));
+    }
+    return HC_OK;
+}
+
+size_t hc_interface_output_count(const hc_graph *source, const hc_compile_options *options) {
+    return options->out_nodes.count ? options->out_nodes.count : source->outputs.count;
+}
+
+/* Whether `text` is the value's own name, or its node's with ":" and its position there. */
+static bool is_called(const hc_value *value, const char *text) {
+    const hc_node *node = value->producer;
+    const char *colon = strrchr(text, ':');
+    if (strcmp(value->name, text) == 0) return true;
+    if (!node || !colon || !colon[1] || strspn(colon + 1, "0123456789") != strlen(colon + 1))
+        return false;
+    size_t length = (size_t)(colon - text), position = strtoul(colon + 1, NULL, 10);
+    for (const char *const *name = (const char *[]){node->name, value->name, NULL}; *name; name++)
+        if (strlen(*name) == length && memcmp(*name, text, length) == 0)
+            return position == value->index - node->outputs[0]->index;
+    return false;
+}
+
+static hc_status find_result(const hc_graph *graph, const char *text, hc_port *port) {
+    for (size_t n = graph->nodes.count; n-- > 0;) {
+        for (int i = 0; i < graph->nodes.items[n]->output_count; i++) {
+            hc_value *value = graph->nodes.items[n]->outputs[i];
+            if (!is_called(value, text)) continue;
+            *port = HC_OPEN_PORT(value->name, value);
+            for (size_t o = 0; o < graph->outputs.count; o++)
+                if (graph->outputs.items[o].value == value) *port = graph->outputs.items[o];
+            return HC_OK;
+        }
+    }
+    return hc_fail(HC_INVALID,
+                   "--out_nodes: \"%s\" is neither node:index nor a tensor's name in the model, or "
+                   "is a constant",
+                   text);
+}
+
+static hc_status apply_output_type(char *entry, hc_port *ports, size_t count) {
+    static const struct {
+        const char *name;
+        hc_dtype dtype;
+    } types[] = {{"FP32", ACL_FLOAT},    {"FP16", ACL_FLOAT16},  {"BF16", ACL_BF16},
+                 {"DOUBLE", ACL_DOUBLE}, {"UINT8", ACL_UINT8},   {"INT8", ACL_INT8},
+                 {"INT16", ACL_INT16},   {"UINT16", ACL_UINT16}, {"INT32", ACL_INT32},
+                 {"UINT32", ACL_UINT32}, {"INT64", ACL_INT64},   {"UINT64", ACL_UINT64}};
+    char *colon = strrchr(entry, ':'), *type = colon ? colon + 1 : entry;
+    size_t t = 0, matches = 0, unused;
+    while (t < HC_COUNT(types) && strcasecmp(types[t].name, type) != 0) t++;
+    HC_REQUIRE(t < HC_COUNT(types), HC_INVALID, "\"%s\" is not a type such as FP32, FP16 or UINT8",
+               type);
+    if (colon) *colon = 0;
+    for (hc_port *port = ports; port < ports + count; port++) {
+        if (colon && !is_called(port->value, entry) && strcmp(port->name, entry) != 0) continue;
+        port->dtype = types[t].dtype;
+        matches++;
+    }
+    return matches ? HC_OK : hc_ports_find(ports, count, "output", entry, &unused);
+}
+
+hc_status hc_interface_add_outputs(hc_copier *c, const hc_compile_options *options) {
+    size_t count = hc_interface_output_count(c->from, options);
+    hc_port *ports = hc_arena_alloc(&c->to->arena, count, sizeof *ports);
+    if (!ports) return HC_NO_MEMORY;
+    for (size_t i = 0; i < count; i++) {
+        if (options->out_nodes.count)
+            HC_TRY(find_result(c->from, options->out_nodes.words[i], &ports[i]));
+        else
+            ports[i] = c->from->outputs.items[i];
+    }
+    for (size_t i = 0; i < options->output_types.count; i++) {
+        char *entry = hc_graph_copy_text(c->to, options->output_types.words[i]);
+        hc_status status = entry ? apply_output_type(entry, ports, count) : HC_NO_MEMORY;
+        if (status != HC_OK) return hc_fail_within(status, "--output_type");
+    }
+    return hc_copier_outputs(c, ports, count);
+}

@@ -1,0 +1,166 @@
+/* If, Loop and Scan. A Scan becomes a Loop whose body picks its own elements. */
+#include "graph/lower/lower.h"
+#include "graph/onnx/importer.h"
+
+/* Defines a subgraph's inputs. */
+typedef hc_status input_binder(const hc_onnx_call *call, hc_onnx_scope *scope,
+                               const onnx_graph *source);
+
+typedef HC_VECTOR(hc_value *) value_list;
+
+static hc_status add_input(hc_onnx_scope *scope, const char *name, hc_value **value) {
+    return hc_graph_add_open_input(scope->graph, HC_OPEN_PORT(hc_proto_text(name), NULL), value);
+}
+
+static hc_status bind_inputs(hc_onnx_scope *scope, const onnx_graph *source, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        hc_value *value;
+        HC_TRY(add_input(scope, source->input[i]->name, &value));
+        HC_TRY(hc_onnx_define(scope, source->input[i]->name, value));
+    }
+    return HC_OK;
+}
+
+static hc_status fill_body(const hc_onnx_call *call, hc_onnx_scope *scope, const onnx_graph *source,
+                           input_binder *bind) {
+    scope->graph->disabled = call->scope->graph->disabled;
+    HC_TRY(hc_onnx_import_weights(scope, source));
+    if (bind) HC_TRY(bind(call, scope, source));
+    HC_TRY(hc_onnx_import_nodes(scope, source->node, source->n_node));
+    HC_TRY(hc_onnx_import_outputs(scope, source));
+    hc_graph_drop_unused(scope->graph);
+    return HC_OK;
+}
+
+/* Adds what the body uses from outside to the node's inputs. The node's graph keeps the body. */
+static hc_status import_body(const hc_onnx_call *call, const char *name, input_binder *bind,
+                             value_list *inputs, hc_graph **body) {
+    hc_onnx_scope *outer = call->scope;
+    const onnx_attribute *a = hc_onnx_attribute(call, name);
+    onnx_graph *source;
+    HC_CHECK(a && a->has_g, "it has no %s", name);
+    HC_TRY(hc_proto_unpack(&hc__onnx__graph_proto__descriptor, a->g.data, a->g.len,
+                           &outer->importer->graph->arena, &source));
+    HC_TRY(hc_graph_create(outer->graph->name, body));
+    hc_status status = hc_graph_keep(outer->graph, *body);
+    hc_release(*body);
+    HC_TRY(status);
+    hc_onnx_scope scope = {outer->importer,
+                           *body,
+                           .outer = outer,
+                           .caller = outer->caller,
+                           .function = outer->function,
+                           .depth = outer->depth + 1};
+    status = fill_body(call, &scope, source, bind);
+    for (size_t i = 0; i < scope.captures.count && status == HC_OK; i++)
+        status = HC_PUSH(inputs, scope.captures.items[i]);
+    hc_free(scope.captures.items);
+    return status;
+}
+
+/* The node takes `count` given inputs, and then what its bodies use from outside. */
+static hc_status add_with_bodies(hc_onnx_call *call, hc_node_spec spec, const char *const *bodies,
+                                 input_binder *bind) {
+    value_list inputs = {0};
+    hc_status status = HC_OK;
+    for (int i = 0; i < spec.input_count && status == HC_OK; i++)
+        status = HC_PUSH(&inputs, spec.inputs[i]);
+    for (int i = 0; bodies[i] && status == HC_OK; i++)
+        status = import_body(call, bodies[i], bind, &inputs, &spec.bodies[i]);
+    spec.inputs = inputs.items;
+    spec.input_count = (int)inputs.count;
+    if (status == HC_OK) status = hc_graph_add_part(call->scope->graph, &spec, call->outputs);
+    hc_free(inputs.items);
+    return status;
+}
+
+hc_status hc_onnx_if(hc_onnx_call *call) {
+    HC_CHECK(call->spec.input_count == 1, "it needs one condition");
+    return add_with_bodies(call, call->spec, (const char *[]){"then_branch", "else_branch", NULL},
+                           NULL);
+}
+
+static hc_status bind_loop(const hc_onnx_call *call, hc_onnx_scope *scope,
+                           const onnx_graph *source) {
+    (void)call;
+    return bind_inputs(scope, source, source->n_input);
+}
+
+hc_status hc_onnx_loop(hc_onnx_call *call) {
+    hc_node_spec spec = call->spec;
+    hc_value *controls[] = {spec.input_count ? spec.inputs[0] : NULL, NULL};
+    if (spec.input_count < 2) {
+        spec.inputs = controls;
+        spec.input_count = 2;
+    }
+    spec.attrs = HC_ATTRS(HC_INT("carried", spec.input_count - 2));
+    return add_with_bodies(call, spec, (const char *[]){"body", NULL}, bind_loop);
+}
+
+static int64_t listed(const hc_onnx_call *call, const char *name, int index) {
+    const hc_attr *list = hc_attr_find(call->spec.attrs, name);
+    return list && list->kind == HC_ATTR_INTS && (size_t)index < list->count
+               ? ((const int64_t *)list->data)[index]
+               : 0;
+}
+
+static int states_of(const hc_onnx_call *call) {
+    return call->spec.input_count - (int)hc_attr_int(call->spec.attrs, "num_scan_inputs", 0);
+}
+
+static hc_status bind_scan(const hc_onnx_call *call, hc_onnx_scope *scope,
+                           const onnx_graph *source) {
+    hc_lowering l = {scope->graph, &call->spec};
+    hc_value *trip, *condition, *whole;
+    int states = states_of(call);
+    HC_CHECK(source->n_input == (size_t)call->spec.input_count,
+             "its body's inputs do not match its own");
+    HC_TRY(add_input(scope, "trip", &trip));
+    HC_TRY(add_input(scope, "condition", &condition));
+    HC_TRY(hc_graph_set_output(scope->graph, 0, HC_OPEN_PORT("condition", condition)));
+    HC_TRY(bind_inputs(scope, source, (size_t)states));
+    for (int i = states; i < call->spec.input_count; i++) {
+        HC_TRY(add_input(scope, source->input[i]->name, &whole));
+        hc_value *place = listed(call, "scan_input_directions", i - states)
+                              ? HC_OP(&l, "Sub", hc_emit_integer(&l, -1), trip)
+                              : trip;
+        hc_value *element =
+            HC_OP_WITH(&l, "Gather", HC_INT("axis", listed(call, "scan_input_axes", i - states)),
+                       whole, place);
+        HC_TRY(l.status);
+        HC_TRY(hc_onnx_define(scope, source->input[i]->name, element));
+    }
+    return HC_OK;
+}
+
+hc_status hc_onnx_scan(hc_onnx_call *call) {
+    HC_REQUIRE(call->opset >= 9, HC_UNSUPPORTED, "the batched Scan of opset 8 is not supported");
+    int64_t scanned = hc_attr_int(call->spec.attrs, "num_scan_inputs", 0);
+    HC_CHECK(scanned >= 1 && scanned <= call->spec.input_count, "num_scan_inputs is %lld",
+             (long long)scanned);
+    hc_lowering l = {call->scope->graph, &call->spec};
+    int states = states_of(call);
+    hc_value **inputs = hc_graph_value_list(l.graph, 2 + (size_t)call->spec.input_count);
+    const hc_attr *axes = hc_attr_find(call->spec.attrs, "scan_input_axes");
+    if (!inputs) return HC_NO_MEMORY;
+    for (int i = 0; i < call->spec.input_count; i++) inputs[2 + i] = call->spec.inputs[i];
+    inputs[0] = hc_emit_op(
+        &l, "CommonLength",
+        HC_ATTRS(axes ? (hc_attr){"axes", axes->kind, axes->count, axes->data} : HC_INT("axes", 0)),
+        inputs + 2 + states, (int)scanned);
+    HC_TRY(l.status);
+    hc_node_spec loop = {&hc_loop->op,
+                         call->spec.name,
+                         HC_ATTRS(HC_INT("carried", states)),
+                         inputs,
+                         2 + call->spec.input_count,
+                         call->spec.output_count};
+    HC_TRY(add_with_bodies(call, loop, (const char *[]){"body", NULL}, bind_scan));
+    for (int i = states; i < call->spec.output_count; i++)
+        call->outputs[i] = hc_emit_op(
+            &l, "PlaceFirstAxis",
+            HC_ATTRS(HC_INT("axis", listed(call, "scan_output_axes", i - states)),
+                     HC_INT("reverse", listed(call, "scan_output_directions", i - states))),
+            &call->outputs[i], 1);
+    return l.status;
+}

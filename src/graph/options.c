@@ -1,0 +1,310 @@
+#include "graph/options.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void hc_compile_note(const hc_compile_options *options, const char *format, ...) {
+    char text[2 * HC_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (options->listener.note) options->listener.note(options->listener.context, text);
+}
+
+void hc_compile_progress(const hc_compile_options *options, const char *activity, size_t done,
+                         size_t total) {
+    if (options->listener.progress)
+        options->listener.progress(options->listener.context, activity, done, total);
+}
+
+/* Quotes go too, since scripts often leave a second layer of them. */
+static char *trim(char *text) {
+    static const char blanks[] = " \t\r\n\"'";
+    text += strspn(text, blanks);
+    for (size_t n = strlen(text); n > 0 && strchr(blanks, text[n - 1]);) text[--n] = 0;
+    return text;
+}
+
+/* Trimmed copies. An empty word at the end is dropped. */
+static hc_status split(hc_compile_options *options, const char *text, const char *separator,
+                       hc_word_list *list) {
+    char *rest = hc_arena_printf(&options->arena, "%s", text);
+    *list = (hc_word_list){0, hc_arena_alloc(&options->arena, strlen(text) + 1, sizeof(char *))};
+    if (!rest || !list->words) return HC_NO_MEMORY;
+    for (char *word; (word = strsep(&rest, separator));) list->words[list->count++] = trim(word);
+    while (list->count && !*list->words[list->count - 1]) list->count--;
+    return HC_OK;
+}
+
+static bool parse_integer(char *text, int64_t *number) {
+    char *end;
+    errno = 0;
+    *number = strtoll(text = trim(text), &end, 10);
+    return end != text && !*end && !errno;
+}
+
+static hc_status parse_dimension(hc_compile_options *options, char *text, int64_t *low,
+                                 int64_t *high) {
+    char *second = strchr(text, '~');
+    if (second) *second++ = 0;
+    HC_REQUIRE_CODED(options, parse_integer(text, low) && *low >= (second ? 0 : -1),
+                     second ? "E10048" : "E10002", "\"%s\" is not a dimension", text);
+    *high = *low;
+    HC_REQUIRE_CODED(options,
+                     !second ||
+                         (parse_integer(second, high) && (*high >= *low || *high == HC_NO_BOUND)),
+                     "E10048", "\"%s~%s\" is not a range from low to high", text, second);
+    *low = HC_MAX(*low, 0);
+    return HC_OK;
+}
+
+static hc_status parse_shape(hc_compile_options *options, char *entry, hc_named_shape *shape) {
+    char *dims = strrchr(entry, ':'); /* the name may have colons of its own */
+    HC_REQUIRE_CODED(options, dims && dims > entry, "E10002",
+                     "\"%s\" is not of the form name:1,3,224,224", entry);
+    *dims = 0;
+    *shape = (hc_named_shape){.name = trim(entry)};
+    dims = trim(dims + 1);
+    if (*dims == '[' && dims[strlen(dims) - 1] == ']') dims[strlen(dims) - 1] = *dims = ' ';
+    hc_word_list words;
+    HC_TRY(split(options, dims, ",", &words));
+    HC_REQUIRE_CODED(options, words.count <= HC_MAX_RANK, "E10002",
+                     "\"%s\" has more than %d dimensions", shape->name, HC_MAX_RANK);
+    shape->range.rank =
+        words.count == 1 && strcmp(words.words[0], "-2") == 0 ? HC_ANY_RANK : (int)words.count;
+    for (int d = 0; d < shape->range.rank; d++)
+        HC_TRY(
+            parse_dimension(options, words.words[d], &shape->range.low[d], &shape->range.high[d]));
+    return hc_range_check(&shape->range);
+}
+
+/* A shape from a later option replaces one from an earlier. */
+static hc_status set_shapes(hc_compile_options *options, const char *value) {
+    hc_word_list entries;
+    size_t earlier = options->shapes.count;
+    HC_TRY(split(options, value, ";", &entries));
+    for (size_t e = 0; e < entries.count; e++) {
+        hc_named_shape shape;
+        size_t i = 0;
+        if (!*entries.words[e]) continue;
+        HC_TRY(parse_shape(options, entries.words[e], &shape));
+        while (i < options->shapes.count && strcmp(options->shapes.items[i].name, shape.name) != 0)
+            i++;
+        HC_REQUIRE_CODED(options, i < earlier || i == options->shapes.count, "E10002",
+                         "\"%s\" is given twice", shape.name);
+        if (i < earlier)
+            options->shapes.items[i] = shape;
+        else
+            HC_TRY(HC_PUSH(&options->shapes, shape));
+    }
+    return HC_OK;
+}
+
+static hc_status parse_gear(hc_compile_options *options, const char *text, size_t index) {
+    hc_gears *gears = &options->gears;
+    hc_word_list numbers;
+    HC_TRY(split(options, text, ",", &numbers));
+    if (!gears->width) gears->width = HC_MIN(HC_MAX(numbers.count, 1), HC_MAX_GEAR_WIDTH);
+    HC_REQUIRE(numbers.count == gears->width, HC_INVALID, "the gear \"%s\" must have %zu numbers",
+               text, gears->width);
+    int64_t *key = gears->keys + index * gears->width;
+    for (size_t i = 0; i < gears->width; i++)
+        HC_REQUIRE(parse_integer(numbers.words[i], &key[i]) &&
+                       key[i] >= (gears->kind != HC_DIMS_GEARS) && key[i] <= INT32_MAX,
+                   HC_INVALID, "\"%s\" is not a size", numbers.words[i]);
+    for (const int64_t *other = gears->keys; other < key; other += gears->width)
+        HC_REQUIRE(memcmp(other, key, gears->width * sizeof *key) != 0, HC_INVALID,
+                   "the gear \"%s\" is given twice", text);
+    return HC_OK;
+}
+
+static hc_status set_gears(hc_compile_options *options, hc_gear_kind kind, const char *value) {
+    hc_word_list list;
+    HC_REQUIRE_CODED(
+        options, !options->gears.kind || options->gears.kind == kind, "E10009",
+        "only one of dynamic_batch_size, dynamic_image_size and dynamic_dims may be given");
+    HC_TRY(split(options, value, kind == HC_BATCH_GEARS ? "," : ";", &list));
+    HC_REQUIRE_CODED(options, list.count >= 2 && list.count <= HC_MAX_GEARS,
+                     list.count < 2 ? "E10035" : "E10036",
+                     "it has %zu gears, and must have 2 to %d", list.count, HC_MAX_GEARS);
+    options->gears = (hc_gears){
+        kind, list.count,
+        kind == HC_BATCH_GEARS   ? 1
+        : kind == HC_IMAGE_GEARS ? 2
+                                 : 0,
+        hc_arena_alloc(&options->arena, list.count * HC_MAX_GEAR_WIDTH, sizeof(int64_t))};
+    if (!options->gears.keys) return HC_NO_MEMORY;
+    for (size_t i = 0; i < list.count; i++) HC_TRY(parse_gear(options, list.words[i], i));
+    return HC_OK;
+}
+
+static hc_status set_batch_gears(hc_compile_options *options, const char *value) {
+    return set_gears(options, HC_BATCH_GEARS, value);
+}
+
+static hc_status set_image_gears(hc_compile_options *options, const char *value) {
+    return set_gears(options, HC_IMAGE_GEARS, value);
+}
+
+static hc_status set_dims_gears(hc_compile_options *options, const char *value) {
+    return set_gears(options, HC_DIMS_GEARS, value);
+}
+
+static hc_status choose(const char *value, const char *const *choices, int *choice) {
+    char listing[HC_MESSAGE_SIZE / 2] = "";
+    for (*choice = 0; choices[*choice]; ++*choice) {
+        if (strcasecmp(choices[*choice], value) == 0) return HC_OK;
+        size_t used = strlen(listing);
+        snprintf(listing + used, sizeof listing - used, "%s%s",
+                 !used                  ? ""
+                 : choices[*choice + 1] ? ", "
+                                        : " or ",
+                 choices[*choice]);
+    }
+    return hc_fail(HC_INVALID, "it must be %s", listing);
+}
+
+static hc_status parse_switch(const char *value, bool *is_on) {
+    int choice;
+    HC_TRY(choose(value, (const char *[]){"true", "false", "1", "0", NULL}, &choice));
+    *is_on = choice % 2 == 0;
+    return HC_OK;
+}
+
+static hc_status set_soc(hc_compile_options *options, const char *value) {
+    options->soc = hc_soc_find(value);
+    HC_REQUIRE(options->soc, HC_INVALID, "it must name a chip, such as Ascend910B3 or Ascend310P3");
+    return HC_OK;
+}
+
+static hc_status set_input_format(hc_compile_options *options, const char *value) {
+    static const aclFormat formats[] = {ACL_FORMAT_NCHW, ACL_FORMAT_NHWC, ACL_FORMAT_NCDHW,
+                                        ACL_FORMAT_ND};
+    int choice;
+    HC_TRY(choose(value, (const char *[]){"NCHW", "NHWC", "NCDHW", "ND", NULL}, &choice));
+    options->has_input_format = true;
+    options->input_format = formats[choice];
+    return HC_OK;
+}
+
+static hc_status set_single_stream(hc_compile_options *options, const char *value) {
+    bool single;
+    HC_TRY(parse_switch(value, &single));
+    options->multi_stream = !single;
+    return HC_OK;
+}
+
+static hc_status set_free_shapes(hc_compile_options *options, const char *value) {
+    return parse_switch(value, &options->frees_shapes);
+}
+
+/* The first choice forces float16. The others allow the model's own types, which is what we keep.
+ */
+static hc_status set_precision_from(hc_compile_options *options, const char *value,
+                                    const char *const *choices) {
+    int choice;
+    HC_TRY(choose(value, choices, &choice));
+    options->rounds_to_half |= choice == 0;
+    if (choice > 1)
+        hc_compile_note(options, "%s keeps the model's own precision here; %s previews float16",
+                        value, choices[0]);
+    return HC_OK;
+}
+
+static hc_status set_precision(hc_compile_options *options, const char *value) {
+    return set_precision_from(
+        options, value,
+        (const char *[]){"force_fp16", "must_keep_origin_dtype", "force_fp32", "allow_fp32_to_fp16",
+                         "allow_fp32_to_bf16", "allow_mix_precision", "allow_mix_precision_fp16",
+                         "allow_mix_precision_bf16", "cube_fp16in_fp32out", NULL});
+}
+
+static hc_status set_precision_v2(hc_compile_options *options, const char *value) {
+    return set_precision_from(options, value,
+                              (const char *[]){"fp16", "origin", "mixed_float16", "mixed_bfloat16",
+                                               "cube_fp16in_fp32out", NULL});
+}
+
+static hc_status set_disabled(hc_compile_options *options, const char *value) {
+#define X(name, text) text,
+    static const char *const names[] = {HC_OPTIMIZATIONS(X) "all", NULL};
+#undef X
+    hc_word_list list;
+    HC_TRY(split(options, value, ",", &list));
+    for (size_t i = 0; i < list.count; i++) {
+        int choice;
+        HC_TRY(choose(list.words[i], names, &choice));
+        options->disabled |= names[choice + 1] ? 1U << choice : ~0U;
+    }
+    return HC_OK;
+}
+
+static hc_status set_no_reuse(hc_compile_options *options, const char *value) {
+    bool disables;
+    HC_TRY(parse_switch(value, &disables));
+    return disables ? set_disabled(options, "reuse,in_place") : HC_OK;
+}
+
+static hc_status set_out_nodes(hc_compile_options *options, const char *value) {
+    return split(options, value, ";", &options->out_nodes);
+}
+
+static hc_status set_output_types(hc_compile_options *options, const char *value) {
+    return split(options, value, ";", &options->output_types);
+}
+
+static hc_status set_fp16_inputs(hc_compile_options *options, const char *value) {
+    return split(options, value, ";", &options->fp16_inputs);
+}
+
+static hc_status set_aipp(hc_compile_options *options, const char *value) {
+    options->aipp_path = hc_arena_printf(&options->arena, "%s", value);
+    return options->aipp_path ? HC_OK : HC_NO_MEMORY;
+}
+
+static const struct key {
+    const char *flag, *option;
+    hc_status (*set)(hc_compile_options *options, const char *value);
+} keys[] = {
+    {"soc_version", "ge.socVersion", set_soc},
+    {"input_format", "ge.inputFormat", set_input_format},
+    {"enable_single_stream", "ge.enableSingleStream", set_single_stream},
+    {"input_shape", "ge.inputShape", set_shapes},
+    {"input_shape_range", "", set_shapes},
+    {"free_shapes", "", set_free_shapes},
+    {"dynamic_batch_size", "ge.dynamicBatchSize", set_batch_gears},
+    {"dynamic_image_size", "ge.dynamicImageSize", set_image_gears},
+    {"dynamic_dims", "ge.dynamicDims", set_dims_gears},
+    {"out_nodes", "", set_out_nodes},
+    {"output_type", "ge.outputDatatype", set_output_types},
+    {"input_fp16_nodes", "", set_fp16_inputs},
+    {"insert_op_conf", "ge.insertOpFile", set_aipp},
+    {"precision_mode", "ge.exec.precision_mode", set_precision},
+    {"precision_mode_v2", "ge.exec.precision_mode_v2", set_precision_v2},
+    {"disable_optimizations", "", set_disabled},
+    {"disable_reuse_memory", "ge.exec.disableReuseMemory", set_no_reuse},
+};
+
+const char *hc_compile_option_name(size_t index) {
+    return index < HC_COUNT(keys) ? keys[index].flag : NULL;
+}
+
+hc_status hc_compile_option(hc_compile_options *options, const char *name, const char *value) {
+    for (const struct key *key = keys; *name && key < keys + HC_COUNT(keys); key++) {
+        if (strcmp(name, key->flag) != 0 && strcmp(name, key->option) != 0) continue;
+        hc_status status = key->set(options, value);
+        return status == HC_OK ? HC_OK : hc_fail_within(status, "%s is \"%.200s\"", name, value);
+    }
+    return hc_fail(HC_INVALID,
+                   "\"%s\" is not an option; there are ge.socVersion, and the names of atc's flags",
+                   name);
+}
+
+void hc_compile_options_clear(hc_compile_options *options) {
+    hc_free(options->shapes.items);
+    hc_arena_free(&options->arena);
+}
