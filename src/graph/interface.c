@@ -47,6 +47,8 @@ static hc_status narrow(hc_port *port, const hc_shape_range *given, bool has_gea
 
 static hc_status choose_ranges(const hc_graph *source, const hc_compile_options *options,
                                hc_port *ports, size_t *named) {
+    HC_REQUIRE(!source->is_strict || !options->gears.count, HC_INVALID,
+               "a built graph's shapes are fixed, so it cannot have gears");
     for (size_t i = 0; i < options->shapes.count; i++) {
         HC_TRY(find_input(source, "input_shape", options->shapes.items[i].name, &named[i]));
         HC_TRY(narrow(&ports[named[i]], &options->shapes.items[i].range, options->gears.count));

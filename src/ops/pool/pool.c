@@ -47,6 +47,14 @@ static hc_status infer(hc_kernel *k) {
     s->compute = hc_compute_for(shape.dtype);
     s->counts_padding = hc_attr_int(k->attrs, "count_include_pad", 0);
     s->divisor = hc_attr_int(k->attrs, "divisor", 0);
+    for (int d = 0; s->counts_padding && d < s->window.rank; d++) {
+        const hc_window *w = &s->window;
+        int64_t end = (shape.dims[2 + d] - 1) * w->stride[d] + (w->size[d] - 1) * w->dilation[d];
+        HC_REQUIRE(w->dilation[d] == 1 || end < k->in[0].dims[2 + d] + w->lead[d] + w->trail[d],
+                   HC_UNSUPPORTED,
+                   "a dilated window that counts padding and overhangs it is not supported, since "
+                   "ONNX and ONNX Runtime disagree on its divisor");
+    }
     k->out[0] = shape;
     hc_lay_out(&k->out[0], hc_order_channels_last(shape.rank));
     return HC_OK;
