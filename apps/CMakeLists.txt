@@ -16,3 +16,10 @@ foreach(app atc npu-smi hostcann_command)
   target_link_libraries(${app} PRIVATE hostcann)
   install(TARGETS ${app} RUNTIME DESTINATION bin)
 endforeach()
+
+function(add_python_command name module)
+  configure_file(python_command.in ${name} @ONLY)
+  install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/${name} DESTINATION bin)
+endfunction()
+
+add_python_command(msprof hostcann.profiler.command)

@@ -5,11 +5,11 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 packages=(gcc libc6-dev cmake ninja-build libdnnl-dev libprotobuf-c-dev protobuf-c-compiler
-    libjansson-dev libxxhash-dev libbsd-dev libmd-dev libucx-dev)
+    libjansson-dev libxxhash-dev libbsd-dev libmd-dev libucx-dev libsqlite3-dev libdw-dev)
 case "$1" in
 build) ;;
 demo) packages+=(python3-venv) ;;
-test) packages+=(python3-venv g++ binutils libcmocka-dev iproute2) ;;
+test) packages+=(python3-venv g++ binutils libcmocka-dev iproute2 chromium chromium-driver) ;;
 lint) packages+=(python3-venv clang-format clang-tidy libomp-dev libcmocka-dev ocl-icd-opencl-dev
     libopenmpi-dev) ;;
 bench) packages+=(python3-venv ocl-icd-opencl-dev pocl-opencl-icd libopenmpi-dev openmpi-bin iproute2) ;;

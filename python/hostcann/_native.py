@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import os
-from pathlib import Path
 from typing import Any, Callable
+
+from ._toolkit import ROOT
 
 Function = Callable[..., Any]
 
@@ -41,7 +42,7 @@ class Library:
     """One of the libraries installed beside this package."""
 
     def __init__(self, name: str) -> None:
-        installed = Path(__file__).resolve().parents[3] / "lib64" / name
+        installed = ROOT / "lib64" / name
         self.handle = ctypes.CDLL(str(installed) if installed.exists() else name)
 
     def bind(self, name: str, parameters: str = "", result: str = "int") -> Function:

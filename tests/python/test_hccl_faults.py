@@ -97,7 +97,8 @@ def test_a_rank_that_just_ends_is_named_only_if_it_is_needed(tmp_path):
         me.all_reduce()
         if me.rank > 0:
             time.sleep(1)
-            me.queue(["Send", "Recv"][me.rank - 1], me.upload(np.zeros(1, "f")), 1, FP32, 3 - me.rank)
+            data = me.upload(np.zeros(1, "f"))
+            me.queue(["Send", "Recv"][me.rank - 1], data, 1, FP32, 3 - me.rank)
             me.wait()
             print("sent")
             me.all_reduce()

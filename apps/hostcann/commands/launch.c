@@ -241,4 +241,4 @@ static int launch_main(int argc, char **argv) {
 }
 
 const subcommand launch_command = {"launch", LAUNCH_USAGE,
-                                "Runs a command as several ranks on this host.", launch_main};
+                                   "Runs a command as several ranks on this host.", launch_main};

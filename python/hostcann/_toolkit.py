@@ -1,0 +1,9 @@
+"""The installed tree that this package is part of."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+
+
+def version() -> str:
+    return (ROOT / "ascend_toolkit_install.info").read_text().rpartition("hostcann=")[2].strip()

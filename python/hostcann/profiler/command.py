@@ -1,0 +1,102 @@
+"""The msprof command."""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import re
+import sys
+import time
+from pathlib import Path
+
+from . import launch, replay
+from .export import export
+
+_CALLS, _TASKS, _MEMORY, _MARKS = 1, 2, 4, 8
+# Counters that a CPU lacks, and details that are always recorded.
+_WITHOUT_EFFECT = """ai-core aic-mode aic-metrics aic-freq aicpu ge-api runtime-api hccl l2 analyze
+    model-execution dvpp-profiling dvpp-freq instr-profiling instr-profiling-freq llc-profiling
+    host-sys host-sys-usage host-sys-usage-freq sys-devices sys-period sys-profiling
+    sys-sampling-freq sys-hardware-mem sys-hardware-mem-freq sys-cpu-profiling sys-cpu-freq
+    sys-pid-profiling sys-pid-sampling-freq sys-io-profiling sys-io-sampling-freq
+    sys-interconnection-profiling sys-interconnection-freq python-path"""
+
+
+def megabytes(text: str) -> int:
+    if not (found := re.fullmatch(r"([1-9]\d{0,9})(MB)?", text, re.IGNORECASE)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 200MB")
+    return int(found[1]) << 20
+
+
+def variables(text: str) -> dict[str, str]:
+    pairs = [pair.partition("=") for pair in text.split(";") if pair]
+    if not all(name and equals for name, equals, _ in pairs):
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE;NAME=VALUE")
+    return {name: value for name, _, value in pairs}
+
+
+def _create_parser() -> argparse.ArgumentParser:
+    purpose = "Profiles a program and its children. `msprof op` times single kernels."
+    parser = launch.create_parser("msprof", purpose, "msprof --output=profiles ./app model.om")
+    add, seconds = parser.add_argument, launch.within(0, 2**32)
+    add("--export", choices=launch.SWITCH, help="only report on what is in --output already")
+    add("--environment", type=variables, default={}, help="NAME=VALUE;... for the program")
+    add("--storage-limit", type=megabytes, default=0, help="for each process, such as 200MB")
+    add("--delay", type=seconds, default=0, help="seconds before recording starts")
+    add("--duration", type=seconds, help="seconds to record")
+    add("--task-time", choices=(*launch.SWITCH, "l0", "l1", "l2", "l3"), help="device tasks")
+    add("--ascendcl", choices=launch.SWITCH, help="API calls")
+    add("--task-memory", choices=launch.SWITCH, help="device memory in use")
+    add("--msproftx", choices=launch.SWITCH, help="marks and ranges")
+    add("--mstx-domain-include", help="the only domains of marks to report, with commas between")
+    add("--mstx-domain-exclude", default="", help="domains of marks to leave out")
+    add("--type", choices=("text",), help=argparse.SUPPRESS)
+    launch.accept_without_effect(parser, _WITHOUT_EFFECT)
+    return parser
+
+
+def _export(folder: Path, options: argparse.Namespace) -> bool:
+    def keeps(domain: str) -> bool:
+        included = options.mstx_domain_include
+        is_excluded = domain in options.mstx_domain_exclude.split(",")
+        return not is_excluded and (not included or domain in included.split(","))
+
+    return launch.try_to_report(functools.partial(export, folder, keeps), folder)
+
+
+def _export_existing(options: argparse.Namespace) -> int:
+    candidates = [options.output, *sorted(options.output.glob("PROF_*"))]
+    folders = [folder for folder in candidates if (folder / "host" / "data").is_dir()]
+    if not folders:
+        sys.exit(f"msprof: there is no PROF_ folder in {options.output}")
+    return int(sum(not _export(folder, options) for folder in folders) > 0)
+
+
+def _settings(options: argparse.Namespace) -> dict[str, object]:
+    parts = {
+        _CALLS: options.ascendcl,
+        _TASKS: options.task_time,
+        _MEMORY: options.task_memory,
+        _MARKS: options.msproftx,
+    }
+    start = time.monotonic_ns() + options.delay * 10**9
+    return {
+        "PARTS": sum(part for part, choice in parts.items() if choice != "off"),
+        "BYTES": options.storage_limit,
+        "FROM": start,
+        "UNTIL": start + options.duration * 10**9 if options.duration else 2**63 - 1,
+    }
+
+
+def main() -> int:
+    if sys.argv[1:2] == ["op"]:
+        return replay.main(sys.argv[2:])
+    parser = _create_parser()
+    options = parser.parse_args()
+    if options.export == "on":
+        return _export_existing(options)
+    command = launch.command_of(parser, options)
+    folder = launch.create_folder(options.output, "PROF_000001")
+    status = launch.run(command, folder, _settings(options), options.environment)
+    _export(folder, options)
+    return status

@@ -1,0 +1,61 @@
+"""Turning a PROF_ folder's records into the timeline, the tables and the report."""
+
+from __future__ import annotations
+
+import gc
+import re
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from hostcann.report import chrome
+from hostcann.report.page import Page
+from hostcann.report.tables import as_text, write_csv
+from hostcann.report.timeline import Timeline
+
+from . import NOTICE, summaries, tracks
+from .records import Kind, Process, read_folder
+
+
+def _write_report(path: Path, processes: Sequence[Process], timeline: Timeline) -> None:
+    programs = ", ".join(sorted({process.program for process in processes}))
+    page = Page(f"Profile of {programs or 'nothing'}", [NOTICE, *shortcomings(processes)])
+    page.add_timeline("Timeline", timeline)
+    page.add_table("Top operators", summaries.top_operators(processes, 25))
+    page.add_table("Streams", summaries.stream_use(processes))
+    memory = {name: g.counters.get(tracks.MEMORY_COUNTER) for name, g in timeline.groups.items()}
+    page.add_chart(tracks.MEMORY_COUNTER, {n: s for n, s in memory.items() if s}, timeline)
+    page.write(path)
+
+
+def shortcomings(processes: Sequence[Process]) -> list[str]:
+    if not processes:
+        return ["Nothing was recorded: did the program use hostcann's libraries?"]
+    dropped = sum(process.dropped for process in processes)
+    return [f"{dropped} records were dropped when the recording stopped early."] * (dropped > 0)
+
+
+def export(folder: Path, keeps_domain: Callable[[str], bool]) -> None:
+    gc.disable()  # millions of records make no cycles, and collecting is not linear in them
+    processes, timeline = read_folder(folder), Timeline(NOTICE)
+    for process in processes:
+        for kind in (Kind.MARK, Kind.RANGE_START):
+            marks = process.records[kind]
+            marks[:] = [m for m in marks if keeps_domain(process.text(m.detail) or "default")]
+        tracks.add_process(timeline, process)
+    timeline.finish()
+
+    named = re.search(r"_(\d{14})", folder.name)
+    stamp = named[1] if named else time.strftime("%Y%m%d%H%M%S")
+    output = folder / "mindstudio_profiler_output"
+    output.mkdir(exist_ok=True)
+    chrome.write_trace(output / f"msprof_{stamp}.json", timeline)
+    for name, summary in summaries.SUMMARIES.items():
+        rows = summary(processes)
+        columns = [*map(str, next(rows)), "Clock"]
+        write_csv(output / f"{name}_{stamp}.csv", columns, ((*row, "CPU time") for row in rows))
+    _write_report(output / "report.html", processes, timeline)
+
+    if (top := summaries.top_operators(processes, 10)).rows:
+        print(f"\n{as_text(top)}")
+    print("", *shortcomings(processes), NOTICE, f"Report: {output / 'report.html'}", sep="\n")

@@ -1,0 +1,144 @@
+"""msprof op: choosing kernels to rerun in place, and reporting on their passes."""
+
+from __future__ import annotations
+
+import argparse
+import ctypes
+import statistics
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from hostcann._toolkit import ROOT
+from hostcann.report.tables import Table, as_text, printable, write_csv
+
+from . import NOTICE, launch
+from .export import shortcomings
+from .records import Kind, Process, Record, read_folder
+
+_MOST_NAMES = 200
+_PRINTED = {
+    "Op Name": "Kernel",
+    "Input Shapes": "Inputs",
+    "Passes": "Passes",
+    "Min(us)": "Min, us",
+    "Median(us)": "Median",
+    "Spread(%)": "Spread, %",
+    "Cold Median(us)": "Cold",
+    "GFLOP/s": "GFLOP/s",
+    "Compute Peak(%)": "% peak",
+    "GB/s": "GB/s",
+    "Memory Peak(%)": "% peak",
+    "Output Differed": "Differed",
+}
+
+
+def _measure_peaks() -> tuple[float, float]:
+    """Operations and bytes in a nanosecond."""
+    library = ctypes.CDLL(str(ROOT / "lib64" / "libhostcann.so"))
+    library.hc_peak_operations.restype = library.hc_peak_bandwidth.restype = ctypes.c_double
+    return library.hc_peak_operations(), library.hc_peak_bandwidth()
+
+
+def _row(process: Process, replay: Record, peaks: tuple[float, float]) -> dict[str, object]:
+    passes = [record for record in process.records[Kind.PASS] if record.id == replay.id]
+    warm, cold = ([max(p.end, 1) for p in passes if p.level == level] for level in (0, 1))
+    low, median, high = statistics.quantiles(warm, method="inclusive")
+    operations, bandwidth = replay.start / median, replay.end / statistics.median(cold)
+    d = process.description(replay.detail)
+    row = {
+        "Op Name": process.text(replay.name),
+        "Op Type": d.operator or "range",
+        "Task Duration(us)": median / 1000,
+        **dict.fromkeys(("Block Dim", "Mix Block Dim"), "N/A"),
+        "Device ID": replay.device,
+        "PID": process.pid,
+        **dict.fromkeys(("Current Freq", "Rated Freq"), "N/A"),
+        "Input Shapes": d.inputs.shapes,
+        "Input Data Types": d.inputs.types,
+        "Output Shapes": d.outputs.shapes,
+        "Output Data Types": d.outputs.types,
+        "Passes": len(warm),
+        "Min(us)": min(warm) / 1000,
+        "Median(us)": median / 1000,
+        "Spread(%)": 100 * (high - low) / median,
+        "Cold Min(us)": min(cold) / 1000,
+        "Cold Median(us)": statistics.median(cold) / 1000,
+        "GFLOP/s": operations,
+        "Compute Peak(%)": 100 * operations / peaks[0],
+        "GB/s": bandwidth,
+        "Memory Peak(%)": 100 * bandwidth / peaks[1],
+        "Output Differed": "yes" if replay.level else "no",
+        "Replay Time(us)": replay.link / 1000,
+        "Clock": "CPU time",
+    }
+    return {key: round(x, 3) if isinstance(x, float) else x for key, x in row.items()}
+
+
+def _replays(processes: Sequence[Process]) -> Iterator[tuple[Process, Record]]:
+    for process in processes:
+        for replay in sorted(process.records[Kind.REPLAY], key=lambda record: record.id):
+            if replay.status == 0:
+                yield process, replay
+            else:
+                name, reason = printable(process.text(replay.name)), process.text(replay.detail)
+                print(f"msprof: {name} was not replayed: {reason}", file=sys.stderr)
+
+
+def _list_names(processes: Sequence[Process]) -> None:
+    names = list(dict.fromkeys(p.text(r.name) for p in processes for r in p.records[Kind.SEEN]))
+    listed = "".join(f"\n  {printable(name)}" for name in names[:_MOST_NAMES]) or " none"
+    more = f"\n  and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
+    print(f"msprof: nothing was replayed. The names seen:{listed}{more}", file=sys.stderr)
+
+
+def _report(folder: Path) -> None:
+    processes = read_folder(folder)
+    replays = list(_replays(processes))
+    for line in shortcomings(processes):
+        print(f"msprof: {line}", file=sys.stderr)
+    if not replays:
+        _list_names(processes)
+        return
+    peaks = _measure_peaks()
+    rows = [_row(process, replay, peaks) for process, replay in replays]
+    write_csv(folder / "OpBasicInfo.csv", list(rows[0]), [list(row.values()) for row in rows])
+    table = Table(list(_PRINTED.values()), [[row[key] for key in _PRINTED] for row in rows])
+    print(f"\n{as_text(table)}\n")
+    print(f"This machine's peaks: {peaks[0]:.0f} GFLOP/s in float32, and {peaks[1]:.1f} GB/s.")
+    print(NOTICE, f"Results: {folder / 'OpBasicInfo.csv'}", sep="\n")
+
+
+def _create_parser() -> argparse.ArgumentParser:
+    purpose = "Reruns chosen kernels in place to time them. The program's results do not change."
+    parser = launch.create_parser("msprof op", purpose, "msprof op --kernel-name=Matmul ./app")
+    add = parser.add_argument
+    add("--kernel-name", default="*", help="how names begin, with | between; * is anything")
+    add("--launch-count", type=launch.within(1, 5000), default=1, help="kernels to replay")
+    add("--launch-skip-before-match", type=launch.within(0, 10**9), default=0, metavar="COUNT")
+    add("--warm-up", type=launch.within(0, 500), default=5, help="passes that are not measured")
+    add("--replay-mode", choices=("kernel", "range"), default="kernel")
+    add("--mstx", choices=launch.SWITCH, help="implied by --replay-mode=range")
+    add("--mstx-include", default="*", help="how the chosen ranges' messages begin")
+    launch.accept_without_effect(parser, "aic-metrics kill")
+    return parser
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = _create_parser()
+    options = parser.parse_args(arguments)
+    by_range = options.replay_mode == "range"
+    if not by_range and (options.mstx == "on" or options.mstx_include != "*"):
+        parser.error("mstx ranges are chosen with --replay-mode=range")
+    command = launch.command_of(parser, options)
+    folder = launch.create_folder(options.output, "OPPROF")
+    settings = {
+        "RERUN": (options.mstx_include if by_range else options.kernel_name) or "*",
+        "RANGES": int(by_range),
+        "COUNT": options.launch_count,
+        "SKIP": options.launch_skip_before_match,
+        "WARM_UP": options.warm_up,
+    }
+    status = launch.run(command, folder, settings, {})
+    launch.try_to_report(lambda: _report(folder), folder)
+    return status

@@ -1,0 +1,1 @@
+"""What the profilers share: timelines, tables, and the HTML page. Only the standard library."""
