@@ -23,3 +23,4 @@ function(add_python_command name module)
 endfunction()
 
 add_python_command(msprof hostcann.profiler.command)
+add_python_command(msserviceprofiler ms_service_profiler.__main__)

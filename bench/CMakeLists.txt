@@ -9,3 +9,10 @@ target_link_libraries(bench_pool PRIVATE ascendcl hostcann)
 find_package(MPI REQUIRED COMPONENTS C)
 add_executable(bench_collectives collectives.c measure.c)
 target_link_libraries(bench_collectives PRIVATE ascendcl hccl MPI::MPI_C)
+
+add_executable(bench_workload workload.c measure.c)
+target_link_libraries(bench_workload PRIVATE ascendcl opapi)
+target_include_directories(bench_workload PRIVATE ${PROJECT_BINARY_DIR}/include)
+
+add_executable(bench_spans spans.c measure.c)
+target_link_libraries(bench_spans PRIVATE ascendcl ms_service_profiler)

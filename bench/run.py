@@ -9,17 +9,19 @@ from typing import Callable
 import assets
 import models
 import operators
+import processes
+import profiler
+import service
 
 
 def run_program(name: str, *arguments: object) -> None:
-    program = assets.BUILD / "release" / "bin" / f"bench_{name}"
-    subprocess.run([program, *map(str, arguments)], check=True)
+    subprocess.run([processes.program(name), *map(str, arguments)], check=True)
 
 
 def collectives() -> None:
     command = ["mpirun", "-n", "2", "--allow-run-as-root", "--oversubscribe", "--mca", "pml", "ob1"]
     over_tcp = ["--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "lo"]
-    program = str(assets.BUILD / "release" / "bin" / "bench_collectives")
+    program = processes.program("collectives")
     subprocess.run([*command, "--mca", "btl", "self,vader", program, "one host"], check=True)
     print(flush=True)
     subprocess.run([*command, *over_tcp, program, "TCP"], check=True)
@@ -31,6 +33,8 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "collectives": collectives,
     "streams": lambda: run_program("streams"),
     "pool": lambda: run_program("pool", assets.resnet50().convert()),
+    "profiler": profiler.main,
+    "service": service.main,
 }
 
 if __name__ == "__main__":

@@ -31,14 +31,14 @@ def check(result: Any) -> Any:
     return outputs[0]
 
 
-def load_model() -> int:
+def load_model(batch: int = 1, tokens: int = TOKENS) -> int:
     with tempfile.TemporaryDirectory() as folder:
         flags = {
             "framework": 5,
             "model": hf_hub_download(MODEL, "onnx/model.onnx"),
             "output": f"{folder}/minilm",
             "soc_version": "Ascend910B3",
-            "input_shape": ";".join(f"{name}:1,{TOKENS}" for name in INPUTS),
+            "input_shape": ";".join(f"{name}:{batch},{tokens}" for name in INPUTS),
         }
         subprocess.run(["atc", *(f"--{k}={v}" for k, v in flags.items())], check=True)
         return int(check(acl.mdl.load_from_file(f"{folder}/minilm.om")))

@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-mapfile -t c_files < <(find apps bench examples include src tests -name '*.[ch]')
+mapfile -t c_files < <(find apps bench examples include src tests -name '*.[ch]' -o -name '*.cpp')
 if [[ ${1:-} == --fix ]]; then
     clang-format -i "${c_files[@]}"
     .venv/bin/ruff check --quiet --fix --select I

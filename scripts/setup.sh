@@ -12,7 +12,7 @@ demo) packages+=(python3-venv) ;;
 test) packages+=(python3-venv g++ binutils libcmocka-dev iproute2 chromium chromium-driver) ;;
 lint) packages+=(python3-venv clang-format clang-tidy libomp-dev libcmocka-dev ocl-icd-opencl-dev
     libopenmpi-dev) ;;
-bench) packages+=(python3-venv ocl-icd-opencl-dev pocl-opencl-icd libopenmpi-dev openmpi-bin iproute2) ;;
+bench) packages+=(python3-venv ocl-icd-opencl-dev pocl-opencl-icd libopenmpi-dev openmpi-bin iproute2 time) ;;
 *) echo "usage: $0 build|demo|test|lint|bench" >&2 && exit 2 ;;
 esac
 

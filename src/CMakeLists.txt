@@ -33,7 +33,8 @@ endforeach()
 add_library(hostcann_core STATIC ${core} api/call.c)
 target_include_directories(hostcann_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${ucp_INCLUDE})
 target_link_libraries(hostcann_core PUBLIC hostcann_internal Threads::Threads
-  PRIVATE dep::dnnl dep::jansson dep::md dep::protobuf-c dep::xxhash OpenMP::OpenMP_C m dl)
+  PRIVATE dep::dnnl dep::jansson dep::md dep::protobuf-c dep::sqlite3 dep::xxhash
+          OpenMP::OpenMP_C m dl)
 
 add_library(hostcann SHARED api/link_only.c)
 target_link_libraries(hostcann PUBLIC hostcann_internal Threads::Threads
@@ -61,7 +62,7 @@ endif()
 
 # ---- The vendor-named libraries: entry points only ----
 
-foreach(family rt mdl nnopbase opapi hccl prof mstx)
+foreach(family rt mdl nnopbase opapi hccl prof mstx service)
   file(GLOB sources CONFIGURE_DEPENDS api/${family}/*.c)
   add_library(api_${family} OBJECT ${sources})
   target_link_libraries(api_${family} PRIVATE hostcann_internal)
@@ -80,7 +81,11 @@ function(add_vendor_library name)
   add_library(${name} SHARED ${ARGN})
   target_link_libraries(${name} PRIVATE hostcann m)
   target_include_directories(${name} INTERFACE ${PROJECT_SOURCE_DIR}/include)
-  restrict_exports(${name} vendor.map)
+  if(name STREQUAL ms_service_profiler)
+    restrict_exports(${name} service.map)
+  else()
+    restrict_exports(${name} vendor.map)
+  endif()
   set_property(GLOBAL APPEND PROPERTY HOSTCANN_VENDOR_LIBRARIES ${name})
 endfunction()
 
@@ -92,6 +97,7 @@ add_vendor_library(opapi nnopbase opapi) # some clients look for both kinds thro
 add_vendor_library(hccl hccl)
 add_vendor_library(msprofiler prof)
 add_vendor_library(ms_tools_ext mstx)
+add_vendor_library(ms_service_profiler service)
 foreach(name acl_cblas acl_dvpp acl_op_compiler runtime)
   add_vendor_library(${name})
 endforeach()

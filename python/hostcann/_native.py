@@ -6,7 +6,7 @@ import ctypes
 import os
 from typing import Any, Callable
 
-from ._toolkit import ROOT
+from ._toolkit import library_path
 
 Function = Callable[..., Any]
 
@@ -42,8 +42,7 @@ class Library:
     """One of the libraries installed beside this package."""
 
     def __init__(self, name: str) -> None:
-        installed = ROOT / "lib64" / name
-        self.handle = ctypes.CDLL(str(installed) if installed.exists() else name)
+        self.handle = ctypes.CDLL(library_path(name))
 
     def bind(self, name: str, parameters: str = "", result: str = "int") -> Function:
         """Wraps a C function, given the kinds of its parameters.

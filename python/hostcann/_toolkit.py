@@ -5,5 +5,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[3]
 
 
+def library_path(name: str) -> str:
+    installed = ROOT / "lib64" / name
+    return str(installed) if installed.exists() else name
+
+
 def version() -> str:
     return (ROOT / "ascend_toolkit_install.info").read_text().rpartition("hostcann=")[2].strip()

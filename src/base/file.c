@@ -86,3 +86,13 @@ hc_status hc_file_replace(const char *path, const void *data, size_t size) {
     unlink(temporary);
     return hc_fail(ACL_ERROR_WRITE_FILE, "cannot write %s: %s", path, strerror(error));
 }
+
+bool hc_make_folders(const char *path) {
+    char part[PATH_MAX];
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        snprintf(part, sizeof part, "%.*s", (int)(end - path), path);
+        if (mkdir(part, 0755) != 0 && errno != EEXIST) return false;
+    }
+    return true;
+}

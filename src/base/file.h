@@ -21,3 +21,5 @@ void hc_bytes_evict(const hc_bytes *bytes, const void *start, size_t size);
 
 /* Fails with ACL_ERROR_WRITE_FILE, and then leaves whatever was at `path`. */
 hc_status hc_file_replace(const char *path, const void *data, size_t size);
+/* Makes a folder and those above it, or sets errno. */
+bool hc_make_folders(const char *path);

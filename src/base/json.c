@@ -22,9 +22,9 @@ static hc_status parse_utf8(const char *text, size_t size, json_t **object) {
 }
 
 /* Windows tools save UTF-16. */
-static hc_status parse_utf16(const hc_bytes *file, json_t **object) {
-    size_t left = file->size, room = 2 * file->size;
-    char *text = hc_alloc(room), *in = (char *)file->data, *out = text;
+static hc_status parse_utf16(const char *data, size_t size, json_t **object) {
+    size_t left = size, room = 2 * size;
+    char *text = hc_alloc(room), *in = (char *)data, *out = text;
     if (!text) return HC_NO_MEMORY;
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
     bool opened = (intptr_t)converter != -1;
@@ -37,13 +37,16 @@ static hc_status parse_utf16(const hc_bytes *file, json_t **object) {
     return status;
 }
 
+hc_status hc_json_parse_object(const char *text, size_t size, json_t **object) {
+    bool utf16 =
+        size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0);
+    return utf16 ? parse_utf16(text, size, object) : parse_utf8(text, size, object);
+}
+
 hc_status hc_json_read_object(const char *path, json_t **object) {
     hc_bytes *file;
     HC_TRY(hc_bytes_map(path, &file));
-    bool utf16 = file->size >= 2 &&
-                 (memcmp(file->data, "\xff\xfe", 2) == 0 || memcmp(file->data, "\xfe\xff", 2) == 0);
-    hc_status status = utf16 ? parse_utf16(file, object)
-                             : parse_utf8((const char *)file->data, file->size, object);
+    hc_status status = hc_json_parse_object((const char *)file->data, file->size, object);
     hc_release(file);
     return status == HC_OK ? HC_OK : hc_fail_within(status, "%s", path);
 }

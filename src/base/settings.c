@@ -191,3 +191,8 @@ const hc_tool_settings *hc_tool_settings_get(void) {
     pthread_once(&once, read_tool_settings);
     return &tools;
 }
+
+hc_service_settings hc_service_settings_read(void) {
+    return (hc_service_settings){variable("SERVICE_PROF_CONFIG_PATH"), variable("PROF_LOG_LEVEL"),
+                                 variable("HOME")};
+}

@@ -51,3 +51,10 @@ typedef struct hc_tool_settings {
 } hc_tool_settings;
 
 const hc_tool_settings *hc_tool_settings_get(void);
+
+/* Any may be NULL. */
+typedef struct hc_service_settings {
+    const char *config_path, *log_level, *home;
+} hc_service_settings;
+
+hc_service_settings hc_service_settings_read(void);

@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/settings.h"
@@ -31,16 +31,6 @@ bool hc_profile_is_imposed(void) {
     return is_imposed;
 }
 
-static bool make_folders(char *path) {
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = 0;
-        bool exists = mkdir(path, 0755) == 0 || errno == EEXIST;
-        *slash = '/';
-        if (!exists) return false;
-    }
-    return true;
-}
-
 hc_status hc_profile_begin(const char *output, uint64_t byte_limit) {
     static atomic_uint count;
     HC_REQUIRE(!is_imposed, ACL_ERROR_PROF_API_CONFLICT,
@@ -51,8 +41,8 @@ hc_status hc_profile_begin(const char *output, uint64_t byte_limit) {
     strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S",
              localtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
     snprintf(folder, sizeof folder, "%s/PROF_%06u_%s_%d", output, ++count, stamp, getpid());
-    snprintf(data, sizeof data, "%s/host/data/", folder);
-    HC_REQUIRE(make_folders(data) && realpath(folder, resolved), ACL_ERROR_INVALID_FILE,
+    snprintf(data, sizeof data, "%s/host/data", folder);
+    HC_REQUIRE(hc_make_folders(data) && realpath(folder, resolved), ACL_ERROR_INVALID_FILE,
                "cannot make %.300s: %s", folder, strerror(errno));
     hc_log(ACL_INFO, "profiling: afterwards, run msprof --export=on --output=%s", resolved);
     return hc_trace_open(resolved, byte_limit);

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from hostcann._toolkit import ROOT, version
+from hostcann._toolkit import library_path, version
 
 SWITCH = ("on", "off")
 
@@ -74,7 +74,7 @@ def run(
     environment = {k: v for k, v in os.environ.items() if not k.startswith("HOSTCANN_MSPROF_")}
     environment |= {f"HOSTCANN_MSPROF_{name}": str(value) for name, value in settings.items()}
     environment["HOSTCANN_MSPROF_FOLDER"] = str(folder)
-    environment["MSTX_INJECTION_PATH"] = str(ROOT / "lib64" / "libms_tools_ext.so")
+    environment["MSTX_INJECTION_PATH"] = library_path("libms_tools_ext.so")
     try:
         program = subprocess.Popen(command, env={**environment, **extra}, close_fds=False)
     except OSError as error:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hostcann._toolkit import ROOT
+from hostcann._toolkit import library_path
 from hostcann.report.tables import Table, as_text, printable, write_csv
 
 from . import NOTICE, launch
@@ -35,7 +35,7 @@ _PRINTED = {
 
 def _measure_peaks() -> tuple[float, float]:
     """Operations and bytes in a nanosecond."""
-    library = ctypes.CDLL(str(ROOT / "lib64" / "libhostcann.so"))
+    library = ctypes.CDLL(library_path("libhostcann.so"))
     library.hc_peak_operations.restype = library.hc_peak_bandwidth.restype = ctypes.c_double
     return library.hc_peak_operations(), library.hc_peak_bandwidth()
 

@@ -60,7 +60,7 @@ def printable(text: str) -> str:
 def show(cell: object) -> str:
     if isinstance(cell, float):
         return f"{cell:,.{0 if abs(cell) >= 1000 else 2}f}"
-    return "" if cell is None else str(cell)
+    return "" if cell is None else str(cell).encode(errors="backslashreplace").decode()
 
 
 def as_text(table: Table) -> str:

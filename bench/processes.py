@@ -1,0 +1,43 @@
+"""Timing whole commands, and summing up interleaved rounds."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import assets
+
+
+def program(name: str) -> str:
+    return str(assets.BUILD / "release" / "bin" / f"bench_{name}")
+
+
+def measure(*command: object, **options: Any) -> tuple[float, float]:
+    """Seconds, and the peak MiB of the largest process."""
+    start = time.perf_counter()
+    timed = ["time", "--format=%M", *map(str, command)]
+    result = subprocess.run(timed, check=True, capture_output=True, text=True, **options)
+    return time.perf_counter() - start, int(result.stderr.split()[-1]) / 1024
+
+
+def ratio(ours: Sequence[float], peer: Sequence[float]) -> str:
+    low, middle, high = statistics.quantiles([a / b for a, b in zip(ours, peer)])
+    return f"{middle:.3f} ({low:.3f} to {high:.3f})"
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*columns: str) -> None:
+    print()
+    row(*columns)
+    print("|---" * len(columns) + "|")
+
+
+def environment(**variables: object) -> dict[str, str]:
+    return {**os.environ, **{name: str(value) for name, value in variables.items()}}

@@ -1,0 +1,1 @@
+"""From trace files to what they say about requests and batches."""

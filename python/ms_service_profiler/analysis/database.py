@@ -1,0 +1,68 @@
+"""profiler.db: the tables, and the timeline in the trace tables."""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from hostcann.report.tables import Row, Table, replacing
+from hostcann.report.timeline import Timeline
+
+
+def _storable(row: Row) -> Row:
+    """JSON can hold half of a surrogate pair, and SQLite cannot."""
+    return [x.encode(errors="backslashreplace").decode() if type(x) is str else x for x in row]
+
+
+def _add(db: sqlite3.Connection, name: str, columns: Sequence[str], rows: Iterable[Row]) -> None:
+    quoted = ", ".join(f'"{column}"' for column in columns)
+    db.execute(f"CREATE TABLE {name} ({quoted})")
+    insertion = f"INSERT INTO {name} VALUES ({', '.join('?' * len(columns))})"
+    current: Row = ()
+    remaining = ((current := row) for row in rows)
+    while True:
+        try:
+            db.executemany(insertion, remaining)
+            return
+        except UnicodeError:
+            db.execute(insertion, _storable(current))
+
+
+def _flows(timeline: Timeline) -> Iterator[Row]:
+    for number, (kind, source, target) in enumerate(timeline.arrows):
+        yield number, kind, source.lane.tid, source.start, "s"
+        yield number, kind, target.lane.tid, target.start, "f"
+
+
+def _add_timeline(db: sqlite3.Connection, timeline: Timeline) -> None:
+    groups = timeline.groups
+    lanes = [lane for group in groups.values() for lane in group.lanes]
+    _add(db, "process", ("pid", "process_name"), ((g.pid, name) for name, g in groups.items()))
+    threads = ((lane.tid, lane.pid, lane.name) for lane in lanes)
+    _add(db, "thread", ("track_id", "pid", "thread_name"), threads)
+    slices = (
+        (s.start, s.end - s.start, s.name, s.depth, lane.tid, s.details, s.end)
+        for lane in lanes
+        for s in lane.slices
+    )
+    columns = ("timestamp", "duration", "name", "depth", "track_id", "args", "end_time")
+    _add(db, "slice", columns, slices)
+    points = (
+        (name, group.pid, time, f'{{"value":{value}}}')
+        for group in groups.values()
+        for name, series in group.counters.items()
+        for time, value in series
+    )
+    _add(db, "counter", ("name", "pid", "timestamp", "args"), points)
+    _add(db, "flow", ("flow_id", "name", "track_id", "timestamp", "type"), _flows(timeline))
+
+
+def write(path: Path, tables: Mapping[str, Table], timeline: Timeline) -> None:
+    with replacing(path) as unfinished, contextlib.closing(sqlite3.connect(unfinished)) as db:
+        db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
+        for name, table in tables.items():
+            _add(db, name, table.columns, table.rows)
+        _add_timeline(db, timeline)
+        db.commit()
