@@ -16,5 +16,5 @@ typedef struct hc_window {
 
 /* Reads the attributes, and gives the output's shape with the input's channel count. `size` is
  * the window's if the weights decide it, or NULL. */
-hc_status hc_window_infer(const hc_kernel *k, const int64_t *size, bool transposed,
+hc_status hc_window_infer(hc_attrs attrs, const hc_tensor *x, const int64_t *size, bool transposed,
                           hc_window *window, hc_tensor *shape);

@@ -1,4 +1,6 @@
 /* Composites that rearrange elements, or make them from shapes. */
+#include <math.h>
+
 #include "graph/lower/lower.h"
 
 static hc_status size(hc_lowering *l) {
@@ -46,6 +48,36 @@ static hc_status split(hc_lowering *l) {
         left -= (int64_t)part;
         l->out[i] = hc_emit_slice(l, l->in[0], axis, start, x->dims[axis] - left);
     }
+    return HC_OK;
+}
+
+/* One member of SplitToSequence. The inputs are the tensor, the position, and the sizes or one
+ * size. */
+static hc_status split_part(hc_lowering *l) {
+    const hc_tensor *x = &l->in[0]->tensor;
+    const hc_value *sizes = l->in[2];
+    bool is_listed = sizes && sizes->tensor.rank > 0;
+    double position, size = 1, start = 0;
+    int axis;
+    HC_TRY(hc_lowering_axis(l, 0, x->rank, &axis));
+    HC_TRY(hc_lowering_number(l, 1, 0, &position));
+    if (!is_listed) HC_TRY(hc_lowering_number(l, 2, 1, &size));
+    double length = (double)x->dims[axis],
+           count = is_listed ? (double)hc_elements(&sizes->tensor) : ceil(length / size);
+    HC_CHECK(size >= 1 && position >= -count && position < count,
+             "position %g is out of range for %g parts", position, count);
+    position += position < 0 ? count : 0;
+    for (int64_t i = 0; is_listed && i < (int64_t)position; i++) start += hc_real_at(sizes, i);
+    if (is_listed)
+        size = hc_real_at(sizes, (int64_t)position);
+    else
+        start = position * size;
+    HC_CHECK(size >= 0 && start >= 0 && start + (is_listed ? size : 0) <= length,
+             "the parts do not add up to axis %d of %s", axis, HC_SHAPE(x));
+    l->out[0] =
+        hc_emit_slice(l, l->in[0], axis, (int64_t)start, (int64_t)fmin(start + size, length));
+    if (!sizes && !hc_attr_int(l->attrs, "keepdims", 1))
+        l->out[0] = hc_emit_on_axis(l, "Squeeze", l->out[0], axis);
     return HC_OK;
 }
 
@@ -182,6 +214,7 @@ const hc_composite hc_arrange_composites[] = {
     {{"EyeLike", 1, 1, .attributes = "dtype:i k:i"}, eye_like},
     {{"Split", 1, 2, HC_ANY_COUNT, .attributes = "axis:i split:I num_outputs:i", .shape_inputs = 2},
      split},
+    {{"SplitPart", 2, 3, .attributes = "axis:i keepdims:i", .shape_inputs = 2 | 4}, split_part},
     {{"Pad", 1, 4, .attributes = "mode:s pads:I value:f", .shape_inputs = 2 | 8}, pad},
     {{"DepthToSpace", 1, 1, .attributes = "blocksize:i mode:s", .variant = TO_SPACE},
      shuffle_pixels},

@@ -67,7 +67,8 @@ const hc_composite hc_control_composites[] = {
     {{"Loop", 0, HC_MAX_NODE_PORTS, HC_ANY_COUNT, .attributes = "carried:i"},
      guess_loop,
      .body_count = 1},
-    {{"Unknown", 0, HC_MAX_NODE_PORTS, HC_ANY_COUNT, .attributes = "type:s"}, refuse},
+    {{"Unknown", 0, HC_MAX_NODE_PORTS, HC_ANY_COUNT, .attributes = "type:s axis:i keepdims:i"},
+     refuse},
     {{"If", 1, HC_ANY_COUNT, HC_ANY_COUNT, .shape_inputs = 1}, branch, .body_count = 2},
     {{0}},
 };

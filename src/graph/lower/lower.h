@@ -73,7 +73,7 @@ hc_status hc_lowering_number(const hc_lowering *l, int input, double fallback, d
 // clang-format off
 #define HC_COMPOSITE_FAMILIES(X) \
     X(pointwise) X(arrange) X(select) X(statistics) X(windows) X(resize) X(einsum) X(quantize) \
-    X(sequence) X(transformer) X(spectrum) X(control) X(image)
+    X(sequence) X(transformer) X(spectrum) X(control) X(image) X(warp)
 // clang-format on
 
 #define X(family) extern const hc_composite hc_##family##_composites[];

@@ -1,4 +1,6 @@
 /* Composites over sliding windows. */
+#include <string.h>
+
 #include "graph/lower/lower.h"
 #include "ops/window.h"
 
@@ -77,7 +79,7 @@ static hc_status max_pool(hc_lowering *l) {
     hc_tensor *x = &l->in[0]->tensor, y;
     hc_window window;
     hc_value *table;
-    HC_TRY(hc_window_infer(&(hc_kernel){.attrs = l->attrs, .in = x}, NULL, false, &window, &y));
+    HC_TRY(hc_window_infer(l->attrs, x, NULL, false, &window, &y));
     HC_TRY(list_windows(l, &window, &y, &table));
     int64_t images = hc_extent(x, 0, 2), size = hc_extent(x, 2, x->rank),
             *dims = table->tensor.dims;
@@ -89,6 +91,73 @@ static hc_status max_pool(hc_lowering *l) {
     best =
         HC_OP(l, "AddProduct", best, hc_emit_positions(l, images, 0, 3), hc_emit_integer(l, size));
     l->out[1] = hc_emit_reshape(l, best, y.rank, y.dims);
+    return HC_OK;
+}
+
+static hc_status max_unpool(hc_lowering *l) {
+    hc_tensor y;
+    hc_window window;
+    hc_int_list wanted;
+    HC_TRY(hc_window_infer(l->attrs, &l->in[0]->tensor, NULL, true, &window, &y));
+    HC_TRY(hc_shape_check((size_t)y.rank, y.dims));
+    HC_TRY(hc_lowering_ints(l, "output_shape", 2, &wanted));
+    HC_REQUIRE(!wanted.given ||
+                   (wanted.count == (size_t)y.rank &&
+                    memcmp(wanted.values, y.dims, wanted.count * sizeof(int64_t)) == 0),
+               HC_UNSUPPORTED,
+               "an output shape other than %s is not supported, since runtimes disagree on what "
+               "the indices then mean",
+               HC_SHAPE(&y));
+    hc_value *zeros = hc_emit_expand(l, hc_emit_number(l, y.dtype, 0), HC_LIST(hc_elements(&y)));
+    l->out[0] = hc_emit_reshape(l,
+                                HC_OP(l, "ScatterElements", zeros, hc_emit_along(l, l->in[1], 0, 1),
+                                      hc_emit_along(l, l->in[0], 0, 1)),
+                                y.rank, y.dims);
+    return HC_OK;
+}
+
+/* Adds each column into its place in the padded image, and then crops. */
+static hc_status columns_to_image(hc_lowering *l) {
+    const hc_tensor *x = &l->in[0]->tensor;
+    hc_int_list sides, block;
+    hc_attrs attrs;
+    hc_window w;
+    HC_TRY(hc_lowering_ints(l, "image_shape", 1, &sides));
+    HC_TRY(hc_lowering_ints(l, "block_shape", 2, &block));
+    HC_CHECK(x->rank == 3 && sides.count <= HC_MAX_SPATIAL, "%s cannot become an image of %s",
+             HC_SHAPE(x), HC_DIMS(sides.values, sides.count));
+    hc_tensor image = {x->dtype,
+                       2 + (int)sides.count,
+                       {x->dims[0], 1, sides.values[0], sides.values[1], sides.values[2]}},
+              windows;
+    HC_TRY(hc_shape_check((size_t)image.rank, image.dims));
+    HC_TRY(amend(l, "", HC_ATTRS(HC_INTS("kernel_shape", block.values, block.count)), &attrs));
+    HC_TRY(hc_window_infer(attrs, &image, NULL, false, &w, &windows));
+    int n = (int)w.rank;
+    int64_t crops[2 * HC_MAX_RANK] = {0}, taps = 1;
+    hc_value *places = hc_emit_integer(l, 0);
+    for (int d = 0; d < n; d++) {
+        image.dims[2 + d] += w.lead[d] + w.trail[d];
+        crops[2 + d] = -w.lead[d];
+        crops[image.rank + 2 + d] = -w.trail[d];
+        taps *= w.size[d];
+        places = HC_OP_WITH(l, "Add", HC_INT("alpha", w.dilation[d]),
+                            hc_emit_by(l, "Mul", places, (double)image.dims[2 + d]),
+                            hc_emit_positions(l, w.size[d], d, 2 * n));
+        places = HC_OP_WITH(l, "Add", HC_INT("alpha", w.stride[d]), places,
+                            hc_emit_positions(l, windows.dims[2 + d], n + d, 2 * n));
+    }
+    image.dims[1] = x->dims[1] / taps;
+    HC_TRY(hc_shape_check((size_t)image.rank, image.dims));
+    int64_t planes = hc_extent(&image, 0, 2);
+    hc_value *zeros = hc_emit_expand(l, hc_emit_number(l, x->dtype, 0),
+                                     HC_LIST(planes, hc_extent(&image, 2, image.rank)));
+    hc_value *columns = hc_emit_reshape(l, l->in[0], HC_LIST(planes, hc_elements(&places->tensor)));
+    hc_value *y =
+        hc_emit_op(l, "ScatterSlices", HC_ATTRS(HC_INT("axis", 1), HC_STRING("reduction", "add")),
+                   HC_VALUES(zeros, hc_emit_along(l, places, 0, 1), columns));
+    l->out[0] = HC_OP_WITH(l, "Pad", HC_INTS("pads", crops, 2 * image.rank),
+                           hc_emit_reshape(l, y, image.rank, image.dims));
     return HC_OK;
 }
 
@@ -135,6 +204,11 @@ const hc_composite hc_windows_composites[] = {
      transposed_convolution},
     {{"MaxPool", 1, 1, 2, .attributes = HC_WINDOW_ATTRIBUTES " ceil_mode:i storage_order:i"},
      max_pool},
+    {{"MaxUnpool", 2, 3, 1, HC_FLOATS, "kernel_shape:I pads:I strides:I", .shape_inputs = 4},
+     max_unpool},
+    {{"Col2Im", 3, 3, 1, HC_NUMBERS, "dilations:I pads:I strides:I", .shape_inputs = 2 | 4},
+     columns_to_image,
+     .widens = true},
     {{"LpPool", 1, 1, 1, HC_FLOATS, HC_WINDOW_ATTRIBUTES " ceil_mode:i p:f"},
      lp_pool,
      .widens = true},

@@ -73,11 +73,14 @@ hc_status hc_onnx_import_weights(hc_onnx_scope *scope, const onnx_graph *source)
 hc_status hc_onnx_import_nodes(hc_onnx_scope *scope, onnx_node *const *nodes, size_t count);
 hc_status hc_onnx_import_outputs(hc_onnx_scope *scope, const onnx_graph *source);
 
-/* ---- nodes.c, control.c ---- */
+/* ---- nodes.c, control.c, sequences.c ---- */
 
 const onnx_attribute *hc_onnx_attribute(const hc_onnx_call *call, const char *name);
 bool hc_onnx_is_standard(const char *domain);
 hc_status hc_onnx_translate(hc_onnx_call *call);
+hc_status hc_onnx_unknown(hc_onnx_call *call);
 hc_status hc_onnx_if(hc_onnx_call *call);
 hc_status hc_onnx_loop(hc_onnx_call *call);
 hc_status hc_onnx_scan(hc_onnx_call *call);
+hc_status hc_onnx_sequence_at(hc_onnx_call *call);
+hc_status hc_onnx_concat_sequence(hc_onnx_call *call);

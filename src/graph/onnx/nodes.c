@@ -152,15 +152,23 @@ static const struct special {
     {"RoiAlign", early_roi_align, 16},
     {"Scan", hc_onnx_scan},
     {"Softmax", flattening, 13},
+    {"SequenceAt", hc_onnx_sequence_at},
+    {"ConcatFromSequence", hc_onnx_concat_sequence},
+    {"SplitToSequence", hc_onnx_unknown},
 };
 
-static hc_status add_unknown(hc_onnx_call *call) {
+hc_status hc_onnx_unknown(hc_onnx_call *call) {
     const char *domain = hc_onnx_is_standard(call->node->domain) ? "ai.onnx" : call->node->domain;
     const char *type = hc_arena_printf(&call->scope->graph->arena, "%s::%lld::%s", domain,
                                        (long long)call->opset, hc_proto_text(call->node->op_type));
     if (!type) return HC_NO_MEMORY;
+    /* These are for whatever reads a SplitToSequence. */
+    int64_t axis = hc_attr_int(call->spec.attrs, "axis", 0),
+            keeps = hc_attr_int(call->spec.attrs, "keepdims", 1);
     call->spec.op = &hc_unknown->op;
-    return add_with_defaults(call, HC_ATTRS(HC_STRING("type", type)));
+    call->spec.attrs = HC_NO_ATTRS;
+    return add_with_defaults(
+        call, HC_ATTRS(HC_STRING("type", type), HC_INT("axis", axis), HC_INT("keepdims", keeps)));
 }
 
 hc_status hc_onnx_translate(hc_onnx_call *call) {
@@ -172,7 +180,7 @@ hc_status hc_onnx_translate(hc_onnx_call *call) {
         if (strcmp(s->type, type) == 0 && (!s->until || call->opset < s->until))
             translate = s->translate;
     if (!hc_onnx_is_standard(call->node->domain) || (!call->spec.op && !translate))
-        return add_unknown(call);
+        return hc_onnx_unknown(call);
     HC_REQUIRE(call->opset >= OLDEST_OPSET, HC_UNSUPPORTED,
                "the model uses opset %lld, and the oldest supported is %d", (long long)call->opset,
                OLDEST_OPSET);

@@ -14,7 +14,8 @@ static hc_status infer(hc_kernel *k) {
     s->groups = hc_attr_int(k->attrs, "group", 1);
     HC_CHECK(w->rank == x->rank && hc_elements(w) > 0, "the weights %s do not fit the input %s",
              HC_SHAPE(w), HC_SHAPE(x));
-    HC_TRY(hc_window_infer(k, w->dims + 2, transposed, &s->linear.problem.window, &shape));
+    HC_TRY(
+        hc_window_infer(k->attrs, x, w->dims + 2, transposed, &s->linear.problem.window, &shape));
     HC_CHECK(s->groups >= 1 && w->dims[0] % s->groups == 0 &&
                  x->dims[1] == (transposed ? w->dims[0] : w->dims[1] * s->groups),
              "the weights %s in %lld groups do not fit the input %s", HC_SHAPE(w),

@@ -61,7 +61,8 @@ hc_status hc_product_finish(const hc_args *args) {
 static hc_status infer_shape(hc_kernel *k) {
     const hc_product *s = k->state;
     const hc_tensor *a = &k->in[HC_SOURCE], *b = &k->in[HC_WEIGHTS];
-    HC_CHECK(k->op->variant ? a->rank == 2 && b->rank == 2 : a->rank >= 1 && b->rank >= 1,
+    HC_CHECK(k->op->variant ? (a->rank == 2 || (a->rank > 0 && !s->transposes_a)) && b->rank == 2
+                            : a->rank >= 1 && b->rank >= 1,
              "%s and %s are not %s", HC_SHAPE(a), HC_SHAPE(b),
              k->op->variant ? "both matrices" : "vectors or matrices");
     int a_inner = a->rank - 1 - (a->rank > 1 && s->transposes_a),

@@ -43,7 +43,7 @@ static hc_status infer(hc_kernel *k) {
     hc_tensor shape;
     HC_TRY(k->op->variant == ADAPTIVE_AVERAGE
                ? infer_adaptive(k, &s->window, &shape)
-               : hc_window_infer(k, NULL, false, &s->window, &shape));
+               : hc_window_infer(k->attrs, &k->in[0], NULL, false, &s->window, &shape));
     s->compute = hc_compute_for(shape.dtype);
     s->counts_padding = hc_attr_int(k->attrs, "count_include_pad", 0);
     s->divisor = hc_attr_int(k->attrs, "divisor", 0);

@@ -13,6 +13,7 @@ enum { ZEROS, BORDER, REFLECTION };
 typedef struct state {
     int mode, padding;
     bool aligns_corners;
+    bool in_pixels; /* the grid counts pixels, and does not run from -1 to 1 */
     bool takes_maximum;
     double shift, scale;
     int64_t samples;
@@ -53,6 +54,7 @@ static hc_status infer_grid(hc_kernel *k) {
     HC_TRY(hc_attr_choice(k->attrs, "padding_mode",
                           (const char *[]){"zeros", "border", "reflection", NULL}, &s->padding));
     s->mode %= 3;
+    s->in_pixels = hc_attr_int(k->attrs, "in_pixels", 0);
     s->aligns_corners = hc_attr_int(k->attrs, "align_corners", 0);
     HC_CHECK(x->rank >= 3 && x->rank <= 2 + HC_MAX_SPATIAL && grid->rank == x->rank &&
                  grid->dims[0] == x->dims[0] && grid->dims[x->rank - 1] == x->rank - 2 &&
@@ -74,7 +76,9 @@ static double bring_inside(const state *s, double at, double size) {
 
 static taps grid_taps(const state *s, float place, int64_t length, int64_t stride) {
     float size = (float)length;
-    double at = s->aligns_corners ? (place + 1) / 2 * (size - 1) : ((place + 1) * size - 1) / 2;
+    double at = s->in_pixels        ? place
+                : s->aligns_corners ? (place + 1) / 2 * (size - 1)
+                                    : ((place + 1) * size - 1) / 2;
     at = fmin(fmax(at, -FAR), FAR);
     if (s->mode != CUBIC) at = bring_inside(s, at, size);
     double first = s->mode == NEAREST ? rint(at) : floor(at) - (s->mode == CUBIC);
@@ -195,7 +199,7 @@ static hc_status run(const hc_args *args) {
 }
 
 const hc_op hc_sample_ops[] = {
-    {"GridSample", 2, 2, 1, HC_NARROW_FLOATS, "mode:s padding_mode:s align_corners:i",
+    {"GridSample", 2, 2, 1, HC_NARROW_FLOATS, "mode:s padding_mode:s align_corners:i in_pixels:i",
      .state_size = sizeof(state), .infer = infer_grid, .plan = plan, .run = run},
     {"RoiAlign", 3, 3, 1, HC_NARROW_FLOATS,
      "mode:s coordinate_transformation_mode:s output_height:i output_width:i sampling_ratio:i "
