@@ -66,6 +66,7 @@ def page(folder: Path) -> str:
     parts += [listing(name for name, names in libraries.items() if not names)]
     parts += ["## Functions that exist only to be linked\n"]
     parts += [f'hccl_test needs these. Each returns "not supported".\n{listing(LINK_ONLY.split())}']
+    parts += ["So does `aclmdlCreateAndGetOpDesc`, which msame and ais_bench need.\n"]
     parts += ["## Left out on purpose\n"]
     for reason, text in LEFT_OUT.items():
         exported = set(text.split()) & set().union(*libraries.values())

@@ -62,7 +62,7 @@ endif()
 
 # ---- The vendor-named libraries: entry points only ----
 
-foreach(family rt mdl nnopbase opapi hccl prof mstx service)
+foreach(family rt mdl nnopbase opapi hccl prof mstx service dvpp)
   file(GLOB sources CONFIGURE_DEPENDS api/${family}/*.c)
   add_library(api_${family} OBJECT ${sources})
   target_link_libraries(api_${family} PRIVATE hostcann_internal)
@@ -98,6 +98,7 @@ add_vendor_library(hccl hccl)
 add_vendor_library(msprofiler prof)
 add_vendor_library(ms_tools_ext mstx)
 add_vendor_library(ms_service_profiler service)
-foreach(name acl_cblas acl_dvpp acl_op_compiler runtime)
+add_vendor_library(acl_dvpp dvpp)
+foreach(name acl_cblas acl_op_compiler runtime)
   add_vendor_library(${name})
 endforeach()
