@@ -16,6 +16,7 @@ typedef struct survey {
     const hc_compile_options *options;
     hc_shape_range *inputs;
     hc_tensor *sample;
+    hc_shape_range *tried; /* for each input: what the samples that passed have covered */
     finding *findings;
 } survey;
 
@@ -29,7 +30,7 @@ static void choose_sample(survey *s, size_t trial, bool largest) {
                 d == 0 && range->rank > 1 ? (int64_t)trial + 1 : trial_sizes[trial], range->low[d]);
             t->dims[d] = range->high[d] == HC_NO_BOUND ? size
                          : largest                     ? range->high[d]
-                                                       : HC_MIN(size, range->high[d]);
+                                   : HC_MIN(size, HC_MAX(range->high[d] - 1, range->low[d]));
         }
     }
 }
@@ -52,14 +53,33 @@ static hc_status try_sample(survey *s, hc_guess guess, bool largest) {
     return HC_OK;
 }
 
-/* A dimension counts as fixed if two trials agree on it or, failing that, if the model says so. */
-static hc_shape_range conclude(const finding *f, const hc_shape_range *declared, bool bounded) {
+static void record_sample(survey *s, bool is_first) {
+    for (size_t i = 0; i < s->graph->inputs.count; i++) {
+        hc_shape_range sample = hc_range_of(&s->sample[i]);
+        if (is_first) s->tried[i] = sample;
+        hc_range_include(&s->tried[i], &sample);
+    }
+}
+
+static bool has_varied_all(const survey *s) {
+    for (size_t i = 0; i < s->graph->inputs.count; i++)
+        for (int d = 0; d < s->inputs[i].rank; d++)
+            if (s->inputs[i].low[d] != s->inputs[i].high[d] &&
+                s->tried[i].low[d] == s->tried[i].high[d])
+                return false;
+    return true;
+}
+
+/* A dimension counts as fixed if it stayed so while all that can vary did, or if the model says so.
+ */
+static hc_shape_range conclude(const finding *f, const hc_shape_range *declared, bool bounded,
+                               bool varied) {
     if (!f->trials) return *declared;
     hc_shape_range range = f->range;
     for (int d = 0; d < range.rank; d++) {
         bool is_declared = declared->rank == range.rank && declared->low[d] == range.low[d] &&
                            declared->high[d] == range.high[d];
-        if (range.low[d] == range.high[d] && (f->trials > 1 || is_declared)) continue;
+        if (range.low[d] == range.high[d] && ((f->trials > 1 && varied) || is_declared)) continue;
         range.low[d] = 0;
         if (!bounded || !f->has_largest) range.high[d] = HC_NO_BOUND;
     }
@@ -86,6 +106,7 @@ static hc_status survey_ranges(survey *s, hc_shape_range *outputs) {
         choose_sample(s, t, t + 1 == trials);
         hc_status status = try_sample(s, t ? HC_GUESS_MOST : HC_GUESS_LEAST, t + 1 == trials);
         if (status == HC_NO_MEMORY || (status == HC_UNSUPPORTED && t == 0)) return status;
+        if (status == HC_OK) record_sample(s, !passed);
         passed |= status == HC_OK;
     }
     if (ranked && !fixed && !passed)
@@ -94,7 +115,8 @@ static hc_status survey_ranges(survey *s, hc_shape_range *outputs) {
             "the shapes will first be checked at run time, since those tried did not fit: %s",
             hc_message());
     for (size_t i = 0; i < s->graph->outputs.count; i++)
-        outputs[i] = conclude(&s->findings[i], &s->graph->outputs.items[i].range, bounded);
+        outputs[i] = conclude(&s->findings[i], &s->graph->outputs.items[i].range, bounded,
+                              passed && has_varied_all(s));
     return HC_OK;
 }
 
@@ -118,10 +140,12 @@ static hc_status survey_gears(survey *s, hc_shape_range *outputs) {
 
 hc_status hc_survey_outputs(hc_graph *graph, const hc_compile_options *options) {
     size_t inputs = graph->inputs.count, outputs = graph->outputs.count;
-    hc_shape_range *ranges = hc_arena_alloc(&graph->arena, inputs + outputs, sizeof *ranges);
-    survey s = {graph, options, ranges, hc_arena_alloc(&graph->arena, inputs, sizeof(hc_tensor)),
-                hc_arena_alloc(&graph->arena, outputs, sizeof(finding))};
+    hc_shape_range *ranges = hc_arena_alloc(&graph->arena, 2 * inputs + outputs, sizeof *ranges);
+    survey s = {graph,  options,
+                ranges, hc_arena_alloc(&graph->arena, inputs, sizeof(hc_tensor)),
+                NULL,   hc_arena_alloc(&graph->arena, outputs, sizeof(finding))};
     if (!ranges || !s.sample || !s.findings) return HC_NO_MEMORY;
+    s.tried = ranges + inputs + outputs;
     for (size_t i = 0; i < inputs; i++) ranges[i] = graph->inputs.items[i].range;
     HC_TRY(graph->gears.count ? survey_gears(&s, ranges + inputs)
                               : survey_ranges(&s, ranges + inputs));

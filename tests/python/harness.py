@@ -1,5 +1,7 @@
 """Converting and running models as a user would, through atc and acl."""
 
+import contextlib
+import itertools
 import subprocess
 import sys
 import textwrap
@@ -43,42 +45,76 @@ def download(pointer, shape, dtype):
     return array
 
 
+class Run:
+    """A loaded model's datasets for one execution. Outputs have a guard behind them."""
+
+    GUARD = 64
+
+    def __init__(self, model, inputs, sizes=None):
+        self.model, self.desc = model, acl.mdl.create_desc()
+        ok(acl.mdl.get_desc(self.desc, model))
+        indices = range(acl.mdl.get_num_outputs(self.desc))
+        self.sizes = sizes or [acl.mdl.get_output_size_by_index(self.desc, i) for i in indices]
+        self.inputs, self.outputs = acl.mdl.create_dataset(), acl.mdl.create_dataset()
+        for i, x in enumerate(inputs):
+            ok(acl.mdl.add_dataset_buffer(self.inputs, acl.create_data_buffer(upload(x), x.nbytes)))
+            shape = acl.create_tensor_desc(0, x.shape, 0)  # as msame labels every input
+            ok(acl.mdl.set_dataset_tensor_desc(self.inputs, shape, i))
+            acl.destroy_tensor_desc(shape)
+        for size in self.sizes:
+            address = upload(np.full(size + self.GUARD, 0xAB, np.uint8)) if size else 0
+            ok(acl.mdl.add_dataset_buffer(self.outputs, acl.create_data_buffer(address, size)))
+
+    def execute(self):
+        return acl.mdl.execute(self.model, self.inputs, self.outputs)
+
+    def result(self, index):
+        desc = acl.mdl.get_dataset_tensor_desc(self.outputs, index)
+        shape = [
+            acl.get_tensor_desc_dim(desc, d) for d in range(acl.get_tensor_desc_num_dims(desc))
+        ]
+        address = acl.get_data_buffer_addr(acl.mdl.get_dataset_buffer(self.outputs, index))
+        y = download(address, shape, DTYPES[acl.mdl.get_output_data_type(self.desc, index)])
+        assert acl.get_tensor_desc_size(desc) == y.nbytes
+        if self.sizes[index]:
+            assert (download(address + self.sizes[index], self.GUARD, np.uint8) == 0xAB).all()
+        return y
+
+    def results(self):
+        return [self.result(i) for i in range(len(self.sizes))]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for dataset in self.inputs, self.outputs:
+            for i in range(acl.mdl.get_dataset_num_buffers(dataset)):
+                buffer = acl.mdl.get_dataset_buffer(dataset, i)
+                if address := acl.get_data_buffer_addr(buffer):
+                    ok(acl.rt.free(address))
+                ok(acl.destroy_data_buffer(buffer))
+            ok(acl.mdl.destroy_dataset(dataset))
+        ok(acl.mdl.destroy_desc(self.desc))
+
+
 def execute(model, inputs):
-    """Runs a loaded model, and checks that it writes nothing past its outputs."""
-    desc = acl.mdl.create_desc()
-    ok(acl.mdl.get_desc(desc, model))
-    indices = range(acl.mdl.get_num_outputs(desc))
-    sizes = [acl.mdl.get_output_size_by_index(desc, i) for i in indices]
-    sides = [
-        [acl.create_data_buffer(upload(x), x.nbytes) for x in inputs],
-        [acl.create_data_buffer(upload(np.full(n + 64, 0xAB, np.uint8)), n) for n in sizes],
-    ]
-    datasets = [acl.mdl.create_dataset() for _ in sides]
-    for dataset, buffers in zip(datasets, sides):
-        for buffer in buffers:
-            ok(acl.mdl.add_dataset_buffer(dataset, buffer))
-    ok(acl.mdl.execute(model, *datasets))
-    outputs = []
-    for i, buffer in enumerate(sides[1]):
-        raw = download(acl.get_data_buffer_addr(buffer), sizes[i] + 64, np.uint8)
-        assert (raw[sizes[i] :] == 0xAB).all()
-        values = raw[: sizes[i]].view(DTYPES[acl.mdl.get_output_data_type(desc, i)])
-        outputs.append(values.reshape(ok(acl.mdl.get_output_dims(desc, i))["dims"]))
-    for dataset, buffers in zip(datasets, sides):
-        for buffer in buffers:
-            ok(acl.rt.free(acl.get_data_buffer_addr(buffer)))
-            ok(acl.destroy_data_buffer(buffer))
-        ok(acl.mdl.destroy_dataset(dataset))
-    ok(acl.mdl.destroy_desc(desc))
-    return outputs
+    with Run(model, inputs) as run:
+        ok(run.execute())
+        return run.results()
+
+
+@contextlib.contextmanager
+def loaded(path):
+    model = ok(acl.mdl.load_from_file(path))
+    try:
+        yield model
+    finally:
+        ok(acl.mdl.unload(model))
 
 
 def run_om(path, inputs):
-    model = ok(acl.mdl.load_from_file(path))
-    try:
+    with loaded(path) as model:
         return execute(model, inputs)
-    finally:
-        ok(acl.mdl.unload(model))
 
 
 def atc(model, output, *flags):
@@ -124,7 +160,7 @@ class Net:
 
     def __init__(self, seed=0, opset=17):
         self.random = np.random.default_rng(seed)
-        self.opset = opset
+        self.opset, self.numbers = opset, itertools.count()
         self.nodes, self.weights, self.ports, self.inputs = [], [], [], []
 
     def normal(self, *shape):
@@ -136,6 +172,14 @@ class Net:
         self.inputs.append(self.normal(*(dim if isinstance(dim, int) else 2 for dim in shape)))
         return name
 
+    def given(self, x, *shape):
+        """An input with these contents, and this declared shape if it is not their own."""
+        name, x = f"input{len(self.ports)}", np.asarray(x)
+        kind = helper.np_dtype_to_tensor_dtype(x.dtype)
+        self.ports.append(helper.make_tensor_value_info(name, kind, shape or x.shape))
+        self.inputs.append(x)
+        return name
+
     def _name(self, x):
         if isinstance(x, str):
             return x
@@ -144,16 +188,28 @@ class Net:
         return self.weights[-1].name
 
     def __getattr__(self, op):
-        def add(*inputs, **attributes):
-            name = f"{op}{len(self.nodes)}"
+        def add(*inputs, outputs=1, **attributes):
+            name = f"{op}{next(self.numbers)}"
+            results = [name, *(f"{name}_{i}" for i in range(1, outputs))]
             names = [self._name(x) for x in inputs]
-            self.nodes.append(helper.make_node(op, names, [name], name, **attributes))
-            return name
+            self.nodes.append(helper.make_node(op, names, results, name, **attributes))
+            return name if outputs == 1 else results
 
         return add
 
-    def model(self, *outputs):
+    def body(self, build, *inputs):
+        """A subgraph whose inputs have these (type, shape), and whose outputs `build` gives."""
+        names = [f"formal{next(self.numbers)}" for _ in inputs]
+        ports = [helper.make_tensor_value_info(name, *kind) for name, kind in zip(names, inputs)]
+        outer, self.nodes = self.nodes, []
+        results = [helper.make_empty_tensor_value_info(name) for name in build(*names)]
+        nodes, self.nodes = self.nodes, outer
+        return helper.make_graph(nodes, "body", ports, results)
+
+    def model(self, *outputs, typed=False):
+        """Where the data decides shapes, the outputs' types must be declared, as exporters do."""
         results = [helper.make_empty_tensor_value_info(name) for name in outputs]
         graph = helper.make_graph(self.nodes, "net", self.ports, results, self.weights)
         opsets = [helper.make_opsetid("", self.opset)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=8)
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
+        return onnx.shape_inference.infer_shapes(model) if typed else model

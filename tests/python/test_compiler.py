@@ -7,6 +7,7 @@ import pytest
 
 import acl
 from harness import Net, assert_agree, atc, convert, ok, reference, run_om
+from hostcann import backend
 
 
 def check(net, outputs, folder, nodes=None):
@@ -153,8 +154,17 @@ def random_layer(net, pick):
         lambda: net.Expand(net.GlobalAveragePool(x), [2, 6, 6, 6]),
         lambda: net.MaxPool(x, kernel_shape=[3, 3], pads=[1] * 4),
         lambda: net.Gather(x, net.random.integers(-6, 6, 6), axis=2),
+        lambda: net.Reshape(net.Flatten(x), net.Shape(other)),
+        lambda: net.Einsum(x, net.Tanh(other), equation="nchw,ndwk->nchk"),
+        lambda: net.InstanceNormalization(net.Add(x, net.normal(6)), net.normal(6), net.normal(6)),
+        lambda: net.Resize(net.Slice(x, [1], [4], [3]), "", "", [2, 6, 6, 6], mode="linear"),
+        lambda: net.Concat(*net.Split(x, [2, 4], axis=2, outputs=2)[::-1], axis=2),
+        lambda: net.Pad(x, [0, 0, 1, -1, 0, 0, -1, 1], mode="edge"),
     ]
     return layers[net.random.integers(len(layers))]()
+
+
+OPTIMIZATIONS = "folding patterns fusion views layouts packing in_place reuse".split()
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -166,3 +176,35 @@ def test_random_graphs(seed, tmp_path):
             random_layer(net, lambda: values[-min(net.random.geometric(0.5), len(values))])
         )
     check(net, values[::-5], tmp_path)
+
+    model = net.model(*values[::-5])
+    optimised = backend.prepare(model).run(net.inputs)
+    for off in "all", OPTIMIZATIONS[seed % len(OPTIMIZATIONS)]:
+        assert_agree(backend.prepare(model, disable_optimizations=off).run(net.inputs), optimised)
+    for port in model.graph.input:
+        port.type.tensor_type.shape.dim[0].dim_param = "batch"
+    assert_agree(backend.prepare(model).run(net.inputs), optimised)
+
+
+SHOWCASES = {
+    "folding": lambda net, x: net.Mul(x, net.Neg(net.normal(9))),
+    "patterns": spelled_gelu,
+    "fusion": lambda net, x: net.Relu(net.MatMul(x, net.normal(9, 9))),
+    "views": lambda net, x: net.Neg(net.Transpose(x)),
+    "layouts": lambda net, x: net.Softmax(net.MaxPool(x, kernel_shape=[2, 2])),
+    "packing": lambda net, x: net.Conv(x, net.normal(5, 5, 3, 3)),
+    "in_place": lambda net, x: net.Exp(net.Exp(net.Exp(x))),
+    "reuse": lambda net, x: net.Concat(net.Concat(net.Concat(net.Neg(x), axis=0), axis=0), axis=0),
+}
+
+
+@pytest.mark.parametrize("off", OPTIMIZATIONS)
+def test_each_switch_changes_the_plan(off, tmp_path):
+    net = Net()
+    model = net.model(SHOWCASES[off](net, net.input(1, 5, 9, 9)))
+
+    def plan(*flags):
+        path = convert(model, tmp_path, *flags)
+        return acl.mdl.query_size(path), atc(None, None, "--mode=6", f"--om={path}").stdout
+
+    assert plan(f"--disable_optimizations={off}") != plan()

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import acl
-from harness import ROOT, execute, fails, ok, run_om
+from harness import ROOT, assert_agree, execute, fails, ok, run_om
 
 STORED = ROOT / "tests" / "data" / "format1.om"
+STORED_OPEN = STORED.with_name("format1_open.om")
 BAD_FILE = 145006
 
 
@@ -27,6 +28,12 @@ def check_stored_model(run):
 
 def test_format_version_1_still_runs():
     check_stored_model(lambda inputs: run_om(STORED, inputs))
+
+
+def test_a_stored_open_graph_still_runs():
+    """The file has the batch gears 1 and 2, and gives 4 * x by a Loop, and NonZero(x)."""
+    x = np.float32([[0, 1, 2], [3, 0, 0]])
+    assert_agree(run_om(STORED_OPEN, [x, np.int32([2])]), [4 * x, np.array(x.nonzero())])
 
 
 def test_a_loaded_model_no_longer_needs_its_source(tmp_path):
@@ -65,7 +72,7 @@ def test_damage_behind_a_correct_checksum_never_crashes(seed):
     random = np.random.default_rng(seed)
     outcomes = set()
     for _ in range(500):
-        data = bytearray(STORED.read_bytes())
+        data = bytearray([STORED, STORED_OPEN][seed % 2].read_bytes())
         for position in random.integers(12, len(data), 2):
             data[position] = random.choice([0, 1, 2, 127, 255, random.integers(256)])
         data[56:64] = xxh3(bytes(data[:56] + data[64:]), len(data) - 8).to_bytes(8, "little")
