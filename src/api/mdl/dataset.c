@@ -106,10 +106,11 @@ aclTensorDesc *aclmdlGetDatasetTensorDesc(const aclmdlDataset *dataset, size_t i
     return description;
 }
 
-hc_status hc_dataset_bind(const hc_dataset *set, size_t index, hc_binding *binding) {
+hc_status hc_dataset_bind(const hc_dataset *set, hc_side side, size_t index, hc_binding *binding) {
     const hc_dataset_entry *entry = &set->entries.items[index];
     const hc_data_buffer *buffer = hc_handle_pin(HC_HANDLE_DATA_BUFFER, entry->buffer);
-    if (!buffer) return hc_fail_within(ACL_ERROR_RT_INVALID_HANDLE, "buffer %zu", index);
+    if (!buffer)
+        return hc_fail_within(ACL_ERROR_RT_INVALID_HANDLE, "%s %zu", hc_side_name(side), index);
     *binding = (hc_binding){{buffer->address, buffer->size}, entry->shape};
     hc_handle_unpin(entry->buffer);
     return HC_OK;

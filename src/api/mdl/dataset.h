@@ -18,6 +18,6 @@ typedef struct hc_dataset {
 } hc_dataset;
 
 /* The entry must exist. */
-hc_status hc_dataset_bind(const hc_dataset *set, size_t index, hc_binding *binding);
+hc_status hc_dataset_bind(const hc_dataset *set, hc_side side, size_t index, hc_binding *binding);
 /* Takes over the results, and points buffers that were NULL at the memory that they were given. */
 void hc_dataset_take_results(hc_dataset *set, hc_results *results);

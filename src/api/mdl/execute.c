@@ -2,7 +2,7 @@
 #include "graph/exec/catalog.h"
 
 static hc_status bind(void *sets, hc_side side, size_t index, hc_binding *binding) {
-    return hc_dataset_bind(((hc_dataset **)sets)[side], index, binding);
+    return hc_dataset_bind(((hc_dataset **)sets)[side], side, index, binding);
 }
 
 static hc_status start(hc_model *model, hc_dataset **sets, hc_thread *thread, hc_stream *stream) {

@@ -95,7 +95,7 @@ static hc_status store_gear(hc_call *call, const hc_model *model, const hc_datas
     HC_REQUIRE(index == hc_signature_real_inputs(signature) && index < set->entries.count,
                HC_INVALID, "the index is %zu of %zu buffers, and " HC_GEAR_INPUT " is input %zu",
                index, set->entries.count, hc_signature_real_inputs(signature));
-    HC_TRY(hc_dataset_bind(set, index, &binding));
+    HC_TRY(hc_dataset_bind(set, HC_INPUTS, index, &binding));
     HC_TRY(hc_gear_key_type(signature, binding.area, &stored));
     hc_convert(key, stored.dtype, 1, signature->gears.keys + gear * signature->gears.width,
                ACL_INT64, 1, stored.dims[0]);
