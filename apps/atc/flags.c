@@ -19,6 +19,7 @@ const char atc_usage[] =
     "Shapes\n"
     "  --input_shape=SHAPES     \"a:1,3,224,224;b:4\"; -1 is any size, and 1~8 a range\n"
     "  --input_shape_range=SHAPES  \"a:[1~8,3,-1]\", the older spelling\n"
+    "  --free_shapes=true       what the model leaves open needs no --input_shape\n"
     "  --dynamic_batch_size=1,2,4  gears for the -1s: batch sizes,\n"
     "  --dynamic_image_size=\"224,224;448,448\"  heights and widths,\n"
     "  --dynamic_dims=\"1,64;2,128\"  or a number for each -1 in turn\n"

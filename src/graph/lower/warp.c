@@ -16,6 +16,7 @@ static hc_status affine_grid(hc_lowering *l) {
     const hc_tensor *theta = &l->in[0]->tensor;
     hc_int_list size;
     HC_TRY(hc_lowering_ints(l, "size", 1, &size));
+    HC_TRY(hc_shape_check(size.count, size.values));
     int spatial = (int)size.count - 2, rank = spatial + 2;
     HC_CHECK((spatial == 2 || spatial == 3) && theta->rank == 3 && theta->dims[1] == spatial &&
                  theta->dims[2] == spatial + 1,

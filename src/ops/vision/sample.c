@@ -9,6 +9,8 @@ enum { LINEAR, NEAREST, CUBIC };
 enum { ZEROS, BORDER, REFLECTION };
 /* Far outside any image, and small enough to count in. */
 #define FAR 1e9
+/* Along one side of a bin. It bounds the time that a wild box takes. */
+enum { MOST_SAMPLES = 256 };
 
 typedef struct state {
     int mode, padding;
@@ -129,6 +131,7 @@ static hc_status infer_regions(hc_kernel *k) {
                  .shift = legacy ? 0 : 0.5,
                  .scale = hc_attr_real(k->attrs, "spatial_scale", 1),
                  .samples = hc_attr_int(k->attrs, "sampling_ratio", 0)};
+    HC_CHECK(s->samples <= MOST_SAMPLES, "sampling_ratio is over %d", MOST_SAMPLES);
     k->out[0] = (hc_tensor){x->dtype,
                             4,
                             {boxes->dims[0], x->dims[1], hc_attr_int(k->attrs, "output_height", 1),
@@ -146,9 +149,7 @@ static taps region_taps(double at, int64_t size, int64_t stride) {
 }
 
 static void sample_regions(void *context, int64_t begin, int64_t end, int thread) {
-    enum {
-        MOST_SAMPLES = 1024
-    }; /* along one side of a bin, which bounds the time for a wild box */
+
     (void)thread;
     const hc_args *args = context;
     const state *s = args->kernel->state;
