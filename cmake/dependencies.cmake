@@ -15,6 +15,7 @@ require_library(jansson jansson.h libjansson-dev)
 require_library(protobuf-c protobuf-c/protobuf-c.h libprotobuf-c-dev)
 require_library(xxhash xxhash.h libxxhash-dev)
 require_library(sqlite3 sqlite3.h libsqlite3-dev)
+require_library(dw elfutils/libdwfl.h libdw-dev)
 require_library(md sha2.h libmd-dev)
 require_library(ucp ucp/api/ucp.h libucx-dev) # loaded on demand, not linked
 require_library(bsd bsd/sys/tree.h libbsd-dev) # only its headers are used

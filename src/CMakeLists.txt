@@ -20,7 +20,8 @@ file(GLOB_RECURSE core CONFIGURE_DEPENDS base/*.c memory/*.c runtime/*.c ops/*.c
      aclnn/*.c comm/*.c tools/*.c api/hostcann/*.c)
 file(GLOB loops CONFIGURE_DEPENDS ops/simd/*.c)
 list(FILTER loops EXCLUDE REGEX "select\\.c$")
-list(REMOVE_ITEM core ${loops})
+file(GLOB preloaded CONFIGURE_DEPENDS tools/preload/*.c)
+list(REMOVE_ITEM core ${loops} ${preloaded})
 
 foreach(schema onnx om)
   add_custom_command(OUTPUT ${schema}.pb-c.c ${schema}.pb-c.h
@@ -59,6 +60,15 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(avx2 -march=x86-64-v3)
   add_instruction_set(avx512 -march=x86-64-v4 -mprefer-vector-width=512)
 endif()
+
+# ---- libhostcann_preload.so: what `hostcann check` puts into every process, even a shell ----
+
+add_library(hostcann_preload SHARED ${preloaded})
+target_link_libraries(hostcann_preload PRIVATE hostcann_internal dl)
+target_compile_options(hostcann_preload PRIVATE -fno-sanitize=all -fno-builtin -U_FORTIFY_SOURCE
+                       -fvisibility=hidden -ftls-model=initial-exec)
+target_link_options(hostcann_preload PRIVATE -fno-sanitize=all)
+install(TARGETS hostcann_preload LIBRARY DESTINATION lib64)
 
 # ---- The vendor-named libraries: entry points only ----
 

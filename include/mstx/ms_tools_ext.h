@@ -20,6 +20,7 @@ extern "C" {
 #define MSTX_TOOL_INVALID_ID 0
 #define MSTX_TOOL_MSPROF_ID 0x1000
 #define MSTX_TOOL_MSOPPROF_ID 0x1001
+#define MSTX_TOOL_MSSANITIZER_ID 0x1002
 
 typedef uint64_t mstxRangeId;
 typedef struct mstxDomainRegistration_st *mstxDomainHandle_t;
@@ -62,9 +63,9 @@ MSTX_FUNCTION(mstxRangeId, return, mstxDomainRangeStartA,
               (domain, message, stream))
 MSTX_FUNCTION(void, , mstxDomainRangeEnd, (mstxDomainHandle_t domain, mstxRangeId id), (domain, id))
 
-#undef MSTX_FUNCTION
-
 #ifdef __cplusplus
 }
 #endif
+
+#include "ms_tools_ext_mem.h"
 #endif

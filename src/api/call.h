@@ -11,6 +11,7 @@
 #include "base/handle.h"
 #include "runtime/device.h"
 #include "runtime/stream.h"
+#include "tools/calls.h"
 #include "tools/profile.h"
 
 enum { HC_MAX_PINS = 4 };
@@ -37,6 +38,7 @@ static inline hc_call hc_call_begin_with(const char *name, hc_status bad_argumen
     hc_thread *thread = NULL;
     call.status = hc_thread_get(&thread);
     call.thread = thread;
+    if (hc_calls_are_watched && call.status == HC_OK) call.status = hc_watched_call_begin(name);
     return call;
 }
 
@@ -51,6 +53,7 @@ static inline bool hc_call_ok(const hc_call *call) {
 static inline aclError hc_call_end(hc_call *call) {
     if (call->status != HC_OK) hc_call_record_failure(call->name, call->status);
     while (call->pin_count > 0) hc_handle_unpin(call->pins[--call->pin_count]);
+    if (hc_calls_are_watched) hc_watched_call_end(call->status);
     if (call->started_at) hc_profile_call(call->name, call->started_at, call->status);
     return call->status;
 }

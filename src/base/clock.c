@@ -16,21 +16,24 @@ struct hc_clock {
 typedef struct vacancy {
     uint64_t now;
     hc_clock *known;
-    uint32_t next; /* slot + 1 */
+    uint32_t next;
 } vacancy;
 
 static hc_spinlock slots_lock;
 static vacancy vacancies[MAX_TIMELINES];
-static uint32_t first_vacancy, slots_used, next_id;
+static uint32_t first_vacancy, last_vacancy, vacancy_count, slots_used, next_id;
+uint32_t hc_resting_slots;
 static _Atomic uint64_t witnessed[MAX_TIMELINES];
 
 hc_status hc_timeline_init(hc_timeline *timeline) {
     hc_spin_lock(&slots_lock);
-    bool room = first_vacancy || slots_used < MAX_TIMELINES;
+    bool room = vacancy_count || slots_used < MAX_TIMELINES;
     if (room) {
-        uint32_t slot = first_vacancy ? first_vacancy - 1 : slots_used++;
+        bool reuses = vacancy_count > hc_resting_slots || slots_used == MAX_TIMELINES;
+        uint32_t slot = reuses ? first_vacancy : slots_used++;
         vacancy *v = &vacancies[slot];
-        first_vacancy = v->next;
+        if (reuses) first_vacancy = v->next;
+        vacancy_count -= reuses;
         *timeline = (hc_timeline){.slot = slot, .id = next_id++, .now = v->now, .known = v->known};
         *v = (vacancy){0};
     }
@@ -42,8 +45,9 @@ hc_status hc_timeline_init(hc_timeline *timeline) {
 
 void hc_timeline_end(hc_timeline *timeline) {
     hc_spin_lock(&slots_lock);
-    vacancies[timeline->slot] = (vacancy){timeline->now, timeline->known, first_vacancy};
-    first_vacancy = timeline->slot + 1;
+    vacancies[timeline->slot] = (vacancy){timeline->now, timeline->known};
+    *(vacancy_count++ ? &vacancies[last_vacancy].next : &first_vacancy) = timeline->slot;
+    last_vacancy = timeline->slot;
     hc_spin_unlock(&slots_lock);
 }
 
@@ -64,12 +68,17 @@ static size_t lower_bound(const hc_clock *clock, uint32_t slot) {
     return low;
 }
 
+static uint64_t count_in(const hc_clock *clock, uint32_t slot) {
+    size_t i = lower_bound(clock, slot);
+    return i < clock_size(clock) && clock->stamps[i].slot == slot ? clock->stamps[i].count : 0;
+}
+
 static bool knows_locked(const hc_timeline *timeline, hc_stamp stamp) {
-    if (stamp.slot == timeline->slot || stamp.count == 0) return true;
-    const hc_clock *clock = timeline->known;
-    size_t i = lower_bound(clock, stamp.slot);
-    return i < clock_size(clock) && clock->stamps[i].slot == stamp.slot &&
-           clock->stamps[i].count >= stamp.count;
+    return stamp.slot == timeline->slot || count_in(timeline->known, stamp.slot) >= stamp.count;
+}
+
+uint64_t hc_moment_count(const hc_moment *moment, uint32_t slot) {
+    return slot == moment->stamp.slot ? moment->stamp.count : count_in(moment->known, slot);
 }
 
 bool hc_timeline_knows(hc_timeline *timeline, hc_stamp stamp) {

@@ -33,6 +33,9 @@ typedef struct hc_timeline {
     hc_clock *known;
 } hc_timeline;
 
+/* So many ended slots are left unused, since reusing one orders its new owner after the old. */
+extern uint32_t hc_resting_slots;
+
 hc_status hc_timeline_init(hc_timeline *timeline);
 /* Only once all its work has finished, since the slot's next owner inherits its past. */
 void hc_timeline_end(hc_timeline *timeline);
@@ -51,6 +54,8 @@ hc_status hc_timeline_follow(hc_timeline *timeline, hc_timeline *other);
 hc_moment hc_timeline_moment(hc_timeline *timeline);
 hc_moment hc_moment_copy(const hc_moment *moment);
 void hc_moment_drop(hc_moment *moment);
+/* How far the moment knows a slot to have got. */
+uint64_t hc_moment_count(const hc_moment *moment, uint32_t slot);
 
 /* A host thread has seen the moment come to pass, and learns it. */
 hc_status hc_timeline_witness(hc_timeline *host, const hc_moment *moment);

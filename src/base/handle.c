@@ -31,6 +31,12 @@ static const char *const kind_names[] = {"",
 #undef X
 };
 
+void (*hc_handle_observer)(size_t slot, hc_handle_kind kind);
+
+const char *hc_handle_kind_name(hc_handle_kind kind) {
+    return kind_names[kind];
+}
+
 static slot *slot_of(uint64_t bits) {
     uint64_t index = bits & INDEX_MASK;
     slot *chunk = atomic_load_explicit(&chunks[index / CHUNK_SLOTS], memory_order_acquire);
@@ -70,6 +76,7 @@ hc_status hc_handle_open(hc_handle_kind kind, void *object, void **handle) {
     slot *s = slot_of(index);
     uint64_t state = next_generation(s->state) | (uint64_t)kind << KIND_SHIFT;
     s->object = object;
+    if (hc_handle_observer) hc_handle_observer(index, kind);
     atomic_store_explicit(&s->state, state, memory_order_release);
     *handle = (void *)(uintptr_t)(state | index);
     return HC_OK;
@@ -110,6 +117,7 @@ void hc_handle_unpin(const void *handle) {
 bool hc_handle_close(hc_handle_kind kind, const void *handle) {
     if (!hc_handle_pin(kind, handle)) return false;
     bool won = atomic_fetch_and(&slot_of((uintptr_t)handle)->state, ~KIND_MASK) & KIND_MASK;
+    if (won && hc_handle_observer) hc_handle_observer((uintptr_t)handle & INDEX_MASK, HC_HANDLE_NONE);
     hc_handle_unpin(handle);
     if (!won) refuse(kind, handle);
     return won;

@@ -171,15 +171,20 @@ static int64_t tool_number(const char *name, int64_t fallback) {
     return variable(name) ? strtoll(variable(name), NULL, 10) : fallback;
 }
 
+static const char *tool_text(const char *name) {
+    return variable(name) ? strdup(variable(name)) : NULL;
+}
+
 static void read_tool_settings(void) {
-    const char *folder = variable("HOSTCANN_MSPROF_FOLDER"),
-               *names = variable("HOSTCANN_MSPROF_RERUN");
-    tools = (hc_tool_settings){.folder = folder ? strdup(folder) : NULL,
+    const char *names = tool_text("HOSTCANN_MSPROF_RERUN");
+    tools = (hc_tool_settings){.check_folder = tool_text("HOSTCANN_CHECK_FOLDER"),
+    .schedule = tool_text("HOSTCANN_CHECK_SCHEDULE"), .faults = tool_text("HOSTCANN_FAULT"),
+    .folder = tool_text("HOSTCANN_MSPROF_FOLDER"),
                                .parts = (unsigned)tool_number("HOSTCANN_MSPROF_PARTS", 0),
                                .byte_limit = (uint64_t)tool_number("HOSTCANN_MSPROF_BYTES", 0),
                                .from = tool_number("HOSTCANN_MSPROF_FROM", 0),
                                .until = tool_number("HOSTCANN_MSPROF_UNTIL", INT64_MAX),
-                               .rerun_names = names ? strdup(names) : NULL,
+                               .rerun_names = names,
                                .reruns_ranges = names && tool_number("HOSTCANN_MSPROF_RANGES", 0),
                                .rerun_count = tool_number("HOSTCANN_MSPROF_COUNT", 1),
                                .rerun_skip = tool_number("HOSTCANN_MSPROF_SKIP", 0),

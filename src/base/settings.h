@@ -39,9 +39,10 @@ typedef struct hc_comm_settings {
 /* Read anew for each communicator, since programs set these as they go. */
 hc_status hc_comm_settings_read(hc_comm_settings *settings);
 
-/* What msprof asks of the programs that it starts. These are read as the library loads. */
+/* What our tools ask of the programs that they start. These are read as the library loads. */
 typedef struct hc_tool_settings {
-    const char *folder; /* NULL if there is no tool */
+    const char *check_folder, *schedule, *faults; /* each NULL if it is not wanted */
+    const char *folder;                           /* msprof's, likewise */
     unsigned parts;
     uint64_t byte_limit;
     int64_t from, until;     /* the time to record */

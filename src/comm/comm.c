@@ -1,10 +1,12 @@
 /* A communicator's lifetime. */
 #include <sys/mman.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/parallel.h"
 #include "comm/ledger.h"
 #include "comm/transport.h"
+#include "runtime/observer.h"
 
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, hc_comm) open_comms;
@@ -71,6 +73,9 @@ hc_status hc_comm_create(uint32_t rank, uint32_t size, hc_comm **result) {
 
 hc_status hc_comm_open(hc_comm *comm) {
     HC_TRY(hc_engine_start(comm));
+    for (uint32_t rank = 0; rank < comm->size; rank++)
+        comm->group = XXH3_64bits_withSeed(&comm->peers[rank].card, sizeof(hc_card), comm->group);
+    HC_TELL_OBSERVERS(joined, comm->group, comm->rank);
     pthread_mutex_lock(&open_lock);
     comm->is_open = true;
     opener = getpid();

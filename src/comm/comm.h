@@ -110,6 +110,7 @@ typedef struct hc_comm {
     int device;
     char name[COMM_NAME_MAX_LENGTH];
     hc_digest secret;
+    uint64_t group; /* tells it from all others, and is the same on every rank */
     int64_t timeout;
     hc_peer *peers;
     /* Host h has the ranks by_host[host_starts[h]] up to by_host[host_starts[h + 1]]. */

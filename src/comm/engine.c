@@ -7,6 +7,7 @@
 #include "comm/transport.h"
 #include "runtime/gate.h"
 #include "runtime/scheduler.h"
+#include "runtime/observer.h"
 
 #define STALL_CHECK_MS 50
 /* While workers are driving, the engine keeps off UCX's events, which would wake it for each one.
@@ -90,7 +91,7 @@ static bool advance_moves(hc_comm *comm, hc_operation *operation) {
         }
         operation->unfinished--;
         if (move->data || move->direction == HC_SENDS) continue;
-        if (hc_task_observer) operation->agreed_at = hc_now();
+        if (hc_is_observed()) operation->agreed_at = hc_now();
         if (hc_signatures_agree(&move->mine, &move->theirs)) continue;
         report_disagreement(comm, move);
         break;

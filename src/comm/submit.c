@@ -41,8 +41,21 @@ static void destroy_task(hc_task *task) {
     hc_task_free(task);
 }
 
+static hc_meeting describe_meeting(const hc_task *task) {
+    const comm_task *self = (const comm_task *)task;
+    const hc_request *request = &self->request;
+    hc_meeting meeting = {self->comm->group, self->comm->rank, 0, HC_MEETS_ALL, self->comm->name};
+    if (hc_is_collective(request->signature.kind)) return meeting;
+    meeting.kind = HC_MEETS_SOME;
+    if (request->item_count != 1) return meeting;
+    const hc_signature *only = &request->items[0].signature;
+    meeting.kind = only->direction == HC_SENDS ? HC_SENDS_TO_PEER : HC_RECEIVES_FROM_PEER;
+    meeting.peer = only->peer;
+    return meeting;
+}
+
 static const hc_task_type task_type = {"communication", HC_TASK_COMMUNICATES, run_task,
-                                       destroy_task};
+                                       destroy_task, describe_meeting};
 
 static comm_task *create_task(hc_comm *comm, hc_signature signature, size_t list_bytes,
                               size_t most_accesses) {

@@ -143,12 +143,9 @@ hc_status hc_heap_free(hc_memory_kind kind, void *address) {
 }
 
 hc_status hc_heap_alloc_place(int device, size_t size, hc_place *place) {
-    void *address;
-    hc_allocation *allocation;
-    HC_TRY(hc_heap_alloc(HC_MEMORY_DEVICE, device, HC_MAX(size, 1), &address));
-    /* Retired at once, so that no caller can name it. */
-    HC_TRY(hc_registry_retire(address, HC_MEMORY_DEVICE, &allocation));
-    *place = (hc_place){allocation, 0};
+    block *b;
+    HC_TRY(create(HC_MEMORY_DEVICE, device, HC_MAX(size, 1), &b));
+    *place = (hc_place){&b->allocation, 0}; /* never listed, so that no caller can name it */
     return HC_OK;
 }
 
@@ -186,11 +183,16 @@ static bool remap_pinned(void *address, size_t size, bool device_mapped) {
     return changed;
 }
 
+static void destroy_registration(void *self) {
+    hc_registry_remove(self);
+    hc_free(self);
+}
+
 hc_status hc_host_register(void *address, size_t size, int device, bool device_mapped) {
     if (remap_pinned(address, size, true)) return HC_OK;
     HC_REQUIRE(hc_pages_exist(address, size), HC_BAD_ARGUMENT,
                "the %zu bytes at %p are not memory of this process", size, address);
-    hc_allocation *a = hc_object_create(sizeof *a, hc_free);
+    hc_allocation *a = hc_object_create(sizeof *a, destroy_registration);
     if (!a) return HC_NO_MEMORY;
     a->kind = HC_MEMORY_REGISTERED;
     a->device = device;

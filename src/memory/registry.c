@@ -27,6 +27,12 @@ static const struct {
     [HC_MEMORY_REGISTERED] = {"registered host memory", "aclrtHostUnregister"},
 };
 
+const hc_memory_observer *hc_memory_watcher;
+
+const char *hc_memory_kind_name(hc_memory_kind kind) {
+    return kinds[kind].name;
+}
+
 static hc_allocation *find(const void *address) {
     hc_allocation key;
     key.address = (char *)address;
@@ -36,6 +42,7 @@ static hc_allocation *find(const void *address) {
 
 hc_status hc_registry_add(hc_allocation *allocation) {
     hc_status status = HC_OK;
+    if (hc_memory_watcher) hc_memory_watcher->added(allocation);
     hc_spin_lock(&lock);
     hc_allocation *other = RB_INSERT(registry, &registry, allocation);
     if (other && other != allocation)
@@ -52,6 +59,7 @@ void hc_registry_remove(hc_allocation *allocation) {
     hc_spin_lock(&lock);
     if (find(allocation->address) == allocation) RB_REMOVE(registry, &registry, allocation);
     hc_spin_unlock(&lock);
+    if (allocation->shadow && allocation->object.references == 0) hc_memory_watcher->ended(allocation);
 }
 
 static hc_status check_retirable(const hc_allocation *a, const void *address, hc_memory_kind kind) {
@@ -71,7 +79,10 @@ hc_status hc_registry_retire(const void *address, hc_memory_kind kind, hc_alloca
     *allocation = find(address);
     hc_status status = check_retirable(*allocation, address, kind);
     if (status == HC_OK) (*allocation)->freed = true;
+    bool is_live = *allocation && !(*allocation)->freed;
     hc_spin_unlock(&lock);
+    if (status == HC_OK) hc_memory_changed(*allocation, HC_PART_FREED, 0, (*allocation)->size);
+    else if (hc_memory_watcher && !is_live) hc_memory_watcher->named(address, 0, false, status);
     return status;
 }
 
@@ -85,6 +96,10 @@ static hc_status check_span(const hc_allocation *a, const void *address, size_t 
     return HC_OK;
 }
 
+static bool is_in_use(hc_place place) {
+    return place.allocation->hooks->check(place.allocation, place.offset, 1) == HC_OK;
+}
+
 /* Leaves place->allocation NULL for an address that is not listed. */
 static hc_status open_listed(const void *address, size_t span, hc_place *place) {
     *place = (hc_place){0};
@@ -94,9 +109,13 @@ static hc_status open_listed(const void *address, size_t span, hc_place *place) 
     hc_status status = a ? check_span(a, address, span) : HC_OK;
     if (a && status == HC_OK)
         *place = hc_place_copy((hc_place){a, 0}, (size_t)((const char *)address - a->address));
+    bool starts_in_use = a && !a->freed;
     hc_spin_unlock(&lock);
-    if (!a || status != HC_OK || !a->hooks) return status;
-    status = a->hooks->check(a, place->offset, span);
+    if (place->allocation && a->hooks) status = a->hooks->check(a, place->offset, span);
+    if (hc_memory_watcher) {
+        if (place->allocation && status != HC_OK) starts_in_use = is_in_use(*place);
+        status = hc_memory_watcher->named(address, span, starts_in_use, status);
+    }
     if (status != HC_OK) hc_place_close(place);
     return status;
 }

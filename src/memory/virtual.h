@@ -10,6 +10,7 @@ typedef struct hc_physical {
     hc_object object;
     int device;
     bool imported; /* and so charged to the exporter */
+    atomic_bool was_mapped;
     hc_share *share;
 } hc_physical;
 

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "runtime/mailbox.h"
 #include "runtime/stream.h"
+#include "runtime/observer.h"
 
 #define IDLE_THREAD_LIFE HC_SECOND
 
@@ -50,7 +51,9 @@ static void call(hc_job *job) {
     bool outer_callback = thread->in_callback;
     thread->serving = job->blocks_stream ? job->stream : NULL;
     thread->in_callback = true;
+    HC_TELL_OBSERVERS(calls_back, job, false);
     job->function(job->argument);
+    HC_TELL_OBSERVERS(calls_back, job, true);
     thread->serving = outer_stream;
     thread->in_callback = outer_callback;
     if (job->blocks_stream && thread != &untracked)
@@ -121,7 +124,7 @@ static hc_status run_callback(hc_task *task, hc_run *run) {
     if (!run->resuming) {
         hc_job *job = create_job(run->stream, self->function, self->argument);
         if (!job) return HC_NO_MEMORY;
-        job->moment = hc_moment_copy(&task->moment);
+        job->moment = hc_moment_copy(run->sequence ? run->sequence_moment : &task->moment);
         job->blocks_stream = self->blocks_stream;
         run->job = &job->fence;
         status = self->server ? hc_mailbox_post(self->server, job) : post(job);

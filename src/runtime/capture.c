@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "runtime/device.h"
 #include "runtime/stream.h"
+#include "runtime/observer.h"
 
 typedef struct hc_group_update {
     hc_segment *group;
@@ -216,6 +217,7 @@ static hc_status store(hc_stream *stream, hc_task *task, bool *stored) {
     }
     HC_TRY(hc_sequence_append(
         stream->update ? stream->update->replacement : lane_of(stream)->open->latest, task));
+    HC_TELL_OBSERVERS(captured, task, stream);
     *stored = true;
     return HC_OK;
 }

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/recycle.h"
 #include "runtime/stream.h"
+#include "runtime/observer.h"
 
 static void destroy_fence(void *self) {
     hc_free(((hc_fence *)self)->message);
@@ -37,6 +38,8 @@ hc_status hc_fence_outcome(const hc_fence *fence) {
 }
 
 bool hc_fence_sleep(hc_fence *fence, int64_t deadline) {
+    hc_host_wait wait = {.fence = fence};
+    HC_TELL_OBSERVERS(waits, &wait);
     for (hc_spinner spinner = {0}; !fence->done && hc_spin(&spinner);) {
     }
     while (!fence->done) {
@@ -44,6 +47,7 @@ bool hc_fence_sleep(hc_fence *fence, int64_t deadline) {
         fence->has_sleepers = true;
         if (!fence->done && !hc_bell_sleep(&fence->bell, peeked, deadline)) break;
     }
+    HC_TELL_OBSERVERS(waits, NULL);
     return fence->done;
 }
 

@@ -36,9 +36,9 @@ void hc_gate_reopen(void) {
     closers--;
 }
 
-/* Runs after the program's own exit handlers, which may still synchronise, and before the
- * libraries that kernels use are torn down. Work that has not started never does. */
-__attribute__((destructor)) static void shut_for_exit(void) {
+/* Runs after the program's own exit handlers and our other destructors, which may still wait, and
+ * before the libraries that kernels use are torn down. Work that has not started never does. */
+__attribute__((destructor(101))) static void shut_for_exit(void) {
     if (!hc_process_usable()) return;
     hc_process_mark_exiting();
     closers++;

@@ -82,6 +82,8 @@ void hc_recording_leave(hc_recording *recording, hc_stream *stream);
 hc_status hc_recording_require_ended(const hc_recording *recording);
 
 hc_status hc_recording_replay(hc_recording *recording, hc_stream *stream);
+/* What a replay's task is to run, or NULL for any other task. */
+const hc_sequence *hc_task_sequence(const hc_task *task);
 /* Takes over the sequence. */
 hc_status hc_segment_update(hc_segment *segment, hc_sequence *sequence, hc_stream *stream);
 

@@ -29,6 +29,7 @@ static hc_status run_segment(hc_task *task, hc_run *run) {
     if (!run->sequence) {
         run->sequence = newest(self->segment, self->sequence);
         run->position = 0;
+        run->sequence_moment = &task->moment;
     }
     if (run->between_tasks) run->resuming = run->between_tasks = false;
     for (int turn = TASKS_PER_TURN; run->position < run->sequence->tasks.count; run->position++) {
@@ -70,9 +71,13 @@ static void destroy_segment_task(hc_task *task) {
     hc_task_free(task);
 }
 
-static const hc_task_type segment_type = {"graph segment", HC_TASK_COMPOSITE, run_segment,
+static const hc_task_type segment_type = {"graph segment", HC_TASK_COMPOSITE | HC_TASK_NEEDS_MOMENT, run_segment,
                                           destroy_segment_task};
 static const hc_task_type update_type = {"task group update", 0, run_update, destroy_segment_task};
+
+const hc_sequence *hc_task_sequence(const hc_task *task) {
+    return task->type == &segment_type ? ((const segment_task *)task)->sequence : NULL;
+}
 
 static segment_task *create_task(const hc_task_type *type, hc_segment *segment) {
     segment_task *self = hc_task_create(type, sizeof *self, 0);

@@ -6,6 +6,7 @@
 #include "runtime/capture.h"
 #include "runtime/device.h"
 #include "runtime/scheduler.h"
+#include "runtime/observer.h"
 
 static void destroy_stream(void *self) {
     hc_stream *stream = self;
@@ -35,11 +36,7 @@ static bool has_reached(hc_stream *stream, uint64_t count, bool with_notices) {
     return stream->completed >= count && !(with_notices && stream->notices);
 }
 
-static hc_status wait_for(hc_stream *stream, hc_thread *thread, uint64_t count, int64_t deadline) {
-    bool with_notices = !thread->in_callback; /* it might be one of them */
-    HC_REQUIRE(thread->serving != stream || stream->completed >= count, HC_BAD_ARGUMENT,
-               "a callback cannot wait for stream %u, which is waiting for that callback",
-               stream->timeline.id);
+static hc_status await_count(hc_stream *stream, uint64_t count, bool with_notices, int64_t deadline) {
     while (stream->completed < count && (deadline == HC_NEVER || hc_now() < deadline) &&
            hc_scheduler_help()) {
     }
@@ -58,6 +55,18 @@ static hc_status wait_for(hc_stream *stream, hc_thread *thread, uint64_t count, 
                    (unsigned long long)(stream->submitted - stream->completed));
     }
     return HC_OK;
+}
+
+static hc_status wait_for(hc_stream *stream, hc_thread *thread, uint64_t count, int64_t deadline) {
+    HC_REQUIRE(thread->serving != stream || stream->completed >= count, HC_BAD_ARGUMENT,
+               "a callback cannot wait for stream %u, which is waiting for that callback",
+               stream->timeline.id);
+    hc_host_wait wait = {.stream = stream, .count = count};
+    HC_TELL_OBSERVERS(waits, &wait);
+    /* A callback might itself be one of the notices. */
+    hc_status status = await_count(stream, count, !thread->in_callback, deadline);
+    HC_TELL_OBSERVERS(waits, NULL);
+    return status;
 }
 
 /* Returns with the lock held. */
@@ -101,7 +110,7 @@ static hc_status enqueue(hc_stream *stream, hc_task *task, const hc_moment *afte
     bool starts = status == HC_OK && stream->state == HC_STREAM_IDLE;
     if (status == HC_OK) {
         if (reached) *reached = hc_timeline_moment(&stream->timeline);
-        hc_observe_submission(task, stream);
+        HC_TELL_OBSERVERS(submitted, task, stream);
         task->next = NULL;
         *(stream->incoming ? &stream->incoming_last->next : &stream->incoming) = task;
         stream->incoming_last = task;

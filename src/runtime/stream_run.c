@@ -5,6 +5,7 @@
 #include "runtime/scheduler.h"
 #include "runtime/stream.h"
 #include "runtime/watch.h"
+#include "runtime/observer.h"
 
 /* After this many brief tasks, or one that is not, other streams get their turn. */
 enum { BRIEF_TASKS_PER_TURN = 64 };
@@ -53,7 +54,8 @@ static bool run_batch(hc_stream *stream, bool guest, int *turn) {
         if (*turn == 0 && guest) break;
         if (*turn == 0) hc_scheduler_share_work();
         stream->run.cancelled = stream->completed < stream->cancel_until;
-        parked = !hc_stream_step(stream, task);
+        if (!stream->run.resuming) HC_ASK_OBSERVERS(parked |=, holds_back, stream);
+        parked = parked || !hc_stream_step(stream, task);
         if (!parked) retire(stream, task);
     }
     hc_gate_leave();

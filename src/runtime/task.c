@@ -3,8 +3,8 @@
 #include "base/recycle.h"
 #include "runtime/callback.h"
 #include "runtime/gate.h"
+#include "runtime/observer.h"
 
-const hc_observer *_Atomic hc_task_observer;
 _Atomic int64_t hc_execute_timeout, hc_wait_timeout;
 
 void *hc_task_create(const hc_task_type *type, size_t size, size_t access_count) {
@@ -21,6 +21,8 @@ void *hc_task_create(const hc_task_type *type, size_t size, size_t access_count)
 void hc_task_destroy(hc_task *task) {
     for (size_t i = 0; i < task->access_count; i++) hc_place_close(&task->accesses[i].place);
     hc_moment_drop(&task->moment);
+    if (task->note) hc_release(task->note);
+    task->note = NULL;
     if (task->type->destroy)
         task->type->destroy(task);
     else
@@ -43,11 +45,12 @@ static hc_status run_within(hc_task *task, hc_run *run, int64_t limit) {
 }
 
 hc_status hc_task_execute(hc_task *task, hc_run *run) {
-    const hc_observer *observer = hc_task_observer;
-    if (observer && observer->started) observer->started(task, run);
+    hc_status status = HC_OK;
+    HC_TELL_OBSERVERS(started, task, run);
+    HC_ASK_OBSERVERS(status =, overrides, task, run);
     int64_t limit = task->type->traits & HC_TASK_COMPUTES ? hc_execute_timeout : 0;
-    hc_status status = limit ? run_within(task, run, limit) : task->type->run(task, run);
-    if (observer && observer->stopped) observer->stopped(task, run, status);
+    if (status == HC_OK) status = limit ? run_within(task, run, limit) : task->type->run(task, run);
+    HC_TELL_OBSERVERS(stopped, task, run, status);
     if (status > HC_OK && task->label) hc_message_prefix("%s", task->label);
     return status;
 }
@@ -56,7 +59,7 @@ hc_status hc_task_run_now(hc_task *task, hc_thread *thread, int device) {
     hc_run run = {.device = device};
     task->thread_id = thread->os_id;
     task->moment.stamp = hc_timeline_tick(&thread->timeline);
-    hc_observe_submission(task, NULL);
+    HC_TELL_OBSERVERS(submitted, task, NULL);
     hc_gate_enter();
     hc_status status = hc_task_execute(task, &run);
     hc_gate_leave();

@@ -50,6 +50,7 @@ typedef struct hc_run {
     struct hc_sequence *sequence;
     size_t position;
     bool between_tasks;
+    const hc_moment *sequence_moment; /* stands in for that of each task */
     /* What the stream is parked on. */
     struct hc_fence *fence;
     LIST_ENTRY(hc_run) fence_link, watch_link;
@@ -62,6 +63,13 @@ typedef struct hc_run {
     int64_t started_at[3];
     int64_t peers_arrived_at; /* when the last communication stopped waiting */
     struct hc_experiment *experiment;
+    struct hc_run_notes {
+        struct hc_note *outer, *captured; /* of the task that was submitted, and of one in a graph */
+        const hc_task *parked;
+        _Atomic uint64_t last_submission;
+        atomic_bool is_held, is_granted;
+        bool is_listed;
+    } check;
 } hc_run;
 
 typedef enum hc_task_traits {
@@ -72,12 +80,21 @@ typedef enum hc_task_traits {
     HC_TASK_COMMUNICATES = 16,
 } hc_task_traits;
 
+/* One rank's part in a communication. */
+typedef struct hc_meeting {
+    uint64_t group; /* the same on all its ranks */
+    uint32_t rank, peer;
+    enum { HC_MEETS_ALL, HC_SENDS_TO_PEER, HC_RECEIVES_FROM_PEER, HC_MEETS_SOME } kind;
+    const char *group_name;
+} hc_meeting;
+
 typedef struct hc_task_type {
     const char *name;
     unsigned traits;
     hc_status (*run)(hc_task *task, hc_run *run);
     /* Drops everything but the accesses, and ends with hc_task_free, which is the default. */
     void (*destroy)(hc_task *task);
+    hc_meeting (*meeting)(const hc_task *task); /* with HC_TASK_COMMUNICATES */
 } hc_task_type;
 
 struct hc_task {
@@ -91,6 +108,7 @@ struct hc_task {
     uint32_t thread_id;
     hc_moment moment; /* `known` only with HC_TASK_NEEDS_MOMENT; zero in a captured graph */
     hc_task *next;
+    struct hc_note *note; /* an hc_object, for the checker */
 };
 
 /* A zeroed task of `size` bytes, followed by room for its accesses. */
@@ -102,21 +120,6 @@ void hc_task_free(hc_task *task);
 hc_status hc_task_execute(hc_task *task, hc_run *run);
 /* Runs and destroys a task on the calling thread. */
 hc_status hc_task_run_now(hc_task *task, hc_thread *thread, int device);
-
-/* Sees all device work. Any member may be NULL. A task that parks starts and stops repeatedly. */
-typedef struct hc_observer {
-    void (*submitted)(const hc_task *task, const hc_stream *stream); /* before it can run */
-    void (*started)(const hc_task *task, hc_run *run);
-    void (*stopped)(const hc_task *task, hc_run *run, hc_status status);
-} hc_observer;
-
-/* NULL for none. An observer must outlive any task that may have seen it. */
-extern const hc_observer *_Atomic hc_task_observer;
-
-static inline void hc_observe_submission(const hc_task *task, const hc_stream *stream) {
-    const hc_observer *observer = hc_task_observer;
-    if (observer && observer->submitted) observer->submitted(task, stream);
-}
 
 /* In nanoseconds; 0 is no limit. */
 extern _Atomic int64_t hc_execute_timeout, hc_wait_timeout;

@@ -52,6 +52,10 @@ hc_status hc_thread_get(hc_thread **thread) {
     return HC_OK;
 }
 
+hc_thread *hc_thread_current(void) {
+    return hc_process_usable() ? current : NULL;
+}
+
 static void mark_forked(void) {
     process_state = FORKED;
 }

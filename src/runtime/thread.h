@@ -16,6 +16,9 @@ typedef struct hc_thread {
 /* Fails in a child forked from a process that had started the runtime, and during exit. */
 hc_status hc_thread_get(hc_thread **thread);
 
+/* NULL unless this thread has made a call. */
+hc_thread *hc_thread_current(void);
+
 /* From now on, forked children are refused: they have our locks but not our threads. */
 void hc_process_commit(void);
 bool hc_process_usable(void);

@@ -52,7 +52,7 @@ static hc_status run_write(hc_task *task, hc_run *run) {
     return HC_OK;
 }
 
-static bool satisfies(uint64_t word, hc_value_wait wait) {
+bool hc_value_satisfies(uint64_t word, hc_value_wait wait) {
     switch (wait.comparison) {
     case HC_AT_LEAST: return word >= wait.value;
     case HC_EQUAL: return word == wait.value;
@@ -65,7 +65,7 @@ static hc_status check_writer(const _Atomic uint64_t *word, hc_value_wait wait) 
     if (!wait.writer_pid) return HC_OK;
     char path[32]; /* unlike kill, this tells a zombie from a live process */
     snprintf(path, sizeof path, "/proc/%d/exe", wait.writer_pid);
-    HC_REQUIRE(readlink(path, (char[1]){0}, 1) > 0 || satisfies(*word, wait),
+    HC_REQUIRE(readlink(path, (char[1]){0}, 1) > 0 || hc_value_satisfies(*word, wait),
                ACL_ERROR_RT_IPC_ERROR,
                "process %d ended before reaching the event that it recorded", wait.writer_pid);
     return HC_OK;
@@ -75,7 +75,7 @@ static hc_status run_wait(hc_task *task, hc_run *run) {
     hc_value_wait wait = ((value_task *)task)->wait;
     const _Atomic uint64_t *word = hc_place_data(task->accesses[0].place);
     uint64_t seen = *word;
-    if (satisfies(seen, wait)) {
+    if (hc_value_satisfies(seen, wait)) {
         hc_moment moment = moment_of_last_store(word);
         hc_status status = hc_timeline_learn(&run->stream->timeline, &moment);
         hc_moment_drop(&moment);
@@ -90,6 +90,11 @@ static hc_status run_wait(hc_task *task, hc_run *run) {
 
 static const hc_task_type write_type = {"value write", HC_TASK_NEEDS_MOMENT, run_write, NULL};
 static const hc_task_type wait_type = {"value wait", 0, run_wait, NULL};
+
+const hc_value_wait *hc_task_value(const hc_task *task) {
+    bool has_one = task->type == &write_type || task->type == &wait_type;
+    return has_one ? &((const value_task *)task)->wait : NULL;
+}
 
 static hc_status submit(hc_stream *stream, const hc_task_type *type, hc_place word,
                         hc_value_wait wait, bool rising) {
@@ -114,7 +119,7 @@ hc_status hc_value_await(hc_stream *stream, hc_place word, hc_value_wait wait) {
 
 hc_status hc_value_sleep(hc_thread *thread, hc_place place, hc_value_wait wait, int64_t deadline) {
     const _Atomic uint64_t *word = hc_place_data(place);
-    for (unsigned nap = 16; !satisfies(*word, wait); nap = HC_MIN(2 * nap, LONGEST_HOST_NAP_US)) {
+    for (unsigned nap = 16; !hc_value_satisfies(*word, wait); nap = HC_MIN(2 * nap, LONGEST_HOST_NAP_US)) {
         HC_TRY(check_writer(word, wait));
         HC_REQUIRE(hc_now() < deadline, ACL_ERROR_RT_EVENT_SYNC_TIMEOUT,
                    "timed out waiting for the event");

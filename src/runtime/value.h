@@ -17,6 +17,10 @@ typedef struct hc_value_wait {
     int32_t writer_pid; /* if not 0, the wait fails should that process end */
 } hc_value_wait;
 
+bool hc_value_satisfies(uint64_t word, hc_value_wait wait);
+/* What a task stores or waits for, as its one access tells, or NULL if it does neither. */
+const hc_value_wait *hc_task_value(const hc_task *task);
+
 /* Both copy the place. A `rising` store never lowers the word. */
 hc_status hc_value_write(hc_stream *stream, hc_place word, uint64_t value, bool rising);
 hc_status hc_value_await(hc_stream *stream, hc_place word, hc_value_wait wait);

@@ -8,6 +8,7 @@
 #include "ops/program.h"
 #include "runtime/mark.h"
 #include "runtime/stream.h"
+#include "runtime/observer.h"
 
 atomic_uint hc_profile_parts;
 static _Atomic uint64_t chosen_devices;
@@ -69,7 +70,7 @@ uint64_t hc_profile_describe(const hc_task *task) {
     return hc_trace_bytes(d.bytes, d.size, NULL);
 }
 
-static void submitted(const hc_task *task, const hc_stream *stream) {
+static void submitted(hc_task *task, hc_stream *stream) {
     int64_t now = hc_now();
     if (is_wanted(stream ? stream->device : -1, now))
         hc_trace_write(
@@ -112,7 +113,7 @@ void hc_profile_select(unsigned parts, uint64_t devices) {
     if (!hc_profiles(HC_PROFILE_TASKS)) selected_at = hc_now();
     chosen_devices = devices;
     hc_profile_parts = parts;
-    hc_task_observer = parts & HC_PROFILE_TASKS ? &observer : NULL;
+    hc_observe(HC_PROFILER, parts & HC_PROFILE_TASKS ? &observer : NULL);
     hc_budget_observer = parts & HC_PROFILE_MEMORY ? memory_changed : NULL;
     for (int device = 0; hc_profiles(HC_PROFILE_MEMORY) && device < HC_MAX_DEVICES; device++)
         if (hc_budget_used(device)) memory_changed(device, hc_budget_used(device));

@@ -6,6 +6,7 @@
 #include "ops/program.h"
 #include "tools/experiment.h"
 #include "tools/trace.h"
+#include "runtime/observer.h"
 
 static _Atomic int64_t launches, chosen;
 
@@ -128,5 +129,5 @@ void hc_rerun_end_range(uint64_t id) {
 void hc_rerun_attach(void) {
     static const hc_observer of_kernels = {NULL, kernel_started, kernel_stopped};
     static const hc_observer of_ranges = {NULL, part_started, part_stopped};
-    hc_task_observer = hc_rerun_wants_ranges() ? &of_ranges : &of_kernels;
+    hc_observe(HC_PROFILER, hc_rerun_wants_ranges() ? &of_ranges : &of_kernels);
 }

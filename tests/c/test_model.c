@@ -1,6 +1,7 @@
 #include "base/alloc.h"
 #include "hostcann/graph.h"
 #include "runtime/stream.h"
+#include "runtime/observer.h"
 #include "support.h"
 
 enum { ROWS = 4, WIDTH = 8, COUNT = ROWS * WIDTH, BYTES = COUNT * sizeof(float) };
@@ -207,9 +208,9 @@ TEST(observers_see_each_step_and_branches_take_their_own_streams) {
         uint32_t model;
         OK(load(single, &model));
         steps_seen = 0;
-        hc_task_observer = &observer;
+        hc_observe(HC_PROFILER, &observer);
         OK(aclmdlExecute(model, io.inputs, io.outputs));
-        hc_task_observer = NULL;
+        hc_observe(HC_PROFILER, NULL);
         assert_int_equal(steps_seen, 5);
         assert_true(single ? !product_stream && !gather_stream
                            : product_stream && gather_stream && product_stream != gather_stream);

@@ -7,6 +7,7 @@
 #include "base/settings.h"
 #include "mstx/ms_tools_ext.h"
 #include "tools/annotate.h"
+#include "tools/check/check.h"
 #include "tools/profile.h"
 
 typedef struct domain_object {
@@ -43,7 +44,7 @@ void mstxRangeEnd(mstxRangeId id) {
 
 void mstxGetToolId(uint64_t *id) {
     if (!id) return;
-    *id = !hc_trace_is_open()                   ? MSTX_TOOL_INVALID_ID
+    *id = !hc_trace_is_open() ? hc_is_checking ? MSTX_TOOL_MSSANITIZER_ID : MSTX_TOOL_INVALID_ID
           : hc_tool_settings_get()->rerun_names ? MSTX_TOOL_MSOPPROF_ID
                                                 : MSTX_TOOL_MSPROF_ID;
 }
@@ -80,13 +81,14 @@ typedef int table_getter(int module, any_function ***table, unsigned *size);
 int InitInjectionMstx(table_getter *get_table);
 
 int InitInjectionMstx(table_getter *get_table) {
-    static const any_function modules[2][5] = {
+    static const any_function modules[3][5] = {
         {(any_function)mstxMarkA, (any_function)mstxRangeStartA, (any_function)mstxRangeEnd,
          (any_function)mstxGetToolId},
         {(any_function)mstxDomainCreateA, (any_function)mstxDomainDestroy,
          (any_function)mstxDomainMarkA, (any_function)mstxDomainRangeStartA,
-         (any_function)mstxDomainRangeEnd}};
-    for (int module = 0; get_table && module < 2; module++) {
+         (any_function)mstxDomainRangeEnd},
+{(any_function)mstxMemHeapRegister, (any_function)mstxMemHeapUnregister, (any_function)mstxMemRegionsRegister, (any_function)mstxMemRegionsUnregister}};
+    for (int module = 0; get_table && module < 3; module++) {
         any_function **table = NULL;
         unsigned size = 0;
         if (get_table(module + 1, &table, &size) != 0 || !table) continue;

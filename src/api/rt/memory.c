@@ -2,6 +2,7 @@
 #include "memory/budget.h"
 #include "memory/heap.h"
 #include "memory/pages.h"
+#include "tools/check/check.h"
 
 enum { GRAIN = 32 };
 enum {
@@ -9,19 +10,21 @@ enum {
                   ACL_MEM_ACCESS_USER_SPACE_READONLY
 };
 
-static aclError allocate(hc_call *call, hc_memory_kind kind, void **pointer, size_t size) {
+static aclError allocate(hc_call *call, hc_memory_kind kind, void **pointer, size_t size, size_t padded) {
     HC_NOT_NULL(call, pointer);
     hc_context *context = hc_arg_context(call);
     HC_EXPECT(call, size > 0, "the size is 0");
-    return HC_FINISH(call, hc_heap_alloc(kind, context->device, size, pointer));
+    if (HC_STEP(call, hc_heap_alloc(kind, context->device, padded, pointer)) == HC_OK && hc_is_checking)
+        hc_check_set_usable_size(*pointer, size);
+    return hc_call_end(call);
 }
 
 static aclError allocate_device(const char *name, void **pointer, size_t size,
                                 aclrtMemMallocPolicy policy, size_t padding) {
     hc_call call = hc_call_begin(name);
     HC_EXPECT(&call, !(policy & ~(unsigned)POLICY_BITS), "%#x is not an allocation policy", policy);
-    if (size > 0 && size <= PTRDIFF_MAX) size = hc_round_up(size, GRAIN) + padding;
-    return allocate(&call, HC_MEMORY_DEVICE, pointer, size);
+    size_t padded = size <= PTRDIFF_MAX ? hc_round_up(size, GRAIN) + padding : size;
+    return allocate(&call, HC_MEMORY_DEVICE, pointer, size, padded);
 }
 
 aclError aclrtMalloc(void **devPtr, size_t size, aclrtMemMallocPolicy policy) {
@@ -38,14 +41,14 @@ aclError aclrtMallocCached(void **devPtr, size_t size, aclrtMemMallocPolicy poli
 
 aclError aclrtMallocHost(void **hostPtr, size_t size) {
     hc_call call = hc_call_begin(__func__);
-    return allocate(&call, HC_MEMORY_PINNED, hostPtr, size);
+    return allocate(&call, HC_MEMORY_PINNED, hostPtr, size, size);
 }
 
 /* The attributes only label the memory, or ask for the one address that it has here anyway. */
 aclError aclrtMallocHostWithCfg(void **ptr, uint64_t size, aclrtMallocConfig *cfg) {
     hc_call call = hc_call_begin(__func__);
     HC_EXPECT(&call, !cfg || cfg->attrs || cfg->numAttrs == 0, "cfg->attrs is NULL");
-    return allocate(&call, HC_MEMORY_PINNED, ptr, size);
+    return allocate(&call, HC_MEMORY_PINNED, ptr, size, size);
 }
 
 aclError aclrtFree(void *devPtr) {

@@ -1,0 +1,119 @@
+#include "check/findings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "check/symbols.h"
+
+enum { PRINTED_FRAMES = 10 };
+
+void findings_begin(findings *all) {
+    *all = (findings){all->suppressions, all->output, json_array(), json_object(), json_object()};
+}
+
+void findings_end(findings *all) {
+    json_decref(all->list);
+    json_decref(all->by_place);
+    json_decref(all->by_origin);
+}
+
+/* Names come from the program, and must not drive the terminal. */
+static void print_text(FILE *output, const char *before, const char *text) {
+    fputs(before, output);
+    for (; *text; text++) fputc((unsigned char)*text < ' ' || *text == 0x7f ? '?' : *text, output);
+}
+
+static void print_stack(FILE *output, const json_t *stack) {
+    for (size_t i = 0; i < HC_MIN(json_array_size(stack), PRINTED_FRAMES); i++) {
+        const json_t *frame = json_array_get(stack, i);
+        bool has_line = *text_of(frame, "file");
+        print_text(output, "      ", *text_of(frame, "function") ? text_of(frame, "function") : "?");
+        print_text(output, "  ", text_of(frame, has_line ? "file" : "module"));
+        fprintf(output, has_line ? ":%lld\n" : "+%#llx\n", number_of(frame, has_line ? "line" : "offset"));
+    }
+}
+
+static void print_finding(FILE *output, const json_t *finding) {
+    fprintf(output, "\nhostcann check: %s: %s", text_of(finding, "severity"), text_of(finding, "kind"));
+    print_text(output, ": ", text_of(finding, "message"));
+    if (number_of(finding, "count") > 1) fprintf(output, " (%lld times)", number_of(finding, "count"));
+    fputc('\n', output);
+    size_t i;
+    const json_t *site;
+    json_array_foreach(json_object_get(finding, "sites"), i, site) {
+        print_text(output, "  ", text_of(site, "role"));
+        print_text(output, ": ", text_of(site, "call"));
+        if (json_is_integer(json_object_get(site, "stream")))
+            fprintf(output, " on stream %lld", number_of(site, "stream"));
+        if (number_of(site, "thread") != number_of(finding, "pid"))
+            fprintf(output, ", from thread %lld", number_of(site, "thread"));
+        fputc('\n', output);
+        print_stack(output, json_object_get(site, "stack"));
+        if (json_object_get(site, "replay_stack")) fputs("    in a graph that was replayed from\n", output);
+        print_stack(output, json_object_get(site, "replay_stack"));
+    }
+    fprintf(output, "  %s\n", text_of(finding, "suggestion"));
+    fflush(output);
+}
+
+static void add_to_count(json_t *finding, long long more) {
+    json_object_set_new(finding, "count", json_integer(number_of(finding, "count") + more));
+}
+
+/* Gives what a repeat of it would share, even in another process. To be freed. */
+static char *symbolise_sites(json_t *finding) {
+    json_t *place = json_pack("[s]", text_of(finding, "kind")), *site;
+    size_t i;
+    json_array_foreach(json_object_get(finding, "sites"), i, site) {
+        json_array_append(place, json_object_get(site, "call"));
+        for (int replay = 0; replay <= 1; replay++) {
+            const char *key = replay ? "replay_stack" : "stack";
+            if (!json_object_get(site, key)) continue;
+            json_object_set_new(site, key, symbolise(json_object_get(site, key)));
+            json_array_append(place, json_object_get(site, key));
+        }
+    }
+    char *text = json_dumps(place, JSON_COMPACT);
+    json_decref(place);
+    return text;
+}
+
+static void take_finding(findings *all, json_t *finding, const char *origin) {
+    char *place = symbolise_sites(finding);
+    json_t *earlier = json_object_get(all->by_place, place);
+    json_object_del(finding, "id");
+    json_object_set(all->by_origin, origin, earlier ? earlier : finding);
+    if (earlier) {
+        add_to_count(earlier, number_of(finding, "count"));
+    } else if (is_suppressed(&all->suppressions, finding)) {
+        all->suppressed++;
+    } else {
+        json_array_append(all->list, finding);
+        if (all->output) print_finding(all->output, finding);
+    }
+    if (!earlier) json_object_set(all->by_place, place, finding);
+    free(place);
+}
+
+void findings_take_line(findings *all, const char *line) {
+    json_t *news = json_loads(line, 0, NULL);
+    char origin[48];
+    snprintf(origin, sizeof origin, "%lld %lld", number_of(news, "pid"), number_of(news, "id"));
+    all->checked += json_object_get(news, "checked") != NULL;
+    all->unchecked += json_object_get(news, "unchecked") != NULL;
+    all->faults += json_object_get(news, "fault") != NULL;
+    if (json_object_get(news, "repeats"))
+        add_to_count(json_object_get(all->by_origin, origin), number_of(news, "repeats"));
+    if (json_object_get(news, "kind")) take_finding(all, news, origin);
+    json_decref(news);
+}
+
+size_t findings_count(const findings *all, const char *key, const char *value, bool repeats) {
+    size_t i, count = 0;
+    const json_t *finding;
+    json_array_foreach(all->list, i, finding) {
+        if (strcmp(text_of(finding, key), value) == 0)
+            count += repeats ? (size_t)number_of(finding, "count") : 1;
+    }
+    return count;
+}

@@ -1,0 +1,48 @@
+#include "base/text.h"
+
+#include <errno.h>
+#include <iconv.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+
+static bool starts_with(const char *data, size_t size, const char *mark) {
+    return size >= strlen(mark) && memcmp(data, mark, strlen(mark)) == 0;
+}
+
+static hc_status convert_utf16(const char *data, size_t size, char **end) {
+    size_t room = 2 * size;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    bool opened = (intptr_t)converter != -1;
+    hc_status status =
+        opened && iconv(converter, (char **)&data, &size, end, &room) != (size_t)-1
+            ? HC_OK
+            : hc_fail(ACL_ERROR_PARSE_FILE, "cannot read UTF-16: %s", strerror(errno));
+    if (opened) iconv_close(converter);
+    return status;
+}
+
+hc_status hc_text_decode(const char *data, size_t size, char **text) {
+    bool is_utf16 = starts_with(data, size, "\xff\xfe") || starts_with(data, size, "\xfe\xff");
+    if (starts_with(data, size, "\xef\xbb\xbf")) data += 3, size -= 3;
+    char *start = hc_alloc((is_utf16 ? 2 * size : size) + 1), *end = start;
+    if (!start) return HC_NO_MEMORY;
+    hc_status status = is_utf16 ? convert_utf16(data, size, &end) : HC_OK;
+    if (!is_utf16 && size) end = mempcpy(start, data, size);
+    if (status == HC_OK && start + strlen(start) != end)
+        status = hc_fail(ACL_ERROR_PARSE_FILE, "it is not text: byte %zu is zero", strlen(start));
+    if (status == HC_OK)
+        *text = start;
+    else
+        hc_free(start);
+    return status;
+}
+
+hc_status hc_text_read(const char *path, char **text) {
+    hc_bytes *file;
+    HC_TRY(hc_bytes_map(path, &file));
+    hc_status status = hc_text_decode((const char *)file->data, file->size, text);
+    hc_release(file);
+    return status == HC_OK ? HC_OK : hc_fail_within(status, "%s", path);
+}

@@ -1,0 +1,23 @@
+/* Host threads: the call that each is in, and what it is waiting for. */
+#pragma once
+
+#include "runtime/observer.h"
+#include "tools/check/finding.h"
+#include "tools/preload/preload.h"
+
+extern const hc_preload_interface *hc_check_preload;
+
+/* The call that this thread is in. */
+hc_actor hc_caller(void);
+hc_actor hc_actor_here(const hc_site *site);
+
+void hc_caller_waits(const hc_host_wait *wait);
+void hc_caller_calls_back(const struct hc_job *job, bool has_returned);
+
+/* Each thread that has made a call, with NULL for one that is not waiting. Under a lock. */
+void hc_callers_visit(void (*visit)(void *context, hc_actor actor, const hc_host_wait *wait),
+                      void *context);
+void hc_callers_forget(void); /* in a forked child */
+
+/* Rises with each call and each task, so that it stands still when the process does. */
+extern _Atomic uint64_t hc_check_progress;

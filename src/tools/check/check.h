@@ -1,0 +1,20 @@
+/* The checker's face to the rest of the library. docs/checking.md says what it finds, and
+ * docs/architecture.md how. */
+#pragma once
+
+#include "base/status.h"
+
+/* The others may only be called if this is set, which happens as the library loads. */
+extern bool hc_is_checking;
+
+void hc_check_attach(void);
+void hc_check_call_begin(const char *name);
+void hc_check_call_end(hc_status status);
+
+/* What the caller asked for, without our padding. */
+void hc_check_set_usable_size(const void *address, size_t size);
+/* An allocator's heap, or a region cut from one. */
+void hc_check_mark(bool is_heap, const void *address, size_t size);
+void hc_check_unmark(bool is_heap, const void *address);
+/* Tells `hostcann fault-sweep` that this run has had its fault. */
+void hc_check_note_fault(void);

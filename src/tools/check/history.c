@@ -1,0 +1,165 @@
+/* Accesses are checked as tasks start. Of two that race, whichever runs second finds the other.
+ * One is forgotten when a later one stands for it: ordered after it, and covering its bytes. */
+#include <stdio.h>
+
+#include "tools/check/order.h"
+#include "tools/check/shadow.h"
+
+enum { MOST_REMEMBERED = 1 << 16 };
+
+/* Sorted by these, so that those near a range are a short stretch for each magnitude of size. */
+typedef struct hc_past_access {
+    bool writes;
+    int magnitude;
+    hc_shape shape;
+    uint64_t serial;
+    hc_use_kind kind;
+    hc_actor actor;
+    hc_moment moment;
+    hc_shadow *shadow;
+    RB_ENTRY(hc_past_access) node;
+    TAILQ_ENTRY(hc_past_access) age_link;
+} past;
+
+static TAILQ_HEAD(, hc_past_access) by_age = TAILQ_HEAD_INITIALIZER(by_age);
+static size_t remembered;
+static uint64_t last_serial;
+
+static int compare(const past *a, const past *b) {
+    if (a->writes != b->writes) return a->writes - b->writes;
+    if (a->magnitude != b->magnitude) return a->magnitude - b->magnitude;
+    if (a->shape.low != b->shape.low) return a->shape.low < b->shape.low ? -1 : 1;
+    return (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+RB_GENERATE_INTERNAL(hc_history, hc_past_access, node, compare, __attribute__((unused)) static)
+
+static void forget(past *p) {
+    RB_REMOVE(hc_history, &p->shadow->history, p);
+    TAILQ_REMOVE(&by_age, p, age_link);
+    remembered--;
+    hc_moment_drop(&p->moment);
+    hc_free(p);
+}
+
+/* Gives whether to forget it. */
+typedef bool visitor(const past *p, void *context);
+
+/* Those like the key, from its start up to `last_start`, that end after `low`. */
+static void visit_stretch(hc_shadow *s, past *key, size_t last_start, size_t low, visitor *visit,
+                          void *context) {
+    for (past *p = RB_NFIND(hc_history, &s->history, key), *next;
+         p && p->writes == key->writes && p->magnitude == key->magnitude && p->shape.low <= last_start;
+         p = next) {
+        next = RB_NEXT(hc_history, &s->history, p);
+        if (p->shape.high > low && visit(p, context)) forget(p);
+    }
+}
+
+static void visit_range(hc_shadow *s, bool writes, size_t low, size_t high, visitor *visit,
+                        void *context) {
+    for (past key = {writes};; key.magnitude++) {
+        key.shape.low = 0;
+        const past *first = RB_NFIND(hc_history, &s->history, &key);
+        if (!first || first->writes != writes) return;
+        key.magnitude = first->magnitude;
+        key.shape.low = low - HC_MIN(low, (size_t)1 << key.magnitude);
+        visit_stretch(s, &key, high - 1, low, visit, context);
+    }
+}
+
+static void add_to_finding(json_t *finding, const past *p) {
+    hc_finding_add(finding, p->actor, "%s bytes %zu to %zu are %s", p->shape.rank ? "strided" : "the",
+                   p->shape.low, p->shape.high - 1, p->writes ? "written" : "read");
+}
+
+static void report_race(const past *a, const past *b, size_t shared) {
+    const past *first = a->actor.sequence <= b->actor.sequence ? a : b, *second = first == a ? b : a;
+    json_t *finding = hc_finding_begin("race", first->actor, second->actor);
+    if (!finding) return;
+    hc_text earlier = hc_actor_name(first->actor), later = hc_actor_name(second->actor);
+    char advice[512];
+    if (first->actor.stream == HC_HOST)
+        snprintf(advice, sizeof advice,
+                 "Order the two threads with a mutex, a condition variable or a join.");
+    else if (second->actor.stream == HC_HOST)
+        snprintf(advice, sizeof advice, "Call aclrtSynchronizeStream on stream %u before %s.",
+                 first->actor.stream, later.text);
+    else
+        snprintf(advice, sizeof advice,
+                 "Record an event on stream %u after the first, and have stream %u wait for it "
+                 "(aclrtStreamWaitEvent) before the second.",
+                 first->actor.stream, second->actor.stream);
+    add_to_finding(finding, first);
+    add_to_finding(finding, second);
+    hc_finding_add_allocation(finding, a->shadow);
+    hc_finding_end(finding, advice, "%s %s byte %zu and %s %s it, with no order between them",
+                   earlier.text, first->writes ? "writes" : "reads", shared, later.text,
+                   second->writes ? "writes" : "reads");
+}
+
+static bool confront(const past *old, void *context) {
+    const past *fresh = context;
+    size_t shared;
+    if (hc_order_knows(&fresh->moment, old->moment.stamp))
+        return (fresh->writes || fresh->kind == old->kind) && hc_shape_covers(&fresh->shape, &old->shape);
+    if ((fresh->writes || old->writes) && old->kind != HC_USE_SIGNAL &&
+        hc_shapes_meet(&fresh->shape, &old->shape, &shared))
+        report_race(old, fresh, shared);
+    return false;
+}
+
+static void check_losses(const past *p) {
+    const hc_range *range;
+    for (size_t low = p->shape.low; (range = hc_ranges_find(&p->shadow->freed, low, p->shape.high));
+         low = range->high) {
+        const hc_loss *loss = (const hc_loss *)range->payload;
+        if (!loss->is_mapped_again || p->actor.sequence < loss->by.sequence)
+            hc_report_use_after_free(p->shadow, p->actor, loss);
+    }
+}
+
+void hc_history_add(hc_shadow *s, const hc_shape *shape, hc_use_kind kind, hc_actor actor,
+                    const hc_moment *moment) {
+    past *p = hc_alloc(sizeof *p);
+    if (!p) return;
+    int magnitude = 64 - __builtin_clzll(shape->high - shape->low);
+    *p = (past){kind == HC_USE_WRITE, magnitude, *shape, 0, kind, actor, hc_moment_copy(moment), s};
+    check_losses(p);
+    if (kind != HC_USE_SIGNAL) visit_range(s, true, shape->low, shape->high, confront, p);
+    if (p->writes)
+        visit_range(s, false, shape->low, shape->high, confront, p);
+    else /* reads do not race with reads, so it only looks for itself */
+        visit_stretch(s, p, shape->low, shape->low, confront, p);
+    p->serial = ++last_serial;
+    RB_INSERT(hc_history, &s->history, p);
+    TAILQ_INSERT_TAIL(&by_age, p, age_link);
+    if (++remembered > MOST_REMEMBERED) forget(TAILQ_FIRST(&by_age));
+}
+
+static bool is_over(const past *p, void *all) {
+    return *(bool *)all || p->actor.stream == HC_HOST || hc_stamp_witnessed(p->moment.stamp);
+}
+
+void hc_history_forget(hc_shadow *s, size_t low, size_t high, bool all) {
+    for (int writes = 0; writes <= 1; writes++) visit_range(s, writes, low, high, is_over, &all);
+}
+
+static bool report_unless_over(const past *p, void *loss) {
+    if (!is_over(p, &(bool){false})) hc_report_use_after_free(p->shadow, p->actor, loss);
+    return false;
+}
+
+void hc_history_check_free(hc_shadow *s, size_t low, size_t high, const hc_loss *loss) {
+    for (int writes = 0; writes <= 1; writes++)
+        visit_range(s, writes, low, high, report_unless_over, (void *)loss);
+}
+
+static bool teach(const past *p, void *pupil) {
+    hc_order_teach(*(hc_stamp *)pupil, &p->moment);
+    return false;
+}
+
+void hc_history_teach_writes(hc_shadow *s, size_t offset, hc_stamp pupil) {
+    visit_range(s, true, offset, offset + sizeof(uint64_t), teach, &pupil);
+}

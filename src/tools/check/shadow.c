@@ -1,0 +1,157 @@
+#include "tools/check/shadow.h"
+
+#include <sys/mman.h>
+
+#include "memory/pages.h"
+#include "tools/check/caller.h"
+#include "tools/check/guard.h"
+
+/* Addresses cost nothing but entries in the kernel's map, of which a process has about 65,000. */
+enum { GAP = 64 << 10, MOST_ENDED = 8192 };
+#define MOST_ENDED_BYTES ((size_t)1 << 42)
+#define LARGEST_ALIGNMENT ((size_t)1 << 30)
+
+pthread_mutex_t hc_check_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static hc_ranges views; /* by address, each with its shadow */
+static STAILQ_HEAD(, hc_shadow) ended = STAILQ_HEAD_INITIALIZER(ended);
+static size_t ended_count, ended_bytes;
+
+hc_shadow *hc_shadow_at(const void *address) {
+    const hc_range *view = hc_ranges_find(&views, (uintptr_t)address, (uintptr_t)address + 1);
+    return view ? view->payload[0] : NULL;
+}
+
+void hc_shadows_visit(void (*visit)(hc_shadow *)) {
+    for (const hc_range *view = hc_ranges_find(&views, 0, SIZE_MAX); view;
+         view = hc_ranges_find(&views, view->high, SIZE_MAX))
+        visit(view->payload[0]);
+}
+
+const hc_loss *hc_shadow_loss(hc_shadow *shadow, size_t low, size_t high) {
+    const hc_range *found = hc_ranges_find(&shadow->freed, low, high);
+    return found ? (const hc_loss *)found->payload : NULL;
+}
+
+void hc_finding_add_allocation(json_t *finding, const hc_shadow *s) {
+    if (s->kind == HC_MEMORY_POOL)
+        hc_finding_add(finding, s->made_by, "the pool at %p was made", (void *)s->address);
+    else
+        hc_finding_add(finding, s->made_by, "the %zu bytes of %s at %p were allocated", s->size,
+                       hc_memory_kind_name(s->kind), (void *)s->address);
+}
+
+void hc_report_use_after_free(const hc_shadow *s, hc_actor user, const hc_loss *loss) {
+    hc_actor freer = loss ? loss->by : (hc_actor){0};
+    bool was_queued = user.sequence < freer.sequence;
+    json_t *finding = hc_finding_begin("use-after-free", user, freer);
+    hc_finding_add(finding, user, "used");
+    if (loss) hc_finding_add(finding, freer, "freed");
+    hc_finding_add_allocation(finding, s);
+    if (was_queued)
+        hc_finding_end(finding, "Synchronise that stream, or an event recorded after the task, before freeing.",
+                       "%s frees memory that %s uses, without having waited for it",
+                       hc_actor_name(freer).text, hc_actor_name(user).text);
+    else
+        hc_finding_end(finding,
+                       user.captured_at ? "Keep the memory for as long as the graph is replayed."
+                                        : "Free the memory after its last use, and only once.",
+                       "%s uses memory that %s", hc_actor_name(user).text,
+                       loss ? "has been freed" : "has been released, or is not mapped");
+}
+
+/* Without a view of its own, the memory is still checked for all but the host's accesses. */
+static void create_view(hc_shadow *s, hc_allocation *a) {
+    size_t size = hc_round_up(a->size, hc_page_size());
+    size_t alignment = (uintptr_t)a->data & -(uintptr_t)a->data;
+    char *view = hc_pages_map(size + GAP, a->kind == HC_MEMORY_VIRTUAL ? HC_MIN(alignment, LARGEST_ALIGNMENT) : 0, false);
+    if (!view) return;
+    if (a->kind == HC_MEMORY_PINNED &&
+        (mmap(a->data, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED ||
+         mremap(a->data, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, view) == MAP_FAILED)) {
+        hc_pages_unmap(view, size + GAP);
+        return;
+    }
+    s->address = a->address = view;
+    s->reserved = size + GAP;
+}
+
+static void added(hc_allocation *a) {
+    hc_shadow *s = a->shadow = hc_alloc(sizeof *s);
+    if (!s) return;
+    *s = (hc_shadow){a, a->kind, a->device, a->address, a->size, 0, hc_caller()};
+    s->is_shared = a->kind == HC_MEMORY_IMPORTED;
+    if (hc_is_host_memory(a->kind)) s->device = -1;
+    if (a->kind != HC_MEMORY_REGISTERED) create_view(s, a);
+    if (!s->reserved) return;
+    pthread_mutex_lock(&hc_check_lock);
+    hc_range *view = hc_ranges_put(&views, (uintptr_t)s->address, (uintptr_t)s->address + s->reserved, sizeof s);
+    if (view) view->payload[0] = s;
+    pthread_mutex_unlock(&hc_check_lock);
+}
+
+static void discard(hc_shadow *s) {
+    hc_ranges_remove(&views, (uintptr_t)s->address, (uintptr_t)s->address + s->reserved);
+    if (s->reserved) hc_pages_unmap(s->address, s->reserved);
+    hc_ranges_remove(&s->freed, 0, SIZE_MAX);
+    hc_free(s);
+}
+
+static void has_ended(hc_allocation *a) {
+    pthread_mutex_lock(&hc_check_lock);
+    hc_shadow *s = a->shadow;
+    a->shadow = NULL;
+    a->address = a->data;
+    s->allocation = NULL;
+    hc_history_forget(s, 0, SIZE_MAX, true);
+    hc_ranges *sets[] = {&s->written, &s->heaps, &s->parts};
+    for (size_t i = 0; i < HC_COUNT(sets); i++) hc_ranges_remove(sets[i], 0, SIZE_MAX);
+    STAILQ_INSERT_TAIL(&ended, s, ended_link);
+    ended_bytes += s->reserved;
+    for (ended_count++; ended_count > MOST_ENDED || ended_bytes > MOST_ENDED_BYTES; ended_count--) {
+        s = STAILQ_FIRST(&ended);
+        STAILQ_REMOVE_HEAD(&ended, ended_link);
+        ended_bytes -= s->reserved;
+        discard(s);
+    }
+    pthread_mutex_unlock(&hc_check_lock);
+}
+
+static void note_loss(hc_shadow *s, size_t low, size_t high) {
+    hc_range *range = hc_ranges_put(&s->freed, low, high, sizeof(hc_loss));
+    if (!range) return;
+    hc_loss *loss = (hc_loss *)range->payload;
+    *loss = (hc_loss){hc_caller()};
+    hc_history_check_free(s, low, high, loss);
+    hc_history_forget(s, low, high, true);
+    if (s->kind != HC_MEMORY_PINNED || !s->reserved) return;
+    hc_guards_drop(s);
+    hc_pages_forbid(s->address, s->reserved);
+}
+
+static void changed(hc_allocation *a, hc_memory_change change, size_t offset, size_t size) {
+    hc_shadow *s = a->shadow;
+    if (!s) return;
+    pthread_mutex_lock(&hc_check_lock);
+    switch (change) {
+    case HC_PART_LEASED: hc_history_forget(s, offset, offset + size, false); /* fall through */
+    case HC_PART_SHRUNK: hc_shadow_set_part(s, offset, size); break;
+    case HC_PART_MAPPED_SHARED:
+        s->is_shared = true;
+        s->device = -1; /* fall through */
+    case HC_PART_MAPPED:
+        for (hc_range *r; (r = hc_ranges_find(&s->freed, offset, offset + size));) {
+            ((hc_loss *)r->payload)->is_mapped_again = true;
+            size -= HC_MIN(size, r->high - offset);
+            offset = r->high;
+        }
+        break;
+    case HC_PART_FREED:
+        /* A pool promises that queued work keeps its memory. */
+        if (s->kind != HC_MEMORY_POOL) note_loss(s, offset, offset + size);
+        break;
+    }
+    pthread_mutex_unlock(&hc_check_lock);
+}
+
+const hc_memory_observer hc_shadow_observer = {added, has_ended, changed, hc_bounds_check};

@@ -1,0 +1,69 @@
+/* What the checker keeps for each allocation. All of it is under the checker's lock.
+ *
+ * The program gets an address of its own for the memory. For device memory nothing is mapped there,
+ * and for pinned memory it is a second mapping that can be guarded. The address stays reserved long
+ * after the free, so a stale pointer never names a newer allocation. */
+#pragma once
+
+#include "tools/check/finding.h"
+#include "tools/check/ranges.h"
+#include "tools/check/shape.h"
+
+extern pthread_mutex_t hc_check_lock;
+
+/* The payload of a freed range. */
+typedef struct hc_loss {
+    hc_actor by;
+    bool is_mapped_again;
+} hc_loss;
+
+typedef struct hc_shadow {
+    hc_allocation *allocation; /* NULL once it has ended */
+    hc_memory_kind kind;
+    int device; /* -1 if any may use it */
+    char *address;
+    size_t size, reserved;
+    hc_actor made_by;
+    bool is_shared; /* with other processes */
+    /* By offset. A part's payload is the hc_actor that made it. */
+    hc_ranges written, freed, heaps, parts;
+    RB_HEAD(hc_history, hc_past_access) history;
+    struct hc_guards *guards;
+    STAILQ_ENTRY(hc_shadow) ended_link;
+} hc_shadow;
+
+extern const hc_memory_observer hc_shadow_observer;
+
+/* Also finds an address a little past the end. */
+hc_shadow *hc_shadow_at(const void *address);
+void hc_shadows_visit(void (*visit)(hc_shadow *shadow));
+const hc_loss *hc_shadow_loss(hc_shadow *shadow, size_t low, size_t high);
+
+/* Adds the allocation to a finding. */
+void hc_finding_add_allocation(json_t *finding, const hc_shadow *shadow);
+void hc_report_use_after_free(const hc_shadow *shadow, hc_actor user, const hc_loss *loss);
+
+/* ---- bounds.c: the spans that calls name ---- */
+
+hc_status hc_bounds_check(const void *address, size_t span, bool starts_in_use, hc_status outcome);
+/* A span that was refused is only a finding if the call failed: some calls merely ask. */
+void hc_bounds_conclude_call(hc_status status);
+void hc_shadow_set_part(hc_shadow *shadow, size_t offset, size_t size);
+
+/* ---- history.c: the accesses that have happened ---- */
+
+typedef enum hc_use_kind { HC_USE_READ, HC_USE_WRITE, HC_USE_SIGNAL } hc_use_kind;
+
+void hc_history_add(hc_shadow *shadow, const hc_shape *shape, hc_use_kind kind, hc_actor actor,
+                    const hc_moment *moment);
+/* Reports the accesses in a range that no one has waited for. */
+void hc_history_check_free(hc_shadow *shadow, size_t low, size_t high, const hc_loss *loss);
+/* Drops those in a range that are over, or with `all`, every one. */
+void hc_history_forget(hc_shadow *shadow, size_t low, size_t high, bool all);
+/* Teaches a value wait the writes to its word. */
+void hc_history_teach_writes(hc_shadow *shadow, size_t offset, hc_stamp pupil);
+
+/* ---- written.c ---- */
+
+void hc_written_add(hc_shadow *shadow, const hc_shape *shape);
+void hc_written_check(hc_shadow *shadow, const hc_shape *shape, hc_actor reader);

@@ -1,0 +1,116 @@
+#include "tools/check/site.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <limits.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/alloc.h"
+#include "base/sync.h"
+
+enum { DEEPEST = 24, BUCKETS = 4096, MOST_SITES = 1 << 17, PYTHON_BYTES = 2048 };
+
+struct hc_site {
+    hc_site *next;
+    uint64_t hash;
+    const char *call;
+    bool is_from_ctypes;
+    int depth;
+    void *frames[DEEPEST]; /* each within its instruction */
+    char python[];
+};
+
+static hc_site *_Atomic buckets[BUCKETS];
+static atomic_size_t site_count;
+
+static bool is_in_libffi(const void *frame) {
+    Dl_info info;
+    return dladdr(frame, &info) && strstr(info.dli_fname, "libffi");
+}
+
+/* Without a lock. Two threads may each add one site, and the command folds the two. */
+static const hc_site *intern(const hc_site *like, const char *python) {
+    uint64_t hash = XXH3_64bits_withSeed(like->frames, (size_t)like->depth * sizeof(void *),
+                                         XXH3_64bits(python, strlen(python)) ^ (uintptr_t)like->call);
+    hc_site *_Atomic *bucket = &buckets[hash % BUCKETS];
+    for (const hc_site *known = *bucket; known; known = known->next)
+        if (known->hash == hash) return known;
+    if (like->depth && ++site_count > MOST_SITES) return intern(&(hc_site){.call = like->call}, "");
+    hc_site *site = hc_alloc(sizeof *site + strlen(python) + 1);
+    if (!site) return NULL;
+    *site = *like;
+    site->hash = hash;
+    memcpy(site->python, python, strlen(python) + 1);
+    for (int i = 0; i < HC_MIN(site->depth, 10); i++)
+        site->is_from_ctypes |= is_in_libffi(site->frames[i]);
+    site->next = *bucket;
+    while (!atomic_compare_exchange_weak(bucket, &site->next, site)) {
+    }
+    return site;
+}
+
+static const hc_site *capture(const char *call, const void *instruction, bool is_access) {
+    hc_site here = {.call = call};
+    here.depth = backtrace(here.frames, DEEPEST);
+    for (int i = 0; i < here.depth; i++) /* the rest are return addresses */
+        here.frames[i] = (char *)here.frames[i] - (here.frames[i] != instruction);
+    for (int i = 0; instruction && i < here.depth; i++) {
+        if (here.frames[i] != instruction) continue;
+        memmove(here.frames, here.frames + i, (size_t)(here.depth -= i) * sizeof(void *));
+        break;
+    }
+    const hc_site *native = intern(&here, "");
+    char python[PYTHON_BYTES];
+    /* An extension that has let go of Python's lock may hold one of its own. ctypes holds none. */
+    hc_python_frames(python, sizeof python, is_access || (native && native->is_from_ctypes));
+    return *python ? intern(&here, python) : native;
+}
+
+const hc_site *hc_site_of_call(const char *call) {
+    return capture(call, NULL, false);
+}
+
+const hc_site *hc_site_of_host_access(const void *instruction) {
+    return capture("host code", instruction, true);
+}
+
+const char *hc_site_call(const hc_site *site) {
+    return site ? site->call : "an unknown call";
+}
+
+/* A path need not be UTF-8, and JSON must be. */
+static json_t *path_text(const char *text, size_t length) {
+    json_t *valid = json_stringn(text, length);
+    char plain[PATH_MAX];
+    for (size_t i = 0; !valid && i < HC_MIN(length, sizeof plain); i++)
+        plain[i] = (unsigned char)text[i] < 0x80 ? text[i] : '?';
+    return valid ? valid : json_stringn(plain, HC_MIN(length, sizeof plain));
+}
+
+static json_t *native_frame(const void *address) {
+    Dl_info info;
+    struct link_map *module;
+    char path[PATH_MAX];
+    if (!dladdr1(address, &info, (void **)&module, RTLD_DL_LINKMAP) ||
+        !realpath(*module->l_name ? module->l_name : "/proc/self/exe", path))
+        return NULL;
+    return json_pack("{sosI}", "module", path_text(path, strlen(path)), "offset",
+                     (json_int_t)((uintptr_t)address - module->l_addr));
+}
+
+json_t *hc_site_stack(const hc_site *site) {
+    json_t *stack = json_array();
+    for (int i = 0; site && i < site->depth; i++)
+        json_array_append_new(stack, native_frame(site->frames[i]));
+    for (const char *at = site ? site->python : ""; *at; at = strchr(at, '\n') + 1) {
+        const char *function = strchr(at, '\t') + 1, *file = strchr(function, '\t') + 1;
+        json_array_append_new(
+            stack, json_pack("{sososi}", "function",
+                             path_text(function, (size_t)(file - function - 1)), "file",
+                             path_text(file, strcspn(file, "\n")), "line", (int)strtol(at, NULL, 10)));
+    }
+    return stack;
+}

@@ -1,0 +1,128 @@
+#include "tools/fault.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "hccl/hccl_types.h"
+#include "memory/budget.h"
+#include "ops/program.h"
+#include "runtime/device.h"
+#include "runtime/observer.h"
+#include "tools/check/check.h"
+
+typedef struct rule {
+    char subject[64], filter[128];
+    long first, code;
+    bool repeats;
+    atomic_long seen;
+} rule;
+
+static rule rules[16];
+static size_t rule_count;
+static char complaint[256];
+static _Atomic uint64_t lost_devices;
+static const hc_run *_Atomic stalled_run;
+
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool is_allocation(const char *call) {
+    return starts_with(call, "aclrtMalloc") || strcmp(call, "hcPoolAlloc") == 0;
+}
+
+static bool is_about(const rule *r, const char *subject) {
+    return strcmp(r->subject, subject) == 0;
+}
+
+/* SUBJECT[@FILTER]:N[+][:CODE] */
+static bool parse_rule(const char *text, rule *r) {
+    int used = 0;
+    if (sscanf(text, " %63[A-Za-z0-9-]%n", r->subject, &used) != 1) return false;
+    text += used;
+    if (sscanf(text, "@%127[^:,]%n", r->filter, &used) == 1) text += used;
+    if (*text != ':' || !isdigit((unsigned char)text[1])) return false;
+    char *end;
+    r->first = strtol(text + 1, &end, 10);
+    end += r->repeats = *end == '+';
+    if (*end == ':' && (r->code = strtol(end + 1, &end, 10)) <= 0) return false;
+    end += strspn(end, " ");
+    bool is_of_tasks = is_about(r, "kernel") || is_about(r, "device") || is_about(r, "stall");
+    bool is_of_calls = is_about(r, "alloc") || starts_with(r->subject, "acl") ||
+                       starts_with(r->subject, "Hccl") || starts_with(r->subject, "hc");
+    return (is_of_tasks || (is_of_calls && !*r->filter)) && r->first > 0 && r->code <= INT32_MAX &&
+           (!*end || *end == ',');
+}
+
+static bool fires(rule *r, const char *what) {
+    long number = ++r->seen;
+    if (number == r->first) {
+        dprintf(STDERR_FILENO, "hostcann: HOSTCANN_FAULT strikes %s (%s:%ld)\n", what, r->subject,
+                number);
+        if (hc_is_checking) hc_check_note_fault();
+    }
+    return r->repeats ? number >= r->first : number == r->first;
+}
+
+static hc_status fail(const rule *r, hc_status usual) {
+    return hc_fail(r->code ? r->code : usual, "HOSTCANN_FAULT made this fail");
+}
+
+static hc_status check_device(int device) {
+    HC_REQUIRE(!(lost_devices >> device & 1), ACL_ERROR_RT_LOST_HEARTBEAT,
+               "device %d has been lost, through HOSTCANN_FAULT", device);
+    return HC_OK;
+}
+
+static bool admits(const rule *r, long number) {
+    return !*r->filter || strtol(r->filter, NULL, 10) == number;
+}
+
+static hc_status override_task(const hc_task *task, const hc_run *run) {
+    if (run->resuming && run == stalled_run) {
+        if (!run->cancelled) return HC_PARKED;
+        stalled_run = NULL;
+        return hc_fail(ACL_ERROR_RT_STREAM_ABORT, "it had been stalled by HOSTCANN_FAULT");
+    }
+    if (run->resuming || task->type->traits & (HC_TASK_ORDERS | HC_TASK_COMPOSITE)) return HC_OK;
+    const char *name = task->label ? task->label : task->type->name;
+    for (rule *r = rules; r < rules + rule_count; r++) {
+        if (is_about(r, "kernel") && hc_task_kernel(task) && starts_with(name, r->filter) &&
+            fires(r, name))
+            return fail(r, ACL_ERROR_RT_AICORE_EXCEPTION);
+        if (is_about(r, "device") && admits(r, run->device) && fires(r, "the device"))
+            lost_devices |= UINT64_C(1) << run->device;
+        if (is_about(r, "stall") && task->type->meeting &&
+            admits(r, task->type->meeting(task).rank) && !stalled_run && fires(r, name)) {
+            stalled_run = run;
+            return HC_PARKED;
+        }
+    }
+    return check_device(run->device);
+}
+
+void hc_faults_attach(const char *text) {
+    static const hc_observer observer = {.overrides = override_task};
+    for (const char *at = text; at && !*complaint; at = strchr(at, ',') ? strchr(at, ',') + 1 : NULL)
+        if (rule_count == HC_COUNT(rules) || !parse_rule(at, &rules[rule_count++]))
+            snprintf(complaint, sizeof complaint,
+                     "HOSTCANN_FAULT has \"%.64s\", but must be up to %zu rules such as "
+                     "aclrtMalloc:3, alloc:1+, kernel@Add:2, device:5 or stall@1:2",
+                     at, HC_COUNT(rules));
+    hc_observe(HC_FAULT_INJECTOR, &observer);
+}
+
+hc_status hc_fault_for_call(const char *name) {
+    HC_REQUIRE(!*complaint, HC_INVALID, "%s", complaint);
+    bool allocates = rule_count && is_allocation(name);
+    for (rule *r = rules; r < rules + rule_count; r++)
+        if ((is_about(r, name) || (allocates && is_about(r, "alloc"))) && fires(r, name))
+            return fail(r, allocates                   ? HC_DEVICE_FULL
+                           : starts_with(name, "Hccl") ? HCCL_E_INTERNAL
+                                                       : ACL_ERROR_RT_INTERNAL_ERROR);
+    const hc_context *context = allocates ? hc_thread_current()->context : NULL;
+    return context && !strstr(name, "Host") ? check_device(context->device) : HC_OK;
+}

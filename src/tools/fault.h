@@ -1,0 +1,8 @@
+/* HOSTCANN_FAULT: making chosen calls and tasks fail. docs/checking.md has the rules' form. */
+#pragma once
+
+#include "base/status.h"
+
+/* If the rules make no sense, every call fails with a message that says why. */
+void hc_faults_attach(const char *rules);
+hc_status hc_fault_for_call(const char *name);
