@@ -117,7 +117,8 @@ void hc_handle_unpin(const void *handle) {
 bool hc_handle_close(hc_handle_kind kind, const void *handle) {
     if (!hc_handle_pin(kind, handle)) return false;
     bool won = atomic_fetch_and(&slot_of((uintptr_t)handle)->state, ~KIND_MASK) & KIND_MASK;
-    if (won && hc_handle_observer) hc_handle_observer((uintptr_t)handle & INDEX_MASK, HC_HANDLE_NONE);
+    if (won && hc_handle_observer)
+        hc_handle_observer((uintptr_t)handle & INDEX_MASK, HC_HANDLE_NONE);
     hc_handle_unpin(handle);
     if (!won) refuse(kind, handle);
     return won;

@@ -6,8 +6,8 @@
 
 #include "comm/transport.h"
 #include "runtime/gate.h"
-#include "runtime/scheduler.h"
 #include "runtime/observer.h"
+#include "runtime/scheduler.h"
 
 #define STALL_CHECK_MS 50
 /* While workers are driving, the engine keeps off UCX's events, which would wake it for each one.

@@ -59,7 +59,8 @@ void hc_registry_remove(hc_allocation *allocation) {
     hc_spin_lock(&lock);
     if (find(allocation->address) == allocation) RB_REMOVE(registry, &registry, allocation);
     hc_spin_unlock(&lock);
-    if (allocation->shadow && allocation->object.references == 0) hc_memory_watcher->ended(allocation);
+    if (allocation->shadow && allocation->object.references == 0)
+        hc_memory_watcher->ended(allocation);
 }
 
 static hc_status check_retirable(const hc_allocation *a, const void *address, hc_memory_kind kind) {
@@ -81,8 +82,10 @@ hc_status hc_registry_retire(const void *address, hc_memory_kind kind, hc_alloca
     if (status == HC_OK) (*allocation)->freed = true;
     bool is_live = *allocation && !(*allocation)->freed;
     hc_spin_unlock(&lock);
-    if (status == HC_OK) hc_memory_changed(*allocation, HC_PART_FREED, 0, (*allocation)->size);
-    else if (hc_memory_watcher && !is_live) hc_memory_watcher->named(address, 0, false, status);
+    if (status == HC_OK)
+        hc_memory_changed(*allocation, HC_PART_FREED, 0, (*allocation)->size);
+    else if (hc_memory_watcher && !is_live)
+        hc_memory_watcher->named(address, 0, false, status);
     return status;
 }
 

@@ -206,9 +206,10 @@ static hc_status add_mapping(reservation *r, size_t offset, const void *argument
     mapping *at = &r->mappings.items[i];
     memmove(at + 1, at, (r->mappings.count++ - i) * sizeof *at);
     *at = (mapping){offset, part->size, hc_retain(part->physical), ++r->last_serial};
-    bool is_shared = atomic_exchange(&part->physical->was_mapped, true) || part->physical->imported ||
-                     part->physical->device != r->allocation.device;
-    hc_memory_changed(&r->allocation, is_shared ? HC_PART_MAPPED_SHARED : HC_PART_MAPPED, offset, part->size);
+    bool is_shared = atomic_exchange(&part->physical->was_mapped, true) ||
+                     part->physical->imported || part->physical->device != r->allocation.device;
+    hc_memory_changed(&r->allocation, is_shared ? HC_PART_MAPPED_SHARED : HC_PART_MAPPED, offset,
+                      part->size);
     return HC_OK;
 }
 

@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "runtime/mailbox.h"
-#include "runtime/stream.h"
 #include "runtime/observer.h"
+#include "runtime/stream.h"
 
 #define IDLE_THREAD_LIFE HC_SECOND
 

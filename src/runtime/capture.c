@@ -3,8 +3,8 @@
 #include "base/handle.h"
 #include "base/settings.h"
 #include "runtime/device.h"
-#include "runtime/stream.h"
 #include "runtime/observer.h"
+#include "runtime/stream.h"
 
 typedef struct hc_group_update {
     hc_segment *group;

@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/recycle.h"
-#include "runtime/stream.h"
 #include "runtime/observer.h"
+#include "runtime/stream.h"
 
 static void destroy_fence(void *self) {
     hc_free(((hc_fence *)self)->message);

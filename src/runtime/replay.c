@@ -71,8 +71,8 @@ static void destroy_segment_task(hc_task *task) {
     hc_task_free(task);
 }
 
-static const hc_task_type segment_type = {"graph segment", HC_TASK_COMPOSITE | HC_TASK_NEEDS_MOMENT, run_segment,
-                                          destroy_segment_task};
+static const hc_task_type segment_type = {"graph segment", HC_TASK_COMPOSITE | HC_TASK_NEEDS_MOMENT,
+                                          run_segment, destroy_segment_task};
 static const hc_task_type update_type = {"task group update", 0, run_update, destroy_segment_task};
 
 const hc_sequence *hc_task_sequence(const hc_task *task) {

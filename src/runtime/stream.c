@@ -5,8 +5,8 @@
 #include "base/alloc.h"
 #include "runtime/capture.h"
 #include "runtime/device.h"
-#include "runtime/scheduler.h"
 #include "runtime/observer.h"
+#include "runtime/scheduler.h"
 
 static void destroy_stream(void *self) {
     hc_stream *stream = self;
@@ -36,7 +36,8 @@ static bool has_reached(hc_stream *stream, uint64_t count, bool with_notices) {
     return stream->completed >= count && !(with_notices && stream->notices);
 }
 
-static hc_status await_count(hc_stream *stream, uint64_t count, bool with_notices, int64_t deadline) {
+static hc_status await_count(hc_stream *stream, uint64_t count, bool with_notices,
+                             int64_t deadline) {
     while (stream->completed < count && (deadline == HC_NEVER || hc_now() < deadline) &&
            hc_scheduler_help()) {
     }

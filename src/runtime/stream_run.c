@@ -2,10 +2,10 @@
 #include "runtime/callback.h"
 #include "runtime/fence.h"
 #include "runtime/gate.h"
+#include "runtime/observer.h"
 #include "runtime/scheduler.h"
 #include "runtime/stream.h"
 #include "runtime/watch.h"
-#include "runtime/observer.h"
 
 /* After this many brief tasks, or one that is not, other streams get their turn. */
 enum { BRIEF_TASKS_PER_TURN = 64 };

@@ -64,7 +64,8 @@ typedef struct hc_run {
     int64_t peers_arrived_at; /* when the last communication stopped waiting */
     struct hc_experiment *experiment;
     struct hc_run_notes {
-        struct hc_note *outer, *captured; /* of the task that was submitted, and of one in a graph */
+        struct hc_note *outer,
+            *captured; /* of the task that was submitted, and of one in a graph */
         const hc_task *parked;
         _Atomic uint64_t last_submission;
         atomic_bool is_held, is_granted;

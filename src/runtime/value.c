@@ -119,7 +119,8 @@ hc_status hc_value_await(hc_stream *stream, hc_place word, hc_value_wait wait) {
 
 hc_status hc_value_sleep(hc_thread *thread, hc_place place, hc_value_wait wait, int64_t deadline) {
     const _Atomic uint64_t *word = hc_place_data(place);
-    for (unsigned nap = 16; !hc_value_satisfies(*word, wait); nap = HC_MIN(2 * nap, LONGEST_HOST_NAP_US)) {
+    for (unsigned nap = 16; !hc_value_satisfies(*word, wait);
+         nap = HC_MIN(2 * nap, LONGEST_HOST_NAP_US)) {
         HC_TRY(check_writer(word, wait));
         HC_REQUIRE(hc_now() < deadline, ACL_ERROR_RT_EVENT_SYNC_TIMEOUT,
                    "timed out waiting for the event");

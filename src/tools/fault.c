@@ -106,7 +106,8 @@ static hc_status override_task(const hc_task *task, const hc_run *run) {
 
 void hc_faults_attach(const char *text) {
     static const hc_observer observer = {.overrides = override_task};
-    for (const char *at = text; at && !*complaint; at = strchr(at, ',') ? strchr(at, ',') + 1 : NULL)
+    for (const char *at = text; at && !*complaint;
+         at = strchr(at, ',') ? strchr(at, ',') + 1 : NULL)
         if (rule_count == HC_COUNT(rules) || !parse_rule(at, &rules[rule_count++]))
             snprintf(complaint, sizeof complaint,
                      "HOSTCANN_FAULT has \"%.64s\", but must be up to %zu rules such as "

@@ -7,8 +7,8 @@
 #include "memory/budget.h"
 #include "ops/program.h"
 #include "runtime/mark.h"
-#include "runtime/stream.h"
 #include "runtime/observer.h"
+#include "runtime/stream.h"
 
 atomic_uint hc_profile_parts;
 static _Atomic uint64_t chosen_devices;

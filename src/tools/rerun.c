@@ -4,9 +4,9 @@
 
 #include "base/settings.h"
 #include "ops/program.h"
+#include "runtime/observer.h"
 #include "tools/experiment.h"
 #include "tools/trace.h"
-#include "runtime/observer.h"
 
 static _Atomic int64_t launches, chosen;
 

@@ -63,7 +63,11 @@ aclrtEvent new_event(void) {
 void *new_device(size_t size) {
     void *memory;
     OK(aclrtMalloc(&memory, size, ACL_MEM_MALLOC_HUGE_FIRST));
-    return owned(aclrtFree, memset(memory, 0, size));
+    aclmdlRICaptureMode mode = ACL_MODEL_RI_CAPTURE_MODE_RELAXED; /* a capture may be under way */
+    OK(aclmdlRICaptureThreadExchangeMode(&mode));
+    OK(aclrtMemset(memory, size, 0, size));
+    OK(aclmdlRICaptureThreadExchangeMode(&mode));
+    return owned(aclrtFree, memory);
 }
 
 void *new_pinned(size_t size) {

@@ -1,7 +1,7 @@
 #include "base/alloc.h"
 #include "hostcann/graph.h"
-#include "runtime/stream.h"
 #include "runtime/observer.h"
+#include "runtime/stream.h"
 #include "support.h"
 
 enum { ROWS = 4, WIDTH = 8, COUNT = ROWS * WIDTH, BYTES = COUNT * sizeof(float) };

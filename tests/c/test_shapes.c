@@ -6,7 +6,9 @@
 enum { SPACE = 4096 };
 
 static hc_shape draw(uint64_t *seed, bool *bytes) {
-    hc_access a = {{NULL, SPACE / 2 + random_below(seed, 64)}, HC_READ, (int)random_below(seed, 4),
+    hc_access a = {{NULL, SPACE / 2 + random_below(seed, 64)},
+                   HC_READ,
+                   (int)random_below(seed, 4),
                    1U << random_below(seed, 3)};
     size_t elements = 1;
     for (int d = 0; d < a.rank; d++) {

@@ -175,13 +175,13 @@ BUG(host_race_rewriting) {
 
 BUG(host_race_by_one_byte) {
     signal(SIGSEGV, exit);
-    DOWNLOAD(a, 100); /* HERE */
+    DOWNLOAD(a, 100);                                              /* HERE */
     for (int i = 110; i >= (FIXED ? 100 : 99); i--) pinned[i] = 1; /* HERE */
 }
 
 BUG(host_race_in_memcpy) {
     char copy[SIZE];
-    COPY(a, (char *)pinned + 50, x, 2, DEVICE_TO_HOST);   /* HERE */
+    COPY(a, (char *)pinned + 50, x, 2, DEVICE_TO_HOST);     /* HERE */
     memcpy(copy, (char *)pinned, (size_t)(52 - 2 * FIXED)); /* HERE */
 }
 
@@ -241,7 +241,8 @@ BUG(use_after_free_twice) {
 }
 
 BUG(use_after_free_by_unmapping) {
-    aclrtPhysicalMemProp kind = {.memAttr = ACL_HBM_MEM_HUGE, .location.type = ACL_MEM_LOCATION_TYPE_DEVICE};
+    aclrtPhysicalMemProp kind = {.memAttr = ACL_HBM_MEM_HUGE,
+                                 .location.type = ACL_MEM_LOCATION_TYPE_DEVICE};
     aclrtDrvMemHandle physical;
     void *reserved;
     OK(aclrtReserveMemAddress(&reserved, 2 << 20, 0, NULL, 1));
@@ -257,7 +258,8 @@ BUG(use_after_free_by_unmapping) {
 /* ---- out-of-bounds ---- */
 
 BUG(out_of_bounds_copy) {
-    aclrtMemcpyAsync(y, SIZE, x + (FIXED ? 0 : 512), SIZE, ACL_MEMCPY_DEVICE_TO_DEVICE, a); /* HERE */
+    aclrtMemcpyAsync(y, SIZE, x + (FIXED ? 0 : 512), SIZE, ACL_MEMCPY_DEVICE_TO_DEVICE,
+                     a); /* HERE */
 }
 
 BUG(out_of_bounds_into_the_padding) {
@@ -272,7 +274,7 @@ BUG(out_of_bounds_of_a_pool_block) {
     hcPool pool;
     hcBlock block;
     OK(hcPoolCreate(&pool));
-    OK(hcPoolAlloc(pool, 100, a, &block));        /* HERE */
+    OK(hcPoolAlloc(pool, 100, a, &block));       /* HERE */
     FILL(a, hcBlockAddress(block), 101 - FIXED); /* HERE */
 }
 
@@ -293,7 +295,8 @@ BUG(out_of_bounds_of_a_marked_region) {
 BUG(uninitialized_between_strides) {
     x = new_device(SIZE);
     LAUNCH(a, aclnnInplaceFillScalar, view(x, 100, 2, 0), one());
-    LAUNCH(a, aclnnInplaceAdd, view(x, 100, FIXED ? 2 : 1, 0), view(y, 100, 1, 0), one()); /* HERE */
+    LAUNCH(a, aclnnInplaceAdd, view(x, 100, FIXED ? 2 : 1, 0), view(y, 100, 1, 0),
+           one()); /* HERE */
 }
 
 BUG(wrong_device_without_peer_access) {

@@ -30,7 +30,9 @@ def check(*words, **variables):
             timeout=250,
         )
         with open(file.name) as replaced:
-            return Run(result.returncode, result.stdout, result.stderr, json.loads(replaced.read() or "[]"))
+            return Run(
+                result.returncode, result.stdout, result.stderr, json.loads(replaced.read() or "[]")
+            )
 
 
 def lines_of(finding, file):

@@ -13,7 +13,9 @@ from harness import ROOT, Net, convert
 from hccl_jobs import rank_command
 
 REPEATS = int(os.environ.get("HOSTCANN_TEST_REPEATS", "2"))
-KINDS = "race host-race use-after-free out-of-bounds uninitialized wrong-device host-access deadlock"
+KINDS = (
+    "race host-race use-after-free out-of-bounds uninitialized wrong-device host-access deadlock"
+)
 
 
 def read_marks():
@@ -53,10 +55,18 @@ def test_threads_that_order_themselves(program, way):
 def test_a_report_says_where_and_what_to_do(program):
     (finding,) = check(program, "race_write_after_read").bugs
     read, write, allocation = finding["sites"]
-    assert [s["call"] for s in finding["sites"]] == ["aclrtMemcpyAsync", "aclrtMemsetAsync", "aclrtMalloc"]
+    assert [s["call"] for s in finding["sites"]] == [
+        "aclrtMemcpyAsync",
+        "aclrtMemsetAsync",
+        "aclrtMalloc",
+    ]
     assert f"on stream {read['stream']} after" in finding["suggestion"]
     assert f"have stream {write['stream']} wait" in finding["suggestion"]
-    assert [frame["function"] for frame in allocation["stack"]][:3] == ["new_device", "new_filled", "set_up"]
+    assert [frame["function"] for frame in allocation["stack"]][:3] == [
+        "new_device",
+        "new_filled",
+        "set_up",
+    ]
     (cycle,) = check(program, "deadlock_of_value_waits").bugs
     waits = re.findall(r"stream (\d+) waits for a value that stream (\d+) writes", cycle["message"])
     assert len(waits) == 2 and waits[0] == waits[1][::-1]
@@ -81,7 +91,12 @@ def test_leaks_are_grouped_and_only_warn(program):
     run = check(program, "leaky")
     assert run.status == 0 and {finding["severity"] for finding in run.findings} == {"warning"}
     found = {finding["sites"][0]["call"]: finding["count"] for finding in run.findings}
-    assert found == {"aclrtMalloc": 3, "aclrtMallocHost": 1, "aclCreateTensor": 1, "aclrtCreateEvent": 1}
+    assert found == {
+        "aclrtMalloc": 3,
+        "aclrtMallocHost": 1,
+        "aclCreateTensor": 1,
+        "aclrtCreateEvent": 1,
+    }
     assert "300 bytes" in run.report
     strict = check("--warnings-as-errors", program, "leaky", "fixed")
     assert strict.status == 1 and len(strict.findings) == 3
@@ -91,7 +106,12 @@ def test_the_status_is_the_programs(program):
     run = check("--warnings-as-errors", "--", program, "tidy", 5)
     assert (run.status, run.findings) == (5, [])
     assert "nothing was checked" in check("true").report
-    assert "not checked" in check("env", "-u", "LD_PRELOAD", "npu-smi", "info", ASAN_OPTIONS="verify_asan_link_order=0").report
+    assert (
+        "not checked"
+        in check(
+            "env", "-u", "LD_PRELOAD", "npu-smi", "info", ASAN_OPTIONS="verify_asan_link_order=0"
+        ).report
+    )
     assert check("no-such-program").status == 127
 
 
@@ -143,7 +163,9 @@ def test_schedules_make_a_missing_wait_show(program):
     assert shuffled[:3] == shuffled[3:] and len(set(shuffled)) == 3
     assert check("--schedule=lazy", program, "host_race_reading").output == "0\n"
     for schedule in ("lazy", "random:7"):
-        assert check(f"--schedule={schedule}", program, "host_race_reading", "fixed").output == "2\n"
+        assert (
+            check(f"--schedule={schedule}", program, "host_race_reading", "fixed").output == "2\n"
+        )
         for bug in ("race_past_a_value_wait", "host_race_in_a_callback", "race_with_a_graph"):
             assert check(f"--schedule={schedule}", program, bug, "fixed").status == 0
 
@@ -168,7 +190,9 @@ def test_collectives_in_opposite_orders(tmp_path, in_order, waits):
     assert [finding["kind"] for finding in run.bugs] == ["deadlock"] * (not in_order), run.report
     assert run.status == (not in_order)
     for finding in run.bugs:
-        cycle = re.findall(r"rank (\d) is in AllReduce .*? which rank (\d) has", finding["message"])
+        cycle = re.findall(
+            r"rank (\d) is in HcclAllReduce .*? which rank (\d) has", finding["message"]
+        )
         assert sorted(cycle) == [("0", "1"), ("1", "0")]
 
 
@@ -185,9 +209,13 @@ def test_models_on_several_streams_are_clean(tmp_path, build):
     net = Net()
     x = net.input(64, 64)
     branches = [net.Relu(net.MatMul(net.MatMul(x, net.normal(64, 64)), x)) for _ in range(4)]
-    model = convert(net.model(net.Concat(*branches, axis=0)), tmp_path, "--enable_single_stream=false")
+    model = convert(
+        net.model(net.Concat(*branches, axis=0)), tmp_path, "--enable_single_stream=false"
+    )
     for options in (["--warnings-as-errors"], ["--schedule=random:1"]):
-        run = check(*options, build("../../examples/run_model.c"), model, ASCEND_GLOBAL_LOG_LEVEL="1")
+        run = check(
+            *options, build("../../examples/run_model.c"), model, ASCEND_GLOBAL_LOG_LEVEL="1"
+        )
         assert (run.status, run.findings) == (0, []) and "on 1 streams" not in run.report
 
 
@@ -205,3 +233,17 @@ def test_a_sweep_tells_the_outcomes_apart(program):
     assert list(outcomes) == [("1", "ended"), ("2", "leaked"), ("3", "crashed"), ("4", "hung")]
     assert result.returncode == 1 and "3 of 4 runs" in result.stdout
     subprocess.run(["hostcann", "fault-sweep", program, "tidy"], check=True)
+
+
+def test_ranks_on_two_hosts_are_clean(tmp_path):
+    """UCX takes a lock from within malloc, where a hook that allocates would hang."""
+    source = f"""
+from pathlib import Path
+from hccl_jobs import Job
+with Job(Path({str(tmp_path)!r}), [0, 1]) as job:
+    job.start("me = join(); [bytes(99999) for _ in range(999)]; me.queue('Barrier'); me.wait()").outputs()
+"""
+    run = check(sys.executable, "-c", source)
+    if "does not allow" in run.report:
+        pytest.skip("this machine does not allow network namespaces")
+    assert (run.status, run.bugs) == (0, []), run.report

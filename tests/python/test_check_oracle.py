@@ -72,7 +72,12 @@ class Program:
         source, reads = self.rows(self.rng.choice(["device", "device", "pinned"]), width, height)
         call = f"ok(rt.memcpy2d_async({to}, {source}, {width}, {height}, 4, streams[{s}]))"
         in_graph = self.rng.random() < 0.2
-        self.add(f"replay(streams[{s}], lambda: {call})" if in_graph else call, self.streams[s], reads, writes)
+        self.add(
+            f"replay(streams[{s}], lambda: {call})" if in_graph else call,
+            self.streams[s],
+            reads,
+            writes,
+        )
 
     def blocking_fill(self, _):
         where, writes = self.rows("device", 3, 1)

@@ -36,7 +36,9 @@ def test_calls_and_devices(rules, codes):
 
 def test_a_kernel(build):
     command = [build("profiled.c"), "pipeline"]
-    result = subprocess.run(command, env=with_fault("kernel@Matmul:2"), capture_output=True, text=True)
+    result = subprocess.run(
+        command, env=with_fault("kernel@Matmul:2"), capture_output=True, text=True
+    )
     assert "gave 507015" in result.stderr and "Matmul_MatMul: HOSTCANN_FAULT" in result.stderr
 
 
@@ -53,7 +55,9 @@ def test_a_stalled_rank():
     assert printed.count("] met") == 2 and "rank 1 has not arrived" in printed
 
 
-@pytest.mark.parametrize("rules", ["aclrtMalloc", "aclrtMalloc:0", "malloc:1", "alloc:1,", "device:1x"])
+@pytest.mark.parametrize(
+    "rules", ["aclrtMalloc", "aclrtMalloc:0", "malloc:1", "alloc:1,", "device:1x"]
+)
 def test_a_bad_rule_fails_every_call(rules):
     source = "import acl; print(acl.init(), acl.get_recent_err_msg())"
     printed = run_script(source, env=with_fault(rules)).stdout

@@ -27,16 +27,20 @@ static void print_stack(FILE *output, const json_t *stack) {
     for (size_t i = 0; i < HC_MIN(json_array_size(stack), PRINTED_FRAMES); i++) {
         const json_t *frame = json_array_get(stack, i);
         bool has_line = *text_of(frame, "file");
-        print_text(output, "      ", *text_of(frame, "function") ? text_of(frame, "function") : "?");
+        print_text(output, "      ",
+                   *text_of(frame, "function") ? text_of(frame, "function") : "?");
         print_text(output, "  ", text_of(frame, has_line ? "file" : "module"));
-        fprintf(output, has_line ? ":%lld\n" : "+%#llx\n", number_of(frame, has_line ? "line" : "offset"));
+        fprintf(output, has_line ? ":%lld\n" : "+%#llx\n",
+                number_of(frame, has_line ? "line" : "offset"));
     }
 }
 
 static void print_finding(FILE *output, const json_t *finding) {
-    fprintf(output, "\nhostcann check: %s: %s", text_of(finding, "severity"), text_of(finding, "kind"));
+    fprintf(output, "\nhostcann check: %s: %s", text_of(finding, "severity"),
+            text_of(finding, "kind"));
     print_text(output, ": ", text_of(finding, "message"));
-    if (number_of(finding, "count") > 1) fprintf(output, " (%lld times)", number_of(finding, "count"));
+    if (number_of(finding, "count") > 1)
+        fprintf(output, " (%lld times)", number_of(finding, "count"));
     fputc('\n', output);
     size_t i;
     const json_t *site;
@@ -49,7 +53,8 @@ static void print_finding(FILE *output, const json_t *finding) {
             fprintf(output, ", from thread %lld", number_of(site, "thread"));
         fputc('\n', output);
         print_stack(output, json_object_get(site, "stack"));
-        if (json_object_get(site, "replay_stack")) fputs("    in a graph that was replayed from\n", output);
+        if (json_object_get(site, "replay_stack"))
+            fputs("    in a graph that was replayed from\n", output);
         print_stack(output, json_object_get(site, "replay_stack"));
     }
     fprintf(output, "  %s\n", text_of(finding, "suggestion"));

@@ -49,7 +49,8 @@ static int start(const supervision *plan, const sigset_t *mask, pid_t *pid) {
     posix_spawnattr_init(&attributes);
     posix_spawn_file_actions_init(&actions);
     posix_spawnattr_setsigmask(&attributes, mask);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | (plan->most_seconds ? POSIX_SPAWN_SETPGROUP : 0));
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK |
+                                              (plan->most_seconds ? POSIX_SPAWN_SETPGROUP : 0));
     for (int fd = 0; plan->most_seconds && fd <= STDERR_FILENO; fd++)
         posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
     int error = posix_spawnp(pid, plan->command[0], &actions, &attributes, plan->command, environ);
@@ -106,7 +107,8 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 outcome supervise(const supervision *plan, findings *found) {
     char pattern[PATH_MAX], folder[PATH_MAX], log_path[PATH_MAX + 16], end_path[PATH_MAX + 16];
     const char *temporary = getenv("TMPDIR");
-    snprintf(pattern, sizeof pattern, "%s/hostcann-check-XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    snprintf(pattern, sizeof pattern, "%s/hostcann-check-XXXXXX",
+             temporary && *temporary ? temporary : "/tmp");
     if (!mkdtemp(pattern) || !realpath(pattern, folder)) {
         fprintf(stderr, "hostcann: cannot make %s: %s\n", pattern, strerror(errno));
         return (outcome){.status = 126};

@@ -7,8 +7,16 @@
 #include "base/text.h"
 #include "check/findings.h"
 
-static const char *const kinds[] = {"*",           "race",          "host-race",    "use-after-free", "out-of-bounds",
-                                    "uninitialized", "wrong-device", "host-access", "deadlock", "leak"};
+static const char *const kinds[] = {"*",
+                                    "race",
+                                    "host-race",
+                                    "use-after-free",
+                                    "out-of-bounds",
+                                    "uninitialized",
+                                    "wrong-device",
+                                    "host-access",
+                                    "deadlock",
+                                    "leak"};
 
 static char *trim(char *text) {
     while (isspace((unsigned char)*text)) text++;
@@ -25,7 +33,8 @@ static hc_status parse_line(char *line, suppression_list *list) {
     for (size_t i = 0; i < HC_COUNT(kinds); i++)
         if (strcasecmp(trim(line), kinds[i]) == 0)
             return HC_PUSH(list, (suppression){kinds[i], trim(colon + 1)});
-    return hc_fail(HC_INVALID, "\"%.80s\" is not a kind of finding, such as race, leak or *", trim(line));
+    return hc_fail(HC_INVALID, "\"%.80s\" is not a kind of finding, such as race, leak or *",
+                   trim(line));
 }
 
 bool read_suppressions(const char *path, suppression_list *list) {
@@ -33,7 +42,8 @@ bool read_suppressions(const char *path, suppression_list *list) {
     hc_status status = hc_text_read(path, &text);
     for (int number = 1; status == HC_OK && text; number++) {
         char *line = strsep(&text, strchr(text, '\n') ? "\n" : "\r");
-        if (parse_line(line, list) != HC_OK) status = hc_fail_within(HC_INVALID, "%s, line %d", path, number);
+        if (parse_line(line, list) != HC_OK)
+            status = hc_fail_within(HC_INVALID, "%s, line %d", path, number);
     }
     if (status != HC_OK) fprintf(stderr, "hostcann check: %s\n", hc_message());
     return status == HC_OK;
@@ -51,7 +61,8 @@ static bool matches(const char *pattern, const json_t *site) {
     size_t i;
     const json_t *frame;
     json_array_foreach(json_object_get(site, "stack"), i, frame) {
-        if (names(pattern, frame, "function") || names(pattern, frame, "file") || names(pattern, frame, "module"))
+        if (names(pattern, frame, "function") || names(pattern, frame, "file") ||
+            names(pattern, frame, "module"))
             return true;
     }
     return names(pattern, site, "call");

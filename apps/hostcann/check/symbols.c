@@ -39,7 +39,8 @@ static Dwfl_Module *open_module(const char *path) {
 
 static json_t *function_name(const char *symbol) {
     static char *(*demangle)(const char *, char *, size_t *, int *);
-    void *library = demangle || strncmp(symbol, "_Z", 2) != 0 ? NULL : dlopen("libstdc++.so.6", RTLD_NOW);
+    void *library =
+        demangle || strncmp(symbol, "_Z", 2) != 0 ? NULL : dlopen("libstdc++.so.6", RTLD_NOW);
     if (library) *(void **)&demangle = dlsym(library, "__cxa_demangle");
     char *plain = demangle && *symbol == '_' ? demangle(symbol, NULL, NULL, NULL) : NULL;
     json_t *name = json_string(plain ? plain : symbol);
@@ -47,7 +48,8 @@ static json_t *function_name(const char *symbol) {
     return name;
 }
 
-static void add_frame(json_t *stack, const json_t *raw, const char *function, const char *file, int line) {
+static void add_frame(json_t *stack, const json_t *raw, const char *function, const char *file,
+                      int line) {
     json_t *frame = json_deep_copy(raw);
     if (function) json_object_set_new(frame, "function", function_name(function));
     if (file && json_object_set_new(frame, "file", json_string(file)) == 0)
@@ -119,7 +121,9 @@ json_t *symbolise(const json_t *stack) {
         bool is_libc = strstr(path, "/libc.so") || strstr(path, "/libasan.so");
         is_past_the_program |= has_python && is_interpreter(path);
         if (!is_past_the_program && !(is_libc && i > 0)) add_native_frames(result, frame, path);
-        is_past_the_program |= strcmp(text_of(json_array_get(result, json_array_size(result) - 1), "function"), "main") == 0;
+        is_past_the_program |=
+            strcmp(text_of(json_array_get(result, json_array_size(result) - 1), "function"),
+                   "main") == 0;
     }
     return result;
 }

@@ -36,7 +36,9 @@ static bool parse_schedule(const char *text, choices *c) {
     int used = 0;
     if (strcmp(text, "lazy") == 0) return snprintf(c->schedule, sizeof c->schedule, "%s", text) > 0;
     if (sscanf(text, "random:%19[0-9]%n", c->schedule, &used) == 1 && !text[used]) return true;
-    fprintf(stderr, "hostcann check: --schedule is \"%s\", but must be lazy, random or random:SEED\n", text);
+    fprintf(stderr,
+            "hostcann check: --schedule is \"%s\", but must be lazy, random or random:SEED\n",
+            text);
     return false;
 }
 
@@ -53,13 +55,17 @@ static bool write_json(const char *path, const json_t *list) {
 static int conclude(const choices *c, const findings *found, outcome result) {
     size_t errors = findings_count(found, "severity", "error", false),
            warnings = findings_count(found, "severity", "warning", false);
-    if (result.signal) fprintf(stderr, "hostcann check: the program ended: %s\n", strsignal(result.signal));
+    if (result.signal)
+        fprintf(stderr, "hostcann check: the program ended: %s\n", strsignal(result.signal));
     if (found->unchecked)
-        fprintf(stderr, "hostcann check: %zu processes were not checked: LD_PRELOAD had been changed\n", found->unchecked);
+        fprintf(stderr,
+                "hostcann check: %zu processes were not checked: LD_PRELOAD had been changed\n",
+                found->unchecked);
     else if (!found->checked)
-        fputs("hostcann check: nothing was checked: no process loaded hostcann's libraries\n", stderr);
-    fprintf(stderr, "%shostcann check: %zu error%s, %zu warning%s", errors + warnings ? "\n" : "", errors,
-            errors == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s");
+        fputs("hostcann check: nothing was checked: no process loaded hostcann's libraries\n",
+              stderr);
+    fprintf(stderr, "%shostcann check: %zu error%s, %zu warning%s", errors + warnings ? "\n" : "",
+            errors, errors == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s");
     if (found->suppressed) fprintf(stderr, ", %zu suppressed", found->suppressed);
     fputc('\n', stderr);
     if (c->json_path && !write_json(c->json_path, found->list)) return 1;
@@ -91,4 +97,5 @@ static int check_main(int argc, char **argv) {
     return result.has_started ? conclude(&c, &found, result) : result.status;
 }
 
-const subcommand check_command = {"check", USAGE, "Finds a program's stream and memory bugs.", check_main};
+const subcommand check_command = {"check", USAGE, "Finds a program's stream and memory bugs.",
+                                  check_main};

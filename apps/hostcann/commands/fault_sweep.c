@@ -9,7 +9,8 @@
 
 static const char help[] =
     "usage: " USAGE "\n"
-    "Runs a program under the checker once for each of its allocations, with that one failing, and\n"
+    "Runs a program under the checker once for each of its allocations, with that one failing, "
+    "and\n"
     "reports the runs that crashed, hung or leaked. A run has hung after ten times the time of a\n"
     "plain one and at least ten seconds, unless --timeout says otherwise.\n\n"
     "example: hostcann fault-sweep ./app model.om\n";
@@ -53,14 +54,16 @@ static int sweep(char **command, double timeout) {
     if (!plain.result.has_started) return plain.result.status;
     if (plain.result.status != 0) {
         fprintf(stderr, "hostcann fault-sweep: even with no fault, the program %s\n",
-                plain.result.has_timed_out ? "runs out of time" : "fails: try it under hostcann check");
+                plain.result.has_timed_out ? "runs out of time"
+                                           : "fails: try it under hostcann check");
         return 1;
     }
     size_t runs = 0, bad = 0;
     for (;; runs++) {
         char faults[32];
         snprintf(faults, sizeof faults, "alloc:%zu", runs + 1);
-        trial t = try_once(command, faults, timeout ? timeout : 10 * HC_MAX(plain.result.seconds, 1));
+        trial t =
+            try_once(command, faults, timeout ? timeout : 10 * HC_MAX(plain.result.seconds, 1));
         if (t.faults == 0) break;
         bad += describe(faults, t, plain);
         fflush(stdout);
@@ -86,5 +89,5 @@ static int sweep_main(int argc, char **argv) {
     return sweep(argv + optind, timeout);
 }
 
-const subcommand fault_sweep_command = {"fault-sweep", USAGE,
-                                        "Fails each of a program's allocations in turn.", sweep_main};
+const subcommand fault_sweep_command = {
+    "fault-sweep", USAGE, "Fails each of a program's allocations in turn.", sweep_main};

@@ -87,7 +87,8 @@ int InitInjectionMstx(table_getter *get_table) {
         {(any_function)mstxDomainCreateA, (any_function)mstxDomainDestroy,
          (any_function)mstxDomainMarkA, (any_function)mstxDomainRangeStartA,
          (any_function)mstxDomainRangeEnd},
-{(any_function)mstxMemHeapRegister, (any_function)mstxMemHeapUnregister, (any_function)mstxMemRegionsRegister, (any_function)mstxMemRegionsUnregister}};
+        {(any_function)mstxMemHeapRegister, (any_function)mstxMemHeapUnregister,
+         (any_function)mstxMemRegionsRegister, (any_function)mstxMemRegionsUnregister}};
     for (int module = 0; get_table && module < 3; module++) {
         any_function **table = NULL;
         unsigned size = 0;

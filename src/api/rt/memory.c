@@ -10,11 +10,13 @@ enum {
                   ACL_MEM_ACCESS_USER_SPACE_READONLY
 };
 
-static aclError allocate(hc_call *call, hc_memory_kind kind, void **pointer, size_t size, size_t padded) {
+static aclError allocate(hc_call *call, hc_memory_kind kind, void **pointer, size_t size,
+                         size_t padded) {
     HC_NOT_NULL(call, pointer);
     hc_context *context = hc_arg_context(call);
     HC_EXPECT(call, size > 0, "the size is 0");
-    if (HC_STEP(call, hc_heap_alloc(kind, context->device, padded, pointer)) == HC_OK && hc_is_checking)
+    if (HC_STEP(call, hc_heap_alloc(kind, context->device, padded, pointer)) == HC_OK &&
+        hc_is_checking)
         hc_check_set_usable_size(*pointer, size);
     return hc_call_end(call);
 }

@@ -21,13 +21,15 @@ static void report_overrun(hc_shadow *s, size_t offset, size_t span) {
     json_t *finding = hc_finding_begin("out-of-bounds", caller, s->made_by);
     const char *whole = s->kind == HC_MEMORY_POOL ? "pool block" : "marked region";
     const char *advice = "Check the size, the offset and the strides.";
-    hc_finding_add(finding, caller, "%zu bytes at %p are named", span, (void *)(s->address + offset));
+    hc_finding_add(finding, caller, "%zu bytes at %p are named", span,
+                   (void *)(s->address + offset));
     if (part) hc_finding_add(finding, *(const hc_actor *)part->payload, "the %s was made", whole);
     hc_finding_add_allocation(finding, s);
     size_t start = part ? part->low : 0, size = part ? part->high - part->low : s->size;
     if (offset - start < size && span <= size - (offset - start))
         hc_finding_end(finding, advice, "%s names memory that is in no %s",
-                       hc_actor_name(caller).text, s->kind == HC_MEMORY_VIRTUAL ? "mapping" : whole);
+                       hc_actor_name(caller).text,
+                       s->kind == HC_MEMORY_VIRTUAL ? "mapping" : whole);
     else
         hc_finding_end(finding, advice, "%s names %zu bytes at offset %zu of %s %s of %zu bytes",
                        hc_actor_name(caller).text, span, offset - start, part ? "a" : "an",
@@ -39,8 +41,8 @@ static bool is_within_bounds(hc_shadow *s, size_t offset, size_t span) {
     if (part) return span <= part->high - offset;
     /* A heap may be cleared as a whole before it is cut up. */
     const hc_range *heap = hc_ranges_find(&s->heaps, offset, offset + 1);
-    bool is_cut_up = heap ? hc_ranges_find(&s->parts, heap->low, heap->high) != NULL
-                          : s->kind == HC_MEMORY_POOL;
+    bool is_cut_up =
+        heap ? hc_ranges_find(&s->parts, heap->low, heap->high) != NULL : s->kind == HC_MEMORY_POOL;
     return !is_cut_up && offset <= s->size && span <= s->size - offset;
 }
 
@@ -56,7 +58,8 @@ hc_status hc_bounds_check(const void *address, size_t span, bool starts_in_use, 
     pthread_mutex_lock(&hc_check_lock);
     hc_shadow *s = hc_shadow_at(address);
     size_t offset = s ? (size_t)((const char *)address - s->address) : 0;
-    if (s && outcome == HC_OK && !starts_in_use) /* the registry would take it for pageable memory */
+    if (s && outcome == HC_OK &&
+        !starts_in_use) /* the registry would take it for pageable memory */
         outcome = hc_fail(HC_BAD_ARGUMENT, "%p %s", address,
                           offset < s->size ? "has been freed" : "is past the end of an allocation");
     if (s && outcome != HC_OK) refusal = (struct refusal){address, span, starts_in_use};

@@ -33,7 +33,8 @@ static _Thread_local size_t callback_depth;
 hc_actor hc_actor_here(const hc_site *site) {
     static _Atomic uint64_t last_sequence;
     const hc_thread *thread = hc_thread_current();
-    return (hc_actor){site, NULL, HC_HOST, thread ? thread->os_id : (uint32_t)gettid(), ++last_sequence};
+    return (hc_actor){site, NULL, HC_HOST, thread ? thread->os_id : (uint32_t)gettid(),
+                      ++last_sequence};
 }
 
 hc_actor hc_caller(void) {
@@ -101,7 +102,8 @@ void hc_check_call_end(hc_status status) {
 void hc_caller_calls_back(const hc_job *job, bool has_returned) {
     hc_thread *thread = hc_thread_current();
     hc_check_preload->set_inside(true);
-    call_state *outer = &interrupted_calls[(callback_depth -= has_returned) % HC_COUNT(interrupted_calls)];
+    call_state *outer =
+        &interrupted_calls[(callback_depth -= has_returned) % HC_COUNT(interrupted_calls)];
     if (!has_returned) {
         callback_depth++;
         *outer = call;

@@ -89,8 +89,7 @@ __attribute__((destructor)) static void finish(void) {
     if (!hc_is_checking || !hc_process_usable()) return;
     hc_check_preload->set_inside(true);
     hc_schedule_stop();
-    for (int64_t until = hc_now() + TIME_TO_FINISH;
-         has_work_left() && hc_now() < until;)
+    for (int64_t until = hc_now() + TIME_TO_FINISH; has_work_left() && hc_now() < until;)
         usleep(200);
     pthread_mutex_lock(&hc_check_lock);
     hc_leaks_report();

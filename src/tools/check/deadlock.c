@@ -75,8 +75,8 @@ static hc_text find_writer(const inquiry *q, const hc_stream *locked, const void
         for (int part = 0; part < 2 && s->state == HC_STREAM_PARKED; part++)
             for (const hc_task *t = part ? s->incoming : s->batch; t; t = t->next)
                 if (writes_word(t, word))
-                    snprintf(text.text, sizeof text.text, "that stream %u writes after its own wait",
-                             s->timeline.id);
+                    snprintf(text.text, sizeof text.text,
+                             "that stream %u writes after its own wait", s->timeline.id);
         if (s != locked) hc_spin_unlock(&s->lock);
     }
     return text;
@@ -95,7 +95,8 @@ static void describe_meeting(inquiry *q, const hc_task *task, char *role, size_t
     uint64_t entered = membership ? membership->entered : 0;
     pthread_mutex_unlock(&hc_check_lock);
     json_array_append_new(q->waits, hc_stalemate_wait(m, entered));
-    snprintf(role, size, "rank %u is in %s on communicator %.64s", m.rank, task->label, m.group_name);
+    snprintf(role, size, "rank %u is in %s on communicator %.64s", m.rank, task->label,
+             m.group_name);
     for (char *c = role; *c; c++) *c = *c < ' ' || *c > '~' ? '?' : *c;
 }
 
@@ -149,7 +150,8 @@ static json_t *describe_process(bool has_stood_still) {
     if (!state) return NULL;
     hc_callers_visit(describe_caller, &q);
     bool needs_only_ranks = json_array_size(q.waits) && !q.needs_any_thread;
-    if (q.may_end_by_itself || !((needs_only_ranks && !q.has_free_caller) || are_all_threads_blocked())) {
+    if (q.may_end_by_itself ||
+        !((needs_only_ranks && !q.has_free_caller) || are_all_threads_blocked())) {
         json_decref(state);
         return NULL;
     }
@@ -187,7 +189,8 @@ void hc_deadlock_look(bool has_stood_still) {
         verdicts = 0;
         return;
     }
-    has_file = json_dump_file(state, unfinished.text, 0) == 0 && rename(unfinished.text, path.text) == 0;
+    has_file =
+        json_dump_file(state, unfinished.text, 0) == 0 && rename(unfinished.text, path.text) == 0;
     json_decref(state);
     json_t *states = read_stuck_processes();
     hc_stalemate_narrow(states);

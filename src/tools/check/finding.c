@@ -15,9 +15,7 @@
 /* Past this many kinds of finding, repeats are folded by the command alone. */
 enum { TALLIES = 1 << 14, PROBES = 32 };
 
-static struct tally {
-    _Atomic uint64_t id, unwritten;
-} tallies[TALLIES];
+static struct tally { _Atomic uint64_t id, unwritten; } tallies[TALLIES];
 static atomic_bool has_unwritten;
 
 hc_path hc_check_path(const char *name) {

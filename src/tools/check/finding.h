@@ -27,7 +27,8 @@ json_t *hc_actor_json(hc_actor actor, const char *role);
 /* NULL for a repeat, which is only counted. The other two accept that. */
 json_t *hc_finding_begin(const char *kind, hc_actor first, hc_actor second);
 void hc_finding_add(json_t *finding, hc_actor actor, const char *role, ...) HC_PRINTF(3, 4);
-void hc_finding_end(json_t *finding, const char *suggestion, const char *message, ...) HC_PRINTF(3, 4);
+void hc_finding_end(json_t *finding, const char *suggestion, const char *message, ...)
+    HC_PRINTF(3, 4);
 
 void hc_findings_flush_counts(void);
 /* Takes the object. */

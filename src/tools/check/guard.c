@@ -39,9 +39,10 @@ static HC_VECTOR(suspicion) suspicions;
 static uint64_t settled[SLOTS];
 
 static int protection_of(const hc_guards *g, size_t page) {
-    return !g ? PROT_READ | PROT_WRITE
+    return !g                   ? PROT_READ | PROT_WRITE
            : g->counts[page][1] ? PROT_NONE
-           : g->counts[page][0] ? PROT_READ : PROT_READ | PROT_WRITE;
+           : g->counts[page][0] ? PROT_READ
+                                : PROT_READ | PROT_WRITE;
 }
 
 static void protect(const hc_shadow *s, size_t first, size_t end) {
@@ -53,7 +54,8 @@ static void protect(const hc_shadow *s, size_t first, size_t end) {
 }
 
 static void count(hc_guards *g, const guard *one, int change) {
-    size_t first = one->shape.low / hc_page_size(), end = (one->shape.high - 1) / hc_page_size() + 1;
+    size_t first = one->shape.low / hc_page_size(),
+           end = (one->shape.high - 1) / hc_page_size() + 1;
     bool differs = false;
     for (size_t page = first; page < end; page++) {
         int before = protection_of(g, page);
@@ -125,14 +127,16 @@ static void report_race(const suspicion *s) {
     char advice[160];
     snprintf(advice, sizeof advice,
              "Call aclrtSynchronizeStream on stream %u first, or synchronise an event recorded "
-             "after the task.", s->guard.actor.stream);
+             "after the task.",
+             s->guard.actor.stream);
     hc_finding_add(finding, s->guard.actor, "queued");
     hc_finding_add(finding, s->host, "%s", s->host_writes ? "written" : "read");
     hc_finding_add(finding, s->allocator, "the pinned memory was allocated");
-    hc_finding_end(finding, advice,
-                   "host code %s byte %zu of pinned memory before it has waited for %s, which %s it",
-                   s->host_writes ? "writes" : "reads", s->byte, hc_actor_name(s->guard.actor).text,
-                   s->guard.writes ? "writes" : "reads");
+    hc_finding_end(
+        finding, advice,
+        "host code %s byte %zu of pinned memory before it has waited for %s, which %s it",
+        s->host_writes ? "writes" : "reads", s->byte, hc_actor_name(s->guard.actor).text,
+        s->guard.writes ? "writes" : "reads");
 }
 
 void hc_guards_settle(const hc_moment *moment) {
@@ -165,13 +169,15 @@ static _Noreturn void report_wild_access(hc_shadow *s, size_t offset, hc_actor h
         hc_report_use_after_free(s, host, loss);
         hc_check_end_program();
     }
-    json_t *finding = hc_finding_begin(is_pinned ? "out-of-bounds" : "host-access", host, s->made_by);
+    json_t *finding =
+        hc_finding_begin(is_pinned ? "out-of-bounds" : "host-access", host, s->made_by);
     hc_finding_add(finding, host, "%s", writes ? "written" : "read");
     hc_finding_add_allocation(finding, s);
-    hc_finding_end(finding,
-                   is_pinned ? "Check the index." : "Copy it to or from host memory with aclrtMemcpy.",
-                   "host code %s byte %zu of %s, which %s", writes ? "writes" : "reads", offset,
-                   hc_memory_kind_name(s->kind), is_pinned ? "is past its end" : "it cannot reach on an NPU");
+    hc_finding_end(
+        finding,
+        is_pinned ? "Check the index." : "Copy it to or from host memory with aclrtMemcpy.",
+        "host code %s byte %zu of %s, which %s", writes ? "writes" : "reads", offset,
+        hc_memory_kind_name(s->kind), is_pinned ? "is past its end" : "it cannot reach on an NPU");
     hc_check_end_program();
 }
 
@@ -217,7 +223,8 @@ void *hc_guards_bypass(const void *address) {
     const hc_shadow *s = hc_shadow_at(address);
     size_t offset = s ? (size_t)((const char *)address - s->address) : 0;
     /* Of other memory too, so that the call succeeds and the access is then reported. */
-    void *other = s && s->allocation && offset < s->size ? s->allocation->data + offset : (void *)address;
+    void *other =
+        s && s->allocation && offset < s->size ? s->allocation->data + offset : (void *)address;
     pthread_mutex_unlock(&hc_check_lock);
     return other;
 }
@@ -258,8 +265,9 @@ static bool close_pages(mcontext_t *machine) {
 static bool is_readable(const char *address) {
     pthread_mutex_lock(&hc_check_lock);
     const hc_shadow *s = hc_shadow_at(address);
-    bool readable = s && s->guards &&
-                    protection_of(s->guards, (size_t)(address - s->address) / hc_page_size()) == PROT_READ;
+    bool readable =
+        s && s->guards &&
+        protection_of(s->guards, (size_t)(address - s->address) / hc_page_size()) == PROT_READ;
     pthread_mutex_unlock(&hc_check_lock);
     return readable;
 }

@@ -49,7 +49,8 @@ typedef bool visitor(const past *p, void *context);
 static void visit_stretch(hc_shadow *s, past *key, size_t last_start, size_t low, visitor *visit,
                           void *context) {
     for (past *p = RB_NFIND(hc_history, &s->history, key), *next;
-         p && p->writes == key->writes && p->magnitude == key->magnitude && p->shape.low <= last_start;
+         p && p->writes == key->writes && p->magnitude == key->magnitude &&
+         p->shape.low <= last_start;
          p = next) {
         next = RB_NEXT(hc_history, &s->history, p);
         if (p->shape.high > low && visit(p, context)) forget(p);
@@ -69,12 +70,14 @@ static void visit_range(hc_shadow *s, bool writes, size_t low, size_t high, visi
 }
 
 static void add_to_finding(json_t *finding, const past *p) {
-    hc_finding_add(finding, p->actor, "%s bytes %zu to %zu are %s", p->shape.rank ? "strided" : "the",
-                   p->shape.low, p->shape.high - 1, p->writes ? "written" : "read");
+    hc_finding_add(finding, p->actor, "%s bytes %zu to %zu are %s",
+                   p->shape.rank ? "strided" : "the", p->shape.low, p->shape.high - 1,
+                   p->writes ? "written" : "read");
 }
 
 static void report_race(const past *a, const past *b, size_t shared) {
-    const past *first = a->actor.sequence <= b->actor.sequence ? a : b, *second = first == a ? b : a;
+    const past *first = a->actor.sequence <= b->actor.sequence ? a : b,
+               *second = first == a ? b : a;
     json_t *finding = hc_finding_begin("race", first->actor, second->actor);
     if (!finding) return;
     hc_text earlier = hc_actor_name(first->actor), later = hc_actor_name(second->actor);
@@ -102,7 +105,8 @@ static bool confront(const past *old, void *context) {
     const past *fresh = context;
     size_t shared;
     if (hc_order_knows(&fresh->moment, old->moment.stamp))
-        return (fresh->writes || fresh->kind == old->kind) && hc_shape_covers(&fresh->shape, &old->shape);
+        return (fresh->writes || fresh->kind == old->kind) &&
+               hc_shape_covers(&fresh->shape, &old->shape);
     if ((fresh->writes || old->writes) && old->kind != HC_USE_SIGNAL &&
         hc_shapes_meet(&fresh->shape, &old->shape, &shared))
         report_race(old, fresh, shared);

@@ -40,11 +40,13 @@ static int by_site(const void *left, const void *right) {
 
 static void report_group(const item *first, size_t count, size_t bytes) {
     json_t *finding = hc_finding_begin("leak", first->made_by, (hc_actor){0});
-    const char *call = hc_site_call(first->made_by.site), *advice = "Release it before the program ends.";
+    const char *call = hc_site_call(first->made_by.site),
+               *advice = "Release it before the program ends.";
     json_object_set_new(finding, "count", json_integer((json_int_t)count));
     hc_finding_add(finding, first->made_by, "made");
     if (bytes)
-        hc_finding_end(finding, advice, "%zu bytes of %s from %s were never freed", bytes, first->what, call);
+        hc_finding_end(finding, advice, "%zu bytes of %s from %s were never freed", bytes,
+                       first->what, call);
     else
         hc_finding_end(finding, advice, "the %s from %s was never destroyed", first->what, call);
 }

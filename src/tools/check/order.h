@@ -16,7 +16,8 @@ void hc_order_catch_up(hc_timeline *host);
 
 /* Meeting points, such as mutexes. Keys that collide only add order. */
 void hc_order_publish(uintptr_t key, const hc_moment *moment);
-void hc_order_collect(uintptr_t key, void (*visit)(void *context, const hc_moment *), void *context);
+void hc_order_collect(uintptr_t key, void (*visit)(void *context, const hc_moment *),
+                      void *context);
 
 /* Where every host thread publishes, for a stream that is let go by a plain store. */
 enum { HC_ALL_HOST_THREADS = 1 };

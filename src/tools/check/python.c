@@ -51,9 +51,9 @@ void hc_python_frames(char *text, size_t size, bool may_take_lock) {
     Py_IncRef(frame);
     for (size_t used = 0; frame;) {
         void *code = PyFrame_GetCode(frame);
-        size_t length = (size_t)snprintf(text + used, size - used, "%d\t%s\t%s\n",
-                                         PyFrame_GetLineNumber(frame), text_of(code, "co_name"),
-                                         text_of(code, "co_filename"));
+        size_t length =
+            (size_t)snprintf(text + used, size - used, "%d\t%s\t%s\n", PyFrame_GetLineNumber(frame),
+                             text_of(code, "co_name"), text_of(code, "co_filename"));
         bool fits = length < size - used;
         used += fits ? length : 0;
         text[used] = 0;

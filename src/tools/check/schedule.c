@@ -45,8 +45,9 @@ static hc_stream *choose(const hc_stream_list *list) {
     for (size_t i = 0, candidates = 0; i < list->count; i++) {
         hc_stream *stream = list->items[i];
         if (!stream->run.check.is_held) continue;
-        if (is_random ? (size_t)nrand48(dice) / 256 % ++candidates == 0
-                      : !chosen || stream->run.check.last_submission > chosen->run.check.last_submission)
+        if (is_random
+                ? (size_t)nrand48(dice) / 256 % ++candidates == 0
+                : !chosen || stream->run.check.last_submission > chosen->run.check.last_submission)
             chosen = stream;
     }
     return chosen;
@@ -69,7 +70,8 @@ static void *conduct(void *unused) {
         bool is_settled = hc_streams_list_parked(&list);
         bool is_needed = !is_on || hc_now() - last_submission_at > PATIENCE;
         if (is_settled) hc_callers_visit(note_need, &is_needed);
-        hc_stream *chosen = is_settled && (is_needed || atomic_exchange(&nudges, 0)) ? choose(&list) : NULL;
+        hc_stream *chosen =
+            is_settled && (is_needed || atomic_exchange(&nudges, 0)) ? choose(&list) : NULL;
         if (chosen) grant(chosen);
         hc_streams_drop(&list);
         if (chosen)

@@ -49,9 +49,11 @@ void hc_report_use_after_free(const hc_shadow *s, hc_actor user, const hc_loss *
     if (loss) hc_finding_add(finding, freer, "freed");
     hc_finding_add_allocation(finding, s);
     if (was_queued)
-        hc_finding_end(finding, "Synchronise that stream, or an event recorded after the task, before freeing.",
-                       "%s frees memory that %s uses, without having waited for it",
-                       hc_actor_name(freer).text, hc_actor_name(user).text);
+        hc_finding_end(
+            finding,
+            "Synchronise that stream, or an event recorded after the task, before freeing.",
+            "%s frees memory that %s uses, without having waited for it", hc_actor_name(freer).text,
+            hc_actor_name(user).text);
     else
         hc_finding_end(finding,
                        user.captured_at ? "Keep the memory for as long as the graph is replayed."
@@ -64,10 +66,12 @@ void hc_report_use_after_free(const hc_shadow *s, hc_actor user, const hc_loss *
 static void create_view(hc_shadow *s, hc_allocation *a) {
     size_t size = hc_round_up(a->size, hc_page_size());
     size_t alignment = (uintptr_t)a->data & -(uintptr_t)a->data;
-    char *view = hc_pages_map(size + GAP, a->kind == HC_MEMORY_VIRTUAL ? HC_MIN(alignment, LARGEST_ALIGNMENT) : 0, false);
+    char *view = hc_pages_map(
+        size + GAP, a->kind == HC_MEMORY_VIRTUAL ? HC_MIN(alignment, LARGEST_ALIGNMENT) : 0, false);
     if (!view) return;
     if (a->kind == HC_MEMORY_PINNED &&
-        (mmap(a->data, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED ||
+        (mmap(a->data, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1,
+              0) == MAP_FAILED ||
          mremap(a->data, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, view) == MAP_FAILED)) {
         hc_pages_unmap(view, size + GAP);
         return;
@@ -85,7 +89,8 @@ static void added(hc_allocation *a) {
     if (a->kind != HC_MEMORY_REGISTERED) create_view(s, a);
     if (!s->reserved) return;
     pthread_mutex_lock(&hc_check_lock);
-    hc_range *view = hc_ranges_put(&views, (uintptr_t)s->address, (uintptr_t)s->address + s->reserved, sizeof s);
+    hc_range *view =
+        hc_ranges_put(&views, (uintptr_t)s->address, (uintptr_t)s->address + s->reserved, sizeof s);
     if (view) view->payload[0] = s;
     pthread_mutex_unlock(&hc_check_lock);
 }
@@ -136,9 +141,7 @@ static void changed(hc_allocation *a, hc_memory_change change, size_t offset, si
     switch (change) {
     case HC_PART_LEASED: hc_history_forget(s, offset, offset + size, false); /* fall through */
     case HC_PART_SHRUNK: hc_shadow_set_part(s, offset, size); break;
-    case HC_PART_MAPPED_SHARED:
-        s->is_shared = true;
-        s->device = -1; /* fall through */
+    case HC_PART_MAPPED_SHARED: s->is_shared = true; s->device = -1; /* fall through */
     case HC_PART_MAPPED:
         for (hc_range *r; (r = hc_ranges_find(&s->freed, offset, offset + size));) {
             ((hc_loss *)r->payload)->is_mapped_again = true;

@@ -4,7 +4,8 @@
 #include <string.h>
 
 hc_shape hc_shape_of(const hc_access *access) {
-    hc_shape s = hc_shape_dense(access->place.offset, hc_access_bytes(access) ? access->element_size : 0);
+    hc_shape s =
+        hc_shape_dense(access->place.offset, hc_access_bytes(access) ? access->element_size : 0);
     for (int d = 0; d < access->rank && s.run; d++) {
         size_t count = (size_t)access->dims[d];
         size_t stride = (size_t)llabs(access->strides[d]) * access->element_size;
@@ -60,7 +61,8 @@ static bool parts_meet(part a, part b, size_t *shared) {
     part first = element_of(a, 0), other = in_step ? element_of(b, 0) : b;
     int64_t from = HC_MAX(divide_down(other.low - first.low - first.size, stride) + 1,
                           in_step ? 1 - count_of(b) : 0);
-    int64_t to = HC_MIN(divide_down(other.low + other.size - 1 - first.low, stride), count_of(a) - 1);
+    int64_t to =
+        HC_MIN(divide_down(other.low + other.size - 1 - first.low, stride), count_of(a) - 1);
     for (int64_t i = from; i <= to; i++)
         if (parts_meet(element_of(a, HC_MAX(i, 0)), i < 0 ? element_of(b, -i) : other, shared))
             return true;

@@ -67,7 +67,8 @@ const hc_membership *hc_membership_at(size_t index) {
 
 static hc_membership *find_membership(hc_meeting meeting) {
     for (size_t i = memberships.count; i-- > 0;)
-        if (memberships.items[i].group == meeting.group && memberships.items[i].rank == meeting.rank)
+        if (memberships.items[i].group == meeting.group &&
+            memberships.items[i].rank == meeting.rank)
             return &memberships.items[i];
     return NULL;
 }
@@ -86,7 +87,8 @@ void hc_signals_started(const hc_task *task, const hc_moment *moment) {
     const hc_value_wait *value = hc_task_value(task);
     if (value && task->accesses->mode == HC_WRITE)
         note_store(hc_place_data(task->accesses->place), value->value, moment);
-    if (task->type->meeting) hc_order_publish(meeting_point(task->type->meeting(task), true), moment);
+    if (task->type->meeting)
+        hc_order_publish(meeting_point(task->type->meeting(task), true), moment);
 }
 
 void hc_signals_finished(const hc_task *task, const hc_moment *moment) {

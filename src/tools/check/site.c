@@ -33,8 +33,9 @@ static bool is_in_libffi(const void *frame) {
 
 /* Without a lock. Two threads may each add one site, and the command folds the two. */
 static const hc_site *intern(const hc_site *like, const char *python) {
-    uint64_t hash = XXH3_64bits_withSeed(like->frames, (size_t)like->depth * sizeof(void *),
-                                         XXH3_64bits(python, strlen(python)) ^ (uintptr_t)like->call);
+    uint64_t hash =
+        XXH3_64bits_withSeed(like->frames, (size_t)like->depth * sizeof(void *),
+                             XXH3_64bits(python, strlen(python)) ^ (uintptr_t)like->call);
     hc_site *_Atomic *bucket = &buckets[hash % BUCKETS];
     for (const hc_site *known = *bucket; known; known = known->next)
         if (known->hash == hash) return known;
@@ -107,10 +108,10 @@ json_t *hc_site_stack(const hc_site *site) {
         json_array_append_new(stack, native_frame(site->frames[i]));
     for (const char *at = site ? site->python : ""; *at; at = strchr(at, '\n') + 1) {
         const char *function = strchr(at, '\t') + 1, *file = strchr(function, '\t') + 1;
-        json_array_append_new(
-            stack, json_pack("{sososi}", "function",
-                             path_text(function, (size_t)(file - function - 1)), "file",
-                             path_text(file, strcspn(file, "\n")), "line", (int)strtol(at, NULL, 10)));
+        json_array_append_new(stack, json_pack("{sososi}", "function",
+                                               path_text(function, (size_t)(file - function - 1)),
+                                               "file", path_text(file, strcspn(file, "\n")), "line",
+                                               (int)strtol(at, NULL, 10)));
     }
     return stack;
 }

@@ -31,7 +31,8 @@ static bool answers(const json_t *process, const json_t *wait) {
     const json_t *other;
     json_array_foreach(json_object_get(process, "waits"), i, other) {
         json_int_t kind = number(other, "kind");
-        if (number(other, "group") == number(wait, "group") && number(other, "rank") == number(wait, "peer") &&
+        if (number(other, "group") == number(wait, "group") &&
+            number(other, "rank") == number(wait, "peer") &&
             (kind == HC_MEETS_SOME || (kind != HC_MEETS_ALL && kind != number(wait, "kind") &&
                                        number(other, "peer") == number(wait, "rank"))))
             return true;
@@ -47,8 +48,9 @@ static json_int_t find_absentee(const json_t *processes, const json_t *wait) {
     json_array_foreach(processes, p, process) {
         json_array_foreach(json_object_get(process, "ranks"), r, rank) {
             if (kind == HC_MEETS_SOME || number(rank, "group") != number(wait, "group")) continue;
-            if (kind == HC_MEETS_ALL ? number(rank, "entered") < number(wait, "entered")
-                                     : number(rank, "rank") == number(wait, "peer") && !answers(process, wait))
+            if (kind == HC_MEETS_ALL
+                    ? number(rank, "entered") < number(wait, "entered")
+                    : number(rank, "rank") == number(wait, "peer") && !answers(process, wait))
                 return number(rank, "rank");
         }
     }
@@ -84,8 +86,9 @@ static void add_process(json_t *sites, const json_t *processes, const json_t *pr
         const char *role = json_string_value(json_object_get(site, "role"));
         if (strncmp(role, "rank ", strlen("rank ")) == 0) {
             const json_t *wait = json_array_get(json_object_get(process, "waits"), next_wait++);
-            json_object_set_new(site, "role", json_sprintf("%s, which rank %lld has not entered", role,
-                                                           (long long)find_absentee(processes, wait)));
+            json_object_set_new(site, "role",
+                                json_sprintf("%s, which rank %lld has not entered", role,
+                                             (long long)find_absentee(processes, wait)));
         }
         json_array_append(sites, site);
     }
@@ -102,11 +105,13 @@ void hc_stalemate_report(const json_t *processes) {
         const char *role = json_string_value(json_object_get(each, "role"));
         has_ranks |= *role == 'r';
         if (strncmp(role, "the host", strlen("the host")) != 0)
-            snprintf(cycle + strlen(cycle), sizeof cycle - strlen(cycle), "%s%s", *cycle ? "; " : "", role);
+            snprintf(cycle + strlen(cycle), sizeof cycle - strlen(cycle), "%s%s",
+                     *cycle ? "; " : "", role);
     }
     hc_finding_end(finding,
-                   has_ranks ? "Have every rank make its calls on all communicators in the same order."
-                             : "Queue each write before anything that waits for it, and do not "
-                               "wait for a stream in a callback that it depends on.",
+                   has_ranks
+                       ? "Have every rank make its calls on all communicators in the same order."
+                       : "Queue each write before anything that waits for it, and do not "
+                         "wait for a stream in a callback that it depends on.",
                    "these waits can never end: %s", cycle);
 }

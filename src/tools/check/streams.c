@@ -32,7 +32,8 @@ static void unlist(hc_stream *stream) {
 }
 
 static int by_id(const void *left, const void *right) {
-    uint32_t a = (*(hc_stream *const *)left)->timeline.id, b = (*(hc_stream *const *)right)->timeline.id;
+    uint32_t a = (*(hc_stream *const *)left)->timeline.id,
+             b = (*(hc_stream *const *)right)->timeline.id;
     return (a > b) - (a < b);
 }
 

@@ -21,7 +21,8 @@ static hc_shadow *shadow_of(const hc_access *access) {
 }
 
 static void check_device(const hc_shadow *s, int device, hc_actor actor) {
-    if (s->device < 0 || s->device == device || hc_device_has_peer_access(device, s->device)) return;
+    if (s->device < 0 || s->device == device || hc_device_has_peer_access(device, s->device))
+        return;
     json_t *finding = hc_finding_begin("wrong-device", actor, s->made_by);
     char advice[128];
     snprintf(advice, sizeof advice,
@@ -29,7 +30,8 @@ static void check_device(const hc_shadow *s, int device, hc_actor actor) {
              s->device, s->device, device);
     hc_finding_add(finding, actor, "used on device %d", device);
     hc_finding_add_allocation(finding, s);
-    hc_finding_end(finding, advice, "%s, on device %d, uses memory of device %d without peer access",
+    hc_finding_end(finding, advice,
+                   "%s, on device %d, uses memory of device %d without peer access",
                    hc_actor_name(actor).text, device, s->device);
 }
 
@@ -96,7 +98,8 @@ static void check_accesses(const hc_task *task, hc_actor actor, const hc_moment 
 
 static void started(const hc_task *task, hc_run *run) {
     run->check.parked = NULL;
-    if (task->note) *(task->note->moment.stamp.count ? &run->check.outer : &run->check.captured) = task->note;
+    if (task->note)
+        *(task->note->moment.stamp.count ? &run->check.outer : &run->check.captured) = task->note;
     if (run->resuming || !run->check.outer || task->type->traits & HC_TASK_COMPOSITE) return;
     hc_check_progress++;
     pthread_mutex_lock(&hc_check_lock);
@@ -117,5 +120,12 @@ static void stopped(const hc_task *task, hc_run *run, hc_status status) {
     if (task->note == outer) run->check.outer = NULL;
 }
 
-const hc_observer hc_check_observer = {submitted, started, stopped, captured, hc_schedule_holds_back,
-                                       NULL, hc_caller_waits, hc_caller_calls_back, hc_memberships_add};
+const hc_observer hc_check_observer = {submitted,
+                                       started,
+                                       stopped,
+                                       captured,
+                                       hc_schedule_holds_back,
+                                       NULL,
+                                       hc_caller_waits,
+                                       hc_caller_calls_back,
+                                       hc_memberships_add};

@@ -15,7 +15,8 @@ extern const hc_observer hc_check_observer;
 /* Who asked for the task that a run is at. */
 hc_actor hc_run_actor(const hc_run *run);
 
-/* ---- signals.c: the order that value waits and collectives learn. Under the checker's lock. ---- */
+/* ---- signals.c: the order that value waits and collectives learn. Under the checker's lock. ----
+ */
 
 void hc_signals_started(const hc_task *task, const hc_moment *moment);
 void hc_signals_finished(const hc_task *task, const hc_moment *moment);

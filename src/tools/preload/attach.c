@@ -13,6 +13,7 @@ void *find_next(const char *name, void *_Atomic *found) {
 }
 
 static void attach(const hc_preload_hooks *given) {
+    find_allocator();
     take_over_signals();
     hooks = given;
 }

@@ -9,6 +9,7 @@
 #define ORDERING(name, releases, has_acquired, parameters, ...)                                    \
     EXPORTED int name parameters {                                                                 \
         FIND_REAL(name);                                                                           \
+        if (is_in_allocator(__builtin_return_address(0))) return real(__VA_ARGS__);                \
         if (releases) HOOKED(hooks->release((const void *)object));                                \
         int result = real(__VA_ARGS__);                                                            \
         if (has_acquired) HOOKED(hooks->acquire((const void *)object));                            \
