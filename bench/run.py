@@ -7,6 +7,7 @@ import sys
 from typing import Callable
 
 import assets
+import checker
 import models
 import operators
 import processes
@@ -35,6 +36,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "pool": lambda: run_program("pool", assets.resnet50().convert()),
     "profiler": profiler.main,
     "service": service.main,
+    "checker": checker.main,
 }
 
 if __name__ == "__main__":

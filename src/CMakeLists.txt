@@ -65,7 +65,7 @@ endif()
 
 add_library(hostcann_preload SHARED ${preloaded})
 target_link_libraries(hostcann_preload PRIVATE hostcann_internal dl)
-target_compile_options(hostcann_preload PRIVATE -fno-sanitize=all -fno-builtin -U_FORTIFY_SOURCE
+target_compile_options(hostcann_preload PRIVATE -O2 -fno-sanitize=all -fno-builtin -U_FORTIFY_SOURCE
                        -fvisibility=hidden -ftls-model=initial-exec)
 target_link_options(hostcann_preload PRIVATE -fno-sanitize=all)
 install(TARGETS hostcann_preload LIBRARY DESTINATION lib64)

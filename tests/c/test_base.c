@@ -41,6 +41,10 @@ TEST(a_reused_slot_keeps_counting) {
     OK(hc_timeline_follow(&watcher, &first));
     hc_timeline_end(&first);
     OK(hc_timeline_init(&second));
+    for (int older = 0; older < 64 && second.slot != first.slot; older++) { /* they go first */
+        hc_timeline_end(&second);
+        OK(hc_timeline_init(&second));
+    }
     assert_int_equal(second.slot, first.slot);
     assert_false(hc_timeline_knows(&watcher, hc_timeline_tick(&second)));
     hc_timeline_end(&second);

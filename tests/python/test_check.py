@@ -72,6 +72,12 @@ def test_a_report_says_where_and_what_to_do(program):
     assert len(waits) == 2 and waits[0] == waits[1][::-1]
 
 
+def test_the_example_with_address_sanitizer(build):
+    run = check(build("../../examples/missing_wait.c", "-fsanitize=address"))
+    assert [finding["kind"] for finding in run.findings] == ["race"]
+    assert "Sanitizer" not in run.report
+
+
 def test_python_frames(tmp_path):
     (tmp_path / "app.py").write_text(
         "import acl, ctypes\n"

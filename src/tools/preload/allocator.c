@@ -8,6 +8,8 @@
 #include "tools/preload/interpose.h"
 
 static uintptr_t jemalloc_start, jemalloc_size;
+/* Otherwise these are tail calls, since a sanitizer goes by who called it. */
+static bool wraps;
 
 static int note_segment(struct dl_phdr_info *module, size_t size, void *function) {
     (void)size;
@@ -21,6 +23,7 @@ static int note_segment(struct dl_phdr_info *module, size_t size, void *function
 }
 
 void find_allocator(void) {
+    wraps = !dlsym(RTLD_DEFAULT, "__sanitizer_get_allocated_size");
     void *marker = dlsym(RTLD_DEFAULT, "mallctl");
     if (marker) dl_iterate_phdr(note_segment, marker);
 }
@@ -32,6 +35,7 @@ bool is_in_allocator(const void *instruction) {
 #define UNHOOKED(type, name, parameters, ...)                                                      \
     EXPORTED type name parameters {                                                                \
         FIND_REAL(name);                                                                           \
+        if (!wraps) return real(__VA_ARGS__);                                                      \
         bool was_inside = inside;                                                                  \
         inside = true;                                                                             \
         type result = real(__VA_ARGS__);                                                           \
@@ -59,9 +63,11 @@ static void *look_up_once(const char *name, void *_Atomic *found) {
 EXPORTED void *calloc(size_t count, size_t size) {
     static void *_Atomic found;
     __typeof__(&calloc) real = (__typeof__(&calloc))look_up_once("calloc", &found);
+    if (!real) return NULL;
+    if (!wraps) return real(count, size);
     bool was_inside = inside;
     inside = true;
-    void *result = real ? real(count, size) : NULL;
+    void *result = real(count, size);
     inside = was_inside;
     return result;
 }
@@ -69,8 +75,12 @@ EXPORTED void *calloc(size_t count, size_t size) {
 EXPORTED void free(void *memory) {
     static void *_Atomic found;
     __typeof__(&free) real = (__typeof__(&free))look_up_once("free", &found);
-    bool was_inside = inside;
-    inside = true;
-    if (real) real(memory);
-    inside = was_inside;
+    if (real && wraps) {
+        bool was_inside = inside;
+        inside = true;
+        real(memory);
+        inside = was_inside;
+    } else if (real) {
+        real(memory);
+    }
 }
