@@ -56,10 +56,10 @@ hc_status hc_copier_outputs(hc_copier *c, const hc_port *ports, size_t count) {
         hc_port port = ports[i];
         HC_TRY(hc_copier_value(c, port.value, &port.value));
         hc_value *result = port.value;
+        bool differs = result && !hc_is_open(result) && port.dtype != result->tensor.dtype;
         hc_node_spec cast = {
             hc_op_find("Cast"), port.name, HC_ATTRS(HC_INT("to", port.dtype)), &result, 1, 1};
-        if (!hc_is_open(result) && port.dtype != ACL_DT_UNDEFINED &&
-            port.dtype != result->tensor.dtype)
+        if (differs && port.dtype != ACL_DT_UNDEFINED)
             HC_TRY(hc_graph_add_node(c->to, &cast, &port.value));
         HC_TRY(hc_graph_set_output(c->to, i, port));
     }

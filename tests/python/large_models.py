@@ -1,5 +1,5 @@
-"""Optimum's exports against ONNX Runtime. These are too large for the default run, so name this file
-to run them. docs/models.md says what the folder $EXPORTS must hold."""
+"""Optimum's exports against ONNX Runtime. These are too large for the default run, so name this
+file to run them. docs/onnx.md says what the folder $EXPORTS must hold."""
 
 import os
 from pathlib import Path

@@ -125,7 +125,7 @@ static int run_main(int argc, char **argv) {
         char *end = optarg;
         if (option == 'i' && status == HC_OK) status = HC_PUSH(&t.assignments, optarg);
         if (option == 'o') r.folder = optarg;
-        if (option == 'n') r.runs = strtol(optarg, &end, 10);
+        if (option == 'n' && optarg) r.runs = strtol(optarg, &end, 10);
         wants_help |= option == 'h';
         understood &=
             option != '?' &&

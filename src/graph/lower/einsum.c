@@ -55,7 +55,7 @@ static hc_status parse(hc_lowering *l, term *terms, term *result, int *uses) {
     int spread = 0;
     for (int i = 0; i < l->spec->input_count; i++) {
         HC_CHECK(i == 0 || *text++ == ',', "the equation has fewer terms than there are inputs");
-        terms[i].value = l->in[i];
+
         HC_TRY(parse_term(&text, l->in[i]->tensor.rank, &spread, &terms[i]));
         for (const char *c = terms[i].labels; *c; c++) uses[(int)*c]++;
     }
@@ -147,6 +147,7 @@ static hc_status einsum(hc_lowering *l) {
     if (!terms) return HC_NO_MEMORY;
     HC_TRY(parse(l, terms, &result, uses));
     for (int i = 0; i < l->spec->input_count; i++) {
+        terms[i].value = l->in[i];
         for (const char *c = terms[i].labels; *c; c++) uses[(int)*c]--;
         simplify(l, &terms[i], uses, i ? terms : NULL);
         if (i) terms[0] = multiply(l, terms, &terms[i], uses);

@@ -53,7 +53,7 @@ static hc_status run_nonzero(const hc_args *args) {
     if (y.data) memset(y.data, 0, hc_dense_bytes(&y));
     for (int64_t i = 0; i < total; i++) {
         if (!((const uint8_t *)x.data)[i]) continue;
-        for (int64_t d = x.rank, rest = i; d-- > 0; rest /= x.dims[d])
+        for (int64_t d = x.rank, rest = i; y.data && d-- > 0; rest /= x.dims[d])
             ((int64_t *)y.data)[d * total + found] = rest % x.dims[d];
         found++;
     }
