@@ -9,6 +9,7 @@
 #include "memory/heap.h"
 #include "npy.h"
 #include "ops/transfer.h"
+#include "runtime/copy.h"
 #include "runtime/process.h"
 
 static void *data_of(hc_area area) {
@@ -24,10 +25,25 @@ static hc_status allocate(const trial *t, hc_binding *binding, const hc_tensor *
                           hc_dtype dtype) {
     binding->shape = hc_dense_like(shape, dtype);
     binding->area.size = HC_MAX(hc_dense_bytes(&binding->shape), hc_dtype_size(dtype));
-    HC_TRY(hc_heap_alloc(HC_MEMORY_DEVICE, t->model->device, binding->area.size,
-                         &binding->area.address));
-    binding->shape.data = data_of(binding->area);
-    return HC_OK;
+    return hc_heap_alloc(HC_MEMORY_DEVICE, t->model->device, binding->area.size,
+                         &binding->area.address);
+}
+
+/* Gives an input memory, and fills it by an ordinary copy. The numbers are converted to `dtype`. */
+static hc_status send(const trial *t, hc_binding *binding, const hc_tensor *numbers,
+                      hc_dtype dtype) {
+    HC_TRY(allocate(t, binding, numbers, dtype));
+    hc_tensor dense = binding->shape;
+    size_t size = hc_dense_bytes(&dense);
+    hc_task *task = NULL;
+    if (!(dense.data = hc_alloc_uninitialized(binding->area.size))) return HC_NO_MEMORY;
+    hc_transfer(&dense, numbers);
+    hc_status status = hc_copy_prepare(&(hc_copy){binding->area.address, dense.data, size, 1, size,
+                                                  size, ACL_MEMCPY_HOST_TO_DEVICE},
+                                       &task);
+    if (task) status = hc_transfer_start(task, t->thread, t->model->device, NULL);
+    hc_free(dense.data);
+    return status;
 }
 
 static hc_status upload(trial *t, size_t index, const hc_tensor *given) {
@@ -41,9 +57,7 @@ static hc_status upload(trial *t, size_t index, const hc_tensor *given) {
                    (hc_dtype_is_float(given->dtype) && hc_dtype_is_float(port->dtype)),
                HC_INVALID, "it is %s, and the model takes %s", hc_dtype_name(given->dtype),
                hc_dtype_name(port->dtype));
-    HC_TRY(allocate(t, binding, given, port->dtype));
-    hc_transfer(&binding->shape, given);
-    return HC_OK;
+    return send(t, binding, given, port->dtype);
 }
 
 static hc_status read_input(trial *t, char *assignment) {
@@ -73,12 +87,15 @@ static hc_status make_up_input(trial *t, size_t index, const hc_shape_range *ran
     hc_tensor shape = {port->dtype, range->rank};
     for (int d = 0; d < range->rank; d++)
         shape.dims[d] = range->high[d] == HC_NO_BOUND ? HC_MAX(range->low[d], 1) : range->high[d];
-    HC_TRY(allocate(t, binding, &shape, port->dtype));
-    hc_fill(&binding->shape, 1);
+    shape = hc_dense_like(&shape, ACL_FLOAT);
+    float *numbers = shape.data = hc_alloc_array((size_t)hc_elements(&shape) + 1, sizeof *numbers);
+    if (!numbers) return HC_NO_MEMORY;
     unsigned short state[3] = {(unsigned short)index};
-    for (int64_t i = 0; hc_dtype_is_float(port->dtype) && i < hc_elements(&shape); i++)
-        hc_convert(hc_element(&binding->shape, i), port->dtype, 1,
-                   &(double){2 * erand48(state) - 1}, ACL_DOUBLE, 1, 1);
+    for (int64_t i = 0, count = hc_elements(&shape); i < count; i++)
+        numbers[i] = hc_dtype_is_float(port->dtype) ? (float)(2 * erand48(state) - 1) : 1;
+    hc_status status = send(t, binding, &shape, port->dtype);
+    hc_free(numbers);
+    HC_TRY(status);
     printf("input \"%s\" was not given, so it is %s %s of %s\n", port->name,
            hc_dtype_name(port->dtype), HC_SHAPE(&shape),
            hc_dtype_is_float(port->dtype) ? "random numbers" : "ones");
@@ -105,10 +122,9 @@ static hc_status choose_gear(trial *t, size_t *gear) {
     HC_REQUIRE(*gear < gears->count, HC_INVALID,
                "the inputs' shapes are not those of any gear; atc --mode=6 lists them");
     hc_binding *binding = &t->bindings[HC_INPUTS][hc_signature_real_inputs(signature)];
-    HC_TRY(
-        allocate(t, binding, &(hc_tensor){.rank = 1, .dims = {(int64_t)gears->width}}, ACL_INT64));
-    memcpy(binding->shape.data, gears->keys + *gear * gears->width, gears->width * sizeof(int64_t));
-    return HC_OK;
+    hc_tensor key = hc_dense(ACL_INT64, 1, &(int64_t){(int64_t)gears->width});
+    key.data = gears->keys + *gear * gears->width;
+    return send(t, binding, &key, ACL_INT64);
 }
 
 hc_status trial_prepare(trial *t, hc_om *om) {

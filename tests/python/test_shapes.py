@@ -116,6 +116,7 @@ def test_ranges(net, tmp_path, flag):
             assert acl.mdl.get_output_size_by_index(run.desc, 0) == 0
             huge = acl.create_tensor_desc(0, [1, 3, 5, 2**38], 0)
             ok(acl.mdl.set_dataset_tensor_desc(run.inputs, huge, 0))
+            acl.destroy_tensor_desc(huge)
             fails(run.execute(), BAD_BUFFER, 'input 0 ("input0"): its buffer has 180 bytes')
         with Run(model, [net.normal(4, 3, 5, 3)]) as run:
             fails(
