@@ -35,7 +35,7 @@ static size_t compare(round *r, hc_lane_kind lane, hc_direction direction, uint3
 }
 
 static void copy(hc_piece to, hc_piece from) {
-    if (from.size && to.data != from.data) memmove(to.data, from.data, from.size);
+    if (to.data && from.size && to.data != from.data) memmove(to.data, from.data, from.size);
 }
 
 /* ---- Before any data: every rank has heard, at first or second hand, that all agree ---- */

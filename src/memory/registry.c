@@ -114,7 +114,7 @@ static hc_status open_listed(const void *address, size_t span, hc_place *place) 
         *place = hc_place_copy((hc_place){a, 0}, (size_t)((const char *)address - a->address));
     bool starts_in_use = a && !a->freed;
     hc_spin_unlock(&lock);
-    if (place->allocation && a->hooks) status = a->hooks->check(a, place->offset, span);
+    if (a && status == HC_OK && a->hooks) status = a->hooks->check(a, place->offset, span);
     if (hc_memory_watcher) {
         if (place->allocation && status != HC_OK) starts_in_use = is_in_use(*place);
         status = hc_memory_watcher->named(address, span, starts_in_use, status);

@@ -101,7 +101,7 @@ static void dawdle(void *unused) {
 }
 
 TEST(collectives_keep_the_order_of_their_calls_across_streams) {
-    aclrtStream second[RANKS];
+    aclrtStream second[RANKS] = {0};
     EACH_RANK {
         OK(aclrtCreateStream(&second[r]));
         if (r == 0) OK(aclrtLaunchHostFunc(streams[r], dawdle, NULL));

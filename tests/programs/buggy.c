@@ -174,7 +174,7 @@ BUG(host_race_rewriting) {
 }
 
 BUG(host_race_by_one_byte) {
-    signal(SIGSEGV, exit);
+    signal(SIGSEGV, _Exit);
     DOWNLOAD(a, 100);                                              /* HERE */
     for (int i = 110; i >= (FIXED ? 100 : 99); i--) pinned[i] = 1; /* HERE */
 }

@@ -247,7 +247,8 @@ def test_ranks_on_two_hosts_are_clean(tmp_path):
 from pathlib import Path
 from hccl_jobs import Job
 with Job(Path({str(tmp_path)!r}), [0, 1]) as job:
-    job.start("me = join(); [bytes(99999) for _ in range(999)]; me.queue('Barrier'); me.wait()").outputs()
+    job.start("me = join(); [bytes(99999) for _ in range(999)]; me.queue('Barrier'); me.wait()")
+    job.outputs()
 """
     run = check(sys.executable, "-c", source)
     if "does not allow" in run.report:

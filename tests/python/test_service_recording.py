@@ -112,7 +112,8 @@ def test_any_attribute_is_recorded(tmp_path):
         loop += [loop, loop]
         values = dict(
             scalar=np.int64(3), array=np.eye(2, dtype="f"), large=np.zeros((99, 99)), loop=loop,
-            nan=np.float32("nan"), awkward=Awkward(), keys={(1, 2): {3}}, raw=b"\\xff", lone="\\ud800"
+            nan=np.float32("nan"), awkward=Awkward(), keys={(1, 2): {3}}, raw=b"\\xff",
+            lone="\\ud800",
         )
         for name, value in values.items():
             Profiler(Level.INFO).attr("x", value).event(name)

@@ -9,7 +9,9 @@ _Thread_local bool inside;
 /* An older glibc would give the condition variables of 2002 unless asked for the later ones. */
 void *find_next(const char *name, void *_Atomic *found) {
     void *next = strstr(name, "pthread_cond_") ? dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2") : NULL;
-    return *found = next ? next : dlsym(RTLD_NEXT, name);
+    if (!next) next = dlsym(RTLD_NEXT, name);
+    *found = next;
+    return next;
 }
 
 static void attach(const hc_preload_hooks *given) {

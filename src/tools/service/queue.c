@@ -214,7 +214,8 @@ void hc_service_queue_forget(void) {
     pthread_mutex_init(&lock, NULL);
     LIST_INIT(&buffers);
     STAILQ_INIT(&waiting);
-    waiting_count = in_memory = dropped = 0;
+    waiting_count = in_memory = 0;
+    dropped = 0;
     close_spool();
     if (current) pthread_setspecific(exit_key, NULL);
     current = NULL;
