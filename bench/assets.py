@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import subprocess
+import sys
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,41 +31,93 @@ class Model:
         return Path(f"{output}.om")
 
 
-def _export_resnet50(path: Path) -> None:
-    import torch
-    import transformers
+def _exported(name: str, create: Callable[[], Any], inputs: dict[str, Any]) -> Model:
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    path = FOLDER / f"{name}.onnx"
+    if not path.exists():
+        import torch
 
-    print("Exporting microsoft/resnet-50 to ONNX")
-    model = transformers.AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
-    partial = path.with_suffix(".partial")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        torch.onnx.export(
-            model.eval(),
-            (torch.zeros(1, 3, 224, 224),),
-            partial,
-            input_names=["pixel_values"],
-            output_names=["logits"],
-            opset_version=17,
-            dynamo=False,
-        )
-    partial.rename(path)
+        print(f"Exporting {name} to ONNX", file=sys.stderr)
+        torch.manual_seed(0)
+        partial, examples = path.with_suffix(".partial"), tuple(map(torch.tensor, inputs.values()))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            options = {"input_names": list(inputs), "opset_version": 17, "dynamo": False}
+            torch.onnx.export(create().eval(), examples, partial, **options)
+        partial.rename(path)
+    return Model(name, path, inputs)
+
+
+def _classifier(name: str, create: Callable[[Any], Any]) -> Model:
+    def create_it() -> Any:
+        import transformers
+
+        return create(transformers)
+
+    image = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
+    return _exported(name, create_it, {"pixel_values": image})
+
+
+def _pretrained(name: str, source: str) -> Model:
+    return _classifier(name, lambda t: t.AutoModelForImageClassification.from_pretrained(source))
 
 
 def resnet50() -> Model:
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    path = FOLDER / "resnet50.onnx"
-    if not path.exists():
-        _export_resnet50(path)
-    image = np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)
-    return Model("ResNet-50", path, {"pixel_values": image})
+    return _pretrained("ResNet-50", "microsoft/resnet-50")
 
 
-def minilm() -> Model:
+def vit() -> Model:
+    return _pretrained("ViT-base", "google/vit-base-patch16-224")
+
+
+def mobilenet() -> Model:
+    """Seeded weights, large enough that the signal does not fade into denormals."""
+
+    def create(transformers: Any) -> Any:
+        config = transformers.MobileNetV2Config(tf_padding=False, num_labels=1000)
+        model = transformers.MobileNetV2ForImageClassification(config)
+        for weights in model.parameters():
+            if weights.dim() > 1:
+                weights.data.normal_(0, (2 / weights[0].numel()) ** 0.5)
+        return model
+
+    return _classifier("MobileNetV2", create)
+
+
+def distilgpt2_step() -> Model:
+    """One token, after 127 whose keys and values are given, as they are in a server."""
+
+    def create() -> Any:
+        import torch
+        import transformers
+
+        model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
+
+        def forward(token: Any, *past: Any) -> Any:
+            body, present = model.transformer, []
+            x = body.wte(token) + body.wpe.weight[past[0].shape[2]]
+            for block, keys, values in zip(body.h, past[::2], past[1::2]):
+                parts = block.attn.c_attn(block.ln_1(x)).split(768, dim=2)
+                q, k, v = (part.view(1, 1, 12, 64).transpose(1, 2) for part in parts)
+                present += [torch.cat([keys, k], 2), torch.cat([values, v], 2)]
+                mixed = torch.nn.functional.scaled_dot_product_attention(q, *present[-2:])
+                x = x + block.attn.c_proj(mixed.transpose(1, 2).reshape(1, 1, 768))
+                x = x + block.mlp(block.ln_2(x))
+            return model.lm_head(body.ln_f(x)), *present
+
+        model.forward = forward
+        return model
+
+    cache = np.random.default_rng(0).standard_normal((12, 1, 12, 127, 64), np.float32)
+    past = {f"past{i}": part for i, part in enumerate(cache)}
+    return _exported("DistilGPT-2-step", create, {"token": np.array([[464]]), **past})
+
+
+def minilm(batch: int = 1) -> Model:
     from huggingface_hub import hf_hub_download
 
     FOLDER.mkdir(parents=True, exist_ok=True)
-    ids = np.random.default_rng(0).integers(1000, 30000, (1, 128))
+    ids = np.random.default_rng(0).integers(1000, 30000, (batch, 128))
     inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
     path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    return Model("MiniLM", Path(path), inputs)
+    return Model(f"MiniLM-{batch}x128", Path(path), inputs)

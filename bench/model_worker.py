@@ -1,13 +1,14 @@
 """One contender in the model benchmark, in a process of its own.
 
-usage: model_worker.py hostcann|onnxruntime MODEL INPUTS.npz OUTPUT.npy THREADS
+usage: model_worker.py hostcann|onnxruntime|openvino MODEL INPUTS.npz OUTPUT.npy THREADS
 
-For each line on standard input it does a round of runs, and answers with their median time and
-its peak memory.
+It answers with a time and its peak memory: first the time from loading the model to its first
+result, and then for each line on standard input the median of a round of runs.
 """
 
 from __future__ import annotations
 
+import importlib
 import os
 import statistics
 import sys
@@ -17,7 +18,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-WARM_RUNS, TIMED_RUNS = 2, 7
+LEAST_RUNS, SECONDS_IN_A_ROUND = 3, 0.15
 
 
 def with_onnxruntime(path: str, inputs: dict[str, Any], threads: int) -> Callable[[], Any]:
@@ -29,8 +30,19 @@ def with_onnxruntime(path: str, inputs: dict[str, Any], threads: int) -> Callabl
     return lambda: session.run(None, inputs)[0]
 
 
+def with_openvino(path: str, inputs: dict[str, Any], threads: int) -> Callable[[], Any]:
+    import openvino
+
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    core = openvino.Core()
+    model = core.read_model(path)
+    model.reshape({name: list(x.shape) for name, x in inputs.items()})
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    return lambda: request.infer(inputs, share_outputs=True)[0]
+
+
 def with_hostcann(path: str, inputs: dict[str, Any], threads: int) -> Callable[[], Any]:
-    """A run includes copying the inputs in and the output back."""
+    """A run includes copying the inputs in and the outputs back."""
     os.environ["HOSTCANN_THREADS"] = str(threads)
     import acl
 
@@ -51,16 +63,18 @@ def with_hostcann(path: str, inputs: dict[str, Any], threads: int) -> Callable[[
     model, code = acl.mdl.load_from_file(path)
     desc = acl.mdl.create_desc()
     check(code or acl.mdl.get_desc(desc, model))
-    output = np.empty(acl.mdl.get_output_dims(desc, 0)[0]["dims"], np.float32)
+    indices = range(acl.mdl.get_num_outputs(desc))
+    outputs = [np.empty(acl.mdl.get_output_dims(desc, i)[0]["dims"], np.float32) for i in indices]
     input_set, input_pointers = make_dataset(list(inputs.values()))
-    output_set, (result,) = make_dataset([output])
+    output_set, output_pointers = make_dataset(outputs)
 
     def run() -> Any:
         for pointer, a in zip(input_pointers, inputs.values()):
             check(acl.rt.memcpy(pointer, a.nbytes, a.ctypes.data, a.nbytes, 1))
         check(acl.mdl.execute(model, input_set, output_set))
-        check(acl.rt.memcpy(output.ctypes.data, output.nbytes, result, output.nbytes, 2))
-        return output
+        for pointer, a in zip(output_pointers, outputs):
+            check(acl.rt.memcpy(a.ctypes.data, a.nbytes, pointer, a.nbytes, 2))
+        return outputs[0]
 
     return run
 
@@ -71,16 +85,23 @@ def peak_megabytes() -> float:
 
 
 def main(contender: str, path: str, inputs: str, output: str, threads: str) -> None:
-    load = with_hostcann if contender == "hostcann" else with_onnxruntime
-    run = load(path, dict(np.load(inputs)), int(threads))
-    np.save(output, run())
-    for _ in sys.stdin:
+    load = {"hostcann": with_hostcann, "onnxruntime": with_onnxruntime, "openvino": with_openvino}
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # it would call home
+    importlib.import_module("acl" if contender == "hostcann" else contender)
+    arrays, start = dict(np.load(inputs)), time.perf_counter()
+    run = load[contender](path, arrays, int(threads))
+    first, times = run(), [time.perf_counter() - start]
+    np.save(output, first)
+    while True:
+        print(statistics.median(times) * 1000, peak_megabytes(), flush=True)
+        if not sys.stdin.readline():
+            return
+        run()
         times = []
-        for _ in range(WARM_RUNS + TIMED_RUNS):
+        while len(times) < LEAST_RUNS or sum(times) < SECONDS_IN_A_ROUND:
             start = time.perf_counter()
             run()
             times.append(time.perf_counter() - start)
-        print(statistics.median(times[WARM_RUNS:]) * 1000, peak_megabytes(), flush=True)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ const char atc_usage[] =
     "                           round weights and results to float16; see hostcann compare\n"
     "  --enable_single_stream=false  run independent branches on several streams\n"
     "  --disable_optimizations=all   or some of folding, patterns, fusion, views, layouts,\n"
-    "                           packing, in_place and reuse, with commas\n"
+    "                           packing, in_place, reuse, kernels, winograd and attention\n"
     "\n"
     "Other modes\n"
     "  --mode=1 --om=FILE --json=FILE  write an .om, or ONNX with --framework=5, as JSON\n"

@@ -59,7 +59,8 @@ typedef HC_VECTOR(hc_port) hc_ports;
 // clang-format off
 #define HC_OPTIMIZATIONS(X) \
     X(FOLDING, "folding") X(PATTERNS, "patterns") X(FUSION, "fusion") X(VIEWS, "views") \
-    X(LAYOUTS, "layouts") X(PACKING, "packing") X(IN_PLACE, "in_place") X(REUSE, "reuse")
+    X(LAYOUTS, "layouts") X(PACKING, "packing") X(IN_PLACE, "in_place") X(REUSE, "reuse") \
+    X(KERNELS, "kernels") X(WINOGRAD, "winograd") X(ATTENTION, "attention")
 // clang-format on
 
 typedef enum hc_optimization {

@@ -165,6 +165,7 @@ def random_layer(net, pick):
 
 
 OPTIMIZATIONS = "folding patterns fusion views layouts packing in_place reuse".split()
+OPTIMIZATIONS += ["kernels", "winograd", "attention"]
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -195,6 +196,9 @@ SHOWCASES = {
     "packing": lambda net, x: net.Conv(x, net.normal(5, 5, 3, 3)),
     "in_place": lambda net, x: net.Exp(net.Exp(net.Exp(x))),
     "reuse": lambda net, x: net.Concat(net.Concat(net.Concat(net.Neg(x), axis=0), axis=0), axis=0),
+    "kernels": lambda net, x: net.Conv(x, net.normal(5, 5, 3, 3), pads=[1] * 4),
+    "winograd": lambda net, x: net.Conv(net.input(1, 16, 18, 18), net.normal(16, 16, 3, 3)),
+    "attention": lambda net, x: net.MatMul(net.Softmax(net.MatMul(x, x)), x),
 }
 
 

@@ -25,6 +25,8 @@ hc_status hc_optimize(hc_graph *graph) {
     if (hc_graph_optimizes(graph, HC_OPTIMIZE_PATTERNS))
         HC_TRY(sweep(graph, (rule *[]){hc_recognise_gelu, hc_recognise_layer_norm,
                                        hc_recognise_log_softmax, hc_fuse_norm_affine, NULL}));
+    if (hc_graph_optimizes(graph, HC_OPTIMIZE_ATTENTION))
+        HC_TRY(sweep(graph, (rule *[]){hc_recognise_attention, NULL}));
     if (hc_graph_optimizes(graph, HC_OPTIMIZE_FUSION))
         HC_TRY(sweep(graph, (rule *[]){hc_fold_channel_affine, hc_fuse_scale, hc_fuse_addition,
                                        hc_fuse_activation, NULL}));

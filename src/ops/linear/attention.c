@@ -19,6 +19,7 @@ enum { QUERIES = 192, KEYS = 256, SCORE_PITCH = KEYS + 16 };
 
 typedef struct state {
     float scale;
+    bool is_key_transposed; /* given as [batch, heads, features, positions] */
     int64_t behind, ahead;
     hc_tensor scores; /* their shape */
     int64_t block_height, blocks, sum_pitch;
@@ -31,9 +32,14 @@ static int64_t read_reach(const hc_kernel *k, const char *name) {
     return HC_MAX(HC_MIN(reach, HC_MAX_ELEMENTS), -HC_MAX_ELEMENTS);
 }
 
+static hc_tensor upright_key(const state *s, hc_tensor key) {
+    return s->is_key_transposed && key.rank == 4 ? hc_view_swap(&key, POSITION, FEATURE) : key;
+}
+
 static hc_status infer(hc_kernel *k) {
     state *s = k->state;
-    const hc_tensor *q = &k->in[QUERY], *key = &k->in[KEY], *v = &k->in[VALUE];
+    s->is_key_transposed = hc_attr_int(k->attrs, "transposed_key", 0);
+    const hc_tensor upright = upright_key(s, k->in[KEY]), *q = &k->in[QUERY], *key = &upright, *v = &k->in[VALUE];
     for (int i = KEY; i <= BIAS; i++)
         HC_TRY(hc_check_dtype(&k->in[i], "the key, value or bias", HC_NARROW_FLOATS));
     HC_TRY(hc_check_dtype(&k->in[MASK], "the mask",
@@ -57,6 +63,8 @@ static hc_status infer(hc_kernel *k) {
         shape.dims[FEATURE] = i ? 1 : v->dims[FEATURE];
         k->out[i] = hc_dense_like(&shape, i ? ACL_FLOAT : q->dtype);
     }
+    /* Heads that were cut from a row go back into one, and then joining them is only a view. */
+    if (q->strides[FEATURE] == 1) hc_lay_out(&k->out[0], hc_order_of(q));
     return HC_OK;
 }
 
@@ -227,6 +235,7 @@ static hc_status run(const hc_args *args) {
     const state *s = args->kernel->state;
     job j = {args, s, hc_simd_get(), {{0}}};
     for (int i = 0; i < hc_operand_count(args->kernel); i++) j.operands[i] = hc_input(args, i);
+    j.operands[KEY] = upright_key(s, j.operands[KEY]);
     for (int i = BIAS; i <= MASK; i++)
         j.operands[i] = hc_view_broadcast(&j.operands[i], &s->scores);
     hc_parallel_for(hc_extent(&s->scores, BATCH, POSITION) * s->blocks,
@@ -235,7 +244,7 @@ static hc_status run(const hc_args *args) {
 }
 
 const hc_op hc_attention_ops[] = {
-    {"FlashAttention", 3, 5, 2, HC_NARROW_FLOATS, "scale:f behind:i ahead:i",
+    {"FlashAttention", 3, 5, 2, HC_NARROW_FLOATS, "scale:f behind:i ahead:i transposed_key:i",
      .state_size = sizeof(state), .infer = infer, .plan = plan, .run = run},
     {0},
 };

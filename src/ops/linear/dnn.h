@@ -1,21 +1,10 @@
 /* The adapter over oneDNN, which does float32 products and convolutions. */
 #pragma once
 
+#include "ops/simd/simd.h"
 #include "ops/window.h"
 
 typedef enum hc_dnn_kind { HC_DNN_PRODUCT, HC_DNN_CONVOLUTION, HC_DNN_TRANSPOSED } hc_dnn_kind;
-
-/* In the order of hc_activation_names. */
-typedef enum hc_activation {
-    HC_LINEAR,
-    HC_RELU,
-    HC_LEAKY_RELU,
-    HC_CLIP,
-    HC_GELU,
-    HC_GELU_TANH,
-    HC_SIGMOID,
-    HC_TANH
-} hc_activation;
 
 /* destination = activation(scale * (source * weights + bias) + carry * destination).
  * It is a cache key, so it has no padding and starts out zeroed. Tensors have no data. */

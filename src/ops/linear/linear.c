@@ -58,19 +58,7 @@ static hc_status pack_weights(const hc_kernel *k, void *destination) {
     return status;
 }
 
-void hc_linear_finish_plan(hc_kernel *k) {
-    hc_linear *s = k->state;
-    if (s->problem.packs_weights && hc_linear_has_fixed_weights(k))
-        k->packing =
-            (hc_packing){HC_WEIGHTS, s->dnn->packed_size, pack_weights, s->dnn->packed_form};
-    else if (s->problem.packs_weights)
-        s->packed = 1 + hc_kernel_scratch(k, s->dnn->packed_size);
-    if (s->problem.has_bias) hc_kernel_stage_dense(k, &k->in[HC_BIAS], ACL_FLOAT);
-    s->scratch = hc_kernel_scratch(k, s->dnn->scratch_size);
-    k->overwrites = s->carried;
-}
-
-hc_status hc_linear_run(const hc_args *args) {
+static hc_status run_primitive(const hc_args *args) {
     const hc_linear *s = args->kernel->state;
     hc_tensor y = hc_output(args, 0);
     if (s->carried >= 0) {
@@ -84,4 +72,21 @@ hc_status hc_linear_run(const hc_args *args) {
     }
     return hc_dnn_run(s->dnn, hc_operand_data(args, HC_SOURCE), weights,
                       hc_operand_data(args, HC_BIAS), y.data, hc_scratch(args, s->scratch));
+}
+
+void hc_linear_finish_plan(hc_kernel *k) {
+    hc_linear *s = k->state;
+    if (s->problem.packs_weights && hc_linear_has_fixed_weights(k))
+        k->packing =
+            (hc_packing){HC_WEIGHTS, s->dnn->packed_size, pack_weights, s->dnn->packed_form};
+    else if (s->problem.packs_weights)
+        s->packed = 1 + hc_kernel_scratch(k, s->dnn->packed_size);
+    if (s->problem.has_bias) hc_kernel_stage_dense(k, &k->in[HC_BIAS], ACL_FLOAT);
+    s->scratch = hc_kernel_scratch(k, s->dnn->scratch_size);
+    k->overwrites = s->carried;
+    s->run = run_primitive;
+}
+
+hc_status hc_linear_run(const hc_args *args) {
+    return ((const hc_linear *)args->kernel->state)->run(args);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/linear/dnn.h"
+#include "ops/linear/packed.h"
 
 enum { HC_SOURCE, HC_WEIGHTS, HC_BIAS, HC_RESIDUAL };
 
@@ -18,6 +19,8 @@ typedef struct hc_linear {
     int carried;   /* the input that the output starts out as, or -1 */
     size_t packed; /* 1 + where in the workspace each run packs the weights, or 0 */
     size_t scratch;
+    hc_layer layer; /* if it is ours to run, and not oneDNN's */
+    hc_status (*run)(const hc_args *args); /* as planned */
 } hc_linear;
 
 /* For infer, once the output is known. */
@@ -28,4 +31,5 @@ hc_status hc_linear_choose(hc_kernel *k);
 bool hc_linear_has_fixed_weights(const hc_kernel *k);
 /* Arranges packing and scratch memory for the chosen primitive. */
 void hc_linear_finish_plan(hc_kernel *k);
+/* An operator's `run`, whichever way it was planned. */
 hc_status hc_linear_run(const hc_args *args);

@@ -199,6 +199,7 @@ static hc_status plan(hc_kernel *k) {
     }
     if (hc_linear_has_fixed_weights(k) && k->in[HC_WEIGHTS].rank == 2 && !s->transposes_a &&
         s->alpha == 1) {
+        if (hc_layer_plan_product(k, s->transposes_b)) return HC_OK;
         HC_TRY(choose_as_convolution(k));
     } else {
         hc_status status = choose_as_product(k, false);
@@ -207,12 +208,7 @@ static hc_status plan(hc_kernel *k) {
         HC_TRY(status);
     }
     hc_linear_finish_plan(k);
-    s->run = hc_linear_run;
     return HC_OK;
-}
-
-static hc_status run(const hc_args *args) {
-    return ((const hc_product *)args->kernel->state)->run(args);
 }
 
 #define PRODUCT_OP(name, matrices_only)                                                            \
@@ -220,7 +216,7 @@ static hc_status run(const hc_args *args) {
         name, 2, 4, .dtypes = HC_NUMBERS,                                                          \
                     .attributes = "transA:i transB:i alpha:f beta:f " HC_EPILOGUE_ATTRIBUTES,      \
                     .state_size = sizeof(hc_product), .variant = (matrices_only), .infer = infer,  \
-                    .plan = plan, .run = run                                                       \
+                    .plan = plan, .run = hc_linear_run                                                       \
     }
 
 const hc_op hc_matmul_ops[] = {PRODUCT_OP("MatMul", false), PRODUCT_OP("Gemm", true), {0}};

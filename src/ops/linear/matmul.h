@@ -12,7 +12,6 @@ typedef struct hc_product {
     int64_t tile_rows;
     hc_thread_scratch panels, tiles, left_blocks;
     hc_amx_block left; /* with no parts, unless the matrix unit is used */
-    hc_status (*run)(const hc_args *args);
 } hc_product;
 
 /* [..., m, k], [..., k, n] and [..., m, n], all of one rank. */

@@ -53,6 +53,6 @@ hc_status hc_plain_product_plan(hc_kernel *k) {
     hc_kernel_stage_dense(k, &k->in[HC_SOURCE], dtype);
     hc_kernel_stage_dense(k, &k->in[HC_WEIGHTS], dtype);
     hc_kernel_stage_dense(k, &k->out[0], dtype);
-    s->run = run;
+    s->linear.run = run;
     return HC_OK;
 }

@@ -96,5 +96,5 @@ void hc_tiled_product_plan(hc_kernel *k) {
     s->panels = hc_kernel_thread_scratch(k, HC_PANEL_BYTES);
     s->tiles = hc_kernel_thread_scratch(k, hc_round_up((size_t)s->tile_rows, HC_AMX_STEP) *
                                                HC_PANEL_WIDTH * sizeof(float));
-    s->run = run;
+    s->linear.run = run;
 }

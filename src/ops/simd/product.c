@@ -1,21 +1,14 @@
 /* The inner loops of our own float32 products, and of attention. */
 #include "ops/simd/fold.h"
+#include "ops/simd/vector.h"
 
 /* A tile of ROWS by VECTORS running sums fills most of the registers. */
-#if defined(__AVX512F__)
-enum { WIDTH = 16, VECTORS = 4 };
-#elif defined(__AVX2__)
-enum { WIDTH = 8, VECTORS = 2 };
-#elif defined(__aarch64__)
-enum { WIDTH = 4, VECTORS = 4 };
+#if defined(__AVX512F__) || defined(__aarch64__)
+enum { VECTORS = 4 };
 #else
-enum { WIDTH = 4, VECTORS = 2 };
+enum { VECTORS = 2 };
 #endif
 enum { ROWS = 6, TILE_WIDTH = WIDTH * VECTORS };
-
-typedef float vector __attribute__((vector_size(WIDTH * sizeof(float)), aligned(4), may_alias));
-
-#define UNROLLED _Pragma("GCC unroll 8")
 
 HC_INLINE void multiply_tile(const hc_panel_job *job, int64_t row, int64_t column, int rows) {
     float *c = job->c + row * job->c_pitch + column;

@@ -50,6 +50,47 @@ typedef struct hc_panel_job {
     bool accumulates;
 } hc_panel_job;
 
+/* In the order of hc_activation_names. */
+typedef enum hc_activation {
+    HC_LINEAR,
+    HC_RELU,
+    HC_LEAKY_RELU,
+    HC_CLIP,
+    HC_GELU,
+    HC_GELU_TANH,
+    HC_SIGMOID,
+    HC_TANH
+} hc_activation;
+
+typedef struct hc_ending {
+    hc_activation activation;
+    float low, high; /* infinite unless it clamps */
+    float slope;
+} hc_ending;
+
+/* result = ending(left * weights + bias + start), for up to tile_rows by tile_columns. */
+typedef struct hc_tile {
+    const float *const *rows_at; /* each row is `runs` stretches of `depth`, from `offset` on */
+    int64_t offset, runs, run_pitch, depth;
+    const float *weights;
+    const void *ahead; /* to prefetch, a step further with each line of the weights */
+    int64_t ahead_step;
+    const float *bias, *start; /* these and `ending` may be NULL */
+    const hc_ending *ending;
+    float *result;
+    int64_t pitch; /* of `start` too */
+    int rows, columns;
+} hc_tile;
+
+/* Up to 4 by 4 pixels of a result, channels last. */
+typedef struct hc_patch {
+    float *result;
+    const float *start, *bias;
+    int64_t row_pitch, channels;
+    int height, width;
+    const hc_ending *ending;
+} hc_patch;
+
 /* The greatest score so far, and the sum of exp(score - top). */
 typedef struct hc_running_softmax {
     float top, sum;
@@ -99,6 +140,14 @@ typedef struct hc_simd {
      */
     float (*soften)(float *scores, int64_t count, hc_running_softmax *running);
     void (*scale)(float *x, int64_t count, float factor);
+
+    int tile_rows, tile_columns;
+    void (*multiply_tile)(const hc_tile *tile);
+    /* To and from 36 planes. Counts of channels and of weights are multiples of tile_columns / 2. */
+    void (*winograd_weights)(float *planes, int64_t plane_pitch, const float *taps, int64_t count);
+    void (*winograd_input)(float *planes, int64_t plane_pitch, const float *pixels, int64_t row_pitch,
+                           int64_t channels);
+    void (*winograd_output)(const hc_patch *patch, const float *planes, int64_t plane_pitch);
 } hc_simd;
 
 const hc_simd *hc_simd_get(void);

@@ -1,0 +1,58 @@
+/* Recognising attention, so that its scores never reach memory and its transposes stay views. */
+#include <math.h>
+
+#include "graph/passes/passes.h"
+
+/* Strips constant factors from a value, into *scale. */
+static hc_value *unscaled(hc_value *value, double *scale) {
+    for (const hc_node *node; (node = hc_sole_producer(value));) {
+        double number;
+        bool multiplies = hc_node_is_plain(node, "Mul");
+        if (!multiplies && !hc_node_is_plain(node, "Div")) break;
+        int side = multiplies && hc_is_constant(node->inputs[0]);
+        if (!hc_is_scalar(node->inputs[!side], &number) ||
+            node->inputs[side]->tensor.dtype != value->tensor.dtype)
+            break;
+        *scale *= multiplies ? number : 1 / number;
+        value = node->inputs[side];
+    }
+    return value;
+}
+
+static const hc_node *bare_product(const hc_node *node) {
+    return node && hc_node_is_plain(node, "MatMul") && node->input_count == 2 ? node : NULL;
+}
+
+/* PyTorch zeroes the rows that see nothing, which the kernel does by itself. */
+static const hc_node *softmax_behind(const hc_value *weights) {
+    const hc_node *node = hc_sole_producer(weights);
+    if (hc_node_is(node, "Where") && hc_is_about(node->inputs[1], 0) && node->inputs[2]->uses == 2) {
+        const hc_node *test = hc_sole_producer(node->inputs[0]);
+        node = hc_node_is(test, "IsNaN") && test->inputs[0] == node->inputs[2] ? node->inputs[2]->producer : NULL;
+    }
+    if (!node || !hc_node_is(node, "Softmax")) return NULL;
+    int64_t axis = hc_attr_int(node->attrs, "axis", -1);
+    return axis == -1 || axis == weights->tensor.rank - 1 ? node : NULL;
+}
+
+/* softmax(scale * q * k' + bias) * v */
+hc_status hc_recognise_attention(hc_graph *graph, hc_node *node) {
+    const hc_node *softmax = bare_product(node) ? softmax_behind(node->inputs[0]) : NULL;
+    if (!softmax || node->outputs[0]->tensor.dtype != ACL_FLOAT) return HC_OK;
+    const hc_node *sum = hc_sole_producer(softmax->inputs[0]);
+    if (!hc_node_is_plain(sum, "Add")) sum = NULL;
+    for (int side = 0; side <= (sum != NULL); side++) {
+        double scale = 1;
+        const hc_node *scores =
+            bare_product(hc_sole_producer(unscaled(sum ? sum->inputs[side] : softmax->inputs[0], &scale)));
+        if (!scores) continue;
+        hc_value *inputs[] = {unscaled(scores->inputs[0], &scale), unscaled(scores->inputs[1], &scale),
+                              node->inputs[1], sum ? sum->inputs[!side] : NULL};
+        if (!isnormal((float)scale)) return HC_OK;
+        return hc_graph_rewrite(graph, node,
+                                &(hc_node_spec){hc_op_find("FlashAttention"), node->name,
+                                                HC_ATTRS(HC_REAL("scale", scale), HC_INT("transposed_key", 1)),
+                                                inputs, sum ? 4 : 3, 1});
+    }
+    return HC_OK;
+}

@@ -1,0 +1,97 @@
+"""Our own packed kernels and fused attention, on seeded shapes, against ONNX Runtime."""
+
+import os
+import sys
+
+import numpy as np
+import pytest
+
+from harness import Net, assert_agree, atc, convert, reference, run_om, run_script
+
+ENDINGS = [
+    lambda net, y: y,
+    lambda net, y: net.Relu(y),
+    lambda net, y: net.Clip(y, -0.5, 1.0),
+    lambda net, y: net.LeakyRelu(y, alpha=0.1),
+    lambda net, y: net.Sigmoid(y),
+    lambda net, y: net.Tanh(y),
+    lambda net, y: net.Gelu(y),
+    lambda net, y: net.Gelu(y, approximate="tanh"),
+]
+
+
+def choose(net, *values):
+    return values[net.random.integers(len(values))]
+
+
+def finish(net, y, shape):
+    residual = choose(net, None, lambda: net.input(*shape), lambda: net.Neg(net.input(*shape)))
+    return choose(net, *ENDINGS)(net, net.Add(y, residual()) if residual else y)
+
+
+def product(net):
+    rows, depth = choose(net, 1, 2, 7, 13, 50, 300), choose(net, 1, 5, 64, 385, 1000)
+    columns, transposes = choose(net, 1, 15, 16, 33, 64, 200), choose(net, 0, 1)
+    weights = net.normal(*(depth, columns)[:: -1 if transposes else 1]) / np.float32(depth**0.5)
+    bias = choose(net, [], [net.normal(columns)])
+    return finish(net, net.Gemm(net.input(rows, depth), weights, *bias, transB=transposes), (rows, columns))
+
+
+def convolution(net):
+    is_winograd = choose(net, False, True)
+    channels = (16, 32, 48) if is_winograd else (1, 3, 17, 160)
+    inputs, outputs, batch = choose(net, *channels), choose(net, *channels), choose(net, 1, 2)
+    size, strides, dilations = ([choose(net, *options) for _ in "yx"] for options in ((1, 2, 3, 5), (1, 2, 3), (1, 1, 2)))
+    if is_winograd:
+        size, strides, dilations = [3, 3], [1, 1], [1, 1]
+    pads, image = net.random.integers(3, size=4), net.random.integers(9, 40 if is_winograd else 16, 2)
+    shape = (image + pads[:2] + pads[2:] - (np.array(size) - 1) * dilations - 1) // strides + 1
+    weights = net.normal(outputs, inputs, *size) / np.float32((inputs * size[0] * size[1]) ** 0.5)
+    x, bias = net.input(batch, inputs, *image.tolist()), choose(net, [], [net.normal(outputs)])
+    y = net.Conv(x, weights, *bias, strides=strides, dilations=dilations, pads=pads.tolist())
+    return finish(net, y, (batch, outputs, *shape.tolist()))
+
+
+def attention(net):
+    queries, keys, width = choose(net, 1, 9, 200), choose(net, 1, 20, 300), choose(net, 8, 32, 70)
+    q, k, v = (net.input(2, length, 3, width) for length in (queries, keys, keys))
+    q, v = (net.Transpose(x, perm=[0, 2, 1, 3]) for x in (q, v))
+    k = net.Transpose(k, perm=[0, 2, 3, 1])
+    if choose(net, False, True):
+        scores = net.Div(net.MatMul(q, k), float(width**0.5))
+    else:
+        scores = net.MatMul(net.Mul(q, float(width**-0.25)), net.Mul(float(width**-0.25), k))
+    if mask := choose(net, None, (2, 1, 1, keys), (queries, keys)):
+        scores = net.Add(net.input(*mask), scores)
+    weights = net.Softmax(scores, axis=choose(net, -1, 3))
+    if choose(net, False, True):
+        weights = net.Where(net.IsNaN(weights), 0.0, weights)
+    return net.Reshape(net.Transpose(net.MatMul(weights, v), perm=[0, 2, 1, 3]), [2, queries, -1])
+
+
+def check_layers(layer, seed, folder):
+    net = Net(seed, opset=20)
+    model = net.model(*(layer(net) for _ in range(16)))
+    path = convert(model, folder)
+    assert_agree(run_om(path, net.inputs), reference(model, net.inputs))
+    return path
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("layer", [product, convolution, attention])
+def test_layers(layer, seed, tmp_path):
+    path = check_layers(layer, seed, tmp_path)
+    assert "Softmax" not in atc(None, None, "--mode=6", f"--om={path}").stdout
+
+
+@pytest.mark.parametrize(("isa", "threads"), [("portable", 1), ("avx2", 3)])
+def test_other_instruction_sets_and_teams(isa, threads, tmp_path):
+    source = """
+        import pathlib, sys, acl, test_layers as t
+        acl.rt.set_device(0)
+        for layer in (t.product, t.convolution):
+            t.check_layers(layer, 9, pathlib.Path(sys.argv[1]))
+    """
+    settings = {"HOSTCANN_ISA": isa, "HOSTCANN_THREADS": str(threads), "PYTHONPATH": ":".join(sys.path)}
+    result = run_script(source, tmp_path, env={**os.environ, **settings})
+    assert result.returncode == 0, result.stderr
