@@ -83,7 +83,15 @@ def _median_ratio(ours: Contender, peer: Contender) -> float:
 def main() -> None:
     models = [assets.resnet50(), assets.mobilenet(), assets.minilm(), assets.minilm(8)]
     models += [assets.vit(), assets.distilgpt2_step()]
-    header("Model", "Threads", "Ours, ms", "ONNX Runtime", "OpenVINO", "Ours ÷ ONNX Runtime", "Ours ÷ OpenVINO")
+    header(
+        "Model",
+        "Threads",
+        "Ours, ms",
+        "ONNX Runtime",
+        "OpenVINO",
+        "Ours ÷ ONNX Runtime",
+        "Ours ÷ OpenVINO",
+    )
     ratios, costs = [], []
     for model in models:
         paths = {"hostcann": model.convert(), "onnxruntime": model.onnx, "openvino": model.onnx}
@@ -97,7 +105,9 @@ def main() -> None:
         times = [f"{statistics.median(c.load_time for c in tries):.0f}" for tries in loads]
         expected = np.load(peers[0].output)
         error = np.abs(np.load(ours.output) - expected).max() / np.abs(expected).max()
-        costs.append((model.name, *times, f"{ours.peak:.0f}", f"{peers[0].peak:.0f}", f"{error:.1e}"))
+        costs.append(
+            (model.name, *times, f"{ours.peak:.0f}", f"{peers[0].peak:.0f}", f"{error:.1e}")
+        )
     row("Geometric mean", *[""] * 4, *(f"{statistics.geometric_mean(r):.3f}" for r in zip(*ratios)))
     header("Model", "Our load, ms", "ONNX Runtime's", "Our peak, MiB", "ONNX Runtime's", "Error")
     for cells in costs:

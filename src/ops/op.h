@@ -66,7 +66,7 @@ struct hc_kernel {
     void *state;
     void *held; /* a reference that goes with the kernel */
     size_t workspace;
-    bool may_pack; /* the caller will honour `packing` */
+    bool may_pack;                      /* the caller will honour `packing` */
     bool may_use_own, may_use_winograd; /* in place of oneDNN, with packed weights */
     hc_packing packing;
     /* From infer: the output's suggested strides, this far into the first input, are the result. */

@@ -23,7 +23,8 @@ double hc_kernel_operations(const hc_kernel *k) {
         return 2 * count_of(y) * (double)hc_product_depth(k);
     if (is_named(k, "Conv")) return 2 * count_of(y) * (double)hc_extent(w, 1, w->rank);
     if (is_named(k, "ConvTranspose")) return 2 * count_of(x) * (double)hc_extent(w, 1, w->rank);
-    if (is_named(k, "FlashAttention")) return 2 * (count_of(x) + count_of(y)) * (double)w->dims[2];
+    if (is_named(k, "FlashAttention"))
+        return 2 * (count_of(x) + count_of(y)) * (double)k->operands[2].dims[2];
     return hc_kernel_uses(k, 0) ? HC_MAX(count_of(x), count_of(y)) : count_of(y);
 }
 
@@ -50,19 +51,18 @@ static double best_time(hc_parallel_body *body, void *context) {
     return (double)best;
 }
 
-enum { ROWS = 24, DEPTH = 64, REPEATS = 5000 };
+enum { ROWS = 24, DEPTH = 256, REPEATS = 5000 };
 
 static void multiply_in_cache(void *context, int64_t begin, int64_t end, int thread) {
     (void)context, (void)thread;
-    _Alignas(64) float a[ROWS * DEPTH] = {0}, b[DEPTH * HC_PANEL_WIDTH] = {0},
-                                c[ROWS * HC_PANEL_WIDTH];
-    hc_panel_job job = {c,     a,    b, HC_PANEL_WIDTH, DEPTH, HC_PANEL_WIDTH, ROWS, HC_PANEL_WIDTH,
-                        DEPTH, false};
-    for (int64_t i = 0; i < (end - begin) * REPEATS; i++) hc_simd_get()->multiply(&job);
+    _Alignas(64) float a[DEPTH] = {0}, b[DEPTH * HC_PANEL_WIDTH] = {0}, c[ROWS * HC_PANEL_WIDTH];
+    hc_packed_product product = {
+        {ROWS, 1, ROWS, .runs = 1, .depth = DEPTH}, hc_simd_get()->tile_columns, a, b, .result = c};
+    for (int64_t i = 0; i < (end - begin) * REPEATS; i++) hc_packed_multiply_here(&product);
 }
 
 double hc_peak_operations(void) {
-    return 2.0 * ROWS * DEPTH * HC_PANEL_WIDTH * REPEATS * hc_team_size() /
+    return 2.0 * ROWS * DEPTH * hc_simd_get()->tile_columns * REPEATS * hc_team_size() /
            best_time(multiply_in_cache, NULL);
 }
 

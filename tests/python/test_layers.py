@@ -8,7 +8,15 @@ import pytest
 
 from harness import Net, assert_agree, atc, convert, reference, run_om, run_script
 
+
+def spelled_tanh_gelu(net, x):
+    inner = net.Mul(net.Add(x, net.Mul(net.Pow(x, 3.0), 0.044715)), float(np.sqrt(2 / np.pi)))
+    return net.Mul(net.Mul(x, 0.5), net.Add(net.Tanh(inner), 1.0))
+
+
 ENDINGS = [
+    spelled_tanh_gelu,
+    lambda net, y: net.Mul(y, net.Sigmoid(y)),
     lambda net, y: y,
     lambda net, y: net.Relu(y),
     lambda net, y: net.Clip(y, -0.5, 1.0),
@@ -34,17 +42,24 @@ def product(net):
     columns, transposes = choose(net, 1, 15, 16, 33, 64, 200), choose(net, 0, 1)
     weights = net.normal(*(depth, columns)[:: -1 if transposes else 1]) / np.float32(depth**0.5)
     bias = choose(net, [], [net.normal(columns)])
-    return finish(net, net.Gemm(net.input(rows, depth), weights, *bias, transB=transposes), (rows, columns))
+    return finish(
+        net, net.Gemm(net.input(rows, depth), weights, *bias, transB=transposes), (rows, columns)
+    )
 
 
 def convolution(net):
     is_winograd = choose(net, False, True)
     channels = (16, 32, 48) if is_winograd else (1, 3, 17, 160)
     inputs, outputs, batch = choose(net, *channels), choose(net, *channels), choose(net, 1, 2)
-    size, strides, dilations = ([choose(net, *options) for _ in "yx"] for options in ((1, 2, 3, 5), (1, 2, 3), (1, 1, 2)))
+    size, strides, dilations = (
+        [choose(net, *options) for _ in "yx"] for options in ((1, 2, 3, 5), (1, 2, 3), (1, 1, 2))
+    )
     if is_winograd:
         size, strides, dilations = [3, 3], [1, 1], [1, 1]
-    pads, image = net.random.integers(3, size=4), net.random.integers(9, 40 if is_winograd else 16, 2)
+    pads, image = (
+        net.random.integers(3, size=4),
+        net.random.integers(9, 40 if is_winograd else 16, 2),
+    )
     shape = (image + pads[:2] + pads[2:] - (np.array(size) - 1) * dilations - 1) // strides + 1
     weights = net.normal(outputs, inputs, *size) / np.float32((inputs * size[0] * size[1]) ** 0.5)
     x, bias = net.input(batch, inputs, *image.tolist()), choose(net, [], [net.normal(outputs)])
@@ -70,18 +85,20 @@ def attention(net):
 
 
 def check_layers(layer, seed, folder):
+    """Every fourth seed has oneDNN run the same layers."""
     net = Net(seed, opset=20)
     model = net.model(*(layer(net) for _ in range(16)))
-    path = convert(model, folder)
+    path = convert(model, folder, *["--disable_optimizations=kernels"] * (seed % 4 == 3))
     assert_agree(run_om(path, net.inputs), reference(model, net.inputs))
     return path
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("layer", [product, convolution, attention])
 def test_layers(layer, seed, tmp_path):
     path = check_layers(layer, seed, tmp_path)
-    assert "Softmax" not in atc(None, None, "--mode=6", f"--om={path}").stdout
+    operators = atc(None, None, "--mode=6", f"--om={path}").stdout
+    assert not any(fused in operators for fused in ("Softmax", "Pow"))
 
 
 @pytest.mark.parametrize(("isa", "threads"), [("portable", 1), ("avx2", 3)])
@@ -92,6 +109,10 @@ def test_other_instruction_sets_and_teams(isa, threads, tmp_path):
         for layer in (t.product, t.convolution):
             t.check_layers(layer, 9, pathlib.Path(sys.argv[1]))
     """
-    settings = {"HOSTCANN_ISA": isa, "HOSTCANN_THREADS": str(threads), "PYTHONPATH": ":".join(sys.path)}
+    settings = {
+        "HOSTCANN_ISA": isa,
+        "HOSTCANN_THREADS": str(threads),
+        "PYTHONPATH": ":".join(sys.path),
+    }
     result = run_script(source, tmp_path, env={**os.environ, **settings})
     assert result.returncode == 0, result.stderr

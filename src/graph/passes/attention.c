@@ -26,9 +26,12 @@ static const hc_node *bare_product(const hc_node *node) {
 /* PyTorch zeroes the rows that see nothing, which the kernel does by itself. */
 static const hc_node *softmax_behind(const hc_value *weights) {
     const hc_node *node = hc_sole_producer(weights);
-    if (hc_node_is(node, "Where") && hc_is_about(node->inputs[1], 0) && node->inputs[2]->uses == 2) {
+    if (hc_node_is(node, "Where") && hc_is_about(node->inputs[1], 0) &&
+        node->inputs[2]->uses == 2) {
         const hc_node *test = hc_sole_producer(node->inputs[0]);
-        node = hc_node_is(test, "IsNaN") && test->inputs[0] == node->inputs[2] ? node->inputs[2]->producer : NULL;
+        node = hc_node_is(test, "IsNaN") && test->inputs[0] == node->inputs[2]
+                   ? node->inputs[2]->producer
+                   : NULL;
     }
     if (!node || !hc_node_is(node, "Softmax")) return NULL;
     int64_t axis = hc_attr_int(node->attrs, "axis", -1);
@@ -43,16 +46,18 @@ hc_status hc_recognise_attention(hc_graph *graph, hc_node *node) {
     if (!hc_node_is_plain(sum, "Add")) sum = NULL;
     for (int side = 0; side <= (sum != NULL); side++) {
         double scale = 1;
-        const hc_node *scores =
-            bare_product(hc_sole_producer(unscaled(sum ? sum->inputs[side] : softmax->inputs[0], &scale)));
+        const hc_node *scores = bare_product(
+            hc_sole_producer(unscaled(sum ? sum->inputs[side] : softmax->inputs[0], &scale)));
         if (!scores) continue;
-        hc_value *inputs[] = {unscaled(scores->inputs[0], &scale), unscaled(scores->inputs[1], &scale),
-                              node->inputs[1], sum ? sum->inputs[!side] : NULL};
+        hc_value *inputs[] = {unscaled(scores->inputs[0], &scale),
+                              unscaled(scores->inputs[1], &scale), node->inputs[1],
+                              sum ? sum->inputs[!side] : NULL};
         if (!isnormal((float)scale)) return HC_OK;
-        return hc_graph_rewrite(graph, node,
-                                &(hc_node_spec){hc_op_find("FlashAttention"), node->name,
-                                                HC_ATTRS(HC_REAL("scale", scale), HC_INT("transposed_key", 1)),
-                                                inputs, sum ? 4 : 3, 1});
+        return hc_graph_rewrite(
+            graph, node,
+            &(hc_node_spec){hc_op_find("FlashAttention"), node->name,
+                            HC_ATTRS(HC_REAL("scale", scale), HC_INT("transposed_key", 1)), inputs,
+                            sum ? 4 : 3, 1});
     }
     return HC_OK;
 }

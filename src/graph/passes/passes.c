@@ -23,8 +23,9 @@ hc_status hc_optimize(hc_graph *graph) {
     size_t before = graph->nodes.count;
     /* Patterns go first, so that no part of one is fused into a neighbour. */
     if (hc_graph_optimizes(graph, HC_OPTIMIZE_PATTERNS))
-        HC_TRY(sweep(graph, (rule *[]){hc_recognise_gelu, hc_recognise_layer_norm,
-                                       hc_recognise_log_softmax, hc_fuse_norm_affine, NULL}));
+        HC_TRY(
+            sweep(graph, (rule *[]){hc_recognise_gelu, hc_recognise_silu, hc_recognise_layer_norm,
+                                    hc_recognise_log_softmax, hc_fuse_norm_affine, NULL}));
     if (hc_graph_optimizes(graph, HC_OPTIMIZE_ATTENTION))
         HC_TRY(sweep(graph, (rule *[]){hc_recognise_attention, NULL}));
     if (hc_graph_optimizes(graph, HC_OPTIMIZE_FUSION))

@@ -7,6 +7,7 @@ hc_status hc_optimize(hc_graph *graph);
 
 /* The forms that exporters spell out. */
 hc_status hc_recognise_gelu(hc_graph *graph, hc_node *node);
+hc_status hc_recognise_silu(hc_graph *graph, hc_node *node);
 hc_status hc_recognise_layer_norm(hc_graph *graph, hc_node *node);
 hc_status hc_recognise_log_softmax(hc_graph *graph, hc_node *node);
 hc_status hc_recognise_attention(hc_graph *graph, hc_node *node);

@@ -25,19 +25,42 @@ static hc_value *cdf_argument(const hc_value *value) {
     return x ? x : operand_beside(scaled, "Mul", M_SQRT1_2);
 }
 
-/* The product of x, 0.5 and 1 + erf(x / sqrt(2)), grouped in any way. */
+/* For `value` = 1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3)): x. */
+static hc_value *tanh_cdf_argument(const hc_value *value) {
+    const hc_value *sum = operand_beside(argument_of(operand_beside(value, "Add", 1), "Tanh"),
+                                         "Mul", M_2_SQRTPI * M_SQRT1_2);
+    for (int side = 0; side < 2 && sum && hc_node_is_plain(sum->producer, "Add"); side++) {
+        hc_value *const *terms = sum->producer->inputs;
+        if (operand_beside(operand_beside(terms[side], "Mul", 0.044715), "Pow", 3) == terms[!side])
+            return terms[!side];
+    }
+    return NULL;
+}
+
+static hc_status rewrite_as(hc_graph *graph, hc_node *node, const char *op, hc_value *x) {
+    return hc_graph_rewrite(graph, node,
+                            &(hc_node_spec){hc_op_find(op), node->name, HC_NO_ATTRS, &x, 1, 1});
+}
+
+hc_status hc_recognise_silu(hc_graph *graph, hc_node *node) {
+    for (int side = 0; side < 2 && hc_node_is_plain(node, "Mul"); side++)
+        if (argument_of(node->inputs[side], "Sigmoid") == node->inputs[!side])
+            return rewrite_as(graph, node, "Silu", node->inputs[!side]);
+    return HC_OK;
+}
+
+/* The product of x, 0.5 and one of those two sums, grouped in any way. */
 hc_status hc_recognise_gelu(hc_graph *graph, hc_node *node) {
     for (int side = 0; side < 2 && hc_node_is_plain(node, "Mul"); side++) {
         const hc_node *inner = node->inputs[side]->producer;
         if (!hc_node_is_plain(inner, "Mul")) continue;
         hc_value *factors[] = {inner->inputs[0], inner->inputs[1], node->inputs[!side]};
         for (int i = 0; i < 3; i++) {
-            hc_value *x = cdf_argument(factors[i]), *a = factors[(i + 1) % 3],
+            hc_value *exact = cdf_argument(factors[i]),
+                     *x = exact ? exact : tanh_cdf_argument(factors[i]), *a = factors[(i + 1) % 3],
                      *b = factors[(i + 2) % 3];
             if (x && ((a == x && hc_is_about(b, 0.5)) || (b == x && hc_is_about(a, 0.5))))
-                return hc_graph_rewrite(
-                    graph, node,
-                    &(hc_node_spec){hc_op_find("Gelu"), node->name, HC_NO_ATTRS, &x, 1, 1});
+                return rewrite_as(graph, node, exact ? "Gelu" : "GeluTanh", x);
         }
     }
     return HC_OK;

@@ -39,7 +39,8 @@ static hc_tensor upright_key(const state *s, hc_tensor key) {
 static hc_status infer(hc_kernel *k) {
     state *s = k->state;
     s->is_key_transposed = hc_attr_int(k->attrs, "transposed_key", 0);
-    const hc_tensor upright = upright_key(s, k->in[KEY]), *q = &k->in[QUERY], *key = &upright, *v = &k->in[VALUE];
+    const hc_tensor upright = upright_key(s, k->in[KEY]), *q = &k->in[QUERY], *key = &upright,
+                    *v = &k->in[VALUE];
     for (int i = KEY; i <= BIAS; i++)
         HC_TRY(hc_check_dtype(&k->in[i], "the key, value or bias", HC_NARROW_FLOATS));
     HC_TRY(hc_check_dtype(&k->in[MASK], "the mask",

@@ -42,7 +42,8 @@ static hc_tensor regroup(hc_tensor w, int64_t groups, bool transposed) {
 static hc_status plan(hc_kernel *k) {
     state *s = k->state;
     hc_dnn_problem *problem = &s->linear.problem;
-    if (k->op->variant == HC_DNN_CONVOLUTION && s->groups == 1 && hc_layer_plan_convolution(k)) return HC_OK;
+    if (k->op->variant == HC_DNN_CONVOLUTION && s->groups == 1 && hc_layer_plan_convolution(k))
+        return HC_OK;
     hc_order order = hc_order_channels_last(k->out[0].rank);
     hc_kernel_stage(k, &k->in[HC_SOURCE], ACL_FLOAT, order);
     hc_kernel_stage(k, &k->out[0], ACL_FLOAT, order);

@@ -70,14 +70,16 @@ static hc_status add_epilogue(const hc_dnn_problem *problem, dnnl_post_ops_t ste
         [HC_RELU] = dnnl_eltwise_relu,           [HC_LEAKY_RELU] = dnnl_eltwise_relu,
         [HC_CLIP] = dnnl_eltwise_clip,           [HC_GELU] = dnnl_eltwise_gelu_erf,
         [HC_GELU_TANH] = dnnl_eltwise_gelu_tanh, [HC_SIGMOID] = dnnl_eltwise_logistic,
-        [HC_TANH] = dnnl_eltwise_tanh,
+        [HC_TANH] = dnnl_eltwise_tanh,           [HC_SILU] = dnnl_eltwise_swish,
     };
     if (problem->scale != 1)
         DNN_TRY(dnnl_primitive_attr_set_output_scales(attr, 1, 0, &problem->scale));
     if (problem->carry != 0) DNN_TRY(dnnl_post_ops_append_sum(steps, problem->carry));
     if (problem->activation != HC_LINEAR)
-        DNN_TRY(dnnl_post_ops_append_eltwise(steps, 1, algorithms[problem->activation],
-                                             problem->activation_alpha, problem->activation_beta));
+        DNN_TRY(dnnl_post_ops_append_eltwise(
+            steps, 1, algorithms[problem->activation],
+            problem->activation == HC_SILU ? 1 : problem->activation_alpha,
+            problem->activation_beta));
     DNN_TRY(dnnl_primitive_attr_set_post_ops(attr, steps));
     return check(dnnl_primitive_attr_set_scratchpad_mode(attr, dnnl_scratchpad_mode_user));
 }

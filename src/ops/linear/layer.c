@@ -20,7 +20,8 @@ static int64_t panel_floats(const hc_tensor *weights) {
 static void pack_panels(void *context, int64_t begin, int64_t end, int thread) {
     const packer *p = context;
     (void)thread;
-    for (int64_t i = begin; i < end; i++) hc_pack_panel(p->panels + i * panel_floats(p->weights), p->weights, i);
+    for (int64_t i = begin; i < end; i++)
+        hc_pack_panel(p->panels + i * panel_floats(p->weights), p->weights, i);
 }
 
 static hc_status pack(const hc_kernel *k, void *destination) {
@@ -46,11 +47,13 @@ const float *hc_layer_input(const hc_args *args) {
     if (!hc_present(&frame)) return x.data;
     const int64_t *lead = s->problem.window.lead, pixel = frame.dims[CHANNEL];
     float *line = frame.data = hc_scratch(args, s->layer.padded_at);
-    for (int64_t i = 0; i < frame.dims[BATCH] * frame.dims[HEIGHT]; i++, line += frame.dims[WIDTH] * pixel) {
+    for (int64_t i = 0; i < frame.dims[BATCH] * frame.dims[HEIGHT];
+         i++, line += frame.dims[WIDTH] * pixel) {
         int64_t y = i % frame.dims[HEIGHT] - lead[0];
         int64_t resumes = y >= 0 && y < x.dims[HEIGHT] ? lead[1] + x.dims[WIDTH] : lead[1];
         memset(line, 0, (size_t)(lead[1] * pixel) * sizeof *line);
-        memset(line + resumes * pixel, 0, (size_t)((frame.dims[WIDTH] - resumes) * pixel) * sizeof *line);
+        memset(line + resumes * pixel, 0,
+               (size_t)((frame.dims[WIDTH] - resumes) * pixel) * sizeof *line);
     }
     hc_tensor inside = hc_view_range(&frame, HEIGHT, lead[0], x.dims[HEIGHT]);
     inside = hc_view_range(&inside, WIDTH, lead[1], x.dims[WIDTH]);
@@ -61,7 +64,8 @@ const float *hc_layer_input(const hc_args *args) {
 static hc_status run(const hc_args *args) {
     const hc_linear *s = args->kernel->state;
     hc_packed_multiply(&(hc_packed_product){
-        s->layer.rows, s->layer.weights.dims[0], hc_layer_input(args), hc_operand_data(args, HC_WEIGHTS),
+        s->layer.rows, s->layer.weights.dims[0], hc_layer_input(args),
+        hc_operand_data(args, HC_WEIGHTS),
         s->problem.has_bias ? hc_operand_data(args, HC_BIAS) : NULL,
         s->carried >= 0 ? hc_operand_data(args, s->carried) : NULL, hc_output(args, 0).data,
         s->problem.activation == HC_LINEAR ? NULL : &s->layer.ending});
@@ -72,7 +76,10 @@ static void plan_ending(hc_kernel *k, hc_tensor weights, hc_order order, uint64_
     hc_linear *s = k->state;
     const hc_dnn_problem *p = &s->problem;
     bool clips = p->activation == HC_CLIP;
-    s->layer.ending = (hc_ending){p->activation, clips ? p->activation_alpha : p->activation == HC_RELU ? 0 : -INFINITY,
+    s->layer.ending = (hc_ending){p->activation,
+                                  clips                      ? p->activation_alpha
+                                  : p->activation == HC_RELU ? 0
+                                                             : -INFINITY,
                                   clips ? p->activation_beta : INFINITY, p->activation_alpha};
     s->layer.weights = weights;
     s->layer.padded = HC_ABSENT;
@@ -104,8 +111,10 @@ bool hc_layer_plan_product(hc_kernel *k, bool transposes_weights) {
 bool hc_layer_plan_convolution(hc_kernel *k) {
     hc_linear *s = k->state;
     const hc_window *w = &s->problem.window;
-    if (!suits(k) || w->rank != 2 || w->dilation[1] != 1 || w->lead[0] < 0 || w->lead[1] < 0) return false;
-    hc_tensor weights = hc_view_swap(&k->operands[HC_WEIGHTS], CHANNEL, HEIGHT), *x = &k->in[HC_SOURCE];
+    if (!suits(k) || w->rank != 2 || w->dilation[1] != 1 || w->lead[0] < 0 || w->lead[1] < 0)
+        return false;
+    hc_tensor weights = hc_view_swap(&k->operands[HC_WEIGHTS], CHANNEL, HEIGHT),
+              *x = &k->in[HC_SOURCE];
     plan_ending(k, hc_view_swap(&weights, HEIGHT, WIDTH), hc_order_channels_last(4), WINDOWS);
     if (hc_winograd_plan(k)) return true;
     const int64_t *y = k->out[0].dims;
@@ -118,8 +127,14 @@ bool hc_layer_plan_convolution(hc_kernel *k) {
         hc_kernel_stage(k, x, ACL_FLOAT, hc_order_channels_last(4));
     }
     int64_t pixel = x->dims[CHANNEL], line = x->dims[WIDTH] * pixel;
-    s->layer.rows = (hc_left_rows){y[BATCH] * y[HEIGHT] * y[WIDTH], y[HEIGHT], y[WIDTH], x->dims[HEIGHT] * line,
-                                   w->stride[0] * line, w->stride[1] * pixel, w->size[0],
-                                   w->dilation[0] * line, w->size[1] * pixel};
+    s->layer.rows = (hc_left_rows){y[BATCH] * y[HEIGHT] * y[WIDTH],
+                                   y[HEIGHT],
+                                   y[WIDTH],
+                                   x->dims[HEIGHT] * line,
+                                   w->stride[0] * line,
+                                   w->stride[1] * pixel,
+                                   w->size[0],
+                                   w->dilation[0] * line,
+                                   w->size[1] * pixel};
     return true;
 }

@@ -4,7 +4,7 @@
 #include "ops/transfer.h"
 
 const char *const hc_activation_names[] = {"",         "Relu",    "LeakyRelu", "Clip", "Gelu",
-                                           "GeluTanh", "Sigmoid", "Tanh",      NULL};
+                                           "GeluTanh", "Sigmoid", "Tanh",      "Silu", NULL};
 
 hc_status hc_linear_read_epilogue(hc_kernel *k) {
     hc_linear *s = k->state;

@@ -19,7 +19,7 @@ typedef struct hc_linear {
     int carried;   /* the input that the output starts out as, or -1 */
     size_t packed; /* 1 + where in the workspace each run packs the weights, or 0 */
     size_t scratch;
-    hc_layer layer; /* if it is ours to run, and not oneDNN's */
+    hc_layer layer;                        /* if it is ours to run, and not oneDNN's */
     hc_status (*run)(const hc_args *args); /* as planned */
 } hc_linear;
 

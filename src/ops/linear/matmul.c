@@ -216,7 +216,7 @@ static hc_status plan(hc_kernel *k) {
         name, 2, 4, .dtypes = HC_NUMBERS,                                                          \
                     .attributes = "transA:i transB:i alpha:f beta:f " HC_EPILOGUE_ATTRIBUTES,      \
                     .state_size = sizeof(hc_product), .variant = (matrices_only), .infer = infer,  \
-                    .plan = plan, .run = hc_linear_run                                                       \
+                    .plan = plan, .run = hc_linear_run                                             \
     }
 
 const hc_op hc_matmul_ops[] = {PRODUCT_OP("MatMul", false), PRODUCT_OP("Gemm", true), {0}};

@@ -30,7 +30,8 @@ static int64_t tile_count(const hc_tensor *y) {
 }
 
 static int64_t weight_pitch(const hc_tensor *weights) {
-    return hc_panel_count(weights->dims[0]) * hc_simd_get()->tile_columns * weights->dims[3] + PLANE_GAP;
+    return hc_panel_count(weights->dims[0]) * hc_simd_get()->tile_columns * weights->dims[3] +
+           PLANE_GAP;
 }
 
 /* The gap keeps the planes out of each other's cache sets. */
@@ -49,7 +50,8 @@ static void pack_panels(void *context, int64_t begin, int64_t end, int thread) {
     float *taps = p->taps + thread * TAPS * p->panel;
     for (int64_t i = begin; i < end; i++) {
         hc_pack_panel(taps, p->weights, i);
-        hc_simd_get()->winograd_weights(p->planes + i * p->panel, weight_pitch(p->weights), taps, p->panel);
+        hc_simd_get()->winograd_weights(p->planes + i * p->panel, weight_pitch(p->weights), taps,
+                                        p->panel);
     }
 }
 
@@ -75,7 +77,8 @@ static void spread_tiles(void *context, int64_t begin, int64_t end, int thread) 
     (void)thread;
     for (int64_t i = begin; i < end; i++)
         j->simd->winograd_input(j->spread + i * j->inputs, plane_pitch(&j->s->layer, j->inputs),
-                                j->x + pixel_of(j, j->first + i, x) * j->inputs, x->dims[WIDTH] * j->inputs, j->inputs);
+                                j->x + pixel_of(j, j->first + i, x) * j->inputs,
+                                x->dims[WIDTH] * j->inputs, j->inputs);
 }
 
 static void multiply_planes(void *context, int64_t begin, int64_t end, int thread) {
@@ -84,10 +87,11 @@ static void multiply_planes(void *context, int64_t begin, int64_t end, int threa
     const float *weights = hc_operand_data(j->args, HC_WEIGHTS);
     (void)thread;
     for (int64_t plane = begin; plane < end; plane++)
-        hc_packed_multiply_here(&(hc_packed_product){
-            hc_plain_rows(j->count, j->inputs), j->outputs, j->spread + plane * plane_pitch(layer, j->inputs),
-            weights + plane * weight_pitch(&layer->weights),
-            .result = j->products + plane * plane_pitch(layer, j->outputs)});
+        hc_packed_multiply_here(
+            &(hc_packed_product){hc_plain_rows(j->count, j->inputs), j->outputs,
+                                 j->spread + plane * plane_pitch(layer, j->inputs),
+                                 weights + plane * weight_pitch(&layer->weights),
+                                 .result = j->products + plane * plane_pitch(layer, j->outputs)});
 }
 
 static void gather_tiles(void *context, int64_t begin, int64_t end, int thread) {
@@ -96,12 +100,16 @@ static void gather_tiles(void *context, int64_t begin, int64_t end, int thread) 
     (void)thread;
     for (int64_t i = begin; i < end; i++) {
         int64_t tile = j->first + i, at = pixel_of(j, tile, &j->y) * j->outputs;
-        hc_patch patch = {(float *)j->y.data + at, start ? start + at : NULL,
+        hc_patch patch = {(float *)j->y.data + at,
+                          start ? start + at : NULL,
                           j->s->problem.has_bias ? hc_operand_data(j->args, HC_BIAS) : NULL,
-                          j->y.dims[WIDTH] * j->outputs, j->outputs,
+                          j->y.dims[WIDTH] * j->outputs,
+                          j->outputs,
                           (int)HC_MIN(SIDE, j->y.dims[HEIGHT] - tile / j->across % j->down * SIDE),
-                          (int)HC_MIN(SIDE, j->y.dims[WIDTH] - tile % j->across * SIDE), &j->s->layer.ending};
-        j->simd->winograd_output(&patch, j->products + i * j->outputs, plane_pitch(&j->s->layer, j->outputs));
+                          (int)HC_MIN(SIDE, j->y.dims[WIDTH] - tile % j->across * SIDE),
+                          &j->s->layer.ending};
+        j->simd->winograd_output(&patch, j->products + i * j->outputs,
+                                 plane_pitch(&j->s->layer, j->outputs));
     }
 }
 
@@ -125,7 +133,12 @@ static void convolve_blocks(void *context, int64_t begin, int64_t end, int threa
 
 static hc_status run(const hc_args *args) {
     const hc_linear *s = args->kernel->state;
-    job j = {args, s, hc_simd_get(), hc_output(args, 0), hc_layer_input(args), s->layer.weights.dims[3],
+    job j = {args,
+             s,
+             hc_simd_get(),
+             hc_output(args, 0),
+             hc_layer_input(args),
+             s->layer.weights.dims[3],
              s->layer.weights.dims[0]};
     j.across = tiles_along(j.y.dims[WIDTH]);
     j.down = tiles_along(j.y.dims[HEIGHT]);
@@ -148,14 +161,19 @@ bool hc_winograd_plan(hc_kernel *k) {
     int64_t tiles = tile_count(y), inputs = weights->dims[3], outputs = weights->dims[0];
     bool suits = k->may_use_winograd && inputs % CHANNEL_STEP == 0 && outputs % CHANNEL_STEP == 0 &&
                  tiles >= LEAST_TILES && tiles * PLANES * 2 < hc_elements(y) / outputs * TAPS;
-    for (int d = 0; d < 2; d++) suits &= w->size[d] == 3 && w->stride[d] == 1 && w->dilation[d] == 1;
+    for (int d = 0; d < 2; d++)
+        suits &= w->size[d] == 3 && w->stride[d] == 1 && w->dilation[d] == 1;
     if (!suits) return false;
-    hc_layer_plan_padding(k, tiles_along(y->dims[HEIGHT]) * SIDE + 2, tiles_along(y->dims[WIDTH]) * SIDE + 2);
+    hc_layer_plan_padding(k, tiles_along(y->dims[HEIGHT]) * SIDE + 2,
+                          tiles_along(y->dims[WIDTH]) * SIDE + 2);
     bool is_one_block = tiles < 3 * TILES_IN_A_BLOCK;
     s->layer.tiles_in_a_block = is_one_block ? tiles : TILES_IN_A_BLOCK;
-    size_t bytes = (size_t)(plane_pitch(&s->layer, inputs) + plane_pitch(&s->layer, outputs)) * PLANES * sizeof(float);
-    s->layer.planes = is_one_block ? (hc_thread_scratch){hc_kernel_scratch(k, bytes), 0} : hc_kernel_thread_scratch(k, bytes);
-    k->packing = (hc_packing){HC_WEIGHTS, (size_t)weight_pitch(weights) * PLANES * sizeof(float), pack, FORM};
+    size_t bytes = (size_t)(plane_pitch(&s->layer, inputs) + plane_pitch(&s->layer, outputs)) *
+                   PLANES * sizeof(float);
+    s->layer.planes = is_one_block ? (hc_thread_scratch){hc_kernel_scratch(k, bytes), 0}
+                                   : hc_kernel_thread_scratch(k, bytes);
+    k->packing = (hc_packing){HC_WEIGHTS, (size_t)weight_pitch(weights) * PLANES * sizeof(float),
+                              pack, FORM};
     s->run = run;
     return true;
 }

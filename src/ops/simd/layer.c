@@ -22,8 +22,8 @@ HC_INLINE float logistic(float x) {
 HC_INLINE float normal_cdf(float x) {
     float t = 1 / (1 + 0.231641888F * fabs(x));
     float tail = exp_of_negative_f32(-0.5F * x * x) * t *
-                 (0.127414796F +
-                  t * (-0.142248368F + t * (0.710706871F + t * (-0.726576014F + t * 0.530702715F))));
+                 (0.127414796F + t * (-0.142248368F +
+                                      t * (0.710706871F + t * (-0.726576014F + t * 0.530702715F))));
     return x < 0 ? tail : 1 - tail;
 }
 
@@ -40,6 +40,7 @@ static void activate(float *values, int count, const hc_ending *ending) {
     case HC_GELU: APPLY(x * normal_cdf(x));
     case HC_GELU_TANH: APPLY(x * logistic(x * (1.59576912F + 0.0713548163F * x * x)));
     case HC_SIGMOID: APPLY(logistic(x));
+    case HC_SILU: APPLY(x * logistic(x));
     case HC_TANH: APPLY(tanh(x));
     default: APPLY(x < low ? low : x > high ? high : x);
     }
@@ -50,33 +51,34 @@ HC_INLINE bool only_clamps(const hc_ending *ending) {
            ending->activation == HC_CLIP;
 }
 
-static void finish_slowly(const hc_tile *tile, float *sums) {
-    for (int r = 0; r < tile->rows; r++) {
+#define EACH_SUM UNROLLED for (int r = 0; r < rows; r++) UNROLLED for (int v = 0; v < VECTORS; v++)
+
+static void finish_narrow(const hc_strip *s, float *sums, int first, int rows) {
+    for (int r = 0; r < rows; r++) {
         float *line = sums + r * COLUMNS;
-        for (int c = 0; tile->bias && c < tile->columns; c++) line[c] += tile->bias[c];
-        for (int c = 0; tile->start && c < tile->columns; c++)
-            line[c] += tile->start[r * tile->pitch + c];
+        for (int c = 0; s->bias && c < s->columns; c++) line[c] += s->bias[c];
+        for (int c = 0; s->start && c < s->columns; c++)
+            line[c] += s->start[(first + r) * s->pitch + c];
     }
-    if (tile->ending) activate(sums, tile->rows * COLUMNS, tile->ending);
-    for (int r = 0; r < tile->rows; r++)
-        for (int c = 0; c < tile->columns; c++)
-            tile->result[r * tile->pitch + c] = sums[r * COLUMNS + c];
+    if (s->ending) activate(sums, rows * COLUMNS, s->ending);
+    for (int r = 0; r < rows; r++)
+        for (int c = 0; c < s->columns; c++)
+            s->result[(first + r) * s->pitch + c] = sums[r * COLUMNS + c];
 }
 
-HC_INLINE void finish(const hc_tile *tile, vector sums[ROWS][VECTORS], int rows) {
+HC_INLINE void finish(const hc_strip *s, vector sums[ROWS][VECTORS], int first, int rows) {
     vector spilled[ROWS][VECTORS];
-    const hc_ending *ending = tile->ending;
-    const float *bias = tile->bias, *start = tile->start;
-    float *result = tile->result;
-    int64_t pitch = tile->pitch;
-#define EACH_SUM UNROLLED for (int r = 0; r < rows; r++) UNROLLED for (int v = 0; v < VECTORS; v++)
-    if (tile->columns < COLUMNS) {
+    const hc_ending *ending = s->ending;
+    const float *bias = s->bias, *start = s->start;
+    int64_t pitch = s->pitch;
+    float *result = s->result + first * pitch;
+    if (s->columns < COLUMNS) {
         EACH_SUM spilled[r][v] = sums[r][v];
-        finish_slowly(tile, (float *)spilled);
+        finish_narrow(s, (float *)spilled, first, rows);
         return;
     }
     if (bias) EACH_SUM sums[r][v] += ((const vector *)bias)[v];
-    if (start) EACH_SUM sums[r][v] += ((const vector *)(start + r * pitch))[v];
+    if (start) EACH_SUM sums[r][v] += ((const vector *)(start + (first + r) * pitch))[v];
     if (ending && only_clamps(ending)) {
         float low = ending->low, high = ending->high;
         EACH_SUM((vector *)(result + r * pitch))[v] = clamp(sums[r][v], low, high);
@@ -89,40 +91,61 @@ HC_INLINE void finish(const hc_tile *tile, vector sums[ROWS][VECTORS], int rows)
     }
 }
 
-HC_INLINE void multiply_rows(const hc_tile *tile, int rows) {
+/* Gives how far it has prefetched. */
+HC_INLINE uintptr_t multiply_tile(const hc_strip *s, int first, int rows, uintptr_t ahead) {
     vector sums[ROWS][VECTORS];
-    EACH_SUM {
-        sums[r][v] = (vector){0};
-        __builtin_prefetch((tile->start ? tile->start : tile->result) + r * tile->pitch + v * WIDTH);
-    }
-    const vector *line = (const vector *)tile->weights;
-    uintptr_t ahead = (uintptr_t)tile->ahead, ahead_step = (uintptr_t)tile->ahead_step;
-    for (int64_t run = 0, runs = tile->runs, depth = tile->depth; run < runs; run++) {
+    EACH_SUM sums[r][v] = (vector){0};
+    const float *next = (s->start ? s->start : s->result) + first * s->pitch;
+    UNROLLED for (int r = 0; r < rows; r++) __builtin_prefetch(next + r * s->pitch);
+    const vector *line = (const vector *)s->weights;
+    uintptr_t step = (uintptr_t)s->prefetch_step;
+    for (int64_t run = 0, runs = s->runs, depth = s->depth; run < runs; run++) {
         const float *a[ROWS];
-        UNROLLED for (int r = 0; r < rows; r++) a[r] = tile->rows_at[r] + tile->offset + run * tile->run_pitch;
-        _Pragma("GCC unroll 2") for (int64_t p = 0; p < depth; p++, line += VECTORS, ahead += ahead_step) {
-            __builtin_prefetch((const void *)ahead, 0, 2);
+        UNROLLED for (int r = 0; r < rows; r++) a[r] =
+            s->rows_at[first + r] + s->offset + run * s->run_pitch;
+        _Pragma("GCC unroll 2") for (int64_t p = 0; p < depth;
+                                     p++, line += VECTORS, ahead += step) {
             vector weights[VECTORS] = {line[0], line[1]};
+            __builtin_prefetch((const void *)ahead, 0, 2);
             UNROLLED for (int r = 0; r < rows; r++) {
                 float factor = a[r][p];
                 UNROLLED for (int v = 0; v < VECTORS; v++) sums[r][v] += factor * weights[v];
-                /* Or the compiler loads every factor first, and runs out of registers. */
-                __asm__ volatile("" ::: "memory");
+                ONE_FACTOR_AT_A_TIME;
             }
         }
     }
-    finish(tile, sums, rows);
+    finish(s, sums, first, rows);
+    return ahead;
 }
 
-static void multiply_tile(const hc_tile *tile) {
-    switch (tile->rows) {
+static void multiply_strip(const hc_strip *s) {
+    uintptr_t ahead =
+        (uintptr_t)(s->weights + (s->prefetch_step ? s->runs * s->depth * COLUMNS : 0));
+    for (int tile = 0, first = 0; tile < s->tiles; tile++) {
+        int rows = s->rows + (tile < s->longer_tiles);
 #define CASE(count)                                                                                \
     case count:                                                                                    \
-        if (count <= ROWS) multiply_rows(tile, HC_MIN(count, ROWS));                               \
+        if (count <= ROWS) ahead = multiply_tile(s, first, HC_MIN(count, ROWS), ahead);            \
         break;
-        CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8)
-    default: break;
+        switch (rows) {
+            CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8) default : break;
+        }
+        first += rows;
     }
+}
+
+/* The panels take the place of a tile's rows. */
+static void multiply_row(const hc_strip *given) {
+    const int rows = HC_ROW_PANELS;
+    hc_strip s = *given;
+    vector sums[ROWS][VECTORS];
+    EACH_SUM sums[r][v] = s.bias ? ((const vector *)s.bias)[r * VECTORS + v] : (vector){0};
+    const vector *line = (const vector *)s.weights;
+    for (int64_t p = 0; p < s.depth; p++, line += VECTORS)
+        EACH_SUM sums[r][v] += s.rows_at[0][p] * line[r * s.depth * VECTORS + v];
+    s.bias = NULL;
+    s.pitch = s.columns = COLUMNS;
+    finish(&s, sums, 0, rows);
 }
 
 /* ---- Winograd's F(4x4, 3x3), with the points 0, 1, -1, 2, -2 and infinity ---- */
@@ -140,11 +163,13 @@ HC_INLINE void spread_weights(vector out[6], vector a, vector b, vector c) {
 static void winograd_weights(float *planes, int64_t plane_pitch, const float *taps, int64_t count) {
     for (int64_t i = 0; i < count; i += WIDTH) {
         vector across[3][6], down[6];
-#define TAP(index) (*(const vector *)(taps + (index) * count + i))
-        for (int y = 0; y < 3; y++) spread_weights(across[y], TAP(3 * y), TAP(3 * y + 1), TAP(3 * y + 2));
+#define TAP(index) (*(const vector *)(taps + (index)*count + i))
+        for (int y = 0; y < 3; y++)
+            spread_weights(across[y], TAP(3 * y), TAP(3 * y + 1), TAP(3 * y + 2));
         for (int x = 0; x < 6; x++) {
             spread_weights(down, across[0][x], across[1][x], across[2][x]);
-            UNROLLED for (int y = 0; y < 6; y++) *(vector *)(planes + (6 * y + x) * plane_pitch + i) = down[y];
+            UNROLLED for (int y = 0; y < 6; y++) *
+                (vector *)(planes + (6 * y + x) * plane_pitch + i) = down[y];
         }
     }
 }
@@ -152,19 +177,22 @@ static void winograd_weights(float *planes, int64_t plane_pitch, const float *ta
 HC_INLINE void spread_pixels(float *to, int64_t to_pitch, const float *from, int64_t from_pitch) {
     vector d[6];
     UNROLLED for (int i = 0; i < 6; i++) d[i] = *(const vector *)(from + i * from_pitch);
-    vector near = d[4] - 4 * d[2], near_odd = d[3] - 4 * d[1], far = d[4] - d[2], far_odd = d[3] - d[1];
+    vector near = d[4] - 4 * d[2], near_odd = d[3] - 4 * d[1], far = d[4] - d[2],
+           far_odd = d[3] - d[1];
     vector out[6] = {4 * d[0] - 5 * d[2] + d[4], near + near_odd,   near - near_odd,
                      far + 2 * far_odd,          far - 2 * far_odd, 4 * d[1] - 5 * d[3] + d[5]};
-    UNROLLED for (int i = 0; i < 6; i++) *(vector *)(to + i * to_pitch) = out[i];
+    UNROLLED for (int i = 0; i < 6; i++) * (vector *)(to + i * to_pitch) = out[i];
 }
 
-static void winograd_input(float *planes, int64_t plane_pitch, const float *pixels, int64_t row_pitch,
-                           int64_t channels) {
+static void winograd_input(float *planes, int64_t plane_pitch, const float *pixels,
+                           int64_t row_pitch, int64_t channels) {
     for (int64_t c = 0; c < channels; c += WIDTH) {
         vector half[6][6];
-        for (int y = 0; y < 6; y++) spread_pixels((float *)half[y], WIDTH, pixels + y * row_pitch + c, channels);
+        for (int y = 0; y < 6; y++)
+            spread_pixels((float *)half[y], WIDTH, pixels + y * row_pitch + c, channels);
         for (int x = 0; x < 6; x++)
-            spread_pixels(planes + x * plane_pitch + c, 6 * plane_pitch, (float *)&half[0][x], 6 * WIDTH);
+            spread_pixels(planes + x * plane_pitch + c, 6 * plane_pitch, (float *)&half[0][x],
+                          6 * WIDTH);
     }
 }
 
@@ -182,8 +210,10 @@ static void winograd_output(const hc_patch *given, const float *planes, int64_t 
     const hc_patch patch = *given; /* a copy, which the stores cannot alias */
     const hc_ending ending = *patch.ending;
     for (int64_t c = 0; c < patch.channels; c += WIDTH) {
-        vector half[6][4], line[4], bias = patch.bias ? *(const vector *)(patch.bias + c) : (vector){0};
-        for (int x = 0; x < 6; x++) gather_pixels(half[x], planes + x * plane_pitch + c, 6 * plane_pitch);
+        vector half[6][4], line[4],
+            bias = patch.bias ? *(const vector *)(patch.bias + c) : (vector){0};
+        for (int x = 0; x < 6; x++)
+            gather_pixels(half[x], planes + x * plane_pitch + c, 6 * plane_pitch);
         for (int y = 0; y < patch.height; y++) {
             gather_pixels(line, (float *)&half[0][y], 4 * WIDTH);
             UNROLLED for (int x = 0; x < 4; x++) {
@@ -202,7 +232,8 @@ static void winograd_output(const hc_patch *given, const float *planes, int64_t 
 HC_SIMD_INSTALL(layer) {
     simd->tile_rows = ROWS;
     simd->tile_columns = COLUMNS;
-    simd->multiply_tile = multiply_tile;
+    simd->multiply_strip = multiply_strip;
+    simd->multiply_row = multiply_row;
     simd->winograd_weights = winograd_weights;
     simd->winograd_input = winograd_input;
     simd->winograd_output = winograd_output;

@@ -18,10 +18,13 @@ HC_INLINE void multiply_tile(const hc_panel_job *job, int64_t row, int64_t colum
         UNROLLED for (int v = 0; v < VECTORS; v++) sums[r][v] = (vector){0};
     }
     for (int64_t p = 0; p < job->depth; p++) {
-        const vector *line = (const vector *)(b + p * job->b_pitch);
+        vector line[VECTORS];
+        UNROLLED for (int v = 0; v < VECTORS; v++) line[v] =
+            ((const vector *)(b + p * job->b_pitch))[v];
         UNROLLED for (int r = 0; r < rows; r++) {
             float factor = a[r * job->a_pitch + p];
             UNROLLED for (int v = 0; v < VECTORS; v++) sums[r][v] += factor * line[v];
+            ONE_FACTOR_AT_A_TIME;
         }
     }
     UNROLLED for (int r = 0; r < rows; r++) {

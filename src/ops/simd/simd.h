@@ -39,7 +39,7 @@ typedef struct hc_norm_row {
     double mean, rstd; /* results */
 } hc_norm_row;
 
-enum { HC_PANEL_WIDTH = 64 };
+enum { HC_PANEL_WIDTH = 64, HC_ROW_PANELS = 4 };
 
 /* c[rows, columns] = a[rows, depth] * b[depth, columns], or added to c. */
 typedef struct hc_panel_job {
@@ -59,7 +59,8 @@ typedef enum hc_activation {
     HC_GELU,
     HC_GELU_TANH,
     HC_SIGMOID,
-    HC_TANH
+    HC_TANH,
+    HC_SILU
 } hc_activation;
 
 typedef struct hc_ending {
@@ -68,19 +69,20 @@ typedef struct hc_ending {
     float slope;
 } hc_ending;
 
-/* result = ending(left * weights + bias + start), for up to tile_rows by tile_columns. */
-typedef struct hc_tile {
+/* result = ending(left * weights + bias + start), for a column of tiles. */
+typedef struct hc_strip {
     const float *const *rows_at; /* each row is `runs` stretches of `depth`, from `offset` on */
     int64_t offset, runs, run_pitch, depth;
     const float *weights;
-    const void *ahead; /* to prefetch, a step further with each line of the weights */
-    int64_t ahead_step;
+    int64_t
+        prefetch_step; /* bytes of the weights that follow, for each line of these in each tile */
     const float *bias, *start; /* these and `ending` may be NULL */
     const hc_ending *ending;
     float *result;
-    int64_t pitch; /* of `start` too */
-    int rows, columns;
-} hc_tile;
+    int64_t pitch;                 /* of `start` too */
+    int tiles, rows, longer_tiles; /* the first few have one row more. Up to tile_rows. */
+    int columns;                   /* up to tile_columns */
+} hc_strip;
 
 /* Up to 4 by 4 pixels of a result, channels last. */
 typedef struct hc_patch {
@@ -142,11 +144,14 @@ typedef struct hc_simd {
     void (*scale)(float *x, int64_t count, float factor);
 
     int tile_rows, tile_columns;
-    void (*multiply_tile)(const hc_tile *tile);
-    /* To and from 36 planes. Counts of channels and of weights are multiples of tile_columns / 2. */
+    void (*multiply_strip)(const hc_strip *strip);
+    /* One row of one run, by HC_ROW_PANELS whole panels: memory serves several streams faster. */
+    void (*multiply_row)(const hc_strip *strip);
+    /* To and from 36 planes. Counts of channels and of weights are multiples of tile_columns / 2.
+     */
     void (*winograd_weights)(float *planes, int64_t plane_pitch, const float *taps, int64_t count);
-    void (*winograd_input)(float *planes, int64_t plane_pitch, const float *pixels, int64_t row_pitch,
-                           int64_t channels);
+    void (*winograd_input)(float *planes, int64_t plane_pitch, const float *pixels,
+                           int64_t row_pitch, int64_t channels);
     void (*winograd_output)(const hc_patch *patch, const float *planes, int64_t plane_pitch);
 } hc_simd;
 
