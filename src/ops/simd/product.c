@@ -1,21 +1,14 @@
 /* The inner loops of our own float32 products, and of attention. */
 #include "ops/simd/fold.h"
+#include "ops/simd/vector.h"
 
 /* A tile of ROWS by VECTORS running sums fills most of the registers. */
-#if defined(__AVX512F__)
-enum { WIDTH = 16, VECTORS = 4 };
-#elif defined(__AVX2__)
-enum { WIDTH = 8, VECTORS = 2 };
-#elif defined(__aarch64__)
-enum { WIDTH = 4, VECTORS = 4 };
+#if defined(__AVX512F__) || defined(__aarch64__)
+enum { VECTORS = 4 };
 #else
-enum { WIDTH = 4, VECTORS = 2 };
+enum { VECTORS = 2 };
 #endif
 enum { ROWS = 6, TILE_WIDTH = WIDTH * VECTORS };
-
-typedef float vector __attribute__((vector_size(WIDTH * sizeof(float)), aligned(4), may_alias));
-
-#define UNROLLED _Pragma("GCC unroll 8")
 
 HC_INLINE void multiply_tile(const hc_panel_job *job, int64_t row, int64_t column, int rows) {
     float *c = job->c + row * job->c_pitch + column;
@@ -25,10 +18,13 @@ HC_INLINE void multiply_tile(const hc_panel_job *job, int64_t row, int64_t colum
         UNROLLED for (int v = 0; v < VECTORS; v++) sums[r][v] = (vector){0};
     }
     for (int64_t p = 0; p < job->depth; p++) {
-        const vector *line = (const vector *)(b + p * job->b_pitch);
+        vector line[VECTORS];
+        UNROLLED for (int v = 0; v < VECTORS; v++) line[v] =
+            ((const vector *)(b + p * job->b_pitch))[v];
         UNROLLED for (int r = 0; r < rows; r++) {
             float factor = a[r * job->a_pitch + p];
             UNROLLED for (int v = 0; v < VECTORS; v++) sums[r][v] += factor * line[v];
+            ONE_FACTOR_AT_A_TIME;
         }
     }
     UNROLLED for (int r = 0; r < rows; r++) {

@@ -39,7 +39,7 @@ typedef struct hc_norm_row {
     double mean, rstd; /* results */
 } hc_norm_row;
 
-enum { HC_PANEL_WIDTH = 64 };
+enum { HC_PANEL_WIDTH = 64, HC_ROW_PANELS = 4 };
 
 /* c[rows, columns] = a[rows, depth] * b[depth, columns], or added to c. */
 typedef struct hc_panel_job {
@@ -49,6 +49,49 @@ typedef struct hc_panel_job {
     int64_t rows, columns, depth;
     bool accumulates;
 } hc_panel_job;
+
+/* In the order of hc_activation_names. */
+typedef enum hc_activation {
+    HC_LINEAR,
+    HC_RELU,
+    HC_LEAKY_RELU,
+    HC_CLIP,
+    HC_GELU,
+    HC_GELU_TANH,
+    HC_SIGMOID,
+    HC_TANH,
+    HC_SILU
+} hc_activation;
+
+typedef struct hc_ending {
+    hc_activation activation;
+    float low, high; /* infinite unless it clamps */
+    float slope;
+} hc_ending;
+
+/* result = ending(left * weights + bias + start), for a column of tiles. */
+typedef struct hc_strip {
+    const float *const *rows_at; /* each row is `runs` stretches of `depth`, from `offset` on */
+    int64_t offset, runs, run_pitch, depth;
+    const float *weights;
+    int64_t
+        prefetch_step; /* bytes of the weights that follow, for each line of these in each tile */
+    const float *bias, *start; /* these and `ending` may be NULL */
+    const hc_ending *ending;
+    float *result;
+    int64_t pitch;                 /* of `start` too */
+    int tiles, rows, longer_tiles; /* the first few have one row more. Up to tile_rows. */
+    int columns;                   /* up to tile_columns */
+} hc_strip;
+
+/* Up to 4 by 4 pixels of a result, channels last. */
+typedef struct hc_patch {
+    float *result;
+    const float *start, *bias;
+    int64_t row_pitch, channels;
+    int height, width;
+    const hc_ending *ending;
+} hc_patch;
 
 /* The greatest score so far, and the sum of exp(score - top). */
 typedef struct hc_running_softmax {
@@ -99,6 +142,17 @@ typedef struct hc_simd {
      */
     float (*soften)(float *scores, int64_t count, hc_running_softmax *running);
     void (*scale)(float *x, int64_t count, float factor);
+
+    int tile_rows, tile_columns;
+    void (*multiply_strip)(const hc_strip *strip);
+    /* One row of one run, by HC_ROW_PANELS whole panels: memory serves several streams faster. */
+    void (*multiply_row)(const hc_strip *strip);
+    /* To and from 36 planes. Counts of channels and of weights are multiples of tile_columns / 2.
+     */
+    void (*winograd_weights)(float *planes, int64_t plane_pitch, const float *taps, int64_t count);
+    void (*winograd_input)(float *planes, int64_t plane_pitch, const float *pixels,
+                           int64_t row_pitch, int64_t channels);
+    void (*winograd_output)(const hc_patch *patch, const float *planes, int64_t plane_pitch);
 } hc_simd;
 
 const hc_simd *hc_simd_get(void);

@@ -1,0 +1,149 @@
+#include "ops/linear/packed.h"
+
+#include <string.h>
+
+#include "ops/transfer.h"
+
+/* A block of rows stays in the second-level cache while the panels pass by, a piece at a time. If
+ * the weights fit there themselves, blocks are a few tiles, so that results are written in order.
+ */
+enum { PIECE_DEPTH = 1024, BLOCK_FLOATS = 80 << 10, SMALL_WEIGHTS = 24 << 10 };
+enum { FEW_TILES = 8, LEAST_TILES = 8, MOST_BLOCK_ROWS = 256 };
+
+int64_t hc_panel_count(int64_t columns) {
+    return (columns + hc_simd_get()->tile_columns - 1) / hc_simd_get()->tile_columns;
+}
+
+void hc_pack_panel(float *panel, const hc_tensor *weights, int64_t index) {
+    int64_t width = hc_simd_get()->tile_columns, size = width;
+    hc_tensor from =
+        hc_view_range(weights, 0, index * width, HC_MIN(width, weights->dims[0] - index * width));
+    hc_tensor to = from;
+    to.dtype = ACL_FLOAT;
+    to.data = panel;
+    to.strides[0] = 1;
+    for (int d = to.rank; --d > 0; size *= to.dims[d]) to.strides[d] = size;
+    if (to.dims[0] < width) memset(panel, 0, (size_t)size * sizeof *panel);
+    hc_transfer(&to, &from);
+}
+
+static void find_rows(const hc_packed_product *p, int64_t first, int64_t count, const float **at) {
+    const hc_left_rows *r = &p->rows;
+    int64_t x = first % r->width, y = first / r->width % r->height,
+            image = first / r->width / r->height;
+    for (int64_t i = 0; i < count; i++) {
+        at[i] = p->left + image * r->image_pitch + y * r->line_pitch + x * r->pixel_pitch;
+        if (++x == r->width) x = 0, y++;
+        if (y == r->height) y = 0, image++;
+    }
+}
+
+static int64_t divide_up(int64_t dividend, int64_t divisor) {
+    return (dividend + divisor - 1) / divisor;
+}
+
+typedef struct block {
+    const hc_simd *simd;
+    int64_t first, runs_in_a_piece, depth_of_a_piece;
+    hc_strip strip;
+    const float *rows_at[MOST_BLOCK_ROWS];
+} block;
+
+static void multiply_panel(const hc_packed_product *p, block *b, int64_t panel) {
+    const hc_left_rows *r = &p->rows;
+    hc_strip *s = &b->strip;
+    int64_t width = b->simd->tile_columns, column = panel * width,
+            at = b->first * p->columns + column;
+    s->weights = p->weights + column * r->runs * r->depth;
+    s->bias = p->bias ? p->bias + column : NULL;
+    s->start = p->start ? p->start + at : NULL;
+    s->result = p->result + at;
+    s->columns = (int)HC_MIN(width, p->columns - column);
+    for (int64_t run = 0; run < r->runs; run += s->runs) {
+        s->runs = HC_MIN(b->runs_in_a_piece, r->runs - run);
+        for (int64_t from = 0; from < r->depth; from += s->depth) {
+            s->depth = HC_MIN(b->depth_of_a_piece, r->depth - from);
+            s->offset = run * r->run_pitch + from;
+            s->ending = run + s->runs == r->runs && from + s->depth == r->depth ? p->ending : NULL;
+            b->simd->multiply_strip(s);
+            s->weights += s->runs * s->depth * width;
+            s->bias = NULL;
+            s->start = s->result;
+        }
+    }
+}
+
+/* Gives the first panel that is left. */
+static int64_t multiply_one_row(const hc_packed_product *p, int64_t panel, int64_t end_panel) {
+    const hc_simd *simd = hc_simd_get();
+    int64_t whole = HC_MIN(end_panel, p->columns / simd->tile_columns);
+    for (; panel + HC_ROW_PANELS <= whole; panel += HC_ROW_PANELS) {
+        int64_t column = panel * simd->tile_columns;
+        simd->multiply_row(&(hc_strip){
+            &p->left, .depth = p->rows.depth, .weights = p->weights + column * p->rows.depth,
+            .bias = p->bias ? p->bias + column : NULL, .start = p->start ? p->start + column : NULL,
+            .ending = p->ending, .result = p->result + column});
+    }
+    return panel;
+}
+
+static void multiply_part(const hc_packed_product *p, int64_t row, int64_t end_row, int64_t panel,
+                          int64_t end_panel) {
+    if (p->rows.count == 1 && p->rows.runs == 1) panel = multiply_one_row(p, panel, end_panel);
+    block b;
+    b.simd = hc_simd_get();
+    b.strip = (hc_strip){b.rows_at, .run_pitch = p->rows.run_pitch, .pitch = p->columns};
+    b.runs_in_a_piece = HC_MAX(PIECE_DEPTH / p->rows.depth, 1);
+    b.depth_of_a_piece = divide_up(p->rows.depth, divide_up(p->rows.depth, PIECE_DEPTH));
+    int64_t height = b.simd->tile_rows, width = b.simd->tile_columns,
+            depth = p->rows.runs * p->rows.depth;
+    bool are_small = (end_panel - panel) * width * depth <= SMALL_WEIGHTS &&
+                     end_row - row > LEAST_TILES * height;
+    int64_t most_tiles = are_small ? FEW_TILES
+                                   : HC_MIN(HC_MAX(BLOCK_FLOATS / depth / height, LEAST_TILES),
+                                            MOST_BLOCK_ROWS / height);
+    for (b.first = row; b.first < end_row;) {
+        int64_t left = divide_up(end_row - b.first, height),
+                tiles = divide_up(left, divide_up(left, most_tiles));
+        int64_t count = HC_MIN(tiles * height, end_row - b.first);
+        /* Rows are shared evenly, since a tile of one or two is slow. */
+        b.strip.tiles = (int)tiles;
+        b.strip.rows = (int)(count / tiles);
+        b.strip.longer_tiles = (int)(count % tiles);
+        b.strip.prefetch_step = are_small ? 0 : divide_up(width * (int64_t)sizeof(float), tiles);
+        find_rows(p, b.first, count, b.rows_at);
+        for (int64_t i = panel; i < end_panel; i++) multiply_panel(p, &b, i);
+        b.first += count;
+    }
+}
+
+void hc_packed_multiply_here(const hc_packed_product *p) {
+    multiply_part(p, 0, p->rows.count, 0, hc_panel_count(p->columns));
+}
+
+static void multiply_rows(void *product, int64_t begin, int64_t end, int thread) {
+    const hc_packed_product *p = product;
+    (void)thread;
+    multiply_part(p, begin, end, 0, hc_panel_count(p->columns));
+}
+
+static void multiply_columns(void *product, int64_t begin, int64_t end, int thread) {
+    const hc_packed_product *p = product;
+    (void)thread;
+    multiply_part(p, 0, p->rows.count, begin, end);
+}
+
+/* Threads share out the larger factor, so that each reads only its part of that. */
+void hc_packed_multiply(const hc_packed_product *p) {
+    enum { PRODUCTS_PER_ELEMENT = 8 }; /* in the time that it takes to touch one */
+    int64_t depth = p->rows.runs * p->rows.depth, rows = p->rows.count,
+            panels = hc_panel_count(p->columns);
+    if (rows < p->columns &&
+        (panels >= 4 * hc_team_size() || rows < panels * hc_simd_get()->tile_rows))
+        hc_parallel_for(panels,
+                        depth * hc_simd_get()->tile_columns * divide_up(rows, PRODUCTS_PER_ELEMENT),
+                        multiply_columns, (void *)p);
+    else
+        hc_parallel_for(rows, divide_up(depth * p->columns, PRODUCTS_PER_ELEMENT), multiply_rows,
+                        (void *)p);
+}
