@@ -1,5 +1,5 @@
 /* The class behind PROF. Without the library at run time, it records nothing. */
-#ifndef HOSTCANN_SERVICE_PROFILER_CLASS_H
+#if !defined(HOSTCANN_SERVICE_PROFILER_CLASS_H) && defined(__cplusplus)
 #define HOSTCANN_SERVICE_PROFILER_CLASS_H
 
 #include <cmath>

@@ -93,6 +93,24 @@ def test_python_frames(tmp_path):
     assert [frame["function"] for frame in race["sites"][0]["stack"]] == ["download", "<module>"]
 
 
+def test_a_finaliser_may_call_us_while_we_read_the_stack():
+    source = """
+import acl, gc
+class Litter:
+    def __del__(self):
+        acl.rt.get_device()
+acl.rt.set_device(0)
+for threshold in range(1, 40):
+    memory = acl.rt.malloc(16, 0)[0]
+    gc.collect(0), gc.set_threshold(threshold)
+    litter = Litter()
+    litter.cycle, litter = litter, None
+    exec("\\n" * threshold + "acl.rt.memcpy(memory, 8, memory + 8, 8, 3)")
+"""
+    run = check(sys.executable, "-c", source)
+    assert run.status == 0 and {finding["kind"] for finding in run.bugs} == {"uninitialized"}
+
+
 def test_leaks_are_grouped_and_only_warn(program):
     run = check(program, "leaky")
     assert run.status == 0 and {finding["severity"] for finding in run.findings} == {"warning"}

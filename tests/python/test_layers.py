@@ -98,7 +98,7 @@ def check_layers(layer, seed, folder):
 def test_layers(layer, seed, tmp_path):
     path = check_layers(layer, seed, tmp_path)
     operators = atc(None, None, "--mode=6", f"--om={path}").stdout
-    assert not any(fused in operators for fused in ("Softmax", "Pow"))
+    assert not any(f" {fused}: " in operators for fused in ("Softmax", "Pow", "Sigmoid"))
 
 
 @pytest.mark.parametrize(("isa", "threads"), [("portable", 1), ("avx2", 3)])

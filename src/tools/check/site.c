@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/sync.h"
+#include "tools/check/caller.h"
 
 enum { DEEPEST = 24, BUCKETS = 4096, MOST_SITES = 1 << 17, PYTHON_BYTES = 2048 };
 
@@ -67,6 +68,7 @@ static const hc_site *capture(const char *call, const void *instruction, bool is
     char python[PYTHON_BYTES];
     /* An extension that has let go of Python's lock may hold one of its own. ctypes holds none. */
     hc_python_frames(python, sizeof python, is_access || (native && native->is_from_ctypes));
+    hc_check_preload->set_inside(true); /* a finaliser may have made a call of its own, and left */
     return *python ? intern(&here, python) : native;
 }
 
