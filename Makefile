@@ -7,12 +7,14 @@ SHELL := bash
 .NOTPARALLEL:
 .PHONY: all install demo test test-release test-asan test-tsan lint format bench docs clean
 
-# $(call build,FOLDER,CMAKE_OPTIONS)
-build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(2) && cmake --build build/$(1)
+# $(call build,FOLDER,MORE_CMAKE_OPTIONS)
+build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(CMAKE_OPTIONS) $(2) && cmake --build build/$(1)
 build_toolkit = $(call build,release,$(1)) && cmake --install build/release --prefix build/toolkit
 STRICT := -DHOSTCANN_WERROR=ON -DHOSTCANN_TESTS=ON
 # A toolkit that the user has sourced must not stand in for the build under test.
 CTEST := env -u LD_LIBRARY_PATH ctest --output-on-failure --timeout 300 --test-dir
+# Tests run side by side, so compute threads must not spin while they wait.
+PYTEST := OMP_WAIT_POLICY=passive $(PYTHON) -m pytest -n 2 --dist worksteal
 
 all: setup-build
 	$(call build,release)
@@ -30,7 +32,7 @@ test: test-release test-asan test-tsan
 test-release: setup-test
 	$(call build_toolkit,$(STRICT))
 	$(CTEST) build/release
-	$(IN_TOOLKIT) $(PYTHON) -m pytest
+	$(IN_TOOLKIT) $(PYTEST)
 
 test-asan: setup-test
 	$(call build,asan,$(STRICT) -DHOSTCANN_SANITIZE=address$(comma)undefined)
@@ -38,7 +40,7 @@ test-asan: setup-test
 	cmake --install build/asan --prefix build/asan/toolkit
 	source build/asan/toolkit/set_env.sh && ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	    LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
-	    $(PYTHON) -m pytest -m "not plain_build"
+	    $(PYTEST) -m "not plain_build"
 
 # OpenMP is not instrumented, so its teams would look like races.
 test-tsan: setup-test

@@ -76,7 +76,7 @@ static void measure_waste(const char *path) {
     hcPoolStats stats;
     check(hc_om_open_file(path, &om));
     check(hc_om_read_graph(om, 0, &graph));
-    check(hc_plan_graph(graph, 1, &plan));
+    check(hc_plan_graph(graph, 1, NULL, &plan));
     check(hcPoolCreate(&pool));
     hcBlock *blocks = calloc(plan.buffers.count, sizeof(hcBlock));
     for (int run = 0; run < 10; run++) run_trace(&plan, pool, blocks);

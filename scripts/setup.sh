@@ -45,7 +45,7 @@ install_python_packages() {
     if ! cat requirements/*.txt | cmp -s - "$stamp"; then
         [[ -x .venv/bin/pip ]] || python3 -m venv .venv
         echo "Installing into .venv: the Python packages in $list"
-        .venv/bin/pip install --quiet --requirement "$list"
+        .venv/bin/pip install --quiet --no-compile --requirement "$list"
         cat requirements/*.txt >"$stamp"
     fi
 }

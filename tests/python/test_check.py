@@ -96,16 +96,13 @@ def test_python_frames(tmp_path):
 def test_a_finaliser_may_call_us_while_we_read_the_stack():
     source = """
 import acl, gc
-class Litter:
-    def __del__(self):
-        acl.rt.get_device()
 acl.rt.set_device(0)
-for threshold in range(1, 40):
-    memory = acl.rt.malloc(16, 0)[0]
-    gc.collect(0), gc.set_threshold(threshold)
-    litter = Litter()
-    litter.cycle, litter = litter, None
-    exec("\\n" * threshold + "acl.rt.memcpy(memory, 8, memory + 8, 8, 3)")
+memory = acl.rt.malloc(16, 0)[0]
+gc.callbacks.append(lambda *_: acl.rt.get_device())
+gc.set_threshold(1)
+def descend(depth):  # reading these frames makes objects of them, which starts a collection
+    return descend(depth - 1) if depth else acl.rt.memcpy(memory, 8, memory + 8, 8, 3)
+descend(9)
 """
     run = check(sys.executable, "-c", source)
     assert run.status == 0 and {finding["kind"] for finding in run.bugs} == {"uninitialized"}

@@ -55,7 +55,7 @@ static void note_silent_writes(hc_shadow *s, size_t offset, size_t span) {
 }
 
 hc_status hc_bounds_check(const void *address, size_t span, bool starts_in_use, hc_status outcome) {
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     hc_shadow *s = hc_shadow_at(address);
     size_t offset = s ? (size_t)((const char *)address - s->address) : 0;
     if (s && outcome == HC_OK &&
@@ -68,7 +68,7 @@ hc_status hc_bounds_check(const void *address, size_t span, bool starts_in_use, 
         if (!only_asks && !is_within_bounds(s, offset, span)) report_overrun(s, offset, span);
         note_silent_writes(s, offset, span);
     }
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
     return outcome;
 }
 
@@ -76,18 +76,18 @@ void hc_bounds_conclude_call(hc_status status) {
     struct refusal refused = refusal;
     refusal.address = NULL;
     if (!refused.address || status == HC_OK) return;
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     hc_shadow *s = hc_shadow_at(refused.address);
     size_t offset = s ? (size_t)(refused.address - s->address) : 0;
     if (s && (refused.starts_in_use || offset >= s->size))
         report_overrun(s, offset, refused.span);
     else if (s)
         hc_report_use_after_free(s, hc_caller(), hc_shadow_loss(s, offset, offset + 1));
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
 }
 
 static hc_shadow *lock_live_shadow(const void *address, size_t *offset) {
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     hc_shadow *s = hc_shadow_at(address);
     *offset = s ? (size_t)((const char *)address - s->address) : 0;
     return s && s->allocation && *offset < s->size ? s : NULL;
@@ -97,7 +97,7 @@ void hc_check_set_usable_size(const void *address, size_t size) {
     size_t offset;
     hc_shadow *s = lock_live_shadow(address, &offset);
     if (s) s->size = size;
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
 }
 
 void hc_check_mark(bool is_heap, const void *address, size_t size) {
@@ -109,7 +109,7 @@ void hc_check_mark(bool is_heap, const void *address, size_t size) {
         hc_ranges_put(&s->heaps, offset, offset + size, 0);
     else if (s)
         hc_shadow_set_part(s, offset, size);
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
 }
 
 void hc_check_unmark(bool is_heap, const void *address) {
@@ -118,5 +118,5 @@ void hc_check_unmark(bool is_heap, const void *address) {
     const hc_range *heap = s && is_heap ? hc_ranges_find(&s->heaps, offset, offset + 1) : NULL;
     if (heap) hc_ranges_remove(&s->parts, heap->low, heap->high);
     if (s) hc_ranges_remove(is_heap ? &s->heaps : &s->parts, offset, offset + 1);
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
 }

@@ -75,10 +75,10 @@ void hc_callers_forget(void) {
 
 /* The thread may have waited for something. */
 static void take_in_news(hc_thread *thread) {
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     hc_order_catch_up(&thread->timeline);
     hc_guards_lift_witnessed();
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
     hc_order_publish_thread(HC_ALL_HOST_THREADS);
 }
 
@@ -115,9 +115,9 @@ void hc_caller_calls_back(const hc_job *job, bool has_returned) {
     call = *outer;
     if (!thread || !job->blocks_stream) return;
     hc_moment now = hc_timeline_moment(&thread->timeline);
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     hc_order_teach(job->moment.stamp, &now);
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
     hc_moment_drop(&now);
 }
 

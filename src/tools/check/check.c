@@ -37,22 +37,10 @@ static void acquire(const void *object) {
 hc_preload_hooks hc_check_hooks = {release, acquire, hc_guards_bypass, hc_guards_touched,
                                    hc_guards_handle_signal};
 
-static _Thread_local bool was_inside_at_fork;
-
-static void before_fork(void) {
-    was_inside_at_fork = hc_check_preload->set_inside(true);
-    pthread_mutex_lock(&hc_check_lock);
-}
-
-static void after_fork(void) {
-    pthread_mutex_unlock(&hc_check_lock);
-    hc_check_preload->set_inside(was_inside_at_fork);
-}
-
 static void restart_in_child(void) {
     hc_callers_forget();
     hc_watchdog_forget();
-    after_fork();
+    hc_check_unlock();
 }
 
 void hc_check_attach(void) {
@@ -66,7 +54,7 @@ void hc_check_attach(void) {
     hc_memory_watcher = &hc_shadow_observer;
     hc_handle_observer = hc_leaks_note_handle;
     hc_observe(HC_CHECKER, &hc_check_observer);
-    pthread_atfork(before_fork, after_fork, restart_in_child);
+    pthread_atfork(hc_check_lock, hc_check_unlock, restart_in_child);
     hc_is_checking = true;
     hc_check_preload->attach(&hc_check_hooks);
     hc_check_log(json_pack("{si}", "checked", getpid()));
@@ -91,8 +79,8 @@ __attribute__((destructor)) static void finish(void) {
     hc_schedule_stop();
     for (int64_t until = hc_now() + TIME_TO_FINISH; has_work_left() && hc_now() < until;)
         usleep(200);
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     hc_leaks_report();
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
     hc_findings_flush_counts();
 }

@@ -90,10 +90,10 @@ static uint32_t stream_with_slot(const inquiry *q, uint32_t slot) {
 
 static void describe_meeting(inquiry *q, const hc_task *task, char *role, size_t size) {
     hc_meeting m = task->type->meeting(task);
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     const hc_membership *membership = hc_membership_of(m);
     uint64_t entered = membership ? membership->entered : 0;
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
     json_array_append_new(q->waits, hc_stalemate_wait(m, entered));
     snprintf(role, size, "rank %u is in %s on communicator %.64s", m.rank, task->label,
              m.group_name);
@@ -155,9 +155,9 @@ static json_t *describe_process(bool has_stood_still) {
         json_decref(state);
         return NULL;
     }
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     for (size_t i = 0; hc_membership_at(i); i++) hc_stalemate_add_rank(state, hc_membership_at(i));
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
     return state;
 }
 

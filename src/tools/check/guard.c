@@ -202,12 +202,12 @@ static bool examine(hc_shadow *s, size_t offset, size_t size, bool writes, const
 /* Returns with the lock held, and gives the shadow if the address is one of ours. */
 static hc_shadow *lock_and_examine(const char *address, size_t size, bool writes,
                                    const void *instruction) {
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     hc_shadow *s = hc_shadow_at(address);
     if (!s || !examine(s, (size_t)(address - s->address), size, writes, NULL)) return s;
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
     hc_actor host = hc_actor_here(hc_site_of_host_access(instruction));
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     s = hc_shadow_at(address);
     if (s) examine(s, (size_t)(address - s->address), size, writes, &host);
     return s;
@@ -215,17 +215,17 @@ static hc_shadow *lock_and_examine(const char *address, size_t size, bool writes
 
 void hc_guards_touched(const void *address, size_t size, bool writes) {
     lock_and_examine(address, size, writes, NULL);
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
 }
 
 void *hc_guards_bypass(const void *address) {
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     const hc_shadow *s = hc_shadow_at(address);
     size_t offset = s ? (size_t)((const char *)address - s->address) : 0;
     /* Of other memory too, so that the call succeeds and the access is then reported. */
     void *other =
         s && s->allocation && offset < s->size ? s->allocation->data + offset : (void *)address;
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
     return other;
 }
 
@@ -250,25 +250,25 @@ static _Thread_local struct {
 
 static bool close_pages(mcontext_t *machine) {
     if (opened.count == 0) return false;
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     while (opened.count > 0) {
         const char *page = opened.pages[--opened.count];
         const hc_shadow *s = hc_shadow_at(page);
         size_t index = s ? (size_t)(page - s->address) / hc_page_size() : 0;
         if (s && s->guards) protect(s, index, index + 1);
     }
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
     SET_STEPPING(machine, false);
     return true;
 }
 
 static bool is_readable(const char *address) {
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     const hc_shadow *s = hc_shadow_at(address);
     bool readable =
         s && s->guards &&
         protection_of(s->guards, (size_t)(address - s->address) / hc_page_size()) == PROT_READ;
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
     return readable;
 }
 
@@ -283,6 +283,6 @@ bool hc_guards_handle_signal(int number, siginfo_t *info, void *context) {
         opened.pages[opened.count++] = page;
         SET_STEPPING(machine, true);
     }
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
     return is_open;
 }

@@ -11,11 +11,24 @@ enum { GAP = 64 << 10, MOST_ENDED = 8192 };
 #define MOST_ENDED_BYTES ((size_t)1 << 42)
 #define LARGEST_ALIGNMENT ((size_t)1 << 30)
 
-pthread_mutex_t hc_check_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static bool holder_was_inside;
 
 static hc_ranges views; /* by address, each with its shadow */
 static STAILQ_HEAD(, hc_shadow) ended = STAILQ_HEAD_INITIALIZER(ended);
 static size_t ended_count, ended_bytes;
+
+void hc_check_lock(void) {
+    bool was_inside = hc_check_preload->set_inside(true);
+    pthread_mutex_lock(&lock);
+    holder_was_inside = was_inside;
+}
+
+void hc_check_unlock(void) {
+    bool was_inside = holder_was_inside;
+    pthread_mutex_unlock(&lock);
+    hc_check_preload->set_inside(was_inside);
+}
 
 hc_shadow *hc_shadow_at(const void *address) {
     const hc_range *view = hc_ranges_find(&views, (uintptr_t)address, (uintptr_t)address + 1);
@@ -88,11 +101,11 @@ static void added(hc_allocation *a) {
     if (hc_is_host_memory(a->kind)) s->device = -1;
     if (a->kind != HC_MEMORY_REGISTERED) create_view(s, a);
     if (!s->reserved) return;
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     hc_range *view =
         hc_ranges_put(&views, (uintptr_t)s->address, (uintptr_t)s->address + s->reserved, sizeof s);
     if (view) view->payload[0] = s;
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
 }
 
 static void discard(hc_shadow *s) {
@@ -103,7 +116,7 @@ static void discard(hc_shadow *s) {
 }
 
 static void has_ended(hc_allocation *a) {
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     hc_shadow *s = a->shadow;
     a->shadow = NULL;
     a->address = a->data;
@@ -119,7 +132,7 @@ static void has_ended(hc_allocation *a) {
         ended_bytes -= s->reserved;
         discard(s);
     }
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
 }
 
 static void note_loss(hc_shadow *s, size_t low, size_t high) {
@@ -137,7 +150,7 @@ static void note_loss(hc_shadow *s, size_t low, size_t high) {
 static void changed(hc_allocation *a, hc_memory_change change, size_t offset, size_t size) {
     hc_shadow *s = a->shadow;
     if (!s) return;
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     switch (change) {
     case HC_PART_LEASED: hc_history_forget(s, offset, offset + size, false); /* fall through */
     case HC_PART_SHRUNK: hc_shadow_set_part(s, offset, size); break;
@@ -154,7 +167,7 @@ static void changed(hc_allocation *a, hc_memory_change change, size_t offset, si
         if (s->kind != HC_MEMORY_POOL) note_loss(s, offset, offset + size);
         break;
     }
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
 }
 
 const hc_memory_observer hc_shadow_observer = {added, has_ended, changed, hc_bounds_check};

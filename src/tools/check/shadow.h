@@ -9,7 +9,9 @@
 #include "tools/check/ranges.h"
 #include "tools/check/shape.h"
 
-extern pthread_mutex_t hc_check_lock;
+/* No hook runs on a thread that holds it, since hooks take it too. */
+void hc_check_lock(void);
+void hc_check_unlock(void);
 
 /* The payload of a freed range. */
 typedef struct hc_loss {

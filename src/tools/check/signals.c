@@ -56,9 +56,9 @@ static void explain_wait(const hc_access *access, hc_value_wait wait, hc_stamp p
 }
 
 void hc_memberships_add(uint64_t group, uint32_t rank) {
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     (void)HC_PUSH(&memberships, (hc_membership){group, rank});
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
 }
 
 const hc_membership *hc_membership_at(size_t index) {

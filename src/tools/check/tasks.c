@@ -67,10 +67,10 @@ static void submitted(hc_task *task, hc_stream *stream) {
     note->actor.stream = stream ? stream->timeline.id : HC_HOST;
     note->moment = hc_timeline_moment(stream ? &stream->timeline : &thread->timeline);
     note->moment.stamp = task->moment.stamp;
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     check_at_submission(task, stream ? stream->device : thread->context->device, note->actor,
                         note->moment.stamp);
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
 }
 
 hc_actor hc_run_actor(const hc_run *run) {
@@ -102,20 +102,20 @@ static void started(const hc_task *task, hc_run *run) {
         *(task->note->moment.stamp.count ? &run->check.outer : &run->check.captured) = task->note;
     if (run->resuming || !run->check.outer || task->type->traits & HC_TASK_COMPOSITE) return;
     hc_check_progress++;
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     check_accesses(task, hc_run_actor(run), &run->check.outer->moment);
     hc_signals_started(task, &run->check.outer->moment);
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
 }
 
 static void stopped(const hc_task *task, hc_run *run, hc_status status) {
     if (status == HC_PARKED && !(task->type->traits & HC_TASK_COMPOSITE)) run->check.parked = task;
     const hc_note *outer = run->check.outer;
     if (status == HC_PARKED || !task->note || !outer) return;
-    pthread_mutex_lock(&hc_check_lock);
+    hc_check_lock();
     if (status == HC_OK) hc_signals_finished(task, &outer->moment);
     if (task->note == outer) hc_guards_settle(&outer->moment);
-    pthread_mutex_unlock(&hc_check_lock);
+    hc_check_unlock();
     run->check.captured = NULL;
     if (task->note == outer) run->check.outer = NULL;
 }
