@@ -2,15 +2,13 @@
 
 #include <dnnl.h>
 #include <dnnl_debug.h>
+#include <stdio.h>
 #include <string.h>
 #include <xxhash.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
-
-#if DNNL_VERSION_MAJOR != 2
-#error "hostcann needs oneDNN 2.x (Debian: libdnnl-dev)"
-#endif
+#include "ops/linear/dnn_versions.h"
 
 /* A hash picks a set, and the least recently used entry in it gives way. */
 enum { CACHE_SETS = 64, CACHE_WAYS = 8 };
@@ -38,30 +36,32 @@ static void destroy_primitive(void *self) {
     primitive *p = self;
     if (p->compute) dnnl_primitive_destroy(p->compute);
     if (p->reorder) dnnl_primitive_destroy(p->reorder);
+    dnnl_memory_desc_t *layouts[] = {&p->source, &p->plain_weights, &p->weights,
+                                     &p->bias,   &p->destination,   &p->scratch};
+    for (size_t i = 0; i < HC_COUNT(layouts); i++) layout_free(layouts[i]);
     hc_free(p);
 }
 
-static dnnl_status_t describe(dnnl_memory_desc_t *desc, const hc_tensor *t) {
+/* oneDNN chooses a layout that is free. */
+static dnnl_status_t describe(dnnl_memory_desc_t *desc, const hc_tensor *t, bool is_free) {
     dnnl_dims_t dims = {0}, strides = {0};
     memcpy(dims, t->dims, sizeof t->dims);
     memcpy(strides, t->strides, sizeof t->strides);
-    return dnnl_memory_desc_init_by_strides(desc, t->rank, dims, dnnl_f32, strides);
+    return is_free ? layout_by_tag(desc, t->rank, dims, dnnl_f32, dnnl_format_tag_any)
+                   : layout_by_strides(desc, t->rank, dims, dnnl_f32, strides);
 }
 
 static hc_status describe_operands(primitive *p) {
     const hc_dnn_problem *problem = &p->problem;
     const hc_tensor *y = &problem->destination;
-    DNN_TRY(describe(&p->source, &problem->source));
-    DNN_TRY(describe(&p->plain_weights, &problem->weights));
-    DNN_TRY(describe(&p->destination, y));
-    p->weights = p->plain_weights;
-    if (problem->packs_weights)
-        DNN_TRY(dnnl_memory_desc_init_by_tag(&p->weights, problem->weights.rank,
-                                             p->plain_weights.dims, dnnl_f32, dnnl_format_tag_any));
+    DNN_TRY(describe(&p->source, &problem->source, false));
+    DNN_TRY(describe(&p->plain_weights, &problem->weights, false));
+    DNN_TRY(describe(&p->destination, y, false));
+    DNN_TRY(describe(&p->weights, &problem->weights, problem->packs_weights));
     bool product = problem->kind == HC_DNN_PRODUCT;
     hc_tensor bias = hc_dense(ACL_FLOAT, 1, &y->dims[product ? y->rank - 1 : 1]);
     while (product && bias.rank < y->rank) bias = hc_view_insert(&bias, 0);
-    return problem->has_bias ? check(describe(&p->bias, &bias)) : HC_OK;
+    return problem->has_bias ? check(describe(&p->bias, &bias, false)) : HC_OK;
 }
 
 static hc_status add_epilogue(const hc_dnn_problem *problem, dnnl_post_ops_t steps,
@@ -72,14 +72,12 @@ static hc_status add_epilogue(const hc_dnn_problem *problem, dnnl_post_ops_t ste
         [HC_GELU_TANH] = dnnl_eltwise_gelu_tanh, [HC_SIGMOID] = dnnl_eltwise_logistic,
         [HC_TANH] = dnnl_eltwise_tanh,           [HC_SILU] = dnnl_eltwise_swish,
     };
-    if (problem->scale != 1)
-        DNN_TRY(dnnl_primitive_attr_set_output_scales(attr, 1, 0, &problem->scale));
-    if (problem->carry != 0) DNN_TRY(dnnl_post_ops_append_sum(steps, problem->carry));
+    if (problem->scale != 1) DNN_TRY(append_scale(attr, steps, problem->scale));
+    if (problem->carry != 0) DNN_TRY(append_sum(steps, problem->carry));
     if (problem->activation != HC_LINEAR)
-        DNN_TRY(dnnl_post_ops_append_eltwise(
-            steps, 1, algorithms[problem->activation],
-            problem->activation == HC_SILU ? 1 : problem->activation_alpha,
-            problem->activation_beta));
+        DNN_TRY(append_activation(steps, algorithms[problem->activation],
+                                  problem->activation == HC_SILU ? 1 : problem->activation_alpha,
+                                  problem->activation_beta));
     DNN_TRY(dnnl_primitive_attr_set_post_ops(attr, steps));
     return check(dnnl_primitive_attr_set_scratchpad_mode(attr, dnnl_scratchpad_mode_user));
 }
@@ -87,7 +85,9 @@ static hc_status add_epilogue(const hc_dnn_problem *problem, dnnl_post_ops_t ste
 static hc_status choose_implementation(primitive *p, dnnl_primitive_attr_t attr,
                                        dnnl_primitive_desc_t *desc) {
     const hc_window *w = &p->problem.window;
-    const dnnl_memory_desc_t *bias = p->problem.has_bias ? &p->bias : NULL;
+    layout source = LAYOUT(p->source), weights = LAYOUT(p->weights),
+           bias = p->problem.has_bias ? LAYOUT(p->bias) : NULL,
+           destination = LAYOUT(p->destination);
     dnnl_dims_t strides = {0}, gaps = {0}, lead = {0}, trail = {0};
     for (int d = 0; d < w->rank; d++) {
         strides[d] = w->stride[d];
@@ -95,21 +95,15 @@ static hc_status choose_implementation(primitive *p, dnnl_primitive_attr_t attr,
         lead[d] = w->lead[d];
         trail[d] = w->trail[d];
     }
-    union {
-        dnnl_matmul_desc_t product;
-        dnnl_convolution_desc_t convolution;
-    } op;
     if (p->problem.kind == HC_DNN_PRODUCT)
-        DNN_TRY(dnnl_matmul_desc_init(&op.product, &p->source, &p->weights, bias, &p->destination));
-    else if (p->problem.kind == HC_DNN_CONVOLUTION)
-        DNN_TRY(dnnl_dilated_convolution_forward_desc_init(
-            &op.convolution, dnnl_forward_inference, dnnl_convolution_direct, &p->source,
-            &p->weights, bias, &p->destination, strides, gaps, lead, trail));
-    else
-        DNN_TRY(dnnl_dilated_deconvolution_forward_desc_init(
-            &op.convolution, dnnl_forward_inference, dnnl_deconvolution_direct, &p->source,
-            &p->weights, bias, &p->destination, strides, gaps, lead, trail));
-    return check(dnnl_primitive_desc_create(desc, &op, attr, engine, NULL));
+        return check(choose_product(desc, engine, source, weights, bias, destination, attr));
+    if (p->problem.kind == HC_DNN_CONVOLUTION)
+        return check(choose_convolution(desc, engine, dnnl_forward_inference,
+                                        dnnl_convolution_direct, source, weights, bias, destination,
+                                        strides, gaps, lead, trail, attr));
+    return check(choose_deconvolution(desc, engine, dnnl_forward_inference,
+                                      dnnl_deconvolution_direct, source, weights, bias, destination,
+                                      strides, gaps, lead, trail, attr));
 }
 
 static hc_status instantiate(primitive *p, const_dnnl_primitive_desc_t desc) {
@@ -117,18 +111,20 @@ static hc_status instantiate(primitive *p, const_dnnl_primitive_desc_t desc) {
     DNN_TRY(dnnl_primitive_desc_query(desc, dnnl_query_impl_info_str, 0, (void *)&name));
     hc_log(ACL_DEBUG, "oneDNN uses %s for %s by %s", name, HC_SHAPE(&p->problem.source),
            HC_SHAPE(&p->problem.weights));
-    p->weights = *dnnl_primitive_desc_query_md(desc, dnnl_query_weights_md, 0);
-    p->scratch = *dnnl_primitive_desc_query_md(desc, dnnl_query_scratchpad_md, 0);
+    DNN_TRY(
+        layout_replace(&p->weights, dnnl_primitive_desc_query_md(desc, dnnl_query_weights_md, 0)));
+    DNN_TRY(layout_replace(&p->scratch,
+                           dnnl_primitive_desc_query_md(desc, dnnl_query_scratchpad_md, 0)));
     p->public.is_reference = strncmp(name, "ref", 3) == 0;
-    p->public.packed_form = XXH3_64bits_withSeed(
-        &p->weights, sizeof p->weights, XXH3_64bits(&p->plain_weights, sizeof p->plain_weights));
-    p->public.packed_size = dnnl_memory_desc_get_size(&p->weights);
-    p->public.scratch_size = dnnl_memory_desc_get_size(&p->scratch);
+    p->public.packed_form =
+        layout_hash(LAYOUT(p->weights), layout_hash(LAYOUT(p->plain_weights), 0));
+    p->public.packed_size = dnnl_memory_desc_get_size(LAYOUT(p->weights));
+    p->public.scratch_size = dnnl_memory_desc_get_size(LAYOUT(p->scratch));
     DNN_TRY(dnnl_primitive_create(&p->compute, desc));
     if (!p->problem.packs_weights) return HC_OK;
     dnnl_primitive_desc_t reorder;
-    DNN_TRY(dnnl_reorder_primitive_desc_create(&reorder, &p->plain_weights, engine, &p->weights,
-                                               engine, NULL));
+    DNN_TRY(dnnl_reorder_primitive_desc_create(&reorder, LAYOUT(p->plain_weights), engine,
+                                               LAYOUT(p->weights), engine, NULL));
     hc_status status = check(dnnl_primitive_create(&p->reorder, reorder));
     dnnl_primitive_desc_destroy(reorder);
     return status;
@@ -174,6 +170,13 @@ static hc_status get_locked(const hc_dnn_problem *problem, hc_dnn **dnn) {
     return HC_OK;
 }
 
+const char *hc_dnn_version(void) {
+    static _Thread_local char text[40];
+    const dnnl_version_t *version = dnnl_version();
+    snprintf(text, sizeof text, "%d.%d.%d", version->major, version->minor, version->patch);
+    return text;
+}
+
 hc_status hc_dnn_get(const hc_dnn_problem *problem, hc_dnn **dnn) {
     pthread_mutex_lock(&cache_lock);
     hc_status status = get_locked(problem, dnn);
@@ -183,7 +186,7 @@ hc_status hc_dnn_get(const hc_dnn_problem *problem, hc_dnn **dnn) {
 
 typedef struct binding {
     int role;
-    const dnnl_memory_desc_t *desc;
+    layout desc;
     const void *data; /* NULL to leave it out */
 } binding;
 
@@ -209,8 +212,8 @@ static hc_status execute(const primitive *p, dnnl_primitive_t what, const bindin
 
 hc_status hc_dnn_pack(const hc_dnn *dnn, const void *weights, void *packed) {
     const primitive *p = (const primitive *)dnn;
-    binding bindings[] = {{DNNL_ARG_FROM, &p->plain_weights, weights},
-                          {DNNL_ARG_TO, &p->weights, packed}};
+    binding bindings[] = {{DNNL_ARG_FROM, LAYOUT(p->plain_weights), weights},
+                          {DNNL_ARG_TO, LAYOUT(p->weights), packed}};
     return execute(p, p->reorder, bindings, HC_COUNT(bindings));
 }
 
@@ -218,11 +221,11 @@ hc_status hc_dnn_run(const hc_dnn *dnn, const void *source, const void *weights,
                      void *destination, void *scratch) {
     const primitive *p = (const primitive *)dnn;
     binding bindings[] = {
-        {DNNL_ARG_SRC, &p->source, source},
-        {DNNL_ARG_WEIGHTS, &p->weights, weights},
-        {DNNL_ARG_BIAS, &p->bias, p->problem.has_bias ? bias : NULL},
-        {DNNL_ARG_DST, &p->destination, destination},
-        {DNNL_ARG_SCRATCHPAD, &p->scratch, dnn->scratch_size ? scratch : NULL},
+        {DNNL_ARG_SRC, LAYOUT(p->source), source},
+        {DNNL_ARG_WEIGHTS, LAYOUT(p->weights), weights},
+        {DNNL_ARG_BIAS, LAYOUT(p->bias), p->problem.has_bias ? bias : NULL},
+        {DNNL_ARG_DST, LAYOUT(p->destination), destination},
+        {DNNL_ARG_SCRATCHPAD, LAYOUT(p->scratch), dnn->scratch_size ? scratch : NULL},
     };
     return execute(p, p->compute, bindings, HC_COUNT(bindings));
 }

@@ -27,6 +27,9 @@ typedef struct hc_dnn {
     bool is_reference;    /* correct, but hundreds of times slower than the rest */
 } hc_dnn;
 
+/* That of the library that is loaded. */
+const char *hc_dnn_version(void);
+
 /* A reference to the primitive, from a bounded cache. */
 hc_status hc_dnn_get(const hc_dnn_problem *problem, hc_dnn **dnn);
 hc_status hc_dnn_pack(const hc_dnn *dnn, const void *weights, void *packed);
