@@ -10,7 +10,7 @@ add_executable(hostcann_command ${command_sources})
 set_target_properties(hostcann_command PROPERTIES OUTPUT_NAME hostcann)
 set_source_files_properties(hostcann/main.c PROPERTIES COMPILE_DEFINITIONS "COMMANDS=${commands}")
 target_include_directories(hostcann_command PRIVATE hostcann)
-target_link_libraries(hostcann_command PRIVATE dep::dw dep::jansson m)
+target_link_libraries(hostcann_command PRIVATE dep::dw dep::jansson dep::xxhash m dl)
 
 foreach(app atc npu-smi hostcann_command)
   target_link_libraries(${app} PRIVATE hostcann)

@@ -10,7 +10,8 @@
 
 static const char usage[] = "Lists the devices that hostcann emulates.\n\n"
                             "usage: npu-smi info [-l]\n"
-                            "       npu-smi --help | --version\n";
+                            "       npu-smi --help | --version\n\n"
+                            "example: HOSTCANN_DEVICES=2 npu-smi info\n";
 
 static void print_table(const hc_settings *settings) {
     printf(RULE "| %-68s |\n" RULE, "npu-smi (hostcann " HC_VERSION ")");
@@ -34,10 +35,10 @@ static bool is(const char *argument, const char *one, const char *other) {
 
 int main(int argc, char **argv) {
     bool info = argc >= 2 && strcmp(argv[1], "info") == 0;
-    if (argc == 2 && is(argv[1], "--help", "-h")) return fputs(usage, stdout) < 0;
-    if (argc == 2 && is(argv[1], "--version", "-v"))
-        return puts("npu-smi (hostcann) " HC_VERSION) < 0;
-    if (!info || argc > 3 || (argc == 3 && !is(argv[2], "-l", "--list"))) {
+    const char *option = argc == 2 + info ? argv[1 + info] : "";
+    if (is(option, "--help", "-h")) return fputs(usage, stdout) < 0;
+    if (is(option, "--version", "-v")) return puts("npu-smi (hostcann) " HC_VERSION) < 0;
+    if (!info || argc > 3 || (argc == 3 && !is(option, "-l", "--list"))) {
         fputs(usage, stderr);
         return 2;
     }

@@ -10,14 +10,27 @@ COMMANDS
 #define COMMAND(name) &name##_command,
 static const subcommand *const commands[] = {COMMANDS NULL};
 
+static const subcommand *find_command(const char *name) {
+    const subcommand *const *c = commands;
+    while (*c && strcmp(name, (*c)->name) != 0) c++;
+    return *c;
+}
+
+static void list_commands(FILE *to) {
+    for (const subcommand *const *c = commands; *c; c++)
+        fprintf(to, "%s\n    %s\n", (*c)->usage, (*c)->purpose);
+    fputs("\nEach takes --help and --version.\n\nexample: hostcann check ./app model.om\n", to);
+}
+
 int main(int argc, char **argv) {
-    const char *wanted = argc > 1 ? argv[1] : "";
-    for (const subcommand *const *c = commands; *c; c++)
-        if (strcmp(wanted, (*c)->name) == 0) return (*c)->main(argc - 1, argv + 1);
-    if (strcmp(wanted, "--version") == 0) return puts("hostcann " HC_VERSION) < 0;
-    bool asked = strcmp(wanted, "--help") == 0 || strcmp(wanted, "-h") == 0;
-    if (!asked && *wanted) fprintf(stderr, "hostcann: there is no command \"%s\"\n", wanted);
-    for (const subcommand *const *c = commands; *c; c++)
-        fprintf(asked ? stdout : stderr, "%s\n    %s\n", (*c)->usage, (*c)->purpose);
-    return asked ? 0 : USAGE_ERROR;
+    const subcommand *command = argc > 1 ? find_command(argv[1]) : NULL;
+    int next = command ? 2 : 1;
+    const char *word = next < argc ? argv[next] : "";
+    bool wants_help = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+    if (strcmp(word, "--version") == 0) return puts("hostcann " HC_VERSION) < 0;
+    if (command)
+        return wants_help ? fputs(command->help, stdout) < 0 : command->main(argc - 1, argv + 1);
+    if (!wants_help && *word) fprintf(stderr, "hostcann: there is no command \"%s\"\n", word);
+    list_commands(wants_help ? stdout : stderr);
+    return wants_help ? 0 : USAGE_ERROR;
 }

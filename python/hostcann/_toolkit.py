@@ -10,5 +10,6 @@ def library_path(name: str) -> str:
     return str(installed) if installed.exists() else name
 
 
-def version() -> str:
-    return (ROOT / "ascend_toolkit_install.info").read_text().rpartition("hostcann=")[2].strip()
+def version_line(command: str) -> str:
+    info = (ROOT / "ascend_toolkit_install.info").read_text()
+    return f"{command} (hostcann) {info.rpartition('hostcann=')[2].strip()}"

@@ -2,8 +2,6 @@
 
 import sys
 
-from hostcann._toolkit import version
-
 from . import parse
 
 
@@ -11,12 +9,11 @@ def main() -> int:
     if sys.argv[1:2] == ["parse"]:
         return parse.main(sys.argv[2:])
     if sys.argv[1:] == ["--version"]:
-        print(f"msserviceprofiler, of hostcann {version()}")
+        print(parse.VERSION)
         return 0
     asked = sys.argv[1:] in (["--help"], ["-h"])
-    print(
-        f"The one command is parse:\n    {parse.EXAMPLE}", file=sys.stdout if asked else sys.stderr
-    )
+    usage = f"usage: msserviceprofiler parse OPTION...\n{parse.__doc__}\n\n{parse.EXAMPLE}"
+    print(usage, file=sys.stdout if asked else sys.stderr)
     return 0 if asked else 2
 
 

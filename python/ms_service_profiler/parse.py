@@ -9,13 +9,15 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from hostcann._toolkit import version_line
 from hostcann.report import chrome
 from hostcann.report.tables import write_csv
 
 from .analysis import batches, database, records, requests, summary, tracks
 from .utils.log import set_log_level
 
-EXAMPLE = "msserviceprofiler parse --input-path ~/.ms_server_profiler --output-path report"
+VERSION = version_line("msserviceprofiler")
+EXAMPLE = "example: msserviceprofiler parse --input-path ~/.ms_server_profiler --output-path report"
 _FORMATS = ("csv", "json", "db")
 
 
@@ -44,9 +46,8 @@ def analyse(source: Path, output: Path, formats: Sequence[str]) -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        "msserviceprofiler parse", description=__doc__, epilog=f"example: {EXAMPLE}"
-    )
+    parser = argparse.ArgumentParser("msserviceprofiler parse", description=__doc__, epilog=EXAMPLE)
+    parser.add_argument("--version", action="version", version=VERSION)
     parser.add_argument("--input-path", type=Path, required=True, help="searched recursively")
     parser.add_argument("--output-path", type=Path, default=Path("output"))
     parser.add_argument("--format", nargs="+", choices=_FORMATS, default=_FORMATS)

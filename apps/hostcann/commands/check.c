@@ -97,5 +97,5 @@ static int check_main(int argc, char **argv) {
     return result.has_started ? conclude(&c, &found, result) : result.status;
 }
 
-const subcommand check_command = {"check", USAGE, "Finds a program's stream and memory bugs.",
+const subcommand check_command = {"check", USAGE, "Finds a program's stream and memory bugs.", help,
                                   check_main};

@@ -131,5 +131,5 @@ static int compare_main(int argc, char **argv) {
 }
 
 const subcommand compare_command = {"compare", COMPARE_USAGE,
-                                    "Shows where float16 would overflow or drift in a model.",
+                                    "Shows where float16 would overflow or drift in a model.", help,
                                     compare_main};

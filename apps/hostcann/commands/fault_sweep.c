@@ -90,4 +90,4 @@ static int sweep_main(int argc, char **argv) {
 }
 
 const subcommand fault_sweep_command = {
-    "fault-sweep", USAGE, "Fails each of a program's allocations in turn.", sweep_main};
+    "fault-sweep", USAGE, "Fails each of a program's allocations in turn.", help, sweep_main};

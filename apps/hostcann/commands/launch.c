@@ -18,6 +18,12 @@
 
 #define LAUNCH_USAGE "hostcann launch -n RANKS [--] COMMAND [ARGUMENT...]"
 
+static const char help[] =
+    "usage: " LAUNCH_USAGE "\n"
+    "Runs a command as several ranks on this host, with RANK_ID, RANK_SIZE, RANK_TABLE_FILE and\n"
+    "PyTorch's variables set. When one fails, ends the rest and exits as that one did.\n\n"
+    "example: hostcann launch -n 8 ./train\n";
+
 enum { MOST_RANKS = 256, LINE_SIZE = 8192, CANNOT_RUN = 127, BY_SIGNAL = 128 };
 /* The others get a moment to say what they saw, and then a while to clean up. */
 #define BEFORE_TERM HC_SECOND
@@ -208,7 +214,7 @@ static int launch_main(int argc, char **argv) {
     static const struct option options[] = {
         {"ranks", required_argument, NULL, 'n'}, {"help", no_argument, NULL, 'h'}, {0}};
     for (int option; (option = getopt_long(argc, argv, "+n:h", options, NULL)) != -1;) {
-        if (option == 'h') return puts("usage: " LAUNCH_USAGE) < 0;
+        if (option == 'h') return fputs(help, stdout) < 0;
         char *end = "?";
         long size = option == 'n' ? strtol(optarg, &end, 10) : 0;
         job.size = *end || size < 1 || size > MOST_RANKS ? -1 : (int)size;
@@ -240,5 +246,5 @@ static int launch_main(int argc, char **argv) {
     return job.status;
 }
 
-const subcommand launch_command = {"launch", LAUNCH_USAGE,
-                                   "Runs a command as several ranks on this host.", launch_main};
+const subcommand launch_command = {
+    "launch", LAUNCH_USAGE, "Runs a command as several ranks on this host.", help, launch_main};

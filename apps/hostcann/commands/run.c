@@ -141,4 +141,4 @@ static int run_main(int argc, char **argv) {
     return trial_finish(&t, "run", status == HC_OK ? run(&t, &r) : status);
 }
 
-const subcommand run_command = {"run", RUN_USAGE, "Runs and times a model.", run_main};
+const subcommand run_command = {"run", RUN_USAGE, "Runs and times a model.", help, run_main};

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from hostcann._toolkit import library_path, version
+from hostcann._toolkit import library_path, version_line
 
 SWITCH = ("on", "off")
 
@@ -31,7 +31,7 @@ def create_parser(name: str, purpose: str, example: str) -> argparse.ArgumentPar
     parser = argparse.ArgumentParser(
         name, description=purpose, epilog=f"example: {example}", allow_abbrev=False
     )
-    parser.add_argument("--version", action="version", version=f"msprof, of hostcann {version()}")
+    parser.add_argument("--version", action="version", version=version_line("msprof"))
     parser.add_argument("--output", type=Path, default=Path(), help="where the result folder goes")
     parser.add_argument("--application", help="the program and its arguments, as one word")
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="APP ARGS")
