@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(hostcann VERSION 0.1.0 LANGUAGES C)
+project(hostcann VERSION 0.1.0 LANGUAGES NONE) # dependencies.cmake looks for the compiler
 
 set(HOSTCANN_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 option(HOSTCANN_WERROR "Treat warnings as errors" OFF)

@@ -5,7 +5,7 @@ PYTHON := .venv/bin/python
 IN_TOOLKIT := source build/toolkit/set_env.sh &&
 SHELL := bash
 .NOTPARALLEL:
-.PHONY: all install demo test test-release test-asan test-tsan lint format bench docs clean
+.PHONY: all install wheel demo test test-release test-asan test-tsan test-aarch64 lint format bench docs clean
 
 # $(call build,FOLDER,MORE_CMAKE_OPTIONS)
 build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(CMAKE_OPTIONS) $(2) && cmake --build build/$(1)
@@ -22,6 +22,11 @@ all: setup-build
 install: all
 	cmake --install build/release --prefix "$(PREFIX)"
 	@echo 'Installed. Now: source "$(PREFIX)/set_env.sh"'
+
+wheel: setup-wheel
+	$(call build,release)
+	rm -rf build/wheel && cmake --install build/release --strip --prefix build/wheel
+	$(PYTHON) scripts/make_wheel.py build/wheel dist
 
 demo: setup-demo
 	$(call build_toolkit)
@@ -47,6 +52,9 @@ test-tsan: setup-test
 	$(call build,tsan,$(STRICT) -DHOSTCANN_SANITIZE=thread)
 	HOSTCANN_THREADS=1 $(CTEST) build/tsan
 
+test-aarch64: setup-aarch64
+	scripts/test_aarch64.sh
+
 lint: setup-lint
 	$(call build,release,$(STRICT) -DHOSTCANN_BENCH=ON)
 	scripts/lint.sh
@@ -63,7 +71,7 @@ docs: setup-demo
 	$(IN_TOOLKIT) $(PYTHON) scripts/coverage.py docs/coverage.md
 
 clean:
-	rm -rf build
+	rm -rf build dist
 
 setup-%:
 	@scripts/setup.sh $*

@@ -1,28 +1,54 @@
-# Finds a library and its header as the target dep::NAME, or says which package has them.
-function(require_library name header package)
+# Finds the compiler, and each library as the target dep::NAME. Names all that is missing at once.
+
+macro(note_missing what package)
+  list(APPEND missing ${what})
+  list(APPEND missing_packages ${package})
+endmacro()
+
+macro(look_for_library package name header)
   find_path(${name}_INCLUDE ${header})
   find_library(${name}_LIBRARY ${name})
-  if(NOT ${name}_INCLUDE OR NOT ${name}_LIBRARY)
-    message(FATAL_ERROR "lib${name} is missing. On Debian: apt-get install ${package}")
+  if(${name}_INCLUDE AND ${name}_LIBRARY)
+    add_library(dep::${name} UNKNOWN IMPORTED GLOBAL)
+    set_target_properties(dep::${name} PROPERTIES IMPORTED_LOCATION ${${name}_LIBRARY}
+                          INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE})
+  else()
+    note_missing(lib${name} ${package})
   endif()
-  add_library(dep::${name} UNKNOWN IMPORTED GLOBAL)
-  set_target_properties(dep::${name} PROPERTIES IMPORTED_LOCATION ${${name}_LIBRARY}
-                        INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE})
-endfunction()
+endmacro()
 
-require_library(dnnl dnnl.h libdnnl-dev)
-require_library(jansson jansson.h libjansson-dev)
-require_library(protobuf-c protobuf-c/protobuf-c.h libprotobuf-c-dev)
-require_library(xxhash xxhash.h libxxhash-dev)
-require_library(sqlite3 sqlite3.h libsqlite3-dev)
-require_library(dw elfutils/libdwfl.h libdw-dev)
-require_library(md sha2.h libmd-dev)
-require_library(ucp ucp/api/ucp.h libucx-dev) # loaded on demand, not linked
-require_library(bsd bsd/sys/tree.h libbsd-dev) # only its headers are used
+if(NOT CMAKE_C_COMPILER AND NOT DEFINED ENV{CC})
+  find_program(SOME_C_COMPILER NAMES cc gcc clang)
+endif()
+if(DEFINED SOME_C_COMPILER AND NOT SOME_C_COMPILER)
+  note_missing("a C compiler" "gcc;libc6-dev")
+  set(CMAKE_LIBRARY_ARCHITECTURE ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu) # which it would have told us
+else()
+  enable_language(C)
+  find_package(Threads REQUIRED)
+  find_package(OpenMP COMPONENTS C)
+  if(NOT OpenMP_C_FOUND)
+    note_missing(OpenMP libomp-dev) # GCC comes with its own
+  endif()
+endif()
+
+file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/libraries.txt rows REGEX "^[^#]")
+foreach(row ${rows})
+  separate_arguments(row UNIX_COMMAND ${row})
+  look_for_library(${row})
+endforeach()
+if(HOSTCANN_TESTS)
+  look_for_library(libcmocka-dev cmocka cmocka.h)
+endif()
 
 find_program(PROTOC_C protoc-c)
 if(NOT PROTOC_C)
-  message(FATAL_ERROR "protoc-c is missing. On Debian: apt-get install protobuf-c-compiler")
+  note_missing(protoc-c protobuf-c-compiler)
 endif()
-find_package(Threads REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS C)
+
+if(missing)
+  list(JOIN missing ", " missing)
+  list(JOIN missing_packages " " missing_packages)
+  message(FATAL_ERROR "hostcann cannot be built without ${missing}. On Debian or Ubuntu, as root:\n"
+                      "  apt-get install ${missing_packages}")
+endif()

@@ -3,7 +3,10 @@ install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ DESTINATION include)
 install(DIRECTORY python/ DESTINATION python/site-packages
         FILES_MATCHING PATTERN *.py PATTERN *.html PATTERN *.js PATTERN __pycache__ EXCLUDE)
 install(FILES cmake/set_env.sh LICENSE DESTINATION .)
-install(DIRECTORY DESTINATION opp)
+
+# A wheel cannot hold an empty folder.
+file(WRITE ${PROJECT_BINARY_DIR}/opp/README.txt "Scripts expect ASCEND_OPP_PATH to exist.\n")
+install(DIRECTORY ${PROJECT_BINARY_DIR}/opp DESTINATION .)
 
 set(install_info ${PROJECT_BINARY_DIR}/ascend_toolkit_install.info)
 file(WRITE ${install_info} "package_name=hostcann\nversion=8.5.0\nhostcann=${PROJECT_VERSION}\n")
@@ -30,6 +33,15 @@ endforeach()
 install_link(lib64/libhcomm.so libhccl.so) # where some clients look for the group calls
 
 get_property(libraries GLOBAL PROPERTY HOSTCANN_VENDOR_LIBRARIES)
-foreach(name ${libraries} hostcann)
+list(APPEND libraries hostcann)
+foreach(name ${libraries})
   install_link(lib64/stub/lib${name}.so ../lib${name}.so)
 endforeach()
+
+# These go under share/, since Debian's CMake does not look in lib64/.
+include(CMakePackageConfigHelpers)
+configure_file(cmake/hostcann.pc.in share/pkgconfig/hostcann.pc @ONLY)
+configure_file(cmake/hostcann-config.cmake.in share/cmake/hostcann/hostcann-config.cmake @ONLY)
+write_basic_package_version_file(share/cmake/hostcann/hostcann-config-version.cmake
+                                 COMPATIBILITY SameMinorVersion)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/share DESTINATION .)

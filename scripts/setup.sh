@@ -1,19 +1,20 @@
 #!/usr/bin/env bash
 # Installs whatever is missing for a purpose, and says what it installs.
-# usage: scripts/setup.sh build|demo|test|lint|bench
+# usage: scripts/setup.sh build|wheel|demo|test|lint|bench|aarch64
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packages=(gcc libc6-dev cmake ninja-build libdnnl-dev libprotobuf-c-dev protobuf-c-compiler
-    libjansson-dev libxxhash-dev libbsd-dev libmd-dev libucx-dev libsqlite3-dev libdw-dev)
+mapfile -t packages < <(grep -o '^lib[^ ]*' cmake/libraries.txt)
+packages+=(gcc libc6-dev cmake ninja-build protobuf-c-compiler)
 case "$1" in
 build) ;;
-demo) packages+=(python3-venv) ;;
-test) packages+=(python3-venv g++ binutils libcmocka-dev iproute2 chromium chromium-driver) ;;
+wheel | demo) packages+=(python3-venv) ;;
+test) packages+=(python3-venv g++ binutils pkgconf libcmocka-dev iproute2 chromium chromium-driver) ;;
 lint) packages+=(python3-venv clang-format clang-tidy libomp-dev libcmocka-dev ocl-icd-opencl-dev
     libopenmpi-dev) ;;
 bench) packages+=(python3-venv ocl-icd-opencl-dev pocl-opencl-icd libopenmpi-dev openmpi-bin iproute2 time) ;;
-*) echo "usage: $0 build|demo|test|lint|bench" >&2 && exit 2 ;;
+aarch64) packages=(cmake ninja-build protobuf-c-compiler gcc-aarch64-linux-gnu qemu-user) ;;
+*) echo "usage: $0 build|wheel|demo|test|lint|bench|aarch64" >&2 && exit 2 ;;
 esac
 
 install_system_packages() {
@@ -29,8 +30,10 @@ install_system_packages() {
     ((${#missing[@]})) || return 0
     if ((EUID != 0)); then
         as_root=(sudo)
-        if ! command -v sudo >/dev/null; then
-            echo "Run as root: apt-get install ${missing[*]}" >&2
+        echo "These system packages are missing: ${missing[*]}"
+        if ! command -v sudo >/dev/null || ! sudo true; then
+            echo "Run this as root, and try again:" >&2
+            echo "  apt-get update && apt-get install --no-install-recommends ${missing[*]}" >&2
             exit 1
         fi
     fi
@@ -51,4 +54,4 @@ install_python_packages() {
 }
 
 install_system_packages
-[[ $1 == build ]] || install_python_packages "$1"
+[[ $1 == build || $1 == aarch64 ]] || install_python_packages "$1"

@@ -41,6 +41,8 @@ add_library(hostcann SHARED api/link_only.c)
 target_link_libraries(hostcann PUBLIC hostcann_internal Threads::Threads
   PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,hostcann_core>)
 restrict_exports(hostcann core.map)
+# Loaded through its link in lib64/stub, it must still find the libraries that a wheel carries.
+set_property(TARGET hostcann APPEND PROPERTY INSTALL_RPATH "$ORIGIN/..")
 
 function(add_instruction_set isa)
   add_library(loops_${isa} OBJECT ${loops})

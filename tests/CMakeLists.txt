@@ -1,5 +1,3 @@
-require_library(cmocka cmocka.h libcmocka-dev)
-
 add_library(test_support STATIC c/support.c)
 target_link_libraries(test_support PUBLIC hostcann_internal dep::cmocka Threads::Threads m)
 

@@ -1,34 +1,21 @@
 """The installed tree, as build scripts use it."""
 
-import os
 import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
-import numpy as np
-import onnx
 import pytest
 
-from harness import ROOT, convert, reference
+from harness import ROOT, convert
+from manual import HOME, assert_demo_output, shell, write_demo_model
 
 pytestmark = pytest.mark.plain_build
-HOME = Path(os.environ["ASCEND_HOME_PATH"])
-
-
-def shell(script, *arguments):
-    command = ["bash", "-euo", "pipefail", "-c", script, "bash", *map(str, arguments)]
-    result = subprocess.run(command, env={"PATH": "/usr/bin:/bin"}, capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
 
 
 def test_a_moved_tree_builds_and_runs_the_demo(tmp_path):
     tree = shutil.copytree(HOME, tmp_path / "my toolkit", symlinks=True)
-    subprocess.run(
-        [sys.executable, ROOT / "examples/demo_model.py", tmp_path / "demo.onnx"], check=True
-    )
+    write_demo_model(tmp_path / "demo.onnx")
     script = """
         source "$1/set_env.sh"; before=$(env); source "$1/set_env.sh"; [ "$before" = "$(env)" ]
         cc "$2" -I"$DDK_PATH/runtime/include" -L"$NPU_HOST_LIB" -lascendcl -o "$3/app"
@@ -37,12 +24,32 @@ def test_a_moved_tree_builds_and_runs_the_demo(tmp_path):
     """
     model = convert(tmp_path / "demo.onnx", tmp_path)
     output = shell(script, tree, ROOT / "examples/run_model.c", tmp_path, sys.executable, model)
-    ramp = np.arange(3 * 64 * 64, dtype="f") % 101 / 100
-    (expected,) = reference(onnx.load(tmp_path / "demo.onnx"), [ramp.reshape(1, 3, 64, 64)])
-    printed = [float(x) for x in output.splitlines()[0].split(":")[1].split()]
-    assert printed == pytest.approx(expected[0], rel=1e-3)
+    assert_demo_output(output, tmp_path / "demo.onnx")
     needed = re.findall(r"NEEDED\s+(\S+)", shell('objdump -p "$1"', tmp_path / "app"))
     assert needed == ["libascendcl.so", "libc.so.6"]
+
+
+@pytest.mark.parametrize("interpreter", ["bash", "dash"])
+def test_env_keeps_a_path_as_text(tmp_path, interpreter):
+    tree = shutil.copytree(HOME, tmp_path / "it's $(touch x) `touch x` \\ \"*\n", symlinks=True)
+    script = """eval "$("$1/bin/hostcann" env)"; printf %s "$ASCEND_HOME_PATH"; npu-smi -v"""
+    output = shell('"$1" -euc "$2" - "$3"', interpreter, script, tree, cwd=tmp_path)
+    assert output.startswith(f"{tree}npu-smi") and not (tmp_path / "x").exists()
+
+
+def test_env_refuses_a_path_that_no_search_path_can_hold(tmp_path):
+    tree = shutil.copytree(HOME, tmp_path / "a:b", symlinks=True)
+    script = """export LD_LIBRARY_PATH=$2; exec 2>&1; eval "$("$1/bin/hostcann" env)"; echo on"""
+    output = shell(script, tree, HOME / "lib64", status=1)
+    assert output.endswith("because of its colon or semicolon\n")
+
+
+def test_a_build_names_all_that_is_missing(tmp_path):
+    script = """cmake -S "$1" -B "$2" -DCMAKE_FIND_ROOT_PATH="$2" \\
+        -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY -DPROTOC_C=OFF 2>&1"""
+    (line,) = re.findall("apt-get install (.*)", shell(script, ROOT, tmp_path, status=1))
+    listed = re.findall(r"^lib\S+", (ROOT / "cmake/libraries.txt").read_text(), re.MULTILINE)
+    assert "libdnnl-dev" in listed and {*listed, "protobuf-c-compiler"} <= set(line.split())
 
 
 @pytest.mark.parametrize("compiler", ["cc -x c -std=c99", "c++ -x c++ -std=c++11"])

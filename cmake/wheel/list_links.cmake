@@ -1,0 +1,11 @@
+# A wheel cannot hold links, so they become lines of links.txt, from which `hostcann env` makes them.
+cmake_policy(VERSION 3.24)
+set(tree ${CMAKE_INSTALL_PREFIX})
+file(GLOB_RECURSE entries RELATIVE ${tree} ${tree}/*)
+foreach(entry ${entries})
+  if(IS_SYMLINK ${tree}/${entry})
+    file(READ_SYMLINK ${tree}/${entry} target)
+    file(APPEND ${tree}/links.txt "${entry} ${target}\n")
+    file(REMOVE ${tree}/${entry})
+  endif()
+endforeach()
