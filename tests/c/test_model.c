@@ -50,6 +50,7 @@ static aclError load(bool single_stream, uint32_t *model) {
     const void *data = NULL;
     size_t size = 0;
     aclError status = build(single_stream, &image);
+    *model = 0;
     TRY(hcModelGetData(image, &data, &size));
     TRY(aclmdlLoadFromMem(data, size, model));
     if (image) hcModelDestroy(image);
