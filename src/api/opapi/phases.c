@@ -22,10 +22,9 @@ static hc_status launch(const hc_aclnn_op *op, void *workspace, uint64_t size,
     HC_REQUIRE(executor->op == op, HC_INVALID, "the executor was planned for %s",
                executor->op->name);
     HC_TRY(hc_executor_launch(executor, workspace, size, &task));
-    if (executor->is_repeatable || hc_handle_close(HC_HANDLE_EXECUTOR, handle))
-        return hc_stream_submit(stream, task);
-    hc_task_destroy(task); /* another thread has just spent it */
-    return HC_INVALID;
+    HC_TRY(hc_stream_submit(stream, task));
+    if (!executor->is_repeatable) hc_handle_close(HC_HANDLE_EXECUTOR, handle);
+    return HC_OK;
 }
 
 aclnnStatus hc_aclnn_launch(const hc_aclnn_op *op, void *workspace, uint64_t workspaceSize,
