@@ -16,3 +16,10 @@ target_include_directories(bench_workload PRIVATE ${PROJECT_BINARY_DIR}/include)
 
 add_executable(bench_spans spans.c measure.c)
 target_link_libraries(bench_spans PRIVATE ascendcl ms_service_profiler)
+
+add_executable(bench_tiny tiny.c measure.c)
+target_link_libraries(bench_tiny PRIVATE ascendcl dl)
+
+add_executable(bench_peak peak.c measure.c)
+target_link_libraries(bench_peak PRIVATE ascendcl hostcann_internal OpenMP::OpenMP_C m)
+target_compile_options(bench_peak PRIVATE -march=native -ffp-contract=fast)

@@ -113,6 +113,16 @@ def distilgpt2_step() -> Model:
     return _exported("DistilGPT-2-step", create, {"token": np.array([[464]]), **past})
 
 
+def tiny_add() -> Model:
+    import onnx
+
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    text = """<ir_version: 8, opset_import: ["": 17]>
+        add (float[4] a, float[4] b) => (float[4] y) { y = Add(a, b) }"""
+    onnx.save(onnx.parser.parse_model(text), FOLDER / "Add.onnx")
+    return Model("Add", FOLDER / "Add.onnx", {name: np.zeros(4, np.float32) for name in "ab"})
+
+
 def minilm(batch: int = 1) -> Model:
     from huggingface_hub import hf_hub_download
 

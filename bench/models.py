@@ -14,6 +14,8 @@ from pathlib import Path
 import numpy as np
 
 import assets
+import chart
+import roofline
 from processes import header, ratio, row
 
 ROUNDS, LOADS = 11, 3
@@ -80,35 +82,54 @@ def _median_ratio(ours: Contender, peer: Contender) -> float:
     return statistics.median(a / b for a, b in zip(ours.times, peer.times))
 
 
+def _error(ours: Contender, peer: Contender) -> str:
+    expected = np.load(peer.output)
+    return f"{np.abs(np.load(ours.output) - expected).max() / np.abs(expected).max():.1e}"
+
+
+def _models() -> list[assets.Model]:
+    images = [assets.resnet50(), assets.mobilenet(), assets.vit()]
+    return [*images, assets.minilm(), assets.minilm(8), assets.distilgpt2_step()]
+
+
 def main() -> None:
-    models = [assets.resnet50(), assets.mobilenet(), assets.minilm(), assets.minilm(8)]
-    models += [assets.vit(), assets.distilgpt2_step()]
-    header(
-        "Model",
-        "Threads",
-        "Ours, ms",
-        "ONNX Runtime",
-        "OpenVINO",
-        "Ours ÷ ONNX Runtime",
-        "Ours ÷ OpenVINO",
-    )
+    versus = ("Ours ÷ ONNX Runtime", "Ours ÷ OpenVINO")
+    header("Model", "Threads", "Ours, ms", "ONNX Runtime", "OpenVINO", *versus, "Our share of peak")
     ratios, costs = [], []
-    for model in models:
+    bars: dict[int, dict[str, list[float]]] = {1: {}, 2: {}}
+    for model in _models():
         paths = {"hostcann": model.convert(), "onnxruntime": model.onnx, "openvino": model.onnx}
-        for threads in (1, 2):
+        demand = roofline.demands(model)
+        for threads in bars:
             entries = [(name, path, threads, ()) for name, path in paths.items()]
-            ours, *peers = _race(model, entries, ROUNDS)
+            ours, *peers = everyone = _race(model, entries, ROUNDS)
             comparisons = (ratio(ours.times, peer.times) for peer in peers)
-            row(model.name, threads, *(c.median for c in (ours, *peers)), *comparisons)
+            share = roofline.share_of_peak(demand, threads, statistics.median(ours.times))
+            row(model.name, threads, *(c.median for c in everyone), *comparisons, share)
             ratios.append([_median_ratio(ours, peer) for peer in peers])
+            bars[threads][model.name] = [_median_ratio(c, peers[0]) for c in everyone]
         loads = zip(*(_race(model, entries[:2], 0) for _ in range(LOADS)))
         times = [f"{statistics.median(c.load_time for c in tries):.0f}" for tries in loads]
-        expected = np.load(peers[0].output)
-        error = np.abs(np.load(ours.output) - expected).max() / np.abs(expected).max()
-        costs.append(
-            (model.name, *times, f"{ours.peak:.0f}", f"{peers[0].peak:.0f}", f"{error:.1e}")
-        )
-    row("Geometric mean", *[""] * 4, *(f"{statistics.geometric_mean(r):.3f}" for r in zip(*ratios)))
+        peaks = (f"{c.peak:.0f}" for c in everyone[:2])
+        costs.append((model.name, *times, *peaks, _error(ours, peers[0])))
+    means = (f"{statistics.geometric_mean(column):.3f}" for column in zip(*ratios))
+    row("Geometric mean", *[""] * 4, *means, "")
     header("Model", "Our load, ms", "ONNX Runtime's", "Our peak, MiB", "ONNX Runtime's", "Error")
     for cells in costs:
         row(*cells)
+    header("Threads", "FMA peak, GFLOP/s", "Memory peak, GB/s")
+    for threads in bars:
+        row(threads, *roofline.peaks(threads))
+    chart.draw(bars, assets.FOLDER / "models.png")
+
+
+def bfloat16() -> None:
+    if "amx_bf16" not in Path("/proc/cpuinfo").read_text():
+        print("This CPU has no AMX.")
+        return
+    header("Model", "Ours, ms", "ONNX Runtime in float32", "Ratio (quartiles)", "Error")
+    for model in _models():
+        path = model.convert("--precision_mode=allow_fp32_to_bf16")
+        entries = [("hostcann", path, 2, ()), ("onnxruntime", model.onnx, 2, ())]
+        ours, peer = _race(model, entries, ROUNDS)
+        row(model.name, ours.median, peer.median, ratio(ours.times, peer.times), _error(ours, peer))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import subprocess
 import sys
+from pathlib import Path
 from typing import Callable
 
 import assets
@@ -28,8 +29,18 @@ def collectives() -> None:
     subprocess.run([*command, *over_tcp, program, "TCP"], check=True)
 
 
+def tiny() -> None:
+    import onnxruntime
+
+    library = next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so*"))
+    model = assets.tiny_add()
+    run_program("tiny", model.convert(), model.onnx, library)
+
+
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "models": models.main,
+    "tiny": tiny,
+    "bfloat16": models.bfloat16,
     "operators": operators.main,
     "collectives": collectives,
     "streams": lambda: run_program("streams"),

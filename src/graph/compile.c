@@ -39,6 +39,7 @@ static hc_status fill_open(hc_graph *graph, const hc_graph *source, hc_compile_o
     if (!marks) return HC_NO_MEMORY;
     graph->soc = (options->soc ? options->soc : hc_settings_get()->soc)->name;
     graph->multi_stream = options->multi_stream;
+    graph->allows_bfloat16 = options->allows_bfloat16;
     graph->disabled = options->disabled;
     HC_TRY(hc_copier_begin(&c, graph, source, NULL));
     HC_TRY(hc_interface_add_inputs(&c, options));

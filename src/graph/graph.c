@@ -42,6 +42,7 @@ hc_status hc_graph_create_like(hc_graph *model, hc_graph **result) {
     HC_TRY(hc_graph_create(model->name, &graph));
     graph->soc = model->soc;
     graph->multi_stream = model->multi_stream;
+    graph->allows_bfloat16 = model->allows_bfloat16;
     graph->disabled = model->disabled;
     return hc_graph_finish(hc_graph_keep(graph, model), graph, result);
 }

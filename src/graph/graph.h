@@ -78,7 +78,7 @@ struct hc_graph {
     hc_arena arena;
     const char *name;
     const char *soc; /* that it was converted for */
-    bool multi_stream;
+    bool multi_stream, allows_bfloat16;
     unsigned disabled; /* a bit for each hc_optimization */
     bool is_strict;    /* a node that would stay open is an error */
     hc_guess guess;

@@ -202,14 +202,16 @@ static hc_status set_free_shapes(hc_compile_options *options, const char *value)
     return parse_switch(value, &options->frees_shapes);
 }
 
-/* The first choice forces float16. The others allow the model's own types, which is what we keep.
- */
+/* The first choice forces float16. The others allow the model's own types, and some bfloat16. */
 static hc_status set_precision_from(hc_compile_options *options, const char *value,
                                     const char *const *choices) {
     int choice;
     HC_TRY(choose(value, choices, &choice));
     options->rounds_to_half |= choice == 0;
-    if (choice > 1)
+    options->allows_bfloat16 = strstr(value, "bf");
+    if (options->allows_bfloat16)
+        hc_compile_note(options, "%s takes effect where the model runs on a CPU with AMX", value);
+    else if (choice > 1)
         hc_compile_note(options, "%s keeps the model's own precision here; %s previews float16",
                         value, choices[0]);
     return HC_OK;

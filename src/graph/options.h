@@ -37,7 +37,7 @@ typedef struct hc_compile_options {
     hc_gears gears;    /* with keys only */
     hc_word_list out_nodes, output_types, fp16_inputs;
     const char *aipp_path;
-    bool rounds_to_half;
+    bool rounds_to_half, allows_bfloat16;
     hc_compile_listener listener;
     const char *detail_code; /* after a failure: the vendor's code for it, or NULL */
 } hc_compile_options;

@@ -68,6 +68,7 @@ struct hc_kernel {
     size_t workspace;
     bool may_pack;                      /* the caller will honour `packing` */
     bool may_use_own, may_use_winograd; /* in place of oneDNN, with packed weights */
+    bool may_use_bfloat16;              /* for the factors of those */
     hc_packing packing;
     /* From infer: the output's suggested strides, this far into the first input, are the result. */
     bool is_view;

@@ -2,11 +2,13 @@
 
 import os
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
-from harness import Net, assert_agree, atc, convert, reference, run_om, run_script
+from harness import DTYPES, Net, assert_agree, atc, convert, reference, run_om, run_script
 
 
 def spelled_tanh_gelu(net, x):
@@ -101,6 +103,44 @@ def test_layers(layer, seed, tmp_path):
     assert not any(f" {fused}: " in operators for fused in ("Softmax", "Pow", "Sigmoid"))
 
 
+def run_with(source, *arguments, **settings):
+    environment = {**os.environ, "PYTHONPATH": ":".join(sys.path), **settings}
+    result = run_script(source, *arguments, env=environment)
+    assert result.returncode == 0, result.stderr
+
+
+def is_packed(node):
+    spread = any(a.name == "dilations" and a.ints[1] > 1 for a in node.attribute)
+    return node.op_type in ("Conv", "Gemm") and not spread
+
+
+def to_bfloat16(x):
+    return x.astype(DTYPES[27]).astype(np.float32)
+
+
+@pytest.mark.parametrize("layer", [product, convolution])
+@pytest.mark.parametrize("isa", ["portable", "amx"])
+def test_bfloat16_rounds_the_factors_alone(layer, isa, tmp_path):
+    net = Net(10, opset=20)
+    model = net.model(*(layer(net) for _ in range(12)))
+    path = convert(model, tmp_path, "--precision_mode=allow_fp32_to_bf16")
+    np.savez(tmp_path / "inputs.npz", *net.inputs)
+    source = """
+        import sys, acl, harness, numpy as np
+        acl.rt.set_device(0)
+        np.savez(sys.argv[2], *harness.run_om(sys.argv[1], list(np.load(sys.argv[2]).values())))
+    """
+    run_with(source, path, tmp_path / "inputs.npz", HOSTCANN_ISA=isa)
+    if isa == "portable" or "amx_bf16" in Path("/proc/cpuinfo").read_text():
+        factors = {x for node in net.nodes if is_packed(node) for x in node.input[:2]}
+        for tensor in model.graph.initializer:
+            if tensor.name in factors:
+                tensor.raw_data = to_bfloat16(numpy_helper.to_array(tensor)).tobytes()
+        for i, port in enumerate(net.ports):
+            net.inputs[i] = to_bfloat16(net.inputs[i]) if port.name in factors else net.inputs[i]
+    assert_agree(list(np.load(tmp_path / "inputs.npz").values()), reference(model, net.inputs))
+
+
 @pytest.mark.parametrize(("isa", "threads"), [("portable", 1), ("avx2", 3)])
 def test_other_instruction_sets_and_teams(isa, threads, tmp_path):
     source = """
@@ -109,10 +149,4 @@ def test_other_instruction_sets_and_teams(isa, threads, tmp_path):
         for layer in (t.product, t.convolution):
             t.check_layers(layer, 9, pathlib.Path(sys.argv[1]))
     """
-    settings = {
-        "HOSTCANN_ISA": isa,
-        "HOSTCANN_THREADS": str(threads),
-        "PYTHONPATH": ":".join(sys.path),
-    }
-    result = run_script(source, tmp_path, env={**os.environ, **settings})
-    assert result.returncode == 0, result.stderr
+    run_with(source, tmp_path, HOSTCANN_ISA=isa, HOSTCANN_THREADS=str(threads))

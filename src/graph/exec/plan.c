@@ -135,6 +135,7 @@ static hc_status add_step(planner *p, const hc_node_spec *spec, hc_kernel *k,
     k->may_pack = hc_graph_optimizes(p->graph, HC_OPTIMIZE_PACKING);
     k->may_use_own = hc_graph_optimizes(p->graph, HC_OPTIMIZE_KERNELS);
     k->may_use_winograd = hc_graph_optimizes(p->graph, HC_OPTIMIZE_WINOGRAD);
+    k->may_use_bfloat16 = p->graph->allows_bfloat16;
     HC_TRY(hc_kernel_plan(k));
 
     int count = hc_operand_count(k);

@@ -237,6 +237,7 @@ static hc_status fill_graph(reader *r, const Hc__Om__Model *model) {
     HC_TRY(hc_graph_keep(r->graph, r->om));
     r->graph->soc = hc_proto_text(model->soc);
     r->graph->multi_stream = model->multi_stream;
+    r->graph->allows_bfloat16 = model->allows_bfloat16;
     r->graph->disabled = model->disabled;
     for (size_t i = 0; i < model->n_inputs; i++) HC_TRY(add_input(r, model->inputs[i]));
     for (size_t i = 0; i < model->n_constants; i++) HC_TRY(add_constant(r, model->constants[i]));

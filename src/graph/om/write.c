@@ -174,6 +174,7 @@ static hc_status describe_graph(writer *w, const hc_graph *graph, Hc__Om__Model 
     model->name = (char *)graph->name;
     model->soc = (char *)graph->soc;
     SET(model, multi_stream, graph->multi_stream);
+    if (graph->allows_bfloat16) SET(model, allows_bfloat16, true);
     HC_TRY(MAKE_LIST(w, model, inputs, tensor, graph->inputs.count));
     if (graph->disabled) SET(model, disabled, graph->disabled);
     for (size_t i = 0; i < graph->inputs.count; i++)

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/half.h"
 #include "base/settings.h"
 #include "ops/transfer.h"
 
@@ -98,16 +99,17 @@ bool hc_amx_has(hc_dtype dtype) {
 
 #define claim_tiles() __builtin_unreachable()
 #define release_tiles() __builtin_unreachable()
-#define multiply_square(c, a, ...) ((void)(c), (void)(a), (void)accumulates)
+#define multiply_square(c, a, right, depth, dtype, accumulates)                                    \
+    ((void)(c), (void)(a), (void)(accumulates))
 #endif
 
-static void pad(uint16_t *row, int64_t count) {
+void hc_amx_pad_row(uint16_t *row, int64_t count) {
     memset(row + count, 0, (size_t)(-count & (HC_AMX_STEP - 1)) * sizeof *row);
 }
 
 void hc_amx_set_row(hc_amx_block a, int64_t row, const void *from, int64_t stride, int64_t count) {
     hc_convert(a.data + row * a.pitch, ACL_UINT16, 1, from, ACL_UINT16, stride, count);
-    pad(a.data + row * a.pitch, count);
+    hc_amx_pad_row(a.data + row * a.pitch, count);
 }
 
 void hc_amx_split_row(hc_amx_block a, int64_t row, float *from, hc_dtype dtype, int64_t count) {
@@ -115,7 +117,7 @@ void hc_amx_split_row(hc_amx_block a, int64_t row, float *from, hc_dtype dtype, 
     for (int part = 0; part < a.parts; part++) {
         uint16_t *to = a.data + part * a.part_size + row * a.pitch;
         (dtype == ACL_BF16 ? simd->peel_bf16 : simd->peel_f16)(to, from, count);
-        pad(to, count);
+        hc_amx_pad_row(to, count);
     }
 }
 
@@ -162,4 +164,34 @@ void hc_amx_multiply(hc_block c, hc_amx_block a, int64_t rows, const hc_factor *
         }
     }
     release_tiles();
+}
+
+static void multiply_square_plainly(hc_block c, hc_amx_block a, const uint16_t *right,
+                                    int64_t depth) {
+    for (int64_t row = 0; row < HC_AMX_STEP; row++) {
+        float sums[HC_AMX_STEP] = {0};
+        for (int64_t p = 0; p < depth; p++) {
+            float factor = hc_bits_float((uint32_t)a.data[row * a.pitch + p] << 16);
+            const uint16_t *line = right + p / 2 * PANEL_PITCH + p % 2;
+            for (int64_t i = 0; i < HC_AMX_STEP; i++)
+                sums[i] += factor * hc_bits_float((uint32_t)line[2 * i] << 16);
+        }
+        memcpy(c.data + row * c.pitch, sums, sizeof sums);
+    }
+}
+
+void hc_amx_multiply_packed(hc_block c, hc_amx_block a, int64_t rows, const uint16_t *panel,
+                            int64_t depth, int64_t width) {
+    bool has_unit = hc_amx_has(ACL_BF16);
+    if (has_unit) claim_tiles();
+    for (int64_t row = 0; row < rows; row += HC_AMX_STEP, a.data += HC_AMX_STEP * a.pitch) {
+        for (int64_t at = 0; at < width; at += HC_AMX_STEP) {
+            hc_block square = {c.data + row * c.pitch + at, c.pitch};
+            if (has_unit)
+                multiply_square(square, a, panel + 2 * at, depth, ACL_BF16, false);
+            else
+                multiply_square_plainly(square, a, panel + 2 * at, depth);
+        }
+    }
+    if (has_unit) release_tiles();
 }

@@ -27,6 +27,7 @@ static inline size_t hc_amx_bytes(hc_amx_block a) {
     return (size_t)(a.part_size * a.parts) * sizeof *a.data;
 }
 
+void hc_amx_pad_row(uint16_t *row, int64_t count);
 void hc_amx_set_row(hc_amx_block a, int64_t row, const void *from, int64_t stride, int64_t count);
 /* Spreads floats over the parts, which together keep their precision. Destroys `from`. */
 void hc_amx_split_row(hc_amx_block a, int64_t row, float *from, hc_dtype dtype, int64_t count);
@@ -34,3 +35,7 @@ void hc_amx_split_row(hc_amx_block a, int64_t row, float *from, hc_dtype dtype, 
 /* As hc_panel_multiply. c must also have room for whole steps of rows. */
 void hc_amx_multiply(hc_block c, hc_amx_block a, int64_t rows, const hc_factor *b, bool accumulates,
                      void *panel);
+/* The same for one panel of bfloat16, given as [depth / 2][HC_PANEL_WIDTH][2]. With no matrix
+ * unit, plain C does the unit's work. */
+void hc_amx_multiply_packed(hc_block c, hc_amx_block a, int64_t rows, const uint16_t *panel,
+                            int64_t depth, int64_t width);

@@ -61,14 +61,21 @@ const float *hc_layer_input(const hc_args *args) {
     return frame.data;
 }
 
-static hc_status run(const hc_args *args) {
+hc_packed_product hc_layer_product(const hc_args *args) {
     const hc_linear *s = args->kernel->state;
-    hc_packed_multiply(&(hc_packed_product){
-        s->layer.rows, s->layer.weights.dims[0], hc_layer_input(args),
-        hc_operand_data(args, HC_WEIGHTS),
-        s->problem.has_bias ? hc_operand_data(args, HC_BIAS) : NULL,
-        s->carried >= 0 ? hc_operand_data(args, s->carried) : NULL, hc_output(args, 0).data,
-        s->problem.activation == HC_LINEAR ? NULL : &s->layer.ending});
+    return (hc_packed_product){s->layer.rows,
+                               s->layer.weights.dims[0],
+                               hc_layer_input(args),
+                               hc_operand_data(args, HC_WEIGHTS),
+                               s->problem.has_bias ? hc_operand_data(args, HC_BIAS) : NULL,
+                               s->carried >= 0 ? hc_operand_data(args, s->carried) : NULL,
+                               hc_output(args, 0).data,
+                               s->problem.activation == HC_LINEAR ? NULL : &s->layer.ending};
+}
+
+static hc_status run(const hc_args *args) {
+    hc_packed_product product = hc_layer_product(args);
+    hc_packed_multiply(&product);
     return HC_OK;
 }
 
@@ -105,6 +112,7 @@ bool hc_layer_plan_product(hc_kernel *k, bool transposes_weights) {
     hc_kernel_stage_dense(k, &k->in[HC_SOURCE], ACL_FLOAT);
     ((hc_linear *)k->state)->layer.rows =
         hc_plain_rows(hc_elements(&k->in[HC_SOURCE]) / weights.dims[1], weights.dims[1]);
+    if (hc_bfloat16_suits(k)) hc_bfloat16_plan(k);
     return true;
 }
 
@@ -116,7 +124,7 @@ bool hc_layer_plan_convolution(hc_kernel *k) {
     hc_tensor weights = hc_view_swap(&k->operands[HC_WEIGHTS], CHANNEL, HEIGHT),
               *x = &k->in[HC_SOURCE];
     plan_ending(k, hc_view_swap(&weights, HEIGHT, WIDTH), hc_order_channels_last(4), WINDOWS);
-    if (hc_winograd_plan(k)) return true;
+    if (!hc_bfloat16_suits(k) && hc_winograd_plan(k)) return true;
     const int64_t *y = k->out[0].dims;
     int64_t height = (y[HEIGHT] - 1) * w->stride[0] + (w->size[0] - 1) * w->dilation[0] + 1;
     int64_t width = (y[WIDTH] - 1) * w->stride[1] + w->size[1];
@@ -136,5 +144,6 @@ bool hc_layer_plan_convolution(hc_kernel *k) {
                                    w->size[0],
                                    w->dilation[0] * line,
                                    w->size[1] * pixel};
+    if (hc_bfloat16_suits(k)) hc_bfloat16_plan(k);
     return true;
 }

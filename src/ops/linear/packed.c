@@ -8,10 +8,10 @@
  * the weights fit there themselves, blocks are a few tiles, so that results are written in order.
  */
 enum { PIECE_DEPTH = 1024, BLOCK_FLOATS = 80 << 10, SMALL_WEIGHTS = 24 << 10 };
-enum { FEW_TILES = 8, LEAST_TILES = 8, MOST_BLOCK_ROWS = 256 };
+enum { FEW_TILES = 8, LEAST_TILES = 8 };
 
 int64_t hc_panel_count(int64_t columns) {
-    return (columns + hc_simd_get()->tile_columns - 1) / hc_simd_get()->tile_columns;
+    return hc_divide_up(columns, hc_simd_get()->tile_columns);
 }
 
 void hc_pack_panel(float *panel, const hc_tensor *weights, int64_t index) {
@@ -27,7 +27,7 @@ void hc_pack_panel(float *panel, const hc_tensor *weights, int64_t index) {
     hc_transfer(&to, &from);
 }
 
-static void find_rows(const hc_packed_product *p, int64_t first, int64_t count, const float **at) {
+void hc_find_rows(const hc_packed_product *p, int64_t first, int64_t count, const float **at) {
     const hc_left_rows *r = &p->rows;
     int64_t x = first % r->width, y = first / r->width % r->height,
             image = first / r->width / r->height;
@@ -38,27 +38,35 @@ static void find_rows(const hc_packed_product *p, int64_t first, int64_t count, 
     }
 }
 
-static int64_t divide_up(int64_t dividend, int64_t divisor) {
-    return (dividend + divisor - 1) / divisor;
+void hc_strip_share_rows(hc_strip *s, int64_t count) {
+    s->tiles = (int)hc_divide_up(count, hc_simd_get()->tile_rows);
+    s->rows = (int)(count / s->tiles);
+    s->longer_tiles = (int)(count % s->tiles);
+}
+
+void hc_strip_aim(hc_strip *s, const hc_packed_product *p, int64_t row, int64_t column) {
+    int64_t at = row * p->columns + column;
+    s->bias = p->bias ? p->bias + column : NULL;
+    s->start = p->start ? p->start + at : NULL;
+    s->ending = p->ending;
+    s->result = p->result + at;
+    s->pitch = p->columns;
+    s->columns = (int)HC_MIN(hc_simd_get()->tile_columns, p->columns - column);
 }
 
 typedef struct block {
     const hc_simd *simd;
     int64_t first, runs_in_a_piece, depth_of_a_piece;
     hc_strip strip;
-    const float *rows_at[MOST_BLOCK_ROWS];
+    const float *rows_at[HC_MOST_BLOCK_ROWS];
 } block;
 
 static void multiply_panel(const hc_packed_product *p, block *b, int64_t panel) {
     const hc_left_rows *r = &p->rows;
     hc_strip *s = &b->strip;
-    int64_t width = b->simd->tile_columns, column = panel * width,
-            at = b->first * p->columns + column;
+    int64_t width = b->simd->tile_columns, column = panel * width;
     s->weights = p->weights + column * r->runs * r->depth;
-    s->bias = p->bias ? p->bias + column : NULL;
-    s->start = p->start ? p->start + at : NULL;
-    s->result = p->result + at;
-    s->columns = (int)HC_MIN(width, p->columns - column);
+    hc_strip_aim(s, p, b->first, column);
     for (int64_t run = 0; run < r->runs; run += s->runs) {
         s->runs = HC_MIN(b->runs_in_a_piece, r->runs - run);
         for (int64_t from = 0; from < r->depth; from += s->depth) {
@@ -79,10 +87,10 @@ static int64_t multiply_one_row(const hc_packed_product *p, int64_t panel, int64
     int64_t whole = HC_MIN(end_panel, p->columns / simd->tile_columns);
     for (; panel + HC_ROW_PANELS <= whole; panel += HC_ROW_PANELS) {
         int64_t column = panel * simd->tile_columns;
-        simd->multiply_row(&(hc_strip){
-            &p->left, .depth = p->rows.depth, .weights = p->weights + column * p->rows.depth,
-            .bias = p->bias ? p->bias + column : NULL, .start = p->start ? p->start + column : NULL,
-            .ending = p->ending, .result = p->result + column});
+        hc_strip strip = {&p->left, .depth = p->rows.depth,
+                          .weights = p->weights + column * p->rows.depth};
+        hc_strip_aim(&strip, p, 0, column);
+        simd->multiply_row(&strip);
     }
     return panel;
 }
@@ -92,26 +100,23 @@ static void multiply_part(const hc_packed_product *p, int64_t row, int64_t end_r
     if (p->rows.count == 1 && p->rows.runs == 1) panel = multiply_one_row(p, panel, end_panel);
     block b;
     b.simd = hc_simd_get();
-    b.strip = (hc_strip){b.rows_at, .run_pitch = p->rows.run_pitch, .pitch = p->columns};
+    b.strip = (hc_strip){b.rows_at, .run_pitch = p->rows.run_pitch};
     b.runs_in_a_piece = HC_MAX(PIECE_DEPTH / p->rows.depth, 1);
-    b.depth_of_a_piece = divide_up(p->rows.depth, divide_up(p->rows.depth, PIECE_DEPTH));
+    b.depth_of_a_piece = hc_divide_up(p->rows.depth, hc_divide_up(p->rows.depth, PIECE_DEPTH));
     int64_t height = b.simd->tile_rows, width = b.simd->tile_columns,
             depth = p->rows.runs * p->rows.depth;
     bool are_small = (end_panel - panel) * width * depth <= SMALL_WEIGHTS &&
                      end_row - row > LEAST_TILES * height;
     int64_t most_tiles = are_small ? FEW_TILES
                                    : HC_MIN(HC_MAX(BLOCK_FLOATS / depth / height, LEAST_TILES),
-                                            MOST_BLOCK_ROWS / height);
+                                            HC_MOST_BLOCK_ROWS / height);
     for (b.first = row; b.first < end_row;) {
-        int64_t left = divide_up(end_row - b.first, height),
-                tiles = divide_up(left, divide_up(left, most_tiles));
+        int64_t left = hc_divide_up(end_row - b.first, height),
+                tiles = hc_divide_up(left, hc_divide_up(left, most_tiles));
         int64_t count = HC_MIN(tiles * height, end_row - b.first);
-        /* Rows are shared evenly, since a tile of one or two is slow. */
-        b.strip.tiles = (int)tiles;
-        b.strip.rows = (int)(count / tiles);
-        b.strip.longer_tiles = (int)(count % tiles);
-        b.strip.prefetch_step = are_small ? 0 : divide_up(width * (int64_t)sizeof(float), tiles);
-        find_rows(p, b.first, count, b.rows_at);
+        hc_strip_share_rows(&b.strip, count);
+        b.strip.prefetch_step = are_small ? 0 : hc_divide_up(width * (int64_t)sizeof(float), tiles);
+        hc_find_rows(p, b.first, count, b.rows_at);
         for (int64_t i = panel; i < end_panel; i++) multiply_panel(p, &b, i);
         b.first += count;
     }
@@ -140,10 +145,10 @@ void hc_packed_multiply(const hc_packed_product *p) {
             panels = hc_panel_count(p->columns);
     if (rows < p->columns &&
         (panels >= 4 * hc_team_size() || rows < panels * hc_simd_get()->tile_rows))
-        hc_parallel_for(panels,
-                        depth * hc_simd_get()->tile_columns * divide_up(rows, PRODUCTS_PER_ELEMENT),
-                        multiply_columns, (void *)p);
+        hc_parallel_for(
+            panels, depth * hc_simd_get()->tile_columns * hc_divide_up(rows, PRODUCTS_PER_ELEMENT),
+            multiply_columns, (void *)p);
     else
-        hc_parallel_for(rows, divide_up(depth * p->columns, PRODUCTS_PER_ELEMENT), multiply_rows,
+        hc_parallel_for(rows, hc_divide_up(depth * p->columns, PRODUCTS_PER_ELEMENT), multiply_rows,
                         (void *)p);
 }

@@ -36,7 +36,7 @@ static int64_t weight_pitch(const hc_tensor *weights) {
 
 /* The gap keeps the planes out of each other's cache sets. */
 static int64_t plane_pitch(const hc_layer *layer, int64_t channels) {
-    return layer->tiles_in_a_block * channels + PLANE_GAP;
+    return layer->block_size * channels + PLANE_GAP;
 }
 
 typedef struct packer {
@@ -114,7 +114,7 @@ static void gather_tiles(void *context, int64_t begin, int64_t end, int thread) 
 }
 
 static void use_planes_of(job *j, int thread) {
-    j->spread = hc_scratch_of(j->args, j->s->layer.planes, thread);
+    j->spread = hc_scratch_of(j->args, j->s->layer.blocks, thread);
     j->products = j->spread + PLANES * plane_pitch(&j->s->layer, j->inputs);
 }
 
@@ -143,7 +143,7 @@ static hc_status run(const hc_args *args) {
     j.across = tiles_along(j.y.dims[WIDTH]);
     j.down = tiles_along(j.y.dims[HEIGHT]);
     j.count = tile_count(&j.y);
-    if (j.count > s->layer.tiles_in_a_block) {
+    if (j.count > s->layer.block_size) {
         hc_parallel_for(j.count, j.inputs * j.outputs, convolve_blocks, &j);
         return HC_OK;
     }
@@ -167,10 +167,10 @@ bool hc_winograd_plan(hc_kernel *k) {
     hc_layer_plan_padding(k, tiles_along(y->dims[HEIGHT]) * SIDE + 2,
                           tiles_along(y->dims[WIDTH]) * SIDE + 2);
     bool is_one_block = tiles < 3 * TILES_IN_A_BLOCK;
-    s->layer.tiles_in_a_block = is_one_block ? tiles : TILES_IN_A_BLOCK;
+    s->layer.block_size = is_one_block ? tiles : TILES_IN_A_BLOCK;
     size_t bytes = (size_t)(plane_pitch(&s->layer, inputs) + plane_pitch(&s->layer, outputs)) *
                    PLANES * sizeof(float);
-    s->layer.planes = is_one_block ? (hc_thread_scratch){hc_kernel_scratch(k, bytes), 0}
+    s->layer.blocks = is_one_block ? (hc_thread_scratch){hc_kernel_scratch(k, bytes), 0}
                                    : hc_kernel_thread_scratch(k, bytes);
     k->packing = (hc_packing){HC_WEIGHTS, (size_t)weight_pitch(weights) * PLANES * sizeof(float),
                               pack, FORM};

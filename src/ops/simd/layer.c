@@ -36,6 +36,7 @@ static void activate(float *values, int count, const hc_ending *ending) {
     }                                                                                              \
     break
     switch (ending->activation) {
+    // NOLINTNEXTLINE(bugprone-branch-clone): it does not look inside OpenMP's loops
     case HC_LEAKY_RELU: APPLY(x < 0 ? x * slope : x);
     case HC_GELU: APPLY(x * normal_cdf(x));
     case HC_GELU_TANH: APPLY(x * logistic(x * (1.59576912F + 0.0713548163F * x * x)));
@@ -95,6 +96,7 @@ HC_INLINE void finish(const hc_strip *s, vector sums[ROWS][VECTORS], int first, 
 HC_INLINE uintptr_t multiply_tile(const hc_strip *s, int first, int rows, uintptr_t ahead) {
     vector sums[ROWS][VECTORS];
     EACH_SUM sums[r][v] = (vector){0};
+    if (s->sums) EACH_SUM sums[r][v] = ((const vector *)(s->sums + (first + r) * s->sum_pitch))[v];
     const float *next = (s->start ? s->start : s->result) + first * s->pitch;
     UNROLLED for (int r = 0; r < rows; r++) __builtin_prefetch(next + r * s->pitch);
     const vector *line = (const vector *)s->weights;

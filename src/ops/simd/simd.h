@@ -69,14 +69,15 @@ typedef struct hc_ending {
     float slope;
 } hc_ending;
 
-/* result = ending(left * weights + bias + start), for a column of tiles. */
+/* result = ending(sums + left * weights + bias + start), for a column of tiles. */
 typedef struct hc_strip {
     const float *const *rows_at; /* each row is `runs` stretches of `depth`, from `offset` on */
     int64_t offset, runs, run_pitch, depth;
     const float *weights;
     int64_t
         prefetch_step; /* bytes of the weights that follow, for each line of these in each tile */
-    const float *bias, *start; /* these and `ending` may be NULL */
+    const float *sums, *bias, *start; /* these and `ending` may be NULL */
+    int64_t sum_pitch;
     const hc_ending *ending;
     float *result;
     int64_t pitch;                 /* of `start` too */
