@@ -42,7 +42,7 @@ typedef struct mstxMemRegionsRegisterBatch_t {
 
 typedef struct mstxMemRegionRef_t {
     mstxMemRegionRefType refType;
-    union {
+    __extension__ union { /* C99 has no unnamed members */
         const void *pointer;
         mstxMemRegionHandle_t handle;
     };

@@ -258,8 +258,8 @@ BUG(use_after_free_by_unmapping) {
 /* ---- out-of-bounds ---- */
 
 BUG(out_of_bounds_copy) {
-    aclrtMemcpyAsync(y, SIZE, x + (FIXED ? 0 : 512), SIZE, ACL_MEMCPY_DEVICE_TO_DEVICE,
-                     a); /* HERE */
+    const void *from = x + (FIXED ? 0 : 512);
+    aclrtMemcpyAsync(y, SIZE, from, SIZE, ACL_MEMCPY_DEVICE_TO_DEVICE, a); /* HERE */
 }
 
 BUG(out_of_bounds_into_the_padding) {
@@ -295,8 +295,8 @@ BUG(out_of_bounds_of_a_marked_region) {
 BUG(uninitialized_between_strides) {
     x = new_device(SIZE);
     LAUNCH(a, aclnnInplaceFillScalar, view(x, 100, 2, 0), one());
-    LAUNCH(a, aclnnInplaceAdd, view(x, 100, FIXED ? 2 : 1, 0), view(y, 100, 1, 0),
-           one()); /* HERE */
+    aclTensor *sums = view(x, 100, FIXED ? 2 : 1, 0);
+    LAUNCH(a, aclnnInplaceAdd, sums, view(y, 100, 1, 0), one()); /* HERE */
 }
 
 BUG(wrong_device_without_peer_access) {

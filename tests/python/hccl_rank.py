@@ -108,9 +108,8 @@ class Rank:
         return raw[:-GUARD].view(dtype)
 
     def expect(self, address, expected):
-        np.testing.assert_array_equal(
-            self.download(address, expected.size, expected.dtype), expected
-        )
+        actual = self.download(address, expected.size, expected.dtype)
+        assert np.array_equal(actual, expected), (actual, expected)
 
     def all_reduce(self, count=4, dtype=FP32, op=SUM):
         buffer = self.upload(np.ones(count, "d"))
@@ -138,20 +137,19 @@ class Trial:
         self.counts = np.random.default_rng(seed).integers(0, count + 1, (me.size, me.size))
         self.counts[self.counts % 5 == 1] = 0
 
-    def data(self, rank, count=None):
+    def data(self, rank, count=None, start=0):
         """Depends on the rank and the position, and is reduced exactly in any order."""
-        place = np.arange(self.count if count is None else count, dtype=np.uint32)
+        place = np.arange(start, start + (self.count if count is None else count), dtype=np.uint32)
         noise = (place + np.uint32(977 * rank + self.seed)) * np.uint32(2654435761) >> 20
         if self.dtype.kind in "iu":  # which wrap
-            return (noise.astype(np.int64) - 2048).astype(self.dtype)
+            return (noise.view(np.int32) - 2048).astype(self.dtype)
         if self.op == 1:
-            return np.where(noise % 7 == 0, -1, 1 + (place % self.me.size == rank)).astype(
-                self.dtype
-            )
-        return (noise % 7 - 3.0).astype(self.dtype)
+            choices = np.where(noise % 7 == 0, 0, 1 + (place % self.me.size == rank))
+            return np.array([-1, 1, 2], self.dtype).take(choices)
+        return np.arange(-3, 4).astype(self.dtype).take(noise % 7)
 
-    def reduced(self, count=None):
-        return functools.reduce(REDUCTIONS[self.op], (self.data(r, count) for r in self.ranks))
+    def reduced(self, *part):
+        return functools.reduce(REDUCTIONS[self.op], (self.data(r, *part) for r in self.ranks))
 
     def check(self, name, send, expected, arguments, place=0):
         """In place, the smaller buffer is `place` elements into the larger one."""
@@ -173,22 +171,19 @@ class Trial:
     def regular(self):
         me, count, code, op, root = self.me, self.count, self.code, self.op, self.root
         mine, total = self.data(me.rank), self.reduced()
-        everything, own = (
-            self.data(me.rank, count * me.size),
-            slice(count * me.rank, count * (me.rank + 1)),
-        )
+        everything, own = self.data(me.rank, count * me.size), (count, count * me.rank)
         # In place means at this rank's block to some callers, and at the start to others.
-        place = own.start * (self.seed % 2)
+        place = count * me.rank * (self.seed % 2)
         self.check("AllReduce", mine, total, lambda s, r: (s, r, count, code, op))
         result = total if me.rank == root else total[:0]
         self.check("Reduce", mine, result, lambda s, r: (s, r, count, code, op, root))
         gathered = np.concatenate([self.data(r) for r in self.ranks])
         self.check("AllGather", mine, gathered, lambda s, r: (s, r, count, code), place)
-        part = self.reduced(everything.size)[own]
+        part = self.reduced(*own)
         self.check("ReduceScatter", everything, part, lambda s, r: (s, r, count, code, op), place)
-        part = self.data(root, everything.size)[own]
+        part = self.data(root, *own)
         self.check("Scatter", everything, part, lambda s, r: (s, r, count, code, root), place)
-        parts = np.concatenate([self.data(r, everything.size)[own] for r in self.ranks])
+        parts = np.concatenate([self.data(r, *own) for r in self.ranks])
         self.check("AlltoAll", everything, parts, lambda s, r: (s, count, code, r, count, code))
         buffer = me.upload(mine)
         me.queue("Broadcast", buffer, count, code, root)
@@ -202,9 +197,6 @@ class Trial:
         def backwards(counts):
             return [int(counts[r + 1 :].sum()) for r in self.ranks]
 
-        def block(rank, start, count):
-            return self.data(rank, start + count)[start:]
-
         counts, starts = list(matrix[0]), backwards(matrix[0])
         count, start = counts[me.rank], starts[me.rank]
         gathered = np.concatenate([self.data(r, counts[r]) for r in self.ranks][::-1])
@@ -212,7 +204,7 @@ class Trial:
         self.check(
             "AllGatherV", mine, gathered, lambda s, r: (s, count, r, counts, starts, code), start
         )
-        part = self.reduced(whole.size)[start : start + count]
+        part = self.reduced(count, start)
         self.check(
             "ReduceScatterV",
             whole,
@@ -222,7 +214,7 @@ class Trial:
         )
         row, column = matrix[me.rank], matrix[:, me.rank]
         whole = self.data(me.rank, row.sum())
-        parts = [block(r, matrix[r, me.rank + 1 :].sum(), column[r]) for r in self.ranks]
+        parts = [self.data(r, column[r], matrix[r, me.rank + 1 :].sum()) for r in self.ranks]
         lists = [(list(counts), backwards(counts), code) for counts in (row, column)]
         self.check(
             "AlltoAllV",
@@ -230,7 +222,7 @@ class Trial:
             np.concatenate(parts[::-1]),
             lambda s, r: (s, *lists[0], r, *lists[1]),
         )
-        parts = [block(r, matrix[r, : me.rank].sum(), column[r]) for r in self.ranks]
+        parts = [self.data(r, column[r], matrix[r, : me.rank].sum()) for r in self.ranks]
         self.check(
             "AlltoAllVC",
             whole,
@@ -284,7 +276,7 @@ def check_everything(me, counts=(0, 1, 7, 100, 1001, 5003) * 4 + (20011, 150001)
         buffer = me.upload(terms[me.rank])
         me.queue("AllReduce", buffer, buffer, count, FP32, SUM)
         total = me.download(buffer, count, "f")
-        np.testing.assert_allclose(total, np.sum(terms, 0, "d"), atol=2e-5)
+        assert np.allclose(total, np.sum(terms, 0, "d"), rtol=1e-7, atol=2e-5)
         digest.update(total.tobytes())
     me.close()
     return digest.hexdigest()

@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -151,7 +152,12 @@ def test_damaged_calls_stay_inside_their_outputs(name, stream):
                         tensor.fetch(written=bool(p.role) and status == 0)
 
 
-@pytest.mark.parametrize("isa", ["portable", "avx2", "avx512"])
-def test_each_instruction_set_agrees(isa):
+@pytest.mark.plain_build
+@pytest.mark.parametrize(
+    ("isa", "better"), [("portable", "avx2"), ("avx2", "avx512vl"), ("avx512", "amx_bf16")]
+)
+def test_each_instruction_set_agrees(isa, better):
+    if better not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("the other tests use the best set that this CPU has")
     command = [sys.executable, "-m", "pytest", __file__, "-k", "with_pytorch and not Inplace"]
     subprocess.run(command, env={**os.environ, "HOSTCANN_ISA": isa}, check=True)

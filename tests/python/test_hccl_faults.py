@@ -4,9 +4,11 @@ import contextlib
 import json
 import os
 import random
+import re
 import signal
 import socket
 import time
+from pathlib import Path
 
 import pytest
 
@@ -36,11 +38,11 @@ def test_survivors_name_a_killed_rank_and_start_again(hosts, victim, tmp_path):
         os.environ.update(RANK_SIZE="3", RANK_ID=str(me.rank - (me.rank > {victim})))
         join("again").all_reduce()
     """
-    shared_before = set(os.listdir("/dev/shm"))
     survivors = [rank for rank in range(4) if rank != victim]
     variables = {"HCCL_SOCKET_IFNAME": "^lo"} if max(hosts) else {}
     with Job(tmp_path, hosts, **variables) as job:
         assert job.start(source).await_line() == ["ready"] * 4
+        mappings = "".join(Path(f"/proc/{p.pid}/maps").read_text() for p in job.ranks.values())
         killed_at = time.monotonic()
         job.ranks[victim].kill()
         for output in job.outputs(survivors):
@@ -48,7 +50,7 @@ def test_survivors_name_a_killed_rank_and_start_again(hosts, victim, tmp_path):
             assert float(when) - killed_at < 2  # the promise to users, not a measure of speed
             assert state == "21" and message.startswith("507057")
             assert f"rank {victim} died" in message
-    assert set(os.listdir("/dev/shm")) <= shared_before
+    assert not any(map(os.path.exists, re.findall(r"/dev/shm/\S+", mappings)))
 
 
 @PLACEMENTS
