@@ -14,6 +14,10 @@ typedef enum hc_parameter_kind {
     HC_PARAMETER_TEXT,
 } hc_parameter_kind;
 
+static inline bool hc_parameter_is_pointer(hc_parameter_kind kind) {
+    return kind <= HC_PARAMETER_INTS || kind == HC_PARAMETER_TEXT;
+}
+
 typedef struct hc_parameter {
     const char *name;
     hc_parameter_kind kind;
