@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <iconv.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -45,4 +46,13 @@ hc_status hc_text_read(const char *path, char **text) {
     hc_status status = hc_text_decode((const char *)file->data, file->size, text);
     hc_release(file);
     return status == HC_OK ? HC_OK : hc_fail_within(status, "%s", path);
+}
+
+char *hc_text_trim(const char *text, char *trimmed, size_t size) {
+    static const char blanks[] = " \t\r\n";
+    text += strspn(text, blanks);
+    size_t length = strlen(text);
+    while (length > 0 && strchr(blanks, text[length - 1])) length--;
+    snprintf(trimmed, size, "%.*s", (int)HC_MIN(length, size), text);
+    return trimmed;
 }

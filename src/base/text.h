@@ -7,3 +7,6 @@
  * gives ACL_ERROR_PARSE_FILE. */
 hc_status hc_text_decode(const char *data, size_t size, char **text);
 hc_status hc_text_read(const char *path, char **text);
+
+/* Copies as much as fits, without the white space around it, and gives `trimmed`. */
+char *hc_text_trim(const char *text, char *trimmed, size_t size);

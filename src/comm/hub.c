@@ -203,6 +203,9 @@ hc_status hc_hub_join(const hc_invitation *invitation, int64_t timeout, hc_card_
         status = hc_socket_read(v.fd, all, card->size * sizeof *all, deadline);
     hc_socket_close(&v.fd);
     if (status != HC_OK) return hc_fail_within(status, "waiting for the other ranks at the root");
+    HC_REQUIRE(answer.status == HC_OK ||
+                   (answer.status > 0 && answer.status < HCCL_E_RESERVED && *answer.text),
+               HCCL_E_INTERNAL, "the root talks nonsense");
     HC_REQUIRE(answer.status == HC_OK, answer.status, "%.*s", (int)sizeof answer.text, answer.text);
     return HC_OK;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/json.h"
+#include "base/text.h"
 
 #define EXPECT(condition, ...) HC_REQUIRE(condition, HCCL_E_PARA, __VA_ARGS__)
 
@@ -44,8 +45,9 @@ static hc_status read_device(const json_t *device, size_t server, table *t) {
 static hc_status read_servers(const json_t *root, table *t) {
     const json_t *servers = json_object_get(root, "server_list");
     const char *status = json_string_value(json_object_get(root, "status"));
+    char word[64];
     uint32_t count = (uint32_t)json_array_size(servers);
-    EXPECT(!status || strcasecmp(status, "completed") == 0,
+    EXPECT(!status || strcasecmp(hc_text_trim(status, word, sizeof word), "completed") == 0,
            "status is \"%.40s\", and must be \"completed\"", status);
     EXPECT(count > 0, "server_list must be a list of servers");
     if (json_object_get(root, "server_count")) HC_TRY(read_number(root, "server_count", &count));
@@ -71,7 +73,8 @@ static hc_status locate_first_rank(const json_t *root, const table *t, hc_addres
         json_string_length(json_object_get(server, "host_ip")) ? "host_ip" : "server_id";
     const char *name = json_string_value(json_object_get(server, key));
     EXPECT(name, "server_list[%zu].server_id must be the address of rank 0's host", index);
-    if (hc_address_resolve(name, address) == HC_OK) return HC_OK;
+    char host[256];
+    if (hc_address_resolve(hc_text_trim(name, host, sizeof host), address) == HC_OK) return HC_OK;
     return hc_fail_within(HCCL_E_PARA, "server_list[%zu].%s", index, key);
 }
 

@@ -53,23 +53,36 @@ void hc_profile_end(void) {
     hc_trace_close();
 }
 
-static bool is_on(const json_t *block, const char *key, bool fallback) {
+/* task_time takes a level of detail too. */
+static hc_status read_switch(const json_t *block, const char *key, bool *is_on) {
+    static const char *const words[] = {"off", "false", "0", "on", "true", "1", "l0", "l1", "l2"};
+    enum { FIRST_ON = 3 };
     const json_t *value = json_object_get(block, key);
-    const char *text = json_string_value(value);
-    if (text) return strcasecmp(text, "off") != 0 && strcasecmp(text, "false") != 0 && *text != '0';
-    return value ? json_is_true(value) || json_number_value(value) != 0 : fallback;
+    if (json_is_boolean(value) || json_is_number(value))
+        *is_on = json_is_true(value) || json_number_value(value) != 0;
+    if (!value || json_is_null(value) || json_is_boolean(value) || json_is_number(value))
+        return HC_OK;
+    for (size_t i = 0; i < HC_COUNT(words) && json_is_string(value); i++) {
+        *is_on = i >= FIRST_ON;
+        if (strcasecmp(json_string_value(value), words[i]) == 0) return HC_OK;
+    }
+    return hc_fail(ACL_ERROR_PARSE_FILE, "the profiler's \"%s\" must be \"on\" or \"off\"", key);
 }
 
 static hc_status apply(const json_t *block) {
     const json_t *output = json_object_get(block, "output");
+    bool is_on = false, calls = true, tasks = true, marks = true;
     HC_REQUIRE(json_is_object(block) && (!output || json_is_string(output)), ACL_ERROR_PARSE_FILE,
                "\"profiler\" must be an object, and its \"output\" a path");
-    if (!is_on(block, "switch", false) || is_imposed || is_configured) return HC_OK;
+    HC_TRY(read_switch(block, "switch", &is_on));
+    HC_TRY(read_switch(block, "ascendcl", &calls));
+    HC_TRY(read_switch(block, "task_time", &tasks));
+    HC_TRY(read_switch(block, "msproftx", &marks));
+    if (!is_on || is_imposed || is_configured) return HC_OK;
     HC_TRY(hc_profile_begin(json_string_length(output) ? json_string_value(output) : ".", 0));
     is_configured = true;
-    hc_profile_select(HC_PROFILE_MEMORY | (is_on(block, "ascendcl", true) ? HC_PROFILE_CALLS : 0) |
-                          (is_on(block, "task_time", true) ? HC_PROFILE_TASKS : 0) |
-                          (is_on(block, "msproftx", true) ? HC_PROFILE_MARKS : 0),
+    hc_profile_select(HC_PROFILE_MEMORY | (calls ? HC_PROFILE_CALLS : 0) |
+                          (tasks ? HC_PROFILE_TASKS : 0) | (marks ? HC_PROFILE_MARKS : 0),
                       UINT64_MAX);
     return HC_OK;
 }

@@ -149,6 +149,7 @@ def test_repeats_and_children_are_folded_and_a_crash_loses_nothing(program):
         ("race:play_race_*", True),
         ("\ufeff# known\r\n\r\n  RACE : buggy.c  # why\r\n", True),
         ("*:aclrtMemsetAsync", True),
+        ("leak:*\nrace:buggy.c#1", False),
         ("leak:*\nrace:elsewhere", False),
     ],
 )

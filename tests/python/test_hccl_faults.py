@@ -166,7 +166,10 @@ def test_a_table_may_have_a_byte_order_mark_and_numbers(encoding, tmp_path, monk
     monkeypatch.setenv("HCCL_IF_BASE_PORT", str(free_port()))
     servers = [{"server_id": 0, "device": [{"device_id": 0, "rank_id": 0.0}]}]
     me = join_table(
-        tmp_path, json.dumps({"server_count": 1, "server_list": servers}).encode(encoding)
+        tmp_path,
+        json.dumps({"status": " Completed ", "server_count": 1, "server_list": servers}).encode(
+            encoding
+        ),
     )
     assert me.size == 1
     me.close()

@@ -10,6 +10,7 @@ from decimal import Decimal
 import pytest
 from selenium.webdriver import ActionChains
 
+import acl
 from harness import ROOT, Net, convert
 from hccl_jobs import ENVIRONMENT, rank_command
 from hostcann.report import timeline
@@ -212,6 +213,14 @@ def test_a_program_profiles_itself(tmp_path, program):
     run(program, "fills", 9, env={**os.environ, "ACL_JSON": str(tmp_path / "acl.json")})
     msprof(tmp_path / "config", "--export=on")
     assert task_counts(tmp_path / "config") == {"fill": 9}
+
+
+def test_a_switch_that_is_neither_on_nor_off_is_refused(tmp_path):
+    block = {"switch": "no", "output": str(tmp_path / "profiles")}
+    (tmp_path / "acl.json").write_text(json.dumps({"profiler": block}))
+    assert acl.init(str(tmp_path / "acl.json")) != 0
+    assert '"switch" must be "on" or "off"' in acl.get_recent_err_msg()
+    assert not (tmp_path / "profiles").exists()
 
 
 def test_a_stored_trace_opens_and_a_damaged_one_is_skipped(tmp_path):

@@ -167,7 +167,7 @@ def test_edits_take_effect_at_once_and_bad_ones_do_not(tmp_path):
             register(lambda change=change: calls.append(change))
         assert json.loads(Path("config.json").read_text())["enable"] == 0
         for round in range(2):
-            configure(enable=True, profiler_level="detailed", metric_enable=1)
+            configure(enable=True, profiler_level=" detailed ", metric_enable=1)
             until(lambda: is_on(Level.DETAILED))
             for bad in ('{"enable": 0', '{"enable": 0, "profiler_level": "LOUD"}'):
                 Path("config.json").write_text(bad)

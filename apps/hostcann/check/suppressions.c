@@ -25,7 +25,12 @@ static char *trim(char *text) {
 }
 
 static hc_status parse_line(char *line, suppression_list *list) {
-    line[strcspn(line, "#")] = 0;
+    /* A # within a word is part of it, as in the name of a C++ lambda. */
+    for (char *mark = line; (mark = strchr(mark, '#')); mark++)
+        if (mark == line || isspace((unsigned char)mark[-1])) {
+            *mark = 0;
+            break;
+        }
     if (!*trim(line)) return HC_OK;
     char *colon = strchr(line, ':');
     HC_REQUIRE(colon && *trim(colon + 1), HC_INVALID, "\"%.80s\" is not KIND:PATTERN", trim(line));

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/settings.h"
+#include "base/text.h"
 #include "tools/service/log.h"
 
 typedef struct named {
@@ -69,7 +70,9 @@ bool hc_service_config_keeps(const hc_service_config *config, const char *domain
 static hc_status read_number(const json_t *file, const char *key, const named *names, int low,
                              int high, int *result) {
     const json_t *value = json_object_get(file, key);
-    const char *word = json_string_value(value);
+    char trimmed[64], *word = json_is_string(value)
+                                  ? hc_text_trim(json_string_value(value), trimmed, sizeof trimmed)
+                                  : NULL;
     if (!value || json_is_null(value) || (word && !*word)) return HC_OK;
     char *end = NULL;
     double number = word ? strtod(word, &end) : json_is_true(value) + json_number_value(value);
@@ -77,8 +80,9 @@ static hc_status read_number(const json_t *file, const char *key, const named *n
     for (const named *n = names; word && n && n->name; n++)
         if (strcasecmp(word, n->name) == 0) is_known = true, number = n->value;
     HC_REQUIRE(is_known && number >= low && number <= high && number == (int)number, HC_INVALID,
-               "\"%s\" must be a whole number from %d to %d%s%s", key, low, high,
-               names ? ", or a name such as " : "", names ? names->name : "");
+               "\"%s\" must be a whole number from %d to %d%s%s%s%s", key, low, high,
+               names ? ", or a name such as " : "", names ? names->name : "",
+               word ? ", and is " : "", word ? word : "");
     *result = (int)number;
     return HC_OK;
 }
