@@ -9,6 +9,7 @@ from typing import Callable
 
 import assets
 import checker
+import conversion
 import models
 import operators
 import processes
@@ -48,6 +49,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "profiler": profiler.main,
     "service": service.main,
     "checker": checker.main,
+    "conversion": conversion.main,
 }
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
+#include <libgen.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -64,11 +64,7 @@ static void show_progress(void *context, const char *activity, size_t done, size
 static hc_status save(job *j, const char *path, const void *data, size_t size) {
     char *folders = hc_arena_printf(&j->request.options.arena, "%s", path);
     if (!folders) return HC_NO_MEMORY;
-    for (char *slash = strchr(folders + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = 0;
-        mkdir(folders, 0777);
-        *slash = '/';
-    }
+    hc_make_folders(dirname(folders));
     j->written = path;
     return hc_file_replace(path, data, size);
 }

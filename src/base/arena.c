@@ -18,6 +18,7 @@ static char *add_chunk(hc_arena *arena, size_t size) {
     if (!chunk) return NULL;
     chunk->next = arena->chunks;
     arena->chunks = chunk;
+    arena->size += size;
     return (char *)chunk->data;
 }
 

@@ -7,6 +7,7 @@ typedef struct hc_arena {
     struct hc_arena_chunk *chunks;
     char *next;
     size_t left;
+    size_t size; /* of all its chunks */
 } hc_arena;
 
 /* Zeroed and aligned for any scalar. NULL means HC_NO_MEMORY. */

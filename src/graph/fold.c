@@ -6,16 +6,27 @@
 /* A larger result, such as a broadcast mask, is cheaper to compute than to store. */
 enum { ALWAYS_FOLDED_BYTES = 1 << 20, LARGEST_GROWTH = 8 };
 
+static double bytes_of(const hc_kernel *k, int first, int end) {
+    double bytes = 0;
+    for (int i = first; i < end; i++)
+        if (hc_kernel_uses(k, i)) bytes += (double)hc_dense_bytes(&k->operands[i]);
+    return bytes;
+}
+
+static double bytes_written(const hc_kernel *k) {
+    return bytes_of(k, k->input_count, hc_operand_count(k));
+}
+
 bool hc_fold_is_wanted(const hc_kernel *k) {
-    size_t read = 0, written = 0;
     if (k->op->is_random) return false;
-    for (int i = 0; i < k->input_count; i++) {
-        if (!hc_kernel_uses(k, i)) continue;
-        if (!k->operands[i].data) return false;
-        read += hc_dense_bytes(&k->operands[i]);
-    }
-    for (int i = 0; i < k->output_count; i++) written += hc_dense_bytes(hc_kernel_output(k, i));
-    return written <= ALWAYS_FOLDED_BYTES || written / LARGEST_GROWTH <= read;
+    for (int i = 0; i < k->input_count; i++)
+        if (hc_kernel_uses(k, i) && !k->operands[i].data) return false;
+    return bytes_written(k) <=
+           HC_MAX(ALWAYS_FOLDED_BYTES, LARGEST_GROWTH * bytes_of(k, 0, k->input_count));
+}
+
+double hc_fold_cost(const hc_kernel *k) {
+    return (k->is_view ? 0 : bytes_of(k, 0, k->input_count)) + bytes_written(k) + k->steps;
 }
 
 static hc_status run_on_host(const hc_kernel *k) {

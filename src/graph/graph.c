@@ -1,12 +1,13 @@
 #include "graph/graph.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "graph/fold.h"
 #include "graph/lower/composite.h"
 #include "ops/define.h"
 
-enum { MAX_PORTS = 1 << 16, MAX_FUSED_NAMES = 32 };
+enum { MAX_FUSED_NAMES = 32, LONGEST_FUSED_NAME = 2048 };
 
 static void destroy_graph(void *self) {
     hc_graph *graph = self;
@@ -27,6 +28,7 @@ char *hc_graph_copy_text(hc_graph *graph, const char *text) {
 hc_status hc_graph_create(const char *name, hc_graph **result) {
     hc_graph *graph = hc_object_create(sizeof *graph, destroy_graph);
     if (!graph) return HC_NO_MEMORY;
+    graph->allowance = (hc_allowance){&graph->allowance, .source_size = INFINITY};
     graph->soc = "";
     graph->name = hc_graph_copy_text(graph, name);
     if (!graph->name) {
@@ -40,11 +42,23 @@ hc_status hc_graph_create(const char *name, hc_graph **result) {
 hc_status hc_graph_create_like(hc_graph *model, hc_graph **result) {
     hc_graph *graph;
     HC_TRY(hc_graph_create(model->name, &graph));
+    graph->allowance.source_size = model->allowance.payer->source_size;
+    graph->allowance.folding = model->allowance.payer->folding;
     graph->soc = model->soc;
     graph->multi_stream = model->multi_stream;
     graph->allows_bfloat16 = model->allows_bfloat16;
     graph->disabled = model->disabled;
     return hc_graph_finish(hc_graph_keep(graph, model), graph, result);
+}
+
+hc_status hc_graph_create_body(hc_graph *outer, hc_graph **body) {
+    HC_TRY(hc_graph_create("", body));
+    (*body)->name = outer->name;
+    (*body)->allowance.payer = outer->allowance.payer;
+    (*body)->disabled = outer->disabled;
+    hc_status status = hc_graph_keep(outer, *body);
+    hc_release(*body);
+    return status;
 }
 
 hc_status hc_graph_finish(hc_status status, hc_graph *graph, hc_graph **result) {
@@ -68,6 +82,7 @@ hc_value **hc_graph_value_list(hc_graph *graph, size_t count) {
 static hc_status add_value(hc_graph *graph, const char *name, hc_tensor tensor, hc_value **result) {
     HC_REQUIRE(graph->values.count < HC_MAX_VALUES, HC_INVALID, "the graph has more than %d values",
                HC_MAX_VALUES);
+    HC_TRY(hc_graph_afford(graph, 0));
     hc_value *value = hc_arena_alloc(&graph->arena, 1, sizeof *value);
     if (!value) return HC_NO_MEMORY;
     *value = (hc_value){graph->values.count, hc_graph_copy_text(graph, name), tensor};
@@ -104,8 +119,8 @@ hc_status hc_graph_add_open_input(hc_graph *graph, hc_port port, hc_value **valu
 
 static hc_status set_port(hc_graph *graph, hc_ports *ports, const char *role, size_t index,
                           hc_port port) {
-    HC_REQUIRE(index < MAX_PORTS, HC_INVALID, "%s %zu is past the limit of %d", role, index,
-               MAX_PORTS);
+    HC_REQUIRE(index < HC_MAX_PORTS, HC_INVALID, "%s %zu is past the limit of %d", role, index,
+               HC_MAX_PORTS);
     HC_REQUIRE(index >= ports->count || !ports->items[index].value, HC_INVALID,
                "%s %zu is set already", role, index);
     port.name = hc_graph_copy_text(graph, port.name);
@@ -195,7 +210,8 @@ static hc_status append_node(hc_graph *graph, const hc_node_spec *spec, hc_value
 
 static hc_status add_inferred(hc_graph *graph, const hc_node_spec *spec, hc_kernel *kernel,
                               hc_value **outputs) {
-    bool folds = hc_graph_optimizes(graph, HC_OPTIMIZE_FOLDING) && hc_fold_is_wanted(kernel);
+    bool folds = hc_graph_optimizes(graph, HC_OPTIMIZE_FOLDING) && hc_fold_is_wanted(kernel) &&
+                 hc_allowance_folds(&graph->allowance, hc_fold_cost(kernel));
     if (folds) HC_TRY(hc_fold(kernel, &graph->arena));
     for (int i = 0; i < spec->output_count; i++) {
         const hc_tensor *t = hc_kernel_output(kernel, i);
@@ -254,6 +270,13 @@ static bool is_unused(const hc_node *node) {
     return !node->dead;
 }
 
+/* A long chain that fuses keeps only its first names. */
+static const char *join_names(hc_graph *graph, const char *first, const char *second) {
+    bool fits = strnlen(first, LONGEST_FUSED_NAME) + strnlen(second, LONGEST_FUSED_NAME) <
+                LONGEST_FUSED_NAME;
+    return fits ? hc_arena_printf(&graph->arena, "%s+%s", first, second) : first;
+}
+
 /* Lets go of a node's inputs. Nodes that only it needed die, and their names go before its own. */
 static hc_status absorb_inputs(hc_graph *graph, const hc_node *node, const char **name) {
     const hc_node *queue[MAX_FUSED_NAMES] = {node};
@@ -266,7 +289,7 @@ static hc_status absorb_inputs(hc_graph *graph, const hc_node *node, const char 
                 continue;
             input->producer->dead = true;
             queue[count++] = input->producer;
-            *name = hc_arena_printf(&graph->arena, "%s+%s", input->producer->name, *name);
+            *name = join_names(graph, input->producer->name, *name);
             if (!*name) return HC_NO_MEMORY;
         }
     }

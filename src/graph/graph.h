@@ -6,15 +6,11 @@
 #pragma once
 
 #include "base/alloc.h"
+#include "graph/allowance.h"
 #include "graph/shapes.h"
 #include "ops/op.h"
 
-enum {
-    HC_MAX_NODE_PORTS = 1 << 16,
-    HC_MAX_BODIES = 2,
-    HC_MAX_NESTING = 32,
-    HC_MAX_VALUES = 1 << 22
-};
+enum { HC_MAX_BODIES = 2 };
 
 typedef struct hc_node hc_node;
 typedef struct hc_graph hc_graph;
@@ -76,6 +72,7 @@ typedef enum hc_guess { HC_NO_GUESS, HC_GUESS_LEAST, HC_GUESS_MOST } hc_guess;
 struct hc_graph {
     hc_object object;
     hc_arena arena;
+    hc_allowance allowance;
     const char *name;
     const char *soc; /* that it was converted for */
     bool multi_stream, allows_bfloat16;
@@ -102,6 +99,8 @@ typedef struct hc_node_spec {
 hc_status hc_graph_create(const char *name, hc_graph **graph);
 /* An empty graph with the name and settings of another, which it keeps. */
 hc_status hc_graph_create_like(hc_graph *model, hc_graph **graph);
+/* An empty graph for a node of `outer`, which keeps it and pays for it. */
+hc_status hc_graph_create_body(hc_graph *outer, hc_graph **body);
 /* Ends a function that builds a graph: hands it over, or after a failure releases it. */
 hc_status hc_graph_finish(hc_status status, hc_graph *graph, hc_graph **result);
 /* Adds a reference to an object for the graph's lifetime. */
@@ -138,6 +137,11 @@ hc_node *hc_graph_first_open(const hc_graph *graph);
 
 static inline bool hc_graph_optimizes(const hc_graph *graph, hc_optimization which) {
     return !(graph->disabled >> which & 1);
+}
+
+/* Checks that its allowance covers what it has taken, and `more` bytes. */
+static inline hc_status hc_graph_afford(hc_graph *graph, size_t more) {
+    return hc_allowance_check(&graph->allowance, &graph->arena, more);
 }
 
 static inline bool hc_is_constant(const hc_value *value) {

@@ -4,6 +4,8 @@
 
 #include "graph/copy.h"
 
+enum { HC_IS_ROUNDED = 1, HC_IS_FROM_SHAPES }; /* marks */
+
 /* hc_copier_node with that rounding, for a graph that is open. `marks` has a zeroed byte for each
  * of the original's values. */
 hc_status hc_copier_node_rounded(hc_copier *c, const hc_node *node, uint8_t *marks);

@@ -2,6 +2,44 @@
 
 #include <string.h>
 
+#include "base/limits.h"
+
+/* What protobuf-c allocates for a field, besides any message or bytes that it holds. */
+enum { FIELD_COST = 64 };
+enum { VARINT, EIGHT_BYTES, DELIMITED, FOUR_BYTES = 5 };
+
+static uint64_t read_varint(const uint8_t **next, const uint8_t *end) {
+    uint64_t value = 0;
+    for (int shift = 0; *next < end && shift < 64; shift += 7) {
+        value |= (uint64_t)(**next & 0x7F) << shift;
+        if (*(*next)++ < 0x80) break;
+    }
+    return value;
+}
+
+/* An empty message is two bytes in a file, and can be a hundred times that in memory. Damage is
+ * left for protobuf-c to find. */
+static size_t structure_size(const ProtobufCMessageDescriptor *type, const uint8_t *next,
+                             const uint8_t *end) {
+    size_t size = type->sizeof_message;
+    for (; next < end && size <= HC_MAX_PARSED; size += FIELD_COST) {
+        uint64_t key = read_varint(&next, end), form = key & 7;
+        if (form == VARINT) {
+            read_varint(&next, end);
+            continue;
+        }
+        uint64_t length = form == DELIMITED ? read_varint(&next, end) : form == FOUR_BYTES ? 4 : 8;
+        if (length > (size_t)(end - next) || (form > DELIMITED && form != FOUR_BYTES) || key < 8)
+            break;
+        const ProtobufCFieldDescriptor *field =
+            protobuf_c_message_descriptor_get_field(type, (unsigned)(key >> 3));
+        if (field && field->type == PROTOBUF_C_TYPE_MESSAGE)
+            size += structure_size(field->descriptor, next, next + length);
+        next += length;
+    }
+    return size;
+}
+
 typedef struct source {
     hc_arena *arena;
     bool exhausted;
@@ -21,6 +59,9 @@ static void leave_to_arena(void *context, void *memory) {
 
 hc_status hc_proto_unpack(const ProtobufCMessageDescriptor *type, const void *data, size_t size,
                           hc_arena *arena, void *message) {
+    HC_REQUIRE(!size || structure_size(type, data, (const uint8_t *)data + size) <= HC_MAX_PARSED,
+               HC_INVALID, "it has so many parts that they would take more than %d MiB",
+               HC_MAX_PARSED >> 20);
     source s = {arena, false};
     ProtobufCAllocator allocator = {allocate, leave_to_arena, &s};
     void *unpacked = protobuf_c_message_unpack(type, &allocator, size, data);

@@ -114,9 +114,9 @@ static hc_status survey_ranges(survey *s, hc_shape_range *outputs) {
             s->options,
             "the shapes will first be checked at run time, since those tried did not fit: %s",
             hc_message());
+    bool varied = passed && has_varied_all(s);
     for (size_t i = 0; i < s->graph->outputs.count; i++)
-        outputs[i] = conclude(&s->findings[i], &s->graph->outputs.items[i].range, bounded,
-                              passed && has_varied_all(s));
+        outputs[i] = conclude(&s->findings[i], &s->graph->outputs.items[i].range, bounded, varied);
     return HC_OK;
 }
 

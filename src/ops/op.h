@@ -73,6 +73,8 @@ struct hc_kernel {
     /* From infer: the output's suggested strides, this far into the first input, are the result. */
     bool is_view;
     int64_t view_offset;
+    /* From infer: about how many steps a run takes, if that can far exceed the operands' sizes. */
+    double steps;
     /* From plan: an input that is best given as the first output's memory, or -1. */
     int overwrites;
 };

@@ -4,9 +4,6 @@
 #include "ops/dtype.h"
 #include "runtime/task.h"
 
-/* No tensor has more elements, so sizes and offsets never overflow. */
-#define HC_MAX_ELEMENTS (INT64_C(1) << 44)
-
 typedef struct hc_tensor {
     hc_dtype dtype; /* ACL_DT_UNDEFINED for an optional operand that is absent */
     int rank;

@@ -4,10 +4,9 @@
 
 #include <bsd/sys/queue.h>
 
+#include "base/limits.h"
 #include "memory/registry.h"
 #include "runtime/thread.h"
-
-enum { HC_MAX_RANK = 8 };
 
 /* What a task's run returns when it has arranged to be woken, and is to be called again then. */
 enum { HC_PARKED = -1 };

@@ -131,6 +131,8 @@ def test_how_a_file_is_typed_changes_nothing(tmp_path):
     [
         ("mean_chn_0", "mean_chn0", 'line 12: "mean_chn0" is not an AIPP setting'),
         ("116.5", "116,5", 'line 13: min_chn_1 is "116,5"'),
+        ("size_w: 8", "size_w: 8.5", 'crop_size_w is "8.5", and must be a whole number'),
+        ("}", '} "" more', "a quotation is empty"),
         ("crop: true", "crop true", 'line 6: expected ":"'),
         ("crop: true", "crop: true crop: false", "crop has two values"),
         ("crop: true", "", "it gives a height of 10, and the model takes 6"),

@@ -2,8 +2,6 @@
 
 #include "memory/heap.h"
 
-#define BAD_BUFFER ACL_ERROR_GE_PARAM_INVALID
-
 hc_results *hc_results_create(size_t count) {
     hc_results *results = hc_object_create(sizeof *results + count * sizeof(hc_result), hc_free);
     for (; results && results->count < count; results->count++)
@@ -30,12 +28,13 @@ hc_status hc_result_place(hc_result *result, int device, hc_area area, hc_access
 hc_status hc_area_open(hc_area area, const hc_tensor *t, hc_access_mode mode, hc_access *access) {
     size_t size = hc_dense_bytes(t);
     hc_access_set_bytes(access, mode, size);
-    HC_REQUIRE(area.size >= size, BAD_BUFFER, "its buffer has %zu bytes, and %s %s needs %zu",
+    HC_REQUIRE(area.size >= size, HC_BAD_BUFFER, "its buffer has %zu bytes, and %s %s needs %zu",
                area.size, hc_dtype_name(t->dtype), HC_SHAPE(t), size);
-    HC_REQUIRE((uintptr_t)area.address % hc_dtype_size(t->dtype) == 0, BAD_BUFFER,
+    HC_REQUIRE((uintptr_t)area.address % hc_dtype_size(t->dtype) == 0, HC_BAD_BUFFER,
                "%p is not aligned for %s", area.address, hc_dtype_name(t->dtype));
-    return !size || hc_place_open_device(area.address, size, &access->place) == HC_OK ? HC_OK
-                                                                                      : BAD_BUFFER;
+    return !size || hc_place_open_device(area.address, size, &access->place) == HC_OK
+               ? HC_OK
+               : HC_BAD_BUFFER;
 }
 
 hc_status hc_port_fail(hc_status status, const hc_signature *signature, hc_side side,
@@ -48,7 +47,7 @@ hc_status hc_port_fail(hc_status status, const hc_signature *signature, hc_side 
 hc_status hc_binding_shape(const hc_binding *binding, const hc_port *port, hc_tensor *shape) {
     const hc_tensor *given = &binding->shape;
     if (!hc_present(given)) {
-        HC_REQUIRE(hc_range_is_fixed(&port->range), BAD_BUFFER,
+        HC_REQUIRE(hc_range_is_fixed(&port->range), HC_BAD_BUFFER,
                    "its shape, %s, varies; set it with aclmdlSetDatasetTensorDesc",
                    HC_RANGE(&port->range));
         *shape = hc_range_largest(&port->range, port->dtype);

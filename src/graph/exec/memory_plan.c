@@ -1,57 +1,84 @@
 /* The static memory plan: a best-fit allocator, run once over the steps. */
-#include <string.h>
-
 #include "graph/exec/plan.h"
 
 #define LARGEST_WORK_AREA ((size_t)1 << 48)
 
-typedef HC_VECTOR(hc_buffer *) live_list; /* by offset */
+/* A buffer that is live, and the free space below it. */
+typedef struct block {
+    size_t start, end, gap;
+    struct block *dies_with; /* the next whose last step is the same */
+    TAILQ_ENTRY(block) neighbours;
+    RB_ENTRY(block) link; /* while it has a gap */
+} block;
 
-static size_t end_of(const hc_buffer *buffer) {
-    return buffer->offset + hc_round_up(buffer->size, HC_BUFFER_ALIGNMENT);
+static int by_gap(const block *a, const block *b) {
+    if (a->gap != b->gap) return a->gap < b->gap ? -1 : 1;
+    return a->start < b->start ? -1 : a->start > b->start;
 }
 
-static void retire_before(live_list *live, size_t step) {
-    size_t kept = 0;
-    for (size_t i = 0; i < live->count; i++)
-        if (live->items[i]->last_step >= step) live->items[kept++] = live->items[i];
-    live->count = kept;
+RB_HEAD(gaps, block);
+RB_GENERATE_INTERNAL(gaps, block, link, by_gap, __attribute__((unused)) static)
+
+typedef struct area {
+    TAILQ_HEAD(blocks, block) live; /* by offset */
+    struct gaps gaps;
+    block **dying; /* by step */
+    size_t step;
+} area;
+
+static void set_gap(area *a, block *b, size_t gap) {
+    if (b->gap) RB_REMOVE(gaps, &a->gaps, b);
+    b->gap = gap;
+    if (gap) RB_INSERT(gaps, &a->gaps, b);
 }
 
-static hc_status place(live_list *live, hc_buffer *buffer) {
-    size_t position = live->count, best_gap = SIZE_MAX, start = 0;
-    for (size_t i = 0; i < live->count; start = end_of(live->items[i++])) {
-        size_t gap = live->items[i]->offset - start;
-        if (gap < buffer->size || gap >= best_gap) continue;
-        best_gap = gap;
-        position = i;
+static void retire_before(area *a, size_t step) {
+    for (; a->step < step; a->step++) {
+        for (block *b = a->dying[a->step]; b; b = b->dies_with) {
+            block *above = TAILQ_NEXT(b, neighbours);
+            if (above) set_gap(a, above, above->start - b->start + b->gap);
+            set_gap(a, b, 0);
+            TAILQ_REMOVE(&a->live, b, neighbours);
+        }
     }
-    buffer->offset = position ? end_of(live->items[position - 1]) : 0;
+}
 
-    HC_TRY(HC_RESERVE(live, live->count + 1));
-    memmove(live->items + position + 1, live->items + position,
-            (live->count++ - position) * sizeof(hc_buffer *));
-    live->items[position] = buffer;
+static size_t place(area *a, block *b, size_t size, size_t last_step) {
+    block *above = RB_NFIND(gaps, &a->gaps, &(block){.gap = size});
+    const block *top = TAILQ_LAST(&a->live, blocks);
+    b->start = above ? above->start - above->gap : top ? top->end : 0;
+    b->end = b->start + size;
+    if (above) {
+        set_gap(a, above, above->gap - size);
+        TAILQ_INSERT_BEFORE(above, b, neighbours);
+    } else {
+        TAILQ_INSERT_TAIL(&a->live, b, neighbours);
+    }
+    b->dies_with = a->dying[last_step];
+    a->dying[last_step] = b;
+    return b->start;
+}
+
+static hc_status place_all(hc_plan *plan, area *a, block *blocks, bool shares) {
+    for (size_t i = 0; i < plan->buffers.count; i++) { /* in order of first use */
+        hc_buffer *buffer = &plan->buffers.items[i];
+        if (buffer->slot != HC_SLOT_WORK || !buffer->size) continue;
+        size_t size = hc_round_up(buffer->size, HC_BUFFER_ALIGNMENT);
+        if (shares) retire_before(a, buffer->first_step);
+        buffer->offset = place(a, &blocks[i], size, buffer->last_step);
+        HC_REQUIRE(buffer->offset < LARGEST_WORK_AREA, HC_INVALID,
+                   "the model needs more memory than any device has");
+        plan->work_size = HC_MAX(plan->work_size, blocks[i].end);
+    }
     return HC_OK;
 }
 
 hc_status hc_plan_place_buffers(hc_plan *plan, bool shares) {
-    live_list live = {0};
-    hc_status status = HC_OK;
-    for (size_t i = 0; i < plan->buffers.count && status == HC_OK;
-         i++) { /* in order of first use */
-        hc_buffer *buffer = &plan->buffers.items[i];
-        if (buffer->slot != HC_SLOT_WORK) continue;
-        if (shares) {
-            retire_before(&live, buffer->first_step);
-            status = place(&live, buffer);
-        } else {
-            buffer->offset = plan->work_size;
-        }
-        if (buffer->offset >= LARGEST_WORK_AREA)
-            status = hc_fail(HC_INVALID, "the model needs more memory than any device has");
-        plan->work_size = HC_MAX(plan->work_size, end_of(buffer));
-    }
-    hc_free(live.items);
+    area a = {TAILQ_HEAD_INITIALIZER(a.live),
+              .dying = hc_alloc_array(plan->steps.count, sizeof(block *))};
+    block *blocks = hc_alloc_array(plan->buffers.count, sizeof *blocks);
+    hc_status status = a.dying && blocks ? place_all(plan, &a, blocks, shares) : HC_NO_MEMORY;
+    hc_free(blocks);
+    hc_free(a.dying);
     return status;
 }

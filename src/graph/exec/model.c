@@ -6,8 +6,6 @@
 #include "runtime/capture.h"
 #include "runtime/stream.h"
 
-#define BAD_BUFFER ACL_ERROR_GE_PARAM_INVALID
-
 static void destroy_model(void *self) {
     hc_model *model = self;
     for (int lane = 0; lane < HC_MAX_LANES; lane++) {
@@ -35,14 +33,14 @@ static size_t area_size(size_t needed) {
 static hc_status open_area(const hc_model *model, const char *role, hc_area given, size_t needed,
                            hc_place *place) {
     if (!given.address) return hc_heap_alloc_place(model->device, needed, place);
-    HC_REQUIRE(given.size >= area_size(needed), BAD_BUFFER,
+    HC_REQUIRE(given.size >= area_size(needed), HC_BAD_BUFFER,
                "the %s area has %zu bytes, and the model needs %zu", role, given.size,
                area_size(needed));
-    HC_REQUIRE((uintptr_t)given.address % sizeof(double) == 0, BAD_BUFFER,
+    HC_REQUIRE((uintptr_t)given.address % sizeof(double) == 0, HC_BAD_BUFFER,
                "the %s area, %p, is not aligned", role, given.address);
     return hc_place_open_device(given.address, needed, place) == HC_OK
                ? HC_OK
-               : hc_fail_within(BAD_BUFFER, "the %s area", role);
+               : hc_fail_within(HC_BAD_BUFFER, "the %s area", role);
 }
 
 static bool is_open(const hc_graph *graph) {

@@ -88,12 +88,12 @@ static hc_status read_request(execution *e) {
 
 /* Its size is not known yet, so the launch declares the whole buffer. */
 static hc_status open_whole(const execution *e, hc_area area, hc_dtype dtype, hc_access *access) {
-    HC_REQUIRE(area.address || area.size || !e->request->stream, ACL_ERROR_GE_PARAM_INVALID,
+    HC_REQUIRE(area.address || area.size || !e->request->stream, HC_BAD_BUFFER,
                "it needs a buffer, since its size will not be known until the stream gets to it");
     hc_tensor whole = hc_dense(
         dtype, 1, &(int64_t){(int64_t)HC_MIN(area.size / hc_dtype_size(dtype), HC_MAX_ELEMENTS)});
-    HC_REQUIRE(!area.address || whole.dims[0], ACL_ERROR_GE_PARAM_INVALID,
-               "its buffer has %zu bytes", area.size);
+    HC_REQUIRE(!area.address || whole.dims[0], HC_BAD_BUFFER, "its buffer has %zu bytes",
+               area.size);
     return hc_area_open(area, &whole, HC_WRITE, access);
 }
 

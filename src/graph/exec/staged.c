@@ -14,35 +14,7 @@ typedef struct staged_task {
     hc_tensor inputs[];
 } staged_task;
 
-void hc_live_clear(hc_live_list *list) {
-    for (size_t i = 0; i < list->places.count; i++) hc_place_close(&list->places.items[i]);
-    hc_free(list->tensors.items);
-    hc_free(list->places.items);
-    *list = (hc_live_list){0};
-}
-
 // NOLINTBEGIN(clang-analyzer-core.NullDereference): it cannot see that a list has a stage's values
-static hc_status append(hc_live_list *list, hc_tensor tensor, hc_place place) {
-    tensor.data = hc_place_data(place);
-    HC_TRY(HC_PUSH(&list->tensors, tensor));
-    return HC_PUSH(&list->places, hc_place_copy(place, 0));
-}
-
-hc_status hc_live_copy(hc_live_list *list, const hc_live_list *from, size_t first, size_t count) {
-    for (size_t i = first; i < first + count; i++)
-        HC_TRY(append(list, from->tensors.items[i], from->places.items[i]));
-    return HC_OK;
-}
-
-hc_status hc_live_allocate(const hc_runner *r, hc_live_list *list, hc_tensor tensor) {
-    hc_place place;
-    HC_TRY(hc_shape_check((size_t)tensor.rank, tensor.dims));
-    HC_TRY(hc_heap_alloc_place(r->run->device, hc_dense_bytes(&tensor), &place));
-    hc_status status = append(list, tensor, place);
-    hc_place_close(&place);
-    return status;
-}
-
 /* One of the model's own outputs, in the caller's buffer if there is one. */
 static hc_status append_delivered(const hc_runner *r, hc_live_list *list, hc_tensor tensor,
                                   size_t index) {
@@ -52,13 +24,13 @@ static hc_status append_delivered(const hc_runner *r, hc_live_list *list, hc_ten
     hc_access fresh = {0};
     result->tensor = tensor;
     if (given->place.allocation) {
-        HC_REQUIRE(hc_dense_bytes(&tensor) <= given->element_size, ACL_ERROR_GE_PARAM_INVALID,
+        HC_REQUIRE(hc_dense_bytes(&tensor) <= given->element_size, HC_BAD_BUFFER,
                    "its buffer has %zu bytes, and %s %s needs %zu", given->element_size,
                    hc_dtype_name(tensor.dtype), HC_SHAPE(&tensor), hc_dense_bytes(&tensor));
-        return append(list, tensor, given->place);
+        return hc_live_append(list, tensor, given->place);
     }
     hc_status status = hc_result_place(result, r->run->device, (hc_area){0}, &fresh);
-    if (status == HC_OK) status = append(list, tensor, fresh.place);
+    if (status == HC_OK) status = hc_live_append(list, tensor, fresh.place);
     hc_place_close(&fresh.place);
     return status;
 }
@@ -116,7 +88,7 @@ static hc_status run_staged(hc_task *task, hc_run *run) {
     hc_live_list values = {0};
     hc_status status = HC_OK;
     for (size_t i = 0; i < self->graph->inputs.count && status == HC_OK; i++)
-        status = append(&values, self->inputs[i], task->accesses[i].place);
+        status = hc_live_append(&values, self->inputs[i], task->accesses[i].place);
     if (status == HC_OK)
         status = hc_run_graph(&(hc_runner){task, run, self->stages}, self->graph, &values, true);
     hc_live_clear(&values);

@@ -16,7 +16,8 @@ typedef struct hc_live_list {
 } hc_live_list;
 
 void hc_live_clear(hc_live_list *list);
-/* Both append. */
+hc_status hc_live_append(hc_live_list *list, hc_tensor tensor, hc_place place);
+/* These append too. */
 hc_status hc_live_copy(hc_live_list *list, const hc_live_list *from, size_t first, size_t count);
 hc_status hc_live_allocate(const hc_runner *r, hc_live_list *list, hc_tensor tensor);
 

@@ -38,7 +38,7 @@ static bool is_16_bit_float(const hc_value *value) {
 hc_status hc_composite_lower(hc_graph *graph, const hc_node_spec *spec, hc_value **outputs) {
     const hc_op *op = spec->op;
     const hc_composite *composite = hc_as_composite(op);
-    int inputs = op->max_inputs >= HC_MAX_NODE_PORTS ? spec->input_count : op->max_inputs;
+    int inputs = op->max_inputs >= HC_MAX_PORTS ? spec->input_count : op->max_inputs;
     int results = op->max_outputs == HC_ANY_COUNT ? spec->output_count : HC_MAX(op->max_outputs, 1);
     hc_lowering l = {graph, spec, spec->attrs, op->variant,
                      hc_graph_value_list(graph, (size_t)inputs + (size_t)results)};

@@ -64,11 +64,10 @@ static hc_status refuse(hc_lowering *l) {
 }
 
 const hc_composite hc_control_composites[] = {
-    {{"Loop", 0, HC_MAX_NODE_PORTS, HC_ANY_COUNT, .attributes = "carried:i"},
+    {{"Loop", 0, HC_MAX_PORTS, HC_ANY_COUNT, .attributes = "carried:i"},
      guess_loop,
      .body_count = 1},
-    {{"Unknown", 0, HC_MAX_NODE_PORTS, HC_ANY_COUNT, .attributes = "type:s axis:i keepdims:i"},
-     refuse},
+    {{"Unknown", 0, HC_MAX_PORTS, HC_ANY_COUNT, .attributes = "type:s axis:i keepdims:i"}, refuse},
     {{"If", 1, HC_ANY_COUNT, HC_ANY_COUNT, .shape_inputs = 1}, branch, .body_count = 2},
     {{0}},
 };

@@ -4,9 +4,6 @@
 
 #include "ops/transfer.h"
 
-/* Far above any real model's, and small enough that a wild shape is refused before it is filled. */
-enum { LARGEST_TABLE = 1 << 28 };
-
 /* Nothing writes to it, since nothing is added after a failure. */
 static hc_value stand_in = {.name = "", .tensor = {ACL_FLOAT, 1, {1, 1, 1, 1, 1, 1, 1, 1}}};
 
@@ -31,8 +28,8 @@ hc_status hc_emit_table(hc_lowering *l, hc_dtype dtype, int rank, const int64_t 
     HC_TRY(l->status);
     HC_TRY(hc_graph_add_value(l->graph, l->spec->name, dtype, (size_t)rank, dims, NULL, value));
     hc_tensor *t = &(*value)->tensor;
-    HC_CHECK(hc_dense_bytes(t) <= LARGEST_TABLE, "it needs a table of %s, which is too large",
-             HC_SHAPE(t));
+    if (hc_graph_afford(l->graph, hc_dense_bytes(t)) != HC_OK)
+        return hc_fail_within(HC_INVALID, "its table of %s is too large", HC_SHAPE(t));
     t->data = hc_arena_alloc(&l->graph->arena, hc_dense_bytes(t), 1);
     memcpy(data, &t->data, sizeof t->data);
     return t->data ? HC_OK : HC_NO_MEMORY;

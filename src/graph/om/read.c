@@ -46,6 +46,7 @@ static hc_status parse(hc_om *om) {
     hc_status status = hc_proto_unpack(&hc__om__index__descriptor, om->bytes->data + sizeof header,
                                        header.index_size, &om->arena, &om->index);
     if (status == HC_NO_MEMORY) return status;
+    if (status == HC_INVALID) return BAD_FILE;
     HC_REQUIRE(status == HC_OK && om->index->n_models > 0, BAD_FILE,
                "it is damaged: its index cannot be parsed");
     om->model_count = om->index->n_models;
@@ -93,7 +94,7 @@ typedef struct reader {
     int depth;
 } reader;
 
-static hc_status read_graph(hc_om *om, const Hc__Om__Model *model, int depth, hc_graph **result);
+static hc_status read_graph(reader r, const Hc__Om__Model *model);
 
 static hc_dtype dtype_of(const Hc__Om__Tensor *tensor) {
     return tensor->dtype >= 0 && tensor->dtype < HC_DTYPE_LIMIT &&
@@ -163,14 +164,12 @@ static hc_attr read_attribute(const Hc__Om__Attribute *a) {
 /* The reader's graph keeps the body. */
 static hc_status read_body(reader *r, ProtobufCBinaryData bytes, hc_graph **body) {
     Hc__Om__Model *model;
-    HC_REQUIRE(r->depth < HC_MAX_NESTING, HC_INVALID, "its graphs are nested too deep");
-    hc_status status = hc_proto_unpack(&hc__om__model__descriptor, bytes.data, bytes.len,
-                                       &r->graph->arena, &model);
-    HC_TRY(status == ACL_ERROR_PARSE_FILE ? HC_INVALID : status);
-    HC_TRY(read_graph(r->om, model, r->depth + 1, body));
-    status = hc_graph_keep(r->graph, *body);
-    hc_release(*body);
-    return status;
+    HC_REQUIRE(r->depth < HC_MAX_NESTING, HC_INVALID, "graphs are nested more than %d deep",
+               HC_MAX_NESTING);
+    HC_TRY(hc_graph_create_body(r->graph, body));
+    HC_TRY(hc_proto_unpack(&hc__om__model__descriptor, bytes.data, bytes.len, &(*body)->arena,
+                           &model));
+    return read_graph((reader){r->om, *body, .depth = r->depth + 1}, model);
 }
 
 static hc_status add_node(reader *r, const Hc__Om__Node *node) {
@@ -178,9 +177,9 @@ static hc_status add_node(reader *r, const Hc__Om__Node *node) {
     const hc_op *op = node->composite ? (const hc_op *)hc_composite_find(name) : hc_op_find(name);
     HC_REQUIRE(op && op != &hc_unknown->op, HC_INVALID, "this hostcann has no operator \"%s\"",
                name);
-    HC_REQUIRE(node->n_inputs + node->output_count <= HC_MAX_NODE_PORTS &&
-                   node->n_bodies <= HC_MAX_BODIES,
-               HC_INVALID, "a node has too many operands");
+    HC_REQUIRE(HC_MAX(node->n_inputs, node->output_count) <= HC_MAX_PORTS &&
+                   node->n_attributes <= HC_MAX_ATTRIBUTES && node->n_bodies <= HC_MAX_BODIES,
+               HC_INVALID, "a node has too many operands or attributes");
     hc_value **values = hc_graph_value_list(r->graph, node->n_inputs + node->output_count);
     hc_attr *attrs = hc_arena_alloc(&r->graph->arena, node->n_attributes, sizeof *attrs);
     if (!values || !attrs) return HC_NO_MEMORY;
@@ -247,16 +246,18 @@ static hc_status fill_graph(reader *r, const Hc__Om__Model *model) {
     return hc_graph_check_ports(r->graph);
 }
 
-static hc_status read_graph(hc_om *om, const Hc__Om__Model *model, int depth, hc_graph **result) {
-    reader r = {om, .depth = depth};
-    HC_TRY(hc_graph_create(hc_proto_text(model->name), &r.graph));
+static hc_status read_graph(reader r, const Hc__Om__Model *model) {
     hc_status status = fill_graph(&r, model);
     hc_free(r.values.items);
-    return hc_graph_finish(status, r.graph, result);
+    return status;
 }
 
-hc_status hc_om_read_graph(hc_om *om, size_t index, hc_graph **graph) {
-    hc_status status = read_graph(om, om->index->models[index], 0, graph);
+hc_status hc_om_read_graph(hc_om *om, size_t index, hc_graph **result) {
+    const Hc__Om__Model *model = om->index->models[index];
+    hc_graph *graph;
+    HC_TRY(hc_graph_create(hc_proto_text(model->name), &graph));
+    graph->allowance.source_size = (double)om->bytes->size;
+    hc_status status = hc_graph_finish(read_graph((reader){om, graph}, model), graph, result);
     if (status == HC_OK) return HC_OK;
     return hc_fail_within(status == HC_NO_MEMORY ? status : ACL_ERROR_GE_LOAD_MODEL,
                           "the model is not valid");

@@ -5,16 +5,26 @@
 #include "graph/om/om.h"
 #include "om.pb-c.h"
 
-enum { WEIGHTS_ALIGNMENT = 4096, SHARED_SIZE = 1 << 16 };
+enum { WEIGHTS_ALIGNMENT = 4096 };
 
 typedef struct stored_constant {
-    const hc_tensor *tensor;
-    size_t offset;
+    const void *data;
+    size_t size, offset;
+    RB_ENTRY(stored_constant) link;
 } stored_constant;
+
+static int by_extent(const stored_constant *a, const stored_constant *b) {
+    if (a->data != b->data) return (uintptr_t)a->data < (uintptr_t)b->data ? -1 : 1;
+    return a->size < b->size ? -1 : a->size > b->size;
+}
+
+RB_HEAD(stored_constants, stored_constant);
+RB_GENERATE_INTERNAL(stored_constants, stored_constant, link, by_extent,
+                     __attribute__((unused)) static)
 
 typedef struct writer {
     hc_arena arena;
-    HC_VECTOR(stored_constant) constants;
+    struct stored_constants constants;
     size_t weights_size;
     uint32_t *numbers; /* of the current graph's values in the file, by index */
     uint32_t last_number;
@@ -54,15 +64,16 @@ static void describe_range(hc_shape_range *range, Hc__Om__Tensor *tensor) {
 
 /* Subgraphs share their weights, and so do views of one tensor. */
 static hc_status store_constant(writer *w, const hc_tensor *t, uint64_t *offset) {
-    size_t size = hc_dense_bytes(t);
-    for (size_t i = size < SHARED_SIZE ? 0 : w->constants.count; i-- > 0;) {
-        const stored_constant *other = &w->constants.items[i];
-        *offset = other->offset;
-        if (other->tensor->data == t->data && hc_dense_bytes(other->tensor) >= size) return HC_OK;
+    stored_constant wanted = {t->data, hc_dense_bytes(t), w->weights_size};
+    stored_constant *stored = RB_NFIND(stored_constants, &w->constants, &wanted);
+    if (!stored || stored->data != t->data) {
+        stored = hc_arena_copy(&w->arena, &wanted, sizeof wanted);
+        if (!stored) return HC_NO_MEMORY;
+        RB_INSERT(stored_constants, &w->constants, stored);
+        w->weights_size += hc_round_up(stored->size, HC_OM_TENSOR_ALIGNMENT);
     }
-    *offset = w->weights_size;
-    w->weights_size += hc_round_up(size, HC_OM_TENSOR_ALIGNMENT);
-    return HC_PUSH(&w->constants, (stored_constant){t, *offset});
+    *offset = stored->offset;
+    return HC_OK;
 }
 
 static hc_status describe_constants(writer *w, const hc_graph *graph, Hc__Om__Model *model) {
@@ -208,11 +219,9 @@ static hc_status assemble(writer *w, hc_graph *const *graphs, size_t count, bool
     image->size = header.file_size;
     memcpy(image->data, &header, sizeof header);
     hc__om__index__pack(&index, image->data + sizeof header);
-    for (size_t i = 0; i < w->constants.count; i++) {
-        stored_constant c = w->constants.items[i];
-        memcpy(image->data + header.weights_offset + c.offset, c.tensor->data,
-               hc_dense_bytes(c.tensor));
-    }
+    stored_constant *c;
+    RB_FOREACH (c, stored_constants, &w->constants)
+        memcpy(image->data + header.weights_offset + c->offset, c->data, c->size);
     header.checksum = hc_om_checksum(&(hc_bytes){.data = image->data, .size = image->size});
     memcpy(image->data, &header, sizeof header);
     *result = image;
@@ -222,7 +231,6 @@ static hc_status assemble(writer *w, hc_graph *const *graphs, size_t count, bool
 hc_status hc_om_write(hc_graph *const *graphs, size_t count, bool bundle, hc_om_image **image) {
     writer w = {0};
     hc_status status = assemble(&w, graphs, count, bundle, image);
-    hc_free(w.constants.items);
     hc_arena_free(&w.arena);
     return status;
 }

@@ -23,7 +23,6 @@ static hc_status bind_inputs(hc_onnx_scope *scope, const onnx_graph *source, siz
 
 static hc_status fill_body(const hc_onnx_call *call, hc_onnx_scope *scope, const onnx_graph *source,
                            input_binder *bind) {
-    scope->graph->disabled = call->scope->graph->disabled;
     HC_TRY(hc_onnx_import_weights(scope, source));
     if (bind) HC_TRY(bind(call, scope, source));
     HC_TRY(hc_onnx_import_nodes(scope, source->node, source->n_node));
@@ -39,19 +38,17 @@ static hc_status import_body(const hc_onnx_call *call, const char *name, input_b
     const onnx_attribute *a = hc_onnx_attribute(call, name);
     onnx_graph *source;
     HC_CHECK(a && a->has_g, "it has no %s", name);
-    HC_TRY(hc_proto_unpack(&hc__onnx__graph_proto__descriptor, a->g.data, a->g.len,
-                           &outer->importer->graph->arena, &source));
-    HC_TRY(hc_graph_create(outer->graph->name, body));
-    hc_status status = hc_graph_keep(outer->graph, *body);
-    hc_release(*body);
-    HC_TRY(status);
+    HC_TRY(hc_graph_create_body(outer->graph, body));
+    HC_TRY(hc_proto_unpack(&hc__onnx__graph_proto__descriptor, a->g.data, a->g.len, &(*body)->arena,
+                           &source));
+    HC_TRY(hc_graph_afford(*body, 0));
     hc_onnx_scope scope = {outer->importer,
                            *body,
                            .outer = outer,
                            .caller = outer->caller,
                            .function = outer->function,
                            .depth = outer->depth + 1};
-    status = fill_body(call, &scope, source, bind);
+    hc_status status = fill_body(call, &scope, source, bind);
     for (size_t i = 0; i < scope.captures.count && status == HC_OK; i++)
         status = HC_PUSH(inputs, scope.captures.items[i]);
     hc_free(scope.captures.items);

@@ -1,91 +1,6 @@
-/* Walking an ONNX model: inputs, nodes, calls of its own functions, and outputs. */
-#include <string.h>
-
+/* Walking an ONNX model: inputs, nodes and outputs. */
 #include "base/log.h"
 #include "graph/onnx/importer.h"
-
-bool hc_onnx_is_standard(const char *domain) {
-    return !domain || !*domain || strcmp(domain, "ai.onnx") == 0;
-}
-
-static bool same_text(const char *a, const char *b) {
-    return strcmp(hc_proto_text(a), hc_proto_text(b)) == 0;
-}
-
-static bool same_domain(const char *a, const char *b) {
-    return hc_onnx_is_standard(a) ? hc_onnx_is_standard(b) : same_text(a, b);
-}
-
-static int64_t version_in(Hc__Onnx__OperatorSetIdProto *const *sets, size_t count,
-                          const char *domain) {
-    for (size_t i = 0; i < count; i++)
-        if (same_domain(sets[i]->domain, domain)) return sets[i]->version;
-    return 0;
-}
-
-static int64_t opset_of(const hc_onnx_scope *scope, const char *domain) {
-    const onnx_function *f = scope->function;
-    const onnx_model *model = scope->importer->model;
-    int64_t own = f ? version_in(f->opset_import, f->n_opset_import, domain) : 0;
-    return own ? own : version_in(model->opset_import, model->n_opset_import, domain);
-}
-
-const onnx_attribute *hc_onnx_attribute(const hc_onnx_call *call, const char *name) {
-    for (size_t i = 0; i < call->attribute_count; i++)
-        if (same_text(call->attributes[i].name, name)) return &call->attributes[i];
-    return NULL;
-}
-
-/* What the call gave for one of its function's attributes, or else the default, or NULL. */
-static const onnx_attribute *argument_named(const hc_onnx_scope *scope, const char *name) {
-    const onnx_attribute *given = scope->caller ? hc_onnx_attribute(scope->caller, name) : NULL;
-    for (size_t i = 0; !given && scope->function && i < scope->function->n_attribute_proto; i++)
-        if (same_text(scope->function->attribute_proto[i]->name, name))
-            given = scope->function->attribute_proto[i];
-    return given;
-}
-
-static hc_status gather_attributes(hc_onnx_call *call) {
-    call->attributes =
-        hc_arena_alloc(&call->scope->graph->arena, call->node->n_attribute, sizeof(onnx_attribute));
-    if (!call->attributes) return HC_NO_MEMORY;
-    for (size_t i = 0; i < call->node->n_attribute; i++) {
-        const onnx_attribute *own = call->node->attribute[i];
-        const onnx_attribute *a = *hc_proto_text(own->ref_attr_name)
-                                      ? argument_named(call->scope, own->ref_attr_name)
-                                      : own;
-        if (!a) continue;
-        call->attributes[call->attribute_count] = *a;
-        call->attributes[call->attribute_count++].name = own->name;
-    }
-    return HC_OK;
-}
-
-static const onnx_function *function_for(const onnx_model *model, const onnx_node *node) {
-    for (size_t i = 0; i < model->n_functions; i++) {
-        const onnx_function *f = model->functions[i];
-        if (same_text(f->name, node->op_type) && same_domain(f->domain, node->domain) &&
-            same_text(f->overload, node->overload))
-            return f;
-    }
-    return NULL;
-}
-
-static hc_status inline_function(const hc_onnx_call *call, const onnx_function *f) {
-    hc_onnx_scope inner = {call->scope->importer, call->scope->graph, .caller = call, .function = f,
-                           .depth = call->scope->depth + 1};
-    HC_REQUIRE((size_t)call->spec.input_count <= f->n_input &&
-                   (size_t)call->spec.output_count <= f->n_output,
-               HC_INVALID, "node \"%s\" has more inputs or outputs than the function %s",
-               call->spec.name, f->name);
-    for (size_t i = 0; i < f->n_input; i++)
-        HC_TRY(hc_onnx_define(&inner, f->input[i],
-                              i < (size_t)call->spec.input_count ? call->spec.inputs[i] : NULL));
-    HC_TRY(hc_onnx_import_nodes(&inner, f->node, f->n_node));
-    for (int i = 0; i < call->spec.output_count; i++)
-        HC_TRY(hc_onnx_look_up(&inner, f->output[i], &call->outputs[i]));
-    return HC_OK;
-}
 
 /* Nodes need no name in ONNX, but their first output has one. Inside a function, the call's goes
  * first. */
@@ -102,8 +17,9 @@ static hc_status gather_operands(hc_onnx_call *call) {
     const onnx_node *node = call->node;
     size_t inputs = node->n_input, outputs = node->n_output;
     while (outputs > 0 && !*node->output[outputs - 1]) outputs--;
-    HC_REQUIRE(outputs > 0 && inputs + outputs <= HC_MAX_NODE_PORTS, HC_INVALID,
-               "it has %zu inputs and %zu outputs", inputs, outputs);
+    HC_REQUIRE(outputs > 0, HC_INVALID, "it has no output");
+    HC_REQUIRE(HC_MAX(inputs, outputs) <= HC_MAX_PORTS, HC_INVALID,
+               "it has more than %d inputs or outputs", HC_MAX_PORTS);
     hc_value **values = hc_graph_value_list(call->scope->graph, inputs + outputs);
     if (!values) return HC_NO_MEMORY;
     call->outputs = values + inputs;
@@ -114,17 +30,18 @@ static hc_status gather_operands(hc_onnx_call *call) {
                                 .inputs = values,
                                 .input_count = (int)inputs,
                                 .output_count = (int)outputs};
-    return gather_attributes(call);
+    return hc_onnx_gather_attributes(call);
 }
 
 static hc_status import_node(hc_onnx_scope *scope, const onnx_node *node) {
-    hc_onnx_call call = {scope, node, opset_of(scope, node->domain),
+    hc_onnx_call call = {scope, node, hc_onnx_opset(scope, node->domain),
                          .spec.name = name_of(scope, node)};
-    const onnx_function *function = function_for(scope->importer->model, node);
+    const onnx_function *function = hc_onnx_function_for(scope->importer->model, node);
     if (!call.spec.name) return HC_NO_MEMORY;
-    hc_status status = gather_operands(&call);
+    hc_status status = hc_graph_afford(scope->graph, 0);
+    if (status == HC_OK) status = gather_operands(&call);
     if (status == HC_OK && function)
-        HC_TRY(inline_function(&call, function));
+        HC_TRY(hc_onnx_inline(&call, function));
     else if (status == HC_OK)
         status = hc_onnx_translate(&call);
     if (status != HC_OK)
@@ -142,8 +59,8 @@ static hc_status import_node(hc_onnx_scope *scope, const onnx_node *node) {
 hc_status hc_onnx_import_nodes(hc_onnx_scope *scope, onnx_node *const *nodes, size_t count) {
     HC_REQUIRE(scope->depth <= HC_MAX_NESTING, HC_INVALID,
                "graphs and functions are nested more than %d deep", HC_MAX_NESTING);
-    HC_REQUIRE((scope->importer->node_count += count) <= HC_MAX_VALUES, HC_INVALID,
-               "the model has more than %d nodes", HC_MAX_VALUES);
+    HC_REQUIRE((scope->importer->node_count += count) <= HC_MAX_NODES, HC_INVALID,
+               "the model has more than %d nodes", HC_MAX_NODES);
     for (size_t i = 0; i < count; i++) {
         if (scope->depth == 0)
             hc_compile_progress(scope->importer->options, "Reading nodes", i, count);
@@ -226,14 +143,16 @@ static hc_status import_model(hc_importer *importer, const hc_bytes *file) {
     onnx_model *model;
     hc_status status = hc_proto_unpack(&hc__onnx__model_proto__descriptor, file->data, file->size,
                                        &importer->graph->arena, &model);
-    if (status == HC_NO_MEMORY) return status;
+    if (status != HC_OK && status != ACL_ERROR_PARSE_FILE)
+        return hc_fail_within(status, "%s", importer->path);
     HC_REQUIRE(status == HC_OK && model->graph && model->n_opset_import, ACL_ERROR_PARSE_FILE,
                "%s is not an ONNX model, or is truncated or damaged", importer->path);
     hc_bytes_evict(file, file->data, file->size);
-    hc_log(ACL_INFO, "%s: opset %lld, %zu nodes", importer->path,
-           (long long)version_in(model->opset_import, model->n_opset_import, NULL),
-           model->graph->n_node);
+    HC_TRY(hc_onnx_index_functions(model));
     importer->model = model;
+    hc_log(ACL_INFO, "%s: opset %lld, %zu nodes", importer->path,
+           (long long)hc_onnx_opset(&(hc_onnx_scope){importer}, NULL), model->graph->n_node);
+    importer->graph->allowance.source_size = (double)file->size;
     importer->graph->name = *hc_proto_text(model->graph->name) ? model->graph->name : "model";
     importer->graph->disabled = importer->options->disabled;
     return import_graph(importer, model->graph);
@@ -246,6 +165,5 @@ hc_status hc_onnx_import(const char *path, const hc_compile_options *options, hc
     hc_status status = hc_graph_create("", &importer.graph);
     if (status == HC_OK) status = import_model(&importer, file);
     hc_release(file);
-    hc_free(importer.files.items);
     return hc_graph_finish(status, importer.graph, graph);
 }

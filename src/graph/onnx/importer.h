@@ -14,17 +14,12 @@ typedef Hc__Onnx__NodeProto onnx_node;
 typedef Hc__Onnx__TensorProto onnx_tensor;
 typedef Hc__Onnx__ValueInfoProto onnx_value_info;
 
-typedef struct hc_external_file {
-    const char *location;
-    hc_bytes *bytes; /* the graph keeps it */
-} hc_external_file;
-
 typedef struct hc_importer {
     const char *path;
     const hc_compile_options *options;
     const onnx_model *model;
     hc_graph *graph; /* the outermost. Its arena also holds the parsed model. */
-    HC_VECTOR(hc_external_file) files;
+    RB_HEAD(hc_external_files, hc_external_file) files;
     size_t node_count;
 } hc_importer;
 
@@ -66,6 +61,20 @@ hc_status hc_onnx_dtype(int64_t onnx_type, hc_dtype *dtype);
 hc_status hc_onnx_constant(const hc_onnx_scope *scope, const onnx_tensor *tensor, const char *name,
                            hc_value **value);
 
+/* ---- functions.c ---- */
+
+/* Sorts the model's functions, for hc_onnx_function_for. */
+hc_status hc_onnx_index_functions(onnx_model *model);
+/* NULL if the node calls none. */
+const onnx_function *hc_onnx_function_for(const onnx_model *model, const onnx_node *node);
+hc_status hc_onnx_inline(const hc_onnx_call *call, const onnx_function *function);
+/* Fills in the call's attributes. */
+hc_status hc_onnx_gather_attributes(hc_onnx_call *call);
+const onnx_attribute *hc_onnx_attribute(const hc_onnx_call *call, const char *name);
+/* 0 if the domain is not imported. */
+int64_t hc_onnx_opset(const hc_onnx_scope *scope, const char *domain);
+bool hc_onnx_is_standard(const char *domain);
+
 /* ---- import.c ---- */
 
 hc_status hc_onnx_import_weights(hc_onnx_scope *scope, const onnx_graph *source);
@@ -75,8 +84,6 @@ hc_status hc_onnx_import_outputs(hc_onnx_scope *scope, const onnx_graph *source)
 
 /* ---- nodes.c, control.c, sequences.c ---- */
 
-const onnx_attribute *hc_onnx_attribute(const hc_onnx_call *call, const char *name);
-bool hc_onnx_is_standard(const char *domain);
 hc_status hc_onnx_translate(hc_onnx_call *call);
 hc_status hc_onnx_unknown(hc_onnx_call *call);
 hc_status hc_onnx_if(hc_onnx_call *call);

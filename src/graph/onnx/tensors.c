@@ -51,21 +51,42 @@ static hc_status resolve_location(const char *model, const char *location, char 
     return HC_OK;
 }
 
-static hc_status open_external(hc_importer *importer, const char *location, hc_bytes **bytes) {
-    for (size_t i = importer->files.count; i-- > 0;) {
-        *bytes = importer->files.items[i].bytes;
-        if (strcmp(importer->files.items[i].location, location) == 0) return HC_OK;
-    }
-    char path[PATH_MAX];
-    HC_TRY(resolve_location(importer->path, location, path));
-    HC_TRY(hc_bytes_map(path, bytes));
-    hc_status status = hc_graph_keep(importer->graph, *bytes);
-    hc_release(*bytes);
-    HC_TRY(status);
-    return HC_PUSH(&importer->files, (hc_external_file){location, *bytes});
+typedef struct hc_external_file {
+    const char *location;
+    hc_bytes *bytes; /* the graph keeps it */
+    RB_ENTRY(hc_external_file) link;
+} hc_external_file;
+
+static int by_location(const hc_external_file *a, const hc_external_file *b) {
+    return strcmp(a->location, b->location);
 }
 
-static hc_status read_external(hc_importer *importer, const onnx_tensor *source, hc_tensor *t) {
+RB_GENERATE_INTERNAL(hc_external_files, hc_external_file, link, by_location,
+                     __attribute__((unused)) static)
+
+/* Files are known by their real paths, so that spelling one in many ways earns no allowance. */
+static hc_status open_external(hc_importer *importer, const char *location, hc_bytes **bytes) {
+    char path[PATH_MAX];
+    HC_TRY(resolve_location(importer->path, location, path));
+    hc_external_file *file =
+        RB_FIND(hc_external_files, &importer->files, &(hc_external_file){path});
+    if (!file) {
+        hc_graph *graph = importer->graph;
+        file = hc_arena_alloc(&graph->arena, 1, sizeof *file);
+        if (!file || !(file->location = hc_graph_copy_text(graph, path))) return HC_NO_MEMORY;
+        HC_TRY(hc_bytes_map(path, &file->bytes));
+        graph->allowance.source_size += (double)file->bytes->size;
+        hc_status status = hc_graph_keep(graph, file->bytes);
+        hc_release(file->bytes);
+        HC_TRY(status);
+        RB_INSERT(hc_external_files, &importer->files, file);
+    }
+    *bytes = file->bytes;
+    return HC_OK;
+}
+
+static hc_status read_external(const hc_onnx_scope *scope, const onnx_tensor *source,
+                               hc_tensor *t) {
     const char *location = "";
     size_t size = hc_dense_bytes(t), offset = 0, length = size;
     for (size_t i = 0; i < source->n_external_data; i++) {
@@ -81,7 +102,7 @@ static hc_status read_external(hc_importer *importer, const onnx_tensor *source,
                    text);
     }
     hc_bytes *file;
-    HC_TRY(open_external(importer, location, &file));
+    HC_TRY(open_external(scope->importer, location, &file));
     HC_REQUIRE(length == size, HC_INVALID, "its shape %s needs %zu bytes, and %zu are stored",
                HC_SHAPE(t), size, length);
     HC_REQUIRE(offset <= file->size && size <= file->size - offset, HC_INVALID,
@@ -89,11 +110,11 @@ static hc_status read_external(hc_importer *importer, const onnx_tensor *source,
                file->size, size, offset);
     bool aligned = offset % hc_dtype_size(t->dtype) == 0;
     t->data = aligned ? (void *)(file->data + offset)
-                      : hc_arena_copy(&importer->graph->arena, file->data + offset, size);
+                      : hc_arena_copy(&scope->graph->arena, file->data + offset, size);
     return t->data ? HC_OK : HC_NO_MEMORY;
 }
 
-static hc_status read_list(hc_importer *importer, const onnx_tensor *source, hc_tensor *t) {
+static hc_status read_list(const hc_onnx_scope *scope, const onnx_tensor *source, hc_tensor *t) {
     struct {
         hc_dtype dtype;
         size_t count;
@@ -107,7 +128,7 @@ static hc_status read_list(hc_importer *importer, const onnx_tensor *source, hc_
     if (t->dtype == ACL_UINT32 || t->dtype == ACL_UINT64) USE_LIST(ACL_UINT64, uint64_data);
     HC_REQUIRE(list.count == (size_t)hc_elements(t), HC_INVALID,
                "its shape is %s, and it has %zu values", HC_SHAPE(t), list.count);
-    t->data = hc_arena_alloc(&importer->graph->arena, hc_dense_bytes(t), 1);
+    t->data = hc_arena_alloc(&scope->graph->arena, hc_dense_bytes(t), 1);
     if (!t->data) return HC_NO_MEMORY;
     bool is_bits = t->dtype == ACL_FLOAT16 || t->dtype == ACL_BF16;
     if (list.count)
@@ -116,13 +137,13 @@ static hc_status read_list(hc_importer *importer, const onnx_tensor *source, hc_
     return HC_OK;
 }
 
-static hc_status read_tensor(hc_importer *importer, const onnx_tensor *source, hc_tensor *t) {
+static hc_status read_tensor(const hc_onnx_scope *scope, const onnx_tensor *source, hc_tensor *t) {
     hc_dtype dtype;
     HC_TRY(hc_onnx_dtype(source->data_type, &dtype));
     HC_TRY(hc_shape_check(source->n_dims, source->dims));
     *t = hc_dense(dtype, (int)source->n_dims, source->dims);
-    if (source->data_location == STORED_EXTERNALLY) return read_external(importer, source, t);
-    if (source->raw_data.len == 0) return read_list(importer, source, t);
+    if (source->data_location == STORED_EXTERNALLY) return read_external(scope, source, t);
+    if (source->raw_data.len == 0) return read_list(scope, source, t);
     HC_REQUIRE(source->raw_data.len == hc_dense_bytes(t), HC_INVALID,
                "its shape %s needs %zu bytes, and it has %zu", HC_SHAPE(t), hc_dense_bytes(t),
                source->raw_data.len);
@@ -133,7 +154,7 @@ static hc_status read_tensor(hc_importer *importer, const onnx_tensor *source, h
 hc_status hc_onnx_constant(const hc_onnx_scope *scope, const onnx_tensor *tensor, const char *name,
                            hc_value **value) {
     hc_tensor t;
-    hc_status status = read_tensor(scope->importer, tensor, &t);
+    hc_status status = read_tensor(scope, tensor, &t);
     if (status != HC_OK) return hc_fail_within(status, "tensor \"%s\"", name);
     return hc_graph_add_value(scope->graph, name, t.dtype, (size_t)t.rank, t.dims, t.data, value);
 }

@@ -55,6 +55,12 @@ static hc_status infer(hc_kernel *k) {
                    "a dilated window that counts padding and overhangs it is not supported, since "
                    "ONNX and ONNX Runtime disagree on its divisor");
     }
+    k->steps = 1;
+    for (int d = 0; d < shape.rank; d++) {
+        bool slides = d >= 2 && k->op->variant != ADAPTIVE_AVERAGE;
+        k->steps *= (double)shape.dims[d] *
+                    (double)(slides ? HC_MIN(s->window.size[d - 2], k->in[0].dims[d]) : 1);
+    }
     k->out[0] = shape;
     hc_lay_out(&k->out[0], hc_order_channels_last(shape.rank));
     return HC_OK;

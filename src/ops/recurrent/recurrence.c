@@ -70,6 +70,7 @@ static hc_status infer(hc_kernel *k) {
     HC_TRY(
         expect_shape(k, EXTRA, "the peepholes or bias", 1, s->kind == LSTM ? 3 * width : width, 0));
     for (int i = 0; i < ACTIVATIONS; i++) HC_TRY(read_activation(k, i, &s->activations[i]));
+    k->steps = (double)hc_elements(gates) * (double)width;
     s->reverse = hc_attr_int(k->attrs, "reverse", 0);
     s->resets_after_product = hc_attr_int(k->attrs, "linear_before_reset", 0);
     s->couples_forget = hc_attr_int(k->attrs, "input_forget", 0);

@@ -137,6 +137,8 @@ static hc_status infer_regions(hc_kernel *k) {
                             {boxes->dims[0], x->dims[1], hc_attr_int(k->attrs, "output_height", 1),
                              hc_attr_int(k->attrs, "output_width", 1)}};
     hc_lay_out(&k->out[0], hc_order_channels_last(4));
+    k->steps = pow(s->samples > 0 ? (double)s->samples : MOST_SAMPLES, 2);
+    for (int d = 0; d < 4; d++) k->steps *= fmax((double)k->out[0].dims[d], 0);
     return HC_OK;
 }
 
@@ -149,7 +151,6 @@ static taps region_taps(double at, int64_t size, int64_t stride) {
 }
 
 static void sample_regions(void *context, int64_t begin, int64_t end, int thread) {
-
     (void)thread;
     const hc_args *args = context;
     const state *s = args->kernel->state;

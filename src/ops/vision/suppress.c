@@ -34,6 +34,7 @@ static hc_status infer(hc_kernel *k) {
     s->centred = hc_attr_int(k->attrs, "center_point_box", 0);
     s->limit = HC_MIN(HC_MAX(hc_attr_int(k->attrs, "limit", 0), 0), boxes->dims[1]);
     k->out[0] = hc_dense(ACL_INT64, 2, (int64_t[]){hc_extent(scores, 0, 2) * s->limit, 3});
+    k->steps = (double)hc_elements(scores) * (double)s->limit;
     k->out[1] = hc_dense(ACL_INT64, 1, &(int64_t){1});
     return HC_OK;
 }

@@ -1,12 +1,11 @@
 /* Reading an AIPP file, which is protobuf text. */
-#include "graph/aipp.h"
-
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
+#include "base/text.h"
+#include "graph/aipp/aipp.h"
 #include "graph/lower/composite.h"
 
 enum { MOST_BLOCKS = 256, MOST_SETTINGS = 128, LARGEST_FILE = 1 << 20 };
@@ -17,18 +16,6 @@ typedef struct reader {
     int line;
     const char *token; /* "" at the end */
 } reader;
-
-/* Windows tools save UTF-16. Only comments have characters beyond ASCII, so those become blanks. */
-static char *decode(hc_arena *arena, const hc_bytes *file) {
-    bool little = file->size >= 2 && memcmp(file->data, "\xff\xfe", 2) == 0;
-    bool wide = little || (file->size >= 2 && memcmp(file->data, "\xfe\xff", 2) == 0);
-    char *text = hc_arena_alloc(arena, file->size + 1, 1);
-    for (size_t i = 0; text && i < file->size >> wide; i++) {
-        uint8_t c = file->data[wide ? 2 * i + !little : i];
-        text[i] = (char)(!c || (wide && (file->data[2 * i + little] || c >= 128)) ? ' ' : c);
-    }
-    return text;
-}
 
 /* Byte-order marks, and the spaces that come from pasting a web page. */
 static size_t blank_at(const char *text) {
@@ -49,6 +36,7 @@ static hc_status advance(reader *r) {
     if (quoted) {
         r->next = ++start + strcspn(r->next + 1, (char[]){*r->next, '\n', 0});
         HC_REQUIRE(*r->next == start[-1], HC_INVALID, "a quotation is not closed");
+        HC_REQUIRE(r->next > start, HC_INVALID, "a quotation is empty");
     } else if (*start && strchr("{}:", *start)) {
         r->next++;
     } else {
@@ -69,6 +57,11 @@ static hc_status expect(reader *r, const char *token) {
     return advance(r);
 }
 
+static bool is_a_count(const char *name) {
+    return strstr(name, "_size") || strstr(name, "_pos_") || strstr(name, "resize_output_") ||
+           strstr(name, "_rank");
+}
+
 static hc_status read_value(reader *r, hc_attr *setting) {
     const char *name = setting->name, *text = r->token;
     *setting = HC_STRING(name, text);
@@ -81,6 +74,8 @@ static hc_status read_value(reader *r, hc_attr *setting) {
     HC_REQUIRE(is_word || (end != text && (!*end || strcasecmp(end, "f") == 0) &&
                            fabs(number) <= INT32_MAX),
                HC_INVALID, "%s is \"%.40s\", and must be a number, true or false", name, text);
+    HC_REQUIRE(!is_a_count(name) || (!is_word && number == floor(number)), HC_INVALID,
+               "%s is \"%.40s\", and must be a whole number", name, text);
     *setting =
         (hc_attr){name, HC_ATTR_REALS, 1,
                   hc_arena_copy(r->arena, &(double){is_word ? is_true : number}, sizeof(double))};
@@ -116,6 +111,9 @@ static hc_status read_block(reader *r, hc_attrs *block) {
 }
 
 static hc_status read_blocks(reader *r, hc_aipp_list *list) {
+    HC_REQUIRE(strlen(r->next) <= LARGEST_FILE, HC_INVALID, "it is too large for an AIPP file");
+    *list = (hc_aipp_list){0, hc_arena_alloc(r->arena, MOST_BLOCKS, sizeof(hc_attrs))};
+    if (!list->blocks) return HC_NO_MEMORY;
     HC_TRY(advance(r));
     do {
         HC_REQUIRE(list->count < MOST_BLOCKS, HC_INVALID, "there are more than %d blocks",
@@ -126,14 +124,10 @@ static hc_status read_blocks(reader *r, hc_aipp_list *list) {
 }
 
 hc_status hc_aipp_read(const char *path, hc_arena *arena, hc_aipp_list *list) {
-    hc_bytes *file;
-    HC_TRY(hc_bytes_map(path, &file));
-    bool is_small = file->size <= LARGEST_FILE;
-    reader r = {arena, is_small ? decode(arena, file) : NULL, 1};
-    hc_release(file);
-    HC_REQUIRE(is_small, HC_INVALID, "%s is too large for an AIPP file", path);
-    *list = (hc_aipp_list){0, hc_arena_alloc(arena, MOST_BLOCKS, sizeof(hc_attrs))};
-    if (!r.next || !list->blocks) return HC_NO_MEMORY;
+    char *text;
+    HC_TRY(hc_text_read(path, &text));
+    reader r = {arena, text, 1};
     hc_status status = read_blocks(&r, list);
+    hc_free(text);
     return status == HC_OK ? HC_OK : hc_fail_within(status, "%s, line %d", path, r.line);
 }
