@@ -5,7 +5,7 @@ PYTHON := .venv/bin/python
 IN_TOOLKIT := source build/toolkit/set_env.sh &&
 SHELL := bash
 .NOTPARALLEL:
-.PHONY: all install wheel demo test test-release test-asan test-tsan test-aarch64 lint format bench docs clean
+.PHONY: all install wheel demo test test-release test-asan test-tsan test-aarch64 lint format bench fuzz docs clean
 
 # $(call build,FOLDER,MORE_CMAKE_OPTIONS)
 build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(CMAKE_OPTIONS) $(2) && cmake --build build/$(1)
@@ -65,6 +65,16 @@ format: setup-lint
 bench: setup-bench
 	$(call build_toolkit,-DHOSTCANN_BENCH=ON)
 	$(IN_TOOLKIT) $(PYTHON) bench/run.py $(ONLY)
+
+# libFuzzer needs Clang. The first inputs come from the tests, and the corpus grows from run to run.
+FUZZ_SECONDS ?= 600
+fuzz: setup-fuzz
+	$(call build_toolkit)
+	cmake -S . -B build/fuzz -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang \
+	    -DHOSTCANN_FUZZ=ON -DHOSTCANN_SANITIZE=address,undefined
+	cmake --build build/fuzz --target fuzz
+	[[ -d build/fuzz/corpus ]] || { $(IN_TOOLKIT) $(PYTHON) tests/fuzz/seeds.py build/fuzz/corpus; }
+	tests/fuzz/run.sh build/fuzz $(FUZZ_SECONDS) $(ONLY)
 
 docs: setup-demo
 	$(call build_toolkit)

@@ -1,0 +1,128 @@
+"""Writes each target's first inputs, from the files that our tests make as they run.
+
+usage: seeds.py FOLDER, with the toolkit's set_env.sh sourced
+"""
+
+import contextlib
+import hashlib
+import socket
+import struct
+import sys
+import tempfile
+from pathlib import Path
+
+import onnx
+import pytest
+from onnx import numpy_helper
+
+from hostcann import backend
+from hostcann.backend import _convert
+
+TESTS = Path(__file__).resolve().parents[1]
+OUTPUT = Path(sys.argv[1])
+LARGEST = 8192
+SUITES = "onnx_nodes onnx_operators compiler shapes atc aipp".split()
+CHOSEN = [f"test_{name}.py" for name in SUITES] + [
+    "test_hccl_faults.py::test_a_bad_table_names_the_field",
+    "test_hccl_faults.py::test_a_table_may_have_a_byte_order_mark_and_numbers",
+    "test_service_recording.py::test_edits_take_effect_at_once_and_bad_ones_do_not",
+]
+
+
+def save(target, data):
+    if len(data) <= LARGEST:
+        (OUTPUT / target).mkdir(parents=True, exist_ok=True)
+        (OUTPUT / target / hashlib.sha1(data).hexdigest()).write_bytes(data)
+
+
+def contents(path):
+    return Path(path).read_bytes() if Path(path).is_file() else b""
+
+
+def save_conversion(event, details):
+    """Hears of each command that a test starts."""
+    if event != "subprocess.Popen" or details[0] != "atc":
+        return
+    arguments = [str(argument) for argument in details[1][1:]]
+    flags = dict(argument.partition("=")[::2] for argument in arguments)
+    model = contents(flags.get("--model", ""))
+    aipp = contents(flags.get("--insert_op_conf", "")).replace(b"\0", b"")
+    save("onnx", model)
+    for target in ["atc", "aipp"] if aipp else ["atc"]:
+        save(target, b"\0".join(["\n".join(arguments).encode(), aipp, model]))
+
+
+def save_model(model):
+    save("onnx", model.SerializeToString())
+    with tempfile.NamedTemporaryFile() as file, contextlib.suppress(backend.UnsupportedError):
+        onnx.save(model, file.name)
+        image = _convert(file.name, {})
+        save("om", backend.acl.util.ptr_to_bytes(*backend.compiler.get_model_data(image)))
+        backend.compiler.destroy_model(image)
+
+
+def record_backend():
+    prepare, run = backend.Backend.prepare, backend.BackendRep.run
+
+    def prepare_and_save(model, *arguments, **flags):
+        prepared = prepare(model, *arguments, **flags)
+        prepared.source = model
+        return prepared
+
+    def run_and_save(prepared, inputs):
+        """Also with the inputs after the first as constants, since many must have sound values."""
+        results, model = run(prepared, inputs), onnx.ModelProto()
+        model.CopyFrom(prepared.source)
+        if model.ByteSize() <= LARGEST:
+            save_model(model)
+            for port, x in list(zip(model.graph.input, prepared._in_order(inputs)))[1:]:
+                tensor = x if isinstance(x, onnx.TensorProto) else numpy_helper.from_array(x)
+                model.graph.initializer.append(tensor)
+                model.graph.initializer[-1].name = port.name
+            save_model(model)
+        return results
+
+    backend.prepare = backend.Backend.prepare = prepare_and_save
+    backend.BackendRep.run = run_and_save
+
+
+def save_handshakes():
+    """These never reach a file. The layout is in targets/handshake.c, and every digest is zero."""
+    address = struct.pack("<HH4s20x", socket.AF_INET, 1, socket.inet_aton("127.0.0.1"))
+    root_info = struct.pack("46s18s28s36x", b"127.0.0.1", b"hostcann root 1", address)
+    welcome, verdict, offer = b"hccl/hc1".ljust(9 + 32 + 1, b"\0"), bytes(404), bytes(16 + 1)
+
+    def script(*parts):
+        return b"".join(struct.pack("<H", len(part)) + part for part in parts)
+
+    for size in 1, 2, 3, 5:
+        cards = [
+            struct.pack("<4I32s", r, size, 1, 1, bytes([r + 1])) + address for r in range(size)
+        ]
+        hellos = [card + bytes(32) for card in cards]
+        save("handshake", bytes(3) + script(*hellos))
+        for rank in range(size):
+            peers = [(welcome if r < rank else hellos[r]) + offer for r in range(size) if r != rank]
+            hub = welcome + verdict + b"".join(cards)
+            save("handshake", bytes([1, rank, size]) + root_info + script(hub, *peers))
+
+
+def main():
+    sys.addaudithook(save_conversion)
+    record_backend()
+    with tempfile.TemporaryDirectory() as folder:
+        tests = [str(TESTS / "python" / name) for name in CHOSEN]
+        status = pytest.main([*tests, f"--basetemp={folder}", "-k", "not never_crash and not long"])
+        for pattern, target in [
+            ("*.om", "om"),
+            ("table.json", "rank_table"),
+            ("config.json", "profiler"),
+        ]:
+            for path in [*Path(folder).rglob(pattern), *(TESTS / "data").glob(pattern)]:
+                save(target, contents(path))
+    save("profiler", b'{"profiler": {"switch": "on", "output": "profiles", "task_time": "on"}}')
+    save_handshakes()
+    sys.exit(status)
+
+
+main()
