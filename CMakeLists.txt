@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.24)
-project(hostcann VERSION 0.1.0 LANGUAGES NONE) # dependencies.cmake looks for the compiler
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(hostcann VERSION ${version} LANGUAGES NONE) # dependencies.cmake looks for the compiler
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pyproject.toml)
 
 set(HOSTCANN_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 option(HOSTCANN_WERROR "Treat warnings as errors" OFF)

@@ -30,9 +30,8 @@ install_system_packages() {
     ((${#missing[@]})) || return 0
     if ((EUID != 0)); then
         as_root=(sudo)
-        echo "These system packages are missing: ${missing[*]}"
-        if ! command -v sudo >/dev/null || ! sudo true; then
-            echo "Run this as root, and try again:" >&2
+        if ! sudo -p "[sudo] password, to install ${missing[*]}: " true 2>/dev/null; then
+            echo "Some system packages are missing. Run this as root, and try again:" >&2
             echo "  apt-get update && apt-get install --no-install-recommends ${missing[*]}" >&2
             exit 1
         fi

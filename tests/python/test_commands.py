@@ -10,7 +10,7 @@ from harness import ROOT
 from manual import HOME, shell
 
 pytestmark = pytest.mark.plain_build
-VERSION = re.search(r"project\(hostcann VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
+VERSION = re.search('\nversion = "(.*)"', (ROOT / "pyproject.toml").read_text())[1]
 COMMANDS = [
     *sorted(path.name for path in HOME.glob("bin/*")),
     *sorted(f"hostcann {p.stem.replace('_', '-')}" for p in ROOT.glob("apps/hostcann/commands/*")),
