@@ -9,7 +9,7 @@
 
 #include "acl/acl.h"
 #include "base/handle.h"
-#include "runtime/device.h"
+#include "runtime/context.h"
 #include "runtime/stream.h"
 #include "tools/calls.h"
 #include "tools/profile.h"

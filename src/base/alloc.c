@@ -1,25 +1,34 @@
 #include "base/alloc.h"
 
-#include <stdatomic.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
+atomic_bool hc_alloc_is_audited;
 static atomic_bool watching;
-static _Atomic uint64_t seen, failing_number;
+static _Atomic uint64_t seen, first_failing, last_failing;
+static _Atomic int64_t balance;
 
-static bool permitted(size_t size) {
-    if (size > PTRDIFF_MAX) return false;
-    if (!atomic_load_explicit(&watching, memory_order_relaxed)) return true;
-    return ++seen != failing_number;
+static bool is_due_to_fail(void) {
+    if (!atomic_load_explicit(&watching, memory_order_relaxed)) return false;
+    uint64_t number = ++seen;
+    return number >= first_failing && number <= last_failing;
 }
 
-static void *checked(void *memory, size_t size) {
-    if (!memory) hc_message_set("out of host memory: cannot allocate %zu bytes", size);
+static void *reallocate(void *old, size_t size) {
+    void *memory = NULL;
+    if (size <= PTRDIFF_MAX && !is_due_to_fail())
+        memory = old ? realloc(old, size ? size : 1) : malloc(size ? size : 1);
+    if (!memory) {
+        hc_message_set("out of host memory: cannot allocate %zu bytes", size);
+        errno = ENOMEM;
+    }
+    if (hc_alloc_is_audited && memory && !old) balance++;
     return memory;
 }
 
 void *hc_alloc_uninitialized(size_t size) {
-    return checked(permitted(size) ? malloc(size ? size : 1) : NULL, size);
+    return reallocate(NULL, size);
 }
 
 void *hc_alloc(size_t size) {
@@ -38,10 +47,6 @@ void *hc_alloc_array(size_t count, size_t size) {
     return hc_alloc(saturating_product(count, size));
 }
 
-void *hc_realloc(void *memory, size_t size) {
-    return checked(permitted(size) ? realloc(memory, size ? size : 1) : NULL, size);
-}
-
 char *hc_strdup(const char *text) {
     size_t size = strlen(text) + 1;
     char *copy = hc_alloc_uninitialized(size);
@@ -49,6 +54,7 @@ char *hc_strdup(const char *text) {
 }
 
 void hc_free(void *memory) {
+    if (hc_alloc_is_audited && memory) balance--;
     free(memory);
 }
 
@@ -57,20 +63,32 @@ hc_status hc_array_reserve(void *items, size_t *capacity, size_t needed, size_t 
     size_t grown = HC_MAX(needed, *capacity ? *capacity * 2 : 4);
     void *memory;
     memcpy(&memory, items, sizeof memory);
-    memory = hc_realloc(memory, saturating_product(grown, item_size));
+    memory = reallocate(memory, saturating_product(grown, item_size));
     if (!memory) return HC_NO_MEMORY;
     memcpy(items, &memory, sizeof memory);
     *capacity = grown;
     return HC_OK;
 }
 
-void hc_alloc_watch(uint64_t failing) {
+void hc_alloc_watch(uint64_t first, uint64_t last) {
     seen = 0;
-    failing_number = failing;
+    first_failing = first;
+    last_failing = last;
     watching = true;
 }
 
 uint64_t hc_alloc_unwatch(void) {
     watching = false;
     return seen;
+}
+
+int64_t hc_alloc_balance(void) {
+    return balance;
+}
+
+bool hc_alloc_refuses(void) {
+    if (!hc_alloc_is_audited || !is_due_to_fail()) return false;
+    hc_message_set("out of host memory");
+    errno = ENOMEM;
+    return true;
 }

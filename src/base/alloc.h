@@ -2,12 +2,13 @@
  * A NULL result has already set the failure message: return HC_NO_MEMORY. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/status.h"
 
 void *hc_alloc(size_t size); /* zeroed */
 void *hc_alloc_uninitialized(size_t size);
 void *hc_alloc_array(size_t count, size_t size);
-void *hc_realloc(void *memory, size_t size);
 char *hc_strdup(const char *text);
 void hc_free(void *memory);
 
@@ -28,7 +29,17 @@ hc_status hc_array_reserve(void *items, size_t *capacity, size_t needed, size_t 
          ? HC_NO_MEMORY                                                                            \
          : ((vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++, HC_OK))
 
-/* Starts counting afresh. Allocation number `failing`, from 1, will fail; 0 fails none. */
-void hc_alloc_watch(uint64_t failing);
-/* Stops counting, and gives the number of allocations since hc_alloc_watch. */
+/* ---- For tests ---- */
+
+/* Numbers the requests from 1, and fails those from `first` to `last`. */
+void hc_alloc_watch(uint64_t first, uint64_t last);
+/* Stops, and gives the number of requests since hc_alloc_watch. */
 uint64_t hc_alloc_unwatch(void);
+
+/* While it is set, arenas and recyclers pass every request on, and blocks are counted. */
+extern atomic_bool hc_alloc_is_audited;
+/* Blocks allocated under audit, less those freed under it. */
+int64_t hc_alloc_balance(void);
+/* For memory that is not the heap's: pages, threads' stacks and slots in tables. Under audit this
+ * counts as a request, and if it is one to fail, gives true with errno and the message set. */
+bool hc_alloc_refuses(void);

@@ -24,6 +24,7 @@ static char *add_chunk(hc_arena *arena, size_t size) {
 
 static void *take(hc_arena *arena, size_t size) {
     size = hc_round_up(size ? size : 1, _Alignof(max_align_t));
+    if (hc_alloc_is_audited) return add_chunk(arena, size);
     if (size > arena->left) {
         if (size > CHUNK_SIZE / 2) return add_chunk(arena, size);
         char *fresh = add_chunk(arena, CHUNK_SIZE);

@@ -192,14 +192,14 @@ static void mark_witnessed(hc_stamp stamp) {
     }
 }
 
-hc_status hc_timeline_witness(hc_timeline *host, const hc_moment *moment) {
+void hc_timeline_witness(hc_timeline *host, const hc_moment *moment) {
     /* The moment's own stamp goes last, so that it vouches for the rest. */
     if (!hc_stamp_witnessed(moment->stamp)) {
         for (size_t i = 0; i < clock_size(moment->known); i++)
             mark_witnessed(moment->known->stamps[i]);
         mark_witnessed(moment->stamp);
     }
-    return hc_timeline_learn(host, moment);
+    hc_timeline_learn(host, moment);
 }
 
 bool hc_stamp_witnessed(hc_stamp stamp) {

@@ -57,7 +57,8 @@ void hc_moment_drop(hc_moment *moment);
 /* How far the moment knows a slot to have got. */
 uint64_t hc_moment_count(const hc_moment *moment, uint32_t slot);
 
-/* A host thread has seen the moment come to pass, and learns it. */
-hc_status hc_timeline_witness(hc_timeline *host, const hc_moment *moment);
+/* A host thread has seen the moment come to pass, and learns it. So that no wait fails for want of
+ * memory, it may go without: hc_stamp_witnessed still vouches for the moment. */
+void hc_timeline_witness(hc_timeline *host, const hc_moment *moment);
 /* Whether any host thread has. Such work is over, whoever asks. */
 bool hc_stamp_witnessed(hc_stamp stamp);

@@ -33,7 +33,8 @@ static hc_status map_open_file(int fd, hc_bytes **bytes) {
     size_t size = (size_t)info.st_size;
     if (size == 0) return hc_bytes_borrow("", 0, bytes);
     void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    HC_REQUIRE(data != MAP_FAILED, ACL_ERROR_INVALID_FILE, "%s", strerror(errno));
+    HC_REQUIRE(data != MAP_FAILED, errno == ENOMEM ? HC_NO_MEMORY : ACL_ERROR_INVALID_FILE, "%s",
+               strerror(errno));
     hc_status status = hc_bytes_borrow(data, size, bytes);
     if (status == HC_OK)
         (*bytes)->mapped = true;

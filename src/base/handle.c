@@ -44,6 +44,7 @@ static slot *slot_of(uint64_t bits) {
 }
 
 static hc_status take_index(uint64_t *index) {
+    if (hc_alloc_refuses()) return HC_NO_MEMORY;
     if (first_free) {
         *index = first_free - 1;
         first_free = slot_of(*index)->next_free;

@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -8,8 +9,11 @@
 /* Takes the text. */
 static hc_status parse(char *text, json_t **object) {
     json_error_t error;
+    errno = 0;
     *object = json_loads(text[strspn(text, " \t\r\n")] ? text : "{}", 0, &error);
+    bool ran_out = errno == ENOMEM; /* which Jansson reports as bad syntax */
     hc_free(text);
+    HC_REQUIRE(*object || !ran_out, HC_NO_MEMORY, "out of host memory");
     HC_REQUIRE(*object, ACL_ERROR_PARSE_FILE, "line %d, column %d: %s", error.line, error.column,
                error.text);
     if (json_is_object(*object)) return HC_OK;

@@ -70,6 +70,7 @@ static int class_of(size_t size) {
 void *hc_recycled_alloc(size_t size) {
     int size_class = class_of(size);
     if (size_class == CLASSES) return hc_alloc(size);
+    if (hc_alloc_is_audited) return hc_alloc((size_t)SMALLEST << size_class);
     shelf *s = shelf_of(size_class);
     if (!s->ready && s->returned) {
         *s = (shelf){.ready = s->returned};
@@ -90,7 +91,7 @@ void *hc_recycled_alloc(size_t size) {
 
 void hc_recycled_free(void *block, size_t size) {
     int size_class = class_of(size);
-    if (size_class == CLASSES) {
+    if (size_class == CLASSES || hc_alloc_is_audited) {
         hc_free(block);
         return;
     }

@@ -10,6 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
+
 /* About the cost of sleeping and being woken, so spinning at worst doubles it. */
 #define SPIN_TIME (40 * HC_MICROSECOND)
 /* The thread we wait for may need this very core. */
@@ -19,6 +21,12 @@ int64_t hc_now(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * HC_SECOND + now.tv_nsec;
+}
+
+int64_t hc_epoch_offset(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * HC_SECOND + now.tv_nsec - hc_now();
 }
 
 int64_t hc_deadline_after_ms(int64_t timeout_ms) {
@@ -70,7 +78,7 @@ hc_status hc_spawn(const char *name, void *(*main)(void *), void *argument) {
     for (size_t i = 0; i < HC_COUNT(faults); i++) sigdelset(&blocked, faults[i]);
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, main, argument);
+    int error = hc_alloc_refuses() ? ENOMEM : pthread_create(&thread, NULL, main, argument);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     HC_REQUIRE(!error, ACL_ERROR_RT_RESOURCE_ALLOC_FAIL, "cannot start a thread: %s",
                strerror(error));

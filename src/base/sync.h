@@ -13,8 +13,18 @@
 #define HC_SECOND INT64_C(1000000000)
 
 int64_t hc_now(void);
+/* What to add to such a time to get Unix time. */
+int64_t hc_epoch_offset(void);
 /* A negative timeout is HC_NEVER. */
 int64_t hc_deadline_after_ms(int64_t timeout_ms);
+
+static inline hc_status hc_unlock_with(pthread_mutex_t *mutex, hc_status status) {
+    pthread_mutex_unlock(mutex);
+    return status;
+}
+
+/* Makes a call with the mutex held, and gives its status. */
+#define HC_LOCKED(mutex, call) (pthread_mutex_lock(mutex), hc_unlock_with(mutex, call))
 
 /* For sections of a few instructions that never sleep. Zero is unlocked. */
 typedef struct hc_spinlock {

@@ -148,7 +148,7 @@ typedef struct hc_comm_options {
     const char *name;          /* or NULL */
 } hc_comm_options;
 
-/* ---- Making and ending one: join.c and comm.c ---- */
+/* ---- Making and ending one: join.c, join_all.c, subgroup.c and comm.c ---- */
 
 hc_status hc_comm_invite(hc_invitation *invitation);
 hc_status hc_comm_join(const hc_invitation *invitation, uint32_t rank, uint32_t size,

@@ -89,6 +89,9 @@ static hc_status collect(hub *h, int *refused) {
                          "or HCCL_SOCKET_IFNAME"
                        : "");
     }
+    for (uint32_t rank = 0; rank < h->size; rank++)
+        HC_REQUIRE(h->cards[rank].buffer_megabytes != HC_DECLINES, HCCL_E_REMOTE,
+                   "rank %u had no memory to join with", rank);
     return HC_OK;
 }
 

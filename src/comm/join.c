@@ -120,8 +120,9 @@ static hc_status take_offer(joining *j, uint32_t rank) {
     HC_TRY(hc_socket_read(peer->socket, peer->ucx_address, theirs.address_size, j->deadline));
     if (!hc_is_near(j->comm, rank)) return HC_OK;
     hc_share *share;
-    HC_TRY(hc_share_open(HC_SHARE_RINGS, theirs.segment, &share));
-    hc_status status = hc_share_map(share, 0, j->comm->segment_size, &peer->segment);
+    hc_status status = hc_share_open(HC_SHARE_RINGS, theirs.segment, &share);
+    if (status != HC_OK) return status == HC_BAD_ARGUMENT ? HCCL_E_REMOTE : status; /* it gave up */
+    status = hc_share_map(share, 0, j->comm->segment_size, &peer->segment);
     hc_release(share);
     if (status == HC_OK) hc_rings_try_pulling(j->comm, rank);
     return status;
@@ -211,19 +212,36 @@ static hc_status check_rank(uint32_t rank, uint32_t size) {
     return HC_OK;
 }
 
+static hc_status leave_unprepared(void *context, hc_address local, hc_card *card) {
+    (void)context, (void)local, (void)card;
+    return HC_OK;
+}
+
+/* Tells the other ranks, which would otherwise wait out their timeout. It needs no memory. */
+static hc_status decline(const hc_invitation *invitation, uint32_t rank, uint32_t size) {
+    hc_comm_settings settings;
+    hc_card card = {rank, size, getpid(), HC_DECLINES};
+    HC_TRY(hc_comm_settings_read(&settings));
+    hc_hub_join(invitation, settings.connect_seconds * HC_SECOND, leave_unprepared, NULL, &card,
+                NULL);
+    return hc_fail(HC_NO_MEMORY, "out of host memory for a communicator of %u ranks", size);
+}
+
 hc_status hc_comm_join(const hc_invitation *invitation, uint32_t rank, uint32_t size,
                        hc_comm_options options, hc_comm **result) {
     HC_TRY(check_rank(rank, size));
     joining *j = hc_alloc(sizeof *j + size * sizeof *j->cards);
-    if (!j) return HC_NO_MEMORY;
+    if (!j || hc_comm_create(rank, size, &j->comm) != HC_OK) {
+        hc_free(j);
+        return decline(invitation, rank, size);
+    }
     j->lobby.listener = -1;
-    hc_status status = hc_comm_create(rank, size, &j->comm);
-    if (status == HC_OK) status = join(j, invitation, options);
+    hc_status status = join(j, invitation, options);
     hc_lobby_close(&j->lobby);
     hc_release(j->share);
     if (status == HC_OK) {
         *result = j->comm;
-    } else if (j->comm) {
+    } else {
         hc_comm_leave(j->comm);
         hc_release(j->comm);
     }
@@ -251,48 +269,4 @@ hc_status hc_comm_join_table(const char *path, uint32_t rank, hc_comm_options op
     HC_TRY(check_rank(rank, size));
     if (rank == 0) HC_TRY(hc_hub_start(&invitation, settings.connect_seconds * HC_SECOND));
     return hc_comm_join(&invitation, rank, size, options, comm);
-}
-
-typedef struct joiner {
-    pthread_t thread;
-    const hc_invitation *invitation;
-    uint32_t rank, size;
-    int device;
-    hc_comm *comm;
-    hc_status status;
-    char message[HC_MESSAGE_SIZE];
-} joiner;
-
-static void *joiner_main(void *self) {
-    joiner *j = self;
-    j->status =
-        hc_comm_join(j->invitation, j->rank, j->size, (hc_comm_options){j->device}, &j->comm);
-    snprintf(j->message, sizeof j->message, "%s", hc_message());
-    return NULL;
-}
-
-hc_status hc_comm_join_all(uint32_t size, const int32_t *devices, hc_comm **comms) {
-    hc_invitation invitation;
-    joiner *joiners = hc_alloc_array(size, sizeof *joiners);
-    hc_status status = joiners ? hc_comm_invite(&invitation) : HC_NO_MEMORY;
-    uint32_t started = 0;
-    for (; status == HC_OK && started < size; started += status == HC_OK) {
-        joiner *j = &joiners[started];
-        *j = (joiner){
-            .invitation = &invitation, .rank = started, .size = size, .device = devices[started]};
-        if (pthread_create(&j->thread, NULL, joiner_main, j) != 0)
-            status = hc_fail(HCCL_E_SYSCALL, "cannot start a thread for rank %u", started);
-    }
-    for (uint32_t rank = 0; rank < started; rank++) {
-        pthread_join(joiners[rank].thread, NULL);
-        comms[rank] = joiners[rank].comm;
-        if (status == HC_OK && joiners[rank].status != HC_OK)
-            status = hc_fail(joiners[rank].status, "%s", joiners[rank].message);
-    }
-    for (uint32_t rank = 0; status != HC_OK && rank < started; rank++) {
-        if (comms[rank]) hc_comm_leave(comms[rank]);
-        hc_release(comms[rank]);
-    }
-    hc_free(joiners);
-    return status;
 }

@@ -100,10 +100,7 @@ static hc_status record_locked(hc_recording *graph, hc_claim *claim) {
 }
 
 hc_status hc_ledger_record(hc_recording *graph, hc_claim *claim) {
-    pthread_mutex_lock(&lock);
-    hc_status status = record_locked(graph, claim);
-    pthread_mutex_unlock(&lock);
-    return status;
+    return HC_LOCKED(&lock, record_locked(graph, claim));
 }
 
 void hc_ledger_spoil_graphs(const hc_comm *comm) {

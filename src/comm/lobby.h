@@ -14,12 +14,14 @@ typedef struct hc_digest {
 hc_digest hc_digest_of(const hc_digest *key, const void *data, size_t size);
 hc_digest hc_digest_random(void);
 
+enum { HC_DECLINES = 0 };
+
 /* What a rank tells the others about itself. It has no padding. */
 typedef struct hc_card {
     uint32_t rank, size;
     int32_t pid;
-    uint32_t buffer_megabytes;
-    hc_digest host; /* equal for ranks that can share memory */
+    uint32_t buffer_megabytes; /* or HC_DECLINES */
+    hc_digest host;            /* equal for ranks that can share memory */
     hc_address address;
 } hc_card;
 

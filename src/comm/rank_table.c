@@ -109,6 +109,7 @@ hc_status hc_rank_table_read(const char *path, const hc_comm_settings *settings,
     json_t *root;
     table t = {0};
     hc_status status = hc_json_read_object(path, &root);
+    if (status == HC_NO_MEMORY) return status;
     if (status != HC_OK)
         return status == ACL_ERROR_INVALID_FILE ? HCCL_E_OPEN_FILE_FAILURE : HCCL_E_PARA;
     status = read_servers(root, &t);

@@ -37,9 +37,7 @@ static hc_status await_notice(hc_comm *parent, uint32_t from, uint64_t id, int64
                               hc_address *address) {
     for (;;) {
         uint32_t peeked = hc_bell_peek(&parent->bell);
-        pthread_mutex_lock(&parent->lock);
-        hc_status status = look_for_notice(parent, from, id, address);
-        pthread_mutex_unlock(&parent->lock);
+        hc_status status = HC_LOCKED(&parent->lock, look_for_notice(parent, from, id, address));
         if (status != HCCL_E_AGAIN) return status;
         HC_REQUIRE(hc_bell_sleep(&parent->bell, peeked, deadline), HCCL_E_TIMEOUT,
                    "rank %u of the parent did not start sub-communicator %llu within "

@@ -1,4 +1,4 @@
-/* Plain device and pinned allocations, and registered host ranges. */
+/* Plain device and pinned allocations. */
 #pragma once
 
 #include "memory/registry.h"
@@ -13,6 +13,3 @@ hc_status hc_heap_alloc_place(int device, size_t size, hc_place *place);
 /* Moves a device allocation into shareable memory at the same address. Nothing may be touching
  * it meanwhile. The share lives as long as the allocation. */
 hc_status hc_heap_share(hc_allocation *allocation, hc_share **share);
-
-hc_status hc_host_register(void *address, size_t size, int device, bool device_mapped);
-hc_status hc_host_unregister(void *address);

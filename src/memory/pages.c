@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
+
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 
 size_t hc_page_size(void) {
@@ -14,8 +16,9 @@ size_t hc_page_size(void) {
 char *hc_pages_map(size_t size, size_t alignment, bool usable) {
     if (size >= HC_HUGE_PAGE) alignment = HC_MAX(alignment, HC_HUGE_PAGE);
     size_t slack = alignment > hc_page_size() ? alignment : 0;
+    int protection = usable ? PROT_READ | PROT_WRITE : PROT_NONE;
     char *raw =
-        mmap(NULL, size + slack, usable ? PROT_READ | PROT_WRITE : PROT_NONE, ANONYMOUS, -1, 0);
+        hc_alloc_refuses() ? MAP_FAILED : mmap(NULL, size + slack, protection, ANONYMOUS, -1, 0);
     if (raw == MAP_FAILED) {
         hc_message_set("the host cannot map %zu bytes: %s", size, strerror(errno));
         return NULL;

@@ -64,7 +64,7 @@ hc_status hc_share_create(hc_share_kind kind, size_t size, hc_share **share) {
     unsigned serial = (unsigned)(hc_now() >> 6) & SERIAL_MASK;
     char name[32];
     snprintf(name, sizeof name, NAME_FORMAT, kind, serial);
-    int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int fd = hc_alloc_refuses() ? -1 : memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0 || fd > FD_MASK || ftruncate(fd, (off_t)(hc_page_size() + size)) != 0 ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) != 0) {
         hc_message_set("cannot create %zu bytes of shareable memory: %s", size, strerror(errno));
@@ -117,9 +117,10 @@ hc_status hc_share_open(hc_share_kind kind, uint64_t id, hc_share **share) {
 }
 
 hc_status hc_share_map(const hc_share *share, size_t offset, size_t size, char **address) {
-    void *mapped =
-        mmap(*address, size, PROT_READ | PROT_WRITE, MAP_SHARED | (*address ? MAP_FIXED : 0),
-             share->fd, (off_t)(hc_page_size() + offset));
+    int flags = MAP_SHARED | (*address ? MAP_FIXED : 0);
+    void *mapped = hc_alloc_refuses() ? MAP_FAILED
+                                      : mmap(*address, size, PROT_READ | PROT_WRITE, flags,
+                                             share->fd, (off_t)(hc_page_size() + offset));
     HC_REQUIRE(mapped != MAP_FAILED, HC_DEVICE_FULL, "cannot map %zu shared bytes: %s", size,
                strerror(errno));
     *address = mapped;

@@ -1,7 +1,6 @@
 /* Running the program's functions. They may block for ever, so never on a stream's worker. */
 #pragma once
 
-#include "acl/acl_rt.h"
 #include "runtime/fence.h"
 
 /* One call of one function. The fence is signalled, never with a failure, when it has returned. */
@@ -27,12 +26,3 @@ hc_status hc_callback_launch(hc_stream *stream, uint64_t server, void (*function
 /* Calls a function on one of our threads. The stream goes on, but synchronising it waits for the
  * call. Without the means to do that, makes the call here. */
 void hc_callback_notify(hc_stream *stream, void (*function)(void *), void *argument);
-
-struct rtExceptionInfo {
-    uint32_t task_id, stream_id, thread_id, device_id, code;
-    aclrtExceptionInfoCallback callback;
-};
-
-extern _Atomic aclrtExceptionInfoCallback hc_exception_callback;
-/* Tells the exception callback, if there is one, that a task failed. */
-void hc_exception_raise(const hc_task *task, const hc_run *run, hc_status status);

@@ -2,7 +2,7 @@
 
 #include "base/handle.h"
 #include "base/settings.h"
-#include "runtime/device.h"
+#include "runtime/context.h"
 #include "runtime/observer.h"
 #include "runtime/stream.h"
 
@@ -15,13 +15,6 @@ typedef struct hc_group_update {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, hc_recording) active; /* each holds a reference */
 static atomic_size_t active_count;
-
-static hc_status unlock_with(hc_status status) {
-    pthread_mutex_unlock(&lock);
-    return status;
-}
-
-#define LOCKED(call) (pthread_mutex_lock(&lock), unlock_with(call))
 
 static hc_lane *lane_of(const hc_stream *stream) {
     return &stream->recording->lanes.items[stream->lane];
@@ -90,7 +83,7 @@ hc_status hc_capture_begin(hc_stream *stream, const hc_thread *thread, aclmdlRIC
     recording->mode = mode;
     recording->thread_id = thread->timeline.id;
     recording->capturing = true;
-    hc_status status = LOCKED(begin(recording, stream));
+    hc_status status = HC_LOCKED(&lock, begin(recording, stream));
     if (status != HC_OK) discard(recording);
     return status;
 }
@@ -147,7 +140,7 @@ static hc_status end(hc_stream *stream, const hc_thread *thread, hc_recording **
 
 hc_status hc_capture_end(hc_stream *stream, const hc_thread *thread, void **handle) {
     hc_recording *recording = NULL;
-    hc_status status = LOCKED(end(stream, thread, &recording));
+    hc_status status = HC_LOCKED(&lock, end(stream, thread, &recording));
     *handle = NULL;
     if (!recording) return status;
     if (status != HC_OK) {
@@ -223,7 +216,7 @@ static hc_status store(hc_stream *stream, hc_task *task, bool *stored) {
 }
 
 hc_status hc_capture_store(hc_stream *stream, hc_task *task, bool *stored) {
-    return LOCKED(store(stream, task, stored));
+    return HC_LOCKED(&lock, store(stream, task, stored));
 }
 
 static hc_status add_edge_step(hc_stream *stream, hc_step_kind kind, size_t edge) {
@@ -243,7 +236,7 @@ static hc_status record(hc_stream *stream, hc_capture_edge *edge) {
 }
 
 hc_status hc_capture_record(hc_stream *stream, hc_capture_edge *edge) {
-    return LOCKED(record(stream, edge));
+    return HC_LOCKED(&lock, record(stream, edge));
 }
 
 static hc_status await(hc_stream *stream, hc_capture_edge edge) {
@@ -265,7 +258,7 @@ static hc_status await(hc_stream *stream, hc_capture_edge edge) {
 }
 
 hc_status hc_capture_await(hc_stream *stream, hc_capture_edge edge) {
-    return LOCKED(await(stream, edge));
+    return HC_LOCKED(&lock, await(stream, edge));
 }
 
 hc_status hc_capture_keep(hc_stream *stream, void *object) {
@@ -289,7 +282,7 @@ static hc_status group_begin(hc_stream *stream) {
 }
 
 hc_status hc_capture_group_begin(hc_stream *stream) {
-    return LOCKED(group_begin(stream));
+    return HC_LOCKED(&lock, group_begin(stream));
 }
 
 static hc_status group_end(hc_stream *stream, void **handle) {
@@ -301,7 +294,7 @@ static hc_status group_end(hc_stream *stream, void **handle) {
 }
 
 hc_status hc_capture_group_end(hc_stream *stream, void **handle) {
-    return LOCKED(group_end(stream, handle));
+    return HC_LOCKED(&lock, group_end(stream, handle));
 }
 
 static hc_status update_begin(hc_stream *stream, hc_segment *group) {
@@ -320,7 +313,7 @@ static hc_status update_begin(hc_stream *stream, hc_segment *group) {
 }
 
 hc_status hc_capture_update_begin(hc_stream *stream, hc_segment *group) {
-    return LOCKED(update_begin(stream, group));
+    return HC_LOCKED(&lock, update_begin(stream, group));
 }
 
 hc_status hc_capture_update_end(hc_stream *stream) {
@@ -357,5 +350,5 @@ static hc_status refuse_blocking(const hc_thread *thread) {
 
 hc_status hc_capture_refuse_blocking(const hc_thread *thread) {
     if (!active_count || thread->capture_mode == ACL_MODEL_RI_CAPTURE_MODE_RELAXED) return HC_OK;
-    return LOCKED(refuse_blocking(thread));
+    return HC_LOCKED(&lock, refuse_blocking(thread));
 }

@@ -184,7 +184,7 @@ static hc_status sleep_on_mark(const hc_mark *mark, hc_thread *thread, int64_t d
                "a callback cannot wait for an event that its own stream has yet to reach");
     HC_REQUIRE(hc_fence_sleep(mark->fence, deadline), ACL_ERROR_RT_EVENT_SYNC_TIMEOUT,
                "timed out waiting for the event");
-    HC_TRY(hc_timeline_witness(&thread->timeline, &mark->moment));
+    hc_timeline_witness(&thread->timeline, &mark->moment);
     return hc_fence_outcome(mark->fence);
 }
 
@@ -207,9 +207,9 @@ hc_status hc_event_query(hc_event *event, hc_thread *thread, bool *complete) {
     hc_mark mark;
     HC_TRY(get_uncaptured(event, &mark));
     *complete = !mark.fence || mark.fence->done;
-    hc_status status = *complete ? hc_timeline_witness(&thread->timeline, &mark.moment) : HC_OK;
+    if (*complete) hc_timeline_witness(&thread->timeline, &mark.moment);
     hc_mark_drop(&mark);
-    return status;
+    return HC_OK;
 }
 
 hc_status hc_event_time(hc_event *event, int64_t *time) {

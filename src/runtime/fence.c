@@ -34,7 +34,9 @@ void hc_fence_signal(hc_fence *fence, hc_status status, const char *message) {
 
 hc_status hc_fence_outcome(const hc_fence *fence) {
     if (fence->status == HC_OK) return HC_OK;
-    return hc_fail(fence->status, "%s", fence->message ? fence->message : "an earlier task failed");
+    return hc_fail(fence->status, "%s",
+                   fence->message ? fence->message
+                                  : "a task failed, and there was no memory to keep why");
 }
 
 bool hc_fence_sleep(hc_fence *fence, int64_t deadline) {

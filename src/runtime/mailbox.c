@@ -40,10 +40,7 @@ static hc_status subscribe_locked(uint64_t thread, hc_stream *stream) {
 }
 
 hc_status hc_mailbox_subscribe(uint64_t thread, hc_stream *stream) {
-    pthread_mutex_lock(&lock);
-    hc_status status = subscribe_locked(thread, stream);
-    pthread_mutex_unlock(&lock);
-    return status;
+    return HC_LOCKED(&lock, subscribe_locked(thread, stream));
 }
 
 static void detach_locked(hc_stream *stream) {

@@ -1,7 +1,7 @@
 /* Process-wide state behind aclInit and the system options. */
 #pragma once
 
-#include "runtime/device.h"
+#include "runtime/context.h"
 
 /* NULL or "" is no file. Warns of each setting that has no effect. */
 hc_status hc_process_check_config(const char *path);

@@ -133,10 +133,7 @@ hc_status hc_recording_replay(hc_recording *recording, hc_stream *stream) {
     HC_REQUIRE(stream->device == recording->device, ACL_ERROR_RT_MODEL_CONTEXT,
                "the graph was captured on device %d, and the stream is on device %d",
                recording->device, stream->device);
-    pthread_mutex_lock(&recording->lock);
-    hc_status status = replay_locked(recording, stream);
-    pthread_mutex_unlock(&recording->lock);
-    return status;
+    return HC_LOCKED(&recording->lock, replay_locked(recording, stream));
 }
 
 hc_status hc_segment_update(hc_segment *segment, hc_sequence *sequence, hc_stream *stream) {

@@ -10,11 +10,12 @@
 
 static void destroy_stream(void *self) {
     hc_stream *stream = self;
+    hc_device_forget_stream(stream);
     hc_timeline_end(&stream->timeline);
     hc_free(stream);
 }
 
-hc_status hc_stream_create(hc_context *context, int device, hc_stream **result) {
+hc_status hc_stream_create(struct hc_context *context, int device, hc_stream **result) {
     HC_TRY(hc_scheduler_start());
     hc_stream *stream = hc_object_create(sizeof *stream, destroy_stream);
     if (!stream) return HC_NO_MEMORY;
@@ -149,12 +150,11 @@ hc_status hc_stream_finish(hc_stream *stream, int64_t deadline) {
     HC_TRY(hc_thread_get(&thread));
     uint64_t count = take_moment(stream, &moment);
     hc_status status = wait_for(stream, thread, count, deadline);
-    if (status == HC_OK) status = hc_timeline_witness(&thread->timeline, &moment);
+    if (status == HC_OK) hc_timeline_witness(&thread->timeline, &moment);
     /* A value wait learns only when it ends which write it was waiting for. */
     if (status == HC_OK && stream->timeline.now != moment.stamp.count) {
         hc_moment_drop(&moment);
-        if (take_moment(stream, &moment) == count)
-            status = hc_timeline_witness(&thread->timeline, &moment);
+        if (take_moment(stream, &moment) == count) hc_timeline_witness(&thread->timeline, &moment);
     }
     hc_moment_drop(&moment);
     return status;
@@ -173,9 +173,9 @@ hc_status hc_stream_query(hc_stream *stream, bool *complete) {
     HC_TRY(hc_capture_refuse_stream(stream));
     uint64_t count = take_moment(stream, &moment);
     *complete = stream->completed >= count;
-    hc_status status = *complete ? hc_timeline_witness(&thread->timeline, &moment) : HC_OK;
+    if (*complete) hc_timeline_witness(&thread->timeline, &moment);
     hc_moment_drop(&moment);
-    return status;
+    return HC_OK;
 }
 
 void hc_stream_cancel(hc_stream *stream, hc_status reason) {

@@ -16,7 +16,8 @@ struct hc_stream {
     struct hc_context *context; /* for comparison only. NULL for our own helper streams. */
     int device;
     void *handle;
-    LIST_ENTRY(hc_stream) device_link;
+    LIST_ENTRY(hc_stream) device_link; /* guarded in device.c, as the next is */
+    bool is_on_device;
     struct hc_mailbox *mailbox; /* guarded in mailbox.c */
     _Atomic uint32_t attributes[ACL_STREAM_ATTR_CACHE_OP_IFNO + 1];
 

@@ -1,5 +1,5 @@
 #include "base/log.h"
-#include "runtime/callback.h"
+#include "runtime/exception.h"
 #include "runtime/fence.h"
 #include "runtime/gate.h"
 #include "runtime/observer.h"

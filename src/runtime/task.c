@@ -1,7 +1,7 @@
 #include "runtime/task.h"
 
 #include "base/recycle.h"
-#include "runtime/callback.h"
+#include "runtime/exception.h"
 #include "runtime/gate.h"
 #include "runtime/observer.h"
 

@@ -114,6 +114,7 @@ hc_status hc_value_write(hc_stream *stream, hc_place word, uint64_t value, bool 
 }
 
 hc_status hc_value_await(hc_stream *stream, hc_place word, hc_value_wait wait) {
+    HC_TRY(hc_watch_start());
     return submit(stream, &wait_type, word, wait, false);
 }
 
@@ -127,7 +128,7 @@ hc_status hc_value_sleep(hc_thread *thread, hc_place place, hc_value_wait wait, 
         usleep(nap);
     }
     hc_moment moment = moment_of_last_store(word);
-    hc_status status = hc_timeline_witness(&thread->timeline, &moment);
+    hc_timeline_witness(&thread->timeline, &moment);
     hc_moment_drop(&moment);
-    return status;
+    return HC_OK;
 }

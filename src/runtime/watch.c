@@ -9,7 +9,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, hc_run) watchers;
 static hc_bell bell;
-static bool started;
+static atomic_bool started;
 static int64_t interval, next_poll;
 
 /* Returns when to look again. */
@@ -38,26 +38,30 @@ static void *watcher_main(void *unused) {
     return unused;
 }
 
-hc_status hc_watch(hc_run *run, const _Atomic uint64_t *word, uint64_t seen, int64_t wake_time) {
+hc_status hc_watch_start(void) {
+    if (started) return HC_OK;
     pthread_mutex_lock(&lock);
     hc_status status = started ? HC_OK : hc_spawn("hc-watch", watcher_main, NULL);
-    if (status == HC_OK) {
-        started = run->watching = true;
-        run->word = word;
-        run->word_seen = seen;
-        run->wake_time = wake_time;
-        LIST_INSERT_HEAD(&watchers, run, watch_link);
-        interval = FASTEST_POLL;
-        int64_t wanted = word ? hc_now() + FASTEST_POLL : wake_time;
-        if (word && *word != seen) {
-            hc_stream_wake(run->stream);
-        } else if (wanted < next_poll) {
-            next_poll = wanted;
-            hc_bell_ring(&bell);
-        }
+    started = status == HC_OK;
+    return hc_unlock_with(&lock, status);
+}
+
+hc_status hc_watch(hc_run *run, const _Atomic uint64_t *word, uint64_t seen, int64_t wake_time) {
+    pthread_mutex_lock(&lock);
+    run->watching = true;
+    run->word = word;
+    run->word_seen = seen;
+    run->wake_time = wake_time;
+    LIST_INSERT_HEAD(&watchers, run, watch_link);
+    interval = FASTEST_POLL;
+    int64_t wanted = word ? hc_now() + FASTEST_POLL : wake_time;
+    if (word && *word != seen) {
+        hc_stream_wake(run->stream);
+    } else if (wanted < next_poll) {
+        next_poll = wanted;
+        hc_bell_ring(&bell);
     }
-    pthread_mutex_unlock(&lock);
-    return status == HC_OK ? HC_PARKED : status;
+    return hc_unlock_with(&lock, HC_PARKED);
 }
 
 void hc_unwatch(hc_run *run) {

@@ -4,7 +4,10 @@
 
 #include "runtime/task.h"
 
-/* For a task's run: HC_PARKED, or a failure. `word` may be NULL. */
+/* Before a wait is queued. If the wait itself could fail for want of the thread, its stream would
+ * go on without it. */
+hc_status hc_watch_start(void);
+/* For a task's run: gives HC_PARKED. `word` may be NULL. */
 hc_status hc_watch(hc_run *run, const _Atomic uint64_t *word, uint64_t seen, int64_t wake_time);
 void hc_unwatch(hc_run *run);
 /* Spares those who watch this word the wait for the next poll. */

@@ -9,7 +9,7 @@
 #include "hccl/hccl_types.h"
 #include "memory/budget.h"
 #include "ops/program.h"
-#include "runtime/device.h"
+#include "runtime/context.h"
 #include "runtime/observer.h"
 #include "tools/check/check.h"
 

@@ -24,8 +24,6 @@ hc_status hc_profile_begin(const char *output, uint64_t byte_limit);
 /* `devices` has a bit for each. No parts stops the recording, which can then start again. */
 void hc_profile_select(unsigned parts, uint64_t devices);
 void hc_profile_end(void);
-/* Whether msprof started this process. */
-bool hc_profile_is_imposed(void);
 
 /* For the "profiler" block of aclInit's file. */
 hc_status hc_profile_configure(const char *config_path);

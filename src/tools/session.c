@@ -27,10 +27,6 @@ __attribute__((constructor)) static void attach(void) {
         hc_profile_select(tools->parts, UINT64_MAX);
 }
 
-bool hc_profile_is_imposed(void) {
-    return is_imposed;
-}
-
 hc_status hc_profile_begin(const char *output, uint64_t byte_limit) {
     static atomic_uint count;
     HC_REQUIRE(!is_imposed, ACL_ERROR_PROF_API_CONFLICT,

@@ -84,7 +84,7 @@ static hc_status on_still_device(hc_snapshot *snapshot, const hc_thread *thread,
                                  hc_status action(hc_snapshot *, const hc_regions *)) {
     hc_regions regions = {0};
     HC_TRY(hc_capture_refuse_blocking(thread));
-    HC_TRY(hc_device_finish(snapshot->device));
+    HC_TRY(hc_device_finish(snapshot->device, NULL));
     hc_gate_shut();
     hc_status status = hc_regions_open(snapshot->device, &regions);
     if (status == HC_OK) status = action(snapshot, &regions);

@@ -7,13 +7,13 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "base/alloc.h"
 #include "base/sync.h"
 
+enum { FORMAT_VERSION = 1 };
 enum { CHUNK = 64 << 10, SLOTS = CHUNK / sizeof(hc_record), LONGEST_TEXT = 8192, KNOWN = 1024 };
 _Static_assert(sizeof(hc_record) == 64, "the file's format");
 
@@ -131,10 +131,7 @@ static void create_file(void) {
              (unsigned long long)hc_now());
     header *h = file.header = add_chunk(O_CREAT | O_EXCL);
     if (!h) return;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    *h =
-        (header){"hctrace", 1, (uint32_t)getpid(), now.tv_sec * HC_SECOND + now.tv_nsec - hc_now()};
+    *h = (header){"hctrace", FORMAT_VERSION, (uint32_t)getpid(), hc_epoch_offset()};
     snprintf(h->program, sizeof h->program, "%s", program_invocation_short_name);
     gethostname(h->host, sizeof h->host - 1);
 }

@@ -36,7 +36,7 @@ typedef struct hc_record {
 
 enum { HC_NO_STREAM = UINT32_MAX };
 
-/* Records go to FOLDER/host/data/<pid>.trace, made at the first one. A limit of 0 is none. */
+/* Records go to FOLDER/host/data/PID-TIME.trace, made at the first one. A limit of 0 is none. */
 hc_status hc_trace_open(const char *folder, uint64_t byte_limit);
 void hc_trace_close(void);
 bool hc_trace_is_open(void);

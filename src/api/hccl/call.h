@@ -4,6 +4,7 @@
 #include "api/call.h"
 #include "comm/submit.h"
 #include "hccl/hccl.h"
+#include "memory/budget.h"
 
 static inline hc_call hc_hccl_begin(const char *name) {
     return hc_call_begin_with(name, HCCL_E_PTR, HCCL_E_PARA);
@@ -12,7 +13,9 @@ static inline hc_call hc_hccl_begin(const char *name) {
 /* The layers below comm/ fail with ACL's codes. */
 static inline HcclResult hc_hccl_end(hc_call *call) {
     if (call->status == HC_INVALID) call->status = HCCL_E_PARA;
-    if (call->status == HC_NO_MEMORY) call->status = HCCL_E_MEMORY;
+    if (call->status == HC_NO_MEMORY || call->status == HC_DEVICE_FULL)
+        call->status = HCCL_E_MEMORY;
+    if (call->status == ACL_ERROR_RT_RESOURCE_ALLOC_FAIL) call->status = HCCL_E_UNAVAIL;
     if (call->status > HCCL_E_RESERVED) call->status = HCCL_E_RUNTIME;
     return (HcclResult)hc_call_end(call);
 }

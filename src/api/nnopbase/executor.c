@@ -5,8 +5,10 @@
 /* Operators keep no state of their own, so this only checks the file. */
 aclnnStatus aclnnInit(const char *configPath) {
     hc_call call = hc_aclnn_begin(__func__);
-    return HC_FINISH(&call,
-                     hc_process_check_config(configPath) == HC_OK ? HC_OK : HC_ACLNN_INVALID);
+    if (HC_STEP(&call, hc_process_check_config(configPath)) == ACL_ERROR_INVALID_FILE ||
+        call.status == ACL_ERROR_PARSE_FILE)
+        call.status = HC_ACLNN_INVALID;
+    return hc_call_end(&call);
 }
 
 aclnnStatus aclnnFinalize(void) {

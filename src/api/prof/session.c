@@ -15,13 +15,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_initialized;
 static uint64_t started_devices;
 
-static hc_status unlock_with(hc_status status) {
-    pthread_mutex_unlock(&lock);
-    return status;
-}
-
-#define LOCKED(call) (pthread_mutex_lock(&lock), unlock_with(call))
-
 static hc_status initialize(const char *path, size_t length) {
     char output[PATH_MAX];
     HC_REQUIRE(length > 0 && length < sizeof output - 128 && *path, HC_INVALID,
@@ -35,7 +28,7 @@ static hc_status initialize(const char *path, size_t length) {
 aclError aclprofInit(const char *profilerResultPath, size_t length) {
     hc_call call = hc_call_begin(__func__);
     HC_NOT_NULL(&call, profilerResultPath);
-    return HC_FINISH(&call, LOCKED(initialize(profilerResultPath, length)));
+    return HC_FINISH(&call, HC_LOCKED(&lock, initialize(profilerResultPath, length)));
 }
 
 static hc_status require_initialized(void) {
@@ -53,7 +46,7 @@ static hc_status finalize(void) {
 
 aclError aclprofFinalize(void) {
     hc_call call = hc_call_begin(__func__);
-    return HC_FINISH(&call, LOCKED(finalize()));
+    return HC_FINISH(&call, HC_LOCKED(&lock, finalize()));
 }
 
 static unsigned parts_for(uint64_t wanted) {
@@ -110,11 +103,11 @@ static hc_status stop(const config *c) {
 aclError aclprofStart(const aclprofConfig *profilerConfig) {
     hc_call call = hc_call_begin(__func__);
     const config *c = hc_arg(&call, HC_HANDLE_PROFILE_CONFIG, profilerConfig);
-    return HC_FINISH(&call, LOCKED(start(c)));
+    return HC_FINISH(&call, HC_LOCKED(&lock, start(c)));
 }
 
 aclError aclprofStop(const aclprofConfig *profilerConfig) {
     hc_call call = hc_call_begin(__func__);
     const config *c = hc_arg(&call, HC_HANDLE_PROFILE_CONFIG, profilerConfig);
-    return HC_FINISH(&call, LOCKED(stop(c)));
+    return HC_FINISH(&call, HC_LOCKED(&lock, stop(c)));
 }

@@ -1,6 +1,7 @@
 #include "api/call.h"
 #include "base/settings.h"
 #include "runtime/capture.h"
+#include "runtime/watch.h"
 
 aclError aclrtSetDevice(int32_t deviceId) {
     hc_call call = hc_call_begin(__func__);
@@ -95,6 +96,7 @@ aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {
 
 aclError aclrtSetOpWaitTimeout(uint32_t timeout) {
     hc_call call = hc_call_begin(__func__);
+    if (timeout) HC_STEP(&call, hc_watch_start());
     return HC_FINISH_SETTING(&call, hc_wait_timeout, timeout * HC_SECOND);
 }
 

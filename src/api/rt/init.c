@@ -23,7 +23,11 @@ aclError aclFinalize(void) {
 
 aclError aclFinalizeReference(uint64_t *refCount) {
     hc_call call = hc_call_begin(__func__);
-    return HC_FINISH(&call, hc_process_finalize(false, refCount));
+    uint64_t remaining = 0;
+    if (HC_STEP(&call, hc_process_finalize(false, &remaining)) == HC_OK && remaining == 0)
+        hc_profile_unconfigure();
+    if (refCount) *refCount = remaining;
+    return hc_call_end(&call);
 }
 
 aclError aclrtGetVersion(int32_t *majorVersion, int32_t *minorVersion, int32_t *patchVersion) {

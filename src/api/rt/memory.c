@@ -2,6 +2,7 @@
 #include "memory/budget.h"
 #include "memory/heap.h"
 #include "memory/pages.h"
+#include "memory/registered.h"
 #include "tools/check/check.h"
 
 enum { GRAIN = 32 };

@@ -48,7 +48,10 @@ aclTensorDesc *aclCreateTensorDesc(aclDataType dataType, int numDims, const int6
 
 void aclDestroyTensorDesc(const aclTensorDesc *desc) {
     hc_call call = hc_call_begin(__func__);
-    if (desc) hc_finish_destroy(&call, HC_HANDLE_TENSOR_DESC, desc);
+    if (desc)
+        hc_finish_destroy(&call, HC_HANDLE_TENSOR_DESC, desc);
+    else
+        hc_call_end(&call);
 }
 
 /* The body of a getter that has no status: `value` may use `d`. */

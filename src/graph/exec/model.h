@@ -5,7 +5,7 @@
 #include "graph/exec/stage.h"
 #include "graph/om/om.h"
 #include "memory/pool.h"
-#include "runtime/device.h"
+#include "runtime/context.h"
 
 typedef struct hc_model {
     hc_object object;

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "runtime/device.h"
+#include "runtime/context.h"
 #include "runtime/recording.h"
 #include "runtime/stream.h"
 #include "runtime/value.h"

@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -130,9 +129,7 @@ static void insert_unnamed(hc_service_span span) {
 }
 
 void hc_service_store_open(const char *folder) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    session.epoch_offset = now.tv_sec * HC_SECOND + now.tv_nsec - hc_now();
+    session.epoch_offset = hc_epoch_offset();
     snprintf(session.folder, sizeof session.folder, "%s", folder);
 }
 

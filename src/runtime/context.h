@@ -1,0 +1,28 @@
+/* Contexts, and each device's default one. Ending one needs no memory. */
+#pragma once
+
+#include "runtime/device.h"
+
+enum { HC_OPTION_COUNT = ACL_OPT_STRONG_CONSISTENCY + 1 };
+
+typedef struct hc_context {
+    hc_object object;
+    int device;
+    void *handle;
+    hc_stream *default_stream;
+    atomic_bool ended;
+    _Atomic int64_t options[HC_OPTION_COUNT]; /* value + 1, or 0 if unset */
+    LIST_ENTRY(hc_context) link;              /* guarded in context.c, as the next is */
+    bool is_doomed;                           /* by a reset that has yet to end it */
+} hc_context;
+
+/* The new context becomes the thread's current one. */
+hc_status hc_context_create(hc_thread *thread, int device, void **handle);
+hc_status hc_context_destroy(hc_context *context);
+hc_status hc_context_make_current(hc_thread *thread, hc_context *context);
+hc_status hc_context_current(const hc_thread *thread, hc_context **context);
+
+/* Setting a device makes its default context current, and the last reset ends all its contexts. */
+hc_status hc_device_set(hc_thread *thread, int device);
+hc_status hc_device_reset(int device, bool force);
+bool hc_device_is_active(int device);
