@@ -5,7 +5,8 @@ PYTHON := .venv/bin/python
 IN_TOOLKIT := source build/toolkit/set_env.sh &&
 SHELL := bash
 .NOTPARALLEL:
-.PHONY: all install wheel demo test test-release test-asan test-tsan test-aarch64 lint format bench fuzz docs clean
+.PHONY: all install wheel demo test test-release test-asan test-tsan test-aarch64 lint format
+.PHONY: bench fuzz soak abi line-coverage docs clean
 
 # $(call build,FOLDER,MORE_CMAKE_OPTIONS)
 build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(CMAKE_OPTIONS) $(2) && cmake --build build/$(1)
@@ -54,6 +55,23 @@ test-tsan: setup-test
 
 test-aarch64: setup-aarch64
 	scripts/test_aarch64.sh
+
+soak: setup-test
+	$(call build,release,$(STRICT))
+	env -u LD_LIBRARY_PATH build/release/bin/test_soak 600
+
+abi: setup-test
+	$(call build_toolkit)
+	$(PYTHON) scripts/abi.py build/toolkit --write $(if $(BREAK),--allow-breaks)
+
+# Counting slows some tests and disturbs others, so their failures do not hold back the table.
+line-coverage: setup-test
+	$(call build,coverage,$(STRICT) -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-g1 -Og --coverage")
+	find build/coverage -name '*.gcda' -delete
+	cmake --install build/coverage --prefix build/coverage/toolkit
+	-$(CTEST) build/coverage
+	-source build/coverage/toolkit/set_env.sh && $(PYTEST)
+	$(PYTHON) scripts/line_coverage.py build/coverage
 
 lint: setup-lint
 	$(call build,release,$(STRICT) -DHOSTCANN_BENCH=ON)

@@ -1,11 +1,13 @@
-add_library(test_support STATIC c/support.c)
+add_library(test_support STATIC c/support.c c/census.c c/models.c c/ranks.c c/trial.c c/workloads.c)
+set_property(SOURCE c/trial.c PROPERTY COMPILE_DEFINITIONS DATA_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_link_libraries(test_support PUBLIC hostcann_internal dep::cmocka Threads::Threads m)
 
 file(GLOB suites CONFIGURE_DEPENDS c/test_*.c)
 foreach(source ${suites})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE test_support ascendcl opapi hccl ms_service_profiler hostcann dep::sqlite3)
+  target_link_libraries(${name} PRIVATE test_support ascendcl opapi hccl ms_service_profiler hostcann
+                        dep::jansson dep::sqlite3)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "HOSTCANN_MEMORY=256M")
 endforeach()

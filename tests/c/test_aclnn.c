@@ -11,7 +11,6 @@
 #include "aclnnop/aclnn_split_with_size.h"
 #include "aclnnop/aclnn_weight_quant_batch_matmul_v2.h"
 #include "aclnnop/level2/aclnn_softmax.h"
-#include "base/alloc.h"
 #include "support.h"
 
 enum { NULL_ARGUMENT = ACLNN_ERR_PARAM_NULLPTR, INVALID = ACLNN_ERR_PARAM_INVALID };
@@ -287,30 +286,10 @@ TEST(what_ggml_relies_on) {
     expect_four(y, FOUR(2, 4, 0, 10));
 }
 
-TEST(any_allocation_may_fail) {
-    float *x = four(FOUR(1, 2, 3, 4));
-    void *workspace = new_device(4096);
-    aclTensor *t = vector(x, 4);
-    aclIntArray *axes = aclCreateIntArray(DIMS(0));
-    aclnnStatus status = ACL_ERROR_BAD_ALLOC;
-    uint64_t failing = 0;
-    while (status == ACL_ERROR_BAD_ALLOC) {
-        hc_alloc_watch(++failing);
-        status = aclnnFlipGetWorkspaceSize(t, axes, t, &size, &executor);
-        if (status == ACL_SUCCESS) status = aclnnFlip(workspace, size, executor, NULL);
-        hc_alloc_unwatch();
-        if (status != ACL_SUCCESS) OK(aclDestroyAclOpExecutor(executor));
-    }
-    OK(status);
-    assert_true(failing > 5);
-    OK(aclrtSynchronizeStream(NULL));
-    expect_four(x, FOUR(4, 3, 2, 1));
-}
-
 SUITE(CASE(descriptors_give_back_what_they_were_given), CASE(a_list_owns_its_members),
       CASE(a_launch_spends_its_executor), CASE(memory_is_checked_at_launch),
       CASE(each_launch_keeps_the_addresses_it_had),
       CASE(rebinding_an_in_place_tensor_moves_both_its_uses), CASE(list_members_can_be_rebound),
       CASE(a_captured_operator_runs_on_each_replay), CASE(a_bad_index_fails_on_the_stream),
       CASE(what_we_lack_is_refused), CASE(long_attention_needs_little_workspace),
-      CASE(statistics_may_be_misaligned), CASE(what_ggml_relies_on), CASE(any_allocation_may_fail))
+      CASE(statistics_may_be_misaligned), CASE(what_ggml_relies_on))

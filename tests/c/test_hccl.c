@@ -1,10 +1,9 @@
 /* Communicators and their lifetimes, with one thread driving every rank. The Python tests check
  * every operation's values, and have the ranks in processes of their own. */
-#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
-#include <malloc.h>
 
+#include "census.h"
 #include "hccl/hccl.h"
 #include "support.h"
 
@@ -250,21 +249,12 @@ TEST(a_graph_whose_communicator_is_gone_cannot_run) {
 }
 
 typedef struct usage {
-    size_t descriptors, mappings, heap;
+    int64_t descriptors, mappings, heap;
 } usage;
 
 static usage measure(void) {
-    usage now = {0};
     usleep(100000); /* for the threads that are ending */
-    DIR *folder = opendir("/proc/self/fd");
-    FILE *maps = fopen("/proc/self/maps", "re");
-    assert_true(folder && maps);
-    while (folder && readdir(folder)) now.descriptors++;
-    for (int c; maps && (c = fgetc(maps)) != EOF;) now.mappings += c == '\n';
-    if (folder) closedir(folder);
-    if (maps) fclose(maps);
-    now.heap = mallinfo2().uordblks;
-    return now;
+    return (usage){read_gauge(DESCRIPTORS), read_gauge(MAPPINGS), read_gauge(HEAP_BYTES)};
 }
 
 TEST(a_thousand_rounds_in_both_orders_leave_nothing) {

@@ -82,7 +82,8 @@ TEST(a_failed_update_keeps_the_earlier_state) {
     for (aclError status = ACL_ERROR_BAD_ALLOC; status != ACL_SUCCESS;) {
         set(first, 5);
         set(second, 5);
-        hc_alloc_watch(++failing);
+        failing++;
+        hc_alloc_watch(failing, failing);
         status = hcSnapshotUpdate(snapshot);
         hc_alloc_unwatch();
         set(first, 6);
