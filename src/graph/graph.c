@@ -165,7 +165,7 @@ hc_status hc_node_fail(hc_status status, const hc_node_spec *spec) {
     return hc_fail_within(status, "node \"%s\" (%s)", spec->name, spec->op->name);
 }
 
-static hc_status infer(const hc_node_spec *spec, hc_kernel **kernel) {
+hc_status hc_node_infer(const hc_node_spec *spec, hc_kernel **kernel) {
     hc_tensor *inputs = hc_alloc_array((size_t)spec->input_count, sizeof *inputs);
     if (!inputs) return HC_NO_MEMORY;
     for (int i = 0; i < spec->input_count; i++)
@@ -253,7 +253,7 @@ hc_status hc_graph_add_part(hc_graph *graph, const hc_node_spec *spec, hc_value 
     if (!graph->is_strict && stays_open(graph, spec)) return add_open(graph, spec, outputs);
     if (hc_as_composite(spec->op)) return hc_composite_lower(graph, spec, outputs);
     hc_kernel *kernel;
-    HC_TRY(infer(spec, &kernel));
+    HC_TRY(hc_node_infer(spec, &kernel));
     hc_status status = add_inferred(graph, spec, kernel, outputs);
     hc_release(kernel);
     return status;
@@ -298,7 +298,7 @@ static hc_status absorb_inputs(hc_graph *graph, const hc_node *node, const char 
 
 hc_status hc_graph_rewrite(hc_graph *graph, hc_node *node, const hc_node_spec *spec) {
     hc_kernel *kernel;
-    hc_status status = infer(spec, &kernel);
+    hc_status status = hc_node_infer(spec, &kernel);
     if (status != HC_OK) return status == HC_INVALID ? HC_OK : status;
     const hc_tensor *result = &node->outputs[0]->tensor;
     bool equivalent =

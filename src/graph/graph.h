@@ -56,7 +56,8 @@ typedef HC_VECTOR(hc_port) hc_ports;
 #define HC_OPTIMIZATIONS(X) \
     X(FOLDING, "folding") X(PATTERNS, "patterns") X(FUSION, "fusion") X(VIEWS, "views") \
     X(LAYOUTS, "layouts") X(PACKING, "packing") X(IN_PLACE, "in_place") X(REUSE, "reuse") \
-    X(KERNELS, "kernels") X(WINOGRAD, "winograd") X(ATTENTION, "attention")
+    X(KERNELS, "kernels") X(WINOGRAD, "winograd") X(ATTENTION, "attention") \
+    X(NARROWING, "narrowing")
 // clang-format on
 
 typedef enum hc_optimization {
@@ -171,5 +172,7 @@ static inline hc_node_spec hc_node_spec_of(const hc_node *node) {
                           {node->bodies[0], node->bodies[1]}};
 }
 
+/* A kernel that has been inferred, and not planned. */
+hc_status hc_node_infer(const hc_node_spec *spec, hc_kernel **kernel);
 /* Puts "node NAME (OP)" before the failure's message. */
 hc_status hc_node_fail(hc_status status, const hc_node_spec *spec);

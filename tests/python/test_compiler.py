@@ -165,7 +165,7 @@ def random_layer(net, pick):
 
 
 OPTIMIZATIONS = "folding patterns fusion views layouts packing in_place reuse".split()
-OPTIMIZATIONS += ["kernels", "winograd", "attention"]
+OPTIMIZATIONS += ["kernels", "winograd", "attention", "narrowing"]
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -187,6 +187,48 @@ def test_random_graphs(seed, tmp_path):
     assert_agree(backend.prepare(model).run(net.inputs), optimised)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_random_graphs_of_which_parts_are_read(seed, tmp_path):
+    net = Net(seed)
+
+    def choose(*options):
+        return options[net.random.integers(len(options))]
+
+    def rowwise(x, other):
+        return choose(
+            lambda: net.Add(net.MatMul(x, net.normal(6, 6) / 2), other),
+            lambda: net.Mul(net.Tanh(x), net.normal(*choose((6,), (6, 1), (6, 1, 6), (2, 6, 6, 6)))),
+            lambda: net.LayerNormalization(x, net.normal(6, 6), axis=-2),
+            lambda: net.Where(net.Less(x, 0.0), other, x),
+            lambda: random_layer(net, lambda: choose(x, other)),
+        )()
+
+    def read_part(x):
+        axis, first = choose(1, 2, 3, -3), choose(0, 2, -1)
+        return choose(
+            lambda: net.Gather(x, choose(first, [first], [[first]]), axis=axis),
+            lambda: net.Slice(x, [first], [choose(5, 9)], [axis], [choose(1, 1, 2)]),
+            lambda: net.Slice(x, [1, first], [2, 6], [0, axis]),
+        )()
+
+    values, outputs = [net.input(2, 6, 6, 6)], []
+    for _ in range(6):
+        for _ in range(4):
+            values.append(rowwise(values[-1], choose(*values[-3:])))
+        outputs += [read_part(values[-1]) for _ in range(choose(1, 1, 2))]
+        values = values[: choose(1, 1, -2)]
+    check(net, outputs, tmp_path)
+
+
+def test_a_classifier_computes_its_last_block_for_one_token(tmp_path):
+    net = Net()
+    x = net.input(1, 500, 16)
+    y = net.Relu(net.MatMul(spelled_layer_norm(net, x, 16), net.normal(16, 1000)))
+    check(net, [net.Gather(net.Add(net.MatMul(y, net.normal(1000, 16)), x), 0, axis=1)], tmp_path)
+    work, _ = ok(acl.mdl.query_size(tmp_path / "model.om"))
+    assert work < 10 * 1000 * 4
+
+
 SHOWCASES = {
     "folding": lambda net, x: net.Mul(x, net.Neg(net.normal(9))),
     "patterns": spelled_gelu,
@@ -199,6 +241,7 @@ SHOWCASES = {
     "kernels": lambda net, x: net.Conv(x, net.normal(5, 5, 3, 3), pads=[1] * 4),
     "winograd": lambda net, x: net.Conv(net.input(1, 16, 18, 18), net.normal(16, 16, 3, 3)),
     "attention": lambda net, x: net.MatMul(net.Softmax(net.MatMul(x, x)), x),
+    "narrowing": lambda net, x: net.Gather(net.Exp(net.Neg(x)), 0, axis=1),
 }
 
 

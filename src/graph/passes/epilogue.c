@@ -4,14 +4,10 @@
 #include "graph/passes/passes.h"
 #include "ops/linear/linear.h"
 
-static bool is_product(const hc_node *node) {
-    return hc_node_is(node, "MatMul") || hc_node_is(node, "Gemm");
-}
-
 /* The convolution or product that gives `value` to one user, and can still take on more. */
 static hc_node *open_producer(const hc_value *value) {
     hc_node *node = hc_sole_producer(value);
-    bool linear = is_product(node) || hc_node_is(node, "Conv") || hc_node_is(node, "ConvTranspose");
+    bool linear = hc_node_is_product(node) || hc_node_is(node, "Conv") || hc_node_is(node, "ConvTranspose");
     return linear && hc_dtype_in(value->tensor.dtype, HC_NARROW_FLOATS) &&
                    !hc_attr_find(node->attrs, "activation") &&
                    hc_elements(&node->inputs[HC_SOURCE]->tensor) > 0
@@ -94,7 +90,7 @@ hc_status hc_fuse_scale(hc_graph *graph, hc_node *node) {
     if (!divides && !hc_node_is_plain(node, "Mul")) return HC_OK;
     const hc_node *product = open_producer(node->inputs[0]);
     double number;
-    if (!is_product(product) || product->input_count > 2 ||
+    if (!hc_node_is_product(product) || product->input_count > 2 ||
         hc_is_constant(product->inputs[HC_WEIGHTS]) || !hc_is_scalar(node->inputs[1], &number))
         return HC_OK;
     double alpha = hc_attr_real(product->attrs, "alpha", 1) * (divides ? 1 / number : number);
@@ -111,7 +107,7 @@ hc_status hc_fuse_addition(hc_graph *graph, hc_node *node) {
         const hc_node *base = open_producer(node->inputs[later ^ turn]);
         hc_value *other = node->inputs[!(later ^ turn)];
         if (!base || hc_node_input(base, HC_RESIDUAL)) continue;
-        if (is_product(base) && !hc_node_input(base, HC_BIAS) && other->tensor.rank == 1)
+        if (hc_node_is_product(base) && !hc_node_input(base, HC_BIAS) && other->tensor.rank == 1)
             HC_TRY(hc_rewrite_extended(graph, node, base, HC_ATTRS(HC_REAL("beta", 1)), HC_BIAS,
                                        other));
         else

@@ -31,6 +31,7 @@ hc_status hc_optimize(hc_graph *graph) {
     if (hc_graph_optimizes(graph, HC_OPTIMIZE_FUSION))
         HC_TRY(sweep(graph, (rule *[]){hc_fold_channel_affine, hc_fuse_scale, hc_fuse_addition,
                                        hc_fuse_activation, NULL}));
+    if (hc_graph_optimizes(graph, HC_OPTIMIZE_NARROWING)) HC_TRY(hc_narrow(graph));
     hc_log(ACL_INFO, "%s: %zu nodes after constant folding, %zu after fusion", graph->name, before,
            graph->nodes.count);
     return HC_OK;
@@ -42,6 +43,10 @@ bool hc_node_is(const hc_node *node, const char *op) {
 
 bool hc_node_is_plain(const hc_node *node, const char *op) {
     return hc_node_is(node, op) && node->attrs.count == 0;
+}
+
+bool hc_node_is_product(const hc_node *node) {
+    return hc_node_is(node, "MatMul") || hc_node_is(node, "Gemm");
 }
 
 hc_node *hc_sole_producer(const hc_value *value) {

@@ -19,11 +19,15 @@ hc_status hc_fuse_scale(hc_graph *graph, hc_node *node);
 hc_status hc_fuse_addition(hc_graph *graph, hc_node *node);
 hc_status hc_fuse_activation(hc_graph *graph, hc_node *node);
 
+/* Not a rule: it works on the whole graph. */
+hc_status hc_narrow(hc_graph *graph);
+
 /* ---- For matching ---- */
 
 bool hc_node_is(const hc_node *node, const char *op);
 /* The same, with no attribute set. */
 bool hc_node_is_plain(const hc_node *node, const char *op);
+bool hc_node_is_product(const hc_node *node);
 /* The producer of a value, if nothing else uses any of its results. */
 hc_node *hc_sole_producer(const hc_value *value);
 bool hc_is_scalar(const hc_value *value, double *number);

@@ -13,20 +13,6 @@ enum { ROWS = 4 };
 #endif
 enum { VECTORS = 2, COLUMNS = WIDTH * VECTORS };
 
-HC_INLINE float logistic(float x) {
-    float small = exp_of_negative_f32(-fabs(x));
-    return (x < 0 ? small : 1) / (1 + small);
-}
-
-/* Abramowitz and Stegun's formula 7.1.26, whose error is under 2e-7. */
-HC_INLINE float normal_cdf(float x) {
-    float t = 1 / (1 + 0.231641888F * fabs(x));
-    float tail = exp_of_negative_f32(-0.5F * x * x) * t *
-                 (0.127414796F + t * (-0.142248368F +
-                                      t * (0.710706871F + t * (-0.726576014F + t * 0.530702715F))));
-    return x < 0 ? tail : 1 - tail;
-}
-
 static void activate(float *values, int count, const hc_ending *ending) {
     float low = ending->low, high = ending->high, slope = ending->slope;
 #define APPLY(expression)                                                                          \
@@ -38,10 +24,10 @@ static void activate(float *values, int count, const hc_ending *ending) {
     switch (ending->activation) {
     // NOLINTNEXTLINE(bugprone-branch-clone): it does not look inside OpenMP's loops
     case HC_LEAKY_RELU: APPLY(x < 0 ? x * slope : x);
-    case HC_GELU: APPLY(x * normal_cdf(x));
-    case HC_GELU_TANH: APPLY(x * logistic(x * (1.59576912F + 0.0713548163F * x * x)));
-    case HC_SIGMOID: APPLY(logistic(x));
-    case HC_SILU: APPLY(x * logistic(x));
+    case HC_GELU: APPLY(x * normal_cdf_float(x));
+    case HC_GELU_TANH: APPLY(x * sigmoid_float(x * (1.59576912F + 0.0713548163F * x * x)));
+    case HC_SIGMOID: APPLY(sigmoid_float(x));
+    case HC_SILU: APPLY(x * sigmoid_float(x));
     case HC_TANH: APPLY(tanh(x));
     default: APPLY(x < low ? low : x > high ? high : x);
     }

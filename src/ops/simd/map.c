@@ -9,10 +9,6 @@
     HC_INLINE T clamp_##T(T x, T low, T high) {                                                    \
         return x < low ? low : x > high ? high : x;                                                \
     }                                                                                              \
-    HC_INLINE T sigmoid_##T(T x) {                                                                 \
-        T small = exp_of_negative(-fabs(x));                                                       \
-        return (x < 0 ? small : 1) / (1 + small);                                                  \
-    }                                                                                              \
     HC_INLINE T float_modulo_##T(T a, T b) {                                                       \
         T rest = fmod(a, b);                                                                       \
         return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;                               \
@@ -25,14 +21,8 @@
 DEFINE_HELPERS(float)
 DEFINE_HELPERS(double)
 
-/* Abramowitz and Stegun 7.1.26, which is within 1e-7 here. */
-HC_INLINE float normal_cdf_float(float x) {
-    float t = 1 / (1 + 0.23164189F * fabs(x));
-    float series =
-        t * (0.127414796F +
-             t * (-0.142248368F + t * (0.710706871F + t * (-0.726576014F + t * 0.530702715F))));
-    float tail = series * exp_of_negative(-0.5F * x * x);
-    return x < 0 ? tail : 1 - tail;
+HC_INLINE double sigmoid_double(double x) {
+    return 1 / (1 + exp(-x));
 }
 
 HC_INLINE double normal_cdf_double(double x) {

@@ -40,6 +40,21 @@ HC_INLINE float exp_of_negative_f32(float x) {
 
 #define exp_of_negative(x) _Generic((x), float : exp_of_negative_f32, default : (exp))(x)
 
+HC_INLINE float sigmoid_float(float x) {
+    float small = exp_of_negative(-fabs(x));
+    return (x < 0 ? small : 1) / (1 + small);
+}
+
+/* Abramowitz and Stegun 7.1.26, which is within 1e-7 here. */
+HC_INLINE float normal_cdf_float(float x) {
+    float t = 1 / (1 + 0.23164189F * fabs(x));
+    float series =
+        t * (0.127414796F +
+             t * (-0.142248368F + t * (0.710706871F + t * (-0.726576014F + t * 0.530702715F))));
+    float tail = series * exp_of_negative(-0.5F * x * x);
+    return x < 0 ? tail : 1 - tail;
+}
+
 /* These two pass NaN on. */
 #define larger(a, b) ((bool)(((a) > (b)) | ((a) != (a))) ? (a) : (b))
 #define smaller(a, b) ((bool)(((a) < (b)) | ((a) != (a))) ? (a) : (b))
