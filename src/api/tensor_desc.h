@@ -13,9 +13,8 @@ typedef struct hc_described_shape {
 typedef struct hc_tensor_desc {
     hc_object object;
     aclDataType type;
-    aclFormat format, storage_format;
-    aclMemType placement;
-    hc_described_shape origin, storage;
+    aclFormat format;
+    hc_described_shape origin;
     size_t range_count;
     int64_t (*ranges)[ACL_TENSOR_SHAPE_RANGE_NUM];
     char *name;

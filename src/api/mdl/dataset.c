@@ -85,7 +85,7 @@ static hc_status describe(hc_dataset_entry *entry, const hc_tensor *shape) {
         hc_handle_pin(HC_HANDLE_TENSOR_DESC, entry->description);
     }
     d->type = shape->dtype;
-    d->format = d->storage_format = entry->format;
+    d->format = entry->format;
     d->origin.rank = (size_t)shape->rank;
     memcpy(d->origin.dims, shape->dims, sizeof shape->dims);
     hc_handle_unpin(entry->description);

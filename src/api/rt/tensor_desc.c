@@ -6,10 +6,15 @@
 
 enum { UNKNOWN_RANK_DIM = -2 };
 
-static hc_status set_shape(hc_described_shape *s, int rank, const int64_t *dims) {
+static hc_status check_shape(int rank, const int64_t *dims) {
     HC_REQUIRE(rank >= 0 && rank <= ACL_MAX_DIM_CNT, HC_INVALID,
                "the rank is %d, and must be 0 to %d", rank, ACL_MAX_DIM_CNT);
     HC_REQUIRE(dims || rank == 0, HC_INVALID, "dims is NULL");
+    return HC_OK;
+}
+
+static hc_status set_shape(hc_described_shape *s, int rank, const int64_t *dims) {
+    HC_TRY(check_shape(rank, dims));
     s->rank = (size_t)rank;
     for (int i = 0; i < rank; i++) s->dims[i] = dims[i];
     return HC_OK;
@@ -40,7 +45,7 @@ aclTensorDesc *aclCreateTensorDesc(aclDataType dataType, int numDims, const int6
         hc_call_ok(&call) ? hc_object_create(sizeof *d, hc_tensor_desc_destroy) : NULL;
     if (d) {
         d->type = dataType;
-        d->format = d->storage_format = format;
+        d->format = format;
         call.status = set_shape(&d->origin, numDims, dims);
     }
     return hc_finish_create(&call, HC_HANDLE_TENSOR_DESC, d);
@@ -128,16 +133,18 @@ void aclSetTensorDescName(aclTensorDesc *desc, const char *name) {
     HC_FINISH(&call, replace(&d->name, name, strlen(name) + 1));
 }
 
+/* No call reads the storage format, the storage shape or the placement, so none is kept. */
 aclError aclSetTensorFormat(aclTensorDesc *desc, aclFormat format) {
     hc_call call = hc_call_begin(__func__);
-    hc_tensor_desc *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
-    return HC_FINISH_SETTING(&call, d->storage_format, format);
+    hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
+    (void)format;
+    return hc_call_end(&call);
 }
 
 aclError aclSetTensorShape(aclTensorDesc *desc, int numDims, const int64_t *dims) {
     hc_call call = hc_call_begin(__func__);
-    hc_tensor_desc *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
-    return HC_FINISH(&call, set_shape(&d->storage, numDims, dims));
+    hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
+    return HC_FINISH(&call, check_shape(numDims, dims));
 }
 
 aclError aclSetTensorShapeRange(aclTensorDesc *desc, size_t dimsCount,
@@ -160,8 +167,8 @@ aclError aclSetTensorConst(aclTensorDesc *desc, void *dataBuffer, size_t length)
 
 aclError aclSetTensorPlaceMent(aclTensorDesc *desc, aclMemType memType) {
     hc_call call = hc_call_begin(__func__);
-    hc_tensor_desc *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
+    hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
     HC_EXPECT(&call, (unsigned)memType <= ACL_MEMTYPE_HOST_COMPILE_INDEPENDENT,
               "%d is not a placement", memType);
-    return HC_FINISH_SETTING(&call, d->placement, memType);
+    return hc_call_end(&call);
 }
