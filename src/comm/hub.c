@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "comm/rank_list.h"
 
 #define CHECK_INTERVAL (200 * HC_MILLISECOND)
 #define PATIENCE (2 * HC_SECOND)
@@ -23,28 +24,6 @@ typedef struct verdict {
     hc_status status;
     char text[400];
 } verdict;
-
-hc_rank_list hc_list_ranks(uint32_t size, bool (*is_listed)(const void *context, uint32_t rank),
-                           const void *context) {
-    hc_rank_list list = {0};
-    char runs[sizeof list.text - 16] = "";
-    size_t used = 0;
-    for (uint32_t first = 0, last; first < size; first = last + 1) {
-        last = first;
-        if (!is_listed(context, first)) continue;
-        while (last + 1 < size && is_listed(context, last + 1)) last++;
-        if (last == first + 1) last = first;
-        if (used < sizeof runs)
-            used +=
-                (size_t)snprintf(runs + used, sizeof runs - used, "%s%u", used ? ", " : "", first);
-        if (used < sizeof runs && last > first)
-            used += (size_t)snprintf(runs + used, sizeof runs - used, "-%u", last);
-        list.count += last - first + 1;
-    }
-    snprintf(list.text, sizeof list.text, "rank%s %s%s", list.count == 1 ? "" : "s", runs,
-             used < sizeof runs ? "" : "...");
-    return list;
-}
 
 static bool is_missing(const void *context, uint32_t rank) {
     return ((const hub *)context)->fds[rank] < 0;

@@ -22,12 +22,3 @@ hc_status hc_hub_join(const hc_invitation *invitation, int64_t timeout, hc_card_
 
 void hc_invitation_write(const hc_invitation *invitation, HcclRootInfo *info);
 hc_status hc_invitation_read(const HcclRootInfo *info, hc_invitation *invitation);
-
-/* For messages: "rank 3" or "ranks 1, 4-6". */
-typedef struct hc_rank_list {
-    char text[160];
-    size_t count;
-} hc_rank_list;
-
-hc_rank_list hc_list_ranks(uint32_t size, bool (*is_listed)(const void *context, uint32_t rank),
-                           const void *context);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "comm/rank_list.h"
 #include "comm/rank_table.h"
 #include "comm/transport.h"
 #include "memory/pages.h"

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "comm/comm.h"
+#include "comm/rank_list.h"
 
 /* What a rank sent before it went may still be on its way. */
 #define GRACE (500 * HC_MILLISECOND)
