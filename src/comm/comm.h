@@ -167,8 +167,6 @@ hc_status hc_comm_open(hc_comm *comm);
 bool hc_comm_enter(hc_comm *comm);
 /* The last user closes the transports. */
 void hc_comm_leave(hc_comm *comm);
-/* Its state, with the message set if there is an error. */
-HcclResult hc_comm_health(hc_comm *comm);
 
 static inline uint32_t hc_host_size(const hc_comm *comm, uint32_t host) {
     return comm->host_starts[host + 1] - comm->host_starts[host];
@@ -202,8 +200,12 @@ bool hc_schedule_splits(const hc_comm *comm, size_t size);
 /* Replaces the moves with the next round's. There are none when the operation is over. */
 hc_status hc_schedule_next(hc_comm *comm, hc_operation *operation);
 
-/* ---- News and faults, all with the lock held: news.c ---- */
+/* ---- News and faults: news.c ---- */
 
+/* Its state, with the message set if there is an error. */
+HcclResult hc_comm_health(hc_comm *comm);
+
+/* The rest need the lock. */
 void hc_news_send(hc_comm *comm, uint32_t rank, const hc_news *news);
 void hc_news_broadcast(hc_comm *comm, const hc_news *news);
 void hc_news_receive(hc_comm *comm, uint32_t rank);

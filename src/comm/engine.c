@@ -10,8 +10,7 @@
 #include "runtime/scheduler.h"
 
 #define STALL_CHECK_MS 50
-/* While workers are driving, the engine keeps off UCX's events, which would wake it for each one.
- */
+/* While workers are driving, the engine keeps off UCX's events, since each would wake it. */
 #define HANDS_OFF_MS 5
 enum { PASSES_PER_POLL = 256 };
 

@@ -73,7 +73,7 @@ static hc_status list_blocks(hc_allocation *arena, hc_regions *regions) {
     hc_spin_lock(&pool->lock);
     for (hc_block *block = hc_blocks_at(pool, 0); block && status == HC_OK;
          block = hc_blocks_at(pool, block->offset + block->size))
-        if (block->state == HC_BLOCK_LEASED || block->state == HC_BLOCK_HELD)
+        if (is_in_use(block))
             status = hc_regions_add(regions, (hc_place){arena, block->offset}, block->requested,
                                     block->version);
     hc_spin_unlock(&pool->lock);

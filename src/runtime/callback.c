@@ -87,9 +87,9 @@ static hc_job *next_job(void) {
 static void *callback_thread_main(void *unused) {
     for (hc_job *job; (job = next_job());) {
         call(job);
+        /* Before the stream resumes, so that its next callback needs no new thread. */
         pthread_mutex_lock(&lock);
-        idle_threads++; /* before the stream resumes, so that its next callback needs no new thread
-                         */
+        idle_threads++;
         pthread_mutex_unlock(&lock);
         conclude(job);
     }

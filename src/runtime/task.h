@@ -116,7 +116,7 @@ void *hc_task_create(const hc_task_type *type, size_t size, size_t access_count)
 void hc_task_destroy(hc_task *task);
 void hc_task_free(hc_task *task);
 
-/* Runs a task, or a step of a composite one, past the observer. */
+/* Runs a task, or a step of a composite one, past the observers. */
 hc_status hc_task_execute(hc_task *task, hc_run *run);
 /* Runs and destroys a task on the calling thread. */
 hc_status hc_task_run_now(hc_task *task, hc_thread *thread, int device);

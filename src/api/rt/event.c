@@ -2,7 +2,7 @@
 
 #include "api/call.h"
 
-enum { KNOWN_FLAGS = 0x6f }; /* bit 4 has no name, but clients set it */
+enum { KNOWN_FLAGS = 0x6f }; /* 0x04 has no name, but clients set it */
 
 static aclError create(const char *name, aclrtEvent *event, uint32_t flag, bool rerecordable) {
     hc_call call = hc_call_begin(name);
