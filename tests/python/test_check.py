@@ -257,6 +257,15 @@ def test_a_sweep_tells_the_outcomes_apart(program):
     subprocess.run(["hostcann", "fault-sweep", program, "tidy"], check=True)
 
 
+@pytest.mark.parametrize(
+    ("status", "outcome"), [(255, "ended"), (207001 % 256, "ended"), (128 + 11, "crashed")]
+)
+def test_a_sweep_does_not_take_a_returned_error_code_for_a_crash(program, status, outcome):
+    command = ["hostcann", "fault-sweep", "sh", "-c", f"{program} tidy || exit {status}"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert f"alloc:1: {outcome}" in result.stdout
+
+
 def test_ranks_on_two_hosts_are_clean(tmp_path):
     """UCX takes a lock from within malloc, where a hook that allocates would hang."""
     source = f"""

@@ -1,4 +1,5 @@
 #include <getopt.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,12 +33,20 @@ static trial try_once(char **command, const char *faults, double most_seconds) {
     return t;
 }
 
+/* A shell gives a crash as 128 plus the signal. Any other high status is what main returned. */
+static bool has_crashed(outcome result) {
+    const int signals[] = {SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGKILL, SIGSEGV};
+    for (size_t i = 0; i < HC_COUNT(signals); i++)
+        if (result.status == 128 + signals[i]) return true;
+    return result.signal != 0;
+}
+
 /* Gives whether it did badly. What a plain run does too is not the fault's doing. */
 static bool describe(const char *faults, trial t, trial plain) {
     printf("%s: ", faults);
     if (t.result.has_timed_out || t.deadlocks)
         printf("hung\n");
-    else if (t.result.signal || t.result.status > 128)
+    else if (has_crashed(t.result))
         printf("crashed: %s\n", strsignal(t.result.status - 128));
     else if (t.errors > plain.errors)
         printf("went wrong: the checker found %zu more errors\n", t.errors - plain.errors);
