@@ -233,6 +233,7 @@ static int launch_main(int argc, char **argv) {
     sigemptyset(&handled);
     const int numbers[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     for (size_t i = 0; i < HC_COUNT(numbers); i++) sigaddset(&handled, numbers[i]);
+    signal(SIGCHLD, SIG_DFL); /* if our parent ignored it, no rank would be seen to end */
     sigprocmask(SIG_BLOCK, &handled, NULL);
     struct pollfd *signals = &job.watched[2 * (size_t)job.size];
     *signals = (struct pollfd){signalfd(-1, &handled, SFD_CLOEXEC), POLLIN};
