@@ -73,6 +73,12 @@ def test_a_report_says_where_and_what_to_do(program):
     assert len(waits) == 2 and waits[0] == waits[1][::-1]
 
 
+def test_the_temporary_folder_may_have_any_name(tmp_path, program):
+    (folder := tmp_path / "job[1]").mkdir()
+    run = check(program, "deadlock_of_value_waits", TMPDIR=str(folder))
+    assert [finding["kind"] for finding in run.bugs] == ["deadlock"]
+
+
 def test_the_example_with_address_sanitizer(build):
     run = check(build("../../examples/missing_wait.c", "-fsanitize=address"))
     assert [finding["kind"] for finding in run.findings] == ["race"]

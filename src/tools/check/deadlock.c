@@ -3,7 +3,6 @@
  * processes is deadlocked if each of their waits lacks a rank that is in the set. */
 #include <dirent.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -161,18 +160,25 @@ static json_t *describe_process(bool has_stood_still) {
     return state;
 }
 
-/* A file that is half written or old belongs to no process that is surely stuck. */
+static int is_stuck_file(const struct dirent *entry) {
+    return strncmp(entry->d_name, HC_CHECK_STUCK, strlen(HC_CHECK_STUCK)) == 0;
+}
+
+/* Sorted, so that all agree on who reports. A file that is half written or old belongs to no
+ * process that is surely stuck. */
 static json_t *read_stuck_processes(void) {
     json_t *states = json_array();
-    glob_t found;
-    if (glob(hc_check_path(HC_CHECK_STUCK "*").text, 0, NULL, &found) != 0) return states;
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        json_t *state = json_load_file(found.gl_pathv[i], 0, NULL);
+    struct dirent **found;
+    int count = scandir(hc_check_path("").text, &found, is_stuck_file, alphasort);
+    if (count < 0) return states;
+    for (int i = 0; i < count; i++) {
+        json_t *state = json_load_file(hc_check_path(found[i]->d_name).text, 0, NULL);
+        free(found[i]);
         if (hc_now() - json_integer_value(json_object_get(state, "time")) < FILE_LIFE)
             json_array_append(states, state);
         json_decref(state);
     }
-    globfree(&found);
+    free(found);
     return states;
 }
 
