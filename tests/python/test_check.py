@@ -166,6 +166,25 @@ def test_suppressions(tmp_path, program, text, hides):
     assert run.status == (not hides) and "suppressed" in run.report
 
 
+def test_a_suppression_may_name_where_a_graph_is_replayed(tmp_path):
+    source = """
+import acl
+def replay():
+    acl.mdl.ri_execute_async(graph, stream)
+acl.rt.set_device(0)
+memory, stream = acl.rt.malloc(8, 0)[0], acl.rt.create_stream()[0]
+acl.mdl.ri_capture_begin(stream, 0)
+acl.rt.memset_async(memory, 8, 1, 8, stream)
+graph = acl.mdl.ri_capture_end(stream)[0]
+replay()
+acl.rt.memset_async(memory, 8, 2, 8, 0)
+acl.rt.synchronize_device()
+"""
+    (tmp_path / "known").write_text("race:replay")
+    run = check("--suppressions", tmp_path / "known", sys.executable, "-c", source)
+    assert run.bugs == [] and "1 suppressed" in run.report
+
+
 @pytest.mark.parametrize(
     ("option", "cause"),
     [

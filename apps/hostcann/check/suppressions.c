@@ -62,15 +62,20 @@ static bool names(const char *pattern, const json_t *object, const char *key) {
                      (slash && fnmatch(pattern, slash + 1, 0) == 0));
 }
 
-static bool matches(const char *pattern, const json_t *site) {
+static bool is_in_stack(const char *pattern, const json_t *stack) {
     size_t i;
     const json_t *frame;
-    json_array_foreach(json_object_get(site, "stack"), i, frame) {
+    json_array_foreach(stack, i, frame) {
         if (names(pattern, frame, "function") || names(pattern, frame, "file") ||
             names(pattern, frame, "module"))
             return true;
     }
-    return names(pattern, site, "call");
+    return false;
+}
+
+static bool matches(const char *pattern, const json_t *site) {
+    return names(pattern, site, "call") || is_in_stack(pattern, json_object_get(site, "stack")) ||
+           is_in_stack(pattern, json_object_get(site, "replay_stack"));
 }
 
 bool is_suppressed(const suppression_list *list, const json_t *finding) {
