@@ -6,6 +6,7 @@ import argparse
 import ctypes
 import statistics
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -40,8 +41,9 @@ def _measure_peaks() -> tuple[float, float]:
     return library.hc_peak_operations(), library.hc_peak_bandwidth()
 
 
-def _row(process: Process, replay: Record, peaks: tuple[float, float]) -> dict[str, object]:
-    passes = [record for record in process.records[Kind.PASS] if record.id == replay.id]
+def _row(
+    process: Process, replay: Record, passes: Sequence[Record], peaks: tuple[float, float]
+) -> dict[str, object]:
     warm, cold = ([max(p.end, 1) for p in passes if p.level == level] for level in (0, 1))
     low, median, high = statistics.quantiles(warm, method="inclusive")
     operations, bandwidth = replay.start / median, replay.end / statistics.median(cold)
@@ -75,11 +77,15 @@ def _row(process: Process, replay: Record, peaks: tuple[float, float]) -> dict[s
     return {key: round(x, 3) if isinstance(x, float) else x for key, x in row.items()}
 
 
-def _replays(processes: Sequence[Process]) -> Iterator[tuple[Process, Record]]:
+def _replays(processes: Sequence[Process]) -> Iterator[tuple[Process, Record, list[Record]]]:
+    """Each that succeeded, with its passes."""
     for process in processes:
+        passes = defaultdict(list)
+        for record in process.records[Kind.PASS]:
+            passes[record.id].append(record)
         for replay in sorted(process.records[Kind.REPLAY], key=lambda record: record.id):
             if replay.status == 0:
-                yield process, replay
+                yield process, replay, passes[replay.id]
             else:
                 name, reason = printable(process.text(replay.name)), process.text(replay.detail)
                 print(f"msprof: {name} was not replayed: {reason}", file=sys.stderr)
@@ -101,7 +107,7 @@ def _report(folder: Path) -> None:
         _list_names(processes)
         return
     peaks = _measure_peaks()
-    rows = [_row(process, replay, peaks) for process, replay in replays]
+    rows = [_row(*replay, peaks) for replay in replays]
     write_csv(folder / "OpBasicInfo.csv", list(rows[0]), [list(row.values()) for row in rows])
     table = Table(list(_PRINTED.values()), [[row[key] for key in _PRINTED] for row in rows])
     print(f"\n{as_text(table)}\n")

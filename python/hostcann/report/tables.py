@@ -71,5 +71,6 @@ def as_text(table: Table) -> str:
     columns = []
     for i, cells in enumerate(zip(*lines)):
         align = str.ljust if any(isinstance(row[i], str) for row in table.rows) else str.rjust
-        columns.append([align(cell, max(map(len, cells))) for cell in cells])
+        width = max(map(len, cells))
+        columns.append([align(cell, width) for cell in cells])
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns))
