@@ -1,4 +1,4 @@
-/* The three ways that a profile begins: msprof, aclInit's file, and aclprofInit. */
+/* A profile begins under msprof, from aclInit's file, or for aclprofInit or service tracing. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -51,7 +51,8 @@ void hc_profile_end(void) {
 
 /* task_time takes a level of detail too. */
 static hc_status read_switch(const json_t *block, const char *key, bool *is_on) {
-    static const char *const words[] = {"off", "false", "0", "on", "true", "1", "l0", "l1", "l2"};
+    static const char *const words[] = {"off", "false", "0",  "on", "true",
+                                        "1",   "l0",    "l1", "l2", "l3"};
     enum { FIRST_ON = 3 };
     const json_t *value = json_object_get(block, key);
     if (json_is_boolean(value) || json_is_number(value))
@@ -68,8 +69,8 @@ static hc_status read_switch(const json_t *block, const char *key, bool *is_on) 
 static hc_status apply(const json_t *block) {
     const json_t *output = json_object_get(block, "output");
     bool is_on = false, calls = true, tasks = true, marks = true;
-    HC_REQUIRE(json_is_object(block) && (!output || json_is_string(output)), ACL_ERROR_PARSE_FILE,
-               "\"profiler\" must be an object, and its \"output\" a path");
+    HC_REQUIRE(json_is_object(block) && (!output || json_is_null(output) || json_is_string(output)),
+               ACL_ERROR_PARSE_FILE, "\"profiler\" must be an object, and its \"output\" a path");
     HC_TRY(read_switch(block, "switch", &is_on));
     HC_TRY(read_switch(block, "ascendcl", &calls));
     HC_TRY(read_switch(block, "task_time", &tasks));

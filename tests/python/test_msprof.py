@@ -208,7 +208,7 @@ def test_a_program_profiles_itself(tmp_path, program):
     assert [row["message"] for row in read_csv(tmp_path, "msprof_tx_*.csv")] == ["pushed"]
     assert "148047" in msprof(tmp_path, program, "self_profiled", tmp_path, status=3).stderr
 
-    block = {"switch": "on", "output": str(tmp_path / "config")}
+    block = {"switch": "on", "output": str(tmp_path / "config"), "task_time": "l3"}
     (tmp_path / "acl.json").write_text(json.dumps({"profiler": block}))
     run(program, "fills", 9, env={**os.environ, "ACL_JSON": str(tmp_path / "acl.json")})
     msprof(tmp_path / "config", "--export=on")
@@ -221,6 +221,13 @@ def test_a_switch_that_is_neither_on_nor_off_is_refused(tmp_path):
     assert acl.init(str(tmp_path / "acl.json")) != 0
     assert '"switch" must be "on" or "off"' in acl.get_recent_err_msg()
     assert not (tmp_path / "profiles").exists()
+
+
+def test_a_null_output_is_the_current_folder(tmp_path, program):
+    (tmp_path / "acl.json").write_text('{"profiler": {"switch": "on", "output": null}}')
+    environment = {**os.environ, "ACL_JSON": "acl.json"}
+    subprocess.run([program, "fills", "9"], cwd=tmp_path, env=environment, check=True)
+    assert len(list(tmp_path.glob("PROF_*"))) == 1
 
 
 def test_a_stored_trace_opens_and_a_damaged_one_is_skipped(tmp_path):
