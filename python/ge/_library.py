@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Mapping
 from typing import Any
 
-from hostcann._native import Function, Library, ascendcl
+from hostcann._native import Function, Library, array, ascendcl
 
 MAX_RANK = 8
 NO_VALUE = -1
@@ -61,6 +62,11 @@ class BuildItem(ctypes.Structure):
         ("options", ctypes.POINTER(Option)),
         ("optionCount", ctypes.c_size_t),
     )
+
+
+def option_array(*layers: Mapping[str, object] | None) -> Any:
+    pairs = [pair for layer in layers if layer for pair in layer.items()]
+    return array(Option, (Option(key.encode(), str(value).encode()) for key, value in pairs))
 
 
 def _bind(name: str, parameters: str) -> Function:

@@ -7,7 +7,6 @@ import os
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from hostcann._native import array
 
@@ -36,23 +35,18 @@ class ModelBuffer:
         return bytes((ctypes.c_char * self.length).from_address(self.data))
 
 
-def _options(*layers: Mapping[str, object] | None) -> Any:
-    pairs = [pair for layer in layers if layer for pair in layer.items()]
-    return array(_library.Option, (_library.Option(k.encode(), str(v).encode()) for k, v in pairs))
-
-
 def _item(entry: GraphWithOptions) -> _library.BuildItem:
     if not _session_options:
         raise GraphError("call build_initialize first")
     if not isinstance(entry.graph, Graph):
         raise TypeError(f"expected a Graph from build_and_reset, not {type(entry.graph).__name__}")
-    options = _options(_session_options[0], entry.options)
+    options = _library.option_array(_session_options[0], entry.options)
     return _library.BuildItem(entry.graph.handle, options, len(options))
 
 
 def build_initialize(options: Mapping[str, object] | None = None) -> None:
     """Sets the options that every build starts from."""
-    converted = _options(options)
+    converted = _library.option_array(options)
     _library.check_options(converted, len(converted))
     _session_options[:] = [dict(options or {})]
 

@@ -25,7 +25,6 @@ import acl
 from ge import _library as compiler
 
 from . import UnsupportedError
-from ._native import array
 
 _TO_DEVICE, _TO_HOST = 1, 2
 _NOT_SUPPORTED = 207000
@@ -70,10 +69,7 @@ def _create_context(device: int) -> int:
 
 
 def _convert(path: str | os.PathLike[str], flags: Mapping[str, object]) -> int:
-    pairs = {"free_shapes": True, **flags}.items()
-    options = array(
-        compiler.Option, (compiler.Option(k.encode(), str(v).encode()) for k, v in pairs)
-    )
+    options = compiler.option_array({"free_shapes": True, **flags})
     try:
         return int(compiler.convert_onnx(path, options, len(options)))
     except compiler.GraphError as error:

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "command.h"
 #include "npy.h"
@@ -81,11 +80,7 @@ static hc_status save_output(const trial *t, size_t index, const char *folder) {
         clashes |= share_a_file_name(ports[i].name, ports[index].name);
     if (clashes) snprintf(suffix, sizeof suffix, "~%zu", index);
     snprintf(path, sizeof path, "%s/%s%s.npy", folder, name, suffix);
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = 0;
-        mkdir(path, 0777); /* a failure shows when the file is written */
-        *slash = '/';
-    }
+    hc_make_folders(folder); /* a failure shows when the file is written */
     hc_tensor output = trial_output(t, index);
     HC_TRY(npy_write(path, &output));
     printf("  saved as %s\n", path);

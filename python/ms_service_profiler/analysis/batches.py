@@ -9,7 +9,7 @@ from typing import Any
 
 from hostcann.report.tables import Row, Table
 
-from .records import EXECUTION, SCHEDULING, Process, Record, local_time, milliseconds
+from .records import BATCHES, EXECUTION, SCHEDULING, Process, Record, local_time, milliseconds
 
 _CACHE_COLUMNS = (
     *("total_blocks", "used_blocks", "free_blocks"),
@@ -17,7 +17,6 @@ _CACHE_COLUMNS = (
 )
 _NO_CACHE = (None,) * len(_CACHE_COLUMNS)
 _TYPES = {(True, False): "Prefill", (False, True): "Decode", (True, True): "Prefill, Decode"}
-_BATCHES = SCHEDULING | EXECUTION
 
 
 def _cell(value: Any) -> object:
@@ -33,7 +32,7 @@ def _with_prefill_flags(records: Sequence[Record]) -> Iterator[tuple[Record, lis
     is_prefill: dict[str, bool] = {}
     last_executed: dict[Process, list[bool]] = {}
     for record in records:
-        if record.name not in _BATCHES and record.name != "forward":
+        if record.name not in BATCHES and record.name != "forward":
             continue
         is_prefill.update((rid, turn == 0) for rid, turn in record.members if turn is not None)
         flags = [is_prefill.get(rid, True) for rid, _ in record.members]
@@ -162,7 +161,7 @@ def membership_tables(records: Sequence[Record]) -> dict[str, Table]:
             count += 1
             batch_of.update((rid, count) for rid, _ in r.members)
             members += [(count, rid, turn) for rid, turn in r.members]
-        if r.name in _BATCHES and r.members:
+        if r.name in BATCHES and r.members:
             times = milliseconds(r.start), milliseconds(r.end)
             spans.append((batch_of.get(r.members[0][0]), r.name, r.process.pid, *times))
     return {

@@ -17,6 +17,7 @@ from ..utils.log import logger
 
 SCHEDULING = frozenset({"BatchSchedule", "batchFrameworkProcessing"})
 EXECUTION = frozenset({"modelExec", "Execute", "modelRunnerExec"})
+BATCHES = SCHEDULING | EXECUTION
 _LATEST = 2**62
 
 

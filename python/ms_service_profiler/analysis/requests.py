@@ -9,13 +9,12 @@ from dataclasses import dataclass, field
 from hostcann.report.tables import Table
 from hostcann.report.timeline import Interval, length, union, without
 
-from .records import EXECUTION, SCHEDULING, Record, local_time, milliseconds
+from .records import BATCHES, SCHEDULING, Record, local_time, milliseconds
 
 _CLOSING = frozenset({"httpRes", "DecodeEnd"})
 _REPLYING = frozenset({"sendResponse", "outputSync"})
 _TOKEN_KINDS = {"detokenize": "decode", "decode": "decode", "sendResponse": "send"}
 _NOT_OF_REQUESTS = frozenset({"KVCache", "PullKVCache"})
-_BATCHES = SCHEDULING | EXECUTION
 PHASES = ("Queue", "Prefill", "Decode", "Other")
 
 
@@ -129,7 +128,7 @@ def gather(records: Sequence[Record]) -> list[Request]:
             request = requests.get(rid) or requests.setdefault(rid, Request(rid, record.start))
             if record.end > request.last_seen:
                 request.last_seen = record.end
-            if record.name in _BATCHES:
+            if record.name in BATCHES:
                 request.add_batch(record, turn)
             elif record in queue_events:
                 request.add_queue_event(record)

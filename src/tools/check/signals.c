@@ -65,7 +65,7 @@ const hc_membership *hc_membership_at(size_t index) {
     return index < memberships.count ? &memberships.items[index] : NULL;
 }
 
-static hc_membership *find_membership(hc_meeting meeting) {
+hc_membership *hc_membership_of(hc_meeting meeting) {
     for (size_t i = memberships.count; i-- > 0;)
         if (memberships.items[i].group == meeting.group &&
             memberships.items[i].rank == meeting.rank)
@@ -73,13 +73,9 @@ static hc_membership *find_membership(hc_meeting meeting) {
     return NULL;
 }
 
-const hc_membership *hc_membership_of(hc_meeting meeting) {
-    return find_membership(meeting);
-}
-
 /* Ranks that are threads of this process meet here. No rank gets two collectives ahead. */
 static uintptr_t meeting_point(hc_meeting meeting, bool enters) {
-    hc_membership *m = meeting.kind == HC_MEETS_ALL ? find_membership(meeting) : NULL;
+    hc_membership *m = meeting.kind == HC_MEETS_ALL ? hc_membership_of(meeting) : NULL;
     return meeting.group + (m ? 1 + (m->entered += enters) % 4 : 0);
 }
 

@@ -31,4 +31,4 @@ typedef struct hc_membership {
 void hc_memberships_add(uint64_t group, uint32_t rank);
 /* The one at an index, or NULL. */
 const hc_membership *hc_membership_at(size_t index);
-const hc_membership *hc_membership_of(hc_meeting meeting);
+hc_membership *hc_membership_of(hc_meeting meeting);
