@@ -41,8 +41,8 @@ hc_status hc_trace_open(const char *folder, uint64_t byte_limit);
 void hc_trace_close(void);
 bool hc_trace_is_open(void);
 
-/* These two do nothing unless it is open. */
+/* These three write nothing unless it is open. */
 void hc_trace_write(hc_record record);
-/* Names some bytes for use in records. Sets *is_new, if given, unless this thread recently did. */
+/* Names some bytes for use in records. *is_new, if given, is false if this thread recently did. */
 uint64_t hc_trace_bytes(const void *data, size_t size, bool *is_new);
 uint64_t hc_trace_text(const char *text);

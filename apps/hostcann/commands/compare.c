@@ -57,8 +57,9 @@ static void report(const trial *t, double tolerance) {
     printf("%10s %10s %10s  %-9s %s\n", "largest", "error", "relative", "", "node");
     for (size_t i = 0; i < count; i++) {
         hc_drift d = drift_of(t, i);
-        bool reshaped = d.error<0, overflows = d.overflows> 0,
-             drifts = reshaped || share_of(d) > tolerance;
+        bool reshaped = d.error < 0;
+        bool overflows = d.overflows > 0;
+        bool drifts = reshaped || share_of(d) > tolerance;
         if (reshaped)
             printf("%32s  %-9s %s\n", "another shape", "drift", nodes[i].name);
         else

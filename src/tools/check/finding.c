@@ -12,7 +12,7 @@
 #include "base/sync.h"
 #include "tools/check/folder.h"
 
-/* Past this many kinds of finding, repeats are folded by the command alone. */
+/* Past this many different findings, repeats are folded by the command alone. */
 enum { TALLIES = 1 << 14, PROBES = 32 };
 
 static struct tally { _Atomic uint64_t id, unwritten; } tallies[TALLIES];

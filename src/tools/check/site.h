@@ -5,7 +5,7 @@
 
 #include "base/status.h"
 
-/* Equal sites are one object, which lasts as long as the process. */
+/* It lasts as long as the process. Equal sites are one object, unless two threads raced. */
 typedef struct hc_site hc_site;
 
 /* NULL if memory has run out. Both may take Python's lock, so none of ours may be held. */

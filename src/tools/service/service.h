@@ -1,5 +1,5 @@
 /* Service tracing: whether it is on, and the thread that watches the config and writes spans.
- * The first call to any of these reads the config. */
+ * The first call reads the config, unless it is hc_service_flush or hc_service_step. */
 #pragma once
 
 #include "tools/service/config.h"
