@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 from collections import Counter, defaultdict
@@ -70,6 +71,12 @@ def test_a_report_says_where_and_what_to_do(program):
     (cycle,) = check(program, "deadlock_of_value_waits").bugs
     waits = re.findall(r"stream (\d+) waits for a value that stream (\d+) writes", cycle["message"])
     assert len(waits) == 2 and waits[0] == waits[1][::-1]
+
+
+def test_the_temporary_folder_may_have_any_name(tmp_path, program):
+    (folder := tmp_path / "job[1]").mkdir()
+    run = check(program, "deadlock_of_value_waits", TMPDIR=str(folder))
+    assert [finding["kind"] for finding in run.bugs] == ["deadlock"]
 
 
 def test_the_example_with_address_sanitizer(build):
@@ -159,6 +166,25 @@ def test_suppressions(tmp_path, program, text, hides):
     assert run.status == (not hides) and "suppressed" in run.report
 
 
+def test_a_suppression_may_name_where_a_graph_is_replayed(tmp_path):
+    source = """
+import acl
+def replay():
+    acl.mdl.ri_execute_async(graph, stream)
+acl.rt.set_device(0)
+memory, stream = acl.rt.malloc(8, 0)[0], acl.rt.create_stream()[0]
+acl.mdl.ri_capture_begin(stream, 0)
+acl.rt.memset_async(memory, 8, 1, 8, stream)
+graph = acl.mdl.ri_capture_end(stream)[0]
+replay()
+acl.rt.memset_async(memory, 8, 2, 8, 0)
+acl.rt.synchronize_device()
+"""
+    (tmp_path / "known").write_text("race:replay")
+    run = check("--suppressions", tmp_path / "known", sys.executable, "-c", source)
+    assert run.bugs == [] and "1 suppressed" in run.report
+
+
 @pytest.mark.parametrize(
     ("option", "cause"),
     [
@@ -227,6 +253,16 @@ def test_two_ranks_that_both_receive():
     assert [finding["kind"] for finding in run.bugs] == ["deadlock"], run.report
 
 
+@pytest.mark.parametrize("words", [["check"], ["launch", "-n", "2"]])
+def test_a_parent_may_ignore_its_children(words):
+    result = subprocess.run(
+        ["hostcann", *words, "sh", "-c", "exit 7"],
+        preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN),
+        timeout=60,
+    )
+    assert result.returncode == 7
+
+
 def test_models_on_several_streams_are_clean(tmp_path, build):
     net = Net()
     x = net.input(64, 64)
@@ -255,6 +291,15 @@ def test_a_sweep_tells_the_outcomes_apart(program):
     assert list(outcomes) == [("1", "ended"), ("2", "leaked"), ("3", "crashed"), ("4", "hung")]
     assert result.returncode == 1 and "3 of 4 runs" in result.stdout
     subprocess.run(["hostcann", "fault-sweep", program, "tidy"], check=True)
+
+
+@pytest.mark.parametrize(
+    ("status", "outcome"), [(255, "ended"), (207001 % 256, "ended"), (128 + 11, "crashed")]
+)
+def test_a_sweep_does_not_take_a_returned_error_code_for_a_crash(program, status, outcome):
+    command = ["hostcann", "fault-sweep", "sh", "-c", f"{program} tidy || exit {status}"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert f"alloc:1: {outcome}" in result.stdout
 
 
 def test_ranks_on_two_hosts_are_clean(tmp_path):
