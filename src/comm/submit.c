@@ -32,6 +32,17 @@ static hc_status run_task(hc_task *task, hc_run *run) {
     return status;
 }
 
+/* The other ranks would wait for it, or pair their call with this rank's next. */
+static void skip_task(hc_task *task) {
+    hc_comm *comm = ((comm_task *)task)->comm;
+    if (!hc_comm_enter(comm)) return;
+    pthread_mutex_lock(&comm->lock);
+    hc_comm_fail(comm, HCCL_E_REMOTE, "rank %u aborted or stopped its stream before %s", comm->rank,
+                 task->label);
+    pthread_mutex_unlock(&comm->lock);
+    hc_comm_leave(comm);
+}
+
 static void destroy_task(hc_task *task) {
     comm_task *self = (comm_task *)task;
     hc_engine_drop_turn(self->comm, &self->turn);
@@ -55,7 +66,7 @@ static hc_meeting describe_meeting(const hc_task *task) {
 }
 
 static const hc_task_type task_type = {"communication", HC_TASK_COMMUNICATES, run_task,
-                                       destroy_task, describe_meeting};
+                                       destroy_task,    describe_meeting,     skip_task};
 
 static comm_task *create_task(hc_comm *comm, hc_signature signature, size_t list_bytes,
                               size_t most_accesses) {

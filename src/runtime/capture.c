@@ -116,7 +116,7 @@ static hc_status complete(hc_recording *recording) {
         hc_lane *lane = &recording->lanes.items[i];
         HC_REQUIRE(!in_group(lane->captured), ACL_ERROR_STREAM_TASK_GROUP_STATUS,
                    "stream %u still has a task group open", lane->captured->timeline.id);
-        if (i > 0) HC_TRY(hc_stream_create(NULL, recording->device, &lane->helper));
+        if (i > 0) HC_TRY(hc_stream_create(NULL, lane->captured->device, &lane->helper));
     }
     return check_joined(recording);
 }

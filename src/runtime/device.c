@@ -109,6 +109,12 @@ hc_status hc_device_abort(int id, int64_t deadline) {
     return finish_all(id, NULL, deadline);
 }
 
+void hc_device_wake_helpers(void) {
+    for (int id = 0; id < HC_MAX_DEVICES; id++)
+        for (hc_stream *stream = NULL; (stream = next_stream(id, NULL, stream));)
+            if (!stream->context) hc_stream_wake(stream);
+}
+
 void hc_device_close_streams(int id, const struct hc_context *context) {
     for (hc_stream *stream = NULL; (stream = next_stream(id, context, stream));)
         hc_device_close_stream(stream);

@@ -19,6 +19,7 @@ typedef struct hc_device_state {
 hc_device_state hc_device_inspect(int device);
 
 void hc_device_add_stream(hc_stream *stream);
+void hc_device_wake_helpers(void);
 /* Refuses further work, and closes the stream's handle. What is queued still runs. */
 void hc_device_close_stream(hc_stream *stream);
 void hc_device_close_streams(int device, const struct hc_context *context);

@@ -10,7 +10,7 @@
 #include "runtime/value.h"
 
 typedef struct shared_state {
-    _Atomic uint64_t reached; /* first, as the word that is waited on */
+    hc_signal reached; /* first, as what is waited on */
     _Atomic uint64_t recorded;
     _Atomic int32_t recorder_pid;
 } shared_state;
@@ -131,21 +131,21 @@ static hc_status get_uncaptured(hc_event *event, hc_mark *mark) {
 
 static hc_value_wait wait_of(const hc_event *event) {
     shared_state *shared = shared_state_of(event);
-    if (!shared) return (hc_value_wait){HC_EQUAL, 1, 0};
+    if (!shared) return (hc_value_wait){HC_EQUAL, 1, .is_signal = true};
     uint64_t recorded = shared->recorded;
-    return (hc_value_wait){HC_AT_LEAST, recorded, shared->recorder_pid};
+    return (hc_value_wait){HC_AT_LEAST, recorded, shared->recorder_pid, .is_signal = true};
 }
 
 static hc_status record_shared(hc_event *event, hc_stream *stream) {
     shared_state *shared = shared_state_of(event);
     HC_TRY(hc_capture_refuse_stream(stream));
     shared->recorder_pid = getpid();
-    return hc_value_write(stream, word_of(event), ++shared->recorded, true);
+    return hc_value_signal(stream, word_of(event), ++shared->recorded, true);
 }
 
 hc_status hc_event_record(hc_event *event, hc_stream *stream) {
     if (event->flags & ACL_EVENT_IPC) return record_shared(event, stream);
-    if (event->page) HC_TRY(hc_value_write(stream, word_of(event), 1, false));
+    if (event->page) HC_TRY(hc_value_signal(stream, word_of(event), 1, false));
     hc_mark mark = {0};
     hc_capture_edge edge = {0};
     if (!stream->diverted)
@@ -158,7 +158,7 @@ hc_status hc_event_record(hc_event *event, hc_stream *stream) {
 
 hc_status hc_event_reset(hc_event *event, hc_stream *stream) {
     HC_REQUIRE(!(event->flags & ACL_EVENT_IPC), HC_UNSUPPORTED, "a shared event cannot be reset");
-    if (event->page) return hc_value_write(stream, word_of(event), 0, false);
+    if (event->page) return hc_value_signal(stream, word_of(event), 0, false);
     HC_TRY(hc_event_require_classic(event, "resetting"));
     set_latest(event, (hc_mark){0}, (hc_capture_edge){0});
     return HC_OK;
@@ -201,8 +201,8 @@ hc_status hc_event_synchronize(hc_event *event, hc_thread *thread, int64_t deadl
 hc_status hc_event_query(hc_event *event, hc_thread *thread, bool *complete) {
     if (event->flags & ACL_EVENT_IPC) {
         hc_status status = hc_event_synchronize(event, thread, 0);
-        *complete = status == HC_OK;
-        return status == ACL_ERROR_RT_EVENT_SYNC_TIMEOUT ? HC_OK : status;
+        *complete = status != ACL_ERROR_RT_EVENT_SYNC_TIMEOUT;
+        return status == ACL_ERROR_RT_IPC_ERROR ? status : HC_OK;
     }
     hc_mark mark;
     HC_TRY(get_uncaptured(event, &mark));

@@ -10,6 +10,7 @@ typedef struct segment_task {
     hc_sequence *sequence;
     hc_recording *recording; /* NULL in an update */
     hc_stream *caller;
+    uint64_t caller_count; /* of the tasks that it had been given before */
 } segment_task;
 
 /* How often a long segment lets other streams have the worker. */
@@ -41,7 +42,8 @@ static hc_status run_segment(hc_task *task, hc_run *run) {
         hc_task *next = run->sequence->tasks.items[run->position];
         turn = next->brief ? turn - 1 : 0;
         if (turn <= 0) hc_scheduler_share_work();
-        run->cancelled = run->stream->completed < run->stream->cancel_until;
+        run->cancelled = run->stream->completed < run->stream->cancel_until ||
+                         self->caller_count < self->caller->cancel_until;
         if (!hc_stream_step(run->stream, next)) return HC_PARKED;
     }
     hc_release(run->sequence);
@@ -71,7 +73,9 @@ static void destroy_segment_task(hc_task *task) {
     hc_task_free(task);
 }
 
-static const hc_task_type segment_type = {"graph segment", HC_TASK_COMPOSITE | HC_TASK_NEEDS_MOMENT,
+/* A stopped stream goes through it too, and skips its tasks one by one. */
+static const hc_task_type segment_type = {"graph segment",
+                                          HC_TASK_COMPOSITE | HC_TASK_NEEDS_MOMENT | HC_TASK_ORDERS,
                                           run_segment, destroy_segment_task};
 static const hc_task_type update_type = {"task group update", 0, run_update, destroy_segment_task};
 
@@ -96,6 +100,7 @@ static hc_status submit_segment(hc_recording *recording, hc_segment *segment, hc
     hc_spin_unlock(&segment->lock);
     self->recording = hc_retain(recording);
     self->caller = hc_retain(caller);
+    self->caller_count = caller->submitted;
     recording->users++;
     return hc_stream_submit(stream, &self->task);
 }

@@ -185,6 +185,7 @@ void hc_stream_cancel(hc_stream *stream, hc_status reason) {
     hc_stream_fail(stream, reason, hc_message());
     stream->cancel_until = submitted;
     hc_stream_wake(stream);
+    if (stream->context) hc_device_wake_helpers(); /* some may be replaying a graph for it */
 }
 
 void hc_stream_fail(hc_stream *stream, hc_status status, const char *message) {

@@ -26,7 +26,10 @@ bool hc_stream_step(hc_stream *stream, hc_task *task) {
         stream->failure && stream->attributes[ACL_STREAM_ATTR_FAILURE_MODE] == ACL_STOP_ON_FAILURE;
     bool skipped = !run->resuming && (run->cancelled || stopped);
     hc_status status = HC_OK;
-    if (!skipped || task->type->traits & HC_TASK_ORDERS) status = hc_task_execute(task, run);
+    if (!skipped || task->type->traits & HC_TASK_ORDERS)
+        status = hc_task_execute(task, run);
+    else if (task->type->skip)
+        task->type->skip(task);
     run->resuming = status == HC_PARKED;
     if (status > HC_OK) report_failure(stream, task, status);
     return status != HC_PARKED;

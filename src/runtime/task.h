@@ -95,6 +95,8 @@ typedef struct hc_task_type {
     /* Drops everything but the accesses, and ends with hc_task_free, which is the default. */
     void (*destroy)(hc_task *task);
     hc_meeting (*meeting)(const hc_task *task); /* with HC_TASK_COMMUNICATES */
+    /* In place of `run` on a stopped stream, if others are counting on the task. */
+    void (*skip)(hc_task *task);
 } hc_task_type;
 
 struct hc_task {

@@ -36,9 +36,9 @@ static hc_moment moment_of_last_store(const _Atomic uint64_t *word) {
 }
 
 static hc_status run_write(hc_task *task, hc_run *run) {
-    (void)run;
     value_task *self = (value_task *)task;
     _Atomic uint64_t *word = hc_place_data(task->accesses[0].place);
+    if (self->wait.is_signal) ((hc_signal *)word)->failure = run->stream->failure;
     struct last_store *store = last_store_of(word);
     hc_spin_lock(&stores_lock);
     hc_moment_drop(&store->moment);
@@ -71,11 +71,20 @@ static hc_status check_writer(const _Atomic uint64_t *word, hc_value_wait wait) 
     return HC_OK;
 }
 
+static hc_status outcome_of(const _Atomic uint64_t *word, hc_value_wait wait) {
+    hc_status failure = wait.is_signal ? ((const hc_signal *)word)->failure : HC_OK;
+    HC_REQUIRE(failure == HC_OK, failure, "the stream that recorded the event had failed");
+    return HC_OK;
+}
+
 static hc_status run_wait(hc_task *task, hc_run *run) {
     hc_value_wait wait = ((value_task *)task)->wait;
     const _Atomic uint64_t *word = hc_place_data(task->accesses[0].place);
     uint64_t seen = *word;
     if (hc_value_satisfies(seen, wait)) {
+        /* Not returned, since the exception callback has heard of it already. */
+        hc_status failure = outcome_of(word, wait);
+        if (failure != HC_OK) hc_stream_fail(run->stream, failure, hc_message());
         hc_moment moment = moment_of_last_store(word);
         hc_status status = hc_timeline_learn(&run->stream->timeline, &moment);
         hc_moment_drop(&moment);
@@ -89,10 +98,12 @@ static hc_status run_wait(hc_task *task, hc_run *run) {
 }
 
 static const hc_task_type write_type = {"value write", HC_TASK_NEEDS_MOMENT, run_write, NULL};
+static const hc_task_type signal_type = {"value write", HC_TASK_NEEDS_MOMENT | HC_TASK_ORDERS,
+                                         run_write, NULL};
 static const hc_task_type wait_type = {"value wait", 0, run_wait, NULL};
 
 const hc_value_wait *hc_task_value(const hc_task *task) {
-    bool has_one = task->type == &write_type || task->type == &wait_type;
+    bool has_one = task->type->run == run_write || task->type == &wait_type;
     return has_one ? &((const value_task *)task)->wait : NULL;
 }
 
@@ -104,13 +115,18 @@ static hc_status submit(hc_stream *stream, const hc_task_type *type, hc_place wo
     self->rising = rising;
     self->task.brief = true;
     self->task.accesses[0].place = hc_place_copy(word, 0);
-    hc_access_set_bytes(&self->task.accesses[0], type == &write_type ? HC_WRITE : HC_READ,
+    hc_access_set_bytes(&self->task.accesses[0], type == &wait_type ? HC_READ : HC_WRITE,
                         sizeof(uint64_t));
     return hc_stream_submit(stream, &self->task);
 }
 
-hc_status hc_value_write(hc_stream *stream, hc_place word, uint64_t value, bool rising) {
-    return submit(stream, &write_type, word, (hc_value_wait){.value = value}, rising);
+hc_status hc_value_write(hc_stream *stream, hc_place word, uint64_t value) {
+    return submit(stream, &write_type, word, (hc_value_wait){.value = value}, false);
+}
+
+hc_status hc_value_signal(hc_stream *stream, hc_place signal, uint64_t value, bool rising) {
+    return submit(stream, &signal_type, signal, (hc_value_wait){.value = value, .is_signal = true},
+                  rising);
 }
 
 hc_status hc_value_await(hc_stream *stream, hc_place word, hc_value_wait wait) {
@@ -130,5 +146,5 @@ hc_status hc_value_sleep(hc_thread *thread, hc_place place, hc_value_wait wait, 
     hc_moment moment = moment_of_last_store(word);
     hc_timeline_witness(&thread->timeline, &moment);
     hc_moment_drop(&moment);
-    return HC_OK;
+    return outcome_of(word, wait);
 }

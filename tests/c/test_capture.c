@@ -71,6 +71,30 @@ TEST(joined_streams_replay_concurrently) {
     OK(aclmdlRIDestroy(graph));
 }
 
+TEST(aborting_a_replay_drops_every_lane) {
+    aclrtStream origin = new_stream(), side = new_stream();
+    char *word = new_device(8), *byte = new_device(1);
+    OK(aclmdlRICaptureBegin(origin, GLOBAL));
+    follow(side, origin);
+    OK(aclrtValueWait(word, 1, ACL_STREAM_WAIT_VALUE_EQ, side));
+    fill(byte, 1, 1, side);
+    follow(origin, side);
+    aclmdlRI graph = end_capture(origin);
+    for (int has_begun = 0; has_begun <= 1; has_begun++) {
+        if (!has_begun) block(origin);
+        OK(aclmdlRIExecuteAsync(graph, origin));
+        FAILS(aclrtSynchronizeStreamWithTimeout(origin, 20), 507046, "timed out");
+        OK(aclrtStreamAbort(origin));
+        FAILS(aclrtSynchronizeDevice(), ACL_ERROR_RT_STREAM_ABORT, "aborted");
+        assert_int_equal(peek(byte), 0);
+    }
+    OK(aclrtValueWrite(word, 1, 0, origin));
+    OK(aclmdlRIExecuteAsync(graph, origin));
+    OK(aclrtSynchronizeStream(origin));
+    assert_int_equal(peek(byte), 1);
+    OK(aclmdlRIDestroy(graph));
+}
+
 TEST(refusals_have_their_codes) {
     aclrtStream stream = new_stream(), side = new_stream();
     aclrtEvent inside = new_event(), outside = new_event();
@@ -195,5 +219,6 @@ TEST(destroy_callbacks_wait_for_the_last_replay) {
 }
 
 SUITE(CASE(captured_work_runs_only_when_replayed), CASE(joined_streams_replay_concurrently),
-      CASE(refusals_have_their_codes), CASE(the_mode_decides_whose_blocking_calls_are_refused),
-      CASE(a_task_group_can_be_replaced), CASE(destroy_callbacks_wait_for_the_last_replay))
+      CASE(aborting_a_replay_drops_every_lane), CASE(refusals_have_their_codes),
+      CASE(the_mode_decides_whose_blocking_calls_are_refused), CASE(a_task_group_can_be_replaced),
+      CASE(destroy_callbacks_wait_for_the_last_replay))

@@ -72,6 +72,26 @@ TEST(an_external_event_can_be_awaited_before_it_is_recorded) {
     OK(aclrtDestroyEvent(event));
 }
 
+TEST(every_kind_of_event_passes_on_the_failure_that_stopped_its_stream) {
+    const uint32_t kinds[] = {ACL_EVENT_SYNC, ACL_EVENT_EXTERNAL, ACL_EVENT_IPC};
+    for (size_t k = 0; k < sizeof kinds / sizeof *kinds; k++) {
+        aclrtStream failing = new_stream(), waiter = new_stream();
+        aclrtEvent event;
+        OK((kinds[k] == ACL_EVENT_IPC ? aclrtCreateEventExWithFlag
+                                      : aclrtCreateEventWithFlag)(&event, kinds[k]));
+        OK(aclrtSetStreamFailureMode(failing, ACL_STOP_ON_FAILURE));
+        queue_failure(failing);
+        OK(aclrtRecordEvent(event, failing));
+        OK(aclrtStreamWaitEvent(waiter, event));
+        FAILS(aclrtSynchronizeStream(waiter), ACL_ERROR_RT_AICORE_EXCEPTION, NULL);
+        FAILS(aclrtSynchronizeEvent(event), ACL_ERROR_RT_AICORE_EXCEPTION, NULL);
+        FAILS(aclrtSynchronizeStream(failing), ACL_ERROR_RT_AICORE_EXCEPTION, "planted");
+        OK(aclrtRecordEvent(event, failing));
+        OK(aclrtSynchronizeEvent(event));
+        OK(aclrtDestroyEvent(event));
+    }
+}
+
 TEST(a_subscribed_thread_runs_the_callbacks) {
     aclrtStream stream = new_stream();
     uint64_t self = (uint64_t)pthread_self();
@@ -121,4 +141,5 @@ TEST(a_callback_cannot_wait_for_itself) {
 
 SUITE(CASE(a_wait_takes_the_record_that_was_latest_at_the_call), CASE(events_time_the_stream),
       CASE(an_external_event_can_be_awaited_before_it_is_recorded),
+      CASE(every_kind_of_event_passes_on_the_failure_that_stopped_its_stream),
       CASE(a_subscribed_thread_runs_the_callbacks), CASE(a_callback_cannot_wait_for_itself))

@@ -166,6 +166,18 @@ TEST(aborting_a_stream_frees_the_other_ranks) {
     FAILS(aclrtSynchronizeStream(streams[1]), ACL_ERROR_RT_SUSPECT_REMOTE_ERROR, "rank 0 aborted");
 }
 
+TEST(a_collective_that_is_dropped_frees_the_other_ranks) {
+    EACH_RANK {
+        if (r == 0) block(streams[0]);
+        if (r < 2) all_reduce(r);
+    }
+    OK(aclrtSetCurrentContext(contexts[0]));
+    OK(aclrtStreamAbort(streams[0]));
+    OK(aclrtSetCurrentContext(contexts[1]));
+    FAILS(aclrtSynchronizeStream(streams[1]), ACL_ERROR_RT_SUSPECT_REMOTE_ERROR,
+          "rank 0 aborted or stopped its stream before HcclAllReduce");
+}
+
 TEST(bad_arguments_are_refused) {
     HcclComm comm = comms[0], made;
     aclrtStream stream = streams[0];
@@ -313,7 +325,8 @@ TEST(what_cannot_be_released_is_reported_and_kept) {
 SUITE(CASE(a_call_returns_at_once_and_its_stream_waits), CASE(queued_work_outlives_the_handle),
       CASE(collectives_keep_the_order_of_their_calls_across_streams),
       CASE(every_kind_of_disagreement_is_named), CASE(aborting_a_stream_frees_the_other_ranks),
-      CASE(bad_arguments_are_refused), CASE(a_root_info_needs_its_secret_and_serves_once),
+      CASE(a_collective_that_is_dropped_frees_the_other_ranks), CASE(bad_arguments_are_refused),
+      CASE(a_root_info_needs_its_secret_and_serves_once),
       CASE(a_graph_whose_communicator_is_gone_cannot_run),
       CASE(a_thousand_rounds_in_both_orders_leave_nothing),
       CASE(what_cannot_be_released_is_reported_and_kept))

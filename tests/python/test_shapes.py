@@ -94,6 +94,18 @@ def test_gears_share_their_weights(tmp_path):
     assert free_memory() == before and path.stat().st_size < 2.1 * 2**20
 
 
+def test_a_dataset_gives_its_latest_shape(net, tmp_path):
+    path = convert(net.proto, tmp_path, "--input_shape=input0:1~3,3,5~20,-1")
+    with loaded(path) as model, Run(model, [net.normal(1, 3, 5, 3)], [32]) as run:
+        ok(run.execute())
+        flat = acl.create_tensor_desc(0, [8], 0)
+        ok(acl.mdl.set_dataset_tensor_desc(run.outputs, flat, 0))
+        acl.destroy_tensor_desc(flat)
+        assert run.result(0).shape == (8,)
+        ok(run.execute())
+        assert run.result(0).shape == (1, 4, 2)
+
+
 @pytest.mark.parametrize(
     "flag", ["--input_shape=input0:1~3,3,5~20,-1", "--input_shape_range=input0:[1~3,3,5~20,-1]"]
 )

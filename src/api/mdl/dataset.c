@@ -69,6 +69,7 @@ aclError aclmdlSetDatasetTensorDesc(aclmdlDataset *dataset, aclTensorDesc *tenso
         entry->shape = hc_dense(d->type == ACL_DT_UNDEFINED ? ACL_FLOAT : d->type,
                                 (int)d->origin.rank, d->origin.dims);
         entry->format = d->format;
+        entry->is_newer = true;
     }
     return hc_call_end(&call);
 }
@@ -93,8 +94,9 @@ static hc_status describe(hc_dataset_entry *entry, const hc_tensor *shape) {
 }
 
 static const hc_tensor *shape_of(const hc_dataset *set, size_t index) {
-    return set->results && index < set->results->count ? &set->results->items[index].tensor
-                                                       : &set->entries.items[index].shape;
+    const hc_dataset_entry *entry = &set->entries.items[index];
+    bool has_result = set->results && index < set->results->count && !entry->is_newer;
+    return has_result ? &set->results->items[index].tensor : &entry->shape;
 }
 
 aclTensorDesc *aclmdlGetDatasetTensorDesc(const aclmdlDataset *dataset, size_t index) {
@@ -118,6 +120,7 @@ hc_status hc_dataset_bind(const hc_dataset *set, hc_side side, size_t index, hc_
 
 void hc_dataset_take_results(hc_dataset *set, hc_results *results) {
     for (size_t i = 0; i < results->count; i++) {
+        if (set->entries.items[i].is_newer) set->entries.items[i].is_newer = false;
         hc_area area = results->items[i].allocated;
         hc_data_buffer *buffer =
             area.address ? hc_handle_pin(HC_HANDLE_DATA_BUFFER, set->entries.items[i].buffer)

@@ -16,7 +16,7 @@ aclError aclrtValueWrite(void *devAddr, uint64_t value, uint32_t flag, aclrtStre
     hc_place word = {0};
     HC_EXPECT(&call, flag == 0, "flag is %u, and must be 0", flag);
     HC_STEP(&call, open_word(devAddr, &word));
-    HC_STEP(&call, hc_value_write(s, word, value, false));
+    HC_STEP(&call, hc_value_write(s, word, value));
     hc_place_close(&word);
     return hc_call_end(&call);
 }

@@ -27,6 +27,7 @@ static hc_status transposed_convolution(hc_lowering *l) {
         l->out[0] = hc_emit_op(l, "ConvTranspose", l->attrs, l->in, l->spec->input_count);
         return HC_OK;
     }
+    enum { SAME_UPPER = 3 };
     hc_attrs attrs;
     int padding, rank = l->in[0]->tensor.rank;
     int64_t pads[2 * HC_MAX_RANK] = {0};
@@ -42,7 +43,7 @@ static hc_status transposed_convolution(hc_lowering *l) {
         int64_t size = wanted.values[wanted.count - (size_t)(rank - d)];
         HC_TRY(hc_shape_check(1, &size));
         int64_t surplus = y->tensor.dims[d] - size;
-        pads[d] = -HC_MAX((surplus + (padding != 3)) / 2, 0);
+        pads[d] = -HC_MAX((surplus + (padding != SAME_UPPER)) / 2, 0);
         pads[rank + d] = -surplus - pads[d];
     }
     y = HC_OP_WITH(l, "Pad", HC_INTS("pads", pads, 2 * rank), y);
