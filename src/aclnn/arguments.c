@@ -5,7 +5,7 @@
 /* Symbolic addresses have 16 bits for the slot. */
 enum { LONGEST_LIST = 16384 };
 
-static hc_status bind_tensor(hc_builder *b, hc_binding binding, bool is_output) {
+static hc_status bind_tensor(hc_builder *b, hc_bound_tensor binding, bool is_output) {
     binding.view = HC_ABSENT;
     if (!binding.handle) return HC_PUSH(&b->executor->bindings, binding);
     const hc_descriptor *descriptor = hc_handle_pin(HC_HANDLE_TENSOR, binding.handle);
@@ -28,7 +28,7 @@ static hc_status bind_members(hc_builder *b, const hc_parameter *p, const hc_arr
              "it has %zu tensors, and must have from 1 to %d", list->count, LONGEST_LIST);
     for (size_t i = 0; i < list->count; i++) {
         HC_REQUIRE(hc_list_member(list, i), HC_ACLNN_NULL, "member %zu is NULL", i);
-        HC_TRY(bind_tensor(b, (hc_binding){p, i, hc_list_member(list, i)}, is_output));
+        HC_TRY(bind_tensor(b, (hc_bound_tensor){p, i, hc_list_member(list, i)}, is_output));
     }
     return HC_OK;
 }
@@ -39,7 +39,7 @@ static hc_status bind_argument(hc_builder *b, const hc_parameter *p, hc_given *g
     *(is_output ? &given->output : &given->input) = b->executor->bindings.count;
     given->count = handle != NULL;
     if (p->kind == HC_PARAMETER_TENSOR || !handle)
-        return bind_tensor(b, (hc_binding){p, 0, handle}, is_output);
+        return bind_tensor(b, (hc_bound_tensor){p, 0, handle}, is_output);
     const hc_array *list = hc_handle_pin(HC_HANDLE_TENSOR_LIST, handle);
     if (!list) return HC_INVALID;
     given->count = list->count;

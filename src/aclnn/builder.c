@@ -18,7 +18,7 @@ static hc_operand locate(const hc_tensor *t) {
     return (hc_operand){address >> SLOT_SHIFT, (int64_t)(address % (UINT64_C(1) << SLOT_SHIFT))};
 }
 
-bool hc_is_constant(const hc_tensor *t) {
+bool hc_builder_is_constant(const hc_tensor *t) {
     return t->data && locate(t).slot == HC_CONSTANT_SLOT;
 }
 
@@ -116,7 +116,7 @@ static hc_status emit(hc_builder *b, const char *op, hc_attrs attrs, hc_tensors 
     if (!seen) return HC_NO_MEMORY;
     for (int i = 0; i < inputs.count; i++) {
         seen[i] = inputs.items[i];
-        if (!hc_is_constant(&seen[i])) seen[i].data = NULL;
+        if (!hc_builder_is_constant(&seen[i])) seen[i].data = NULL;
     }
     hc_kernel *k;
     HC_TRY(hc_kernel_create(hc_op_find(op), attrs, seen, inputs.count, count, &k));
@@ -152,7 +152,7 @@ void hc_spread(hc_builder *b, hc_tensor from, hc_tensor target) {
 
 hc_tensor hc_as(hc_builder *b, hc_tensor t, hc_dtype dtype) {
     if (t.dtype == dtype) return t;
-    if (t.rank > 0 || !hc_is_constant(&t)) return hc_copy(b, t, HC_NEW_OF(dtype));
+    if (t.rank > 0 || !hc_builder_is_constant(&t)) return hc_copy(b, t, HC_NEW_OF(dtype));
     hc_tensor converted = hc_constant(b, dtype, 0, NULL, NULL);
     if (converted.data) hc_transfer(&converted, &t);
     return converted;

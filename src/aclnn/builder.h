@@ -112,7 +112,7 @@ hc_tensor hc_temporary(hc_builder *b, hc_tensor layout);
 hc_tensor hc_constant(hc_builder *b, hc_dtype dtype, int rank, const int64_t *dims,
                       const void *values);
 hc_tensor hc_number(hc_builder *b, double value);
-bool hc_is_constant(const hc_tensor *t);
+bool hc_builder_is_constant(const hc_tensor *t);
 
 /* The type for intermediate results, so that 16-bit floats are rounded once. */
 static inline hc_dtype hc_working_dtype(hc_dtype dtype) {

@@ -3,19 +3,19 @@
 
 #include "ops/define.h"
 
-static hc_binding *binding_of(const hc_executor *e, const hc_program_step *step, int operand) {
+static hc_bound_tensor *binding_of(const hc_executor *e, const hc_program_step *step, int operand) {
     size_t slot = step->operands[operand].slot;
     return slot >= HC_FIRST_BINDING && hc_kernel_uses(step->kernel, operand)
                ? &e->bindings.items[slot - HC_FIRST_BINDING]
                : NULL;
 }
 
-static uintptr_t address_of(const hc_binding *binding) {
+static uintptr_t address_of(const hc_bound_tensor *binding) {
     return (uintptr_t)binding->storage + (uintptr_t)binding->start;
 }
 
 /* Steps address a binding from the lowest byte of its view. */
-static uintptr_t lowest_address(const hc_binding *binding, size_t *span) {
+static uintptr_t lowest_address(const hc_bound_tensor *binding, size_t *span) {
     size_t before;
     *span = hc_span(&binding->view, &before);
     return address_of(binding) - before;
@@ -38,13 +38,14 @@ static bool can_share(const hc_kernel *k, int input, int output) {
            in->dtype == out->dtype && hc_same_layout(in, out);
 }
 
-static hc_binding *find_late_read(const hc_executor *e, const hc_program_step *writer, int output) {
-    const hc_binding *target = binding_of(e, writer, output);
+static hc_bound_tensor *find_late_read(const hc_executor *e, const hc_program_step *writer,
+                                       int output) {
+    const hc_bound_tensor *target = binding_of(e, writer, output);
     const hc_program_step *end = e->program->steps.items + e->program->steps.count;
     reach written = reach_of(e, writer, output);
     for (const hc_program_step *step = writer; step < end; step++) {
         for (int i = 0; i < step->kernel->input_count; i++) {
-            hc_binding *source = binding_of(e, step, i);
+            hc_bound_tensor *source = binding_of(e, step, i);
             if (!source || source >= e->bindings.items + e->input_count) continue;
             /* Tensors with no data yet are apart, unless one descriptor is given twice. */
             if ((!source->storage || !target->storage) && source->handle != target->handle)
@@ -59,12 +60,12 @@ static hc_binding *find_late_read(const hc_executor *e, const hc_program_step *w
     return NULL;
 }
 
-hc_binding *hc_executor_find_overlap(const hc_executor *e, const hc_binding **output) {
+hc_bound_tensor *hc_executor_find_overlap(const hc_executor *e, const hc_bound_tensor **output) {
     for (size_t s = 0; s < e->program->steps.count; s++) {
         const hc_program_step *step = &e->program->steps.items[s];
         for (int i = step->kernel->input_count; i < hc_operand_count(step->kernel); i++) {
             *output = binding_of(e, step, i);
-            hc_binding *input = *output ? find_late_read(e, step, i) : NULL;
+            hc_bound_tensor *input = *output ? find_late_read(e, step, i) : NULL;
             if (input) return input;
         }
     }
@@ -81,7 +82,7 @@ static hc_status open_memory(uintptr_t address, size_t span, hc_access_mode mode
 
 static hc_status open_operand(const hc_executor *e, const hc_program_step *step, int operand,
                               hc_task *task) {
-    const hc_binding *binding = binding_of(e, step, operand);
+    const hc_bound_tensor *binding = binding_of(e, step, operand);
     if (!binding) return HC_OK;
     const char *name = binding->parameter->name;
     hc_dtype dtype = step->kernel->operands[operand].dtype;
@@ -102,7 +103,7 @@ static hc_status open_slots(const hc_executor *e, void *workspace, hc_task *task
     for (size_t s = 0; s < e->program->steps.count; s++)
         for (int i = 0; i < hc_operand_count(e->program->steps.items[s].kernel); i++)
             HC_TRY(open_operand(e, &e->program->steps.items[s], i, task));
-    const hc_binding *output, *input = hc_executor_find_overlap(e, &output);
+    const hc_bound_tensor *output, *input = hc_executor_find_overlap(e, &output);
     HC_CHECK(!input, "%s now overlaps %s, which it did not when planned: plan it again",
              output->parameter->name, input->parameter->name);
     if (!e->workspace) return HC_OK;

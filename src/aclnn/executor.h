@@ -10,7 +10,7 @@ enum { HC_CONSTANT_SLOT, HC_WORKSPACE_SLOT, HC_FIRST_BINDING };
 enum { HC_WORKSPACE_ALIGNMENT = 64 };
 
 /* One tensor, as an input or as an output. One that is changed in place has a binding of each. */
-typedef struct hc_binding {
+typedef struct hc_bound_tensor {
     const hc_parameter *parameter;
     size_t member; /* its place in a list */
     const void *handle;
@@ -19,7 +19,7 @@ typedef struct hc_binding {
     char *storage;
     int64_t start;  /* in bytes */
     bool is_copied; /* an output overlaps this input, so the program starts by saving it */
-} hc_binding;
+} hc_bound_tensor;
 
 typedef struct hc_executor {
     hc_object object;
@@ -28,7 +28,7 @@ typedef struct hc_executor {
     size_t workspace;
     bool is_repeatable;
     size_t input_count;
-    HC_VECTOR(hc_binding) bindings; /* the inputs come first */
+    HC_VECTOR(hc_bound_tensor) bindings; /* the inputs come first */
 } hc_executor;
 
 hc_status hc_executor_create(const hc_aclnn_op *op, const hc_argument *arguments,
@@ -51,4 +51,5 @@ hc_status hc_executor_launch(const hc_executor *executor, void *workspace, size_
                              hc_task **task);
 
 /* An input that a step would read after some step had begun to overwrite it, or NULL. */
-hc_binding *hc_executor_find_overlap(const hc_executor *executor, const hc_binding **output);
+hc_bound_tensor *hc_executor_find_overlap(const hc_executor *executor,
+                                          const hc_bound_tensor **output);

@@ -54,8 +54,8 @@ static hc_status prepare(hc_executor *e, const hc_argument *arguments) {
     /* Whether an overlap does harm depends on the steps, so build first and look afterwards. */
     for (;;) {
         HC_TRY(build(&b));
-        const hc_binding *output;
-        hc_binding *input = hc_executor_find_overlap(e, &output);
+        const hc_bound_tensor *output;
+        hc_bound_tensor *input = hc_executor_find_overlap(e, &output);
         if (!input) return HC_OK;
         input->is_copied = true;
     }

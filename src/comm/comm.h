@@ -32,7 +32,7 @@ typedef struct hc_move {
     bool arrival_first;  /* in that combination */
     char *staging;       /* for what arrives whole, until it is combined */
     size_t after;        /* 1 + the move that this one must stay behind, or 0 */
-    hc_signature mine, theirs;
+    hc_comm_signature mine, theirs;
     /* Progress. */
     size_t done;
     bool posted;
@@ -46,7 +46,7 @@ static inline char *hc_move_buffer(hc_move *move) {
 /* One run of one request. The fence is signalled when it is over. */
 typedef struct hc_operation {
     hc_fence fence;
-    const hc_request *request;
+    const hc_comm_request *request;
     struct hc_turn *turn; /* NULL if it need not wait for one */
     uint64_t number;      /* of a collective that has begun, from 1 */
     uint32_t stage;
@@ -186,7 +186,7 @@ hc_status hc_engine_start(hc_comm *comm);
 void hc_engine_stop(hc_comm *comm);
 void hc_engine_wake(hc_comm *comm);
 /* For a task's run. */
-hc_status hc_engine_run(hc_comm *comm, const hc_request *request, hc_turn *turn, hc_run *run);
+hc_status hc_engine_run(hc_comm *comm, const hc_comm_request *request, hc_turn *turn, hc_run *run);
 void hc_engine_list_turn(hc_comm *comm, hc_turn *turn);
 void hc_engine_drop_turn(hc_comm *comm, hc_turn *turn);
 /* With the lock held: quiets the transports, and ends every operation with the failure. */

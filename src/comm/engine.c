@@ -70,9 +70,9 @@ static void report_disagreement(hc_comm *comm, const hc_move *move) {
     bool mine_first = comm->rank < move->peer;
     hc_comm_fail(comm, HCCL_E_PARA, "the ranks disagree: rank %u called %s, but rank %u called %s",
                  HC_MIN(comm->rank, move->peer),
-                 hc_signature_format(mine_first ? &move->mine : &move->theirs).text,
+                 hc_comm_signature_format(mine_first ? &move->mine : &move->theirs).text,
                  HC_MAX(comm->rank, move->peer),
-                 hc_signature_format(mine_first ? &move->theirs : &move->mine).text);
+                 hc_comm_signature_format(mine_first ? &move->theirs : &move->mine).text);
 }
 
 /* Stops at once if the communicator fails, since the operation is then gone. */
@@ -91,7 +91,7 @@ static bool advance_moves(hc_comm *comm, hc_operation *operation) {
         operation->unfinished--;
         if (move->data || move->direction == HC_SENDS) continue;
         if (hc_is_observed()) operation->agreed_at = hc_now();
-        if (hc_signatures_agree(&move->mine, &move->theirs)) continue;
+        if (hc_comm_signatures_agree(&move->mine, &move->theirs)) continue;
         report_disagreement(comm, move);
         break;
     }
@@ -163,7 +163,7 @@ static void drive(hc_comm *comm, hc_operation *operation) {
     pthread_mutex_unlock(&comm->lock);
 }
 
-hc_status hc_engine_run(hc_comm *comm, const hc_request *request, hc_turn *turn, hc_run *run) {
+hc_status hc_engine_run(hc_comm *comm, const hc_comm_request *request, hc_turn *turn, hc_run *run) {
     if (!run->resuming) {
         hc_operation *operation = hc_object_create(sizeof *operation, destroy_operation);
         pthread_mutex_lock(&comm->lock);

@@ -126,8 +126,8 @@ void hc_comm_examine_stall(hc_comm *comm, const hc_operation *operation, int64_t
     int64_t stalled = now - operation->stalled_since;
     if (stalled < GRACE) return;
     inquiry q = {comm, operation};
-    const hc_request *request = operation->request;
-    hc_signature_text call = hc_signature_format(
+    const hc_comm_request *request = operation->request;
+    hc_comm_signature_text call = hc_comm_signature_format(
         request->item_count == 1 ? &request->items[0].signature : &request->signature);
     hc_rank_list lost = hc_list_ranks(comm->size, is_lost, &q);
     hc_rank_list left = hc_list_ranks(comm->size, left_too_soon, &q);

@@ -52,7 +52,7 @@ const char *hc_request_name(uint32_t kind) {
     return kind < HC_COUNT(names) ? names[kind] : "an unknown call";
 }
 
-hc_signature_text hc_signature_format(const hc_signature *s) {
+hc_comm_signature_text hc_comm_signature_format(const hc_comm_signature *s) {
     char count[32] = "", reduction[16] = "", root[24] = "", traffic[64] = "";
     unsigned long long elements = s->count;
     if (s->direction != HC_UNDIRECTED)
@@ -64,7 +64,7 @@ hc_signature_text hc_signature_format(const hc_signature *s) {
     if (s->reduction < HC_COUNT(reductions))
         snprintf(reduction, sizeof reduction, ", op=%s", reductions[s->reduction].name);
     if (s->root != HC_NOT_GIVEN) snprintf(root, sizeof root, ", root=%u", s->root);
-    hc_signature_text out;
+    hc_comm_signature_text out;
     if (s->type == HC_NOT_GIVEN)
         snprintf(out.text, sizeof out.text, "%s", hc_request_name(s->kind));
     else
@@ -73,7 +73,7 @@ hc_signature_text hc_signature_format(const hc_signature *s) {
     return out;
 }
 
-bool hc_signatures_agree(const hc_signature *a, const hc_signature *b) {
+bool hc_comm_signatures_agree(const hc_comm_signature *a, const hc_comm_signature *b) {
     return (a->kind == b->kind || a->direction != HC_UNDIRECTED) && a->type == b->type &&
            a->reduction == b->reduction && a->root == b->root && a->count == b->count;
 }
@@ -83,7 +83,8 @@ static void flip_signs(hc_chunk *values, int64_t count) {
     for (int64_t i = 0; i < count; i++) values->i64[i] ^= INT64_MIN;
 }
 
-void hc_comm_fold(const hc_signature *s, void *out, const void *a, const void *b, size_t size) {
+void hc_comm_fold(const hc_comm_signature *s, void *out, const void *a, const void *b,
+                  size_t size) {
     static const double unscaled[3] = {1};
     const hc_simd *simd = hc_simd_get();
     hc_dtype dtype = types[s->type].dtype;

@@ -22,27 +22,27 @@ enum { HC_NOT_GIVEN = UINT32_MAX };
 typedef enum hc_direction { HC_RECEIVES, HC_SENDS, HC_UNDIRECTED } hc_direction;
 
 /* What ranks compare before they move anything. It has no padding. */
-typedef struct hc_signature {
+typedef struct hc_comm_signature {
     uint32_t kind, type, reduction, root;
     uint64_t count;
     /* If it has a direction, the count is of what goes to or comes from one peer. */
     uint32_t direction, peer;
-} hc_signature;
+} hc_comm_signature;
 
-typedef struct hc_signature_text {
+typedef struct hc_comm_signature_text {
     char text[160];
-} hc_signature_text;
+} hc_comm_signature_text;
 
 const char *hc_request_name(uint32_t kind);
-hc_signature_text hc_signature_format(const hc_signature *signature);
-bool hc_signatures_agree(const hc_signature *a, const hc_signature *b);
+hc_comm_signature_text hc_comm_signature_format(const hc_comm_signature *signature);
+bool hc_comm_signatures_agree(const hc_comm_signature *a, const hc_comm_signature *b);
 
 /* 0 if there is no such type. */
 size_t hc_comm_type_size(uint32_t type);
 bool hc_comm_type_reduces(uint32_t type);
 const char *hc_comm_type_name(uint32_t type);
 /* out = a combined with b. The output may be one of them. */
-void hc_comm_fold(const hc_signature *signature, void *out, const void *a, const void *b,
+void hc_comm_fold(const hc_comm_signature *signature, void *out, const void *a, const void *b,
                   size_t size);
 
 typedef struct hc_piece {
@@ -51,12 +51,12 @@ typedef struct hc_piece {
 } hc_piece;
 
 typedef struct hc_message_item {
-    hc_signature signature;
+    hc_comm_signature signature;
     hc_piece buffer;
 } hc_message_item;
 
-typedef struct hc_request {
-    hc_signature signature;
+typedef struct hc_comm_request {
+    hc_comm_signature signature;
     /* For a collective, by rank. Block i of a reduction is summed at rank i. */
     hc_piece *send, *recv;
     /* If the output would overwrite the input, `send` is in a copy that each run makes first. */
@@ -64,7 +64,7 @@ typedef struct hc_request {
     /* For sends and receives. */
     size_t item_count;
     hc_message_item *items;
-} hc_request;
+} hc_comm_request;
 
 static inline bool hc_is_collective(uint32_t kind) {
     return kind < HC_Send;

@@ -99,7 +99,7 @@ static bool lend_buffer(hc_comm *comm, hc_move *move, ring r, size_t limit) {
     return true;
 }
 
-static bool pull_buffer(hc_comm *comm, const hc_signature *signature, hc_move *move, ring r,
+static bool pull_buffer(hc_comm *comm, const hc_comm_signature *signature, hc_move *move, ring r,
                         size_t limit) {
     uint64_t read = r.counts->read;
     if (limit < move->size || r.counts->written == read) return false;
@@ -117,7 +117,7 @@ static bool pull_buffer(hc_comm *comm, const hc_signature *signature, hc_move *m
     return true;
 }
 
-static bool copy_through(hc_comm *comm, const hc_signature *signature, hc_move *move, ring r,
+static bool copy_through(hc_comm *comm, const hc_comm_signature *signature, hc_move *move, ring r,
                          size_t limit) {
     bool sends = move->direction == HC_SENDS;
     uint64_t written = r.counts->written, read = r.counts->read, position = sends ? written : read;
@@ -137,7 +137,8 @@ static bool copy_through(hc_comm *comm, const hc_signature *signature, hc_move *
     return true;
 }
 
-bool hc_ring_advance(hc_comm *comm, const hc_signature *signature, hc_move *move, size_t limit) {
+bool hc_ring_advance(hc_comm *comm, const hc_comm_signature *signature, hc_move *move,
+                     size_t limit) {
     bool sends = move->direction == HC_SENDS;
     ring r =
         ring_of(comm, sends ? comm->rank : move->peer, sends ? move->peer : comm->rank, move->lane);

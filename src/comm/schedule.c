@@ -11,7 +11,7 @@ enum { NEAR_RADIX = 8 };
 typedef struct round {
     hc_comm *comm;
     hc_operation *operation;
-    const hc_request *request;
+    const hc_comm_request *request;
     uint32_t me, host;
     size_t start; /* of this slice, in each block */
     hc_status status;
@@ -30,7 +30,7 @@ static size_t transfer(round *r, hc_direction direction, uint32_t peer, hc_piece
 
 /* Sends a signature, or receives one that must agree with it. */
 static size_t compare(round *r, hc_lane_kind lane, hc_direction direction, uint32_t peer,
-                      hc_signature signature) {
+                      hc_comm_signature signature) {
     return add(r, (hc_move){peer, lane, direction, NULL, sizeof signature, .mine = signature});
 }
 
@@ -53,7 +53,7 @@ static bool agree(round *r, uint64_t step) {
 }
 
 static bool compare_counts(round *r, uint64_t step) {
-    hc_signature s = r->request->signature;
+    hc_comm_signature s = r->request->signature;
     for (uint32_t peer = 0; peer < r->comm->size && step == 0; peer++) {
         for (s.direction = HC_RECEIVES; s.direction <= HC_SENDS; s.direction++) {
             hc_piece piece = s.direction == HC_SENDS
@@ -224,7 +224,7 @@ static phase *const recipes[HC_REQUEST_KIND_COUNT][MOST_PHASES] = {
 
 static bool move_data(round *r, uint64_t step) {
     static phase *const pair_recipe[MOST_PHASES] = {swap_and_reduce};
-    const hc_request *request = r->request;
+    const hc_comm_request *request = r->request;
     uint32_t kind = request->signature.kind;
     bool is_whole_pair = r->comm->size == 2 && request->send[1].size == 0;
     phase *const *recipe = kind == HC_AllReduce && is_whole_pair ? pair_recipe : recipes[kind];
@@ -241,7 +241,7 @@ static bool move_data(round *r, uint64_t step) {
 static bool send_and_receive(round *r, uint64_t step) {
     for (size_t i = 0; i < r->request->item_count && step == 0; i++) {
         const hc_message_item *item = &r->request->items[i];
-        hc_signature s = item->signature;
+        hc_comm_signature s = item->signature;
         bool sends = s.direction == HC_SENDS;
         compare(r, sends ? HC_DATA_LANE : HC_READY_LANE, HC_SENDS, s.peer, s);
         size_t agreed = compare(r, sends ? HC_READY_LANE : HC_DATA_LANE, HC_RECEIVES, s.peer, s);

@@ -17,7 +17,7 @@ typedef struct comm_task {
     hc_claim *claim; /* if it is captured, or needs memory */
     bool is_user;    /* a captured one is a user only while it runs */
     hc_turn turn;
-    hc_request request; /* its lists follow */
+    hc_comm_request request; /* its lists follow */
 } comm_task;
 
 static hc_status run_task(hc_task *task, hc_run *run) {
@@ -54,12 +54,12 @@ static void destroy_task(hc_task *task) {
 
 static hc_meeting describe_meeting(const hc_task *task) {
     const comm_task *self = (const comm_task *)task;
-    const hc_request *request = &self->request;
+    const hc_comm_request *request = &self->request;
     hc_meeting meeting = {self->comm->group, self->comm->rank, 0, HC_MEETS_ALL, self->comm->name};
     if (hc_is_collective(request->signature.kind)) return meeting;
     meeting.kind = HC_MEETS_SOME;
     if (request->item_count != 1) return meeting;
-    const hc_signature *only = &request->items[0].signature;
+    const hc_comm_signature *only = &request->items[0].signature;
     meeting.kind = only->direction == HC_SENDS ? HC_SENDS_TO_PEER : HC_RECEIVES_FROM_PEER;
     meeting.peer = only->peer;
     return meeting;
@@ -68,7 +68,7 @@ static hc_meeting describe_meeting(const hc_task *task) {
 static const hc_task_type task_type = {"communication", HC_TASK_COMMUNICATES, run_task,
                                        destroy_task,    describe_meeting,     skip_task};
 
-static comm_task *create_task(hc_comm *comm, hc_signature signature, size_t list_bytes,
+static comm_task *create_task(hc_comm *comm, hc_comm_signature signature, size_t list_bytes,
                               size_t most_accesses) {
     comm_task *self = hc_task_create(&task_type, sizeof *self + list_bytes, most_accesses);
     if (!self) return NULL;
@@ -133,7 +133,7 @@ static hc_status open_listed(comm_task *self, const char *name, const hc_buffer_
 static hc_status open_blocks(comm_task *self, const char *name, const hc_buffer_argument *buffer,
                              cut how, hc_access_mode mode, hc_piece *blocks) {
     const hc_comm *comm = self->comm;
-    const hc_signature *s = &self->request.signature;
+    const hc_comm_signature *s = &self->request.signature;
     hc_piece whole = {0};
     if (how == UNUSED) return HC_OK;
     if (buffer->counts) return open_listed(self, name, buffer, mode, blocks);
@@ -167,7 +167,7 @@ static bool overlap(hc_piece a, hc_piece b) {
 }
 
 /* Block i may be written where it is read. An all-to-all may not: they are different data. */
-static bool needs_saving(const hc_request *request, uint32_t size) {
+static bool needs_saving(const hc_comm_request *request, uint32_t size) {
     uint32_t kind = request->signature.kind;
     if (!overlap(extent_of(request->send, size), extent_of(request->recv, size))) return false;
     bool swaps = kind == HC_AlltoAll || kind == HC_AlltoAllV || kind == HC_AlltoAllVC;
@@ -180,7 +180,7 @@ static bool needs_saving(const hc_request *request, uint32_t size) {
 }
 
 static hc_status save_input(comm_task *self) {
-    hc_request *request = &self->request;
+    hc_comm_request *request = &self->request;
     request->original = extent_of(request->send, self->comm->size);
     HC_TRY(hc_claim_create(self->comm, request->original.size, &self->claim));
     request->saved = (hc_piece){self->claim->memory.data, request->original.size};
@@ -198,7 +198,7 @@ static hc_status open_collective(comm_task *self, const hc_buffer_argument *send
         [HC_ReduceScatterV] = {BY_RANK, OWN}, [HC_Scatter] = {BY_RANK, FOR_ROOT},
         [HC_AlltoAll] = {BY_RANK, BY_RANK},   [HC_AlltoAllV] = {BY_RANK, BY_RANK},
         [HC_AlltoAllVC] = {BY_RANK, BY_RANK}};
-    hc_request *request = &self->request;
+    hc_comm_request *request = &self->request;
     uint32_t kind = request->signature.kind, size = self->comm->size;
     bool is_root = request->signature.root == self->comm->rank;
     request->send = (hc_piece *)(self + 1);
@@ -246,7 +246,7 @@ static hc_status submit(comm_task *self, hc_stream *stream, hc_status status) {
     return status;
 }
 
-hc_status hc_comm_submit_collective(hc_comm *comm, hc_stream *stream, hc_signature s,
+hc_status hc_comm_submit_collective(hc_comm *comm, hc_stream *stream, hc_comm_signature s,
                                     hc_buffer_argument send, hc_buffer_argument recv) {
     bool reduces = s.kind == HC_AllReduce || s.kind == HC_Reduce || s.kind == HC_ReduceScatter ||
                    s.kind == HC_ReduceScatterV;
@@ -270,13 +270,13 @@ static hc_status open_message(comm_task *self, const HcclSendRecvItem *given,
     EXPECT(given->remoteRank < self->comm->size, "the peer is rank %u, and there are %u ranks",
            given->remoteRank, self->comm->size);
     HC_TRY(check_type(given->dataType));
-    item->signature = (hc_signature){self->request.signature.kind,
-                                     given->dataType,
-                                     HC_NOT_GIVEN,
-                                     HC_NOT_GIVEN,
-                                     given->count,
-                                     sends,
-                                     given->remoteRank};
+    item->signature = (hc_comm_signature){self->request.signature.kind,
+                                          given->dataType,
+                                          HC_NOT_GIVEN,
+                                          HC_NOT_GIVEN,
+                                          given->count,
+                                          sends,
+                                          given->remoteRank};
     return open_piece(self, "the buffer", given->buf, 0, given->count, given->dataType,
                       sends ? HC_READ : HC_WRITE, &item->buffer);
 }
@@ -284,7 +284,7 @@ static hc_status open_message(comm_task *self, const HcclSendRecvItem *given,
 hc_status hc_comm_submit_messages(hc_comm *comm, hc_stream *stream, hc_request_kind kind,
                                   const HcclSendRecvItem *items, size_t count) {
     EXPECT(count <= 1 << 20, "there are %zu items, which is too many", count);
-    hc_signature s = {kind, HC_NOT_GIVEN, HC_NOT_GIVEN, HC_NOT_GIVEN, 0, HC_UNDIRECTED, 0};
+    hc_comm_signature s = {kind, HC_NOT_GIVEN, HC_NOT_GIVEN, HC_NOT_GIVEN, 0, HC_UNDIRECTED, 0};
     comm_task *self = create_task(comm, s, count * sizeof(hc_message_item), count);
     if (!self) return HC_NO_MEMORY;
     self->request.items = (hc_message_item *)(self + 1);

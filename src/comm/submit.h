@@ -12,7 +12,7 @@ typedef struct hc_buffer_argument {
     size_t count_stride;
 } hc_buffer_argument;
 
-hc_status hc_comm_submit_collective(hc_comm *comm, hc_stream *stream, hc_signature signature,
+hc_status hc_comm_submit_collective(hc_comm *comm, hc_stream *stream, hc_comm_signature signature,
                                     hc_buffer_argument send, hc_buffer_argument recv);
 hc_status hc_comm_submit_messages(hc_comm *comm, hc_stream *stream, hc_request_kind kind,
                                   const HcclSendRecvItem *items, size_t count);

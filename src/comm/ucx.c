@@ -141,7 +141,8 @@ static void settle(void **request) {
     *request = UCS_STATUS_PTR(status);
 }
 
-bool hc_ucx_advance(hc_comm *comm, const hc_signature *signature, hc_move *move, size_t limit) {
+bool hc_ucx_advance(hc_comm *comm, const hc_comm_signature *signature, hc_move *move,
+                    size_t limit) {
     bool may_finish = limit == move->size, posts = !move->posted && (may_finish || move->operand);
     if (posts) move->request = post(comm, move);
     move->posted |= posts;

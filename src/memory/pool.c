@@ -12,11 +12,11 @@ enum { ADDRESSES_PER_BYTE = 4 };
 
 typedef struct block_hold {
     hc_object object;
-    hc_block *block;
+    hc_pool_block *block;
 } block_hold;
 
 static void destroy_hold(void *self) {
-    hc_block *block = ((block_hold *)self)->block;
+    hc_pool_block *block = ((block_hold *)self)->block;
     hc_spin_lock(&block->pool->lock);
     if (--block->holds == 0 && block->state == HC_BLOCK_HELD) hc_blocks_give_back(block);
     hc_spin_unlock(&block->pool->lock);
@@ -24,7 +24,7 @@ static void destroy_hold(void *self) {
     hc_free(self);
 }
 
-static hc_status create_hold(hc_block *block, void **result) {
+static hc_status create_hold(hc_pool_block *block, void **result) {
     block_hold *hold = hc_object_create(sizeof *hold, destroy_hold);
     if (!hold) return HC_NO_MEMORY;
     hold->block = hc_retain(block);
@@ -33,14 +33,14 @@ static hc_status create_hold(hc_block *block, void **result) {
     return HC_OK;
 }
 
-static bool is_in_use(const hc_block *block) {
+static bool is_in_use(const hc_pool_block *block) {
     return block && (block->state == HC_BLOCK_LEASED || block->state == HC_BLOCK_HELD);
 }
 
 static hc_status hold_at(hc_allocation *arena, size_t offset, void **hold) {
     hc_pool *pool = (hc_pool *)arena;
     hc_spin_lock(&pool->lock);
-    hc_block *block = hc_blocks_at(pool, offset);
+    hc_pool_block *block = hc_blocks_at(pool, offset);
     hc_status status = is_in_use(block) ? create_hold(block, hold) : HC_OK;
     hc_spin_unlock(&pool->lock);
     return status;
@@ -49,7 +49,7 @@ static hc_status hold_at(hc_allocation *arena, size_t offset, void **hold) {
 static hc_status check_within_block(hc_allocation *arena, size_t offset, size_t span) {
     hc_pool *pool = (hc_pool *)arena;
     hc_spin_lock(&pool->lock);
-    hc_block *block = hc_blocks_at(pool, offset);
+    hc_pool_block *block = hc_blocks_at(pool, offset);
     size_t room = is_in_use(block) ? block->offset + block->size - offset : 0;
     hc_spin_unlock(&pool->lock);
     HC_REQUIRE(room, HC_BAD_ARGUMENT, "%p is pool memory that has been released",
@@ -71,7 +71,7 @@ static hc_status list_blocks(hc_allocation *arena, hc_regions *regions) {
     hc_pool *pool = (hc_pool *)arena;
     hc_status status = HC_OK;
     hc_spin_lock(&pool->lock);
-    for (hc_block *block = hc_blocks_at(pool, 0); block && status == HC_OK;
+    for (hc_pool_block *block = hc_blocks_at(pool, 0); block && status == HC_OK;
          block = hc_blocks_at(pool, block->offset + block->size))
         if (is_in_use(block))
             status = hc_regions_add(regions, (hc_place){arena, block->offset}, block->requested,
@@ -142,7 +142,7 @@ void hc_pool_trim(hc_pool *pool, size_t keep) {
 
 static hc_status lease_out(hc_pool *pool, size_t size, hc_timeline *stream, void *label,
                            hc_lease *lease) {
-    hc_block *block;
+    hc_pool_block *block;
     HC_TRY(hc_blocks_take(pool, hc_round_up(size, HC_POOL_ALIGNMENT), stream, &block));
     block->uses.count = 1;
     block->uses.items[0] = (hc_use){.stream_id = stream->id, .count = 1};
@@ -185,14 +185,14 @@ static hc_status unlock_pool(hc_pool *pool, hc_status status) {
     return status;
 }
 
-static hc_use *use_by(hc_block *block, const hc_timeline *stream) {
+static hc_use *use_by(hc_pool_block *block, const hc_timeline *stream) {
     for (size_t i = 0; i < block->uses.count; i++)
         if (block->uses.items[i].stream_id == stream->id) return &block->uses.items[i];
     return NULL;
 }
 
 hc_status hc_lease_retain(hc_lease lease, hc_timeline *stream) {
-    hc_block *block = lease.block;
+    hc_pool_block *block = lease.block;
     HC_TRY(lock_lease(lease));
     hc_use *use = use_by(block, stream);
     hc_status status =
@@ -203,7 +203,7 @@ hc_status hc_lease_retain(hc_lease lease, hc_timeline *stream) {
 }
 
 hc_status hc_lease_release(hc_lease lease, hc_timeline *stream) {
-    hc_block *block = lease.block;
+    hc_pool_block *block = lease.block;
     HC_TRY(lock_lease(lease));
     hc_use *use = use_by(block, stream);
     if (!use || use->count == 0)
@@ -231,7 +231,7 @@ hc_place hc_lease_place(hc_lease lease) {
 }
 
 hc_status hc_lease_describe(hc_lease lease, const hc_timeline *stream, hcBlockInfo *info) {
-    hc_block *block = lease.block;
+    hc_pool_block *block = lease.block;
     HC_TRY(lock_lease(lease));
     *info = (hcBlockInfo){block->requested, block->version, block->birth_label, block->use_count};
     if (stream) {
@@ -246,12 +246,12 @@ hc_status hc_lease_hold(hc_lease lease, void **hold) {
     return unlock_pool(lease.block->pool, create_hold(lease.block, hold));
 }
 
-static hc_status shrink(hc_block *block, size_t size, hc_stamp_source *stamp_now) {
+static hc_status shrink(hc_pool_block *block, size_t size, hc_stamp_source *stamp_now) {
     HC_REQUIRE(size > 0 && size <= block->requested, HC_BAD_ARGUMENT,
                "a block of %zu bytes cannot shrink to %zu", block->requested, size);
     size_t kept = hc_round_up(size, HC_POOL_ALIGNMENT);
     if (kept < block->size && !block->holds) { /* a captured graph may use the tail */
-        hc_block *tail;
+        hc_pool_block *tail;
         HC_TRY(hc_blocks_split(block, kept, &tail));
         for (hc_use *use = tail->uses.items; use < tail->uses.items + tail->uses.count; use++)
             if (use->count && !stamp_now(use->stream_id, &use->released))

@@ -6,11 +6,11 @@
 #include "memory/registry.h"
 
 typedef struct hc_pool hc_pool;
-typedef struct hc_block hc_block;
+typedef struct hc_pool_block hc_pool_block;
 
 /* One hand-out of a block. It is refused once the block has moved on to a later version. */
 typedef struct hc_lease {
-    hc_block *block;
+    hc_pool_block *block;
     void *handle;
 } hc_lease;
 

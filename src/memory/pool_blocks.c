@@ -9,39 +9,39 @@
 /* With more cached blocks than this, one that fits is taken without looking for a better run. */
 enum { THOROUGH_SEARCH_LIMIT = 64 };
 
-static int by_address(const hc_block *a, const hc_block *b) {
+static int by_address(const hc_pool_block *a, const hc_pool_block *b) {
     return a->offset + a->size <= b->offset ? -1 : b->offset + b->size <= a->offset;
 }
 
-static int by_size(const hc_block *a, const hc_block *b) {
+static int by_size(const hc_pool_block *a, const hc_pool_block *b) {
     if (a->size != b->size) return a->size < b->size ? -1 : 1;
     return a->offset < b->offset ? -1 : a->offset > b->offset;
 }
 
-RB_GENERATE_INTERNAL(hc_blocks_by_address, hc_block, address_node, by_address,
+RB_GENERATE_INTERNAL(hc_blocks_by_address, hc_pool_block, address_node, by_address,
                      __attribute__((unused)) static)
-RB_GENERATE_INTERNAL(hc_blocks_by_size, hc_block, size_node, by_size,
+RB_GENERATE_INTERNAL(hc_blocks_by_size, hc_pool_block, size_node, by_size,
                      __attribute__((unused)) static)
 
-static hc_block *after(hc_block *block) {
+static hc_pool_block *after(hc_pool_block *block) {
     return RB_NEXT(hc_blocks_by_address, NULL, block);
 }
 
-static hc_block *before(hc_block *block) {
+static hc_pool_block *before(hc_pool_block *block) {
     return RB_PREV(hc_blocks_by_address, NULL, block);
 }
 
-static char *start_of(const hc_block *block) {
+static char *start_of(const hc_pool_block *block) {
     return block->pool->arena.data + block->offset;
 }
 
-static void set_unsettled(hc_block *block, bool unsettled) {
+static void set_unsettled(hc_pool_block *block, bool unsettled) {
     block->pool->unsettled_count += (size_t)unsettled - block->unsettled;
     block->unsettled = unsettled;
 }
 
 /* Moves a block between the trees of free blocks, which go by state. */
-static void set_state(hc_block *block, hc_block_state state) {
+static void set_state(hc_pool_block *block, hc_block_state state) {
     hc_pool *pool = block->pool;
     if (block->state == HC_BLOCK_CACHED) RB_REMOVE(hc_blocks_by_size, &pool->cached, block);
     if (block->state == HC_BLOCK_VACANT) RB_REMOVE(hc_blocks_by_size, &pool->vacant, block);
@@ -51,7 +51,7 @@ static void set_state(hc_block *block, hc_block_state state) {
     if (state == HC_BLOCK_VACANT) RB_INSERT(hc_blocks_by_size, &pool->vacant, block);
 }
 
-static void resize(hc_block *block, size_t size) {
+static void resize(hc_pool_block *block, size_t size) {
     hc_block_state state = block->state;
     set_state(block, HC_BLOCK_LEASED);
     block->size = size;
@@ -59,14 +59,14 @@ static void resize(hc_block *block, size_t size) {
 }
 
 static void destroy_block(void *self) {
-    hc_block *block = self;
+    hc_pool_block *block = self;
     hc_release(block->pool);
     hc_free(block->uses.items);
     hc_free(block);
 }
 
-static hc_block *create_block(hc_pool *pool, size_t offset, size_t size, size_t uses) {
-    hc_block *block = hc_object_create(sizeof *block, destroy_block);
+static hc_pool_block *create_block(hc_pool *pool, size_t offset, size_t size, size_t uses) {
+    hc_pool_block *block = hc_object_create(sizeof *block, destroy_block);
     if (!block) return NULL;
     block->pool = hc_retain(pool);
     block->offset = offset;
@@ -76,7 +76,7 @@ static hc_block *create_block(hc_pool *pool, size_t offset, size_t size, size_t 
     return NULL;
 }
 
-static void remove_block(hc_block *block) {
+static void remove_block(hc_pool_block *block) {
     set_state(block, HC_BLOCK_GONE);
     set_unsettled(block, false);
     RB_REMOVE(hc_blocks_by_address, &block->pool->blocks, block);
@@ -84,15 +84,15 @@ static void remove_block(hc_block *block) {
     hc_release(block);
 }
 
-static void absorb_next(hc_block *block) {
-    hc_block *next = after(block);
+static void absorb_next(hc_pool_block *block) {
+    hc_pool_block *next = after(block);
     size_t size = block->size + next->size;
     remove_block(next);
     resize(block, size);
 }
 
 hc_status hc_blocks_init(hc_pool *pool) {
-    hc_block *whole = create_block(pool, 0, pool->arena.size, 0);
+    hc_pool_block *whole = create_block(pool, 0, pool->arena.size, 0);
     if (!whole) return HC_NO_MEMORY;
     RB_INSERT(hc_blocks_by_address, &pool->blocks, whole);
     set_state(whole, HC_BLOCK_VACANT);
@@ -106,13 +106,15 @@ void hc_blocks_clear(hc_pool *pool) {
     pool->stats.reserved = pool->stats.inUse = 0;
 }
 
-hc_block *hc_blocks_at(hc_pool *pool, size_t offset) {
-    return RB_FIND(hc_blocks_by_address, &pool->blocks, &((hc_block){.offset = offset, .size = 1}));
+hc_pool_block *hc_blocks_at(hc_pool *pool, size_t offset) {
+    return RB_FIND(hc_blocks_by_address, &pool->blocks,
+                   &((hc_pool_block){.offset = offset, .size = 1}));
 }
 
-hc_status hc_blocks_split(hc_block *head, size_t size, hc_block **result) {
+hc_status hc_blocks_split(hc_pool_block *head, size_t size, hc_pool_block **result) {
     hc_pool *pool = head->pool;
-    hc_block *tail = create_block(pool, head->offset + size, head->size - size, head->uses.count);
+    hc_pool_block *tail =
+        create_block(pool, head->offset + size, head->size - size, head->uses.count);
     if (!tail) return HC_NO_MEMORY;
     tail->uses.count = head->uses.count;
     memcpy(tail->uses.items, head->uses.items, head->uses.count * sizeof(hc_use));
@@ -127,7 +129,7 @@ hc_status hc_blocks_split(hc_block *head, size_t size, hc_block **result) {
 }
 
 /* The ordering check. With no stream: whether the block's work is known to be over. */
-static bool is_safe_for(const hc_block *block, hc_timeline *stream) {
+static bool is_safe_for(const hc_pool_block *block, hc_timeline *stream) {
     for (size_t i = 0; i < block->uses.count; i++) {
         hc_stamp released = block->uses.items[i].released;
         if (!(stream && hc_timeline_knows(stream, released)) && !hc_stamp_witnessed(released))
@@ -136,7 +138,7 @@ static bool is_safe_for(const hc_block *block, hc_timeline *stream) {
     return true;
 }
 
-static bool qualifies(const hc_block *block, hc_timeline *stream) {
+static bool qualifies(const hc_pool_block *block, hc_timeline *stream) {
     return block && (block->state == HC_BLOCK_CACHED || block->state == HC_BLOCK_VACANT) &&
            is_safe_for(block, stream);
 }
@@ -144,7 +146,7 @@ static bool qualifies(const hc_block *block, hc_timeline *stream) {
 /* Free neighbours that one stream may take together. They are not merged any earlier, because
  * a stream that qualifies for one of them might not qualify for the merged block. */
 typedef struct run {
-    hc_block *first;
+    hc_pool_block *first;
     size_t skip;   /* bytes of the first block that stay free */
     size_t growth; /* bytes that would have to be charged */
     size_t cached; /* bytes on offer: the fewer, the better the fit */
@@ -152,10 +154,10 @@ typedef struct run {
 
 /* A pool starts in the middle of its addresses, so that free space at either end can be extended.
  * Growing only upwards strands whatever is freed below a live block. */
-static size_t skip_for(hc_block *first, size_t size, hc_timeline *stream) {
+static size_t skip_for(hc_pool_block *first, size_t size, hc_timeline *stream) {
     if (first->offset > 0 || first->state != HC_BLOCK_VACANT) return 0;
     if (!after(first)) return size <= first->size / 2 ? first->size / 2 : 0;
-    for (hc_block *b = after(first); qualifies(b, stream) && b->state == HC_BLOCK_CACHED;
+    for (hc_pool_block *b = after(first); qualifies(b, stream) && b->state == HC_BLOCK_CACHED;
          b = after(b)) {
         if (b->size >= size) return 0; /* no growth is needed, so this run loses anyway */
         size -= b->size;
@@ -163,12 +165,12 @@ static size_t skip_for(hc_block *first, size_t size, hc_timeline *stream) {
     return first->size - HC_MIN(size, first->size);
 }
 
-static void consider_run(hc_block *first, size_t size, hc_timeline *stream, run *best) {
-    hc_block *previous = before(first);
+static void consider_run(hc_pool_block *first, size_t size, hc_timeline *stream, run *best) {
+    hc_pool_block *previous = before(first);
     if (qualifies(previous, stream) && previous->state == HC_BLOCK_CACHED) return;
     run candidate = {first, skip_for(first, size, stream)};
     size_t needed = size;
-    for (hc_block *b = first; qualifies(b, stream); b = after(b)) {
+    for (hc_pool_block *b = first; qualifies(b, stream); b = after(b)) {
         size_t part = HC_MIN(needed, b->size - (b == first ? candidate.skip : 0));
         if (b->state == HC_BLOCK_VACANT && needed == 0) break;
         if (b->state == HC_BLOCK_VACANT) candidate.growth += part;
@@ -180,7 +182,7 @@ static void consider_run(hc_block *first, size_t size, hc_timeline *stream, run 
         *best = candidate;
 }
 
-static bool is_vacant(const hc_block *block) {
+static bool is_vacant(const hc_pool_block *block) {
     return block && block->state == HC_BLOCK_VACANT;
 }
 
@@ -189,15 +191,15 @@ static run pack_inward(hc_pool *pool, run chosen, size_t size) {
     if (!chosen.first || chosen.growth || !is_vacant(before(chosen.first))) return chosen;
     size_t end = chosen.first->offset + chosen.cached;
     if (is_vacant(hc_blocks_at(pool, end))) return chosen;
-    hc_block *first = hc_blocks_at(pool, end - size);
+    hc_pool_block *first = hc_blocks_at(pool, end - size);
     return (run){first, end - size - first->offset};
 }
 
 static run choose(hc_pool *pool, size_t size, hc_timeline *stream) {
-    hc_block key;
+    hc_pool_block key;
     key.size = size;
     key.offset = 0;
-    hc_block *b = RB_NFIND(hc_blocks_by_size, &pool->cached, &key);
+    hc_pool_block *b = RB_NFIND(hc_blocks_by_size, &pool->cached, &key);
     while (b && !is_safe_for(b, stream)) b = RB_NEXT(hc_blocks_by_size, NULL, b);
     if (b && (b->size == size || pool->cached_count > THOROUGH_SEARCH_LIMIT))
         return (run){.first = b};
@@ -217,7 +219,7 @@ static hc_status choose_and_charge(hc_pool *pool, size_t size, hc_timeline *stre
 typedef enum audience { EVERY_STREAM, THIS_STREAM, SOME_STREAMS } audience;
 
 /* Steps that no moment has told apart will all be learnt together. */
-static audience audience_of(const hc_block *block, const hc_timeline *stream) {
+static audience audience_of(const hc_pool_block *block, const hc_timeline *stream) {
     if (!block || block->state != HC_BLOCK_CACHED) return SOME_STREAMS;
     audience widest = EVERY_STREAM;
     for (size_t i = 0; i < block->uses.count; i++) {
@@ -232,7 +234,7 @@ static audience audience_of(const hc_block *block, const hc_timeline *stream) {
 
 /* Old cuts attract requests of their size into the middle of free space. So what remains of a
  * run is merged, as far as that loses no stream anything. */
-static void merge_equivalent(hc_block *block, hc_timeline *stream) {
+static void merge_equivalent(hc_pool_block *block, hc_timeline *stream) {
     audience own = audience_of(block, stream);
     for (; own != SOME_STREAMS && audience_of(after(block), stream) == own;
          block->pool->stats.merges++) {
@@ -258,14 +260,14 @@ static void count_reuse(hcPoolStats *stats, run chosen, const hc_timeline *strea
 /* Splits blocks so that the run begins and ends with whole ones. */
 static hc_status cut_out(run *chosen, size_t size) {
     if (chosen->skip) HC_TRY(hc_blocks_split(chosen->first, chosen->skip, &chosen->first));
-    hc_block *last = chosen->first, *rest;
+    hc_pool_block *last = chosen->first, *rest;
     size_t end = last->offset + size;
     while (last->offset + last->size < end) last = after(last);
     return last->offset + last->size > end ? hc_blocks_split(last, end - last->offset, &rest)
                                            : HC_OK;
 }
 
-hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_block **result) {
+hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_pool_block **result) {
     run chosen;
     if (choose_and_charge(pool, size, stream, &chosen) != HC_OK) {
         hc_blocks_trim(pool, 0);
@@ -276,7 +278,7 @@ hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_blo
         hc_budget_refund(pool->arena.device, chosen.growth);
         return HC_NO_MEMORY;
     }
-    hc_block *block = chosen.first;
+    hc_pool_block *block = chosen.first;
     hcPoolStats *stats = &pool->stats;
     count_reuse(stats, chosen, stream);
     set_state(block, HC_BLOCK_LEASED);
@@ -295,21 +297,21 @@ hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_blo
 }
 
 /* Poisons a free block, and discards a vacant one's pages, once no task can be using them. */
-static void settle(hc_block *block) {
+static void settle(hc_pool_block *block) {
     bool quiet = block->pool->arena.open_places == 0 || is_safe_for(block, NULL);
     set_unsettled(block, !quiet);
     if (quiet && block->state == HC_BLOCK_VACANT) hc_pages_discard(start_of(block), block->size);
     if (quiet) hc_poison(start_of(block), block->size);
 }
 
-void hc_blocks_give_back(hc_block *block) {
+void hc_blocks_give_back(hc_pool_block *block) {
     block->pool->stats.inUse -= block->size;
     set_state(block, HC_BLOCK_CACHED);
     if (__asan_poison_memory_region) settle(block);
 }
 
 void hc_blocks_settle(hc_pool *pool) {
-    hc_block *b;
+    hc_pool_block *b;
     if (pool->unsettled_count == 0) return;
     RB_FOREACH (b, hc_blocks_by_size, &pool->cached)
         if (b->unsettled) settle(b);
@@ -317,13 +319,13 @@ void hc_blocks_settle(hc_pool *pool) {
         if (b->unsettled) settle(b);
 }
 
-static bool is_spent(const hc_block *block) {
+static bool is_spent(const hc_pool_block *block) {
     return qualifies(block, NULL) && block->state == HC_BLOCK_VACANT && !block->unsettled;
 }
 
 void hc_blocks_trim(hc_pool *pool, size_t keep) {
     while (pool->stats.reserved - pool->stats.inUse > keep) {
-        hc_block *largest = RB_MAX(hc_blocks_by_size, &pool->cached);
+        hc_pool_block *largest = RB_MAX(hc_blocks_by_size, &pool->cached);
         pool->stats.reserved -= largest->size;
         hc_budget_refund(pool->arena.device, largest->size);
         set_state(largest, HC_BLOCK_VACANT);

@@ -21,7 +21,7 @@ typedef struct hc_use {
     hc_stamp released; /* the stream's last release */
 } hc_use;
 
-struct hc_block {
+struct hc_pool_block {
     hc_object object;
     hc_pool *pool;
     size_t offset, size;
@@ -33,14 +33,14 @@ struct hc_block {
     uint32_t birth_id;
     void *birth_label;
     HC_VECTOR(hc_use) uses; /* of a free block: what its next user must be ordered after */
-    RB_ENTRY(hc_block) address_node, size_node;
+    RB_ENTRY(hc_pool_block) address_node, size_node;
 };
 
 struct hc_pool {
     hc_allocation arena;
     hc_spinlock lock; /* covers the blocks too */
-    RB_HEAD(hc_blocks_by_address, hc_block) blocks;
-    RB_HEAD(hc_blocks_by_size, hc_block) cached, vacant;
+    RB_HEAD(hc_blocks_by_address, hc_pool_block) blocks;
+    RB_HEAD(hc_blocks_by_size, hc_pool_block) cached, vacant;
     size_t cached_count, unsettled_count;
     size_t touched_from, touched_to; /* the offsets ever leased */
     uint64_t last_version;
@@ -50,11 +50,11 @@ struct hc_pool {
 /* All of these need the pool's lock. */
 hc_status hc_blocks_init(hc_pool *pool);
 void hc_blocks_clear(hc_pool *pool);
-hc_block *hc_blocks_at(hc_pool *pool, size_t offset);
+hc_pool_block *hc_blocks_at(hc_pool *pool, size_t offset);
 /* Finds or makes a free block of exactly `size` that `stream` may use, and marks it leased. */
-hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_block **block);
-void hc_blocks_give_back(hc_block *block);
+hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_pool_block **block);
+void hc_blocks_give_back(hc_pool_block *block);
 /* The tail starts with the head's state and uses. */
-hc_status hc_blocks_split(hc_block *head, size_t size, hc_block **tail);
+hc_status hc_blocks_split(hc_pool_block *head, size_t size, hc_pool_block **tail);
 void hc_blocks_trim(hc_pool *pool, size_t keep);
 void hc_blocks_settle(hc_pool *pool);

@@ -14,7 +14,7 @@ static hc_dtype result_type(hc_tensors operands) {
         hc_dtype common = ACL_BOOL;
         for (int i = 0; i < operands.count; i++) {
             const hc_tensor *t = &operands.items[i];
-            if (hc_present(t) && tier == (hc_is_constant(t) ? 2 : t->rank == 0))
+            if (hc_present(t) && tier == (hc_builder_is_constant(t) ? 2 : t->rank == 0))
                 common = hc_dtype_promote(common, t->dtype);
         }
         if (tier == 2 && common != ACL_BOOL)

@@ -37,7 +37,7 @@ static void scatter(hc_builder *b, const char *op, const char *reduction, hc_ten
 
 static hc_tensor updates_for_self(hc_builder *b, const char *name) {
     hc_tensor x = hc_in(b, "self"), updates = hc_in(b, name);
-    if (hc_is_constant(&updates)) return hc_as(b, updates, x.dtype);
+    if (hc_builder_is_constant(&updates)) return hc_as(b, updates, x.dtype);
     (void)HC_DEMAND(b, updates.dtype == x.dtype, "%s must have the type of self", name);
     return updates;
 }

@@ -4,12 +4,12 @@
 #define PLAIN(address, count) ((hc_buffer_argument){address, count})
 #define LISTED(address, counts, offsets) ((hc_buffer_argument){address, 0, counts, offsets, 1})
 
-static hc_signature signature(hc_request_kind kind, uint64_t count, uint32_t type,
-                              uint32_t reduction, uint32_t root) {
-    return (hc_signature){kind, type, reduction, root, count, HC_UNDIRECTED, 0};
+static hc_comm_signature signature(hc_request_kind kind, uint64_t count, uint32_t type,
+                                   uint32_t reduction, uint32_t root) {
+    return (hc_comm_signature){kind, type, reduction, root, count, HC_UNDIRECTED, 0};
 }
 
-static HcclResult finish(hc_call *call, hc_signature s, hc_buffer_argument send,
+static HcclResult finish(hc_call *call, hc_comm_signature s, hc_buffer_argument send,
                          hc_buffer_argument recv, HcclComm comm, aclrtStream stream) {
     hc_comm *c = hc_arg(call, HC_HANDLE_COMM, comm);
     hc_stream *queue = hc_arg_any_stream(call, stream);
@@ -17,7 +17,7 @@ static HcclResult finish(hc_call *call, hc_signature s, hc_buffer_argument send,
 }
 
 /* For the calls that have one count for both buffers. */
-static HcclResult regular(hc_signature s, void *send, void *recv, HcclComm comm,
+static HcclResult regular(hc_comm_signature s, void *send, void *recv, HcclComm comm,
                           aclrtStream stream) {
     hc_call call = hc_hccl_begin(hc_request_name(s.kind));
     return finish(&call, s, PLAIN(send, s.count), PLAIN(recv, s.count), comm, stream);
