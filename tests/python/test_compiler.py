@@ -197,7 +197,9 @@ def test_random_graphs_of_which_parts_are_read(seed, tmp_path):
     def rowwise(x, other):
         return choose(
             lambda: net.Add(net.MatMul(x, net.normal(6, 6) / 2), other),
-            lambda: net.Mul(net.Tanh(x), net.normal(*choose((6,), (6, 1), (6, 1, 6), (2, 6, 6, 6)))),
+            lambda: net.Mul(
+                net.Tanh(x), net.normal(*choose((6,), (6, 1), (6, 1, 6), (2, 6, 6, 6)))
+            ),
             lambda: net.LayerNormalization(x, net.normal(6, 6), axis=-2),
             lambda: net.Where(net.Less(x, 0.0), other, x),
             lambda: random_layer(net, lambda: choose(x, other)),

@@ -7,7 +7,8 @@
 /* The convolution or product that gives `value` to one user, and can still take on more. */
 static hc_node *open_producer(const hc_value *value) {
     hc_node *node = hc_sole_producer(value);
-    bool linear = hc_node_is_product(node) || hc_node_is(node, "Conv") || hc_node_is(node, "ConvTranspose");
+    bool linear =
+        hc_node_is_product(node) || hc_node_is(node, "Conv") || hc_node_is(node, "ConvTranspose");
     return linear && hc_dtype_in(value->tensor.dtype, HC_NARROW_FLOATS) &&
                    !hc_attr_find(node->attrs, "activation") &&
                    hc_elements(&node->inputs[HC_SOURCE]->tensor) > 0
