@@ -63,7 +63,7 @@ static void pooled_and_virtual_memory(trial *t) {
         STEP(t, hcBlockRelease(block, first));
         STEP(t, hcBlockRelease(block, second));
         STEP(t, aclrtSynchronizeStream(second));
-        EXPECT(t, *(const char *)mapped == round);
+        EXPECT(t, mapped && *(const char *)mapped == round);
     }
 }
 

@@ -22,8 +22,8 @@ static void activate(float *values, int count, const hc_ending *ending) {
     }                                                                                              \
     break
     switch (ending->activation) {
-    // NOLINTNEXTLINE(bugprone-branch-clone): it does not look inside OpenMP's loops
     case HC_LEAKY_RELU: APPLY(x < 0 ? x * slope : x);
+    // NOLINTNEXTLINE(bugprone-branch-clone): it does not look inside OpenMP's loops
     case HC_GELU: APPLY(x * normal_cdf_float(x));
     case HC_GELU_TANH: APPLY(x * sigmoid_float(x * (1.59576912F + 0.0713548163F * x * x)));
     case HC_SIGMOID: APPLY(sigmoid_float(x));

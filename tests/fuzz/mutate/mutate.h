@@ -20,7 +20,7 @@ bool mutate_splice(fuzz_draft *draft, size_t start, size_t end, const void *byte
 size_t mutate_part(fuzz_draft *draft, size_t start, size_t end, void (*mutate)(fuzz_draft *));
 
 static inline size_t below(size_t limit) {
-    return (size_t)random() % limit;
+    return limit ? (size_t)random() % limit : 0;
 }
 
 static inline bool one_in(size_t count) {
