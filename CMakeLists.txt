@@ -28,7 +28,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Wvla
                     -Wno-missing-field-initializers $<$<BOOL:${HOSTCANN_WERROR}>:-Werror>)
 if(HOSTCANN_SANITIZE)
   add_compile_options(-fsanitize=${HOSTCANN_SANITIZE} -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer -O1)
+                      -fno-omit-frame-pointer -O1 -g1)
   add_link_options(-fsanitize=${HOSTCANN_SANITIZE})
 endif()
 

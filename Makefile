@@ -6,16 +6,17 @@ IN_TOOLKIT := source build/toolkit/set_env.sh &&
 SHELL := bash
 .NOTPARALLEL:
 .PHONY: all install wheel demo test test-release test-asan test-tsan test-aarch64 lint format
-.PHONY: bench fuzz soak abi line-coverage docs clean
+.PHONY: build-asan build-tsan bench fuzz soak abi line-coverage docs clean
 
 # $(call build,FOLDER,MORE_CMAKE_OPTIONS)
 build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(CMAKE_OPTIONS) $(2) && cmake --build build/$(1)
 build_toolkit = $(call build,release,$(1)) && cmake --install build/release --prefix build/toolkit
 STRICT := -DHOSTCANN_WERROR=ON -DHOSTCANN_TESTS=ON
 # A toolkit that the user has sourced must not stand in for the build under test.
-CTEST := env -u LD_LIBRARY_PATH ctest --output-on-failure --timeout 300 --test-dir
-# Tests run side by side, so compute threads must not spin while they wait.
-PYTEST := OMP_WAIT_POLICY=passive $(PYTHON) -m pytest -n 2 --dist worksteal
+CTEST := env -u LD_LIBRARY_PATH ctest -j 2 --output-on-failure --timeout 300 --test-dir
+# Tests run side by side, so compute threads must not spin while they wait. They start hundreds of
+# interpreters, which must not each compile their imports.
+PYTEST := OMP_WAIT_POLICY=passive PYTHONDONTWRITEBYTECODE= $(PYTHON) -m pytest -n 2 --dist worksteal
 
 all: setup-build
 	$(call build,release)
@@ -40,8 +41,13 @@ test-release: setup-test
 	$(CTEST) build/release
 	$(IN_TOOLKIT) $(PYTEST)
 
-test-asan: setup-test
+build-asan: setup-c-test
 	$(call build,asan,$(STRICT) -DHOSTCANN_SANITIZE=address$(comma)undefined)
+
+build-tsan: setup-c-test
+	$(call build,tsan,$(STRICT) -DHOSTCANN_SANITIZE=thread)
+
+test-asan: setup-test build-asan
 	$(CTEST) build/asan
 	cmake --install build/asan --prefix build/asan/toolkit
 	source build/asan/toolkit/set_env.sh && ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
@@ -49,14 +55,13 @@ test-asan: setup-test
 	    $(PYTEST) -m "not plain_build"
 
 # OpenMP is not instrumented, so its teams would look like races.
-test-tsan: setup-test
-	$(call build,tsan,$(STRICT) -DHOSTCANN_SANITIZE=thread)
+test-tsan: build-tsan
 	HOSTCANN_THREADS=1 $(CTEST) build/tsan
 
 test-aarch64: setup-aarch64
 	scripts/test_aarch64.sh
 
-soak: setup-test
+soak: setup-c-test
 	$(call build,release,$(STRICT))
 	env -u LD_LIBRARY_PATH build/release/bin/test_soak 600
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs whatever is missing for a purpose, and says what it installs.
-# usage: scripts/setup.sh build|wheel|demo|test|lint|bench|fuzz|aarch64
+# usage: scripts/setup.sh build|wheel|demo|c-test|test|lint|bench|fuzz|aarch64
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -9,13 +9,14 @@ packages+=(gcc libc6-dev cmake ninja-build protobuf-c-compiler)
 case "$1" in
 build) ;;
 wheel | demo) packages+=(python3-venv) ;;
+c-test) packages+=(libcmocka-dev) ;;
 test) packages+=(python3-venv g++ binutils pkgconf libcmocka-dev iproute2 chromium chromium-driver) ;;
 lint) packages+=(python3-venv clang-format clang-tidy libomp-dev libcmocka-dev ocl-icd-opencl-dev
     libopenmpi-dev) ;;
 bench) packages+=(python3-venv ocl-icd-opencl-dev pocl-opencl-icd libopenmpi-dev openmpi-bin iproute2 time) ;;
 fuzz) packages+=(python3-venv clang libclang-rt-14-dev libomp-dev llvm) ;;
 aarch64) packages=(cmake ninja-build protobuf-c-compiler gcc-aarch64-linux-gnu qemu-user) ;;
-*) echo "usage: $0 build|wheel|demo|test|lint|bench|fuzz|aarch64" >&2 && exit 2 ;;
+*) echo "usage: $0 build|wheel|demo|c-test|test|lint|bench|fuzz|aarch64" >&2 && exit 2 ;;
 esac
 
 install_system_packages() {
@@ -54,4 +55,4 @@ install_python_packages() {
 }
 
 install_system_packages
-[[ $1 == build || $1 == aarch64 ]] || install_python_packages "${1/fuzz/test}"
+[[ $1 == build || $1 == c-test || $1 == aarch64 ]] || install_python_packages "${1/fuzz/test}"

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 from collections import defaultdict
 from decimal import Decimal
@@ -82,7 +83,9 @@ def start_browser():
         options.add_argument(f"--{flag}")
     options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    return webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver")))
+    plain = {k: v for k, v in os.environ.items() if k != "LD_PRELOAD"}
+    service = webdriver.ChromeService(shutil.which("chromedriver"), env=plain)
+    return webdriver.Chrome(options, service)
 
 
 def open_page(browser, folder):

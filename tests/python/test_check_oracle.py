@@ -125,7 +125,10 @@ class Program:
                     yield "host-race" if later.is_host_code else "race", earlier.line, later.line
 
 
-@pytest.mark.parametrize(("seed", "options"), [(0, []), (1, []), (2, ["--schedule=random:2"])])
+@pytest.mark.parametrize(
+    ("seed", "options"),
+    [(0, []), pytest.param(1, [], marks=pytest.mark.plain_build), (2, ["--schedule=random:2"])],
+)
 def test_random_programs(tmp_path, seed, options):
     rng, lines = random.Random(seed), PRELUDE.splitlines()
     programs = [set(Program(rng, lines).races()) for _ in range(60 if options else 250)]

@@ -13,7 +13,9 @@ from hccl_jobs import ENVIRONMENT, Job, rank_command
 from hccl_rank import Rank, call, check_everything, create, ok, root_info
 from hostcann._native import array
 
-SIZES = [1, 2, 3, 5, 8]
+# Eight ranks are slow under a sanitizer.
+large = functools.partial(pytest.param, marks=pytest.mark.plain_build)
+SIZES = [1, 2, 3, 5, large(8)]
 CHECK = "print(check_everything(join({})))"
 
 
@@ -55,7 +57,7 @@ def test_all_ranks_from_one_call_with_the_smallest_buffers(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "hosts", [[1], [0, 1], [0, 1, 2], [1, 0, 1, 2, 1], [0, 0, 0, 0, 1, 1, 1, 1]], ids=str
+    "hosts", [[1], [0, 1], [0, 1, 2], [1, 0, 1, 2, 1], large([0, 0, 0, 0, 1, 1, 1, 1])], ids=str
 )
 @pytest.mark.parametrize("root_file", ["", "'root'"], ids=["table", "root info"])
 def test_across_hosts(hosts, root_file, tmp_path):

@@ -104,8 +104,8 @@ static bool is_ours(const char *path) {
 }
 
 static bool is_interpreter(const char *path) {
-    const char *name = strrchr(path, '/');
-    return strstr(name, "python") || strstr(name, "libffi");
+    return strstr(path, "/libpython") || strstr(path, "/_ctypes.") || strstr(path, "/libffi") ||
+           strncmp(strrchr(path, '/'), "/python", strlen("/python")) == 0;
 }
 
 json_t *symbolise(const json_t *stack) {
@@ -116,9 +116,9 @@ json_t *symbolise(const json_t *stack) {
     json_array_foreach(stack, i, frame) {
         const char *path = text_of(frame, "module");
         if (!*path && !is_ours(text_of(frame, "file"))) json_array_append(result, frame);
-        if (!*path || is_ours(path)) continue;
+        if (!*path || is_ours(path) || strstr(path, "/libasan.so")) continue;
         /* Frames in the C library matter only where it made the access. */
-        bool is_libc = strstr(path, "/libc.so") || strstr(path, "/libasan.so");
+        bool is_libc = strstr(path, "/libc.so");
         is_past_the_program |= has_python && is_interpreter(path);
         if (!is_past_the_program && !(is_libc && i > 0)) add_native_frames(result, frame, path);
         is_past_the_program |=
