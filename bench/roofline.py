@@ -25,6 +25,7 @@ def demands(model: assets.Model) -> tuple[int, int]:
 
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.disable_prepacking", "1")  # it hides their shapes
     options.enable_profiling, options.profile_file_prefix = True, str(assets.FOLDER / "shapes")
     session = onnxruntime.InferenceSession(str(model.onnx), options, ["CPUExecutionProvider"])
     session.run(None, model.inputs)
