@@ -44,6 +44,7 @@ typedef struct job {
     hc_walk walk;
     /* For a transposing copy: the axis along which the source is closest, taken out of the walk. */
     int64_t across, across_strides[2];
+    int64_t band; /* how much of it is taken at a time */
 } job;
 
 static void copy_line(void *context, const int64_t *offsets, int64_t length) {
@@ -54,7 +55,7 @@ static void copy_line(void *context, const int64_t *offsets, int64_t length) {
 }
 
 static int64_t bands_of(const job *j) {
-    return (j->across + TILE - 1) / TILE;
+    return (j->across + j->band - 1) / j->band;
 }
 
 static void copy_bands(void *context, int64_t begin, int64_t end, int thread) {
@@ -66,7 +67,7 @@ static void copy_bands(void *context, int64_t begin, int64_t end, int thread) {
         j->sides[0].dtype == j->sides[1].dtype && along[0] == 1 && j->across_strides[1] == 1;
     for (int64_t band = begin; band < end; band++) {
         hc_cursor cursor = hc_walk_seek(&j->walk, band / bands_of(j));
-        int64_t first = band % bands_of(j) * TILE, rows = HC_MIN(TILE, j->across - first);
+        int64_t first = band % bands_of(j) * j->band, rows = HC_MIN(j->band, j->across - first);
         for (int64_t column = 0; column < j->walk.dims[0]; column += TILE) {
             int64_t width = HC_MIN(TILE, j->walk.dims[0] - column), at[2];
             for (int64_t row = first; row < first + (plain ? 1 : rows); row++) {
@@ -104,10 +105,11 @@ void hc_transfer(const hc_tensor *to, const hc_tensor *from) {
         return;
     }
     j.across = j.walk.dims[axis];
+    j.band = TILE * (TILE / HC_MIN(TILE, j.walk.dims[0]));
     memcpy(j.across_strides, j.walk.strides[axis], sizeof j.across_strides);
     j.walk.dims[axis] = 1;
-    hc_parallel_for(hc_walk_lines(&j.walk) * bands_of(&j), HC_MIN(TILE, j.across) * j.walk.dims[0],
-                    copy_bands, &j);
+    hc_parallel_for(hc_walk_lines(&j.walk) * bands_of(&j),
+                    HC_MIN(j.band, j.across) * j.walk.dims[0], copy_bands, &j);
 }
 
 void hc_fill(const hc_tensor *to, double value) {

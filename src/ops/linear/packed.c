@@ -5,7 +5,8 @@
 #include "ops/transfer.h"
 
 /* A block of rows stays in the second-level cache while the panels pass by, a piece at a time. If
- * the weights fit there themselves, blocks are a few tiles, so that results are written in order.
+ * the weights fit there themselves, blocks are a few tiles, so that results are written in order,
+ * and it is the next block's results that are prefetched in place of the next weights.
  */
 enum { PIECE_DEPTH = 1024, BLOCK_FLOATS = 80 << 10, SMALL_WEIGHTS = 24 << 10 };
 enum { FEW_TILES = 8, LEAST_TILES = 8 };
@@ -28,13 +29,12 @@ void hc_pack_panel(float *panel, const hc_tensor *weights, int64_t index) {
 }
 
 void hc_find_rows(const hc_packed_product *p, int64_t first, int64_t count, const float **at) {
-    const hc_left_rows *r = &p->rows;
-    int64_t x = first % r->width, y = first / r->width % r->height,
-            image = first / r->width / r->height;
-    for (int64_t i = 0; i < count; i++) {
-        at[i] = p->left + image * r->image_pitch + y * r->line_pitch + x * r->pixel_pitch;
-        if (++x == r->width) x = 0, y++;
-        if (y == r->height) y = 0, image++;
+    const hc_left_rows r = p->rows;
+    for (int64_t i = 0, line = first / r.width, x = first % r.width; i < count; line++, x = 0) {
+        const float *start =
+            p->left + line / r.height * r.image_pitch + line % r.height * r.line_pitch;
+        for (int64_t end = HC_MIN(count, i + r.width - x); i < end; i++, x++)
+            at[i] = start + x * r.pixel_pitch;
     }
 }
 
@@ -57,6 +57,7 @@ void hc_strip_aim(hc_strip *s, const hc_packed_product *p, int64_t row, int64_t 
 typedef struct block {
     const hc_simd *simd;
     int64_t first, runs_in_a_piece, depth_of_a_piece;
+    uintptr_t next_results; /* or 0 */
     hc_strip strip;
     const float *rows_at[HC_MOST_BLOCK_ROWS];
 } block;
@@ -73,8 +74,12 @@ static void multiply_panel(const hc_packed_product *p, block *b, int64_t panel) 
             s->depth = HC_MIN(b->depth_of_a_piece, r->depth - from);
             s->offset = run * r->run_pitch + from;
             s->ending = run + s->runs == r->runs && from + s->depth == r->depth ? p->ending : NULL;
+            const float *next_weights = s->weights + s->runs * s->depth * width;
+            s->prefetch_from = b->next_results ? b->next_results : (uintptr_t)next_weights;
             b->simd->multiply_strip(s);
-            s->weights += s->runs * s->depth * width;
+            if (b->next_results)
+                b->next_results += s->tiles * s->runs * s->depth * s->prefetch_step;
+            s->weights = next_weights;
             s->bias = NULL;
             s->start = s->result;
         }
@@ -115,7 +120,10 @@ static void multiply_part(const hc_packed_product *p, int64_t row, int64_t end_r
                 tiles = hc_divide_up(left, hc_divide_up(left, most_tiles));
         int64_t count = HC_MIN(tiles * height, end_row - b.first);
         hc_strip_share_rows(&b.strip, count);
-        b.strip.prefetch_step = are_small ? 0 : hc_divide_up(width * (int64_t)sizeof(float), tiles);
+        int64_t line = width * (int64_t)sizeof(float);
+        b.next_results = are_small ? (uintptr_t)(p->result + (b.first + count) * p->columns) : 0;
+        b.strip.prefetch_step =
+            are_small ? HC_MIN(height * line / depth, line) : hc_divide_up(line, tiles);
         hc_find_rows(p, b.first, count, b.rows_at);
         for (int64_t i = panel; i < end_panel; i++) multiply_panel(p, &b, i);
         b.first += count;

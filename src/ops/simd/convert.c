@@ -152,9 +152,12 @@ static void interleave(uint16_t *restrict to, const uint16_t *a, const uint16_t 
             for (int64_t c = 0; c < whole_columns; c += 8)                                         \
                 transpose_block_##bits(y + r * to_pitch + c, to_pitch, x + c * from_pitch + r,     \
                                        from_pitch);                                                \
-        for (int64_t r = 0; r < rows; r++)                                                         \
-            for (int64_t c = r < whole_rows ? whole_columns : 0; c < columns; c++)                 \
+        for (int64_t r = whole_rows; r < rows; r++)                                                \
+            for (int64_t c = 0; c < whole_columns; c++)                                            \
                 y[r * to_pitch + c] = x[c * from_pitch + r];                                       \
+        for (int64_t c = whole_columns; c < columns; c++)                                          \
+            _Pragma("GCC unroll 4") for (int64_t r = 0; r < rows; r++) y[r * to_pitch + c] =       \
+                x[c * from_pitch + r];                                                             \
     }
 
 DEFINE_MOVES(8)

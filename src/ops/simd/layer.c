@@ -38,7 +38,13 @@ HC_INLINE bool only_clamps(const hc_ending *ending) {
            ending->activation == HC_CLIP;
 }
 
-#define EACH_SUM UNROLLED for (int r = 0; r < rows; r++) UNROLLED for (int v = 0; v < VECTORS; v++)
+#define EACH_ROW UNROLLED for (int r = 0; r < rows; r++)
+#define EACH_SUM EACH_ROW UNROLLED for (int v = 0; v < vectors; v++)
+#define SPILL                                                                                      \
+    EACH_ROW UNROLLED for (int v = 0; v < VECTORS; v++) spilled[r][v] =                            \
+        v < vectors ? sums[r][v] : (vector) {                                                      \
+        0                                                                                          \
+    }
 
 static void finish_narrow(const hc_strip *s, float *sums, int first, int rows) {
     for (int r = 0; r < rows; r++) {
@@ -53,14 +59,15 @@ static void finish_narrow(const hc_strip *s, float *sums, int first, int rows) {
             s->result[(first + r) * s->pitch + c] = sums[r * COLUMNS + c];
 }
 
-HC_INLINE void finish(const hc_strip *s, vector sums[ROWS][VECTORS], int first, int rows) {
+HC_INLINE void finish(const hc_strip *s, vector sums[ROWS][VECTORS], int first, int rows,
+                      int vectors) {
     vector spilled[ROWS][VECTORS];
     const hc_ending *ending = s->ending;
     const float *bias = s->bias, *start = s->start;
     int64_t pitch = s->pitch;
     float *result = s->result + first * pitch;
-    if (s->columns < COLUMNS) {
-        EACH_SUM spilled[r][v] = sums[r][v];
+    if (s->columns < vectors * WIDTH) {
+        SPILL;
         finish_narrow(s, (float *)spilled, first, rows);
         return;
     }
@@ -70,7 +77,7 @@ HC_INLINE void finish(const hc_strip *s, vector sums[ROWS][VECTORS], int first, 
         float low = ending->low, high = ending->high;
         EACH_SUM((vector *)(result + r * pitch))[v] = clamp(sums[r][v], low, high);
     } else if (ending) {
-        EACH_SUM spilled[r][v] = sums[r][v];
+        SPILL;
         activate((float *)spilled, rows * COLUMNS, ending);
         EACH_SUM((vector *)(result + r * pitch))[v] = spilled[r][v];
     } else {
@@ -79,7 +86,8 @@ HC_INLINE void finish(const hc_strip *s, vector sums[ROWS][VECTORS], int first, 
 }
 
 /* Gives how far it has prefetched. */
-HC_INLINE uintptr_t multiply_tile(const hc_strip *s, int first, int rows, uintptr_t ahead) {
+HC_INLINE uintptr_t multiply_tile(const hc_strip *s, int first, int rows, int vectors,
+                                  uintptr_t ahead) {
     vector sums[ROWS][VECTORS];
     EACH_SUM sums[r][v] = (vector){0};
     if (s->sums) EACH_SUM sums[r][v] = ((const vector *)(s->sums + (first + r) * s->sum_pitch))[v];
@@ -97,23 +105,22 @@ HC_INLINE uintptr_t multiply_tile(const hc_strip *s, int first, int rows, uintpt
             __builtin_prefetch((const void *)ahead, 0, 2);
             UNROLLED for (int r = 0; r < rows; r++) {
                 float factor = a[r][p];
-                UNROLLED for (int v = 0; v < VECTORS; v++) sums[r][v] += factor * weights[v];
+                UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] += factor * weights[v];
                 ONE_FACTOR_AT_A_TIME;
             }
         }
     }
-    finish(s, sums, first, rows);
+    finish(s, sums, first, rows, vectors);
     return ahead;
 }
 
-static void multiply_strip(const hc_strip *s) {
-    uintptr_t ahead =
-        (uintptr_t)(s->weights + (s->prefetch_step ? s->runs * s->depth * COLUMNS : 0));
+HC_INLINE void multiply_tiles(const hc_strip *s, int vectors) {
+    uintptr_t ahead = s->prefetch_from;
     for (int tile = 0, first = 0; tile < s->tiles; tile++) {
         int rows = s->rows + (tile < s->longer_tiles);
 #define CASE(count)                                                                                \
     case count:                                                                                    \
-        if (count <= ROWS) ahead = multiply_tile(s, first, HC_MIN(count, ROWS), ahead);            \
+        if (count <= ROWS) ahead = multiply_tile(s, first, HC_MIN(count, ROWS), vectors, ahead);   \
         break;
         switch (rows) {
             CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8) default : break;
@@ -122,9 +129,16 @@ static void multiply_strip(const hc_strip *s) {
     }
 }
 
+static void multiply_strip(const hc_strip *s) {
+    if (s->columns > WIDTH)
+        multiply_tiles(s, VECTORS);
+    else
+        multiply_tiles(s, 1);
+}
+
 /* The panels take the place of a tile's rows. */
 static void multiply_row(const hc_strip *given) {
-    const int rows = HC_ROW_PANELS;
+    const int rows = HC_ROW_PANELS, vectors = VECTORS;
     hc_strip s = *given;
     vector sums[ROWS][VECTORS];
     EACH_SUM sums[r][v] = s.bias ? ((const vector *)s.bias)[r * VECTORS + v] : (vector){0};
@@ -133,7 +147,7 @@ static void multiply_row(const hc_strip *given) {
         EACH_SUM sums[r][v] += s.rows_at[0][p] * line[r * s.depth * VECTORS + v];
     s.bias = NULL;
     s.pitch = s.columns = COLUMNS;
-    finish(&s, sums, 0, rows);
+    finish(&s, sums, 0, rows, vectors);
 }
 
 /* ---- Winograd's F(4x4, 3x3), with the points 0, 1, -1, 2, -2 and infinity ---- */

@@ -74,7 +74,8 @@ typedef struct hc_strip {
     const float *const *rows_at; /* each row is `runs` stretches of `depth`, from `offset` on */
     int64_t offset, runs, run_pitch, depth;
     const float *weights;
-    int64_t prefetch_step;            /* in bytes of the next weights, for each line of each tile */
+    uintptr_t prefetch_from;          /* memory that is needed next */
+    int64_t prefetch_step;            /* in bytes, for each line of the weights in each tile */
     const float *sums, *bias, *start; /* these and `ending` may be NULL */
     int64_t sum_pitch;
     const hc_ending *ending;
