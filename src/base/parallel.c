@@ -7,6 +7,7 @@
 
 /* A few microseconds of streaming through memory. */
 enum { LEAST_COST_PER_THREAD = 16384 };
+enum { MOST_BALANCED_SHARES = 64 };
 
 int hc_thread_count(void) {
     return hc_settings_get()->threads;
@@ -24,21 +25,58 @@ void hc_team_share_cores(int sharers) {
     core_sharers = sharers;
 }
 
+int hc_parallel_shares(int64_t count, int64_t cost) {
+    double worthwhile = HC_MIN((double)count, (double)count * (double)cost / LEAST_COST_PER_THREAD);
+    return worthwhile < 2 ? 1 : (int)HC_MIN(worthwhile, hc_team_size());
+}
+
 void hc_parallel_for(int64_t count, int64_t cost, hc_parallel_body *body, void *context) {
     if (count <= 0) return;
-    double worthwhile = (double)count * (double)cost / LEAST_COST_PER_THREAD;
-    int threads = count < 2 || worthwhile < 2 ? 1 : hc_team_size();
-    if (threads == 1) {
+    int shares = hc_parallel_shares(count, cost);
+    if (shares == 1) {
         body(context, 0, count, 0);
         return;
     }
     /* The whole team always forks, since OpenMP ends the threads that a smaller one leaves out. */
-#pragma omp parallel num_threads(threads)
+#pragma omp parallel num_threads(hc_team_size())
     {
-        int thread = omp_get_thread_num(), team = omp_get_num_threads();
-        int64_t parts = worthwhile < team ? (int64_t)worthwhile : team;
+        int thread = omp_get_thread_num(), parts = HC_MIN(shares, omp_get_num_threads());
         int64_t share = (count + parts - 1) / parts, begin = thread * share;
         if (begin < count) body(context, begin, HC_MIN(count, begin + share), thread);
+    }
+}
+
+/* Its owner takes from the front, and helpers from the back, so that each keeps to nearby data. */
+typedef struct share {
+    _Alignas(64) _Atomic int64_t left;
+    _Atomic int64_t end;
+} share;
+
+static bool take_one(share *s) {
+    return atomic_load_explicit(&s->left, memory_order_relaxed) > 0 && s->left-- > 0;
+}
+
+void hc_parallel_each(int64_t count, int64_t cost, hc_parallel_body *body, void *context) {
+    share shares[MOST_BALANCED_SHARES];
+    int parts = hc_parallel_shares(count, cost);
+    if (parts == 1 || parts > MOST_BALANCED_SHARES) {
+        hc_parallel_for(count, cost, body, context);
+        return;
+    }
+    for (int i = 0; i < parts; i++) {
+        atomic_init(&shares[i].end, count * (i + 1) / parts);
+        atomic_init(&shares[i].left, count * (i + 1) / parts - count * i / parts);
+    }
+#pragma omp parallel num_threads(hc_team_size())
+    {
+        int thread = omp_get_thread_num();
+        for (int turn = 0; turn < parts && thread < parts; turn++) {
+            share *s = &shares[(thread + turn) % parts];
+            for (int64_t next = count * thread / parts; take_one(s);) {
+                int64_t item = turn == 0 ? next++ : --s->end;
+                body(context, item, item + 1, thread);
+            }
+        }
     }
 }
 

@@ -15,6 +15,11 @@ void hc_team_share_cores(int sharers);
 /* Covers [0, count) with disjoint ranges. `cost` is roughly the number of elements that one item
  * touches; work too small to repay a fork and join stays on this thread. */
 void hc_parallel_for(int64_t count, int64_t cost, hc_parallel_body *body, void *context);
+/* The same for items of a microsecond or more, which are taken one at a time. A thread that has
+ * done its share helps with the ends of the others', since cores seldom keep the same pace. */
+void hc_parallel_each(int64_t count, int64_t cost, hc_parallel_body *body, void *context);
+/* Into how many shares these two cut the items. */
+int hc_parallel_shares(int64_t count, int64_t cost);
 
 /* Brackets a call into a library that asks OpenMP for its thread count. The count is per thread,
  * and the thread may be the program's own. */

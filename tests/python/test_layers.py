@@ -41,7 +41,7 @@ def finish(net, y, shape):
 
 def product(net):
     rows, depth = choose(net, 1, 2, 7, 13, 50, 300), choose(net, 1, 5, 64, 385, 1000)
-    columns, transposes = choose(net, 1, 15, 16, 33, 64, 200), choose(net, 0, 1)
+    columns, transposes = choose(net, 1, 15, 16, 24, 33, 64, 200), choose(net, 0, 1)
     weights = net.normal(*(depth, columns)[:: -1 if transposes else 1]) / np.float32(depth**0.5)
     bias = choose(net, [], [net.normal(columns)])
     return finish(
@@ -109,6 +109,17 @@ def run_with(source, *arguments, **settings):
     assert result.returncode == 0, result.stderr
 
 
+def run_apart(path, inputs, folder, **settings):
+    np.savez(arrays := folder / "arrays.npz", *inputs)
+    source = """
+        import sys, acl, harness, numpy as np
+        acl.rt.set_device(0)
+        np.savez(sys.argv[2], *harness.run_om(sys.argv[1], list(np.load(sys.argv[2]).values())))
+    """
+    run_with(source, path, arrays, **settings)
+    return list(np.load(arrays).values())
+
+
 def is_packed(node):
     spread = any(a.name == "dilations" and a.ints[1] > 1 for a in node.attribute)
     return node.op_type in ("Conv", "Gemm") and not spread
@@ -124,13 +135,7 @@ def test_bfloat16_rounds_the_factors_alone(layer, isa, tmp_path):
     net = Net(10, opset=20)
     model = net.model(*(layer(net) for _ in range(12)))
     path = convert(model, tmp_path, "--precision_mode=allow_fp32_to_bf16")
-    np.savez(tmp_path / "inputs.npz", *net.inputs)
-    source = """
-        import sys, acl, harness, numpy as np
-        acl.rt.set_device(0)
-        np.savez(sys.argv[2], *harness.run_om(sys.argv[1], list(np.load(sys.argv[2]).values())))
-    """
-    run_with(source, path, tmp_path / "inputs.npz", HOSTCANN_ISA=isa)
+    results = run_apart(path, net.inputs, tmp_path, HOSTCANN_ISA=isa)
     if isa == "portable" or "amx_bf16" in Path("/proc/cpuinfo").read_text():
         factors = {x for node in net.nodes if is_packed(node) for x in node.input[:2]}
         for tensor in model.graph.initializer:
@@ -138,7 +143,7 @@ def test_bfloat16_rounds_the_factors_alone(layer, isa, tmp_path):
                 tensor.raw_data = to_bfloat16(numpy_helper.to_array(tensor)).tobytes()
         for i, port in enumerate(net.ports):
             net.inputs[i] = to_bfloat16(net.inputs[i]) if port.name in factors else net.inputs[i]
-    assert_agree(list(np.load(tmp_path / "inputs.npz").values()), reference(model, net.inputs))
+    assert_agree(results, reference(model, net.inputs))
 
 
 @pytest.mark.parametrize(("isa", "threads"), [("portable", 1), ("avx2", 3)])
@@ -150,3 +155,15 @@ def test_other_instruction_sets_and_teams(isa, threads, tmp_path):
             t.check_layers(layer, 9, pathlib.Path(sys.argv[1]))
     """
     run_with(source, tmp_path, HOSTCANN_ISA=isa, HOSTCANN_THREADS=str(threads))
+
+
+@pytest.mark.parametrize("layer", [product, attention])
+def test_the_team_does_not_change_a_bit(layer, tmp_path):
+    net = Net(11, opset=20)
+    wide = net.Gemm(net.input(1, 1000), net.normal(1000, 360), net.normal(360))
+    model = net.model(wide, *(layer(net) for _ in range(16)))
+    path = convert(model, tmp_path)
+    results = [run_apart(path, net.inputs, tmp_path, HOSTCANN_THREADS=n) for n in "15"]
+    assert_agree(results[1], reference(model, net.inputs))
+    for alone, together in zip(*results):
+        assert np.array_equal(alone, together)

@@ -239,8 +239,8 @@ static hc_status run(const hc_args *args) {
     j.operands[KEY] = upright_key(s, j.operands[KEY]);
     for (int i = BIAS; i <= MASK; i++)
         j.operands[i] = hc_view_broadcast(&j.operands[i], &s->scores);
-    hc_parallel_for(hc_extent(&s->scores, BATCH, POSITION) * s->blocks,
-                    (s->block_height + 8) * s->scores.dims[FEATURE] * 16, attend_parts, &j);
+    hc_parallel_each(hc_extent(&s->scores, BATCH, POSITION) * s->blocks,
+                     (s->block_height + 8) * s->scores.dims[FEATURE] * 16, attend_parts, &j);
     return HC_OK;
 }
 

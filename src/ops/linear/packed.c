@@ -100,63 +100,104 @@ static int64_t multiply_one_row(const hc_packed_product *p, int64_t panel, int64
     return panel;
 }
 
-static void multiply_part(const hc_packed_product *p, int64_t row, int64_t end_row, int64_t panel,
-                          int64_t end_panel) {
-    if (p->rows.count == 1 && p->rows.runs == 1) panel = multiply_one_row(p, panel, end_panel);
-    block b;
-    b.simd = hc_simd_get();
-    b.strip = (hc_strip){b.rows_at, .run_pitch = p->rows.run_pitch};
-    b.runs_in_a_piece = HC_MAX(PIECE_DEPTH / p->rows.depth, 1);
-    b.depth_of_a_piece = hc_divide_up(p->rows.depth, hc_divide_up(p->rows.depth, PIECE_DEPTH));
-    int64_t height = b.simd->tile_rows, width = b.simd->tile_columns,
-            depth = p->rows.runs * p->rows.depth;
-    bool are_small = (end_panel - panel) * width * depth <= SMALL_WEIGHTS &&
-                     end_row - row > LEAST_TILES * height;
+/* A product is cut into a part for each thread, a part into blocks of rows, and a block into items
+ * of a few panels. */
+typedef struct division {
+    const hc_packed_product *product;
+    int64_t row_parts, column_parts; /* one of these is 1 */
+    int64_t blocks, items, item_panels;
+    bool are_weights_small;
+} division;
+
+/* A panel must go to the same kernel however many threads there are, or its rounding would vary. */
+static int64_t panel_step(const hc_packed_product *p) {
+    return p->rows.count == 1 ? HC_ROW_PANELS : 1;
+}
+
+static division divide(const hc_packed_product *p, int64_t row_parts, int64_t column_parts) {
+    int64_t height = hc_simd_get()->tile_rows, width = hc_simd_get()->tile_columns;
+    int64_t depth = p->rows.runs * p->rows.depth;
+    int64_t tiles = hc_divide_up(hc_divide_up(p->rows.count, row_parts), height);
+    int64_t step = panel_step(p);
+    int64_t panels = hc_divide_up(hc_panel_count(p->columns), column_parts * step) * step;
+    bool are_small = panels * width * depth <= SMALL_WEIGHTS && tiles > LEAST_TILES;
     int64_t most_tiles = are_small ? FEW_TILES
                                    : HC_MIN(HC_MAX(BLOCK_FLOATS / depth / height, LEAST_TILES),
                                             HC_MOST_BLOCK_ROWS / height);
-    for (b.first = row; b.first < end_row;) {
-        int64_t left = hc_divide_up(end_row - b.first, height),
-                tiles = hc_divide_up(left, hc_divide_up(left, most_tiles));
-        int64_t count = HC_MIN(tiles * height, end_row - b.first);
-        hc_strip_share_rows(&b.strip, count);
-        int64_t line = width * (int64_t)sizeof(float);
-        b.next_results = are_small ? (uintptr_t)(p->result + (b.first + count) * p->columns) : 0;
-        b.strip.prefetch_step =
-            are_small ? HC_MIN(height * line / depth, line) : hc_divide_up(line, tiles);
-        hc_find_rows(p, b.first, count, b.rows_at);
-        for (int64_t i = panel; i < end_panel; i++) multiply_panel(p, &b, i);
-        b.first += count;
+    bool is_alone = row_parts * column_parts == 1;
+    int64_t item_panels = are_small || is_alone ? panels : step;
+    return (division){p,
+                      row_parts,
+                      column_parts,
+                      hc_divide_up(tiles, most_tiles),
+                      hc_divide_up(panels, item_panels),
+                      item_panels,
+                      are_small};
+}
+
+typedef struct span {
+    int64_t begin, end;
+} span;
+
+/* One of nearly equal pieces, which start at whole steps. */
+static span piece_of(span whole, int64_t index, int64_t pieces, int64_t step) {
+    int64_t steps = hc_divide_up(whole.end - whole.begin, step);
+    return (span){whole.begin + steps * index / pieces * step,
+                  HC_MIN(whole.begin + steps * (index + 1) / pieces * step, whole.end)};
+}
+
+static void multiply_block(const division *d, span rows, span panels) {
+    const hc_packed_product *p = d->product;
+    if (p->rows.count == 1 && p->rows.runs == 1)
+        panels.begin = multiply_one_row(p, panels.begin, panels.end);
+    block b;
+    b.simd = hc_simd_get();
+    b.first = rows.begin;
+    b.runs_in_a_piece = HC_MAX(PIECE_DEPTH / p->rows.depth, 1);
+    b.depth_of_a_piece = hc_divide_up(p->rows.depth, hc_divide_up(p->rows.depth, PIECE_DEPTH));
+    b.next_results = d->are_weights_small ? (uintptr_t)(p->result + rows.end * p->columns) : 0;
+    b.strip = (hc_strip){b.rows_at, .run_pitch = p->rows.run_pitch};
+    hc_strip_share_rows(&b.strip, rows.end - rows.begin);
+    int64_t line = b.simd->tile_columns * (int64_t)sizeof(float);
+    b.strip.prefetch_step =
+        d->are_weights_small
+            ? HC_MIN(b.simd->tile_rows * line / (p->rows.runs * p->rows.depth), line)
+            : hc_divide_up(line, b.strip.tiles);
+    hc_find_rows(p, rows.begin, rows.end - rows.begin, b.rows_at);
+    for (int64_t i = panels.begin; i < panels.end; i++) multiply_panel(p, &b, i);
+}
+
+static void multiply_items(void *context, int64_t begin, int64_t end, int thread) {
+    const division *d = context;
+    span all_rows = {0, d->product->rows.count}, all = {0, hc_panel_count(d->product->columns)};
+    (void)thread;
+    for (int64_t i = begin; i < end; i++) {
+        int64_t part = i / d->items / d->blocks;
+        span rows = piece_of(piece_of(all_rows, part % d->row_parts, d->row_parts, 1),
+                             i / d->items % d->blocks, d->blocks, hc_simd_get()->tile_rows);
+        span panels =
+            piece_of(all, part % d->column_parts, d->column_parts, panel_step(d->product));
+        panels.begin += i % d->items * d->item_panels;
+        panels.end = HC_MIN(panels.end, panels.begin + d->item_panels);
+        if (rows.begin < rows.end) multiply_block(d, rows, panels);
     }
 }
 
 void hc_packed_multiply_here(const hc_packed_product *p) {
-    multiply_part(p, 0, p->rows.count, 0, hc_panel_count(p->columns));
-}
-
-static void multiply_rows(void *product, int64_t begin, int64_t end, int thread) {
-    const hc_packed_product *p = product;
-    (void)thread;
-    multiply_part(p, begin, end, 0, hc_panel_count(p->columns));
-}
-
-static void multiply_columns(void *product, int64_t begin, int64_t end, int thread) {
-    const hc_packed_product *p = product;
-    (void)thread;
-    multiply_part(p, 0, p->rows.count, begin, end);
+    division d = divide(p, 1, 1);
+    multiply_items(&d, 0, d.blocks, 0);
 }
 
 /* Threads share out the larger factor, so that each reads only its part of that. */
 void hc_packed_multiply(const hc_packed_product *p) {
     enum { PRODUCTS_PER_ELEMENT = 8 }; /* in the time that it takes to touch one */
-    int64_t depth = p->rows.runs * p->rows.depth, rows = p->rows.count,
-            panels = hc_panel_count(p->columns);
-    if (rows < p->columns &&
-        (panels >= 4 * hc_team_size() || rows < panels * hc_simd_get()->tile_rows))
-        hc_parallel_for(
-            panels, depth * hc_simd_get()->tile_columns * hc_divide_up(rows, PRODUCTS_PER_ELEMENT),
-            multiply_columns, (void *)p);
-    else
-        hc_parallel_for(rows, hc_divide_up(depth * p->columns, PRODUCTS_PER_ELEMENT), multiply_rows,
-                        (void *)p);
+    int64_t rows = p->rows.count, panels = hc_panel_count(p->columns);
+    int64_t cost =
+        p->rows.runs * p->rows.depth * p->columns * hc_divide_up(rows, PRODUCTS_PER_ELEMENT);
+    bool by_columns = rows < p->columns &&
+                      (panels >= 4 * hc_team_size() || rows < panels * hc_simd_get()->tile_rows);
+    int64_t most = by_columns ? panels : rows, parts = hc_parallel_shares(most, cost / most);
+    division d = divide(p, by_columns ? 1 : parts, by_columns ? parts : 1);
+    int64_t count = parts * d.blocks * d.items;
+    hc_parallel_each(count, parts > 1 ? hc_divide_up(cost, count) : 0, multiply_items, &d);
 }

@@ -15,7 +15,7 @@ typedef struct job {
     const hc_simd *simd;
     hc_tensor y;
     const float *x;
-    int64_t inputs, outputs, across, down;
+    int64_t inputs, outputs, across, down, blocks;
     /* The block of tiles in hand, and its planes. */
     int64_t first, count;
     float *spread, *products;
@@ -122,9 +122,9 @@ static void use_planes_of(job *j, int thread) {
 static void convolve_blocks(void *context, int64_t begin, int64_t end, int thread) {
     job j = *(const job *)context;
     use_planes_of(&j, thread);
-    for (j.first = begin; j.first < end; j.first += j.count) {
-        int64_t left = end - j.first, blocks = (left + TILES_IN_A_BLOCK - 1) / TILES_IN_A_BLOCK;
-        j.count = (left + blocks - 1) / blocks;
+    for (int64_t block = begin, tiles = j.count; block < end; block++) {
+        j.first = tiles * block / j.blocks;
+        j.count = tiles * (block + 1) / j.blocks - j.first;
         spread_tiles(&j, 0, j.count, thread);
         multiply_planes(&j, 0, PLANES, thread);
         gather_tiles(&j, 0, j.count, thread);
@@ -144,12 +144,14 @@ static hc_status run(const hc_args *args) {
     j.down = tiles_along(j.y.dims[HEIGHT]);
     j.count = tile_count(&j.y);
     if (j.count > s->layer.block_size) {
-        hc_parallel_for(j.count, j.inputs * j.outputs, convolve_blocks, &j);
+        int64_t cost = j.inputs * j.outputs, shares = hc_parallel_shares(j.count, cost);
+        j.blocks = HC_MIN(hc_divide_up(j.count, TILES_IN_A_BLOCK * shares) * shares, j.count);
+        hc_parallel_each(j.blocks, hc_divide_up(j.count * cost, j.blocks), convolve_blocks, &j);
         return HC_OK;
     }
     use_planes_of(&j, 0); /* too few tiles to share out, so the threads share the weights */
     hc_parallel_for(j.count, PLANES * j.inputs, spread_tiles, &j);
-    hc_parallel_for(PLANES, j.inputs * j.outputs, multiply_planes, &j);
+    hc_parallel_each(PLANES, j.inputs * j.outputs, multiply_planes, &j);
     hc_parallel_for(j.count, PLANES * j.outputs, gather_tiles, &j);
     return HC_OK;
 }
