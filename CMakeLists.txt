@@ -26,6 +26,8 @@ set(CMAKE_INSTALL_MESSAGE NEVER)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Wvla
                     -Wno-missing-field-initializers $<$<BOOL:${HOSTCANN_WERROR}>:-Werror>)
+# Clang has no vector form of some libm calls, and those loops may stay scalar.
+add_compile_options($<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
 if(HOSTCANN_SANITIZE)
   add_compile_options(-fsanitize=${HOSTCANN_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -O1 -g1)
