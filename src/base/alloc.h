@@ -29,6 +29,11 @@ hc_status hc_array_reserve(void *items, size_t *capacity, size_t needed, size_t 
          ? HC_NO_MEMORY                                                                            \
          : ((vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++, HC_OK))
 
+/* An empty vector's items may be NULL, to which not even 0 may be added. */
+#define HC_FOREACH(item, vector)                                                                   \
+    for (__typeof__(*(vector)->items) *item = (vector)->items;                                     \
+         item && item < (vector)->items + (vector)->count; item++)
+
 /* ---- For tests ---- */
 
 /* Numbers the requests from 1, and fails those from `first` to `last`. */

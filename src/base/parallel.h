@@ -26,6 +26,7 @@ int hc_parallel_shares(int64_t count, int64_t cost);
 int hc_team_enter(int size);
 void hc_team_leave(int previous);
 
-/* Ends this thread's helpers. OpenMP stops spinning in every team once all teams together
- * outnumber the cores, and a child forked while a team exists hangs in it. */
+/* Ends this thread's helpers. GCC's OpenMP stops spinning in every team once all teams together
+ * outnumber the cores, and a child forked while a team exists hangs in it. LLVM's has neither
+ * trouble, and only puts them to sleep. */
 void hc_team_dismiss(void);

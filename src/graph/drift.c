@@ -23,8 +23,7 @@ static hc_status fill_comparison(hc_graph *to, const hc_graph *from) {
     if (!marks) return HC_NO_MEMORY;
     HC_TRY(hc_copier_begin(&exact, to, from, NULL));
     HC_TRY(hc_copier_begin(&rounded, to, from, NULL));
-    for (const hc_port *port = from->inputs.items; port < from->inputs.items + from->inputs.count;
-         port++) {
+    HC_FOREACH (port, &from->inputs) {
         HC_TRY(hc_graph_add_open_input(to, *port, &exact.copies[port->value->index]));
         rounded.copies[port->value->index] = exact.copies[port->value->index];
     }

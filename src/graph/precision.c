@@ -16,8 +16,7 @@ static hc_status fill_rounded(hc_graph *to, const hc_graph *from) {
     uint8_t *marks = hc_arena_alloc(&to->arena, from->values.count, 1);
     if (!marks) return HC_NO_MEMORY;
     HC_TRY(hc_copier_begin(&c, to, from, NULL));
-    for (const hc_port *port = from->inputs.items; port < from->inputs.items + from->inputs.count;
-         port++)
+    HC_FOREACH (port, &from->inputs)
         HC_TRY(hc_graph_add_open_input(to, *port, &c.copies[port->value->index]));
     for (size_t i = 0; i < from->nodes.count; i++)
         HC_TRY(hc_copier_node_rounded(&c, from->nodes.items[i], marks));

@@ -253,7 +253,7 @@ static hc_status shrink(hc_pool_block *block, size_t size, hc_stamp_source *stam
     if (kept < block->size && !block->holds) { /* a captured graph may use the tail */
         hc_pool_block *tail;
         HC_TRY(hc_blocks_split(block, kept, &tail));
-        for (hc_use *use = tail->uses.items; use < tail->uses.items + tail->uses.count; use++)
+        HC_FOREACH (use, &tail->uses)
             if (use->count && !stamp_now(use->stream_id, &use->released))
                 use->released = (hc_stamp){0};
         hc_blocks_give_back(tail);

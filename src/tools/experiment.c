@@ -121,7 +121,7 @@ static void move_all(const hc_experiment *e, version v, bool restores) {
 }
 
 static void evict(const hc_experiment *e) {
-    for (const step *s = e->steps.items; s < e->steps.items + e->steps.count; s++) {
+    HC_FOREACH (s, &e->steps) {
         for (size_t a = 0; a < s->access_count; a++) {
             if (!s->accesses[a].place.allocation) continue;
             hc_tensor t = view_of(&s->accesses[a]);

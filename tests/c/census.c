@@ -105,9 +105,16 @@ int64_t read_gauge(gauge g) {
     }
 }
 
+static void do_nothing(void *context, int64_t begin, int64_t end, int thread) {
+    (void)context, (void)begin, (void)end, (void)thread;
+}
+
 census take_census(void) {
     census now;
-    hc_team_dismiss(); /* this thread's compute threads would otherwise stay for good */
+    /* GCC's OpenMP ends this thread's helpers. LLVM's keeps them, so they must be there to count.
+     */
+    hc_parallel_for(INT32_MAX, 1, do_nothing, NULL);
+    hc_team_dismiss();
     for (gauge g = 0; g < EXACT_GAUGES; g++) now.counts[g] = read_gauge(g);
     return now;
 }

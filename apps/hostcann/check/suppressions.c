@@ -79,7 +79,7 @@ static bool matches(const char *pattern, const json_t *site) {
 }
 
 bool is_suppressed(const suppression_list *list, const json_t *finding) {
-    for (const suppression *s = list->items; s && s < list->items + list->count; s++) {
+    HC_FOREACH (s, list) {
         size_t i;
         const json_t *site;
         if (fnmatch(s->kind, text_of(finding, "kind"), 0) != 0) continue;
