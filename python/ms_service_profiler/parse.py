@@ -51,9 +51,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--input-path", type=Path, required=True, help="searched recursively")
     parser.add_argument("--output-path", type=Path, default=Path("output"))
     parser.add_argument("--format", nargs="+", choices=_FORMATS, default=_FORMATS)
-    parser.add_argument("--log-level", default="info")
+    parser.add_argument("--log-level")
     options = parser.parse_args(arguments)
-    set_log_level(options.log_level)
+    if options.log_level:
+        set_log_level(options.log_level)
     gc.disable()  # collecting is not linear in the records, and nothing is freed before the end
     try:
         print(analyse(options.input_path, options.output_path, options.format))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import ctypes
+import math
 import statistics
 import sys
 from collections import defaultdict
@@ -35,10 +36,10 @@ _PRINTED = {
 
 
 def _measure_peaks() -> tuple[float, float]:
-    """Operations and bytes in a nanosecond."""
+    """Operations and bytes in a nanosecond. The second is NaN if there is no memory to try."""
     library = ctypes.CDLL(library_path("libhostcann.so"))
     library.hc_peak_operations.restype = library.hc_peak_bandwidth.restype = ctypes.c_double
-    return library.hc_peak_operations(), library.hc_peak_bandwidth()
+    return library.hc_peak_operations(), library.hc_peak_bandwidth() or math.nan
 
 
 def _row(
