@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/settings.h"
+#include "base/sync.h"
 
 /* A few microseconds of streaming through memory. */
 enum { LEAST_COST_PER_THREAD = 16384 };
@@ -25,9 +26,24 @@ void hc_team_share_cores(int sharers) {
     core_sharers = sharers;
 }
 
+/* When other processes have the cores, each fork waits out a time slice for its helpers, and can
+ * take a hundred times as long as the work. After two late starts close together, we work alone. */
+#define LATE_START HC_MILLISECOND
+#define CLOSE_TOGETHER (40 * HC_MILLISECOND)
+#define TIME_ALONE (200 * HC_MILLISECOND)
+static _Atomic int64_t last_late_start, alone_until;
+
+static void note_start(int64_t forked_at) {
+    int64_t now = hc_now();
+    if (now - forked_at < LATE_START) return;
+    int64_t earlier = atomic_exchange(&last_late_start, now);
+    if (earlier < forked_at && forked_at - earlier < CLOSE_TOGETHER) alone_until = now + TIME_ALONE;
+}
+
 int hc_parallel_shares(int64_t count, int64_t cost) {
     double worthwhile = HC_MIN((double)count, (double)count * (double)cost / LEAST_COST_PER_THREAD);
-    return worthwhile < 2 ? 1 : (int)HC_MIN(worthwhile, hc_team_size());
+    if (worthwhile < 2 || hc_now() < alone_until) return 1;
+    return (int)HC_MIN(worthwhile, hc_team_size());
 }
 
 void hc_parallel_for(int64_t count, int64_t cost, hc_parallel_body *body, void *context) {
@@ -37,9 +53,11 @@ void hc_parallel_for(int64_t count, int64_t cost, hc_parallel_body *body, void *
         body(context, 0, count, 0);
         return;
     }
+    int64_t forked_at = hc_now();
     /* The whole team always forks, since OpenMP ends the threads that a smaller one leaves out. */
 #pragma omp parallel num_threads(hc_team_size())
     {
+        note_start(forked_at);
         int thread = omp_get_thread_num(), parts = HC_MIN(shares, omp_get_num_threads());
         int64_t share = (count + parts - 1) / parts, begin = thread * share;
         if (begin < count) body(context, begin, HC_MIN(count, begin + share), thread);
@@ -67,8 +85,10 @@ void hc_parallel_each(int64_t count, int64_t cost, hc_parallel_body *body, void 
         atomic_init(&shares[i].end, count * (i + 1) / parts);
         atomic_init(&shares[i].left, count * (i + 1) / parts - count * i / parts);
     }
+    int64_t forked_at = hc_now();
 #pragma omp parallel num_threads(hc_team_size())
     {
+        note_start(forked_at);
         int thread = omp_get_thread_num();
         for (int turn = 0; turn < parts && thread < parts; turn++) {
             share *s = &shares[(thread + turn) % parts];
