@@ -69,6 +69,21 @@ def convolution(net):
     return finish(net, y, (batch, outputs, *shape.tolist()))
 
 
+def depthwise(net):
+    channels, batch = choose(net, 8, 16, 20, 96), choose(net, 1, 2)
+    size, strides, dilations = (
+        [choose(net, *options) for _ in "yx"] for options in ((1, 2, 3, 7), (1, 2, 3), (1, 1, 2))
+    )
+    reach = (np.array(size) - 1) * dilations + 1
+    pads = net.random.integers(6, size=4)
+    image = np.maximum(net.random.integers(1, 30, 2), reach - pads[:2] - pads[2:])
+    shape = (image + pads[:2] + pads[2:] - reach) // strides + 1
+    x, bias = net.input(batch, channels, *image.tolist()), choose(net, [], [net.normal(channels)])
+    window = {"strides": strides, "dilations": dilations, "pads": pads.tolist()}
+    y = net.Conv(x, net.normal(channels, 1, *size), *bias, group=channels, **window)
+    return finish(net, y, (batch, channels, *shape.tolist()))
+
+
 def attention(net):
     queries, keys, width = choose(net, 1, 9, 200), choose(net, 1, 20, 300), choose(net, 8, 32, 70)
     q, k, v = (net.input(2, length, 3, width) for length in (queries, keys, keys))
@@ -96,7 +111,7 @@ def check_layers(layer, seed, folder):
 
 
 @pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize("layer", [product, convolution, attention])
+@pytest.mark.parametrize("layer", [product, convolution, depthwise, attention])
 def test_layers(layer, seed, tmp_path):
     path = check_layers(layer, seed, tmp_path)
     operators = atc(None, None, "--mode=6", f"--om={path}").stdout
@@ -151,7 +166,7 @@ def test_other_instruction_sets_and_teams(isa, threads, tmp_path):
     source = """
         import pathlib, sys, acl, test_layers as t
         acl.rt.set_device(0)
-        for layer in (t.product, t.convolution):
+        for layer in (t.product, t.convolution, t.depthwise):
             t.check_layers(layer, 9, pathlib.Path(sys.argv[1]))
     """
     run_with(source, tmp_path, HOSTCANN_ISA=isa, HOSTCANN_THREADS=str(threads))

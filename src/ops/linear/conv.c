@@ -24,8 +24,6 @@ static hc_status infer(hc_kernel *k) {
     HC_CHECK(!hc_present(bias) || (bias->rank == 1 && bias->dims[0] == shape.dims[1]),
              "the bias is %s, and there are %lld output channels", HC_SHAPE(bias),
              (long long)shape.dims[1]);
-    k->steps = (double)hc_elements(w) * (double)x->dims[0];
-    for (int d = 2; d < x->rank; d++) k->steps *= (double)(transposed ? x : &shape)->dims[d];
     k->out[0] = shape;
     hc_lay_out(&k->out[0], hc_order_channels_last(shape.rank));
     return hc_linear_read_epilogue(k);
@@ -44,7 +42,8 @@ static hc_tensor regroup(hc_tensor w, int64_t groups, bool transposed) {
 static hc_status plan(hc_kernel *k) {
     state *s = k->state;
     hc_dnn_problem *problem = &s->linear.problem;
-    if (k->op->variant == HC_DNN_CONVOLUTION && s->groups == 1 && hc_layer_plan_convolution(k))
+    if (k->op->variant == HC_DNN_CONVOLUTION &&
+        (s->groups == 1 ? hc_layer_plan_convolution(k) : hc_depthwise_plan(k)))
         return HC_OK;
     hc_order order = hc_order_channels_last(k->out[0].rank);
     hc_kernel_stage(k, &k->in[HC_SOURCE], ACL_FLOAT, order);

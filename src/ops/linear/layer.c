@@ -79,7 +79,7 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-static void plan_ending(hc_kernel *k, hc_tensor weights, hc_order order, uint64_t form) {
+void hc_layer_plan_ending(hc_kernel *k, hc_order order) {
     hc_linear *s = k->state;
     const hc_dnn_problem *p = &s->problem;
     bool clips = p->activation == HC_CLIP;
@@ -88,27 +88,32 @@ static void plan_ending(hc_kernel *k, hc_tensor weights, hc_order order, uint64_
                                   : p->activation == HC_RELU ? 0
                                                              : -INFINITY,
                                   clips ? p->activation_beta : INFINITY, p->activation_alpha};
-    s->layer.weights = weights;
     s->layer.padded = HC_ABSENT;
-    s->run = run;
     hc_kernel_stage(k, &k->out[0], ACL_FLOAT, order);
     hc_kernel_stage(k, &k->in[HC_RESIDUAL], ACL_FLOAT, order);
     if (p->has_bias) hc_kernel_stage_dense(k, &k->in[HC_BIAS], ACL_FLOAT);
     k->overwrites = s->carried;
+}
+
+static void plan_panels(hc_kernel *k, hc_tensor weights, hc_order order, uint64_t form) {
+    hc_linear *s = k->state;
+    hc_layer_plan_ending(k, order);
+    s->layer.weights = weights;
+    s->run = run;
     size_t floats = (size_t)(hc_panel_count(weights.dims[0]) * panel_floats(&weights));
     k->packing = (hc_packing){HC_WEIGHTS, floats * sizeof(float), pack, form};
 }
 
-static bool suits(const hc_kernel *k) {
+bool hc_layer_suits(const hc_kernel *k) {
     return k->may_use_own && hc_linear_has_fixed_weights(k) && hc_elements(&k->in[HC_SOURCE]) > 0 &&
            ((const hc_linear *)k->state)->carried != HC_BIAS;
 }
 
 bool hc_layer_plan_product(hc_kernel *k, bool transposes_weights) {
-    if (!suits(k)) return false;
+    if (!hc_layer_suits(k)) return false;
     const hc_tensor *given = &k->operands[HC_WEIGHTS];
     hc_tensor weights = transposes_weights ? *given : hc_view_swap(given, 0, 1);
-    plan_ending(k, weights, hc_order_row_major(), transposes_weights ? TRANSPOSED : AS_GIVEN);
+    plan_panels(k, weights, hc_order_row_major(), transposes_weights ? TRANSPOSED : AS_GIVEN);
     hc_kernel_stage_dense(k, &k->in[HC_SOURCE], ACL_FLOAT);
     ((hc_linear *)k->state)->layer.rows =
         hc_plain_rows(hc_elements(&k->in[HC_SOURCE]) / weights.dims[1], weights.dims[1]);
@@ -119,11 +124,12 @@ bool hc_layer_plan_product(hc_kernel *k, bool transposes_weights) {
 bool hc_layer_plan_convolution(hc_kernel *k) {
     hc_linear *s = k->state;
     const hc_window *w = &s->problem.window;
-    if (!suits(k) || w->rank != 2 || w->dilation[1] != 1 || w->lead[0] < 0 || w->lead[1] < 0)
+    if (!hc_layer_suits(k) || w->rank != 2 || w->dilation[1] != 1 || w->lead[0] < 0 ||
+        w->lead[1] < 0)
         return false;
     hc_tensor weights = hc_view_swap(&k->operands[HC_WEIGHTS], CHANNEL, HEIGHT),
               *x = &k->in[HC_SOURCE];
-    plan_ending(k, hc_view_swap(&weights, HEIGHT, WIDTH), hc_order_channels_last(4), WINDOWS);
+    plan_panels(k, hc_view_swap(&weights, HEIGHT, WIDTH), hc_order_channels_last(4), WINDOWS);
     if (!hc_bfloat16_suits(k) && hc_winograd_plan(k)) return true;
     const int64_t *y = k->out[0].dims;
     int64_t height = (y[HEIGHT] - 1) * w->stride[0] + (w->size[0] - 1) * w->dilation[0] + 1;

@@ -61,12 +61,16 @@ typedef struct hc_layer {
 /* Each plans the kernel and gives true if it suits. */
 bool hc_layer_plan_product(hc_kernel *k, bool transposes_weights);
 bool hc_layer_plan_convolution(hc_kernel *k);
+bool hc_depthwise_plan(hc_kernel *k);
 bool hc_winograd_plan(hc_kernel *k);
 
 bool hc_bfloat16_suits(const hc_kernel *k);
 /* Changes a layer's finished plan. */
 void hc_bfloat16_plan(hc_kernel *k);
 
+bool hc_layer_suits(const hc_kernel *k);
+/* For the bias, the residual, the activation and the result. */
+void hc_layer_plan_ending(hc_kernel *k, hc_order order);
 /* Has the input copied, channels last, into a frame of zeros of at least this size. */
 void hc_layer_plan_padding(hc_kernel *k, int64_t height, int64_t width);
 const float *hc_layer_input(const hc_args *args);

@@ -1,7 +1,7 @@
 /* The inner loops of layers whose weights were packed ahead of time. */
 #include <string.h>
 
-#include "ops/simd/vector.h"
+#include "ops/simd/ending.h"
 
 /* A tile of running sums leaves just enough registers for its factors. */
 #if defined(__AVX512F__) || defined(__aarch64__)
@@ -12,31 +12,6 @@ enum { ROWS = 6 };
 enum { ROWS = 4 };
 #endif
 enum { VECTORS = 2, COLUMNS = WIDTH * VECTORS };
-
-static void activate(float *values, int count, const hc_ending *ending) {
-    float low = ending->low, high = ending->high, slope = ending->slope;
-#define APPLY(expression)                                                                          \
-    HC_EACH for (int i = 0; i < count; i++) {                                                      \
-        float x = values[i];                                                                       \
-        values[i] = (expression);                                                                  \
-    }                                                                                              \
-    break
-    switch (ending->activation) {
-    case HC_LEAKY_RELU: APPLY(x < 0 ? x * slope : x);
-    // NOLINTNEXTLINE(bugprone-branch-clone): it does not look inside OpenMP's loops
-    case HC_GELU: APPLY(x * normal_cdf_float(x));
-    case HC_GELU_TANH: APPLY(x * sigmoid_float(x * (1.59576912F + 0.0713548163F * x * x)));
-    case HC_SIGMOID: APPLY(sigmoid_float(x));
-    case HC_SILU: APPLY(x * sigmoid_float(x));
-    case HC_TANH: APPLY(tanh(x));
-    default: APPLY(x < low ? low : x > high ? high : x);
-    }
-}
-
-HC_INLINE bool only_clamps(const hc_ending *ending) {
-    return ending->activation == HC_LINEAR || ending->activation == HC_RELU ||
-           ending->activation == HC_CLIP;
-}
 
 #define EACH_ROW UNROLLED for (int r = 0; r < rows; r++)
 #define EACH_SUM EACH_ROW UNROLLED for (int v = 0; v < vectors; v++)
@@ -150,93 +125,9 @@ static void multiply_row(const hc_strip *given) {
     finish(&s, sums, 0, rows, vectors);
 }
 
-/* ---- Winograd's F(4x4, 3x3), with the points 0, 1, -1, 2, -2 and infinity ---- */
-
-HC_INLINE void spread_weights(vector out[6], vector a, vector b, vector c) {
-    vector even = (a + c) * (-1.0F / 6), far = a * (1.0F / 24) + c * (1.0F / 6);
-    out[0] = a * 0.25F;
-    out[1] = even - b * (1.0F / 6);
-    out[2] = even + b * (1.0F / 6);
-    out[3] = far + b * (1.0F / 12);
-    out[4] = far - b * (1.0F / 12);
-    out[5] = c;
-}
-
-static void winograd_weights(float *planes, int64_t plane_pitch, const float *taps, int64_t count) {
-    for (int64_t i = 0; i < count; i += WIDTH) {
-        vector across[3][6], down[6];
-#define TAP(index) (*(const vector *)(taps + (index)*count + i))
-        for (int y = 0; y < 3; y++)
-            spread_weights(across[y], TAP(3 * y), TAP(3 * y + 1), TAP(3 * y + 2));
-        for (int x = 0; x < 6; x++) {
-            spread_weights(down, across[0][x], across[1][x], across[2][x]);
-            UNROLLED for (int y = 0; y < 6; y++) *
-                (vector *)(planes + (6 * y + x) * plane_pitch + i) = down[y];
-        }
-    }
-}
-
-HC_INLINE void spread_pixels(float *to, int64_t to_pitch, const float *from, int64_t from_pitch) {
-    vector d[6];
-    UNROLLED for (int i = 0; i < 6; i++) d[i] = *(const vector *)(from + i * from_pitch);
-    vector near = d[4] - 4 * d[2], near_odd = d[3] - 4 * d[1], far = d[4] - d[2],
-           far_odd = d[3] - d[1];
-    vector out[6] = {4 * d[0] - 5 * d[2] + d[4], near + near_odd,   near - near_odd,
-                     far + 2 * far_odd,          far - 2 * far_odd, 4 * d[1] - 5 * d[3] + d[5]};
-    UNROLLED for (int i = 0; i < 6; i++) * (vector *)(to + i * to_pitch) = out[i];
-}
-
-static void winograd_input(float *planes, int64_t plane_pitch, const float *pixels,
-                           int64_t row_pitch, int64_t channels) {
-    for (int64_t c = 0; c < channels; c += WIDTH) {
-        vector half[6][6];
-        for (int y = 0; y < 6; y++)
-            spread_pixels((float *)half[y], WIDTH, pixels + y * row_pitch + c, channels);
-        for (int x = 0; x < 6; x++)
-            spread_pixels(planes + x * plane_pitch + c, 6 * plane_pitch, (float *)&half[0][x],
-                          6 * WIDTH);
-    }
-}
-
-HC_INLINE void gather_pixels(vector out[4], const float *from, int64_t pitch) {
-    vector m[6];
-    UNROLLED for (int i = 0; i < 6; i++) m[i] = *(const vector *)(from + i * pitch);
-    vector near = m[1] + m[2], near_odd = m[1] - m[2], far = m[3] + m[4], far_odd = m[3] - m[4];
-    out[0] = m[0] + near + far;
-    out[1] = near_odd + 2 * far_odd;
-    out[2] = near + 4 * far;
-    out[3] = near_odd + 8 * far_odd + m[5];
-}
-
-static void winograd_output(const hc_patch *given, const float *planes, int64_t plane_pitch) {
-    const hc_patch patch = *given; /* a copy, which the stores cannot alias */
-    const hc_ending ending = *patch.ending;
-    for (int64_t c = 0; c < patch.channels; c += WIDTH) {
-        vector half[6][4], line[4],
-            bias = patch.bias ? *(const vector *)(patch.bias + c) : (vector){0};
-        for (int x = 0; x < 6; x++)
-            gather_pixels(half[x], planes + x * plane_pitch + c, 6 * plane_pitch);
-        for (int y = 0; y < patch.height; y++) {
-            gather_pixels(line, (float *)&half[0][y], 4 * WIDTH);
-            UNROLLED for (int x = 0; x < 4; x++) {
-                if (x >= patch.width) break;
-                int64_t at = y * patch.row_pitch + x * patch.channels + c;
-                vector sum = line[x] + bias;
-                if (patch.start) sum += *(const vector *)(patch.start + at);
-                *(vector *)(patch.result + at) = clamp(sum, ending.low, ending.high);
-            }
-        }
-    }
-    for (int y = 0; y < patch.height && !only_clamps(&ending); y++)
-        activate(patch.result + y * patch.row_pitch, (int)(patch.width * patch.channels), &ending);
-}
-
 HC_SIMD_INSTALL(layer) {
     simd->tile_rows = ROWS;
     simd->tile_columns = COLUMNS;
     simd->multiply_strip = multiply_strip;
     simd->multiply_row = multiply_row;
-    simd->winograd_weights = winograd_weights;
-    simd->winograd_input = winograd_input;
-    simd->winograd_output = winograd_output;
 }

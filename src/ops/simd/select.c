@@ -6,7 +6,7 @@
 #define DEFINE_SET(isa)                                                                            \
     void hc_simd_convert_##isa(hc_simd *), hc_simd_map_##isa(hc_simd *),                           \
         hc_simd_rows_##isa(hc_simd *), hc_simd_product_##isa(hc_simd *),                           \
-        hc_simd_layer_##isa(hc_simd *);                                                            \
+        hc_simd_layer_##isa(hc_simd *), hc_simd_windows_##isa(hc_simd *);                          \
     static void use_##isa(void) {                                                                  \
         simd.name = #isa;                                                                          \
         hc_simd_convert_##isa(&simd);                                                              \
@@ -14,6 +14,7 @@
         hc_simd_rows_##isa(&simd);                                                                 \
         hc_simd_product_##isa(&simd);                                                              \
         hc_simd_layer_##isa(&simd);                                                                \
+        hc_simd_windows_##isa(&simd);                                                              \
     }
 
 static hc_simd simd;

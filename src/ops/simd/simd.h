@@ -94,6 +94,17 @@ typedef struct hc_patch {
     const hc_ending *ending;
 } hc_patch;
 
+/* Neighbouring pixels of a depthwise convolution, channels last, that have the same taps inside the
+ * image. The source and the weights start at the first of those taps. */
+typedef struct hc_filter_line {
+    float *result;
+    const float *source, *weights, *bias, *start; /* the last two may be NULL */
+    int64_t count, channels;
+    int64_t stride, step; /* between the windows, in pixels and in floats */
+    int64_t taps[2], source_pitch[2], weight_pitch;
+    hc_ending ending;
+} hc_filter_line;
+
 /* The greatest score so far, and the sum of exp(score - top). */
 typedef struct hc_running_softmax {
     float top, sum;
@@ -148,8 +159,9 @@ typedef struct hc_simd {
     void (*multiply_strip)(const hc_strip *strip);
     /* One row of one run, by HC_ROW_PANELS whole panels: memory serves several streams faster. */
     void (*multiply_row)(const hc_strip *strip);
-    /* To and from 36 planes. Counts of channels and of weights are multiples of tile_columns / 2.
-     */
+    /* From here on, counts of channels and of weights are multiples of tile_columns / 2. */
+    void (*filter_line)(const hc_filter_line *line);
+    /* To and from 36 planes. */
     void (*winograd_weights)(float *planes, int64_t plane_pitch, const float *taps, int64_t count);
     void (*winograd_input)(float *planes, int64_t plane_pitch, const float *pixels,
                            int64_t row_pitch, int64_t channels);

@@ -238,7 +238,7 @@ enum { TRAP_FLAG = 0x100, WRITE_FAULT = 2 };
 #define SET_STEPPING(machine, on)                                                                  \
     ((machine)->gregs[REG_EFL] = ((machine)->gregs[REG_EFL] & ~TRAP_FLAG) | ((on) ? TRAP_FLAG : 0))
 #else
-#define INSTRUCTION(machine) ((void)(machine), 0)
+#define INSTRUCTION(machine) ((void)(machine), NULL)
 #define IS_WRITE(machine) false
 #define SET_STEPPING(machine, on) (void)(machine)
 #endif
