@@ -3,6 +3,7 @@
 #include <dnnl.h>
 #include <dnnl_debug.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -148,8 +149,18 @@ static hc_status build(primitive *p) {
     return status;
 }
 
+static hc_status start_engine(void) {
+#ifdef __aarch64__
+    /* There, oneDNN would leave a map of its code in /tmp after every run. */
+    if (!getenv("ONEDNN_JIT_PROFILE") && !getenv("DNNL_JIT_PROFILE"))
+        dnnl_set_jit_profiling_flags(DNNL_JIT_PROFILE_NONE);
+#endif
+    DNN_TRY(dnnl_engine_create(&engine, dnnl_cpu, 0));
+    return HC_OK;
+}
+
 static hc_status get_locked(const hc_dnn_problem *problem, hc_dnn **dnn) {
-    if (!engine) DNN_TRY(dnnl_engine_create(&engine, dnnl_cpu, 0));
+    if (!engine) HC_TRY(start_engine());
     primitive **set = cache[XXH3_64bits(problem, sizeof *problem) % CACHE_SETS], *found = NULL;
     size_t way = 0;
     for (; way < CACHE_WAYS && !found; way++)
