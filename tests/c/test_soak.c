@@ -123,7 +123,9 @@ static void take_readings(floors *f) {
 __attribute__((weak)) void __sanitizer_print_stack_trace(void);
 
 static const char *find_growth(const floors *early, const floors *late) {
-    for (gauge g = EXACT_GAUGES; g < (__sanitizer_print_stack_trace ? MAPPINGS : GAUGES); g++)
+    /* Under qemu, the resident memory is the emulator's, which keeps some for every thread. */
+    gauge end = __sanitizer_print_stack_trace ? MAPPINGS : IS_EMULATED ? RESIDENT_BYTES : GAUGES;
+    for (gauge g = EXACT_GAUGES; g < end; g++)
         if (late->of[g] - early->of[g] > allowances[g]) return gauge_names[g];
     return NULL;
 }
