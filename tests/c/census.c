@@ -105,16 +105,18 @@ int64_t read_gauge(gauge g) {
     }
 }
 
+#ifdef __clang__
 static void do_nothing(void *context, int64_t begin, int64_t end, int thread) {
     (void)context, (void)begin, (void)end, (void)thread;
 }
+#endif
 
 census take_census(void) {
     census now;
-    /* GCC's OpenMP ends this thread's helpers. LLVM's keeps them, so they must be there to count.
-     */
-    hc_parallel_for(INT32_MAX, 1, do_nothing, NULL);
-    hc_team_dismiss();
+#ifdef __clang__
+    hc_parallel_for(INT32_MAX, 1, do_nothing, NULL); /* LLVM's compute threads, once made, stay */
+#endif
+    hc_team_dismiss(); /* and so would GCC's, but for this */
     for (gauge g = 0; g < EXACT_GAUGES; g++) now.counts[g] = read_gauge(g);
     return now;
 }
