@@ -3,7 +3,9 @@
 
 #include "ops/simd/vector.h"
 
-static inline void activate(float *values, int64_t count, const hc_ending *ending) {
+/* Inlined, it would crowd the products' registers. */
+__attribute__((noinline, unused)) static void activate(float *values, int64_t count,
+                                                       const hc_ending *ending) {
     float low = ending->low, high = ending->high, slope = ending->slope;
 #define APPLY(expression)                                                                          \
     HC_EACH for (int64_t i = 0; i < count; i++) {                                                  \

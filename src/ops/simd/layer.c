@@ -1,4 +1,7 @@
 /* The inner loops of layers whose weights were packed ahead of time. */
+#ifndef __clang__
+#pragma GCC optimize("ira-region=all") /* or the code around a loop may cost it a register */
+#endif
 #include <string.h>
 
 #include "ops/simd/ending.h"
