@@ -5,6 +5,7 @@ project(hostcann VERSION ${version} LANGUAGES NONE) # dependencies.cmake looks f
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pyproject.toml)
 
 set(HOSTCANN_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+set(HOSTCANN_OMIT_ISAS "" CACHE STRING "Vector loops not to build: avx2, avx512 or both")
 option(HOSTCANN_WERROR "Treat warnings as errors" OFF)
 option(HOSTCANN_TESTS "Build the tests" OFF)
 option(HOSTCANN_BENCH "Build the benchmarks" OFF)

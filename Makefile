@@ -41,11 +41,12 @@ test-release: setup-test
 	$(CTEST) build/release
 	$(IN_TOOLKIT) $(PYTEST)
 
+# The vector loops have one source, and each form of them takes long to build with a sanitizer.
 build-asan: setup-c-test
-	$(call build,asan,$(STRICT) -DHOSTCANN_SANITIZE=address$(comma)undefined)
+	$(call build,asan,$(STRICT) -DHOSTCANN_SANITIZE=address$(comma)undefined -DHOSTCANN_OMIT_ISAS=avx512)
 
 build-tsan: setup-c-test
-	$(call build,tsan,$(STRICT) -DHOSTCANN_SANITIZE=thread)
+	$(call build,tsan,$(STRICT) -DHOSTCANN_SANITIZE=thread -DHOSTCANN_OMIT_ISAS="avx2;avx512")
 
 test-asan: setup-test build-asan
 	$(CTEST) build/asan

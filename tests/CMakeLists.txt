@@ -11,6 +11,7 @@ foreach(source ${suites})
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "HOSTCANN_MEMORY=256M")
 endforeach()
+set_tests_properties(test_hccl test_allocation PROPERTIES COST 1) # the longest start first
 target_compile_definitions(test_soak PRIVATE IS_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
 
 # The pool's random test must notice when the ordering check is wrong, in either direction.

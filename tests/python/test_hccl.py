@@ -13,9 +13,9 @@ from hccl_jobs import ENVIRONMENT, Job, rank_command
 from hccl_rank import Rank, call, check_everything, create, ok, root_info
 from hostcann._native import array
 
-# Eight ranks are slow under a sanitizer.
-large = functools.partial(pytest.param, marks=pytest.mark.plain_build)
-SIZES = [1, 2, 3, 5, large(8)]
+# Each rank is an interpreter, which a sanitizer slows, so it sees only some of the sizes.
+slow = functools.partial(pytest.param, marks=pytest.mark.plain_build)
+SIZES = [1, 2, 3, slow(5), slow(8)]
 CHECK = "print(check_everything(join({})))"
 
 
@@ -57,7 +57,9 @@ def test_all_ranks_from_one_call_with_the_smallest_buffers(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "hosts", [[1], [0, 1], [0, 1, 2], [1, 0, 1, 2, 1], large([0, 0, 0, 0, 1, 1, 1, 1])], ids=str
+    "hosts",
+    [[1], [0, 1], slow([0, 1, 2]), [1, 0, 1, 2, 1], slow([0, 0, 0, 0, 1, 1, 1, 1])],
+    ids=str,
 )
 @pytest.mark.parametrize("root_file", ["", "'root'"], ids=["table", "root info"])
 def test_across_hosts(hosts, root_file, tmp_path):
@@ -69,12 +71,14 @@ def test_across_hosts(hosts, root_file, tmp_path):
 
 
 @pytest.mark.plain_build
+@pytest.mark.skipif("HOSTCANN_TEST_LARGE" not in os.environ, reason="takes every core for a minute")
 def test_64_ranks_on_8_hosts(tmp_path):
     with Job(tmp_path, [rank // 8 for rank in range(64)]) as job:
         (digest,) = set(job.start("print(check_everything(join(), [5, 700]))").outputs())
         assert len(digest) == 64
 
 
+@pytest.mark.plain_build
 def test_a_host_sends_little_more_than_it_must(tmp_path):
     size, hosts = 16 << 20, 3
     with Job(tmp_path, [rank % hosts for rank in range(6)]) as job:

@@ -127,6 +127,7 @@ def test_strangers_on_the_port_disturb_nothing(tmp_path):
         job.start(source, [1]).outputs()
 
 
+@pytest.mark.plain_build
 def test_two_jobs_with_equal_tables_never_mix(tmp_path):
     source = """
         me = join()

@@ -107,6 +107,7 @@ assert mstx.get_tool_id() == 0x1000
     assert "LogSoftmax" in open_page(browser, tmp_path) and browser.title.startswith("Profile of")
 
 
+@pytest.mark.plain_build
 def test_the_report_in_a_browser(tmp_path, program, browser):
     msprof(tmp_path, program, "pipeline")
     text = open_page(browser, tmp_path)
@@ -187,6 +188,7 @@ def test_a_full_disk_stops_only_the_recording(tmp_path, program):
         (["--export=on"], "no PROF_ folder"),
     ],
 )
+@pytest.mark.plain_build
 def test_bad_arguments_are_refused_before_the_program_starts(tmp_path, words, cause):
     result = subprocess.run(["msprof", *words, "touch", "ran"], cwd=tmp_path, capture_output=True)
     assert result.returncode and cause in result.stderr.decode() and not any(tmp_path.iterdir())
@@ -230,6 +232,7 @@ def test_a_null_output_is_the_current_folder(tmp_path, program):
     assert len(list(tmp_path.glob("PROF_*"))) == 1
 
 
+@pytest.mark.plain_build
 def test_a_stored_trace_opens_and_a_damaged_one_is_skipped(tmp_path):
     data = tmp_path / "PROF_000001_20261225000000_1" / "host" / "data"
     shutil.unpack_archive(ROOT / "tests/data/trace1.tar.xz", data)

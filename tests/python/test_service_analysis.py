@@ -15,6 +15,8 @@ import pytest
 from harness import ROOT
 from reports import HOSTILE, Trace, colours_in, open_page, read_csv
 
+pytestmark = pytest.mark.plain_build  # the analysis is all Python
+
 ORIGIN = 1_800_000_000 * 10**9  # 2027-01-15 08:00:00 UTC
 
 

@@ -20,19 +20,22 @@
 static hc_simd simd;
 
 DEFINE_SET(portable)
-#ifdef __x86_64__
+#ifdef HC_HAS_avx2
 DEFINE_SET(avx2)
+#endif
+#ifdef HC_HAS_avx512
 DEFINE_SET(avx512)
 #endif
 
 static void select_set(void) {
     use_portable();
-#ifdef __x86_64__
-    hc_isa limit = hc_settings_get()->isa_limit;
-    if (limit < HC_ISA_AVX2 || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
-        return;
-    use_avx2();
-    if (limit >= HC_ISA_AVX512 && __builtin_cpu_supports("avx512f") &&
+#ifdef HC_HAS_avx2
+    if (hc_settings_get()->isa_limit >= HC_ISA_AVX2 && __builtin_cpu_supports("avx2") &&
+        __builtin_cpu_supports("fma"))
+        use_avx2();
+#endif
+#ifdef HC_HAS_avx512
+    if (hc_settings_get()->isa_limit >= HC_ISA_AVX512 && __builtin_cpu_supports("avx512f") &&
         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512vl"))
         use_avx512();
