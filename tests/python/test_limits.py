@@ -111,7 +111,14 @@ def slow(net):
     return net.MaxPool(ones, kernel_shape=[499, 499], pads=[249] * 4)
 
 
-@pytest.mark.parametrize("constant", [growing, repeated, slow])
+def slow_convolution(net):
+    """Tensors of a few megabytes, and most of a million million multiplications."""
+    image, window = (net.Expand(1.0, [1, 1, side, side]) for side in (512, 256))
+    image = net.Tile(image, [1, 1, 2, 4])
+    return net.ReduceSum(net.Conv(image, net.Tile(window, [8, 1, 1, 1])), keepdims=0)
+
+
+@pytest.mark.parametrize("constant", [growing, repeated, slow, slow_convolution])
 def test_folding_that_would_blow_up_is_left_to_run_time(constant, tmp_path):
     net = Net()
     result = capped_atc(tmp_path, net.model(net.Add(net.input(1), constant(net))))

@@ -24,6 +24,8 @@ static hc_status infer(hc_kernel *k) {
     HC_CHECK(!hc_present(bias) || (bias->rank == 1 && bias->dims[0] == shape.dims[1]),
              "the bias is %s, and there are %lld output channels", HC_SHAPE(bias),
              (long long)shape.dims[1]);
+    k->steps = (double)hc_elements(w) * (double)x->dims[0];
+    for (int d = 2; d < x->rank; d++) k->steps *= (double)(transposed ? x : &shape)->dims[d];
     k->out[0] = shape;
     hc_lay_out(&k->out[0], hc_order_channels_last(shape.rank));
     return hc_linear_read_epilogue(k);
