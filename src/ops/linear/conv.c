@@ -1,9 +1,12 @@
 /* Convolution, channels last: on plain NCHW, oneDNN can fall to a reference kernel. */
+#include <string.h>
+
 #include "ops/linear/linear.h"
 
 typedef struct state {
     hc_linear linear;
     int64_t groups;
+    hc_status (*convolve)(const hc_args *args);
 } state;
 
 static hc_status infer(hc_kernel *k) {
@@ -41,6 +44,28 @@ static hc_tensor regroup(hc_tensor w, int64_t groups, bool transposed) {
     return groups > 1 ? w : hc_view_remove(&w, 0);
 }
 
+static hc_status convolve_then_add(const hc_args *args) {
+    const state *s = args->kernel->state;
+    HC_TRY(s->convolve(args));
+
+    const hc_simd *simd = hc_simd_get();
+    hc_tensor y = hc_output(args, 0);
+    const float *residual = hc_operand_data(args, HC_RESIDUAL);
+    for (int64_t at = 0; at < hc_elements(&y); at += simd->tile_columns) {
+        hc_strip strip = {.sums = (float *)y.data + at,
+                          .start = residual + at,
+                          .ending = &s->linear.layer.ending,
+                          .result = (float *)y.data + at,
+                          .tiles = 1,
+                          .rows = 1,
+                          .columns = (int)HC_MIN(simd->tile_columns, hc_elements(&y) - at)};
+        float sums[HC_PANEL_WIDTH] = {0};
+        strip.sums = memcpy(sums, strip.sums, (size_t)strip.columns * sizeof(float));
+        simd->multiply_strip(&strip);
+    }
+    return HC_OK;
+}
+
 static hc_status plan(hc_kernel *k) {
     state *s = k->state;
     hc_dnn_problem *problem = &s->linear.problem;
@@ -49,7 +74,14 @@ static hc_status plan(hc_kernel *k) {
         return HC_OK;
     hc_order order = hc_order_channels_last(k->out[0].rank);
     hc_kernel_stage(k, &k->in[HC_SOURCE], ACL_FLOAT, order);
-    hc_kernel_stage(k, &k->out[0], ACL_FLOAT, order);
+    hc_layer_plan_ending(k, order);
+    /* With AVX-512, oneDNN 2.6 gets a fused residual wrong in rows that see only padding. */
+    bool adds_residual = s->linear.carried >= 0;
+    if (adds_residual) {
+        s->linear.carried = -1;
+        problem->carry = 0;
+        problem->activation = HC_LINEAR;
+    }
     if (hc_linear_has_fixed_weights(k))
         k->in[HC_WEIGHTS] = hc_dense_like(&k->in[HC_WEIGHTS], ACL_FLOAT);
     else
@@ -61,6 +93,10 @@ static hc_status plan(hc_kernel *k) {
     problem->destination = k->out[0];
     HC_TRY(hc_linear_choose(k));
     hc_linear_finish_plan(k);
+    if (adds_residual) {
+        s->convolve = s->linear.run;
+        s->linear.run = convolve_then_add;
+    }
     return HC_OK;
 }
 
