@@ -21,11 +21,14 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib64)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_INSTALL_RPATH "$ORIGIN:$ORIGIN/../lib64")
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON) # for a oneDNN outside the system's folders
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON) # for libraries outside the system's folders
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON) # the build tree has the same shape
 set(CMAKE_INSTALL_MESSAGE NEVER)
 
 add_compile_definitions(_GNU_SOURCE)
+if(HOSTCANN_TESTS)
+  add_compile_options(-UNDEBUG) # keeps the assertions
+endif()
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat=2 -Wvla
                     -Wno-missing-field-initializers $<$<BOOL:${HOSTCANN_WERROR}>:-Werror>)
 # Clang has no vector form of some libm calls, and those loops may stay scalar.

@@ -14,9 +14,8 @@ build_toolkit = $(call build,release,$(1)) && cmake --install build/release --pr
 STRICT := -DHOSTCANN_WERROR=ON -DHOSTCANN_TESTS=ON
 # A toolkit that the user has sourced must not stand in for the build under test.
 CTEST := env -u LD_LIBRARY_PATH ctest -j 2 --output-on-failure --timeout 300 --test-dir
-# Tests run side by side, so compute threads must not spin while they wait. They start hundreds of
-# interpreters, which must not each compile their imports.
-PYTEST := OMP_WAIT_POLICY=passive PYTHONDONTWRITEBYTECODE= $(PYTHON) -m pytest -n 2 --dist worksteal
+# The tests start hundreds of interpreters, which must not each compile their imports.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(PYTHON) -m pytest -n 2 --dist worksteal
 
 all: setup-build
 	$(call build,release)
@@ -55,9 +54,8 @@ test-asan: setup-test build-asan
 	    LD_PRELOAD="$$(cc -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
 	    $(PYTEST) -m "not plain_build"
 
-# OpenMP is not instrumented, so its teams would look like races.
 test-tsan: build-tsan
-	HOSTCANN_THREADS=1 $(CTEST) build/tsan
+	HOSTCANN_THREADS=4 $(CTEST) build/tsan
 
 test-aarch64: setup-aarch64
 	scripts/test_aarch64.sh

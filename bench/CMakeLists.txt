@@ -21,5 +21,5 @@ add_executable(bench_tiny tiny.c measure.c)
 target_link_libraries(bench_tiny PRIVATE ascendcl dl)
 
 add_executable(bench_peak peak.c measure.c)
-target_link_libraries(bench_peak PRIVATE ascendcl hostcann_internal OpenMP::OpenMP_C m)
+target_link_libraries(bench_peak PRIVATE ascendcl hostcann_internal Threads::Threads m)
 target_compile_options(bench_peak PRIVATE -march=native -ffp-contract=fast)

@@ -64,12 +64,14 @@ OPERATORS = _read_list()
 _create_tensor = opapi.bind("aclCreateTensor", "ptr u64 int ptr i64 int ptr u64 ptr", "ptr")
 _CREATE = {
     "scalar": opapi.bind("aclCreateScalar", "ptr int", "ptr"),
+    "bools": opapi.bind("aclCreateBoolArray", "ptr u64", "ptr"),
     "ints": opapi.bind("aclCreateIntArray", "ptr u64", "ptr"),
     "tensors": opapi.bind("aclCreateTensorList", "ptr u64", "ptr"),
 }
 _DESTROY = {
     "tensor": opapi.bind("aclDestroyTensor", "ptr"),
     "scalar": opapi.bind("aclDestroyScalar", "ptr"),
+    "bools": opapi.bind("aclDestroyBoolArray", "ptr"),
     "ints": opapi.bind("aclDestroyIntArray", "ptr"),
     "tensors": opapi.bind("aclDestroyTensorList", "ptr"),
 }
@@ -100,6 +102,8 @@ def _create(kind: str, value: Any) -> Any:
     if kind == "scalar":
         c_type, dtype = _SCALARS[type(value)]
         return _CREATE[kind](ctypes.byref(c_type(value)), dtype)
+    if kind == "bools":
+        return _CREATE[kind](array(ctypes.c_bool, value), len(value))
     if kind == "ints":
         return _CREATE[kind](array(ctypes.c_int64, value), len(value))
     return _CREATE[kind](array(ctypes.c_void_p, (view.create() for view in value)), len(value))

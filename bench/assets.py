@@ -5,7 +5,7 @@ from __future__ import annotations
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,12 +22,12 @@ class Model:
     onnx: Path
     inputs: dict[str, Any]
 
-    def convert(self, *flags: str) -> Path:
+    def convert(self, *flags: str, tool: Sequence[str] = ()) -> Path:
         shapes = ";".join(f"{k}:{','.join(map(str, v.shape))}" for k, v in self.inputs.items())
-        output = FOLDER / "".join([self.name, *flags])
+        output = FOLDER / "".join([self.name, *flags, "-peer" if tool else ""])
         command = ["atc", "--framework=5", "--soc_version=Ascend910B3", f"--model={self.onnx}"]
         command += [f"--output={output}", f"--input_shape={shapes}", *flags]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([*tool, *command], check=True, stdout=subprocess.DEVNULL)
         return Path(f"{output}.om")
 
 
@@ -121,6 +121,13 @@ def tiny_add() -> Model:
         add (float[4] a, float[4] b) => (float[4] y) { y = Add(a, b) }"""
     onnx.save(onnx.parser.parse_model(text), FOLDER / "Add.onnx")
     return Model("Add", FOLDER / "Add.onnx", {name: np.zeros(4, np.float32) for name in "ab"})
+
+
+def piper() -> Path:
+    from huggingface_hub import hf_hub_download
+
+    voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    return Path(hf_hub_download("rhasspy/piper-voices", voice))
 
 
 def minilm(batch: int = 1) -> Model:

@@ -61,7 +61,7 @@ class Contender:
 Entry = tuple[str, Path, int, Sequence[str]]
 
 
-def _race(model: assets.Model, entries: Sequence[Entry], rounds: int) -> list[Contender]:
+def race(model: assets.Model, entries: Sequence[Entry], rounds: int) -> list[Contender]:
     np.savez(assets.FOLDER / "inputs.npz", **model.inputs)
     with contextlib.ExitStack() as stack:
         contenders = [stack.enter_context(contextlib.closing(Contender(*e))) for e in entries]
@@ -74,7 +74,7 @@ def _race(model: assets.Model, entries: Sequence[Entry], rounds: int) -> list[Co
 def under(model: assets.Model, *tool: str) -> tuple[str, str, str]:
     """Our median time under a tool and without it, and their ratio."""
     path = model.convert()
-    watched, plain = _race(model, [("hostcann", path, 2, t) for t in (tool, ())], 4 * ROUNDS)
+    watched, plain = race(model, [("hostcann", path, 2, t) for t in (tool, ())], 4 * ROUNDS)
     return watched.median, plain.median, ratio(watched.times, plain.times)
 
 
@@ -87,7 +87,7 @@ def _error(ours: Contender, peer: Contender) -> str:
     return f"{np.abs(np.load(ours.output) - expected).max() / np.abs(expected).max():.1e}"
 
 
-def _models() -> list[assets.Model]:
+def benchmark_models() -> list[assets.Model]:
     images = [assets.resnet50(), assets.mobilenet(), assets.vit()]
     return [*images, assets.minilm(), assets.minilm(8), assets.distilgpt2_step()]
 
@@ -97,18 +97,18 @@ def main() -> None:
     header("Model", "Threads", "Ours, ms", "ONNX Runtime", "OpenVINO", *versus, "Our share of peak")
     ratios, costs = [], []
     bars: dict[int, dict[str, list[float]]] = {1: {}, 2: {}}
-    for model in _models():
+    for model in benchmark_models():
         paths = {"hostcann": model.convert(), "onnxruntime": model.onnx, "openvino": model.onnx}
         demand = roofline.demands(model)
         for threads in bars:
             entries = [(name, path, threads, ()) for name, path in paths.items()]
-            ours, *peers = everyone = _race(model, entries, ROUNDS)
+            ours, *peers = everyone = race(model, entries, ROUNDS)
             comparisons = (ratio(ours.times, peer.times) for peer in peers)
             share = roofline.share_of_peak(demand, threads, statistics.median(ours.times))
             row(model.name, threads, *(c.median for c in everyone), *comparisons, share)
             ratios.append([_median_ratio(ours, peer) for peer in peers])
             bars[threads][model.name] = [_median_ratio(c, peers[0]) for c in everyone]
-        loads = zip(*(_race(model, entries[:2], 0) for _ in range(LOADS)))
+        loads = zip(*(race(model, entries[:2], 0) for _ in range(LOADS)))
         times = [f"{statistics.median(c.load_time for c in tries):.0f}" for tries in loads]
         peaks = (f"{c.peak:.0f}" for c in everyone[:2])
         costs.append((model.name, *times, *peaks, _error(ours, peers[0])))
@@ -128,8 +128,8 @@ def bfloat16() -> None:
         print("This CPU has no AMX.")
         return
     header("Model", "Ours, ms", "ONNX Runtime in float32", "Ratio (quartiles)", "Error")
-    for model in _models():
+    for model in benchmark_models():
         path = model.convert("--precision_mode=allow_fp32_to_bf16")
         entries = [("hostcann", path, 2, ()), ("onnxruntime", model.onnx, 2, ())]
-        ours, peer = _race(model, entries, ROUNDS)
+        ours, peer = race(model, entries, ROUNDS)
         row(model.name, ours.median, peer.median, ratio(ours.times, peer.times), _error(ours, peer))

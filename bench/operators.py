@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-import signal
 import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from typing import Any, Callable
+
+from processes import ask
 
 ROUNDS = 15
 SECONDS_PER_ROUND = 0.04
@@ -127,19 +129,12 @@ def serve(contender: str, threads: int) -> None:
         print(measure(*ready[line]) * 1e6, flush=True)
 
 
-def ask(process: subprocess.Popen[str], case: str) -> float:
-    """A contender is stopped between rounds, so that its spinning threads cannot slow the other."""
-    assert process.stdin and process.stdout
-    os.kill(process.pid, signal.SIGCONT)
-    print(case, file=process.stdin, flush=True)
-    microseconds = float(process.stdout.readline())
-    os.kill(process.pid, signal.SIGSTOP)
-    return microseconds
-
-
-def compare(threads: int, cases: list[str]) -> dict[str, tuple[float, float]]:
-    pipe = subprocess.PIPE
-    commands = [[sys.executable, __file__, name, str(threads)] for name in ("hostcann", "torch")]
+def compare(
+    threads: int, cases: list[str], other_build: Sequence[str]
+) -> dict[str, tuple[float, float]]:
+    pipe, server = subprocess.PIPE, [sys.executable, __file__]
+    peer_command = [*other_build, *server, "hostcann"] if other_build else [*server, "torch"]
+    commands = [[*command, str(threads)] for command in ([*server, "hostcann"], peer_command)]
     pair = [subprocess.Popen(c, stdin=pipe, stdout=pipe, text=True) for c in commands]
     results = {}
     try:
@@ -154,10 +149,11 @@ def compare(threads: int, cases: list[str]) -> dict[str, tuple[float, float]]:
     return results
 
 
-def main(names: list[str] = NAMES) -> None:
+def main(names: list[str] = NAMES, other_build: Sequence[str] = ()) -> None:
+    """The peer is PyTorch, unless there is a prefix that runs a command in another build."""
     dtypes = ["float32", "float16"]
     cases = [f"{dtype} {name}" for name in names for dtype in dtypes]
-    results = {threads: compare(threads, cases) for threads in (1, 2)}
+    results = {threads: compare(threads, cases, other_build) for threads in (1, 2)}
     columns = [(dtype, threads) for dtype in dtypes for threads in results]
     print(
         "| Ratio (our µs) |", " | ".join(f"{d}, {t} thread{'s'[: t - 1]}" for d, t in columns), "|"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 import statistics
 import subprocess
 import time
@@ -22,6 +23,16 @@ def measure(*command: object, **options: Any) -> tuple[float, float]:
     timed = ["time", "--format=%M", *map(str, command)]
     result = subprocess.run(timed, check=True, capture_output=True, text=True, **options)
     return time.perf_counter() - start, int(result.stderr.split()[-1]) / 1024
+
+
+def ask(process: subprocess.Popen[str], case: str) -> float:
+    """A contender is stopped between rounds, so that its spinning threads cannot slow the other."""
+    assert process.stdin and process.stdout
+    os.kill(process.pid, signal.SIGCONT)
+    print(case, file=process.stdin, flush=True)
+    answer = float(process.stdout.readline())
+    os.kill(process.pid, signal.SIGSTOP)
+    return answer
 
 
 def ratio(ours: Sequence[float], peer: Sequence[float]) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Callable
 
 import assets
+import builds
 import checker
 import conversion
 import models
@@ -15,6 +16,7 @@ import operators
 import processes
 import profiler
 import service
+import speech
 
 
 def run_program(name: str, *arguments: object) -> None:
@@ -40,6 +42,7 @@ def tiny() -> None:
 
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "models": models.main,
+    "speech": speech.main,
     "tiny": tiny,
     "bfloat16": models.bfloat16,
     "operators": operators.main,
@@ -50,6 +53,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "service": service.main,
     "checker": checker.main,
     "conversion": conversion.main,
+    "builds": builds.main,
 }
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 set(kind_tensor "const aclTensor *" TENSOR pointer)
 set(kind_tensors "const aclTensorList *" TENSORS pointer)
 set(kind_scalar "const aclScalar *" SCALAR pointer)
+set(kind_bools "const aclBoolArray *" BOOLS pointer)
 set(kind_ints "const aclIntArray *" INTS pointer)
 set(kind_text "const char *" TEXT pointer)
 set(kind_int "int64_t " WHOLE whole)

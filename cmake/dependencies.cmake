@@ -30,10 +30,6 @@ if(NOT CMAKE_C_COMPILER AND NOT compiler)
 else()
   enable_language(C)
   find_package(Threads REQUIRED)
-  find_package(OpenMP COMPONENTS C)
-  if(NOT OpenMP_C_FOUND)
-    note_missing(OpenMP libomp-dev) # GCC comes with its own
-  endif()
 endif()
 
 file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/libraries.txt rows REGEX "^[^#]")

@@ -14,7 +14,7 @@ unpack_libraries() {
     mkdir -p "$work"/apt/{lists,archives}/partial "$sysroot.partial"
     touch "$work/apt/status"
     "${apt[@]}" update
-    "${apt[@]}" install --download-only --no-install-recommends "${packages[@]}" libcmocka-dev libgomp1
+    "${apt[@]}" install --download-only --no-install-recommends "${packages[@]}" libcmocka-dev
     for package in "$work"/apt/archives/*.deb; do dpkg-deb -x "$package" "$sysroot.partial"; done
     find "$sysroot.partial" -lname '/*' -printf '%p %l\n' |
         while read -r link target; do ln -sfnr "$sysroot.partial$target" "$link"; done

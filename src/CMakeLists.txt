@@ -32,10 +32,10 @@ foreach(schema onnx om)
 endforeach()
 
 add_library(hostcann_core STATIC ${core} api/call.c)
+target_compile_options(hostcann_core PRIVATE -fopenmp-simd) # only a hint to vectorise, with no library
 target_include_directories(hostcann_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${ucp_INCLUDE})
 target_link_libraries(hostcann_core PUBLIC hostcann_internal Threads::Threads
-  PRIVATE dep::dnnl dep::jansson dep::md dep::protobuf-c dep::sqlite3 dep::xxhash
-          OpenMP::OpenMP_C m dl)
+  PRIVATE dep::jansson dep::md dep::protobuf-c dep::sqlite3 dep::xxhash m dl)
 
 add_library(hostcann SHARED api/link_only.c)
 target_link_libraries(hostcann PUBLIC hostcann_internal Threads::Threads
@@ -44,22 +44,28 @@ restrict_exports(hostcann core.map)
 # Loaded through its link in lib64/stub, it must still find the libraries that a wheel carries.
 set_property(TARGET hostcann APPEND PROPERTY INSTALL_RPATH "$ORIGIN/..")
 
-function(add_instruction_set isa)
-  if(isa IN_LIST HOSTCANN_OMIT_ISAS)
-    return()
-  endif()
-  set_property(SOURCE ops/simd/select.c APPEND PROPERTY COMPILE_DEFINITIONS HC_HAS_${isa})
-  add_library(loops_${isa} OBJECT ${loops})
+function(add_loops isa sources)
+  add_library(loops_${isa} OBJECT ${sources})
   target_link_libraries(loops_${isa} PRIVATE hostcann_internal)
   target_compile_definitions(loops_${isa} PRIVATE HC_ISA=${isa})
   # None of these changes a result, apart from fusing a multiplication with an addition.
   target_compile_options(loops_${isa} PRIVATE -fopenmp-simd -fwrapv -fno-math-errno
     -fno-trapping-math -ffp-contract=fast -g1 ${ARGN})
-  if(NOT HOSTCANN_SANITIZE)
-    target_compile_options(loops_${isa} PRIVATE -O3)
-  endif()
   target_sources(hostcann_core PRIVATE $<TARGET_OBJECTS:loops_${isa}>)
 endfunction()
+
+function(add_instruction_set isa)
+  if(NOT isa IN_LIST HOSTCANN_OMIT_ISAS)
+    set_property(SOURCE ops/simd/select.c APPEND PROPERTY COMPILE_DEFINITIONS HC_HAS_${isa})
+    add_loops(${isa} "${loops}" $<$<NOT:$<BOOL:${HOSTCANN_SANITIZE}>>:-O3> ${ARGN})
+  endif()
+endfunction()
+
+# A twin has another instruction set's tile sizes in portable code, so that any CPU can test them.
+set(microkernels ${loops})
+list(FILTER microkernels INCLUDE REGEX "/(product_.*|depthwise|winograd)\\.c$")
+add_loops(avx2_twin "${microkernels}" -DHC_TWIN_BYTES=32 -O1 -Wno-psabi)
+add_loops(avx512_twin "${microkernels}" -DHC_TWIN_BYTES=64 -O1 -Wno-psabi)
 
 add_instruction_set(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -1,6 +1,7 @@
 /* Copying a call's arguments out of their handles. */
 #include "aclnn/builder.h"
 #include "ops/define.h"
+#include "ops/transfer.h"
 
 /* Symbolic addresses have 16 bits for the slot. */
 enum { LONGEST_LIST = 16384 };
@@ -48,16 +49,23 @@ static hc_status bind_argument(hc_builder *b, const hc_parameter *p, hc_given *g
     return status;
 }
 
+static hc_ints copy_list(hc_builder *b, const hc_array *array, hc_dtype dtype) {
+    int64_t count = (int64_t)array->count,
+            *values = hc_constant(b, ACL_INT64, 1, &count, NULL).data;
+    if (values) hc_convert(values, ACL_INT64, 1, array->items, dtype, 1, count);
+    return (hc_ints){array->count, values};
+}
+
 static hc_status copy_values(hc_builder *b, const hc_parameter *p, hc_given *given) {
-    bool is_scalar = p->kind == HC_PARAMETER_SCALAR;
+    static const hc_handle_kind handle_kinds[] = {[HC_PARAMETER_SCALAR] = HC_HANDLE_SCALAR,
+                                                  [HC_PARAMETER_BOOLS] = HC_HANDLE_BOOL_ARRAY,
+                                                  [HC_PARAMETER_INTS] = HC_HANDLE_INT_ARRAY};
     const void *handle = given->argument.pointer;
-    const hc_array *array =
-        hc_handle_pin(is_scalar ? HC_HANDLE_SCALAR : HC_HANDLE_INT_ARRAY, handle);
+    const hc_array *array = hc_handle_pin(handle_kinds[p->kind], handle);
     if (!array) return HC_INVALID;
-    if (!is_scalar)
-        given->ints = (hc_ints){
-            array->count,
-            hc_constant(b, ACL_INT64, 1, &(int64_t){(int64_t)array->count}, array->items).data};
+
+    if (p->kind != HC_PARAMETER_SCALAR)
+        given->ints = copy_list(b, array, p->kind == HC_PARAMETER_BOOLS ? ACL_BOOL : ACL_INT64);
     else if (HC_DEMAND(b, hc_dtype_in(array->dtype, HC_STORABLE), "%s is not supported",
                        hc_dtype_name(array->dtype)))
         given->scalar = hc_constant(b, array->dtype, 0, NULL, array->items);

@@ -15,7 +15,7 @@ static void describe(const hc_builder *b, size_t index, char *text, size_t size)
             &b->executor->bindings.items[p->is_read ? given->input : given->output].view;
         snprintf(text, size, "%s%s%s", hc_dtype_name(t->dtype), HC_SHAPE(t),
                  given->count > 1 ? " and more" : "");
-    } else if (p->kind == HC_PARAMETER_INTS) {
+    } else if (p->kind == HC_PARAMETER_INTS || p->kind == HC_PARAMETER_BOOLS) {
         snprintf(text, size, "%s", HC_DIMS(given->ints.values, given->ints.count));
     } else if (p->kind == HC_PARAMETER_TEXT) {
         snprintf(text, size, "\"%.32s\"", (const char *)given->argument.pointer);

@@ -7,6 +7,7 @@ typedef enum hc_parameter_kind {
     HC_PARAMETER_TENSOR,
     HC_PARAMETER_TENSORS,
     HC_PARAMETER_SCALAR,
+    HC_PARAMETER_BOOLS, /* which translations see as integers */
     HC_PARAMETER_INTS,
     HC_PARAMETER_WHOLE,
     HC_PARAMETER_DTYPE,

@@ -114,6 +114,15 @@ static int read_choice(const char *name, const char *const *names, const char *e
     return fallback;
 }
 
+static void read_isa(const char *name) {
+    static const char *const names[] = {"portable",  "avx2",        "avx512",   "amx",
+                                        "avx2-twin", "avx512-twin", "amx-twin", NULL};
+    int choice = read_choice(name, names, "portable, avx2, avx512 or amx", HC_ISA_AMX);
+    bool is_twin = choice > HC_ISA_AMX;
+    settings.isa_limit = is_twin ? HC_ISA_PORTABLE : (hc_isa)choice;
+    settings.twin = is_twin ? (hc_isa)(choice - HC_ISA_AMX) : HC_ISA_PORTABLE;
+}
+
 static void read_settings(void) {
     complaint[0] = 0;
     size_t host_memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
@@ -124,11 +133,10 @@ static void read_settings(void) {
     settings.device_memory =
         read_size("HOSTCANN_MEMORY", HC_MIN(host_memory, LARGEST_DEFAULT_MEMORY));
     settings.cores = allowed_cores();
-    settings.threads = read_integer("HOSTCANN_THREADS", 1, 1024, settings.cores);
+    settings.threads =
+        read_integer("HOSTCANN_THREADS", 1, HC_MAX_THREADS, HC_MIN(settings.cores, HC_MAX_THREADS));
     settings.threads_are_chosen = variable("HOSTCANN_THREADS");
-    settings.isa_limit = (hc_isa)read_choice(
-        "HOSTCANN_ISA", (const char *[]){"portable", "avx2", "avx512", "amx", NULL},
-        "portable, avx2, avx512 or amx", HC_ISA_AMX);
+    read_isa("HOSTCANN_ISA");
     settings.log_level = read_integer("ASCEND_GLOBAL_LOG_LEVEL", ACL_DEBUG, HC_LOG_OFF, HC_LOG_OFF);
     memcpy(settings.error, complaint, sizeof complaint);
 }

@@ -3,7 +3,8 @@
 
 #include "base/soc.h"
 
-enum { HC_DEFAULT_DEVICES = 8, HC_MAX_DEVICES = 64, HC_LOG_OFF = ACL_ERROR + 1 };
+enum { HC_DEFAULT_DEVICES = 8, HC_MAX_DEVICES = 64, HC_MAX_THREADS = 1024 };
+enum { HC_LOG_OFF = ACL_ERROR + 1 };
 
 typedef enum hc_isa { HC_ISA_PORTABLE, HC_ISA_AVX2, HC_ISA_AVX512, HC_ISA_AMX } hc_isa;
 
@@ -17,6 +18,7 @@ typedef struct hc_settings {
     int threads;
     bool threads_are_chosen;
     hc_isa isa_limit;
+    hc_isa twin; /* the set whose microkernels portable code imitates, or HC_ISA_PORTABLE */
     int log_level;
     char error[256]; /* empty unless a variable was bad; its default then stands */
 } hc_settings;

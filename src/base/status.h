@@ -42,6 +42,10 @@ const char *hc_message(void);
         if (!(condition)) return hc_fail(status, __VA_ARGS__);                                     \
     } while (0)
 
+static inline int64_t hc_divide_up(int64_t dividend, int64_t divisor) {
+    return (dividend + divisor - 1) / divisor;
+}
+
 static inline size_t hc_round_up(size_t value, size_t multiple) {
     return (value + multiple - 1) / multiple * multiple;
 }

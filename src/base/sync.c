@@ -36,11 +36,7 @@ int64_t hc_deadline_after_ms(int64_t timeout_ms) {
 /* Returns whether it gave up the core. */
 static bool relax(unsigned round) {
     if (round % ROUNDS_PER_YIELD == 0) return sched_yield() == 0;
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("yield");
-#endif
+    hc_pause();
     return false;
 }
 

@@ -42,6 +42,15 @@ static inline void hc_spin_unlock(hc_spinlock *lock) {
     atomic_store_explicit(&lock->held, false, memory_order_release);
 }
 
+/* One turn of a busy wait, which keeps the core. */
+static inline void hc_pause(void) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("yield");
+#endif
+}
+
 /* Waking a sleeper costs hundreds of times a spinning hand-off, so waiters spin first:
  *     for (hc_spinner spinner = {0}; !done && hc_spin(&spinner);) {}
  * hc_spin turns false when it is time to sleep. */

@@ -1,7 +1,6 @@
 #include "graph/fold.h"
 
 #include "base/alloc.h"
-#include "base/parallel.h"
 
 /* A larger result, such as a broadcast mask, is cheaper to compute than to store. */
 enum { ALWAYS_FOLDED_BYTES = 1 << 20, LARGEST_GROWTH = 8 };
@@ -37,7 +36,6 @@ static hc_status run_on_host(const hc_kernel *k) {
     accesses[count].place.offset = hc_round_up((uintptr_t)accesses + header, 64);
     hc_status status = hc_kernel_run(k, accesses);
     hc_free(accesses);
-    hc_team_dismiss(); /* building a graph must leave a process free to fork */
     return status;
 }
 

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/float_mode.h"
 #include "ops/define.h"
 #include "ops/transfer.h"
 
@@ -8,7 +9,6 @@ enum { SCRATCH_ALIGNMENT = 64 };
 
 static void destroy_kernel(void *self) {
     hc_kernel *k = self;
-    hc_release(k->held);
     hc_arena_free(&k->arena);
     hc_free(k);
 }
@@ -62,6 +62,7 @@ hc_status hc_kernel_create(const hc_op *op, hc_attrs attrs, const hc_tensor *inp
     k->input_count = op->max_inputs == HC_ANY_COUNT ? input_count : op->max_inputs;
     k->output_count = output_count;
     k->overwrites = -1;
+    k->may_specialize = true;
     hc_status status = infer(k, inputs, input_count);
     if (status == HC_OK)
         *result = k;
@@ -133,6 +134,13 @@ void hc_kernel_stage_dense(hc_kernel *k, hc_tensor *operand, hc_dtype dtype) {
     hc_kernel_stage(k, operand, dtype, hc_order_row_major());
 }
 
+hc_status hc_kernel_pack(const hc_kernel *k, void *destination) {
+    hc_float_mode mode = hc_float_mode_reset();
+    hc_status status = k->packing.pack(k, destination);
+    hc_float_mode_restore(mode);
+    return status;
+}
+
 static bool is_packed(const hc_kernel *k, int operand) {
     return k->packing.size && k->packing.input == operand;
 }
@@ -190,8 +198,12 @@ static void copy_staged(const hc_args *args, int first, int end) {
 hc_status hc_kernel_run(const hc_kernel *k, const hc_access *accesses) {
     if (!has_work(k)) return HC_OK;
     hc_args args = {k, accesses};
+    hc_float_mode mode = hc_float_mode_reset();
+
     copy_staged(&args, 0, k->input_count);
-    HC_TRY(k->op->run(&args));
-    copy_staged(&args, k->input_count, hc_operand_count(k));
-    return HC_OK;
+    hc_status status = k->op->run(&args);
+    if (status == HC_OK) copy_staged(&args, k->input_count, hc_operand_count(k));
+
+    hc_float_mode_restore(mode);
+    return status;
 }

@@ -64,11 +64,11 @@ struct hc_kernel {
     hc_tensor *in, *out; /* as the operator sees them, which differs for staged ones */
     size_t *staged_at;   /* for each operand: 1 + its offset in the workspace, or 0 */
     void *state;
-    void *held; /* a reference that goes with the kernel */
     size_t workspace;
-    bool may_pack;                      /* the caller will honour `packing` */
-    bool may_use_own, may_use_winograd; /* in place of oneDNN, with packed weights */
-    bool may_use_bfloat16;              /* for the factors of those */
+    bool may_pack;         /* the caller will honour `packing` */
+    bool may_specialize;   /* special shapes of product may use kernels of their own */
+    bool may_use_winograd; /* with packed weights */
+    bool may_use_bfloat16; /* for the factors of a product with packed weights */
     hc_packing packing;
     /* From infer: the output's suggested strides, this far into the first input, are the result. */
     bool is_view;
@@ -91,6 +91,8 @@ hc_status hc_kernel_create(const hc_op *op, hc_attrs attrs, const hc_tensor *inp
                            int input_count, int output_count, hc_kernel **kernel);
 hc_status hc_kernel_plan(hc_kernel *k);
 hc_status hc_kernel_run(const hc_kernel *k, const hc_access *accesses);
+/* Makes what `packing` describes, which each run must then be given in place of that input. */
+hc_status hc_kernel_pack(const hc_kernel *k, void *destination);
 
 static inline int hc_operand_count(const hc_kernel *k) {
     return k->input_count + k->output_count;

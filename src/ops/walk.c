@@ -2,8 +2,9 @@
 
 #include "base/parallel.h"
 
-/* Threads get whole multiples of this, so that they do not share cache lines. */
-enum { GRAIN = 64 };
+/* Lines are always cut into segments of this length, however many threads there are. A vector loop
+ * may round its last few elements differently, so where it ends must not vary. */
+enum { SEGMENT = 4096 };
 
 hc_walk hc_walk_plan(const hc_tensor *tensors, int count) {
     hc_walk walk = {.count = count};
@@ -36,30 +37,36 @@ hc_cursor hc_walk_seek(const hc_walk *walk, int64_t line) {
     return cursor;
 }
 
-typedef struct tour {
+typedef struct job {
     const hc_walk *walk;
-    int64_t total;
+    int64_t segments; /* in a line */
     hc_walk_visitor *visit;
     void *context;
-} tour;
+} job;
 
-static void visit_grains(void *context, int64_t first, int64_t last, int thread) {
+static void visit_segments(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
-    const tour *t = context;
-    const hc_walk *walk = t->walk;
-    int64_t begin = first * GRAIN, left = HC_MIN(last * GRAIN, t->total) - begin;
-    hc_cursor cursor = hc_walk_seek(walk, begin / walk->dims[0]);
-    for (int64_t skip = begin % walk->dims[0]; left > 0; skip = 0) {
-        int64_t offsets[HC_WALK_OPERANDS], length = HC_MIN(left, walk->dims[0] - skip);
+    const job *j = context;
+    const hc_walk *walk = j->walk;
+    hc_cursor cursor = hc_walk_seek(walk, begin / j->segments);
+    int64_t start = begin % j->segments * SEGMENT;
+
+    for (int64_t segment = begin; segment < end; segment++) {
+        int64_t offsets[HC_WALK_OPERANDS];
         for (int i = 0; i < walk->count; i++)
-            offsets[i] = cursor.offsets[i] + skip * walk->strides[0][i];
-        t->visit(t->context, offsets, length);
-        left -= length;
-        hc_walk_next(walk, &cursor);
+            offsets[i] = cursor.offsets[i] + start * walk->strides[0][i];
+        j->visit(j->context, offsets, HC_MIN(SEGMENT, walk->dims[0] - start));
+
+        start += SEGMENT;
+        if (start >= walk->dims[0]) {
+            start = 0;
+            hc_walk_next(walk, &cursor);
+        }
     }
 }
 
 void hc_walk_parallel(const hc_walk *walk, int64_t cost, hc_walk_visitor *visit, void *context) {
-    tour t = {walk, walk->dims[0] * hc_walk_lines(walk), visit, context};
-    hc_parallel_for((t.total + GRAIN - 1) / GRAIN, cost * GRAIN, visit_grains, &t);
+    job j = {walk, hc_divide_up(walk->dims[0], SEGMENT), visit, context};
+    hc_parallel_for(j.segments * hc_walk_lines(walk), cost * HC_MIN(walk->dims[0], SEGMENT),
+                    visit_segments, &j);
 }

@@ -1,14 +1,12 @@
 #include "runtime/scheduler.h"
 
-#include "base/parallel.h"
 #include "base/settings.h"
 #include "runtime/stream.h"
 
-/* Two, so that streams overlap even on one core. Few, because each may lead a compute team. */
+/* Two, so that streams overlap even on one core. Few, because they share the compute threads. */
 enum { LEAST_WORKERS = 2, MOST_WORKERS = 8 };
 /* A few microseconds. Each look at the queue costs its submitter a cache miss. */
 enum { SPINS_PER_LOOK = 128 };
-#define DISMISS_TEAM_AFTER (50 * HC_MILLISECOND)
 
 typedef struct worker {
     hc_bell bell;
@@ -28,12 +26,10 @@ static worker workers[MOST_WORKERS];
 static _Thread_local bool is_worker, owes_wake;
 
 static void sleep_until_roused(worker *self) {
-    for (int64_t until = hc_now() + DISMISS_TEAM_AFTER;;) {
+    for (;;) {
         uint32_t peeked = hc_bell_peek(&self->bell);
         if (!self->asleep) return;
-        if (hc_bell_sleep(&self->bell, peeked, until)) continue;
-        hc_team_dismiss();
-        until = HC_NEVER;
+        hc_bell_sleep(&self->bell, peeked, HC_NEVER);
     }
 }
 
@@ -103,7 +99,7 @@ hc_status hc_scheduler_start(void) {
     return status;
 }
 
-/* The first sleeper is preferred, so that one compute team stays warm. */
+/* The first sleeper is preferred, since its cache is the warmest. */
 static void rouse_and_unlock(void) {
     worker *roused = NULL;
     if (queue.ready_count && !queue.searching) {

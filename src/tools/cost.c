@@ -1,10 +1,12 @@
 #include "tools/cost.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/parallel.h"
 #include "memory/pages.h"
 #include "ops/linear/matmul.h"
+#include "ops/simd/simd.h"
 
 enum { ATTEMPTS = 5 };
 
@@ -20,9 +22,10 @@ double hc_kernel_operations(const hc_kernel *k) {
     const hc_tensor *x = &k->operands[0], *w = &k->operands[1], *y = hc_kernel_output(k, 0);
     if (k->is_view || count_of(y) == 0) return 0;
     if (is_named(k, "MatMul") || is_named(k, "Gemm") || is_named(k, "QuantizedMatMul"))
-        return 2 * count_of(y) * (double)hc_product_depth(k);
+        return 2 * count_of(y) * (double)hc_matmul_depth(k);
     if (is_named(k, "Conv")) return 2 * count_of(y) * (double)hc_extent(w, 1, w->rank);
     if (is_named(k, "ConvTranspose")) return 2 * count_of(x) * (double)hc_extent(w, 1, w->rank);
+    if (is_named(k, "ConvWeightGradient")) return 2 * k->steps;
     if (is_named(k, "FlashAttention"))
         return 2 * (count_of(x) + count_of(y)) * (double)k->operands[2].dims[2];
     return hc_kernel_uses(k, 0) ? HC_MAX(count_of(x), count_of(y)) : count_of(y);
@@ -51,19 +54,29 @@ static double best_time(hc_parallel_body *body, void *context) {
     return (double)best;
 }
 
-enum { ROWS = 24, DEPTH = 256, REPEATS = 5000 };
+enum { ROWS = 24, MOST_COLUMNS = 64, DEPTH = 128, REPEATS = 5000 };
 
 static void multiply_in_cache(void *context, int64_t begin, int64_t end, int thread) {
-    (void)context, (void)thread;
-    _Alignas(64) float a[DEPTH] = {0}, b[DEPTH * HC_PANEL_WIDTH] = {0}, c[ROWS * HC_PANEL_WIDTH];
-    hc_packed_product product = {
-        {ROWS, 1, ROWS, .runs = 1, .depth = DEPTH}, hc_simd_get()->tile_columns, a, b, .result = c};
-    for (int64_t i = 0; i < (end - begin) * REPEATS; i++) hc_packed_multiply_here(&product);
+    (void)thread;
+    const hc_product_kernels *kernels = context;
+    _Alignas(64) float panel[DEPTH * MOST_COLUMNS] = {0}, result[MOST_COLUMNS];
+    const void *starts[ROWS];
+    int64_t offsets[ROWS] = {0};
+    for (int row = 0; row < ROWS; row++) starts[row] = hc_zeros;
+
+    hc_strip strip = {.left = {.starts = starts, .runs = 1, .run_length = DEPTH},
+                      .panel = panel,
+                      .panel_pitch = kernels->tile_columns,
+                      .target = {result, offsets, ROWS, kernels->tile_columns, {.alpha = 1}},
+                      .prefetch_from = (uintptr_t)panel};
+    for (int64_t i = 0; i < (end - begin) * REPEATS; i++) kernels->multiply_strip(&strip);
 }
 
 double hc_peak_operations(void) {
-    return 2.0 * ROWS * DEPTH * hc_simd_get()->tile_columns * REPEATS * hc_team_size() /
-           best_time(multiply_in_cache, NULL);
+    hc_product_kernels kernels = hc_simd_get()->product[HC_F32];
+    assert(kernels.tile_columns <= MOST_COLUMNS);
+    return 2.0 * ROWS * DEPTH * kernels.tile_columns * REPEATS * hc_team_size() /
+           best_time(multiply_in_cache, &kernels);
 }
 
 enum { COPIED = 128 << 20 };

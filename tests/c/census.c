@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/handle.h"
-#include "base/parallel.h"
 #include "base/settings.h"
 #include "base/sync.h"
 #include "memory/budget.h"
@@ -48,7 +47,7 @@ static bool is_worker(const char *thread) {
     snprintf(path, sizeof path, "/proc/self/task/%s/comm", thread);
     read_start(path, name);
     return strcmp(name, "hc-stream\n") == 0 || strcmp(name, "hc-watch\n") == 0 ||
-           strcmp(name, "hc-callback\n") == 0;
+           strcmp(name, "hc-callback\n") == 0 || strcmp(name, "hc-compute\n") == 0;
 }
 
 /* With a test, only the entries that pass it. */
@@ -105,25 +104,14 @@ int64_t read_gauge(gauge g) {
     }
 }
 
-#ifdef __clang__
-static void do_nothing(void *context, int64_t begin, int64_t end, int thread) {
-    (void)context, (void)begin, (void)end, (void)thread;
-}
-#endif
-
 census take_census(void) {
     census now;
-#ifdef __clang__
-    hc_parallel_for(INT32_MAX, 1, do_nothing, NULL); /* LLVM's compute threads, once made, stay */
-#endif
-    hc_team_dismiss(); /* and so would GCC's, but for this */
     for (gauge g = 0; g < EXACT_GAUGES; g++) now.counts[g] = read_gauge(g);
     return now;
 }
 
 const char *find_excess(const census *before, int patience_seconds) {
     int64_t deadline = hc_now() + patience_seconds * HC_SECOND;
-    hc_team_dismiss();
     for (gauge g = 0; g < EXACT_GAUGES; g++) {
         for (useconds_t nap = 50; read_gauge(g) > before->counts[g]; nap = HC_MIN(2 * nap, 20000)) {
             if (hc_now() >= deadline) return gauge_names[g];

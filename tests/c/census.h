@@ -12,7 +12,7 @@ typedef enum gauge {
     THREADS, /* apart from the workers */
     EXACT_GAUGES,
     /* These include caches and pools. */
-    WORKERS = EXACT_GAUGES, /* for streams and callbacks */
+    WORKERS = EXACT_GAUGES, /* for streams, callbacks and kernels */
     HEAP_BYTES,
     MAPPINGS,
     RESIDENT_BYTES,

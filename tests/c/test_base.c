@@ -122,7 +122,7 @@ TEST(shared_work_is_done_once) {
     for (int round = 0; round < 200; round++) {
         atomic_int visits[100] = {0};
         int64_t count = random_below(&seed, 100), cost = random_below(&seed, 8000);
-        (round % 2 ? hc_parallel_each : hc_parallel_for)(count, cost, visit, visits);
+        hc_parallel_for(count, cost, visit, visits);
         for (int i = 0; i < 100; i++) assert_int_equal(visits[i], i < count);
     }
 }

@@ -21,7 +21,7 @@ def blocks(page, language):
 
 def shell(script, *arguments, status=0, cwd=None, **variables):
     command = ["bash", "-euo", "pipefail", "-c", script, "bash", *map(str, arguments)]
-    environment = {"PATH": "/usr/bin:/bin", "OMP_WAIT_POLICY": "passive", **variables}
+    environment = {"PATH": "/usr/bin:/bin", **variables}
     result = subprocess.run(
         command, env=environment, cwd=cwd, capture_output=True, text=True, timeout=120
     )

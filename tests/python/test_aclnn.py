@@ -117,6 +117,8 @@ def damage(rng, kind, value):
         return [
             rng.choice(extremes[2:9] if rng.random() < 0.7 else extremes) for _ in range(length)
         ]
+    if kind == "bools":
+        return [rng.random() < 0.5 for _ in range(rng.choice([0, 3, 3, 3, 4]))]
     if kind == "scalar":
         return rng.choice([*extremes, float("nan"), float("inf"), -0.5, True])
     if kind == "text":

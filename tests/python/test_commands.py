@@ -36,7 +36,7 @@ def test_doctor_shows_what_is_in_force():
     )
     rows = {line[:16].strip(): line[16:] for line in output.splitlines()}
     assert rows["hostcann"].startswith(VERSION) and rows["Installed in"] == str(HOME.resolve())
-    assert re.fullmatch(r"[23]\.\d+\.\d+", rows["oneDNN"]) and rows["UCX"].startswith("1.")
+    assert re.fullmatch(r"2\.\d+", rows["glibc"]) and rows["UCX"].startswith("1.")
     assert rows["Instructions"] == "portable" and rows["Threads"].startswith("3,")
     assert rows["Devices"] == "2 visible of 8, each an Ascend910B3 with 1024 MiB"
     assert "HOSTCANN_MEMORY=1G" in output and "secret" not in output

@@ -102,7 +102,7 @@ def attention(net):
 
 
 def check_layers(layer, seed, folder):
-    """Every fourth seed has oneDNN run the same layers."""
+    """Every fourth seed runs the same layers on the general kernel."""
     net = Net(seed, opset=20)
     model = net.model(*(layer(net) for _ in range(16)))
     path = convert(model, folder, *["--disable_optimizations=kernels"] * (seed % 4 == 3))
@@ -135,11 +135,6 @@ def run_apart(path, inputs, folder, **settings):
     return list(np.load(arrays).values())
 
 
-def is_packed(node):
-    spread = any(a.name == "dilations" and a.ints[1] > 1 for a in node.attribute)
-    return node.op_type in ("Conv", "Gemm") and not spread
-
-
 def to_bfloat16(x):
     return x.astype(DTYPES[27]).astype(np.float32)
 
@@ -152,7 +147,9 @@ def test_bfloat16_rounds_the_factors_alone(layer, isa, tmp_path):
     path = convert(model, tmp_path, "--precision_mode=allow_fp32_to_bf16")
     results = run_apart(path, net.inputs, tmp_path, HOSTCANN_ISA=isa)
     if isa == "portable" or "amx_bf16" in Path("/proc/cpuinfo").read_text():
-        factors = {x for node in net.nodes if is_packed(node) for x in node.input[:2]}
+        factors = {
+            x for node in net.nodes if node.op_type in ("Conv", "Gemm") for x in node.input[:2]
+        }
         for tensor in model.graph.initializer:
             if tensor.name in factors:
                 tensor.raw_data = to_bfloat16(numpy_helper.to_array(tensor)).tobytes()

@@ -49,7 +49,8 @@ def test_a_build_names_all_that_is_missing(tmp_path):
         -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY -DPROTOC_C=OFF 2>&1"""
     (line,) = re.findall("apt-get install (.*)", shell(script, ROOT, tmp_path, status=1))
     listed = re.findall(r"^lib\S+", (ROOT / "cmake/libraries.txt").read_text(), re.MULTILINE)
-    assert "libdnnl-dev" in listed and {*listed, "gcc", "protobuf-c-compiler"} <= set(line.split())
+    assert "libjansson-dev" in listed
+    assert {*listed, "gcc", "protobuf-c-compiler"} <= set(line.split())
 
 
 @pytest.mark.parametrize("compiler", ["cc -x c -std=c99", "c++ -x c++ -std=c++11"])

@@ -49,7 +49,7 @@ def check_libraries(run, tree):
     carried = {
         path.name for path in tree.glob("lib64/*") if not (HOME / "lib64" / path.name).exists()
     }
-    assert any("dnnl" in name for name in carried)
+    assert any("jansson" in name for name in carried)
     for name in carried:
         assert "copyright" in (notices / index[name]).read_text().lower()
 

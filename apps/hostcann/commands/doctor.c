@@ -9,7 +9,7 @@
 #include "base/settings.h"
 #include "command.h"
 #include "ops/linear/amx.h"
-#include "ops/linear/dnn.h"
+#include "ops/simd/simd.h"
 #include "tree.h"
 
 #define USAGE "hostcann doctor"
@@ -40,14 +40,13 @@ static void show_versions(void) {
     char root[PATH_MAX];
     ROW("hostcann", "%s, built by %s", HC_VERSION, COMPILER);
     ROW("Installed in", "%s", tree_root(root) == HC_OK ? root : hc_message());
-    ROW("oneDNN", "%s", hc_dnn_version());
     ROW("glibc", "%s", gnu_get_libc_version());
     show_ucx();
 }
 
 static bool is_setting(const char *entry) {
     static const char *const prefixes[] = {"HOSTCANN_", "ASCEND_", "HCCL_", "SERVICE_PROF_",
-                                           "ONEDNN_",   "OMP_",    "UCX_"};
+                                           "UCX_"};
     for (size_t i = 0; i < HC_COUNT(prefixes); i++)
         if (strstr(entry, prefixes[i]) == entry)
             return strstr(entry, "HOSTCANN_JOB=") != entry; /* a secret, and logs are public */

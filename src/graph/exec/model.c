@@ -1,7 +1,6 @@
 #include "graph/exec/model.h"
 
 #include "base/log.h"
-#include "base/parallel.h"
 #include "memory/heap.h"
 #include "runtime/capture.h"
 #include "runtime/stream.h"
@@ -99,7 +98,6 @@ hc_status hc_model_load(hc_om *om, size_t index, const hc_context *context,
         status = is_open(graph) ? set_up_open(model, om, graph)
                                 : set_up_closed(model, om, graph, memory);
     hc_release(graph);
-    hc_team_dismiss(); /* the model may well run on another thread */
     if (status == HC_OK)
         *result = model;
     else

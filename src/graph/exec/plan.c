@@ -133,7 +133,7 @@ static hc_status add_step(planner *p, const hc_node_spec *spec, hc_kernel *k,
             !hc_graph_optimizes(p->graph, HC_OPTIMIZE_LAYOUTS))
             hc_lay_out(hc_kernel_output(k, i), hc_order_row_major());
     k->may_pack = hc_graph_optimizes(p->graph, HC_OPTIMIZE_PACKING);
-    k->may_use_own = hc_graph_optimizes(p->graph, HC_OPTIMIZE_KERNELS);
+    k->may_specialize = hc_graph_optimizes(p->graph, HC_OPTIMIZE_KERNELS);
     k->may_use_winograd = hc_graph_optimizes(p->graph, HC_OPTIMIZE_WINOGRAD);
     k->may_use_bfloat16 = p->graph->allows_bfloat16;
     HC_TRY(hc_kernel_plan(k));

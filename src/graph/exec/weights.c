@@ -18,7 +18,7 @@ RB_GENERATE_INTERNAL(hc_weights, hc_weight, link, by_content, __attribute__((unu
 hc_status hc_upload_to(const hc_upload *upload, const hc_bytes *file, void *target) {
     const char *source = upload->constant->tensor.data;
     size_t total = hc_dense_bytes(&upload->constant->tensor);
-    if (upload->packer) HC_TRY(upload->packer->packing.pack(upload->packer, target));
+    if (upload->packer) HC_TRY(hc_kernel_pack(upload->packer, target));
     for (size_t at = 0; at < total; at += UPLOAD_PIECE) {
         size_t size = HC_MIN(UPLOAD_PIECE, total - at);
         if (!upload->packer) memcpy((char *)target + at, source + at, size);

@@ -111,11 +111,17 @@ static hc_status convolve(hc_lowering *l, hc_value *x, hc_value *x_zero, hc_valu
                  image.dims[1] / depth == groups && image.dims[1] % depth == 0,
              "the weights %s in %lld groups do not fit the input %s", HC_SHAPE(&filters),
              (long long)groups, HC_SHAPE(&image));
-    HC_REQUIRE(window <= EXACT_TERMS, HC_UNSUPPORTED,
-               "a window of more than %d elements is not supported", EXACT_TERMS);
-    x = hc_emit_reshape(l, centre(l, x, x_zero),
-                        HC_LIST(image.dims[0], groups, depth, hc_extent(&image, 2, image.rank)));
+    x = centre(l, x, x_zero);
     w = centre(l, w, w_zero ? hc_emit_along(l, w_zero, 0, filters.rank) : NULL);
+    if (window > EXACT_TERMS) {
+        l->out[0] =
+            hc_emit_op(l, "Conv", l->attrs,
+                       HC_VALUES(hc_emit_cast(l, x, ACL_INT32), hc_emit_cast(l, w, ACL_INT32)));
+        return l->status;
+    }
+
+    x = hc_emit_reshape(l, x,
+                        HC_LIST(image.dims[0], groups, depth, hc_extent(&image, 2, image.rank)));
     for (int64_t at = 0, step = EXACT_TERMS / window; at < depth && l->status == HC_OK;
          at += step) {
         image.dims[1] = groups * HC_MIN(step, depth - at);

@@ -23,25 +23,28 @@ static const hc_node *bare_product(const hc_node *node) {
     return node && hc_node_is_plain(node, "MatMul") && node->input_count == 2 ? node : NULL;
 }
 
-/* PyTorch zeroes the rows that see nothing, which the kernel does by itself. */
-static const hc_node *softmax_behind(const hc_value *weights) {
-    const hc_node *node = hc_sole_producer(weights);
-    if (hc_node_is(node, "Where") && hc_is_about(node->inputs[1], 0) &&
-        node->inputs[2]->uses == 2) {
-        const hc_node *test = hc_sole_producer(node->inputs[0]);
-        node = hc_node_is(test, "IsNaN") && test->inputs[0] == node->inputs[2]
-                   ? node->inputs[2]->producer
-                   : NULL;
-    }
-    if (!node || !hc_node_is(node, "Softmax")) return NULL;
+/* For `weights` = Where(IsNaN(p), 0, p), as PyTorch exports it: p. */
+static const hc_value *behind_nan_guard(const hc_value *weights) {
+    const hc_node *choice = hc_sole_producer(weights);
+    if (!hc_node_is(choice, "Where") || !hc_is_about(choice->inputs[1], 0)) return NULL;
+    const hc_value *p = choice->inputs[2];
+    const hc_node *test = hc_sole_producer(choice->inputs[0]);
+    return p->uses == 2 && hc_node_is(test, "IsNaN") && test->inputs[0] == p ? p : NULL;
+}
+
+static bool is_softmax_of_rows(const hc_node *node) {
+    if (!hc_node_is(node, "Softmax")) return false;
     int64_t axis = hc_attr_int(node->attrs, "axis", -1);
-    return axis == -1 || axis == weights->tensor.rank - 1 ? node : NULL;
+    return axis == -1 || axis == node->outputs[0]->tensor.rank - 1;
 }
 
 /* softmax(scale * q * k' + bias) * v */
 hc_status hc_recognise_attention(hc_graph *graph, hc_node *node) {
-    const hc_node *softmax = bare_product(node) ? softmax_behind(node->inputs[0]) : NULL;
-    if (!softmax || node->outputs[0]->tensor.dtype != ACL_FLOAT) return HC_OK;
+    if (!bare_product(node) || node->inputs[0]->tensor.dtype != ACL_FLOAT) return HC_OK;
+    const hc_value *guarded = behind_nan_guard(node->inputs[0]);
+    const hc_node *softmax = guarded ? guarded->producer : hc_sole_producer(node->inputs[0]);
+    if (!is_softmax_of_rows(softmax)) return HC_OK;
+
     const hc_node *sum = hc_sole_producer(softmax->inputs[0]);
     if (!hc_node_is_plain(sum, "Add")) sum = NULL;
     for (int side = 0; side <= (sum != NULL); side++) {
@@ -53,11 +56,11 @@ hc_status hc_recognise_attention(hc_graph *graph, hc_node *node) {
                               unscaled(scores->inputs[1], &scale), node->inputs[1],
                               sum ? sum->inputs[!side] : NULL};
         if (!isnormal((float)scale)) return HC_OK;
-        return hc_graph_rewrite(
-            graph, node,
-            &(hc_node_spec){hc_op_find("FlashAttention"), node->name,
-                            HC_ATTRS(HC_REAL("scale", scale), HC_INT("transposed_key", 1)), inputs,
-                            sum ? 4 : 3, 1});
+        hc_attrs attrs = HC_ATTRS(HC_REAL("scale", scale), HC_INT("transposed_key", 1),
+                                  HC_STRING("guard", guarded ? "nan" : "none"));
+        hc_node_spec spec = {
+            hc_op_find("FlashAttention"), node->name, attrs, inputs, sum ? 4 : 3, 1};
+        return hc_graph_rewrite(graph, node, &spec);
     }
     return HC_OK;
 }

@@ -1,14 +1,28 @@
 #include "ops/linear/amx.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <string.h>
 
-#include "base/half.h"
+#include "base/alloc.h"
 #include "base/settings.h"
+#include "ops/simd/simd.h"
 #include "ops/transfer.h"
 
-/* A panel is [pairs of rows][columns][2], as the unit wants it. */
-enum { DEPTH = 2 * HC_PANEL_DEPTH, PANEL_PITCH = 2 * HC_PANEL_WIDTH, TILE = 16 };
+enum { PANEL_PITCH = 2 * HC_AMX_WIDTH, TILE = 16 };
+
+/* 32 by 32 sums, of a panel's width, from rows that start at `left` in each of their parts. */
+typedef struct square {
+    float *sums;
+    const hc_amx_rows *rows;
+    const uint16_t *left, *right;
+    int64_t depth;
+    bool accumulates;
+} square;
+
+static int64_t round_to_step(int64_t count) {
+    return hc_divide_up(count, HC_AMX_STEP) * HC_AMX_STEP;
+}
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -28,9 +42,8 @@ static void detect(void) {
         usable_dtypes |= HC_TYPE(ACL_FLOAT16);
 }
 
-bool hc_amx_has(hc_dtype dtype) {
+static bool has_unit(hc_dtype dtype) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (dtype != ACL_FLOAT16 && dtype != ACL_BF16) return false;
     pthread_once(&once, detect);
     return hc_dtype_in(dtype, usable_dtypes);
 }
@@ -46,12 +59,12 @@ bool hc_amx_has(hc_dtype dtype) {
                      "i"(0xc0 | (sums) << 3 | (a)))
 #define ADD_PRODUCTS(is_fp16)                                                                      \
     for (int64_t p = 0; p < depth; p += HC_AMX_STEP) {                                             \
-        LOAD(4, left + p, a.pitch);                                                                \
-        LOAD(6, right + p * HC_PANEL_WIDTH, PANEL_PITCH);                                          \
+        LOAD(4, left + p, pitch);                                                                  \
+        LOAD(6, right + p * HC_AMX_WIDTH, PANEL_PITCH);                                            \
         ADD_PRODUCT(is_fp16, 0, 4, 6);                                                             \
-        LOAD(7, right + p * HC_PANEL_WIDTH + HC_AMX_STEP, PANEL_PITCH);                            \
+        LOAD(7, right + p * HC_AMX_WIDTH + HC_AMX_STEP, PANEL_PITCH);                              \
         ADD_PRODUCT(is_fp16, 1, 4, 7);                                                             \
-        LOAD(5, left + p + TILE * a.pitch, a.pitch);                                               \
+        LOAD(5, left + p + TILE * pitch, pitch);                                                   \
         ADD_PRODUCT(is_fp16, 2, 5, 6);                                                             \
         ADD_PRODUCT(is_fp16, 3, 5, 7);                                                             \
     }
@@ -69,129 +82,188 @@ static void release_tiles(void) {
     __asm__ volatile("tilerelease");
 }
 
-/* 32 by 32 results, as four tiles. */
-static void multiply_square(hc_block c, hc_amx_block a, const uint16_t *right, int64_t depth,
-                            hc_dtype dtype, bool accumulates) {
-    float *lower = c.data + TILE * c.pitch;
-    if (accumulates) {
-        LOAD(0, c.data, c.pitch);
-        LOAD(1, c.data + TILE, c.pitch);
-        LOAD(2, lower, c.pitch);
-        LOAD(3, lower + TILE, c.pitch);
+/* As four tiles. */
+static void multiply_on_unit(const square *s) {
+    const int64_t pitch = s->rows->pitch, depth = s->depth;
+    const uint16_t *right = s->right;
+    float *upper = s->sums, *lower = upper + TILE * HC_AMX_WIDTH;
+    if (s->accumulates) {
+        LOAD(0, upper, HC_AMX_WIDTH);
+        LOAD(1, upper + TILE, HC_AMX_WIDTH);
+        LOAD(2, lower, HC_AMX_WIDTH);
+        LOAD(3, lower + TILE, HC_AMX_WIDTH);
     } else {
         __asm__ volatile("tilezero %tmm0; tilezero %tmm1; tilezero %tmm2; tilezero %tmm3");
     }
-    for (int part = 0; part < a.parts; part++) {
-        const uint16_t *left = a.data + part * a.part_size;
-        if (dtype == ACL_FLOAT16) ADD_PRODUCTS(1)
-        if (dtype == ACL_BF16) ADD_PRODUCTS(0)
+
+    for (int part = 0; part < s->rows->parts; part++) {
+        const uint16_t *left = s->left + part * s->rows->part_size;
+        if (s->rows->dtype == ACL_FLOAT16) ADD_PRODUCTS(1)
+        if (s->rows->dtype == ACL_BF16) ADD_PRODUCTS(0)
     }
-    STORE(0, c.data, c.pitch);
-    STORE(1, c.data + TILE, c.pitch);
-    STORE(2, lower, c.pitch);
-    STORE(3, lower + TILE, c.pitch);
+
+    STORE(0, upper, HC_AMX_WIDTH);
+    STORE(1, upper + TILE, HC_AMX_WIDTH);
+    STORE(2, lower, HC_AMX_WIDTH);
+    STORE(3, lower + TILE, HC_AMX_WIDTH);
 }
 #else
-bool hc_amx_has(hc_dtype dtype) {
-    (void)dtype;
-    return false;
-}
-
+#define has_unit(dtype) false
 #define claim_tiles() __builtin_unreachable()
 #define release_tiles() __builtin_unreachable()
-#define multiply_square(c, a, right, depth, dtype, accumulates)                                    \
-    ((void)(c), (void)(a), (void)(accumulates))
+#define multiply_on_unit(s) __builtin_unreachable()
 #endif
 
-void hc_amx_pad_row(uint16_t *row, int64_t count) {
-    memset(row + count, 0, (size_t)(-count & (HC_AMX_STEP - 1)) * sizeof *row);
-}
+/* The unit's twin. */
+static void multiply_plainly(const square *s) {
+    void (*load)(void *, const void *, int64_t, int64_t) =
+        hc_simd_get()->load[HC_F32][s->rows->dtype];
+    for (int64_t row = 0; row < HC_AMX_STEP && !s->accumulates; row++)
+        memset(s->sums + row * HC_AMX_WIDTH, 0, HC_AMX_STEP * sizeof(float));
 
-void hc_amx_set_row(hc_amx_block a, int64_t row, const void *from, int64_t stride, int64_t count) {
-    hc_convert(a.data + row * a.pitch, ACL_UINT16, 1, from, ACL_UINT16, stride, count);
-    hc_amx_pad_row(a.data + row * a.pitch, count);
-}
-
-void hc_amx_split_row(hc_amx_block a, int64_t row, float *from, hc_dtype dtype, int64_t count) {
-    const hc_simd *simd = hc_simd_get();
-    for (int part = 0; part < a.parts; part++) {
-        uint16_t *to = a.data + part * a.part_size + row * a.pitch;
-        (dtype == ACL_BF16 ? simd->peel_bf16 : simd->peel_f16)(to, from, count);
-        hc_amx_pad_row(to, count);
+    for (int part = 0; part < s->rows->parts; part++) {
+        for (int64_t p = 0; p < round_to_step(s->depth); p++) {
+            float left[HC_AMX_STEP], right[HC_AMX_STEP];
+            load(left, s->left + part * s->rows->part_size + p, s->rows->pitch, HC_AMX_STEP);
+            load(right, s->right + p / 2 * PANEL_PITCH + p % 2, 2, HC_AMX_STEP);
+            for (int64_t row = 0; row < HC_AMX_STEP; row++)
+                for (int64_t i = 0; i < HC_AMX_STEP; i++)
+                    s->sums[row * HC_AMX_WIDTH + i] += left[row] * right[i];
+        }
     }
 }
 
-static void pack(uint16_t *panel, const hc_factor *b, int64_t row, int64_t column, int64_t depth,
-                 int64_t width) {
+bool hc_amx_has(hc_dtype dtype) {
+    if (dtype != ACL_FLOAT16 && dtype != ACL_BF16) return false;
+    return hc_settings_get()->twin == HC_ISA_AMX || has_unit(dtype);
+}
+
+/* ---- The left factor ---- */
+
+hc_amx_rows hc_amx_layout(hc_dtype dtype, int64_t rows, int64_t depth, int parts) {
+    /* An odd number of cache lines, so that rows do not share cache sets. */
+    int64_t pitch = round_to_step(depth) | HC_AMX_STEP;
+    return (hc_amx_rows){.dtype = dtype,
+                         .rows = rows,
+                         .depth = depth,
+                         .pitch = pitch,
+                         .part_size = pitch * round_to_step(rows),
+                         .parts = parts};
+}
+
+int64_t hc_amx_bytes(const hc_amx_rows *rows) {
+    return rows->part_size * rows->parts * (int64_t)sizeof *rows->data;
+}
+
+void hc_amx_set(const hc_amx_rows *rows, int64_t row, int64_t at, const void *from, hc_dtype dtype,
+                int64_t count) {
+    uint16_t *to = rows->data + row * rows->pitch + at;
+    if (rows->parts == 1) {
+        hc_convert(to, rows->dtype, 1, from, dtype, 1, count);
+        return;
+    }
+
+    assert(dtype == ACL_FLOAT && count <= HC_LONGEST_PIECE);
     const hc_simd *simd = hc_simd_get();
-    const int64_t *strides = b->values.strides;
-    const uint16_t *from = (const uint16_t *)b->values.data + (b->first[0] + row) * strides[0] +
-                           (b->first[1] + column) * strides[1];
-    if (depth % HC_AMX_STEP || width < HC_PANEL_WIDTH)
-        memset(panel, 0, hc_round_up((size_t)depth, HC_AMX_STEP) * HC_PANEL_WIDTH * sizeof *panel);
-    int64_t done = depth & ~1;
-    if (strides[0] == 1 && strides[1] % 2 == 0 && (uintptr_t)from % 4 == 0) {
-        simd->transpose[2](panel, HC_PANEL_WIDTH, from, strides[1] / 2, depth / 2, width);
-    } else if (strides[1] == 1) {
+    float rest[HC_LONGEST_PIECE];
+    memcpy(rest, from, (size_t)count * sizeof *rest);
+    for (int part = 0; part < rows->parts; part++, to += rows->part_size)
+        (rows->dtype == ACL_BF16 ? simd->split_bf16 : simd->split_f16)(to, rest, count);
+}
+
+void hc_amx_pad(const hc_amx_rows *rows) {
+    size_t bytes = (size_t)(round_to_step(rows->depth) - rows->depth) * sizeof *rows->data;
+    for (int part = 0; part < rows->parts && bytes; part++)
+        for (int64_t row = 0; row < rows->rows; row++)
+            memset(rows->data + part * rows->part_size + row * rows->pitch + rows->depth, 0, bytes);
+}
+
+/* ---- The right factor ---- */
+
+static void pack_part(uint16_t *panel, const hc_matrix *m, hc_right_part part) {
+    const hc_simd *simd = hc_simd_get();
+    const int64_t down = m->strides[HC_DEPTH_AXIS], across = m->strides[HC_COLUMN_AXIS];
+    const uint16_t *from = (const uint16_t *)m->data + part.row * down + part.column * across;
+    if (part.depth % HC_AMX_STEP || part.columns < HC_AMX_WIDTH)
+        memset(panel, 0, (size_t)round_to_step(part.depth) * HC_AMX_WIDTH * sizeof *panel);
+
+    int64_t done = part.depth / 2 * 2;
+    if (down == 1 && across % 2 == 0 && (uintptr_t)from % 4 == 0) {
+        /* Neighbours in depth stay together, as one 32-bit element. */
+        simd->transpose[2](panel, HC_AMX_WIDTH, from, across / 2, part.depth / 2, part.columns);
+    } else if (across == 1) {
         for (int64_t p = 0; p < done; p += 2)
-            simd->interleave(panel + p * HC_PANEL_WIDTH, from + p * strides[0],
-                             from + (p + 1) * strides[0], width);
+            simd->interleave(panel + p * HC_AMX_WIDTH, from + p * down, from + (p + 1) * down,
+                             part.columns);
     } else {
         done = 0;
     }
-    for (int64_t p = done; p < depth; p++)
-        simd->move[1](panel + p / 2 * PANEL_PITCH + p % 2, 2, from + p * strides[0], strides[1],
-                      width);
+    for (int64_t p = done; p < part.depth; p++)
+        simd->move[1](panel + p / 2 * PANEL_PITCH + p % 2, 2, from + p * down, across,
+                      part.columns);
 }
 
-void hc_amx_multiply(hc_block c, hc_amx_block a, int64_t rows, const hc_factor *b, bool accumulates,
-                     void *panel) {
-    claim_tiles();
-    for (int64_t column = 0; column < b->count[1]; column += HC_PANEL_WIDTH) {
-        int64_t width = HC_MIN(HC_PANEL_WIDTH, b->count[1] - column);
-        for (int64_t first = 0; first < b->count[0]; first += DEPTH) {
-            int64_t depth = HC_MIN(DEPTH, b->count[0] - first);
-            pack(panel, b, first, column, depth, width);
-            for (int64_t row = 0; row < rows; row += HC_AMX_STEP) {
-                hc_amx_block left = a;
-                left.data += row * a.pitch + first;
-                for (int64_t at = 0; at < width; at += HC_AMX_STEP) {
-                    hc_block square = {c.data + row * c.pitch + column + at, c.pitch};
-                    multiply_square(square, left, (uint16_t *)panel + 2 * at, depth,
-                                    b->values.dtype, accumulates || first > 0);
-                }
-            }
-        }
+int64_t hc_amx_packed_size(int64_t columns, int64_t depth) {
+    return hc_divide_up(columns, HC_AMX_WIDTH) * HC_AMX_WIDTH * round_to_step(depth);
+}
+
+hc_status hc_amx_pack(void *packed, hc_dtype dtype, const hc_tensor *matrix, int column_axis) {
+    assert(hc_extent(matrix, 0, column_axis) == 1);
+    int64_t columns = matrix->dims[column_axis];
+    int64_t depth = hc_extent(matrix, column_axis + 1, matrix->rank);
+    uint16_t *rounded = hc_alloc_array((size_t)(HC_AMX_WIDTH * depth), sizeof *rounded);
+    if (!rounded) return HC_NO_MEMORY;
+
+    for (int64_t column = 0; column < columns; column += HC_AMX_WIDTH) {
+        hc_right_part part = {.depth = depth, .columns = HC_MIN(HC_AMX_WIDTH, columns - column)};
+        hc_tensor from = hc_view_range(matrix, column_axis, column, part.columns);
+        hc_tensor to = hc_dense_like(&from, dtype);
+        to.data = rounded;
+        hc_transfer(&to, &from);
+        pack_part((uint16_t *)packed + column * round_to_step(depth),
+                  &(hc_matrix){rounded, dtype, {1, depth}}, part);
     }
-    release_tiles();
+    hc_free(rounded);
+    return HC_OK;
 }
 
-static void multiply_square_plainly(hc_block c, hc_amx_block a, const uint16_t *right,
-                                    int64_t depth) {
-    for (int64_t row = 0; row < HC_AMX_STEP; row++) {
-        float sums[HC_AMX_STEP] = {0};
-        for (int64_t p = 0; p < depth; p++) {
-            float factor = hc_bits_float((uint32_t)a.data[row * a.pitch + p] << 16);
-            const uint16_t *line = right + p / 2 * PANEL_PITCH + p % 2;
-            for (int64_t i = 0; i < HC_AMX_STEP; i++)
-                sums[i] += factor * hc_bits_float((uint32_t)line[2 * i] << 16);
-        }
-        memcpy(c.data + row * c.pitch, sums, sizeof sums);
-    }
-}
+/* ---- Multiplying ---- */
 
-void hc_amx_multiply_packed(hc_block c, hc_amx_block a, int64_t rows, const uint16_t *panel,
-                            int64_t depth, int64_t width) {
-    bool has_unit = hc_amx_has(ACL_BF16);
-    if (has_unit) claim_tiles();
-    for (int64_t row = 0; row < rows; row += HC_AMX_STEP, a.data += HC_AMX_STEP * a.pitch) {
-        for (int64_t at = 0; at < width; at += HC_AMX_STEP) {
-            hc_block square = {c.data + row * c.pitch + at, c.pitch};
-            if (has_unit)
-                multiply_square(square, a, panel + 2 * at, depth, ACL_BF16, false);
+static void multiply_panel(float *sums, const hc_amx_rows *rows, const uint16_t *panel,
+                           hc_right_part part, bool uses_unit) {
+    for (int64_t row = 0; row < rows->rows; row += HC_AMX_STEP) {
+        for (int64_t column = 0; column < part.columns; column += HC_AMX_STEP) {
+            square s = {.sums = sums + row * HC_AMX_WIDTH + column,
+                        .rows = rows,
+                        .left = rows->data + row * rows->pitch + part.row,
+                        .right = panel + 2 * column,
+                        .depth = part.depth,
+                        .accumulates = part.row > 0};
+            if (uses_unit)
+                multiply_on_unit(&s);
             else
-                multiply_square_plainly(square, a, panel + 2 * at, depth);
+                multiply_plainly(&s);
         }
     }
-    if (has_unit) release_tiles();
+}
+
+void hc_amx_multiply(float *sums, const hc_amx_rows *rows, const hc_right *right, int64_t column,
+                     int64_t columns, void *scratch) {
+    bool uses_unit = has_unit(rows->dtype);
+    if (uses_unit) claim_tiles();
+
+    hc_right_part part = {.depth = rows->depth, .column = column, .columns = columns};
+    if (right->packed_depth) {
+        assert(right->packed_depth == rows->depth);
+        const uint16_t *panel =
+            (const uint16_t *)right->values.data + column * round_to_step(rows->depth);
+        multiply_panel(sums, rows, panel, part, uses_unit);
+    }
+    for (; !right->packed_depth && part.row < rows->depth; part.row += part.depth) {
+        part.depth = HC_MIN(HC_AMX_PIECE_DEPTH, rows->depth - part.row);
+        pack_part(scratch, &right->values, part);
+        multiply_panel(sums, rows, scratch, part, uses_unit);
+    }
+
+    if (uses_unit) release_tiles();
 }

@@ -1,41 +1,37 @@
-/* Products of 16-bit floats on Intel's matrix unit, which sums exact products in float32. */
+/* Products of 16-bit floats on Intel's matrix unit, which sums exact products in float32. Where the
+ * settings ask for it, plain C does the unit's work. */
 #pragma once
 
-#include "ops/linear/panel.h"
+#include "ops/linear/right.h"
 
-/* Rows and depth are worked on in multiples of this. */
-enum { HC_AMX_STEP = 32 };
+/* Rows and depth are worked on in multiples of the step. A panel is [depth / 2][width][2]. */
+enum { HC_AMX_STEP = 32, HC_AMX_WIDTH = 64, HC_AMX_PIECE_DEPTH = 256 };
+enum { HC_AMX_PANEL_BYTES = HC_AMX_PIECE_DEPTH * HC_AMX_WIDTH * 2 };
 
+/* Whether there is a unit for the type, or its twin. */
 bool hc_amx_has(hc_dtype dtype);
 
-/* The left factor, of the right one's type: the sum of `parts` matrices that follow each other.
- * Rows must be zero from the depth up to the next step. */
-typedef struct hc_amx_block {
+/* The left factor, as the sum of `parts` matrices that follow each other. */
+typedef struct hc_amx_rows {
     uint16_t *data;
-    int64_t pitch, part_size;
+    hc_dtype dtype;
+    int64_t rows, depth, pitch, part_size;
     int parts;
-} hc_amx_block;
+} hc_amx_rows;
 
-/* Room for one part. The pitch is an odd number of cache lines, so rows do not share cache sets. */
-static inline hc_amx_block hc_amx_layout(int64_t rows, int64_t depth, int parts) {
-    int64_t pitch = (int64_t)hc_round_up((size_t)depth, HC_AMX_STEP) | HC_AMX_STEP;
-    return (hc_amx_block){NULL, pitch, pitch * (int64_t)hc_round_up((size_t)rows, HC_AMX_STEP),
-                          parts};
-}
+hc_amx_rows hc_amx_layout(hc_dtype dtype, int64_t rows, int64_t depth, int parts);
+int64_t hc_amx_bytes(const hc_amx_rows *rows);
+/* Sets `count` elements of a row, from `at` on. For several parts, they must be floats. */
+void hc_amx_set(const hc_amx_rows *rows, int64_t row, int64_t at, const void *from, hc_dtype dtype,
+                int64_t count);
+/* Zeroes each row from its depth up to the next step. */
+void hc_amx_pad(const hc_amx_rows *rows);
 
-static inline size_t hc_amx_bytes(hc_amx_block a) {
-    return (size_t)(a.part_size * a.parts) * sizeof *a.data;
-}
+/* Multiplies by one panel's columns of a factor that is packed, or is of the rows' type. `sums` is
+ * [rows][HC_AMX_WIDTH] with room for a whole step of rows, and `scratch` HC_AMX_PANEL_BYTES. */
+void hc_amx_multiply(float *sums, const hc_amx_rows *rows, const hc_right *right, int64_t column,
+                     int64_t columns, void *scratch);
 
-void hc_amx_pad_row(uint16_t *row, int64_t count);
-void hc_amx_set_row(hc_amx_block a, int64_t row, const void *from, int64_t stride, int64_t count);
-/* Spreads floats over the parts, which together keep their precision. Destroys `from`. */
-void hc_amx_split_row(hc_amx_block a, int64_t row, float *from, hc_dtype dtype, int64_t count);
-
-/* As hc_panel_multiply. c must also have room for whole steps of rows. */
-void hc_amx_multiply(hc_block c, hc_amx_block a, int64_t rows, const hc_factor *b, bool accumulates,
-                     void *panel);
-/* The same for one panel of bfloat16, given as [depth / 2][HC_PANEL_WIDTH][2]. With no matrix
- * unit, plain C does the unit's work. */
-void hc_amx_multiply_packed(hc_block c, hc_amx_block a, int64_t rows, const uint16_t *panel,
-                            int64_t depth, int64_t width);
+int64_t hc_amx_packed_size(int64_t columns, int64_t depth);
+/* As hc_pack_panels, for one matrix. */
+hc_status hc_amx_pack(void *packed, hc_dtype dtype, const hc_tensor *matrix, int column_axis);

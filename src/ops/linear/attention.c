@@ -3,13 +3,17 @@
  *
  * Tensors are [batch, heads, positions, features], and several query heads may share one of k and
  * v. Query i sees key j unless the mask is nonzero there, or j is outside [i - behind, i + ahead].
- * A query that sees nothing gives zeros. The second output is the log of softmax's divisor. */
+ * The second output is the log of softmax's divisor.
+ *
+ * Softmax gives NaN for a query that sees nothing, or whose scores hold a NaN or plus infinity. The
+ * attribute "guard" says which of those rows of weights become zeros. */
 #include <math.h>
 #include <string.h>
 
 #include "ops/define.h"
 #include "ops/elementwise/map.h"
 #include "ops/linear/amx.h"
+#include "ops/linear/product.h"
 #include "ops/transfer.h"
 
 enum { QUERY, KEY, VALUE, BIAS, MASK, RESULT, LOG_SUM, OPERANDS };
@@ -17,14 +21,20 @@ enum { BATCH, HEAD, POSITION, FEATURE };
 /* The pitch is not a power of two, so that rows do not share cache sets. */
 enum { QUERIES = 192, KEYS = 256, SCORE_PITCH = KEYS + 16 };
 
+typedef enum guard { GUARDS_HIDDEN_ROWS, GUARDS_NAN, GUARDS_NOTHING } guard;
+static const char *const guard_names[] = {"hidden_rows", "nan", "none", NULL};
+
 typedef struct state {
     float scale;
+    guard guard;
     bool is_key_transposed; /* given as [batch, heads, features, positions] */
     int64_t behind, ahead;
     hc_tensor scores; /* their shape */
-    int64_t block_height, blocks, sum_pitch;
-    hc_thread_scratch panel, queries, block, sums, weights;
-    hc_amx_block query_layout, weight_layout; /* with no parts, unless the matrix unit is used */
+    int64_t block_height, blocks;
+    bool uses_matrix_unit;
+    /* Queries by keys, and weights by values. The last never uses the matrix unit. */
+    hc_product scoring, mixing, plain_mixing;
+    hc_thread_scratch product_scratch, queries, weights, sums;
 } state;
 
 static int64_t read_reach(const hc_kernel *k, const char *name) {
@@ -57,6 +67,9 @@ static hc_status infer(hc_kernel *k) {
         HC_CHECK(hc_broadcasts_to(&k->in[i], &s->scores), "the %s %s does not fit scores of %s",
                  i == BIAS ? "bias" : "mask", HC_SHAPE(&k->in[i]), HC_SHAPE(&s->scores));
     s->scale = (float)hc_attr_real(k->attrs, "scale", 1 / sqrt((double)q->dims[FEATURE]));
+    int choice;
+    HC_TRY(hc_attr_choice(k->attrs, "guard", guard_names, &choice));
+    s->guard = (guard)choice;
     s->behind = read_reach(k, "behind");
     s->ahead = read_reach(k, "ahead");
     for (int i = 0; i < k->output_count; i++) {
@@ -69,26 +82,60 @@ static hc_status infer(hc_kernel *k) {
     return HC_OK;
 }
 
+/* Of a whole block of queries and of keys. */
+static hc_product plan_product(hc_left left, const hc_tensor *right, int64_t columns,
+                               hc_product_options options) {
+    hc_product p = {.compute = HC_F32,
+                    .left = left,
+                    .right.values = hc_matrix_of(right),
+                    .columns = columns,
+                    .result_dtype = ACL_FLOAT,
+                    .epilogue.alpha = 1};
+    hc_product_make_plan(&p, options);
+    return p;
+}
+
+static void plan_products(hc_kernel *k) {
+    state *s = k->state;
+    const hc_tensor *q = &k->in[QUERY], *v = &k->in[VALUE];
+    hc_tensor key = upright_key(s, k->in[KEY]);
+    key = hc_view_swap(&key, POSITION, FEATURE);
+    int64_t keys = HC_MIN(KEYS, v->dims[POSITION]), features = q->dims[FEATURE];
+    hc_left queries = hc_plain_left(ACL_FLOAT, s->block_height, features, features, SCORE_PITCH);
+    hc_left weights =
+        hc_plain_left(ACL_FLOAT, s->block_height, keys, SCORE_PITCH, v->dims[FEATURE]);
+
+    hc_product_options options = {.may_specialize = k->may_specialize};
+    s->mixing = s->plain_mixing = plan_product(weights, v, v->dims[FEATURE], options);
+    if (!s->uses_matrix_unit) {
+        s->scoring = plan_product(queries, &key, keys, options);
+        return;
+    }
+
+    /* Queries stay exact, so the scale comes after. Weights are split, to keep their precision. */
+    options.unit_dtype = q->dtype;
+    options.unit_parts = 1;
+    s->scoring = plan_product(queries, &key, keys, options);
+    s->scoring.epilogue.alpha = s->scale;
+    options.unit_parts = q->dtype == ACL_BF16 ? 3 : 2;
+    s->mixing = plan_product(weights, v, v->dims[FEATURE], options);
+}
+
 static hc_status plan(hc_kernel *k) {
     state *s = k->state;
-    int64_t length = k->in[QUERY].dims[POSITION];
-    s->blocks = (length + QUERIES - 1) / QUERIES;
-    s->block_height = (length + s->blocks - 1) / s->blocks;
-    s->sum_pitch = (int64_t)hc_round_up((size_t)k->in[VALUE].dims[FEATURE], HC_PANEL_WIDTH);
-    size_t column = hc_round_up((size_t)s->block_height, HC_AMX_STEP) * sizeof(float);
-    size_t query_bytes = column * (size_t)k->in[QUERY].dims[FEATURE];
-    hc_dtype dtype = k->in[QUERY].dtype;
-    if (length >= HC_AMX_STEP / 2 && k->in[KEY].dtype == dtype && k->in[VALUE].dtype == dtype &&
-        hc_amx_has(dtype)) {
-        s->query_layout = hc_amx_layout(s->block_height, k->in[QUERY].dims[FEATURE], 1);
-        s->weight_layout = hc_amx_layout(s->block_height, KEYS, dtype == ACL_BF16 ? 3 : 2);
-        s->weights = hc_kernel_thread_scratch(k, hc_amx_bytes(s->weight_layout));
-        query_bytes = hc_amx_bytes(s->query_layout);
-    }
-    s->panel = hc_kernel_thread_scratch(k, HC_PANEL_BYTES);
-    s->queries = hc_kernel_thread_scratch(k, query_bytes);
-    s->block = hc_kernel_thread_scratch(k, column * SCORE_PITCH);
-    s->sums = hc_kernel_thread_scratch(k, column * (size_t)s->sum_pitch);
+    const hc_tensor *q = &k->in[QUERY];
+    s->blocks = hc_divide_up(q->dims[POSITION], QUERIES);
+    s->block_height = hc_divide_up(q->dims[POSITION], s->blocks);
+    s->uses_matrix_unit = q->dims[POSITION] >= HC_AMX_STEP / 2 && k->in[KEY].dtype == q->dtype &&
+                          k->in[VALUE].dtype == q->dtype && hc_amx_has(q->dtype);
+    plan_products(k);
+
+    size_t mixing = HC_MAX(s->mixing.plan.scratch_size, s->plain_mixing.plan.scratch_size);
+    size_t column = (size_t)s->block_height * sizeof(float);
+    s->product_scratch = hc_kernel_thread_scratch(k, HC_MAX(s->scoring.plan.scratch_size, mixing));
+    s->queries = hc_kernel_thread_scratch(k, column * (size_t)q->dims[FEATURE]);
+    s->weights = hc_kernel_thread_scratch(k, column * SCORE_PITCH);
+    s->sums = hc_kernel_thread_scratch(k, column * (size_t)k->in[VALUE].dims[FEATURE]);
     return HC_OK;
 }
 
@@ -118,15 +165,12 @@ static void read_line(const job *j, float *to, int operand, const part *p, int64
                                     count);
 }
 
-static hc_factor keys_or_values(const job *j, int operand, const part *p, int64_t first,
-                                int64_t count) {
-    hc_tensor t = j->operands[operand];
-    int64_t head = p->head / (j->s->scores.dims[HEAD] / t.dims[HEAD]);
+static const void *keys_or_values(const job *j, int operand, const part *p, int64_t first) {
+    const hc_tensor *t = &j->operands[operand];
+    int64_t head = p->head / (j->s->scores.dims[HEAD] / t->dims[HEAD]);
     int64_t offset =
-        p->batch * t.strides[BATCH] + head * t.strides[HEAD] + first * t.strides[POSITION];
-    t.dims[POSITION] = count;
-    if (operand == KEY) t = hc_view_swap(&t, POSITION, FEATURE);
-    return (hc_factor){hc_matrix_of(&t, offset), .count = {t.dims[2], t.dims[3]}};
+        p->batch * t->strides[BATCH] + head * t->strides[HEAD] + first * t->strides[POSITION];
+    return hc_advance(t->data, offset * (int64_t)hc_dtype_size(t->dtype));
 }
 
 static void bias_and_hide(const job *j, float *scores, const part *p, int64_t row, int64_t first,
@@ -145,80 +189,145 @@ static void bias_and_hide(const job *j, float *scores, const part *p, int64_t ro
     for (int64_t i = HC_MAX(diagonal + j->s->ahead + 1, 0); i < count; i++) scores[i] = -INFINITY;
 }
 
-static void write_line(const job *j, const part *p, int64_t row, float *sums,
-                       hc_running_softmax running) {
-    const hc_tensor *y = &j->operands[RESULT], *log_sum = &j->operands[LOG_SUM];
-    j->simd->scale(sums, y->dims[FEATURE], running.sum == 0 ? 0 : 1 / running.sum);
-    if (y->data)
-        hc_convert(query_line(j, RESULT, p, row, 0), y->dtype, y->strides[FEATURE], sums, ACL_FLOAT,
-                   1, y->dims[FEATURE]);
-    if (log_sum->data)
-        hc_convert(query_line(j, LOG_SUM, p, row, 0), log_sum->dtype, 1,
-                   &(float){running.top + logf(running.sum)}, ACL_FLOAT, 1, 1);
-}
-
-/* One thread's working memory. The queries are in one form or the other. */
+/* One thread's working memory. */
 typedef struct blocks {
-    float *panel;
-    hc_block queries, scores, sums;
-    hc_amx_block narrow_queries, weights;
+    void *product_scratch;
+    float *queries, *weights, *sums;
+    int64_t width; /* of the sums */
     hc_running_softmax running[QUERIES];
 } blocks;
 
 static void begin_part(const job *j, const part *p, int thread, blocks *m) {
     const state *s = j->s;
-    const hc_tensor *q = &j->operands[QUERY];
-    m->panel = hc_scratch_of(j->args, s->panel, thread);
-    m->queries = (hc_block){hc_scratch_of(j->args, s->queries, thread), q->dims[FEATURE]};
-    m->scores = (hc_block){hc_scratch_of(j->args, s->block, thread), SCORE_PITCH};
-    m->sums = (hc_block){hc_scratch_of(j->args, s->sums, thread), s->sum_pitch};
-    m->narrow_queries = s->query_layout;
-    m->narrow_queries.data = hc_scratch_of(j->args, s->queries, thread);
-    m->weights = s->weight_layout;
-    m->weights.data = hc_scratch_of(j->args, s->weights, thread);
+    m->product_scratch = hc_scratch_of(j->args, s->product_scratch, thread);
+    m->queries = hc_scratch_of(j->args, s->queries, thread);
+    m->weights = hc_scratch_of(j->args, s->weights, thread);
+    m->sums = hc_scratch_of(j->args, s->sums, thread);
+    m->width = j->operands[VALUE].dims[FEATURE];
+
+    int64_t features = j->operands[QUERY].dims[FEATURE];
     for (int64_t row = 0; row < p->count; row++) {
-        if (m->weights.parts)
-            hc_amx_set_row(m->narrow_queries, row, query_line(j, QUERY, p, row, 0),
-                           q->strides[FEATURE], q->dims[FEATURE]);
-        else
-            read_line(j, m->queries.data + row * m->queries.pitch, QUERY, p, row, 0,
-                      q->dims[FEATURE]);
+        read_line(j, m->queries + row * features, QUERY, p, row, 0, features);
         m->running[row] = (hc_running_softmax){-INFINITY, 0};
     }
-    if (!m->weights.parts) j->simd->scale(m->queries.data, p->count * m->queries.pitch, s->scale);
-    memset(m->sums.data, 0, (size_t)(p->count * m->sums.pitch) * sizeof(float));
+    if (!s->uses_matrix_unit) j->simd->scale(m->queries, p->count * features, s->scale);
 }
 
-static void attend_keys(const job *j, const part *p, blocks *m, int64_t first, int64_t count) {
-    hc_factor keys = keys_or_values(j, KEY, p, first, count),
-              values = keys_or_values(j, VALUE, p, first, count);
-    bool uses_amx = m->weights.parts;
-    if (uses_amx)
-        hc_amx_multiply(m->scores, m->narrow_queries, p->count, &keys, false, m->panel);
-    else
-        hc_panel_multiply(m->scores, m->queries, p->count, &keys, false, m->panel);
-    for (int64_t row = 0; row < p->count; row++) {
-        float *line = m->scores.data + row * m->scores.pitch;
-        if (uses_amx) j->simd->scale(line, count, j->s->scale);
-        bias_and_hide(j, line, p, row, first, count);
-        float decay = j->simd->soften(line, count, &m->running[row]);
-        if (decay != 1) j->simd->scale(m->sums.data + row * m->sums.pitch, m->sums.pitch, decay);
-        if (uses_amx) hc_amx_split_row(m->weights, row, line, values.values.dtype, count);
+/* Some consecutive keys. */
+typedef struct stretch {
+    int64_t first, count;
+} stretch;
+
+/* Its count is not positive once there are no more keys that the queries can see. */
+static stretch stretch_from(const job *j, const part *p, int64_t first) {
+    int64_t end = HC_MIN(p->first + p->count + j->s->ahead, j->s->scores.dims[FEATURE]);
+    first = HC_MAX(first, p->first - j->s->behind);
+    return (stretch){first, HC_MIN(KEYS, end - first)};
+}
+
+static void score(const job *j, const part *p, const blocks *m, stretch keys) {
+    hc_product product = j->s->scoring;
+    product.left.axes[HC_ACROSS].count = p->count;
+    product.left_data = m->queries;
+    product.right.values.data = keys_or_values(j, KEY, p, keys.first);
+    product.columns = keys.count;
+    product.result = m->weights;
+    hc_product_run_here(&product, m->product_scratch);
+}
+
+static void mix(const job *j, const part *p, const blocks *m, stretch keys, hc_product product) {
+    product.left.axes[HC_ACROSS].count = p->count;
+    product.left.channels = keys.count;
+    product.left_data = m->weights;
+    product.right.values.data = keys_or_values(j, VALUE, p, keys.first);
+    product.epilogue.addend = product.result = m->sums;
+    hc_product_run_here(&product, m->product_scratch);
+}
+
+/* Softmax's top and divisor are kept up as the keys go by, and the sums are rescaled to match. */
+static void attend_in_one_pass(const job *j, const part *p, blocks *m) {
+    memset(m->sums, 0, (size_t)(p->count * m->width) * sizeof(float));
+    for (stretch keys = stretch_from(j, p, 0); keys.count > 0;
+         keys = stretch_from(j, p, keys.first + keys.count)) {
+        score(j, p, m, keys);
+        for (int64_t row = 0; row < p->count; row++) {
+            float *line = m->weights + row * SCORE_PITCH;
+            bool has_sums = m->running[row].sum != 0;
+            bias_and_hide(j, line, p, row, keys.first, keys.count);
+            float decay = j->simd->extend_softmax(line, keys.count, &m->running[row]);
+            if (has_sums && decay != 1) j->simd->scale(m->sums + row * m->width, m->width, decay);
+        }
+        mix(j, p, m, keys, j->s->mixing);
     }
-    if (uses_amx)
-        hc_amx_multiply(m->sums, m->weights, p->count, &values, true, m->panel);
-    else
-        hc_panel_multiply(m->sums, m->scores, p->count, &values, true, m->panel);
+
+    for (int64_t row = 0; row < p->count; row++)
+        if (m->running[row].sum != 0)
+            j->simd->scale(m->sums + row * m->width, m->width, 1 / m->running[row].sum);
+}
+
+static bool is_guarded(const state *s, hc_running_softmax softmax) {
+    if (softmax.sum == 0) return s->guard != GUARDS_NOTHING;
+    return isnan(softmax.sum) && s->guard == GUARDS_NAN;
+}
+
+/* With the tops and divisors known, the weights are those of the spelled-out softmax. So a NaN or
+ * an infinity ends where it does there. */
+static void attend_again(const job *j, const part *p, blocks *m) {
+    memset(m->sums, 0, (size_t)(p->count * m->width) * sizeof(float));
+    for (stretch keys = stretch_from(j, p, 0); keys.count > 0;
+         keys = stretch_from(j, p, keys.first + keys.count)) {
+        score(j, p, m, keys);
+        for (int64_t row = 0; row < p->count; row++) {
+            float *line = m->weights + row * SCORE_PITCH;
+            bias_and_hide(j, line, p, row, keys.first, keys.count);
+            j->simd->exponentiate(line, keys.count, m->running[row].top);
+            j->simd->scale(line, keys.count, 1 / m->running[row].sum);
+            if (is_guarded(j->s, m->running[row]))
+                memset(line, 0, (size_t)keys.count * sizeof *line);
+        }
+        mix(j, p, m, keys, j->s->plain_mixing);
+    }
+}
+
+static bool are_finite(const job *j, const float *values, int64_t count) {
+    return isfinite(j->simd->fold[HC_FOLD_ABS][HC_F32](values, count).real);
+}
+
+static void write_result(const job *j, const part *p, const blocks *m, int64_t row) {
+    const hc_tensor *y = &j->operands[RESULT];
+    hc_convert(query_line(j, RESULT, p, row, 0), y->dtype, y->strides[FEATURE],
+               m->sums + row * m->width, ACL_FLOAT, 1, m->width);
+}
+
+static void write_log_sums(const job *j, const part *p, const blocks *m) {
+    for (int64_t row = 0; row < p->count; row++) {
+        float log_sum = m->running[row].top + logf(m->running[row].sum);
+        hc_convert(query_line(j, LOG_SUM, p, row, 0), j->operands[LOG_SUM].dtype, 1, &log_sum,
+                   ACL_FLOAT, 1, 1);
+    }
 }
 
 static void attend(const job *j, const part *p, int thread) {
     blocks m;
     begin_part(j, p, thread, &m);
-    int64_t end = HC_MIN(p->first + p->count + j->s->ahead, j->s->scores.dims[FEATURE]);
-    for (int64_t first = HC_MAX(p->first - j->s->behind, 0); first < end; first += KEYS)
-        attend_keys(j, p, &m, first, HC_MIN(KEYS, end - first));
+    attend_in_one_pass(j, p, &m);
+    if (j->operands[LOG_SUM].data) write_log_sums(j, p, &m);
+    if (!j->operands[RESULT].data) return;
+
+    bool is_settled[QUERIES], are_all_settled = true;
+    bool are_all_finite = are_finite(j, m.sums, p->count * m.width);
+    for (int64_t row = 0; row < p->count; row++) {
+        bool has_weights = m.running[row].sum != 0 || is_guarded(j->s, m.running[row]);
+        is_settled[row] =
+            has_weights && (are_all_finite || are_finite(j, m.sums + row * m.width, m.width));
+        if (is_settled[row]) write_result(j, p, &m, row);
+        are_all_settled &= is_settled[row];
+    }
+    if (are_all_settled) return;
+
+    attend_again(j, p, &m);
     for (int64_t row = 0; row < p->count; row++)
-        write_line(j, p, row, m.sums.data + row * m.sums.pitch, m.running[row]);
+        if (!is_settled[row]) write_result(j, p, &m, row);
 }
 
 static void attend_parts(void *context, int64_t begin, int64_t end, int thread) {
@@ -239,13 +348,14 @@ static hc_status run(const hc_args *args) {
     j.operands[KEY] = upright_key(s, j.operands[KEY]);
     for (int i = BIAS; i <= MASK; i++)
         j.operands[i] = hc_view_broadcast(&j.operands[i], &s->scores);
-    hc_parallel_each(hc_extent(&s->scores, BATCH, POSITION) * s->blocks,
-                     (s->block_height + 8) * s->scores.dims[FEATURE] * 16, attend_parts, &j);
+    hc_parallel_for(hc_extent(&s->scores, BATCH, POSITION) * s->blocks,
+                    (s->block_height + 8) * s->scores.dims[FEATURE] * 16, attend_parts, &j);
     return HC_OK;
 }
 
 const hc_op hc_attention_ops[] = {
-    {"FlashAttention", 3, 5, 2, HC_NARROW_FLOATS, "scale:f behind:i ahead:i transposed_key:i",
-     .state_size = sizeof(state), .infer = infer, .plan = plan, .run = run},
+    {"FlashAttention", 3, 5, 2, HC_NARROW_FLOATS,
+     "scale:f behind:i ahead:i transposed_key:i guard:s", .state_size = sizeof(state),
+     .infer = infer, .plan = plan, .run = run},
     {0},
 };

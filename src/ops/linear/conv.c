@@ -1,115 +1,384 @@
-/* Convolution, channels last: on plain NCHW, oneDNN can fall to a reference kernel. */
-#include <string.h>
+#include "ops/linear/conv.h"
 
-#include "ops/linear/linear.h"
+#include <math.h>
 
-typedef struct state {
-    hc_linear linear;
-    int64_t groups;
-    hc_status (*convolve)(const hc_args *args);
-} state;
+#include "ops/linear/phases.h"
+#include "ops/simd/simd.h"
 
-static hc_status infer(hc_kernel *k) {
-    state *s = k->state;
-    const hc_tensor *x = &k->in[HC_SOURCE], *w = &k->in[HC_WEIGHTS], *bias = &k->in[HC_BIAS];
-    bool transposed = k->op->variant == HC_DNN_TRANSPOSED;
-    hc_tensor shape;
-    s->groups = hc_attr_int(k->attrs, "group", 1);
-    HC_CHECK(w->rank == x->rank && hc_elements(w) > 0, "the weights %s do not fit the input %s",
-             HC_SHAPE(w), HC_SHAPE(x));
-    HC_TRY(
-        hc_window_infer(k->attrs, x, w->dims + 2, transposed, &s->linear.problem.window, &shape));
-    HC_CHECK(s->groups >= 1 && w->dims[0] % s->groups == 0 &&
-                 x->dims[1] == (transposed ? w->dims[0] : w->dims[1] * s->groups),
-             "the weights %s in %lld groups do not fit the input %s", HC_SHAPE(w),
-             (long long)s->groups, HC_SHAPE(x));
-    shape.dims[1] = transposed ? w->dims[1] * s->groups : w->dims[0];
-    HC_CHECK(!hc_present(bias) || (bias->rank == 1 && bias->dims[0] == shape.dims[1]),
-             "the bias is %s, and there are %lld output channels", HC_SHAPE(bias),
-             (long long)shape.dims[1]);
-    k->steps = (double)hc_elements(w) * (double)x->dims[0];
-    for (int d = 2; d < x->rank; d++) k->steps *= (double)(transposed ? x : &shape)->dims[d];
-    k->out[0] = shape;
-    hc_lay_out(&k->out[0], hc_order_channels_last(shape.rank));
-    return hc_linear_read_epilogue(k);
-}
+/* The axes of the caller's tensors. */
+enum { BATCH, CHANNEL, SPATIAL };
+enum { OUTPUT_GRADIENT = 1 }; /* an input of the weights' gradient */
 
-/* oneDNN wants [group,] output channel, input channel, then the window. */
-static hc_tensor regroup(hc_tensor w, int64_t groups, bool transposed) {
-    w = hc_view_insert(&w, 0);
-    w.dims[0] = groups;
-    w.dims[1] /= groups;
-    w.strides[0] = w.strides[1] * w.dims[1];
-    if (transposed) w = hc_view_swap(&w, 1, 2);
-    return groups > 1 ? w : hc_view_remove(&w, 0);
-}
+/* ---- Inference ---- */
 
-static hc_status convolve_then_add(const hc_args *args) {
-    const state *s = args->kernel->state;
-    HC_TRY(s->convolve(args));
-
-    const hc_simd *simd = hc_simd_get();
-    hc_tensor y = hc_output(args, 0);
-    const float *residual = hc_operand_data(args, HC_RESIDUAL);
-    for (int64_t at = 0; at < hc_elements(&y); at += simd->tile_columns) {
-        hc_strip strip = {.sums = (float *)y.data + at,
-                          .start = residual + at,
-                          .ending = &s->linear.layer.ending,
-                          .result = (float *)y.data + at,
-                          .tiles = 1,
-                          .rows = 1,
-                          .columns = (int)HC_MIN(simd->tile_columns, hc_elements(&y) - at)};
-        float sums[HC_PANEL_WIDTH] = {0};
-        strip.sums = memcpy(sums, strip.sums, (size_t)strip.columns * sizeof(float));
-        simd->multiply_strip(&strip);
+static hc_status check_types(const hc_kernel *k) {
+    hc_compute compute = hc_compute_for(k->in[HC_SOURCE].dtype);
+    for (int i = HC_WEIGHTS; i < k->input_count; i++) {
+        hc_dtype dtype = k->in[i].dtype;
+        HC_TRY(hc_check_dtype(&k->in[i], "an input", k->op->dtypes));
+        HC_CHECK(!hc_present(&k->in[i]) || hc_compute_for(dtype) == compute,
+                 "an input of %s does not go with one of %s", hc_dtype_name(dtype),
+                 hc_dtype_name(k->in[HC_SOURCE].dtype));
     }
     return HC_OK;
+}
+
+static hc_status begin_inference(hc_kernel *k) {
+    hc_conv *c = k->state;
+    c->kind = (hc_conv_kind)k->op->variant;
+    c->groups = hc_attr_int(k->attrs, "group", 1);
+    c->product.compute = hc_compute_for(k->in[HC_SOURCE].dtype);
+    c->product.epilogue.alpha = 1;
+    return check_types(k);
+}
+
+static double count_steps(const hc_tensor *weights, const hc_tensor *smaller_image) {
+    double steps = (double)hc_elements(weights) * (double)smaller_image->dims[BATCH];
+    for (int d = SPATIAL; d < smaller_image->rank; d++) steps *= (double)smaller_image->dims[d];
+    return steps;
+}
+
+static hc_status infer(hc_kernel *k) {
+    hc_conv *c = k->state;
+    const hc_tensor *x = &k->in[HC_SOURCE], *w = &k->in[HC_WEIGHTS], *bias = &k->in[HC_BIAS];
+    HC_TRY(begin_inference(k));
+    bool is_transposed = c->kind == HC_TRANSPOSED;
+
+    hc_tensor y;
+    HC_CHECK(w->rank == x->rank && hc_elements(w) > 0, "the weights %s do not fit the input %s",
+             HC_SHAPE(w), HC_SHAPE(x));
+    HC_TRY(hc_window_infer(k->attrs, x, w->dims + SPATIAL, is_transposed, &c->window, &y));
+    HC_CHECK(c->groups >= 1 && w->dims[0] % c->groups == 0 &&
+                 x->dims[CHANNEL] == (is_transposed ? w->dims[0] : w->dims[1] * c->groups),
+             "the weights %s in %lld groups do not fit the input %s", HC_SHAPE(w),
+             (long long)c->groups, HC_SHAPE(x));
+    y.dims[CHANNEL] = is_transposed ? w->dims[1] * c->groups : w->dims[0];
+    HC_CHECK(!hc_present(bias) || (bias->rank == 1 && bias->dims[0] == y.dims[CHANNEL]),
+             "the bias is %s, and there are %lld output channels", HC_SHAPE(bias),
+             (long long)y.dims[CHANNEL]);
+
+    k->steps = count_steps(w, is_transposed ? x : &y);
+    k->out[0] = y;
+    hc_lay_out(&k->out[0], hc_order_channels_last(y.rank));
+    return hc_linear_infer_epilogue(k, &c->product);
+}
+
+/* The gradient may leave out the last windows, as a transposed convolution's input does. */
+static hc_status infer_weight_gradient(hc_kernel *k) {
+    hc_conv *c = k->state;
+    const hc_tensor *x = &k->in[HC_SOURCE], *gradient = &k->in[OUTPUT_GRADIENT];
+    hc_tensor y;
+    HC_TRY(begin_inference(k));
+    HC_TRY(hc_window_infer(k->attrs, x, NULL, false, &c->window, &y));
+
+    bool fits = gradient->rank == y.rank && gradient->dims[BATCH] == y.dims[BATCH] &&
+                c->groups >= 1 && x->dims[CHANNEL] % c->groups == 0 &&
+                gradient->dims[CHANNEL] % c->groups == 0;
+    for (int d = SPATIAL; d < y.rank && fits; d++)
+        fits = gradient->dims[d] >= 1 && gradient->dims[d] <= y.dims[d];
+    HC_CHECK(fits, "the gradient %s in %lld groups does not fit the input %s", HC_SHAPE(gradient),
+             (long long)c->groups, HC_SHAPE(x));
+
+    hc_tensor w = {x->dtype, x->rank, {gradient->dims[CHANNEL], x->dims[CHANNEL] / c->groups}};
+    for (int d = 0; d < c->window.rank; d++) {
+        w.dims[SPATIAL + d] = c->window.size[d];
+        int64_t stride = c->window.stride[d];
+        c->window.size[d] = gradient->dims[SPATIAL + d];
+        c->window.stride[d] = c->window.dilation[d];
+        c->window.dilation[d] = stride;
+    }
+    HC_TRY(hc_shape_check((size_t)w.rank, w.dims));
+    k->steps = count_steps(&w, gradient);
+    k->out[0] = hc_dense_like(&w, w.dtype);
+    return HC_OK;
+}
+
+/* ---- Seeing the operands with six axes ---- */
+
+/* Which of a tensor's first two axes is split into groups, and which is innermost. */
+typedef struct roles {
+    int grouped, inner;
+} roles;
+
+static const struct {
+    roles source, filters, result;
+} roles_by_kind[] = {
+    [HC_FORWARD] = {.source = {1, 1}, .filters = {0, 1}, .result = {1, 1}},
+    [HC_TRANSPOSED] = {.source = {1, 1}, .filters = {0, 0}, .result = {1, 1}},
+    [HC_WEIGHT_GRADIENT] = {.source = {1, 0}, .filters = {1, 0}, .result = {0, 0}},
+};
+
+static hc_tensor with_six_axes(hc_tensor t, roles r, int64_t groups) {
+    t.dims[r.grouped] /= groups;
+    hc_tensor view = {.dtype = t.dtype, .rank = HC_CONV_RANK, .data = t.data};
+    view.dims[HC_GROUP_AXIS] = groups;
+    view.strides[HC_GROUP_AXIS] = t.dims[r.grouped] * t.strides[r.grouped];
+
+    for (int axis = HC_OUTER_AXIS; axis < HC_CONV_RANK; axis++) {
+        int from = axis == HC_OUTER_AXIS   ? 1 - r.inner
+                   : axis == HC_INNER_AXIS ? r.inner
+                                           : t.rank - (HC_INNER_AXIS - axis);
+        bool is_missing = axis != HC_OUTER_AXIS && axis != HC_INNER_AXIS && from < SPATIAL;
+        view.dims[axis] = is_missing ? 1 : t.dims[from];
+        view.strides[axis] = is_missing ? 0 : t.strides[from];
+    }
+    return view;
+}
+
+static hc_window with_three_axes(const hc_window *given) {
+    hc_window w = {HC_MAX_SPATIAL, .size = {1, 1, 1}, .stride = {1, 1, 1}, .dilation = {1, 1, 1}};
+    for (int64_t from = 0, to = HC_MAX_SPATIAL - given->rank; from < given->rank; from++, to++) {
+        w.size[to] = given->size[from];
+        w.stride[to] = given->stride[from];
+        w.dilation[to] = given->dilation[from];
+        w.lead[to] = given->lead[from];
+        w.trail[to] = given->trail[from];
+    }
+    return w;
+}
+
+static hc_tensor stage(hc_kernel *k, hc_tensor *operand, roles r) {
+    const hc_conv *c = k->state;
+    hc_kernel_stage(k, operand, hc_compute_dtype(c->product.compute),
+                    hc_order_with_last(operand->rank, 1U << r.inner));
+    return with_six_axes(*operand, r, c->groups);
+}
+
+static bool has_epilogue(const hc_conv *c) {
+    return c->kind != HC_WEIGHT_GRADIENT;
+}
+
+static void stage_operands(hc_kernel *k) {
+    hc_conv *c = k->state;
+    c->window = with_three_axes(&c->window);
+    c->source = stage(k, &k->in[HC_SOURCE], roles_by_kind[c->kind].source);
+    c->result = stage(k, &k->out[0], roles_by_kind[c->kind].result);
+    c->filters = with_six_axes(k->in[HC_WEIGHTS], roles_by_kind[c->kind].filters, c->groups);
+    if (!has_epilogue(c)) return;
+
+    hc_kernel_stage_dense(k, &k->in[HC_BIAS], c->result.dtype);
+    hc_kernel_stage(k, &k->in[HC_RESIDUAL], c->result.dtype,
+                    hc_order_channels_last(k->out[0].rank));
+    if (hc_present(&k->in[HC_RESIDUAL])) k->overwrites = HC_RESIDUAL;
+}
+
+/* ---- Packing ---- */
+
+static hc_dtype packed_dtype(const hc_conv *c) {
+    return c->method == HC_DEPTHWISE ? ACL_FLOAT : hc_product_packed_dtype(&c->product);
+}
+
+/* In elements, for all the groups. */
+static int64_t packed_size(const hc_conv *c, int64_t taps) {
+    if (c->method == HC_DEPTHWISE) return c->groups * taps;
+    return c->groups * hc_product_packed_size(&c->product, taps * c->filters.dims[HC_INNER_AXIS]);
+}
+
+static int64_t packed_bytes(const hc_conv *c, int64_t taps) {
+    return packed_size(c, taps) * (int64_t)hc_dtype_size(packed_dtype(c));
+}
+
+static int64_t tap_count(const hc_conv *c) {
+    return hc_extent(&c->filters, HC_FIRST_SPATIAL_AXIS, HC_INNER_AXIS);
+}
+
+static hc_status pack(const hc_conv *c, const hc_tensor *filters, hc_packed_filters *header) {
+    void *packed = header + 1;
+    for (int64_t i = 0; i < hc_tap_class_count(c); i++) {
+        hc_tap_class class = hc_tap_class_at(c, filters, i);
+        void *to = hc_advance(packed, packed_bytes(c, class.taps_before));
+        if (c->method == HC_DEPTHWISE)
+            hc_pack_panels(to, (hc_panel_form){ACL_FLOAT, c->groups, 1}, &class.filters,
+                           HC_GROUP_AXIS);
+        else
+            HC_TRY(hc_product_pack(&c->product, to, &class.filters, HC_OUTER_AXIS));
+    }
+
+    hc_compute compute = c->product.compute;
+    header->magnitude = 0;
+    if ((c->method != HC_AS_PRODUCT || c->kind == HC_TRANSPOSED) && compute != HC_I64)
+        header->magnitude =
+            hc_simd_get()->fold[HC_FOLD_ABS][compute](packed, packed_size(c, tap_count(c))).real;
+    if (c->method == HC_WINOGRAD) hc_winograd_pack(c, packed);
+    return HC_OK;
+}
+
+static hc_status pack_constant(const hc_kernel *k, void *destination) {
+    const hc_conv *c = k->state;
+    return pack(c, &c->filters, destination);
+}
+
+static void plan_packing(hc_kernel *k, size_t more_bytes) {
+    hc_conv *c = k->state;
+    size_t bytes = sizeof(hc_packed_filters) + (size_t)packed_bytes(c, tap_count(c)) + more_bytes;
+    c->packs_in_each_run = !hc_linear_is_fixed(k, HC_WEIGHTS);
+    if (c->packs_in_each_run) {
+        c->packed_at = hc_kernel_scratch(k, bytes);
+        return;
+    }
+
+    int64_t form[2 + 2 * HC_MAX_SPATIAL] = {c->method, c->groups};
+    for (int d = 0; d < HC_MAX_SPATIAL && c->kind == HC_TRANSPOSED; d++) {
+        form[2 + 2 * d] = c->window.stride[d];
+        form[3 + 2 * d] = c->window.dilation[d];
+    }
+    k->packing = (hc_packing){HC_WEIGHTS, bytes, pack_constant,
+                              hc_linear_form(k, &c->product, form, HC_COUNT(form))};
+}
+
+/* ---- Planning ---- */
+
+static void plan_product(hc_kernel *k) {
+    hc_conv *c = k->state;
+    hc_product *p = &c->product;
+    p->left = hc_forward_windows(c);
+    hc_left_simplify(&p->left);
+    p->columns = c->result.dims[HC_INNER_AXIS];
+    p->result_dtype = c->result.dtype;
+    p->batch_rank = 1;
+    p->batch[0] = (hc_batch_axis){.count = c->groups,
+                                  .left = c->source.strides[HC_GROUP_AXIS],
+                                  .result = c->result.strides[HC_GROUP_AXIS],
+                                  .bias = p->columns};
+
+    hc_product_options options = {.is_packed = true, .may_specialize = k->may_specialize};
+    if (c->kind == HC_FORWARD && c->groups == 1) hc_linear_allow_bfloat16(k, &options);
+    hc_product_make_plan(p, options);
+    p->right.values.dtype = hc_product_packed_dtype(p);
+    c->scratch = hc_kernel_thread_scratch(k, p->plan.scratch_size);
+}
+
+static bool is_depthwise(const hc_kernel *k) {
+    const hc_conv *c = k->state;
+    return k->may_specialize && has_epilogue(c) && c->product.compute == HC_F32 && c->groups > 1 &&
+           c->source.dims[HC_INNER_AXIS] == 1 && c->result.dims[HC_INNER_AXIS] == 1;
 }
 
 static hc_status plan(hc_kernel *k) {
-    state *s = k->state;
-    hc_dnn_problem *problem = &s->linear.problem;
-    if (k->op->variant == HC_DNN_CONVOLUTION &&
-        (s->groups == 1 ? hc_layer_plan_convolution(k) : hc_depthwise_plan(k)))
-        return HC_OK;
-    hc_order order = hc_order_channels_last(k->out[0].rank);
-    hc_kernel_stage(k, &k->in[HC_SOURCE], ACL_FLOAT, order);
-    hc_layer_plan_ending(k, order);
-    /* With AVX-512, oneDNN 2.6 gets a fused residual wrong in rows that see only padding. */
-    bool adds_residual = s->linear.carried >= 0;
-    if (adds_residual) {
-        s->linear.carried = -1;
-        problem->carry = 0;
-        problem->activation = HC_LINEAR;
+    hc_conv *c = k->state;
+    stage_operands(k);
+
+    size_t more_bytes = 0;
+    if (is_depthwise(k)) {
+        c->method = HC_DEPTHWISE;
+    } else {
+        plan_product(k);
+        c->method = hc_winograd_suits(k) ? HC_WINOGRAD : HC_AS_PRODUCT;
+        if (c->method == HC_WINOGRAD) more_bytes = (size_t)hc_winograd_plan(k) * sizeof(float);
     }
-    if (hc_linear_has_fixed_weights(k))
-        k->in[HC_WEIGHTS] = hc_dense_like(&k->in[HC_WEIGHTS], ACL_FLOAT);
-    else
-        hc_kernel_stage_dense(k, &k->in[HC_WEIGHTS], ACL_FLOAT);
-    problem->kind = (hc_dnn_kind)k->op->variant;
-    problem->packs_weights = true;
-    problem->source = k->in[HC_SOURCE];
-    problem->weights = regroup(k->in[HC_WEIGHTS], s->groups, problem->kind == HC_DNN_TRANSPOSED);
-    problem->destination = k->out[0];
-    HC_TRY(hc_linear_choose(k));
-    hc_linear_finish_plan(k);
-    if (adds_residual) {
-        s->convolve = s->linear.run;
-        s->linear.run = convolve_then_add;
+    plan_packing(k, more_bytes);
+    return HC_OK;
+}
+
+/* ---- Running ---- */
+
+static hc_product product_of(const hc_conv_run *run, const hc_phase *phase) {
+    const hc_conv *c = run->conv;
+    int64_t result_bytes = phase->result_offset * hc_compute_size(c->product.compute);
+    hc_product p = c->product;
+    p.left = phase->left;
+    p.left_data = run->source;
+    p.right.values.data = hc_advance(run->filters, packed_bytes(c, phase->taps_before));
+    p.right.packed_depth = hc_left_depth(&p.left);
+    p.batch[0].right = hc_product_packed_size(&p, p.right.packed_depth);
+    p.result = hc_advance(run->result, result_bytes);
+    p.epilogue = run->epilogue;
+    if (p.epilogue.addend) p.epilogue.addend = hc_advance(p.epilogue.addend, result_bytes);
+    return p;
+}
+
+/* Narrows a product to one tap, and to the windows in which that is inside the image. */
+static hc_product single_tap_of(const hc_product *whole, int64_t tap) {
+    hc_product p = *whole;
+    p.right.first_row = tap * p.left.channels;
+    for (int d = HC_ACROSS; d > HC_IMAGE; d--) {
+        hc_row_axis *axis = &p.left.axes[d];
+        axis->start += tap % axis->taps * axis->dilation;
+        tap /= axis->taps;
+        axis->taps = 1;
+
+        hc_inside inside = hc_inside_of(axis->start, axis->stride, axis->count, axis->size);
+        axis->start += inside.first * axis->stride;
+        axis->count = inside.count;
+        p.result =
+            hc_advance(p.result, inside.first * axis->result_pitch * hc_compute_size(p.compute));
+    }
+    p.epilogue = (hc_epilogue){.alpha = 1, .addend = p.result};
+    return p;
+}
+
+/* The zeros beyond the edges are no part of a transposed convolution, and with an infinite weight
+ * they would make a NaN. So each tap is added by itself, just where it reaches. */
+static void run_tap_by_tap(const hc_conv_run *run, const hc_product *whole) {
+    hc_product start = *whole;
+    start.left.channels = 0;
+    start.epilogue.activation.kind = HC_LINEAR;
+    hc_linear_run(run->args, &start, run->conv->scratch);
+
+    for (int64_t tap = 0; tap * whole->left.channels < whole->right.packed_depth; tap++) {
+        hc_product part = single_tap_of(whole, tap);
+        hc_linear_run(run->args, &part, run->conv->scratch);
+    }
+
+    hc_product end = start;
+    end.epilogue =
+        (hc_epilogue){.alpha = 1, .addend = end.result, .activation = whole->epilogue.activation};
+    hc_linear_run(run->args, &end, run->conv->scratch);
+}
+
+static void run_as_product(const hc_conv_run *run) {
+    for (int64_t i = 0, count = hc_phase_count(run->conv); i < count; i++) {
+        hc_phase phase = hc_phase_at(run->conv, i);
+        hc_left_simplify(&phase.left);
+        hc_product product = product_of(run, &phase);
+        if (isfinite(run->filter_magnitude))
+            hc_linear_run(run->args, &product, run->conv->scratch);
+        else
+            run_tap_by_tap(run, &product);
+    }
+}
+
+static hc_status run(const hc_args *args) {
+    const hc_conv *c = args->kernel->state;
+    hc_packed_filters *packed = hc_operand_data(args, HC_WEIGHTS);
+    if (c->packs_in_each_run) {
+        hc_tensor filters = c->filters;
+        filters.data = packed;
+        packed = hc_scratch(args, c->packed_at);
+        HC_TRY(pack(c, &filters, packed));
+    }
+
+    hc_conv_run this_run = {.args = args,
+                            .conv = c,
+                            .source = hc_operand_data(args, HC_SOURCE),
+                            .filters = packed + 1,
+                            .filter_magnitude = packed->magnitude,
+                            .result = hc_operand_data(args, args->kernel->input_count),
+                            .epilogue = c->product.epilogue};
+    if (has_epilogue(c)) {
+        this_run.epilogue.bias = hc_operand_data(args, HC_BIAS);
+        this_run.epilogue.addend = hc_operand_data(args, HC_RESIDUAL);
+    }
+
+    switch (c->method) {
+    case HC_AS_PRODUCT: run_as_product(&this_run); break;
+    case HC_DEPTHWISE: hc_depthwise_run(&this_run); break;
+    case HC_WINOGRAD: hc_winograd_run(&this_run); break;
     }
     return HC_OK;
 }
 
-#define CONV_OP(name, kind, extra)                                                                 \
+#define CONV_OP(op_name, kind, inputs, inference, more_attributes)                                 \
     {                                                                                              \
-        name, 2, 4, .dtypes = HC_NARROW_FLOATS,                                                    \
-                    .attributes = HC_WINDOW_ATTRIBUTES " group:i " extra HC_EPILOGUE_ATTRIBUTES,   \
-                    .state_size = sizeof(state), .variant = (kind), .infer = infer, .plan = plan,  \
-                    .run = hc_linear_run                                                           \
+        .name = (op_name), .min_inputs = 2, .max_inputs = (inputs), .dtypes = HC_NUMBERS,          \
+        .attributes = HC_WINDOW_ATTRIBUTES " group:i" more_attributes,                             \
+        .state_size = sizeof(hc_conv), .variant = (kind), .infer = (inference), .plan = plan,      \
+        .run = run                                                                                 \
     }
 
 const hc_op hc_conv_ops[] = {
-    CONV_OP("Conv", HC_DNN_CONVOLUTION, ""),
-    CONV_OP("ConvTranspose", HC_DNN_TRANSPOSED, "output_padding:I "),
+    CONV_OP("Conv", HC_FORWARD, 4, infer, " " HC_EPILOGUE_ATTRIBUTES),
+    CONV_OP("ConvTranspose", HC_TRANSPOSED, 4, infer, " output_padding:I " HC_EPILOGUE_ATTRIBUTES),
+    CONV_OP("ConvWeightGradient", HC_WEIGHT_GRADIENT, 2, infer_weight_gradient, ""),
     {0},
 };

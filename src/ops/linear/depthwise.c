@@ -1,86 +1,122 @@
-/* Convolutions with one window for each channel. Taps outside the image are skipped, so the input
- * needs no padded copy. */
-#include "ops/linear/linear.h"
-#include "ops/transfer.h"
+/* Convolutions with one window for each channel. Their vectors run across the groups, and taps
+ * outside the image are skipped. Filters are packed as [deep][down][across][group]. */
+#include <math.h>
 
-enum { BATCH, CHANNEL, HEIGHT, WIDTH };
-enum { FORM = 9 };
+#include "ops/linear/phases.h"
+#include "ops/simd/simd.h"
 
-/* To [height][width][channel]. */
-static hc_status pack(const hc_kernel *k, void *destination) {
-    const hc_tensor *weights = &k->operands[HC_WEIGHTS];
-    hc_tensor packed = hc_dense_like(weights, ACL_FLOAT);
-    hc_lay_out(&packed, hc_order_with_last(4, 1U << 0));
-    packed.data = destination;
-    hc_transfer(&packed, weights);
-    return HC_OK;
+/* Long lines are cut, so that threads can share a single one. */
+enum { SEGMENT = 256 };
+enum { ACROSS = HC_MAX_SPATIAL - 1 };
+
+typedef struct job {
+    const hc_conv_run *run;
+    hc_phase phase;
+    int64_t segments; /* in a line */
+} job;
+
+static hc_inside taps_inside(const hc_row_axis *axis, int64_t window) {
+    return hc_inside_of(axis->start + window * axis->stride, axis->dilation, axis->taps,
+                        axis->size);
 }
 
-/* The taps of one window, along one axis, that are inside the image. */
-typedef struct taps {
-    int64_t first, count, place; /* of the first, in the image */
-} taps;
-
-static taps taps_inside(const hc_window *w, int axis, int64_t position, int64_t size) {
-    int64_t corner = position * w->stride[axis] - w->lead[axis], spread = w->dilation[axis];
-    int64_t first = corner < 0 ? hc_divide_up(-corner, spread) : 0;
-    int64_t end = HC_MIN(hc_divide_up(size - corner, spread), w->size[axis]);
-    return first < end ? (taps){first, end - first, corner + first * spread} : (taps){0};
-}
-
-static void filter_lines(void *context, int64_t begin, int64_t end, int thread) {
-    const hc_args *args = context;
-    const hc_linear *s = args->kernel->state;
-    const hc_window *w = &s->problem.window;
-    const int64_t *x = args->kernel->in[HC_SOURCE].dims, *y = args->kernel->out[0].dims;
-    const hc_packed_product p = hc_layer_product(args);
-    const int64_t pixel = x[CHANNEL];
-    hc_filter_line f = {.bias = p.bias,
-                        .channels = pixel,
-                        .stride = w->stride[1],
-                        .step = w->stride[1] * pixel,
-                        .source_pitch = {w->dilation[0] * x[WIDTH] * pixel, w->dilation[1] * pixel},
-                        .weight_pitch = w->size[1] * pixel,
-                        .ending = s->layer.ending};
-    int64_t last_corner = x[WIDTH] - 1 - (w->size[1] - 1) * w->dilation[1];
-    (void)thread;
-    for (int64_t line = begin; line < end; line++) {
-        taps down = taps_inside(w, 0, line % y[HEIGHT], x[HEIGHT]);
-        for (int64_t column = 0; column < y[WIDTH]; column += f.count) {
-            taps across = taps_inside(w, 1, column, x[WIDTH]);
-            int64_t whole =
-                across.count == w->size[1] ? (last_corner - across.place) / w->stride[1] + 1 : 1;
-            int64_t at = (line * y[WIDTH] + column) * pixel;
-            f.count = HC_MIN(whole, y[WIDTH] - column);
-            f.taps[0] = down.count;
-            f.taps[1] = across.count;
-            f.source =
-                p.left +
-                ((line / y[HEIGHT] * x[HEIGHT] + down.place) * x[WIDTH] + across.place) * pixel;
-            f.weights = p.weights + down.first * f.weight_pitch + across.first * pixel;
-            f.start = p.start ? p.start + at : NULL;
-            f.result = p.result + at;
-            hc_simd_get()->filter_line(&f);
+/* Padding is zeros, and zero times an infinite weight is NaN. Every activation passes that on. */
+static void add_padding_terms(const job *j, const hc_depthwise_line *line, const float *filters,
+                              const hc_inside inside[HC_MAX_SPATIAL]) {
+    const hc_row_axis *axes = &j->phase.left.axes[HC_DEEP];
+    for (int64_t tap = 0; tap < axes[0].taps * axes[1].taps * axes[2].taps; tap++) {
+        bool is_inside = true;
+        for (int64_t d = ACROSS, rest = tap; d >= 0; rest /= axes[d--].taps) {
+            int64_t along = rest % axes[d].taps - inside[d].first;
+            is_inside &= along >= 0 && along < inside[d].count;
+        }
+        for (int64_t c = 0; c < line->channels && !is_inside; c++) {
+            if (isfinite(filters[tap * line->channels + c])) continue;
+            for (int64_t i = 0; i < line->pixels; i++)
+                line->result[i * line->result_step + c] = NAN;
         }
     }
 }
 
-static hc_status run(const hc_args *args) {
-    const int64_t *y = args->kernel->out[0].dims;
-    hc_parallel_for(y[BATCH] * y[HEIGHT], 2 * y[WIDTH] * y[CHANNEL], filter_lines, (void *)args);
-    return HC_OK;
+/* How many windows, from this one on, have the same taps inside the image. */
+static int64_t count_alike(const hc_row_axis *axis, int64_t window, hc_inside inside) {
+    if (inside.count < axis->taps) return 1;
+    int64_t last_tap = axis->start + window * axis->stride + (axis->taps - 1) * axis->dilation;
+    return axis->taps ? (axis->size - 1 - last_tap) / axis->stride + 1 : axis->count;
 }
 
-bool hc_depthwise_plan(hc_kernel *k) {
-    hc_linear *s = k->state;
-    const hc_tensor *weights = &k->in[HC_WEIGHTS];
-    int64_t channels = k->in[HC_SOURCE].dims[CHANNEL];
-    if (weights->rank != 4 || weights->dims[0] != channels || weights->dims[1] != 1 ||
-        channels % (hc_simd_get()->tile_columns / 2) || !hc_layer_suits(k))
-        return false;
-    hc_layer_plan_ending(k, hc_order_channels_last(4));
-    hc_kernel_stage(k, &k->in[HC_SOURCE], ACL_FLOAT, hc_order_channels_last(4));
-    k->packing = (hc_packing){HC_WEIGHTS, (size_t)hc_elements(weights) * sizeof(float), pack, FORM};
-    s->run = run;
-    return true;
+static void filter_segment(const job *j, hc_depthwise_line *line, const hc_row_block *windows) {
+    const hc_conv_run *run = j->run;
+    const hc_row_axis *axes = j->phase.left.axes, *across = &axes[HC_ACROSS];
+    const float *filters = (const float *)run->filters + j->phase.taps_before * line->channels;
+    bool pads_matter = run->conv->kind == HC_FORWARD && !isfinite(run->filter_magnitude);
+
+    hc_inside inside[HC_MAX_SPATIAL];
+    int64_t source_at = windows->first[HC_IMAGE] * axes[HC_IMAGE].pitch, weights_at = 0;
+    int64_t result_at =
+        j->phase.result_offset + windows->first[HC_IMAGE] * axes[HC_IMAGE].result_pitch;
+    for (int d = 0; d < ACROSS; d++) {
+        const hc_row_axis *axis = &axes[HC_DEEP + d];
+        int64_t window = windows->first[HC_DEEP + d];
+        inside[d] = taps_inside(axis, window);
+        line->taps[d] = inside[d].count;
+        source_at += (axis->start + window * axis->stride) * axis->pitch;
+        source_at += inside[d].first * line->source_pitch[d];
+        weights_at += inside[d].first * line->weight_pitch[d];
+        result_at += window * axis->result_pitch;
+    }
+
+    int64_t end = windows->first[HC_ACROSS] + windows->count;
+    for (int64_t window = windows->first[HC_ACROSS]; window < end; window += line->pixels) {
+        hc_inside taps = inside[ACROSS] = taps_inside(across, window);
+        int64_t place = across->start + window * across->stride + taps.first * across->dilation;
+        int64_t at = result_at + window * across->result_pitch;
+        line->pixels = HC_MIN(count_alike(across, window, taps), end - window);
+        line->taps[ACROSS] = taps.count;
+        line->source =
+            hc_advance(run->source, (source_at + place * across->pitch) * (int64_t)sizeof(float));
+        line->weights = filters + weights_at + taps.first * line->channels;
+        line->result = (float *)run->result + at;
+        if (run->epilogue.addend) line->epilogue.addend = (const float *)run->epilogue.addend + at;
+
+        hc_simd_get()->filter_depthwise(line);
+        if (pads_matter) add_padding_terms(j, line, filters, inside);
+    }
+}
+
+static void filter_segments(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const job *j = context;
+    const hc_left *left = &j->phase.left;
+    const hc_row_axis *across = &left->axes[HC_ACROSS];
+    hc_depthwise_line line = {.channels = j->run->conv->groups,
+                              .source_step = across->stride * across->pitch,
+                              .result_step = across->result_pitch,
+                              .epilogue = j->run->epilogue};
+    for (int64_t d = ACROSS, pitch = line.channels; d >= 0; d--) {
+        const hc_row_axis *axis = &left->axes[HC_DEEP + d];
+        line.source_pitch[d] = axis->dilation * axis->pitch;
+        line.weight_pitch[d] = pitch;
+        pitch *= axis->taps;
+    }
+
+    for (int64_t item = begin; item < end; item++) {
+        int64_t first = item % j->segments * SEGMENT;
+        hc_row_block windows = hc_row_block_at(left, item / j->segments * across->count + first,
+                                               HC_MIN(SEGMENT, across->count - first));
+        filter_segment(j, &line, &windows);
+    }
+}
+
+void hc_depthwise_run(const hc_conv_run *run) {
+    for (int64_t i = 0, count = hc_phase_count(run->conv); i < count; i++) {
+        job j = {run, hc_phase_at(run->conv, i)};
+        hc_left_simplify(&j.phase.left);
+        int64_t width = j.phase.left.axes[HC_ACROSS].count;
+        j.segments = hc_divide_up(width, SEGMENT);
+
+        int64_t passes = 1 + hc_left_depth(&j.phase.left) / 8;
+        hc_parallel_for(hc_left_rows(&j.phase.left) / width * j.segments,
+                        passes * HC_MIN(width, SEGMENT) * run->conv->groups, filter_segments, &j);
+    }
 }

@@ -3,220 +3,284 @@
 #include "ops/linear/matmul.h"
 
 #include "ops/elementwise/map.h"
+#include "ops/linear/amx.h"
+#include "ops/transfer.h"
 
-hc_matrices hc_matrices_of(const hc_product *s, hc_tensor a, hc_tensor b, hc_tensor y) {
-    if (b.rank == 1) {
-        b = hc_view_insert(&b, 1);
-        y = hc_view_insert(&y, y.rank);
-    } else if (s->transposes_b) {
-        b = hc_view_swap(&b, b.rank - 2, b.rank - 1);
-    }
-    if (a.rank == 1) {
-        a = hc_view_insert(&a, 0);
-        y = hc_view_insert(&y, y.rank - 1);
-    } else if (s->transposes_a) {
-        a = hc_view_swap(&a, a.rank - 2, a.rank - 1);
-    }
-    while (a.rank < y.rank) a = hc_view_insert(&a, 0);
-    while (b.rank < y.rank) b = hc_view_insert(&b, 0);
-    /* With one b for the whole batch, the batch is just more rows. */
-    int last = y.rank - 1;
-    int64_t rows = hc_extent(&y, 0, last);
-    hc_matrices flat = {.b = b};
-    if (hc_extent(&b, 0, last - 1) != 1 ||
-        !hc_view_reshape(&a, 2, (int64_t[]){rows, a.dims[last]}, &flat.a) ||
-        !hc_view_reshape(&y, 2, (int64_t[]){rows, y.dims[last]}, &flat.y))
-        return (hc_matrices){a, b, y};
-    while (flat.b.rank > 2) flat.b = hc_view_remove(&flat.b, 0);
-    return flat;
+enum { ANY_RANK, MATRICES_ONLY };
+/* With fewer rows, the time goes on reading the right factor, and packing it only adds to that. */
+enum { LEAST_ROWS_FOR_THE_UNIT = 5 };
+
+/* The axis that is summed over. */
+static int inner_axis_of_a(const hc_matmul *s, const hc_tensor *a) {
+    return a->rank > 1 && s->transposes_a ? a->rank - 2 : a->rank - 1;
 }
 
-int64_t hc_product_depth(const hc_kernel *k) {
+static int inner_axis_of_b(const hc_matmul *s, const hc_tensor *b) {
+    return b->rank > 1 && !s->transposes_b ? b->rank - 2 : b->rank - 1;
+}
+
+static int64_t outer_size(const hc_tensor *matrix, int inner_axis) {
+    int last = matrix->rank - 1;
+    return matrix->dims[inner_axis == last ? last - 1 : last];
+}
+
+int64_t hc_matmul_depth(const hc_kernel *k) {
     const hc_tensor *a = &k->operands[HC_SOURCE];
-    return a->dims[a->rank - 1 - (a->rank > 1 && ((const hc_product *)k->state)->transposes_a)];
-}
-
-int64_t hc_batch_offset(const hc_tensor *t, const hc_tensor *y, int64_t batch) {
-    int64_t offset = 0;
-    for (int d = y->rank - 3; d >= 0; batch /= y->dims[d--])
-        if (t->dims[d] > 1) offset += batch % y->dims[d] * t->strides[d];
-    return offset;
-}
-
-hc_status hc_product_finish(const hc_args *args) {
-    const hc_product *s = args->kernel->state;
-    hc_tensor y = hc_output(args, 0);
-    if (s->alpha != 1)
-        HC_TRY(hc_map(&(hc_mapping){HC_FN_Mul, s->compute, 2, {0}}, &y,
-                      (hc_tensor[]){y, {.dtype = ACL_DOUBLE, .data = (void *)&s->alpha}}));
-    for (int i = HC_BIAS; i <= HC_RESIDUAL; i++) {
-        hc_tensor terms[] = {y, hc_input(args, i)};
-        double weight = i == HC_BIAS ? s->beta : 1;
-        if (hc_present(&terms[1]) && weight != 0)
-            HC_TRY(hc_map(&(hc_mapping){HC_FN_Add, s->compute, 2, {weight}}, &y, terms));
-    }
-    return HC_OK;
+    return a->dims[inner_axis_of_a(k->state, a)];
 }
 
 static hc_status infer_shape(hc_kernel *k) {
-    const hc_product *s = k->state;
+    const hc_matmul *s = k->state;
     const hc_tensor *a = &k->in[HC_SOURCE], *b = &k->in[HC_WEIGHTS];
-    HC_CHECK(k->op->variant ? (a->rank == 2 || (a->rank > 0 && !s->transposes_a)) && b->rank == 2
-                            : a->rank >= 1 && b->rank >= 1,
-             "%s and %s are not %s", HC_SHAPE(a), HC_SHAPE(b),
-             k->op->variant ? "both matrices" : "vectors or matrices");
-    int a_inner = a->rank - 1 - (a->rank > 1 && s->transposes_a),
-        b_inner = b->rank - 1 - (b->rank > 1 && !s->transposes_b);
+    if (k->op->variant == MATRICES_ONLY)
+        HC_CHECK((a->rank == 2 || (a->rank > 0 && !s->transposes_a)) && b->rank == 2,
+                 "%s and %s are not both matrices", HC_SHAPE(a), HC_SHAPE(b));
+    HC_CHECK(a->rank >= 1 && b->rank >= 1, "%s and %s are not vectors or matrices", HC_SHAPE(a),
+             HC_SHAPE(b));
+    int a_inner = inner_axis_of_a(s, a), b_inner = inner_axis_of_b(s, b);
     HC_CHECK(a->dims[a_inner] == b->dims[b_inner], "cannot multiply %s by %s", HC_SHAPE(a),
              HC_SHAPE(b));
+
     hc_tensor shape = *a, b_batch = *b;
     shape.rank = HC_MAX(a->rank - 2, 0);
     b_batch.rank = HC_MAX(b->rank - 2, 0);
     HC_TRY(hc_broadcast_shapes(&shape, &b_batch));
-    if (a->rank > 1) shape.dims[shape.rank++] = a->dims[2 * a->rank - 3 - a_inner];
-    if (b->rank > 1) shape.dims[shape.rank++] = b->dims[2 * b->rank - 3 - b_inner];
+    if (a->rank > 1) shape.dims[shape.rank++] = outer_size(a, a_inner);
+    if (b->rank > 1) shape.dims[shape.rank++] = outer_size(b, b_inner);
     k->out[0] = hc_dense_like(&shape, hc_dtype_promote(a->dtype, b->dtype));
     return HC_OK;
 }
 
 static hc_status infer(hc_kernel *k) {
-    hc_product *s = k->state;
-    hc_dnn_problem *problem = &s->linear.problem;
+    hc_matmul *s = k->state;
     const hc_tensor *bias = &k->in[HC_BIAS], *y = &k->out[0];
     s->transposes_a = hc_attr_int(k->attrs, "transA", 0);
     s->transposes_b = hc_attr_int(k->attrs, "transB", 0);
-    s->alpha = hc_attr_real(k->attrs, "alpha", 1);
+    s->product.epilogue.alpha = hc_attr_real(k->attrs, "alpha", 1);
     s->beta = hc_attr_real(k->attrs, "beta", 1);
+
     HC_TRY(infer_shape(k));
-    HC_TRY(hc_linear_read_epilogue(k));
-    s->compute = hc_compute_for(y->dtype);
-    HC_CHECK(s->compute == HC_F32 || problem->activation == HC_LINEAR,
-             "a product of %s cannot have an activation", hc_dtype_name(y->dtype));
-    problem->scale = (float)s->alpha;
-    if (!hc_present(bias)) return HC_OK;
-    HC_CHECK(hc_broadcasts_to(bias, y), "the bias %s does not broadcast to %s", HC_SHAPE(bias),
-             HC_SHAPE(y));
-    bool is_row = bias->rank > 0 && k->in[HC_WEIGHTS].rank > 1 &&
-                  hc_elements(bias) == bias->dims[bias->rank - 1] &&
-                  hc_elements(bias) == y->dims[y->rank - 1];
-    problem->has_bias = is_row && s->alpha == 1 && s->beta == 1;
-    if (problem->has_bias || s->beta == 0) return HC_OK;
-    HC_CHECK(s->linear.carried < 0, "a residual needs a plain row as the bias, and no scaling");
-    s->linear.carried = HC_BIAS;
-    problem->carry = (float)s->beta;
+    s->product.compute = hc_compute_for(y->dtype);
+    HC_CHECK(!hc_present(bias) || hc_broadcasts_to(bias, y), "the bias %s does not broadcast to %s",
+             HC_SHAPE(bias), HC_SHAPE(y));
+    return hc_linear_infer_epilogue(k, &s->product);
+}
+
+/* ---- Planning ---- */
+
+/* [..., m, k], [..., k, n] and [..., m, n], all of one rank. */
+typedef struct matrices {
+    hc_tensor a, b, y;
+} matrices;
+
+/* With one b for the whole batch, the batch is just more rows, if the strides allow it. */
+static matrices flattened(matrices m) {
+    int last = m.y.rank - 1;
+    int64_t rows = hc_extent(&m.y, 0, last);
+    matrices flat = {.b = m.b};
+    if (hc_extent(&m.b, 0, last - 1) != 1 ||
+        !hc_view_reshape(&m.a, 2, (int64_t[]){rows, m.a.dims[last]}, &flat.a) ||
+        !hc_view_reshape(&m.y, 2, (int64_t[]){rows, m.y.dims[last]}, &flat.y))
+        return m;
+    while (flat.b.rank > 2) flat.b = hc_view_remove(&flat.b, 0);
+    return flat;
+}
+
+static matrices matrices_of(const hc_kernel *k) {
+    const hc_matmul *s = k->state;
+    matrices m = {k->in[HC_SOURCE], k->in[HC_WEIGHTS], k->out[0]};
+    if (m.b.rank == 1) {
+        m.b = hc_view_insert(&m.b, 1);
+        m.y = hc_view_insert(&m.y, m.y.rank);
+    } else if (s->transposes_b) {
+        m.b = hc_view_swap(&m.b, m.b.rank - 2, m.b.rank - 1);
+    }
+    if (m.a.rank == 1) {
+        m.a = hc_view_insert(&m.a, 0);
+        m.y = hc_view_insert(&m.y, m.y.rank - 1);
+    } else if (s->transposes_a) {
+        m.a = hc_view_swap(&m.a, m.a.rank - 2, m.a.rank - 1);
+    }
+
+    while (m.a.rank < m.y.rank) m.a = hc_view_insert(&m.a, 0);
+    while (m.b.rank < m.y.rank) m.b = hc_view_insert(&m.b, 0);
+    for (int d = 0; d < m.b.rank - 2; d++)
+        if (m.b.strides[d] == 0) m.b.dims[d] = 1; /* so that a repeated matrix is packed once */
+    return flattened(m);
+}
+
+static int64_t batch_stride(const hc_tensor *t, int axis) {
+    return t->dims[axis] > 1 ? t->strides[axis] : 0;
+}
+
+static void describe_product(hc_product *p, const matrices *m) {
+    int rows = m->y.rank - 2, columns = m->y.rank - 1;
+    p->left = hc_plain_left(m->a.dtype, m->y.dims[rows], m->a.dims[columns], m->a.strides[rows],
+                            m->y.strides[rows]);
+    p->right.values = hc_matrix_of(&m->b);
+    p->columns = m->y.dims[columns];
+    p->result_dtype = m->y.dtype;
+    p->batch_rank = rows;
+    for (int d = 0; d < p->batch_rank; d++)
+        p->batch[d] = (hc_batch_axis){.count = m->y.dims[d],
+                                      .left = batch_stride(&m->a, d),
+                                      .right = batch_stride(&m->b, d),
+                                      .result = batch_stride(&m->y, d)};
+}
+
+static bool is_row(const hc_kernel *k, const hc_tensor *bias) {
+    const hc_tensor *y = &k->out[0];
+    return bias->rank > 0 && k->in[HC_WEIGHTS].rank > 1 &&
+           hc_elements(bias) == bias->dims[bias->rank - 1] &&
+           hc_elements(bias) == y->dims[y->rank - 1];
+}
+
+/* The epilogue takes a row as the bias, and an addend that is laid out as the result is. */
+static void stage_addends_and_result(hc_kernel *k) {
+    hc_matmul *s = k->state;
+    hc_dtype sum_dtype = hc_compute_dtype(s->product.compute);
+    hc_tensor *bias = &k->in[HC_BIAS], *residual = &k->in[HC_RESIDUAL], *y = &k->out[0];
+    bool has_bias = hc_present(bias) && s->beta != 0;
+    s->has_row_bias = has_bias && s->beta == 1 && is_row(k, bias);
+    s->starts_in_result =
+        (has_bias && !s->has_row_bias) || (hc_present(residual) && !hc_same_shape(residual, y));
+    if (s->has_row_bias) hc_kernel_stage_dense(k, bias, sum_dtype);
+
+    bool has_columns = k->in[HC_WEIGHTS].rank > 1 && y->dims[y->rank - 1] > 1;
+    if (s->starts_in_result) {
+        hc_kernel_stage_dense(k, y, sum_dtype);
+    } else if (hc_present(residual)) {
+        hc_kernel_stage_dense(k, y, y->dtype);
+        hc_kernel_stage_dense(k, residual, sum_dtype);
+        k->overwrites = HC_RESIDUAL;
+    } else if (has_columns && y->strides[y->rank - 1] != 1) {
+        hc_kernel_stage_dense(k, y, y->dtype);
+    }
+}
+
+static hc_status pack_a(const hc_kernel *k, void *destination) {
+    hc_tensor packed = k->in[HC_SOURCE];
+    packed.data = destination;
+    hc_transfer(&packed, &k->operands[HC_SOURCE]);
     return HC_OK;
 }
 
-/* oneDNN takes any strides under which no two elements meet, but not the odd strides that an
- * axis of size 1 may have. */
-static bool tidy(hc_tensor *t) {
-    hc_order order = hc_order_of(t);
-    int64_t extent = 1;
-    for (int i = t->rank; i-- > 0;) {
-        int d = order.axes[i];
-        if (t->dims[d] == 1) continue;
-        if (t->strides[d] < extent) return false;
-        extent = t->strides[d] * t->dims[d];
-    }
-    int last = t->rank - 1;
-    if (t->dims[last] == 1)
-        t->strides[last] =
-            t->dims[last - 1] > 1 && t->strides[last - 1] == 1 ? t->dims[last - 1] : 1;
-    if (t->dims[last - 1] == 1) t->strides[last - 1] = t->strides[last] == 1 ? t->dims[last] : 1;
-    for (int d = 0; d < last - 1; d++)
-        if (t->dims[d] == 1) t->strides[d] = extent;
-    return t->strides[last] == 1 || t->strides[last - 1] == 1;
-}
+/* Its rows must be contiguous. */
+static void stage_a(hc_kernel *k, hc_dtype dtype, bool may_pack) {
+    hc_matmul *s = k->state;
+    hc_tensor *a = &k->in[HC_SOURCE];
+    int inner = inner_axis_of_a(s, a);
+    hc_order order = hc_order_with_last(a->rank, 1U << inner);
+    if (a->dtype == dtype && (a->dims[inner] <= 1 || a->strides[inner] == 1)) return;
 
-static hc_matrices planned_matrices(const hc_kernel *k) {
-    return hc_matrices_of(k->state, k->in[HC_SOURCE], k->in[HC_WEIGHTS], k->out[0]);
-}
-
-/* A matrix as the pixels of a one-row image, channels last. */
-static hc_tensor as_image(int64_t pixels, int64_t channels) {
-    hc_tensor image = hc_dense(ACL_FLOAT, 3, (int64_t[]){1, channels, pixels});
-    hc_lay_out(&image, hc_order_channels_last(3));
-    return image;
-}
-
-/* oneDNN 2 keeps packed weights for a convolution on every CPU, and for a product on few. */
-static hc_status choose_as_convolution(hc_kernel *k) {
-    hc_dnn_problem *problem = &((hc_product *)k->state)->linear.problem;
-    hc_kernel_stage_dense(k, &k->in[HC_SOURCE], ACL_FLOAT);
-    hc_kernel_stage_dense(k, &k->out[0], ACL_FLOAT);
-    k->in[HC_WEIGHTS] = hc_dense_like(&k->in[HC_WEIGHTS], ACL_FLOAT);
-    hc_matrices m = planned_matrices(k);
-    m.b = hc_view_swap(&m.b, 0, 1);
-    problem->kind = HC_DNN_CONVOLUTION;
-    problem->packs_weights = true;
-    problem->source = as_image(m.a.dims[0], m.a.dims[1]);
-    problem->weights = hc_view_insert(&m.b, 2);
-    problem->destination = as_image(m.y.dims[0], m.y.dims[1]);
-    problem->window = (hc_window){1, .size = {1}, .stride = {1}, .dilation = {1}};
-    return hc_linear_choose(k);
-}
-
-static hc_status choose_as_product(hc_kernel *k, bool all_dense) {
-    hc_dnn_problem *problem = &((hc_product *)k->state)->linear.problem;
-    hc_matrices m = planned_matrices(k);
-    hc_tensor *operands[] = {&k->in[HC_SOURCE], &k->in[HC_WEIGHTS]}, *matrices[] = {&m.a, &m.b};
-    for (int i = 0; i < 2; i++) {
-        hc_tensor *t = operands[i];
-        if (all_dense || !tidy(matrices[i]))
-            hc_kernel_stage_dense(k, t, ACL_FLOAT);
-        else if (t->dtype != ACL_FLOAT) /* converting is quick, and transposing is not */
-            hc_kernel_stage(k, t, ACL_FLOAT,
-                            t->rank > 1 && t->strides[t->rank - 1] != 1
-                                ? hc_order_with_last(t->rank, 1U << (t->rank - 2))
-                                : hc_order_row_major());
-    }
-    hc_kernel_stage_dense(k, &k->out[0], ACL_FLOAT);
-    m = planned_matrices(k);
-    tidy(&m.a);
-    tidy(&m.b);
-    problem->source = m.a;
-    problem->weights = m.b;
-    problem->destination = hc_dense_like(&m.y, ACL_FLOAT);
-    return hc_linear_choose(k);
-}
-
-/* With few rows, the time goes on reading the weights, and converting them first doubles it. */
-static bool suits_tiles(const hc_kernel *k) {
-    enum { FEW_ROWS = 64 };
-    const hc_product *s = k->state;
-    hc_matrices m = planned_matrices(k);
-    return !hc_linear_has_fixed_weights(k) && s->linear.problem.activation == HC_LINEAR &&
-           (m.y.dims[m.y.rank - 2] <= FEW_ROWS || hc_tiled_product_uses_amx(k));
-}
-
-static hc_status plan(hc_kernel *k) {
-    hc_product *s = k->state;
-    if (s->compute != HC_F32 || hc_elements(&k->in[HC_SOURCE]) == 0)
-        return hc_plain_product_plan(k);
-    if (suits_tiles(k)) {
-        hc_tiled_product_plan(k);
-        return HC_OK;
-    }
-    if (hc_linear_has_fixed_weights(k) && k->in[HC_WEIGHTS].rank == 2 && !s->transposes_a &&
-        s->alpha == 1) {
-        if (hc_layer_plan_product(k, s->transposes_b)) return HC_OK;
-        HC_TRY(choose_as_convolution(k));
+    if (may_pack && hc_linear_is_fixed(k, HC_SOURCE)) {
+        a->dtype = dtype;
+        hc_lay_out(a, order);
+        uint64_t form = hc_linear_form(k, &s->product, (int64_t[]){HC_SOURCE, inner, dtype}, 3);
+        k->packing = (hc_packing){HC_SOURCE, hc_dense_bytes(a), pack_a, form};
     } else {
-        hc_status status = choose_as_product(k, false);
-        if (status == HC_INVALID || (status == HC_OK && s->linear.dnn->is_reference))
-            status = choose_as_product(k, true);
-        HC_TRY(status);
+        hc_kernel_stage(k, a, dtype, order);
     }
-    hc_linear_finish_plan(k);
+}
+
+static hc_status pack_b(const hc_kernel *k, void *destination) {
+    const hc_matmul *s = k->state;
+    hc_tensor b = matrices_of(k).b;
+    b = hc_view_swap(&b, b.rank - 2, b.rank - 1);
+    return hc_product_pack(&s->product, destination, &b, b.rank - 2);
+}
+
+static void plan_packing_of_b(hc_kernel *k, const hc_tensor *b) {
+    hc_matmul *s = k->state;
+    hc_product *p = &s->product;
+    p->right =
+        (hc_right){.values.dtype = hc_product_packed_dtype(p), .packed_depth = p->left.channels};
+
+    int64_t size = hc_product_packed_size(p, p->right.packed_depth);
+    for (int d = p->batch_rank; d-- > 0; size *= b->dims[d])
+        p->batch[d].right = b->dims[d] > 1 ? size : 0;
+
+    uint64_t form = hc_linear_form(k, p, (int64_t[]){HC_WEIGHTS, s->transposes_b}, 2);
+    size_t bytes = (size_t)size * hc_dtype_size(p->right.values.dtype);
+    k->packing = (hc_packing){HC_WEIGHTS, bytes, pack_b, form};
+}
+
+hc_status hc_matmul_plan(hc_kernel *k) {
+    hc_matmul *s = k->state;
+    hc_product *p = &s->product;
+    hc_tensor *a = &k->in[HC_SOURCE], *b = &k->in[HC_WEIGHTS];
+    stage_addends_and_result(k);
+
+    matrices m = matrices_of(k);
+    int64_t rows = m.y.dims[m.y.rank - 2], columns = m.y.dims[m.y.rank - 1];
+    hc_product_options options = {.may_specialize = k->may_specialize};
+    if (hc_extent(&m.b, 0, m.b.rank - 2) == 1) hc_linear_allow_bfloat16(k, &options);
+    bool is_tiny = k->may_specialize && !s->is_quantised && !options.unit_parts &&
+                   hc_product_is_tiny(rows, columns, hc_matmul_depth(k));
+    options.is_packed = hc_linear_is_fixed(k, HC_WEIGHTS) && !is_tiny && !s->is_quantised;
+
+    hc_dtype sum_dtype = hc_compute_dtype(p->compute);
+    stage_a(k, is_tiny ? sum_dtype : a->dtype, !options.is_packed);
+    if (is_tiny && b->dtype != sum_dtype) hc_kernel_stage_dense(k, b, sum_dtype);
+    if (!options.is_packed && a->dtype == b->dtype && rows >= LEAST_ROWS_FOR_THE_UNIT &&
+        hc_amx_has(a->dtype)) {
+        options.unit_dtype = a->dtype;
+        options.unit_parts = 1;
+    }
+
+    m = matrices_of(k);
+    describe_product(p, &m);
+    hc_product_make_plan(p, options);
+    if (options.is_packed) plan_packing_of_b(k, &m.b);
+    s->scratch = hc_kernel_thread_scratch(k, p->plan.scratch_size);
     return HC_OK;
 }
 
-#define PRODUCT_OP(name, matrices_only)                                                            \
+/* ---- Running ---- */
+
+static hc_status sum_addends(const hc_args *args) {
+    const hc_matmul *s = args->kernel->state;
+    hc_tensor y = hc_output(args, 0), bias = hc_input(args, HC_BIAS);
+    hc_tensor residual = hc_input(args, HC_RESIDUAL);
+    if (hc_present(&residual))
+        hc_transfer(&y, &residual);
+    else
+        hc_fill(&y, 0);
+
+    if (!hc_present(&bias) || s->has_row_bias || s->beta == 0) return HC_OK;
+    hc_mapping add = {HC_FN_Add, s->product.compute, .input_count = 2, .parameters = {s->beta}};
+    return hc_map(&add, &y, (hc_tensor[]){y, bias});
+}
+
+hc_status hc_matmul_begin(const hc_args *args, hc_product *p) {
+    const hc_matmul *s = args->kernel->state;
+    *p = s->product;
+    p->left_data = hc_operand_data(args, HC_SOURCE);
+    p->right.values.data = hc_operand_data(args, HC_WEIGHTS);
+    p->result = hc_operand_data(args, args->kernel->input_count);
+    p->epilogue.bias = s->has_row_bias ? hc_operand_data(args, HC_BIAS) : NULL;
+    p->epilogue.addend = s->starts_in_result ? p->result : hc_operand_data(args, HC_RESIDUAL);
+    return s->starts_in_result ? sum_addends(args) : HC_OK;
+}
+
+static hc_status run(const hc_args *args) {
+    const hc_matmul *s = args->kernel->state;
+    hc_product product;
+    HC_TRY(hc_matmul_begin(args, &product));
+    hc_linear_run(args, &product, s->scratch);
+    return HC_OK;
+}
+
+#define PRODUCT_OP(op_name, ranks)                                                                 \
     {                                                                                              \
-        name, 2, 4, .dtypes = HC_NUMBERS,                                                          \
-                    .attributes = "transA:i transB:i alpha:f beta:f " HC_EPILOGUE_ATTRIBUTES,      \
-                    .state_size = sizeof(hc_product), .variant = (matrices_only), .infer = infer,  \
-                    .plan = plan, .run = hc_linear_run                                             \
+        .name = (op_name), .min_inputs = 2, .max_inputs = 4, .dtypes = HC_NUMBERS,                 \
+        .attributes = "transA:i transB:i alpha:f beta:f " HC_EPILOGUE_ATTRIBUTES,                  \
+        .state_size = sizeof(hc_matmul), .variant = (ranks), .infer = infer,                       \
+        .plan = hc_matmul_plan, .run = run                                                         \
     }
 
-const hc_op hc_matmul_ops[] = {PRODUCT_OP("MatMul", false), PRODUCT_OP("Gemm", true), {0}};
+const hc_op hc_matmul_ops[] = {
+    PRODUCT_OP("MatMul", ANY_RANK),
+    PRODUCT_OP("Gemm", MATRICES_ONLY),
+    {0},
+};

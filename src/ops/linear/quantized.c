@@ -5,7 +5,7 @@
 enum { SCALE = HC_RESIDUAL + 1, OFFSET };
 
 typedef struct state {
-    hc_product product;
+    hc_matmul matmul;
     int64_t group;
 } state;
 
@@ -32,26 +32,26 @@ static hc_status infer(hc_kernel *k) {
         HC_CHECK(hc_broadcasts_to(&k->in[i], whole), "%s %s does not broadcast to %s", roles[i],
                  HC_SHAPE(&k->in[i]), HC_SHAPE(whole));
     }
-    s->product.alpha = s->product.beta = 1;
-    s->product.compute = HC_F32;
-    return HC_OK;
-}
-
-static hc_status plan(hc_kernel *k) {
-    hc_tiled_product_plan(k);
+    s->matmul = (hc_matmul){
+        .product = {.compute = HC_F32, .epilogue.alpha = 1}, .beta = 1, .is_quantised = true};
     return HC_OK;
 }
 
 static hc_status run(const hc_args *args) {
+    const state *s = args->kernel->state;
     hc_tensor scale = hc_input(args, SCALE), offset = hc_input(args, OFFSET);
-    return hc_tiled_product_run(args,
-                                (hc_factor){.scales = hc_matrix_of(&scale, 0),
-                                            .offsets = hc_matrix_of(&offset, 0),
-                                            .group = ((const state *)args->kernel->state)->group});
+    hc_product product;
+    HC_TRY(hc_matmul_begin(args, &product));
+
+    product.right.scales = hc_matrix_of(&scale);
+    product.right.offsets = hc_matrix_of(&offset);
+    product.right.group = s->group;
+    hc_linear_run(args, &product, s->matmul.scratch);
+    return HC_OK;
 }
 
 const hc_op hc_quantized_ops[] = {
     {"QuantizedMatMul", 2, 6, .dtypes = HC_NARROW_FLOATS, .attributes = "group:i",
-     .state_size = sizeof(state), .infer = infer, .plan = plan, .run = run},
+     .state_size = sizeof(state), .infer = infer, .plan = hc_matmul_plan, .run = run},
     {0},
 };

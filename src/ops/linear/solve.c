@@ -1,5 +1,5 @@
 /* Solves a * x = b by substitution, reading only one triangle of a. Batches broadcast. */
-#include "ops/linear/matmul.h"
+#include "ops/define.h"
 #include "ops/transfer.h"
 
 enum { A, B };
@@ -29,6 +29,14 @@ static hc_status plan(hc_kernel *k) {
     return HC_OK;
 }
 
+/* Where t has its matrix for one of y's, counted in row-major order. The ranks are equal. */
+static int64_t batch_offset(const hc_tensor *t, const hc_tensor *y, int64_t batch) {
+    int64_t offset = 0;
+    for (int d = y->rank - 3; d >= 0; batch /= y->dims[d--])
+        if (t->dims[d] > 1) offset += batch % y->dims[d] * t->strides[d];
+    return offset;
+}
+
 static void solve_systems(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const hc_args *args = context;
@@ -37,7 +45,7 @@ static void solve_systems(void *context, int64_t begin, int64_t end, int thread)
     while (matrices.rank < y.rank) matrices = hc_view_insert(&matrices, 0);
     int64_t size = y.dims[y.rank - 2], width = y.dims[y.rank - 1];
     for (int64_t batch = begin; batch < end; batch++) {
-        const double *a = hc_element(&matrices, hc_batch_offset(&matrices, &y, batch));
+        const double *a = hc_element(&matrices, batch_offset(&matrices, &y, batch));
         double *x = hc_element(&y, batch * size * width);
         for (int64_t done = 0; done < size; done++) {
             int64_t row = s->upper ? size - 1 - done : done, first = s->upper ? row + 1 : 0;

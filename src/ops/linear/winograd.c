@@ -1,181 +1,300 @@
 /* Winograd's method for 3x3 convolutions: 36 multiplications for a tile of 4x4 results, in place of
- * 144. Inputs and weights are spread into 36 planes, each plane is one product, and the results are
- * gathered. The weights take four times the memory. */
-#include "base/alloc.h"
-#include "ops/linear/linear.h"
+ * 144. Inputs and weights are transformed into 36 planes, each plane is one product, and the
+ * results are transformed back. The packed filters take five times the memory.
+ *
+ * Every result of a tile has the rounding error of the tile's largest input, and gets its NaN or
+ * infinity. So a tile whose inputs differ too much is computed directly. */
+#include <float.h>
+#include <math.h>
 
-enum { BATCH, CHANNEL, HEIGHT, WIDTH };
-enum { SIDE = 4, PLANES = 36, TAPS = 9, FORM = 36 };
-/* With fewer tiles, the time goes on reading the larger weights. */
-enum { CHANNEL_STEP = 16, LEAST_TILES = 4, TILES_IN_A_BLOCK = 24, PLANE_GAP = 16 };
+#include "ops/linear/phases.h"
+#include "ops/simd/simd.h"
+#include "ops/transfer.h"
 
-typedef struct job {
-    const hc_args *args;
-    const hc_linear *s;
-    const hc_simd *simd;
-    hc_tensor y;
-    const float *x;
-    int64_t inputs, outputs, across, down, blocks;
-    /* The block of tiles in hand, and its planes. */
-    int64_t first, count;
-    float *spread, *products;
-} job;
+enum { TILE = HC_WINOGRAD_TILE, SPAN = HC_WINOGRAD_SPAN, PLANES = HC_WINOGRAD_PLANES, TAPS = 9 };
+/* With fewer tiles, the time goes on reading the larger filters. */
+enum { LEAST_TILES = 8, TILES_IN_A_BLOCK = 24, MOST_TILES_IN_ONE_BLOCK = 3 * TILES_IN_A_BLOCK };
+enum { CHANNEL_STEP = 16 };
+/* It keeps the planes out of each other's cache sets. */
+enum { PLANE_GAP = 16 };
+/* How much larger a tile's largest input may be than the largest that one of its results reads. */
+enum { LARGEST_SPREAD = 64 };
+/* More than the three transforms together can enlarge a value. */
+#define LARGEST_GAIN 1e5
 
-static int64_t tiles_along(int64_t size) {
-    return (size + SIDE - 1) / SIDE;
+static int64_t channels_of(const hc_conv *c) {
+    return c->source.dims[HC_INNER_AXIS];
 }
 
-static int64_t tile_count(const hc_tensor *y) {
-    return y->dims[BATCH] * tiles_along(y->dims[HEIGHT]) * tiles_along(y->dims[WIDTH]);
+static int64_t columns_of(const hc_conv *c) {
+    return c->result.dims[HC_INNER_AXIS];
 }
 
-static int64_t weight_pitch(const hc_tensor *weights) {
-    return hc_panel_count(weights->dims[0]) * hc_simd_get()->tile_columns * weights->dims[3] +
-           PLANE_GAP;
+static int64_t tile_count(const hc_left *windows) {
+    const hc_row_axis *axes = windows->axes;
+    return axes[HC_IMAGE].count * hc_divide_up(axes[HC_DOWN].count, TILE) *
+           hc_divide_up(axes[HC_ACROSS].count, TILE);
 }
 
-/* The gap keeps the planes out of each other's cache sets. */
-static int64_t plane_pitch(const hc_layer *layer, int64_t channels) {
-    return layer->block_size * channels + PLANE_GAP;
+/* ---- Planning ---- */
+
+/* The method's fractions would spoil the exact sums of a quantised model, so a sample is taken. */
+static bool seem_whole_numbers(const hc_tensor *filters) {
+    float values[CHANNEL_STEP * TAPS * CHANNEL_STEP];
+    hc_tensor sample = hc_view_range(filters, HC_OUTER_AXIS, 0, CHANNEL_STEP);
+    sample = hc_view_range(&sample, HC_INNER_AXIS, 0, CHANNEL_STEP);
+    hc_tensor copy = hc_dense_like(&sample, ACL_FLOAT);
+    copy.data = values;
+    hc_transfer(&copy, &sample);
+
+    for (size_t i = 0; i < HC_COUNT(values); i++)
+        if (values[i] != truncf(values[i])) return false;
+    return true;
+}
+
+bool hc_winograd_suits(const hc_kernel *k) {
+    const hc_conv *c = k->state;
+    const hc_window *w = &c->window;
+    bool is_allowed = k->may_specialize && k->may_use_winograd && hc_linear_is_fixed(k, HC_WEIGHTS);
+    bool is_plain = c->kind == HC_FORWARD && c->groups == 1 && k->in[HC_SOURCE].rank == 4 &&
+                    c->product.compute == HC_F32 && c->product.plan.method == HC_BY_TILES;
+    for (int d = 1; d < HC_MAX_SPATIAL; d++) {
+        is_plain &= w->size[d] == 3 && w->stride[d] == 1 && w->dilation[d] == 1;
+        is_plain &= w->lead[d] < 3 && w->trail[d] < 3; /* every window reads a pixel */
+    }
+    bool fills_vectors = channels_of(c) % CHANNEL_STEP == 0 && columns_of(c) % CHANNEL_STEP == 0;
+    if (!is_allowed || !is_plain || !fills_vectors || channels_of(c) > HC_LONGEST_PIECE)
+        return false;
+
+    hc_left windows = hc_forward_windows(c);
+    int64_t tiles = tile_count(&windows);
+    bool halves_the_work = 2 * tiles * PLANES < hc_left_rows(&windows) * TAPS;
+    return tiles >= LEAST_TILES && halves_the_work && !seem_whole_numbers(&c->filters);
+}
+
+int64_t hc_winograd_plan(hc_kernel *k) {
+    hc_conv *c = k->state;
+    hc_winograd *w = &c->winograd;
+    hc_left windows = hc_forward_windows(c);
+    int64_t tiles = tile_count(&windows), channels = channels_of(c), columns = columns_of(c);
+    w->is_one_block = tiles < MOST_TILES_IN_ONE_BLOCK;
+    w->block_tiles = w->is_one_block ? tiles : TILES_IN_A_BLOCK;
+
+    hc_batch_axis planes = {.count = PLANES,
+                            .left = w->block_tiles * channels + PLANE_GAP,
+                            .right = channels * columns + PLANE_GAP,
+                            .result = w->block_tiles * columns + PLANE_GAP};
+    w->planes =
+        (hc_product){.compute = HC_F32,
+                     .left = hc_plain_left(ACL_FLOAT, w->block_tiles, channels, channels, columns),
+                     .right = {.values.dtype = ACL_FLOAT, .packed_depth = channels},
+                     .columns = columns,
+                     .result_dtype = ACL_FLOAT,
+                     .batch_rank = 1,
+                     .batch = {planes},
+                     .epilogue.alpha = 1};
+    hc_product_make_plan(&w->planes, (hc_product_options){.is_packed = true});
+    w->planes.plan.prefetches_results = false; /* they stay in the cache, and the filters do not */
+    w->scratch = hc_kernel_thread_scratch(k, w->planes.plan.scratch_size);
+
+    size_t bytes = (size_t)(planes.left + planes.result) * PLANES * sizeof(float);
+    w->blocks = w->is_one_block ? (hc_thread_scratch){.offset = hc_kernel_scratch(k, bytes)}
+                                : hc_kernel_thread_scratch(k, bytes);
+    return PLANES * planes.right;
+}
+
+/* ---- Packing ---- */
+
+static float *filter_planes(const hc_conv *c, const float *filters) {
+    return (float *)filters + TAPS * channels_of(c) * columns_of(c);
 }
 
 typedef struct packer {
-    const hc_tensor *weights;
-    float *planes, *taps;
-    int64_t panel;
+    const hc_conv *conv;
+    float *filters;
 } packer;
 
-static void pack_panels(void *context, int64_t begin, int64_t end, int thread) {
+static void transform_panels(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
     const packer *p = context;
-    float *taps = p->taps + thread * TAPS * p->panel;
+    const hc_simd *simd = hc_simd_get();
+    int64_t channels = channels_of(p->conv), width = simd->product[HC_F32].tile_columns;
+    for (int64_t column = begin * width; column < end * width; column += width)
+        simd->winograd.transform_weights(filter_planes(p->conv, p->filters) + column * channels,
+                                         p->conv->winograd.planes.batch[0].right,
+                                         p->filters + column * TAPS * channels,
+                                         channels * HC_MIN(width, columns_of(p->conv) - column));
+}
+
+void hc_winograd_pack(const hc_conv *conv, float *filters) {
+    int64_t width = hc_simd_get()->product[HC_F32].tile_columns;
+    hc_parallel_for(hc_divide_up(columns_of(conv), width), PLANES * channels_of(conv) * width,
+                    transform_panels, &(packer){conv, filters});
+}
+
+/* ---- Running ---- */
+
+typedef struct job {
+    const hc_conv_run *run;
+    const hc_winograd_kernels *kernels;
+    hc_left windows;
+    int64_t tiles, tiles_down, tiles_across, blocks;
+    float largest_input; /* that cannot overflow */
+    /* The block of tiles in hand. */
+    int64_t first;
+    hc_product planes;
+    bool is_direct[MOST_TILES_IN_ONE_BLOCK];
+} job;
+
+typedef struct tile {
+    int64_t image, top, left; /* of its first result */
+    int height, width;
+    int64_t result_offset;
+} tile;
+
+static tile tile_at(const job *j, int64_t index) {
+    const hc_row_axis *axes = j->windows.axes;
+    int64_t line = index / j->tiles_across;
+    tile t = {.image = line / j->tiles_down,
+              .top = line % j->tiles_down * TILE,
+              .left = index % j->tiles_across * TILE};
+    t.height = (int)HC_MIN(TILE, axes[HC_DOWN].count - t.top);
+    t.width = (int)HC_MIN(TILE, axes[HC_ACROSS].count - t.left);
+    t.result_offset = t.image * axes[HC_IMAGE].result_pitch + t.top * axes[HC_DOWN].result_pitch +
+                      t.left * axes[HC_ACROSS].result_pitch;
+    return t;
+}
+
+/* No window's largest input is less than this. Along an axis, each window has one of the middle two
+ * pixels or, if those are beyond the image, its last. */
+static float least_window_magnitude(const job *j, const float *const *pixels, hc_inside down,
+                                    hc_inside across) {
+    float least = INFINITY;
+    for (int64_t y = SPAN / 2 - 1; y <= SPAN / 2; y++) {
+        for (int64_t x = SPAN / 2 - 1; x <= SPAN / 2; x++) {
+            int64_t row = HC_MIN(y, down.first + down.count - 1);
+            int64_t column = HC_MIN(x, across.first + across.count - 1);
+            float magnitude =
+                j->kernels->largest_magnitude(pixels[row * SPAN + column], j->windows.channels);
+            least = HC_MIN(least, magnitude);
+        }
+    }
+    return least;
+}
+
+static void transform_inputs(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    job *j = context;
+    const hc_row_axis *axes = j->windows.axes;
     for (int64_t i = begin; i < end; i++) {
-        hc_pack_panel(taps, p->weights, i);
-        hc_simd_get()->winograd_weights(p->planes + i * p->panel, weight_pitch(p->weights), taps,
-                                        p->panel);
+        tile t = tile_at(j, j->first + i);
+        int64_t top = axes[HC_DOWN].start + t.top, left = axes[HC_ACROSS].start + t.left;
+        hc_inside down = hc_inside_of(top, 1, SPAN, axes[HC_DOWN].size);
+        hc_inside across = hc_inside_of(left, 1, SPAN, axes[HC_ACROSS].size);
+
+        const float *image = (const float *)j->run->source + t.image * axes[HC_IMAGE].pitch;
+        const float *pixels[SPAN * SPAN];
+        for (size_t p = 0; p < HC_COUNT(pixels); p++) pixels[p] = (const void *)hc_zeros;
+        for (int64_t y = down.first; y < down.first + down.count; y++)
+            for (int64_t x = across.first; x < across.first + across.count; x++)
+                pixels[y * SPAN + x] =
+                    image + (top + y) * axes[HC_DOWN].pitch + (left + x) * axes[HC_ACROSS].pitch;
+
+        float *planes = (float *)j->planes.left_data + i * j->windows.channels;
+        float largest = j->kernels->transform_input(planes, j->planes.batch[0].left, pixels,
+                                                    j->windows.channels);
+        bool is_safe = largest < j->largest_input &&
+                       largest <= LARGEST_SPREAD * least_window_magnitude(j, pixels, down, across);
+        j->is_direct[i] = !is_safe;
     }
 }
 
-static hc_status pack(const hc_kernel *k, void *destination) {
-    const hc_tensor *weights = &((const hc_linear *)k->state)->layer.weights;
-    packer p = {weights, destination, NULL, weights->dims[3] * hc_simd_get()->tile_columns};
-    p.taps = hc_alloc_uninitialized((size_t)(hc_thread_count() * TAPS * p.panel) * sizeof(float));
-    if (!p.taps) return HC_NO_MEMORY;
-    hc_parallel_for(hc_panel_count(weights->dims[0]), PLANES * p.panel, pack_panels, &p);
-    hc_free(p.taps);
-    return HC_OK;
+static void convolve_directly(const job *j, const tile *t, hc_epilogue epilogue, int thread) {
+    const hc_conv *c = j->run->conv;
+    hc_product p = c->product;
+    p.left = j->windows;
+    p.left.axes[HC_IMAGE].start = t->image;
+    p.left.axes[HC_IMAGE].count = 1;
+    p.left.axes[HC_DOWN].start += t->top;
+    p.left.axes[HC_DOWN].count = t->height;
+    p.left.axes[HC_ACROSS].start += t->left;
+    p.left.axes[HC_ACROSS].count = t->width;
+
+    p.left_data = j->run->source;
+    p.right.values.data = j->run->filters;
+    p.right.packed_depth = hc_left_depth(&p.left);
+    p.result = (float *)j->run->result + t->result_offset;
+    p.epilogue = epilogue;
+    hc_product_run_here(&p, hc_scratch_of(j->run->args, c->scratch, thread));
 }
 
-/* Of the tile's first pixel, in a channels-last image of this height and width. */
-static int64_t pixel_of(const job *j, int64_t tile, const hc_tensor *t) {
-    int64_t image = tile / j->across / j->down, row = tile / j->across % j->down;
-    return (image * t->dims[HEIGHT] + row * SIDE) * t->dims[WIDTH] + tile % j->across * SIDE;
-}
-
-static void spread_tiles(void *context, int64_t begin, int64_t end, int thread) {
+static void transform_outputs(void *context, int64_t begin, int64_t end, int thread) {
     const job *j = context;
-    const hc_tensor *x = &j->s->layer.padded;
-    (void)thread;
-    for (int64_t i = begin; i < end; i++)
-        j->simd->winograd_input(j->spread + i * j->inputs, plane_pitch(&j->s->layer, j->inputs),
-                                j->x + pixel_of(j, j->first + i, x) * j->inputs,
-                                x->dims[WIDTH] * j->inputs, j->inputs);
-}
-
-static void multiply_planes(void *context, int64_t begin, int64_t end, int thread) {
-    const job *j = context;
-    const hc_layer *layer = &j->s->layer;
-    const float *weights = hc_operand_data(j->args, HC_WEIGHTS);
-    (void)thread;
-    for (int64_t plane = begin; plane < end; plane++)
-        hc_packed_multiply_here(
-            &(hc_packed_product){hc_plain_rows(j->count, j->inputs), j->outputs,
-                                 j->spread + plane * plane_pitch(layer, j->inputs),
-                                 weights + plane * weight_pitch(&layer->weights),
-                                 .result = j->products + plane * plane_pitch(layer, j->outputs)});
-}
-
-static void gather_tiles(void *context, int64_t begin, int64_t end, int thread) {
-    const job *j = context;
-    const float *start = j->s->carried >= 0 ? hc_operand_data(j->args, j->s->carried) : NULL;
-    (void)thread;
     for (int64_t i = begin; i < end; i++) {
-        int64_t tile = j->first + i, at = pixel_of(j, tile, &j->y) * j->outputs;
-        hc_patch patch = {(float *)j->y.data + at,
-                          start ? start + at : NULL,
-                          j->s->problem.has_bias ? hc_operand_data(j->args, HC_BIAS) : NULL,
-                          j->y.dims[WIDTH] * j->outputs,
-                          j->outputs,
-                          (int)HC_MIN(SIDE, j->y.dims[HEIGHT] - tile / j->across % j->down * SIDE),
-                          (int)HC_MIN(SIDE, j->y.dims[WIDTH] - tile % j->across * SIDE),
-                          &j->s->layer.ending};
-        j->simd->winograd_output(&patch, j->products + i * j->outputs,
-                                 plane_pitch(&j->s->layer, j->outputs));
+        tile t = tile_at(j, j->first + i);
+        hc_epilogue epilogue = j->run->epilogue;
+        if (epilogue.addend) epilogue.addend = (const float *)epilogue.addend + t.result_offset;
+        if (j->is_direct[i]) {
+            convolve_directly(j, &t, epilogue, thread);
+            continue;
+        }
+
+        hc_winograd_tile target = {.result = (float *)j->run->result + t.result_offset,
+                                   .row_pitch = j->windows.axes[HC_DOWN].result_pitch,
+                                   .channels = j->planes.columns,
+                                   .height = t.height,
+                                   .width = t.width,
+                                   .epilogue = epilogue};
+        const float *planes = (const float *)j->planes.result + i * j->planes.columns;
+        j->kernels->transform_output(&target, planes, j->planes.batch[0].result);
     }
 }
 
 static void use_planes_of(job *j, int thread) {
-    j->spread = hc_scratch_of(j->args, j->s->layer.blocks, thread);
-    j->products = j->spread + PLANES * plane_pitch(&j->s->layer, j->inputs);
+    float *planes = hc_scratch_of(j->run->args, j->run->conv->winograd.blocks, thread);
+    j->planes.left_data = planes;
+    j->planes.result = planes + PLANES * j->planes.batch[0].left;
 }
 
 /* Each block goes through all three stages while it is in the cache. */
 static void convolve_blocks(void *context, int64_t begin, int64_t end, int thread) {
     job j = *(const job *)context;
     use_planes_of(&j, thread);
-    for (int64_t block = begin, tiles = j.count; block < end; block++) {
-        j.first = tiles * block / j.blocks;
-        j.count = tiles * (block + 1) / j.blocks - j.first;
-        spread_tiles(&j, 0, j.count, thread);
-        multiply_planes(&j, 0, PLANES, thread);
-        gather_tiles(&j, 0, j.count, thread);
+    void *scratch = hc_scratch_of(j.run->args, j.run->conv->winograd.scratch, thread);
+
+    for (int64_t block = begin; block < end; block++) {
+        j.first = j.tiles * block / j.blocks;
+        int64_t count = j.tiles * (block + 1) / j.blocks - j.first;
+        j.planes.left.axes[HC_ACROSS].count = count;
+        transform_inputs(&j, 0, count, thread);
+        hc_product_run_here(&j.planes, scratch);
+        transform_outputs(&j, 0, count, thread);
     }
 }
 
-static hc_status run(const hc_args *args) {
-    const hc_linear *s = args->kernel->state;
-    job j = {args,
-             s,
-             hc_simd_get(),
-             hc_output(args, 0),
-             hc_layer_input(args),
-             s->layer.weights.dims[3],
-             s->layer.weights.dims[0]};
-    j.across = tiles_along(j.y.dims[WIDTH]);
-    j.down = tiles_along(j.y.dims[HEIGHT]);
-    j.count = tile_count(&j.y);
-    if (j.count > s->layer.block_size) {
-        int64_t cost = j.inputs * j.outputs, shares = hc_parallel_shares(j.count, cost);
-        j.blocks = HC_MIN(hc_divide_up(j.count, TILES_IN_A_BLOCK * shares) * shares, j.count);
-        hc_parallel_each(j.blocks, hc_divide_up(j.count * cost, j.blocks), convolve_blocks, &j);
-        return HC_OK;
-    }
-    use_planes_of(&j, 0); /* too few tiles to share out, so the threads share the weights */
-    hc_parallel_for(j.count, PLANES * j.inputs, spread_tiles, &j);
-    hc_parallel_each(PLANES, j.inputs * j.outputs, multiply_planes, &j);
-    hc_parallel_for(j.count, PLANES * j.outputs, gather_tiles, &j);
-    return HC_OK;
-}
+void hc_winograd_run(const hc_conv_run *run) {
+    const hc_conv *c = run->conv;
+    job j = {.run = run,
+             .kernels = &hc_simd_get()->winograd,
+             .windows = hc_forward_windows(c),
+             .planes = c->winograd.planes};
+    j.tiles = tile_count(&j.windows);
+    j.tiles_down = hc_divide_up(j.windows.axes[HC_DOWN].count, TILE);
+    j.tiles_across = hc_divide_up(j.windows.axes[HC_ACROSS].count, TILE);
+    j.planes.right.values.data = filter_planes(c, run->filters);
+    /* With filters that are not finite this is 0 or NaN, and no tile is safe. */
+    j.largest_input = (float)(FLT_MAX / LARGEST_GAIN / (1 + run->filter_magnitude));
 
-bool hc_winograd_plan(hc_kernel *k) {
-    hc_linear *s = k->state;
-    const hc_window *w = &s->problem.window;
-    const hc_tensor *y = &k->out[0], *weights = &s->layer.weights;
-    int64_t tiles = tile_count(y), inputs = weights->dims[3], outputs = weights->dims[0];
-    bool suits = k->may_use_winograd && inputs % CHANNEL_STEP == 0 && outputs % CHANNEL_STEP == 0 &&
-                 tiles >= LEAST_TILES && tiles * PLANES * 2 < hc_elements(y) / outputs * TAPS;
-    for (int d = 0; d < 2; d++)
-        suits &= w->size[d] == 3 && w->stride[d] == 1 && w->dilation[d] == 1;
-    if (!suits) return false;
-    hc_layer_plan_padding(k, tiles_along(y->dims[HEIGHT]) * SIDE + 2,
-                          tiles_along(y->dims[WIDTH]) * SIDE + 2);
-    bool is_one_block = tiles < 3 * TILES_IN_A_BLOCK;
-    s->layer.block_size = is_one_block ? tiles : TILES_IN_A_BLOCK;
-    size_t bytes = (size_t)(plane_pitch(&s->layer, inputs) + plane_pitch(&s->layer, outputs)) *
-                   PLANES * sizeof(float);
-    s->layer.blocks = is_one_block ? (hc_thread_scratch){hc_kernel_scratch(k, bytes), 0}
-                                   : hc_kernel_thread_scratch(k, bytes);
-    k->packing = (hc_packing){HC_WEIGHTS, (size_t)weight_pitch(weights) * PLANES * sizeof(float),
-                              pack, FORM};
-    s->run = run;
-    return true;
+    if (c->winograd.is_one_block) {
+        use_planes_of(&j, 0);
+        hc_parallel_for(j.tiles, PLANES * channels_of(c), transform_inputs, &j);
+        hc_linear_run(run->args, &j.planes, c->winograd.scratch);
+        hc_parallel_for(j.tiles, PLANES * columns_of(c), transform_outputs, &j);
+        return;
+    }
+
+    int64_t tile_cost = channels_of(c) * columns_of(c);
+    int64_t threads = hc_parallel_threads(j.tiles, tile_cost);
+    j.blocks = HC_MIN(hc_divide_up(j.tiles, TILES_IN_A_BLOCK * threads) * threads, j.tiles);
+    hc_parallel_for(j.blocks, hc_divide_up(j.tiles * tile_cost, j.blocks), convolve_blocks, &j);
 }

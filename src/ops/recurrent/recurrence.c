@@ -107,8 +107,13 @@ static void sum_gates(const cursor *c, const float *x, const float *start, int64
                       int64_t count) {
     int64_t n = c->s->width;
     float *sums = c->sums + first * n;
-    hc_simd_get()->multiply_transposed(&(hc_panel_job){sums, x, c->weights + first * n * n,
-                                                       count * n, n, n, 1, count * n, n, false});
+    hc_dots dots = {.left = {.starts = (const void *[]){x}, .runs = 1, .run_length = n},
+                    .right = c->weights + first * n * n,
+                    .right_pitch = n,
+                    .sums = sums,
+                    .rows = 1,
+                    .columns = count * n};
+    hc_simd_get()->product[HC_F32].multiply_dots(&dots);
     for (int64_t i = 0; start && i < count * n; i++) sums[i] += start[i];
 }
 

@@ -92,7 +92,7 @@ static void store_f16c(void *to, int64_t stride, const void *from, int64_t count
 }
 #endif
 
-static void peel_f16(uint16_t *restrict to, float *restrict x, int64_t count) {
+static void split_f16(uint16_t *restrict to, float *restrict x, int64_t count) {
     int64_t i = 0;
 #ifdef __F16C__
     for (; i + HALVES <= count; i += HALVES) {
@@ -103,7 +103,7 @@ static void peel_f16(uint16_t *restrict to, float *restrict x, int64_t count) {
     for (; i < count; i++) x[i] -= hc_f16_to_float(to[i] = hc_float_to_f16(x[i]));
 }
 
-static void peel_bf16(uint16_t *restrict to, float *restrict x, int64_t count) {
+static void split_bf16(uint16_t *restrict to, float *restrict x, int64_t count) {
     for (int64_t i = 0; i < count; i++)
         x[i] -= hc_bf16_to_float(to[i] = (uint16_t)(hc_float_bits(x[i]) >> 16));
 }
@@ -183,8 +183,8 @@ HC_SIMD_INSTALL(convert) {
     INSTALL_MOVES(1, 16)
     INSTALL_MOVES(2, 32)
     INSTALL_MOVES(3, 64)
-    simd->peel_f16 = peel_f16;
-    simd->peel_bf16 = peel_bf16;
+    simd->split_f16 = split_f16;
+    simd->split_bf16 = split_bf16;
     simd->interleave = interleave;
 #ifdef __F16C__
     simd->load[HC_F32][ACL_FLOAT16] = load_f16c;

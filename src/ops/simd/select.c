@@ -3,39 +3,45 @@
 #include "base/settings.h"
 #include "ops/simd/simd.h"
 
-#define DEFINE_SET(isa)                                                                            \
-    void hc_simd_convert_##isa(hc_simd *), hc_simd_map_##isa(hc_simd *),                           \
-        hc_simd_rows_##isa(hc_simd *), hc_simd_product_##isa(hc_simd *),                           \
-        hc_simd_layer_##isa(hc_simd *), hc_simd_windows_##isa(hc_simd *);                          \
+/* The files of this folder. The microkernels also have twins. */
+#define LOOPS(X, isa) X(convert, isa) X(map, isa) X(rows, isa) X(attention, isa) X(dequantize, isa)
+#define MICROKERNELS(X, isa)                                                                       \
+    X(product_f32, isa) X(product_f64, isa) X(product_i64, isa) X(depthwise, isa) X(winograd, isa)
+#define EVERYTHING(X, isa) LOOPS(X, isa) MICROKERNELS(X, isa)
+
+#define DECLARE(part, isa) void hc_simd_##part##_##isa(hc_simd *);
+#define INSTALL(part, isa) hc_simd_##part##_##isa(&simd);
+#define DEFINE_SET(isa, text, PARTS)                                                               \
+    PARTS(DECLARE, isa)                                                                            \
     static void use_##isa(void) {                                                                  \
-        simd.name = #isa;                                                                          \
-        hc_simd_convert_##isa(&simd);                                                              \
-        hc_simd_map_##isa(&simd);                                                                  \
-        hc_simd_rows_##isa(&simd);                                                                 \
-        hc_simd_product_##isa(&simd);                                                              \
-        hc_simd_layer_##isa(&simd);                                                                \
-        hc_simd_windows_##isa(&simd);                                                              \
+        simd.name = text;                                                                          \
+        PARTS(INSTALL, isa)                                                                        \
     }
 
 static hc_simd simd;
 
-DEFINE_SET(portable)
+DEFINE_SET(portable, "portable", EVERYTHING)
+DEFINE_SET(avx2_twin, "avx2-twin", MICROKERNELS)
+DEFINE_SET(avx512_twin, "avx512-twin", MICROKERNELS)
 #ifdef HC_HAS_avx2
-DEFINE_SET(avx2)
+DEFINE_SET(avx2, "avx2", EVERYTHING)
 #endif
 #ifdef HC_HAS_avx512
-DEFINE_SET(avx512)
+DEFINE_SET(avx512, "avx512", EVERYTHING)
 #endif
 
 static void select_set(void) {
+    const hc_settings *settings = hc_settings_get();
     use_portable();
+    if (settings->twin == HC_ISA_AVX2) use_avx2_twin();
+    if (settings->twin >= HC_ISA_AVX512) use_avx512_twin();
 #ifdef HC_HAS_avx2
-    if (hc_settings_get()->isa_limit >= HC_ISA_AVX2 && __builtin_cpu_supports("avx2") &&
+    if (settings->isa_limit >= HC_ISA_AVX2 && __builtin_cpu_supports("avx2") &&
         __builtin_cpu_supports("fma"))
         use_avx2();
 #endif
 #ifdef HC_HAS_avx512
-    if (hc_settings_get()->isa_limit >= HC_ISA_AVX512 && __builtin_cpu_supports("avx512f") &&
+    if (settings->isa_limit >= HC_ISA_AVX512 && __builtin_cpu_supports("avx512f") &&
         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512vl"))
         use_avx512();

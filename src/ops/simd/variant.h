@@ -11,7 +11,11 @@
 /* Starts the function that puts this file's loops in the table. */
 #define HC_SIMD_INSTALL(part) void HC_PASTE(hc_simd_##part, HC_ISA)(hc_simd * simd)
 
+#ifdef HC_TWIN_BYTES /* a twin is for testing, so it is built for size */
+#define HC_INLINE static __attribute__((noinline, unused))
+#else
 #define HC_INLINE static inline __attribute__((always_inline))
+#endif
 /* Each element depends only on the same element of the inputs, even if the arrays coincide. */
 #define HC_EACH _Pragma("omp simd")
 

@@ -52,7 +52,7 @@ static void resample_lines(void *context, int64_t begin, int64_t end, int thread
             const float *from = (const float *)x.data + (outer * size + tap) * width;
             float weight = weights[t];
             if (t ==
-                i * count) { // NOLINT(bugprone-branch-clone): it cannot see inside OpenMP loops
+                i * count) { // NOLINT(bugprone-branch-clone): it cannot see inside vector loops
 #pragma omp simd
                 for (int64_t c = 0; c < width; c++) to[c] = weight * from[c];
             } else if (weight != 0) {

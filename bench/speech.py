@@ -1,0 +1,87 @@
+"""A Piper voice with free shapes beside ONNX Runtime. Every sentence has a new length."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from typing import Any, Callable
+
+import numpy as np
+
+import assets
+from processes import ask, header, ratio, row
+
+LENGTHS = range(60, 150, 3)  # in phonemes
+WARM_UP_LENGTH = 101
+
+
+def sentence(length: int) -> dict[str, Any]:
+    """With no noise, so that both contenders say the same."""
+    phonemes = np.random.default_rng(length).integers(3, 60, (1, length))
+    scales = np.array([0, 1, 0], np.float32)
+    return {"input": phonemes, "input_lengths": np.array([length]), "scales": scales}
+
+
+def load(contender: str, threads: int) -> Callable[[dict[str, Any]], Any]:
+    if contender == "hostcann":
+        os.environ["HOSTCANN_THREADS"] = str(threads)
+        from hostcann import backend
+
+        model = backend.prepare(assets.piper(), free_shapes="true")
+        return lambda inputs: model.run(inputs)[0]
+
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(assets.piper(), options, ["CPUExecutionProvider"])
+    return lambda inputs: session.run(None, inputs)[0]
+
+
+def serve(contender: str, threads: int) -> None:
+    """Reads a length from each line, and answers with milliseconds."""
+    speak = load(contender, threads)
+    for line in sys.stdin:
+        inputs, start = sentence(int(line)), time.perf_counter()
+        sound = speak(inputs)
+        taken = time.perf_counter() - start
+        np.save(assets.FOLDER / f"{contender}-speech.npy", sound)
+        print(taken * 1000, flush=True)
+
+
+def error() -> float:
+    ours, peer = (np.load(assets.FOLDER / f"{n}-speech.npy") for n in ("hostcann", "onnxruntime"))
+    return float(np.abs(ours - peer).max() / np.abs(peer).max())
+
+
+def compare(threads: int) -> None:
+    pipe = subprocess.PIPE
+    commands = [[sys.executable, __file__, n, str(threads)] for n in ("hostcann", "onnxruntime")]
+    pair = [subprocess.Popen(c, stdin=pipe, stdout=pipe, text=True) for c in commands]
+    try:
+        for process in pair:
+            ask(process, str(WARM_UP_LENGTH))
+        # Each length is asked for twice: when it is new, and when it has just been seen.
+        times = [[ask(process, str(n)) for _ in "12" for process in pair] for n in LENGTHS]
+        columns = list(zip(*times))
+        for label, (ours, peer) in ("New", columns[:2]), ("Seen", columns[2:]):
+            medians = (f"{statistics.median(column):.0f}" for column in (ours, peer))
+            row(label, threads, *medians, ratio(ours, peer), f"{error():.1e}")
+    finally:
+        for process in pair:
+            process.kill()
+            process.wait()
+
+
+def main() -> None:
+    assets.FOLDER.mkdir(parents=True, exist_ok=True)
+    header("Length", "Threads", "Ours, ms", "ONNX Runtime", "Ratio (quartiles)", "Error")
+    for threads in 1, 2:
+        compare(threads)
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1], int(sys.argv[2]))

@@ -1,0 +1,130 @@
+/* The innermost loops of products and convolutions, and what they are given. They run on the
+ * calling thread, own nothing and cannot fail. Pitches and offsets count elements.
+ *
+ * A result's bits depend on the order of its own terms, and never on the tile that it falls in. */
+#pragma once
+
+#include "ops/dtype.h"
+
+/* In the order of hc_activation_names. */
+typedef enum hc_activation_kind {
+    HC_LINEAR,
+    HC_RELU,
+    HC_LEAKY_RELU,
+    HC_CLIP,
+    HC_GELU,
+    HC_GELU_TANH,
+    HC_SIGMOID,
+    HC_TANH,
+    HC_SILU
+} hc_activation_kind;
+
+/* For float32 only. All zeros is no activation. */
+typedef struct hc_activation {
+    hc_activation_kind kind;
+    float low, high; /* of HC_RELU and HC_CLIP */
+    float slope;     /* of HC_LEAKY_RELU */
+} hc_activation;
+
+/* What becomes of a sum: activation(alpha * sum + bias + addend). */
+typedef struct hc_epilogue {
+    double alpha;
+    const void *bias;   /* one for each column, or NULL */
+    const void *addend; /* laid out as the result is, and perhaps the result itself, or NULL */
+    hc_activation activation;
+} hc_epilogue;
+
+/* Some rows and columns of a result. Within a row, the columns are contiguous. */
+typedef struct hc_target {
+    void *data;
+    const int64_t *row_offsets;
+    int64_t rows, columns;
+    hc_epilogue epilogue;
+} hc_target;
+
+/* Rows of a left factor, wherever they lie. Each is made of `runs` stretches of `run_length`. */
+typedef struct hc_left_table {
+    const void *const *starts; /* [run][row] */
+    int64_t pitch;             /* from one run's starts to the next's */
+    int64_t runs, run_length;
+} hc_left_table;
+
+/* A left factor times one panel: [depth][columns], readable up to a whole vector of columns. */
+typedef struct hc_strip {
+    hc_left_table left;
+    const void *panel;
+    int64_t panel_pitch;
+    hc_target target;
+    /* Memory that is needed next. It is fetched so many bytes further on for each step of depth. */
+    uintptr_t prefetch_from, prefetch_step;
+} hc_strip;
+
+/* A left factor times a right one that is given as [columns][depth]. */
+typedef struct hc_dots {
+    hc_left_table left;
+    const void *right;
+    int64_t right_pitch;
+    void *sums; /* [rows][columns] */
+    int64_t sum_pitch, rows, columns;
+    bool accumulates;
+} hc_dots;
+
+/* Two whole matrices of any strides. */
+typedef struct hc_tiny_product {
+    const void *left, *right;
+    int64_t left_strides[2], right_strides[2];
+    void *sums;
+    int64_t sum_pitch, rows, columns, depth;
+} hc_tiny_product;
+
+/* With one row, this many panels are read side by side: memory serves several streams faster. */
+enum { HC_ROW_PANELS = 4 };
+
+/* The microkernels for one type of factors and sums. */
+typedef struct hc_product_kernels {
+    int lanes;                   /* in a vector */
+    int tile_rows, tile_columns; /* of the sums that fit in the registers */
+    /* Any number of rows, and up to tile_columns columns. */
+    void (*multiply_strip)(const hc_strip *strip);
+    /* One row of one run, and HC_ROW_PANELS whole panels that start `panel_size` apart. */
+    void (*multiply_row)(const hc_strip *strip, int64_t panel_size);
+    void (*multiply_dots)(const hc_dots *dots);
+    void (*multiply_tiny)(const hc_tiny_product *product);
+    /* Applies the epilogue to sums whose rows have room for whole vectors. A target with no data
+     * leaves the results in their place. */
+    void (*finish)(const hc_target *target, void *sums, int64_t sum_pitch);
+} hc_product_kernels;
+
+/* ---- Convolutions that are not products: float32, channels last ---- */
+
+/* Neighbouring pixels of a depthwise convolution that have the same taps inside the image. The
+ * source and the weights start at the first of those taps. */
+typedef struct hc_depthwise_line {
+    float *result;
+    const float *source, *weights;
+    int64_t pixels, channels;
+    int64_t source_step, result_step; /* from one pixel to the next */
+    int64_t taps[3], source_pitch[3], weight_pitch[3];
+    hc_epilogue epilogue; /* its alpha is not used */
+} hc_depthwise_line;
+
+/* Winograd's method makes a tile of 4 by 4 results from 6 by 6 pixels, through 36 planes. */
+enum { HC_WINOGRAD_TILE = 4, HC_WINOGRAD_SPAN = 6, HC_WINOGRAD_PLANES = 36 };
+
+typedef struct hc_winograd_tile {
+    float *result;
+    int64_t row_pitch, channels;
+    int height, width;    /* less than a whole tile at the edges of an image */
+    hc_epilogue epilogue; /* its alpha is not used */
+} hc_winograd_tile;
+
+/* Their counts of channels and of weights are whole vectors. */
+typedef struct hc_winograd_kernels {
+    void (*transform_weights)(float *planes, int64_t plane_pitch, const float *taps, int64_t count);
+    /* Gives the largest magnitude in the pixels, or NaN if there is one. */
+    float (*transform_input)(float *planes, int64_t plane_pitch, const float *const *pixels,
+                             int64_t channels);
+    void (*transform_output)(const hc_winograd_tile *tile, const float *planes,
+                             int64_t plane_pitch);
+    float (*largest_magnitude)(const float *pixel, int64_t channels);
+} hc_winograd_kernels;
