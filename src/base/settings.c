@@ -177,9 +177,10 @@ static const char *tool_text(const char *name) {
 
 static void read_tool_settings(void) {
     const char *names = tool_text("HOSTCANN_MSPROF_RERUN");
+    const char *swept_fault = tool_text("HOSTCANN_CHECK_FAULT");
     tools = (hc_tool_settings){.check_folder = tool_text("HOSTCANN_CHECK_FOLDER"),
                                .schedule = tool_text("HOSTCANN_CHECK_SCHEDULE"),
-                               .faults = tool_text("HOSTCANN_FAULT"),
+                               .faults = swept_fault ? swept_fault : tool_text("HOSTCANN_FAULT"),
                                .folder = tool_text("HOSTCANN_MSPROF_FOLDER"),
                                .parts = (unsigned)tool_number("HOSTCANN_MSPROF_PARTS", 0),
                                .byte_limit = (uint64_t)tool_number("HOSTCANN_MSPROF_BYTES", 0),

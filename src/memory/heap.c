@@ -16,6 +16,7 @@ enum { CLASSES_PER_DOUBLING = 4, CLASS_COUNT = 48 * CLASSES_PER_DOUBLING };
 
 typedef struct block {
     hc_allocation allocation;
+    char *pages; /* the allocation's data, unless an observer has moved that */
     size_t capacity;
     size_t charged;
     hc_share *share;
@@ -39,8 +40,8 @@ static block **shelf(size_t capacity) {
 
 static void unmap_block(block *b) {
     hc_registry_remove(&b->allocation);
-    hc_unpoison(b->allocation.data, b->capacity);
-    hc_pages_unmap(b->allocation.data, b->capacity);
+    hc_unpoison(b->pages, b->capacity);
+    hc_pages_unmap(b->pages, b->capacity);
     hc_release(b->share);
     hc_free(b);
 }
@@ -71,7 +72,7 @@ static void destroy_block(void *self) {
         unmap_block(b);
         return;
     }
-    hc_poison(b->allocation.data, b->capacity);
+    hc_poison(b->pages, b->capacity);
     hc_spin_lock(&cache_lock);
     b->next_cached = *shelf(b->capacity);
     *shelf(b->capacity) = b;
@@ -95,8 +96,8 @@ static block *obtain(size_t capacity) {
     b = hc_alloc(sizeof *b);
     if (!b) return NULL;
     b->capacity = capacity;
-    b->allocation.address = b->allocation.data = hc_pages_map(capacity, 0, true);
-    if (b->allocation.data) return b;
+    b->pages = hc_pages_map(capacity, 0, true);
+    if (b->pages) return b;
     hc_free(b);
     return NULL;
 }
@@ -114,6 +115,7 @@ static hc_status create(hc_memory_kind kind, int device, size_t size, block **re
     hc_object_init(&a->object, destroy_block);
     a->kind = kind;
     a->device = device;
+    a->address = a->data = b->pages;
     a->size = size;
     a->device_mapped = false;
     b->charged = charge;

@@ -34,8 +34,8 @@ void hc_pages_unmap(char *start, size_t size) {
     munmap(start, size);
 }
 
-void hc_pages_forbid(char *start, size_t size) {
-    (void)mmap(start, size, PROT_NONE, ANONYMOUS | MAP_FIXED, -1, 0);
+bool hc_pages_forbid(char *start, size_t size) {
+    return mmap(start, size, PROT_NONE, ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED;
 }
 
 void hc_pages_discard(char *start, size_t size) {

@@ -59,7 +59,8 @@ typedef enum hc_memory_change {
 } hc_memory_change;
 
 typedef struct hc_memory_observer {
-    /* Before it is listed, so this may give it another `address`. */
+    /* Before it is listed, so this may give it another `address`, and pinned memory other `data`.
+     */
     void (*added)(hc_allocation *allocation);
     void (*ended)(hc_allocation *allocation);
     void (*changed)(hc_allocation *allocation, hc_memory_change change, size_t offset, size_t size);

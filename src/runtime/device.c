@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "runtime/capture.h"
 #include "runtime/mailbox.h"
+#include "runtime/observer.h"
 #include "runtime/stream.h"
 
 typedef struct device {
@@ -93,7 +94,7 @@ hc_status hc_device_synchronize(int id, int64_t deadline) {
     /* Newest stream first, so that the code and message are the oldest stream's. */
     hc_status status = HC_OK;
     for (hc_stream *stream = NULL; (stream = next_stream(id, NULL, stream));) {
-        hc_status failure = stream->context ? hc_stream_failure(stream, true) : HC_OK;
+        hc_status failure = stream->context ? hc_stream_report_failure(stream) : HC_OK;
         if (failure != HC_OK) status = failure;
     }
     return status;
@@ -120,17 +121,21 @@ void hc_device_close_streams(int id, const struct hc_context *context) {
         hc_device_close_stream(stream);
 }
 
-hc_device_state hc_device_inspect(int id) {
-    hc_device_state state = {0};
-    hc_stream *stream;
-    pthread_mutex_lock(&streams_lock);
-    LIST_FOREACH (stream, &devices[id].streams, device_link) {
-        if (!stream->is_on_device) continue;
-        state.busy |= stream->completed < stream->submitted;
-        state.failed |= stream->failure != HC_OK;
+bool hc_device_is_busy(int id) {
+    bool is_busy = false;
+    for (hc_stream *stream = NULL; (stream = next_stream(id, NULL, stream));)
+        is_busy |= stream->completed < stream->submitted;
+    return is_busy;
+}
+
+bool hc_device_report_failures(int id) {
+    bool has_failed = false;
+    for (hc_stream *stream = NULL; (stream = next_stream(id, NULL, stream));) {
+        if (stream->failure == HC_OK) continue;
+        has_failed = true;
+        HC_TELL_OBSERVERS(failure_reported, stream->failure_id);
     }
-    pthread_mutex_unlock(&streams_lock);
-    return state;
+    return has_failed;
 }
 
 void hc_device_set_peer_access(int id, int peer, bool enabled) {

@@ -12,11 +12,9 @@ void hc_device_set_peer_access(int device, int peer, bool enabled);
 void hc_device_end_peer_access(int device);
 bool hc_device_has_peer_access(int device, int peer);
 
-typedef struct hc_device_state {
-    bool busy, failed;
-} hc_device_state;
-
-hc_device_state hc_device_inspect(int device);
+bool hc_device_is_busy(int device);
+/* Whether any stream holds a failure, for a call that tells the program. They keep them. */
+bool hc_device_report_failures(int device);
 
 void hc_device_add_stream(hc_stream *stream);
 void hc_device_wake_helpers(void);

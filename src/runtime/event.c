@@ -6,6 +6,7 @@
 #include "memory/pages.h"
 #include "memory/share.h"
 #include "runtime/capture.h"
+#include "runtime/observer.h"
 #include "runtime/stream.h"
 #include "runtime/value.h"
 
@@ -185,12 +186,20 @@ static hc_status sleep_on_mark(const hc_mark *mark, hc_thread *thread, int64_t d
     HC_REQUIRE(hc_fence_sleep(mark->fence, deadline), ACL_ERROR_RT_EVENT_SYNC_TIMEOUT,
                "timed out waiting for the event");
     hc_timeline_witness(&thread->timeline, &mark->moment);
+    if (mark->fence->status != HC_OK) HC_TELL_OBSERVERS(failure_reported, mark->fence->failure_id);
     return hc_fence_outcome(mark->fence);
 }
 
+static hc_status sleep_on_shared(hc_event *event, hc_thread *thread, int64_t deadline) {
+    const hc_signal *reached = &shared_state_of(event)->reached;
+    hc_status status = hc_value_sleep(thread, word_of(event), wait_of(event), deadline);
+    if (status != HC_OK && status == reached->failure)
+        HC_TELL_OBSERVERS(failure_reported, reached->failure_id);
+    return status;
+}
+
 hc_status hc_event_synchronize(hc_event *event, hc_thread *thread, int64_t deadline) {
-    if (event->flags & ACL_EVENT_IPC)
-        return hc_value_sleep(thread, word_of(event), wait_of(event), deadline);
+    if (event->flags & ACL_EVENT_IPC) return sleep_on_shared(event, thread, deadline);
     hc_mark mark;
     HC_TRY(get_uncaptured(event, &mark));
     hc_status status = sleep_on_mark(&mark, thread, deadline);
@@ -200,7 +209,7 @@ hc_status hc_event_synchronize(hc_event *event, hc_thread *thread, int64_t deadl
 
 hc_status hc_event_query(hc_event *event, hc_thread *thread, bool *complete) {
     if (event->flags & ACL_EVENT_IPC) {
-        hc_status status = hc_event_synchronize(event, thread, 0);
+        hc_status status = hc_value_sleep(thread, word_of(event), wait_of(event), 0);
         *complete = status != ACL_ERROR_RT_EVENT_SYNC_TIMEOUT;
         return status == ACL_ERROR_RT_IPC_ERROR ? status : HC_OK;
     }

@@ -13,6 +13,7 @@ typedef struct hc_fence {
     hc_status status;
     char *message;
     int64_t time;
+    hc_failure_id failure_id; /* set before the signal, if it passes a stream's failure on */
 } hc_fence;
 
 hc_fence *hc_fence_create(void);

@@ -1,6 +1,7 @@
 #include "runtime/mailbox.h"
 
 #include "base/alloc.h"
+#include "runtime/observer.h"
 #include "runtime/stream.h"
 
 #define UNSERVED "the stream was unsubscribed before its callback ran"
@@ -49,7 +50,10 @@ static void detach_locked(hc_stream *stream) {
     if (!mailbox || --mailbox->stream_count > 0) return;
     for (hc_job *job; (job = STAILQ_FIRST(&mailbox->jobs));) {
         STAILQ_REMOVE_HEAD(&mailbox->jobs, link);
-        hc_stream_fail(job->stream, ACL_ERROR_RT_STREAM_NO_CB_REG, UNSERVED);
+        hc_status status = hc_fail(ACL_ERROR_RT_STREAM_NO_CB_REG, UNSERVED);
+        hc_failure_id id = hc_failure_id_create();
+        HC_TELL_OBSERVERS(failed, id, status, NULL, NULL);
+        hc_stream_fail(job->stream, status, id);
         hc_fence_signal(&job->fence, HC_OK, NULL);
         hc_release(job);
     }

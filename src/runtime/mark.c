@@ -12,9 +12,10 @@ typedef struct mark_task {
 } mark_task;
 
 static hc_status run_record(hc_task *task, hc_run *run) {
+    hc_fence *fence = ((mark_task *)task)->fence;
     /* No one synchronises a helper stream, so it hands its failure over for good. */
-    hc_status failure = hc_stream_failure(run->stream, !run->stream->context);
-    hc_fence_signal(((mark_task *)task)->fence, failure, hc_message());
+    hc_status failure = hc_stream_failure(run->stream, !run->stream->context, &fence->failure_id);
+    hc_fence_signal(fence, failure, hc_message());
     return HC_OK;
 }
 
@@ -26,7 +27,8 @@ static hc_status run_wait(hc_task *task, hc_run *run) {
         return hc_watch(run, NULL, 0, run->deadline);
     if (status <= HC_OK) return status;
     /* Not returned, since the exception callback has heard of it already. */
-    if (((mark_task *)task)->inherits_failure) hc_stream_fail(run->stream, status, hc_message());
+    if (((mark_task *)task)->inherits_failure)
+        hc_stream_fail(run->stream, status, fence->failure_id);
     return HC_OK;
 }
 

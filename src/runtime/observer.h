@@ -29,6 +29,13 @@ typedef struct hc_observer {
     /* Around a call to one of the program's functions. */
     void (*calls_back)(const struct hc_job *job, bool has_returned);
     void (*joined)(uint64_t group, uint32_t rank);
+    /* Queued work has failed, and the program does not know yet. The reason is this thread's
+     * message. The task is NULL if the current call is the cause. */
+    void (*failed)(hc_failure_id id, hc_status status, const hc_task *task, const hc_run *run);
+    /* A failure has reached a stream that holds an earlier one, and will report only that. */
+    void (*failure_hidden)(hc_failure_id id, hc_failure_id earlier);
+    /* A call is giving a failure to the program. */
+    void (*failure_reported)(hc_failure_id id);
 } hc_observer;
 
 typedef enum hc_tool { HC_PROFILER, HC_CHECKER, HC_FAULT_INJECTOR, HC_TOOL_COUNT } hc_tool;

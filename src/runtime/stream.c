@@ -1,6 +1,7 @@
 #include "runtime/stream.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "runtime/capture.h"
@@ -163,7 +164,7 @@ hc_status hc_stream_finish(hc_stream *stream, int64_t deadline) {
 hc_status hc_stream_synchronize(hc_stream *stream, int64_t deadline) {
     HC_TRY(hc_capture_refuse_stream(stream));
     HC_TRY(hc_stream_finish(stream, deadline));
-    return hc_stream_failure(stream, true);
+    return hc_stream_report_failure(stream);
 }
 
 hc_status hc_stream_query(hc_stream *stream, bool *complete) {
@@ -182,27 +183,48 @@ void hc_stream_cancel(hc_stream *stream, hc_status reason) {
     uint64_t submitted = stream->submitted;
     if (stream->completed >= submitted) return;
     hc_message_set("the work queued on stream %u was aborted", stream->timeline.id);
-    hc_stream_fail(stream, reason, hc_message());
+    hc_stream_fail(stream, reason, 0);
     stream->cancel_until = submitted;
     hc_stream_wake(stream);
     if (stream->context) hc_device_wake_helpers(); /* some may be replaying a graph for it */
 }
 
-void hc_stream_fail(hc_stream *stream, hc_status status, const char *message) {
+/* It has the pid in it, since a shared event passes it to other processes. */
+hc_failure_id hc_failure_id_create(void) {
+    enum { PID_SHIFT = 40 };
+    static _Atomic uint64_t count;
+    return (uint64_t)getpid() << PID_SHIFT | ++count;
+}
+
+void hc_stream_fail(hc_stream *stream, hc_status status, hc_failure_id id) {
     hc_spin_lock(&stream->lock);
     if (stream->failure == HC_OK) {
-        snprintf(stream->failure_message, sizeof stream->failure_message, "%s", message);
+        snprintf(stream->failure_message, sizeof stream->failure_message, "%s", hc_message());
+        stream->failure_id = id;
         stream->failure = status;
+    } else {
+        HC_TELL_OBSERVERS(failure_hidden, id, stream->failure_id);
     }
     hc_spin_unlock(&stream->lock);
 }
 
-hc_status hc_stream_failure(hc_stream *stream, bool clear) {
+hc_status hc_stream_failure(hc_stream *stream, bool clear, hc_failure_id *id) {
+    *id = 0;
     if (stream->failure == HC_OK) return HC_OK;
     hc_spin_lock(&stream->lock);
     hc_status status = stream->failure;
-    if (status != HC_OK) hc_message_set("%s", stream->failure_message);
+    if (status != HC_OK) {
+        hc_message_set("%s", stream->failure_message);
+        *id = stream->failure_id;
+    }
     if (clear) stream->failure = HC_OK;
     hc_spin_unlock(&stream->lock);
+    return status;
+}
+
+hc_status hc_stream_report_failure(hc_stream *stream) {
+    hc_failure_id id;
+    hc_status status = hc_stream_failure(stream, true, &id);
+    if (status != HC_OK) HC_TELL_OBSERVERS(failure_reported, id);
     return status;
 }

@@ -37,10 +37,11 @@ struct hc_stream {
 
     char worker_separator[64];
     _Atomic uint64_t completed;
-    _Atomic uint64_t wake_at;      /* the least count that a sleeping host thread wants */
-    _Atomic uint64_t cancel_until; /* tasks up to this count are dropped */
-    atomic_int notices;            /* callbacks that a synchronise must let finish */
-    _Atomic hc_status failure;     /* the first not yet reported; written under the lock */
+    _Atomic uint64_t wake_at;         /* the least count that a sleeping host thread wants */
+    _Atomic uint64_t cancel_until;    /* tasks up to this count are dropped */
+    atomic_int notices;               /* callbacks that a synchronise must let finish */
+    _Atomic hc_status failure;        /* the first not yet reported; written under the lock */
+    _Atomic hc_failure_id failure_id; /* valid while there is one */
     hc_bell bell;
     STAILQ_ENTRY(hc_stream) ready_link;
     hc_task *batch; /* the worker's */
@@ -65,9 +66,13 @@ hc_status hc_stream_query(hc_stream *stream, bool *complete);
 /* Drops the work submitted so far. A task that is running still completes. */
 void hc_stream_cancel(hc_stream *stream, hc_status reason);
 
-void hc_stream_fail(hc_stream *stream, hc_status status, const char *message);
+hc_failure_id hc_failure_id_create(void);
+/* The reason is this thread's message. Only the first failure is kept. */
+void hc_stream_fail(hc_stream *stream, hc_status status, hc_failure_id id);
 /* The unreported failure, with its message set on this thread. */
-hc_status hc_stream_failure(hc_stream *stream, bool clear);
+hc_status hc_stream_failure(hc_stream *stream, bool clear, hc_failure_id *id);
+/* Clears the failure, for a call that gives it to the program. */
+hc_status hc_stream_report_failure(hc_stream *stream);
 
 /* ---- For workers and tasks ---- */
 

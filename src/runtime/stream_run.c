@@ -15,7 +15,11 @@ enum { PREFETCHED_BYTES = 256 };
 static void report_failure(hc_stream *stream, hc_task *task, hc_status status) {
     hc_message_prefix("%s on stream %u", task->type->name, stream->timeline.id);
     hc_log(ACL_ERROR, "%s", hc_message());
-    hc_stream_fail(stream, status, hc_message());
+
+    hc_failure_id id = hc_failure_id_create();
+    bool program_knows = stream->run.cancelled || hc_exception_callback;
+    if (!program_knows) HC_TELL_OBSERVERS(failed, id, status, task, &stream->run);
+    hc_stream_fail(stream, status, id);
     hc_exception_raise(task, &stream->run, status);
 }
 

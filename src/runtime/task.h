@@ -33,6 +33,9 @@ static inline size_t hc_access_bytes(const hc_access *access) {
     return size;
 }
 
+/* Names one failure as events pass it from stream to stream. 0 is none, or an abort. */
+typedef uint64_t hc_failure_id;
+
 typedef struct hc_task hc_task;
 typedef struct hc_stream hc_stream;
 

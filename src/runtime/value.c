@@ -38,7 +38,11 @@ static hc_moment moment_of_last_store(const _Atomic uint64_t *word) {
 static hc_status run_write(hc_task *task, hc_run *run) {
     value_task *self = (value_task *)task;
     _Atomic uint64_t *word = hc_place_data(task->accesses[0].place);
-    if (self->wait.is_signal) ((hc_signal *)word)->failure = run->stream->failure;
+    if (self->wait.is_signal) {
+        hc_signal *signal = (hc_signal *)word;
+        signal->failure = run->stream->failure;
+        signal->failure_id = run->stream->failure_id;
+    }
     struct last_store *store = last_store_of(word);
     hc_spin_lock(&stores_lock);
     hc_moment_drop(&store->moment);
@@ -84,7 +88,8 @@ static hc_status run_wait(hc_task *task, hc_run *run) {
     if (hc_value_satisfies(seen, wait)) {
         /* Not returned, since the exception callback has heard of it already. */
         hc_status failure = outcome_of(word, wait);
-        if (failure != HC_OK) hc_stream_fail(run->stream, failure, hc_message());
+        if (failure != HC_OK)
+            hc_stream_fail(run->stream, failure, ((const hc_signal *)word)->failure_id);
         hc_moment moment = moment_of_last_store(word);
         hc_status status = hc_timeline_learn(&run->stream->timeline, &moment);
         hc_moment_drop(&moment);

@@ -22,6 +22,7 @@ typedef struct hc_value_wait {
 typedef struct hc_signal {
     _Atomic uint64_t word;
     _Atomic hc_status failure;
+    _Atomic hc_failure_id failure_id;
 } hc_signal;
 
 bool hc_value_satisfies(uint64_t word, hc_value_wait wait);

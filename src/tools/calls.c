@@ -6,9 +6,11 @@
 
 bool hc_calls_are_watched;
 
-__attribute__((constructor)) static void attach(void) {
+/* It goes before our other constructors, which read the settings too. */
+__attribute__((constructor(101))) static void attach(void) {
+    hc_check_restore_variables();
     const hc_tool_settings *tools = hc_tool_settings_get();
-    if (tools->check_folder) hc_check_attach();
+    hc_check_attach();
     if (tools->faults) hc_faults_attach(tools->faults);
     hc_calls_are_watched = hc_is_checking || tools->faults;
 }

@@ -1,9 +1,11 @@
 #include "check/findings.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "check/symbols.h"
+#include "tools/check/site.h"
 
 enum { PRINTED_FRAMES = 10 };
 
@@ -69,6 +71,8 @@ static void add_to_count(json_t *finding, long long more) {
 static char *symbolise_sites(json_t *finding) {
     json_t *place = json_pack("[s]", text_of(finding, "kind")), *site;
     size_t i;
+    bool is_gap = strcmp(text_of(finding, "kind"), "incomplete") == 0;
+    if (is_gap) json_array_append(place, json_object_get(finding, "message"));
     json_array_foreach(json_object_get(finding, "sites"), i, site) {
         json_array_append(place, json_object_get(site, "call"));
         for (int replay = 0; replay <= 1; replay++) {
@@ -100,17 +104,50 @@ static void take_finding(findings *all, json_t *finding, const char *origin) {
     free(place);
 }
 
-void findings_take_line(findings *all, const char *line) {
-    json_t *news = json_loads(line, 0, NULL);
+void findings_add_gap(findings *all, gap about, const char *format, ...) {
+    char message[HC_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+
+    json_t *sites = json_array();
+    if (about.pid)
+        json_array_append_new(sites,
+                              json_pack("{sssosnsisis[]}", "role", "the process", "call",
+                                        hc_json_text(about.program, strlen(about.program)),
+                                        "stream", "thread", about.pid, "pid", about.pid, "stack"));
+    json_t *finding = json_pack("{sssssisisososs}", "kind", "incomplete", "severity",
+                                about.is_warning ? "warning" : "error", "count", 1, "pid",
+                                about.pid, "sites", sites, "message",
+                                hc_json_text(message, strlen(message)), "suggestion", about.advice);
+    take_finding(all, finding, "");
+    json_decref(finding);
+}
+
+static void take_unchecked(findings *all, const json_t *line) {
+    gap about = {.advice = "Have whatever starts it pass on LD_PRELOAD and HOSTCANN_CHECK_*, and "
+                           "let it reach TMPDIR.",
+                 .pid = (int)number_of(line, "pid"),
+                 .program = text_of(line, "name")};
+    all->unchecked++;
+    findings_add_gap(all, about, "%s was not checked: %s", about.program,
+                     text_of(line, "unchecked"));
+}
+
+void findings_take_line(findings *all, json_t *line) {
     char origin[48];
-    snprintf(origin, sizeof origin, "%lld %lld", number_of(news, "pid"), number_of(news, "id"));
-    all->checked += json_object_get(news, "checked") != NULL;
-    all->unchecked += json_object_get(news, "unchecked") != NULL;
-    all->faults += json_object_get(news, "fault") != NULL;
-    if (json_object_get(news, "repeats"))
-        add_to_count(json_object_get(all->by_origin, origin), number_of(news, "repeats"));
-    if (json_object_get(news, "kind")) take_finding(all, news, origin);
-    json_decref(news);
+    snprintf(origin, sizeof origin, "%lld %lld", number_of(line, "pid"), number_of(line, "id"));
+    all->checked += json_object_get(line, "checked") != NULL;
+    all->faults += json_object_get(line, "fault") != NULL;
+    if (!line)
+        findings_add_gap(all, (gap){.advice = "See that TMPDIR has room."},
+                         "a process's report was damaged in the log");
+    if (json_object_get(line, "unchecked")) take_unchecked(all, line);
+    if (json_object_get(line, "repeats"))
+        add_to_count(json_object_get(all->by_origin, origin), number_of(line, "repeats"));
+    if (json_object_get(line, "kind")) take_finding(all, line, origin);
+    json_decref(line);
 }
 
 size_t findings_count(const findings *all, const char *key, const char *value, bool repeats) {

@@ -23,8 +23,19 @@ typedef struct findings {
     size_t suppressed, checked, unchecked, faults;
 } findings;
 
+/* Something that was not checked. */
+typedef struct gap {
+    const char *advice;
+    bool is_warning;
+    int pid;             /* 0 if it is about the whole run */
+    const char *program; /* of that process: a suppression can name it */
+} gap;
+
 void findings_begin(findings *all);
-void findings_take_line(findings *all, const char *line);
+/* Takes a line of the log, which is NULL if it was damaged. */
+void findings_take_line(findings *all, json_t *line);
+/* Adds a finding of the kind "incomplete". */
+void findings_add_gap(findings *all, gap about, const char *message, ...) HC_PRINTF(3, 4);
 /* How many have that value for that key. With `repeats`, each counts as often as it happened. */
 size_t findings_count(const findings *all, const char *key, const char *value, bool repeats);
 void findings_end(findings *all);

@@ -16,6 +16,8 @@ static const char *const kinds[] = {"*",
                                     "wrong-device",
                                     "host-access",
                                     "deadlock",
+                                    "unreported-failure",
+                                    "incomplete",
                                     "leak"};
 
 static char *trim(char *text) {
@@ -78,11 +80,16 @@ static bool matches(const char *pattern, const json_t *site) {
            is_in_stack(pattern, json_object_get(site, "replay_stack"));
 }
 
+/* What was not checked is no bug, so only a line that names its kind hides it. */
+static bool covers_kind(const suppression *s, const char *kind) {
+    return strcmp(s->kind, "*") == 0 ? strcmp(kind, "incomplete") != 0 : strcmp(s->kind, kind) == 0;
+}
+
 bool is_suppressed(const suppression_list *list, const json_t *finding) {
     HC_FOREACH (s, list) {
         size_t i;
         const json_t *site;
-        if (fnmatch(s->kind, text_of(finding, "kind"), 0) != 0) continue;
+        if (!covers_kind(s, text_of(finding, "kind"))) continue;
         json_array_foreach(json_object_get(finding, "sites"), i, site) {
             if (matches(s->pattern, site)) return true;
         }

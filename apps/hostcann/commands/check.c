@@ -1,4 +1,5 @@
 #include <getopt.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,10 +14,12 @@
 static const char help[] =
     "usage: " USAGE "\n"
     "Runs a program and its children, and reports their stream and memory bugs. Exits with 1 if\n"
-    "there is an error among them, and otherwise as the program did.\n\n"
+    "there is an error among them. Otherwise it exits as the program did, but never with 0 if\n"
+    "something could not be checked.\n\n"
     "  --json FILE              also write the findings there\n"
     "  --suppressions FILE      leave out those that match a line of KIND:PATTERN\n"
     "  --warnings-as-errors     fail on leaks and on reads of unwritten memory too\n"
+    "  --wait SECONDS           for processes that outlive the program; the default is 10\n"
     "  --schedule=lazy          run tasks as late as possible, the newest first\n"
     "  --schedule=random[:SEED] run them in a shuffled order that the seed repeats\n\n"
     "example: hostcann check --json findings.json ./app model.om\n";
@@ -25,6 +28,7 @@ typedef struct choices {
     const char *json_path;
     bool fails_on_warnings;
     char schedule[24];
+    double wait_seconds;
 } choices;
 
 static bool parse_schedule(const char *text, choices *c) {
@@ -42,6 +46,14 @@ static bool parse_schedule(const char *text, choices *c) {
     return false;
 }
 
+static bool parse_wait(const char *text, choices *c) {
+    char *end;
+    c->wait_seconds = strtod(text, &end);
+    if (end != text && !*end && c->wait_seconds >= 0) return true;
+    fprintf(stderr, "hostcann check: --wait is \"%s\", but must be seconds\n", text);
+    return false;
+}
+
 static bool write_json(const char *path, const json_t *list) {
     char *text = json_dumps(list, JSON_INDENT(2));
     size_t length = text ? strlen(text) : 0;
@@ -52,24 +64,55 @@ static bool write_json(const char *path, const json_t *list) {
     return is_written;
 }
 
-static int conclude(const choices *c, const findings *found, outcome result) {
+/* What the file says until the end, and so if this command is killed or the program never starts.
+ */
+static bool write_unfinished_json(const char *path) {
+    findings only_gap = {0};
+    findings_begin(&only_gap);
+    findings_add_gap(&only_gap, (gap){.advice = "See what the command printed, and run it again."},
+                     "the check did not finish");
+    bool is_written = write_json(path, only_gap.list);
+    findings_end(&only_gap);
+    return is_written;
+}
+
+static void print_summary(const findings *found, outcome result) {
     size_t errors = findings_count(found, "severity", "error", false),
            warnings = findings_count(found, "severity", "warning", false);
-    if (result.signal)
-        fprintf(stderr, "hostcann check: the program ended: %s\n", strsignal(result.signal));
-    if (found->unchecked)
-        fprintf(stderr,
-                "hostcann check: %zu processes were not checked: LD_PRELOAD had been changed\n",
-                found->unchecked);
-    else if (!found->checked)
-        fputs("hostcann check: nothing was checked: no process loaded hostcann's libraries\n",
+    if (errors + warnings) fputc('\n', stderr);
+    if (result.has_processes_left)
+        fputs("hostcann check: the program left processes running. What they do from now on is not "
+              "checked.\n",
               stderr);
-    fprintf(stderr, "%shostcann check: %zu error%s, %zu warning%s", errors + warnings ? "\n" : "",
-            errors, errors == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s");
+    fprintf(stderr, "hostcann check: %zu error%s, %zu warning%s", errors, errors == 1 ? "" : "s",
+            warnings, warnings == 1 ? "" : "s");
     if (found->suppressed) fprintf(stderr, ", %zu suppressed", found->suppressed);
+    if (findings_count(found, "kind", "incomplete", false))
+        fputs("; the check is incomplete", stderr);
     fputc('\n', stderr);
+}
+
+/* A bug comes first, then the program's own failure, and then what was not checked. */
+static int exit_status(const choices *c, const findings *found, outcome result) {
+    bool has_gap = false;
+    size_t i;
+    const json_t *finding;
+    json_array_foreach(found->list, i, finding) {
+        if (!c->fails_on_warnings && strcmp(text_of(finding, "severity"), "error") != 0) continue;
+        if (strcmp(text_of(finding, "kind"), "incomplete") != 0) return 1;
+        has_gap = true;
+    }
+    return result.status ? result.status : has_gap || ferror(stderr);
+}
+
+static int conclude(const choices *c, const findings *found, outcome result) {
+    print_summary(found, result);
     if (c->json_path && !write_json(c->json_path, found->list)) return 1;
-    return errors || (warnings && c->fails_on_warnings) ? 1 : result.status;
+    return exit_status(c, found, result);
+}
+
+static void do_nothing(int number) {
+    (void)number;
 }
 
 static int check_main(int argc, char **argv) {
@@ -77,23 +120,30 @@ static int check_main(int argc, char **argv) {
                                             {"suppressions", required_argument, NULL, 's'},
                                             {"warnings-as-errors", no_argument, NULL, 'w'},
                                             {"schedule", required_argument, NULL, 'o'},
+                                            {"wait", required_argument, NULL, 't'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     static findings found;
-    choices c = {0};
+    choices c = {.wait_seconds = DEFAULT_ORPHAN_SECONDS};
     for (int option; (option = getopt_long(argc, argv, "+h", options, NULL)) != -1;) {
         if (option == 'h') return fputs(help, stdout) < 0;
         if (option == 'j') c.json_path = optarg;
         c.fails_on_warnings |= option == 'w';
         if (option == '?' || (option == 'o' && !parse_schedule(optarg, &c)) ||
+            (option == 't' && !parse_wait(optarg, &c)) ||
             (option == 's' && !read_suppressions(optarg, &found.suppressions)))
             return USAGE_ERROR;
     }
     if (optind == argc) return fputs("usage: " USAGE "\n", stderr), USAGE_ERROR;
+    /* So that a write past `ulimit -f` fails with its cause. Unlike SIG_IGN, the program does not
+     * inherit a handler. */
+    signal(SIGXFSZ, do_nothing);
     found.output = stderr;
     findings_begin(&found);
-    if (c.json_path && !write_json(c.json_path, found.list)) return USAGE_ERROR;
-    outcome result = supervise(&(supervision){argv + optind, c.schedule}, &found);
+    if (c.json_path && !write_unfinished_json(c.json_path)) return USAGE_ERROR;
+    supervision plan = {
+        .command = argv + optind, .schedule = c.schedule, .orphan_seconds = c.wait_seconds};
+    outcome result = supervise(&plan, &found);
     return result.has_started ? conclude(&c, &found, result) : result.status;
 }
 

@@ -1,3 +1,5 @@
+#include <ctype.h>
+#include <errno.h>
 #include <getopt.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -19,14 +21,33 @@ static const char help[] =
 typedef struct trial {
     outcome result;
     size_t leaks, errors, deadlocks, faults;
+    char gap[HC_MESSAGE_SIZE]; /* the first thing that could not be checked, if any */
 } trial;
+
+static void count_errors(const findings *found, trial *t) {
+    size_t i;
+    const json_t *finding;
+    json_array_foreach(found->list, i, finding) {
+        if (strcmp(text_of(finding, "severity"), "error") != 0) continue;
+        if (strcmp(text_of(finding, "kind"), "incomplete") != 0)
+            t->errors++;
+        else if (!*t->gap)
+            snprintf(t->gap, sizeof t->gap, "%s", text_of(finding, "message"));
+    }
+    for (char *c = t->gap; *c; c++) /* it has a program's name in it */
+        if (iscntrl((unsigned char)*c)) *c = '?';
+}
 
 static trial try_once(char **command, const char *faults, double most_seconds) {
     findings found = {0};
     findings_begin(&found);
-    trial t = {supervise(&(supervision){command, NULL, faults, most_seconds}, &found)};
+    supervision plan = {.command = command,
+                        .faults = faults,
+                        .most_seconds = most_seconds,
+                        .orphan_seconds = DEFAULT_ORPHAN_SECONDS};
+    trial t = {supervise(&plan, &found)};
+    count_errors(&found, &t);
     t.leaks = findings_count(&found, "kind", "leak", true);
-    t.errors = findings_count(&found, "severity", "error", false);
     t.deadlocks = findings_count(&found, "kind", "deadlock", false);
     t.faults = found.faults;
     findings_end(&found);
@@ -50,6 +71,8 @@ static bool describe(const char *faults, trial t, trial plain) {
         printf("crashed: %s\n", strsignal(t.result.status - 128));
     else if (t.errors > plain.errors)
         printf("went wrong: the checker found %zu more errors\n", t.errors - plain.errors);
+    else if (*t.gap)
+        printf("was not checked in full: %s\n", t.gap);
     else if (t.leaks > plain.leaks)
         printf("leaked %zu more than a plain run\n", t.leaks - plain.leaks);
     else
@@ -67,19 +90,32 @@ static int sweep(char **command, double timeout) {
                                            : "fails: try it under hostcann check");
         return 1;
     }
+    if (*plain.gap) {
+        fprintf(stderr, "hostcann fault-sweep: even with no fault, %s\n", plain.gap);
+        return 1;
+    }
+
     size_t runs = 0, bad = 0;
     for (;; runs++) {
         char faults[32];
         snprintf(faults, sizeof faults, "alloc:%zu", runs + 1);
         trial t =
             try_once(command, faults, timeout ? timeout : 10 * HC_MAX(plain.result.seconds, 1));
+        if (!t.result.has_started) return t.result.status;
+        /* A run that never came to its fault ends the sweep, and so must have been whole. */
+        if (t.faults == 0 && *t.gap) {
+            fprintf(stderr, "hostcann fault-sweep: stopping early at %s: %s\n", faults, t.gap);
+            return 1;
+        }
         if (t.faults == 0) break;
         bad += describe(faults, t, plain);
         fflush(stdout);
     }
     printf("%zu of %zu runs crashed, hung, leaked or went wrong.\n", bad, runs);
     if (bad) printf("To see one: HOSTCANN_FAULT=alloc:N hostcann check PROGRAM\n");
-    return bad > 0;
+    if (fflush(stdout) == 0 && !ferror(stdout)) return bad > 0;
+    fprintf(stderr, "hostcann fault-sweep: cannot write the results: %s\n", strerror(errno));
+    return 1;
 }
 
 static int sweep_main(int argc, char **argv) {

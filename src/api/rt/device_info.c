@@ -86,7 +86,7 @@ static aclrtUtilizationInfo utilization_of(int device) {
     hc_usage memory = hc_budget_usage(device);
     return (aclrtUtilizationInfo){.cubeUtilization = DEVICE_UTILIZATION_NOT_SUPPORT,
                                   .vectorUtilization = DEVICE_UTILIZATION_NOT_SUPPORT,
-                                  .aicpuUtilization = hc_device_inspect(device).busy ? 100 : 0,
+                                  .aicpuUtilization = hc_device_is_busy(device) ? 100 : 0,
                                   .memoryUtilization = (int32_t)(100 * memory.used / memory.total)};
 }
 

@@ -20,7 +20,7 @@ aclError aclrtPeekAtLastError(aclrtLastErrLevel level) {
 }
 
 static aclrtErrorInfo error_info(int device) {
-    if (!hc_device_inspect(device).failed) return (aclrtErrorInfo){.errorType = ACL_RT_NO_ERROR};
+    if (!hc_device_report_failures(device)) return (aclrtErrorInfo){.errorType = ACL_RT_NO_ERROR};
     return (aclrtErrorInfo){.hasDetail = 1,
                             .errorType = ACL_RT_ERROR_AICORE,
                             .detail.aicoreErrType = ACL_RT_AICORE_ERROR_SW};

@@ -25,6 +25,7 @@ _Atomic uint64_t hc_check_progress;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, caller) callers;
+static bool has_record;
 static pthread_key_t exit_key;
 static _Thread_local caller *self;
 static _Thread_local call_state call, interrupted_calls[4];
@@ -58,8 +59,13 @@ static void create_key(void) {
 static void enrol(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_key);
+    pthread_mutex_lock(&lock);
+    if (!has_record) hc_own_record_claim();
+    has_record = true;
+    pthread_mutex_unlock(&lock);
     hc_watchdog_start();
-    if (!(self = hc_alloc(sizeof *self))) return;
+
+    if (!(self = hc_check_alloc(sizeof *self))) return;
     pthread_setspecific(exit_key, self);
     pthread_mutex_lock(&lock);
     LIST_INSERT_HEAD(&callers, self, link);
@@ -69,6 +75,7 @@ static void enrol(void) {
 void hc_callers_forget(void) {
     pthread_mutex_init(&lock, NULL);
     LIST_INIT(&callers);
+    has_record = false;
     if (self) pthread_setspecific(exit_key, NULL);
     self = NULL;
 }

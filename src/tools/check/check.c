@@ -2,10 +2,15 @@
 #include "tools/check/check.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <execinfo.h>
+#include <stdio.h>
 #include <unistd.h>
 
+#include "base/settings.h"
+#include "tools/check/alarm.h"
 #include "tools/check/caller.h"
+#include "tools/check/failures.h"
 #include "tools/check/guard.h"
 #include "tools/check/leaks.h"
 #include "tools/check/order.h"
@@ -14,7 +19,7 @@
 #include "tools/check/tasks.h"
 
 enum { RESTING_SLOTS = 256 };
-#define TIME_TO_FINISH (5 * HC_SECOND)
+#define TIME_FOR_A_TASK (30 * HC_SECOND)
 
 bool hc_is_checking;
 const hc_preload_interface *hc_check_preload;
@@ -34,21 +39,24 @@ static void acquire(const void *object) {
     if (hc_process_usable()) hc_order_collect((uintptr_t)object, learn, NULL);
 }
 
-hc_preload_hooks hc_check_hooks = {release, acquire, hc_guards_bypass, hc_guards_touched,
-                                   hc_guards_handle_signal};
+static void finish(void);
+
+hc_preload_hooks hc_check_hooks = {.release = release,
+                                   .acquire = acquire,
+                                   .unguarded = hc_guards_bypass,
+                                   .touched = hc_guards_touched,
+                                   .handle_signal = hc_guards_handle_signal,
+                                   .exits = finish,
+                                   .guarded_from = UINTPTR_MAX};
 
 static void restart_in_child(void) {
     hc_callers_forget();
     hc_watchdog_forget();
+    hc_channel_restart_in_child();
     hc_check_unlock();
 }
 
-void hc_check_attach(void) {
-    hc_check_preload = dlsym(RTLD_DEFAULT, "hc_preload");
-    if (!hc_check_preload) {
-        hc_check_log(json_pack("{si}", "unchecked", getpid()));
-        return;
-    }
+static void start_checking(void) {
     backtrace(&(void *){NULL}, 1); /* the first loads a library, which a signal handler must not */
     hc_resting_slots = RESTING_SLOTS;
     hc_memory_watcher = &hc_shadow_observer;
@@ -58,6 +66,27 @@ void hc_check_attach(void) {
     hc_is_checking = true;
     hc_check_preload->attach(&hc_check_hooks);
     hc_check_log(json_pack("{si}", "checked", getpid()));
+}
+
+void hc_check_restore_variables(void) {
+    hc_check_preload = dlsym(RTLD_DEFAULT, "hc_preload");
+    if (hc_check_preload) hc_check_preload->restore_variables();
+}
+
+void hc_check_attach(void) {
+    if (!hc_tool_settings_get()->check_folder) {
+        hc_alarm_raise("it was started without the variables HOSTCANN_CHECK_* and LD_PRELOAD");
+    } else if (hc_channel_open() != HC_OK) {
+        if (hc_alarm_raise(hc_message())) return;
+        /* Failing is the only way that is left to keep the run from passing. */
+        dprintf(STDERR_FILENO, "hostcann check: %s ends, since %s\n", program_invocation_short_name,
+                hc_message());
+        _exit(1);
+    } else if (!hc_check_preload) {
+        hc_check_log(hc_alarm_line("it was started without the checker's library in LD_PRELOAD"));
+    } else {
+        start_checking();
+    }
 }
 
 void hc_check_note_fault(void) {
@@ -72,15 +101,28 @@ static bool has_work_left(void) {
     return has_any;
 }
 
-/* Work that is still queued is let run, since a task is checked only as it starts. */
-__attribute__((destructor)) static void finish(void) {
-    if (!hc_is_checking || !hc_process_usable()) return;
-    hc_check_preload->set_inside(true);
+/* A task is checked only as it runs, so queued work is let run for as long as it dwindles. */
+static void let_work_finish(const hc_process_record *record) {
+    unsigned fewest = UINT_MAX;
     hc_schedule_stop();
-    for (int64_t until = hc_now() + TIME_TO_FINISH; has_work_left() && hc_now() < until;)
-        usleep(200);
+    for (int64_t until = HC_NEVER; has_work_left() && hc_now() < until; usleep(200)) {
+        if (record->unfinished_tasks >= fewest) continue;
+        fewest = record->unfinished_tasks;
+        until = hc_now() + TIME_FOR_A_TASK;
+    }
+}
+
+__attribute__((destructor)) static void finish(void) {
+    /* The child of a vfork sees its parent's record. */
+    bool has_made_calls = hc_is_checking && hc_own_record()->pid == getpid();
+    if (!has_made_calls || !hc_process_usable()) return;
+    hc_check_preload->set_inside(true);
+    let_work_finish(hc_own_record());
+
+    hc_failures_report();
     hc_check_lock();
     hc_leaks_report();
     hc_check_unlock();
     hc_findings_flush_counts();
+    hc_own_record_release();
 }

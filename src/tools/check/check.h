@@ -4,10 +4,13 @@
 
 #include "base/status.h"
 
-/* The others may only be called if this is set, which happens as the library loads. */
+/* Every process calls these as the library loads, the first before it reads any setting. */
+void hc_check_restore_variables(void);
+void hc_check_attach(void);
+
+/* The others may only be called if this is set. */
 extern bool hc_is_checking;
 
-void hc_check_attach(void);
 void hc_check_call_begin(const char *name);
 void hc_check_call_end(hc_status status);
 

@@ -1,8 +1,7 @@
 /* Findings, written at once to the log in the command's folder so that a crash loses none. */
 #pragma once
 
-#include <limits.h>
-
+#include "tools/check/channel.h"
 #include "tools/check/site.h"
 
 enum { HC_HOST = UINT32_MAX };
@@ -31,13 +30,5 @@ void hc_finding_end(json_t *finding, const char *suggestion, const char *message
     HC_PRINTF(3, 4);
 
 void hc_findings_flush_counts(void);
-/* Takes the object. */
-void hc_check_log(json_t *line);
 /* Ends this process, and has the others end themselves. */
 _Noreturn void hc_check_end_program(void);
-
-typedef struct hc_path {
-    char text[PATH_MAX];
-} hc_path;
-
-hc_path hc_check_path(const char *name);

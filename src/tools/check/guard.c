@@ -8,7 +8,7 @@
 #include "tools/check/caller.h"
 #include "tools/check/order.h"
 
-enum { MOST_GUARDS = 1 << 15, LOOK_BACK = 16, SLOTS = 1 << 16 };
+enum { LOOK_BACK = 16, SLOTS = 1 << 16 };
 
 /* A queued task's access. */
 typedef struct guard {
@@ -45,29 +45,51 @@ static int protection_of(const hc_guards *g, size_t page) {
                                 : PROT_READ | PROT_WRITE;
 }
 
-static void protect(const hc_shadow *s, size_t first, size_t end) {
+static void protect(hc_shadow *s, size_t first, size_t end) {
     for (size_t next = first; first < end; first = next) {
         int protection = protection_of(s->guards, first);
         while (next < end && protection_of(s->guards, next) == protection) next++;
-        mprotect(s->address + first * hc_page_size(), (next - first) * hc_page_size(), protection);
+        hc_view_protect(&s->view, first, next, protection);
     }
+}
+
+static size_t page_count(const hc_shadow *s) {
+    return s->view.pages.size / hc_page_size();
+}
+
+/* How often the protection changes within these pages, and on either side of them. */
+static long count_boundaries(const hc_guards *g, size_t first, size_t end) {
+    long boundaries = 0;
+    for (size_t page = HC_MAX(first, 1); page <= end && page < page_count(g->shadow); page++)
+        boundaries += protection_of(g, page - 1) != protection_of(g, page);
+    return boundaries;
 }
 
 static void count(hc_guards *g, const guard *one, int change) {
     size_t first = one->shape.low / hc_page_size(),
            end = (one->shape.high - 1) / hc_page_size() + 1;
+    long boundaries_before = count_boundaries(g, first, end);
     bool differs = false;
     for (size_t page = first; page < end; page++) {
         int before = protection_of(g, page);
         g->counts[page][one->writes] += (uint32_t)change;
         differs |= protection_of(g, page) != before;
     }
-    if (differs) protect(g->shadow, first, end);
+    if (!differs) return;
+
+    hc_view_add_boundaries(&g->shadow->view, count_boundaries(g, first, end) - boundaries_before);
+    protect(g->shadow, first, end);
 }
 
 static void lift(hc_guards *g, size_t index) {
     count(g, &g->list.items[index], -1);
     g->list.items[index] = g->list.items[--g->list.count];
+}
+
+static void widen_bounds(const hc_shadow *s) {
+    uintptr_t from = (uintptr_t)s->address, to = from + s->size;
+    if (from < hc_check_hooks.guarded_from) hc_check_hooks.guarded_from = from;
+    if (to > hc_check_hooks.guarded_to) hc_check_hooks.guarded_to = to;
 }
 
 static void update_bounds(void) {
@@ -83,14 +105,14 @@ static void update_bounds(void) {
 
 void hc_guards_add(hc_shadow *s, const hc_access *access, hc_actor actor, hc_stamp stamp) {
     guard one = {hc_shape_of(access), access->mode == HC_WRITE, actor, stamp};
-    if (s->kind != HC_MEMORY_PINNED || !s->reserved || s->freed.count || !one.shape.run) return;
+    if (!s->view.pages.start || s->freed.count || !one.shape.run) return;
     hc_guards *g = s->guards;
     if (!g) {
-        g = s->guards = hc_alloc(sizeof *g + s->reserved / hc_page_size() * sizeof *g->counts);
+        g = s->guards = hc_check_alloc(sizeof *g + page_count(s) * sizeof *g->counts);
         if (!g) return;
         g->shadow = s;
         LIST_INSERT_HEAD(&guarded, g, link);
-        update_bounds();
+        widen_bounds(s);
     }
     for (size_t i = g->list.count - HC_MIN(g->list.count, LOOK_BACK); i < g->list.count; i++) {
         guard *old = &g->list.items[i];
@@ -100,7 +122,7 @@ void hc_guards_add(hc_shadow *s, const hc_access *access, hc_actor actor, hc_sta
             return;
         }
     }
-    if (g->list.count < MOST_GUARDS && HC_PUSH(&g->list, one) == HC_OK) count(g, &one, 1);
+    if (hc_check_had_memory(HC_PUSH(&g->list, one))) count(g, &one, 1);
 }
 
 void hc_guards_drop(hc_shadow *s) {
@@ -253,7 +275,7 @@ static bool close_pages(mcontext_t *machine) {
     hc_check_lock();
     while (opened.count > 0) {
         const char *page = opened.pages[--opened.count];
-        const hc_shadow *s = hc_shadow_at(page);
+        hc_shadow *s = hc_shadow_at(page);
         size_t index = s ? (size_t)(page - s->address) / hc_page_size() : 0;
         if (s && s->guards) protect(s, index, index + 1);
     }
@@ -262,23 +284,40 @@ static bool close_pages(mcontext_t *machine) {
     return true;
 }
 
-static bool is_readable(const char *address) {
+/* Returns with the lock held. Gives the shadow if the address is in a page of pinned memory. */
+static hc_shadow *lock_page(const char *address, size_t *page) {
     hc_check_lock();
-    const hc_shadow *s = hc_shadow_at(address);
-    bool readable =
-        s && s->guards &&
-        protection_of(s->guards, (size_t)(address - s->address) / hc_page_size()) == PROT_READ;
+    hc_shadow *s = hc_shadow_at(address);
+    *page = s ? (size_t)(address - s->address) / hc_page_size() : 0;
+    return s && *page < page_count(s) ? s : NULL;
+}
+
+static bool is_readable(const char *address) {
+    size_t page;
+    const hc_shadow *s = lock_page(address, &page);
+    bool readable = s && protection_of(s->guards, page) == PROT_READ;
     hc_check_unlock();
     return readable;
+}
+
+/* If the page is guarded too, the access faults again. */
+static bool page_in(const char *address) {
+    size_t page;
+    hc_shadow *s = lock_page(address, &page);
+    bool was_absent = s && hc_view_page_in(&s->view, page, protection_of(s->guards, page));
+    hc_check_unlock();
+    return was_absent;
 }
 
 bool hc_guards_handle_signal(int number, siginfo_t *info, void *context) {
     mcontext_t *machine = &((ucontext_t *)context)->uc_mcontext;
     if (number == SIGTRAP) return close_pages(machine);
     char *address = info->si_addr, *page = address - (uintptr_t)address % hc_page_size();
+    if (page_in(address)) return true;
+
     bool writes = INSTRUCTION(machine) ? IS_WRITE(machine) : is_readable(address);
-    const hc_shadow *s = lock_and_examine(address, 1, writes, (const void *)INSTRUCTION(machine));
-    bool is_open = s && mprotect(page, hc_page_size(), PROT_READ | PROT_WRITE) == 0;
+    hc_shadow *s = lock_and_examine(address, 1, writes, (const void *)INSTRUCTION(machine));
+    bool is_open = s && hc_view_open(&s->view, (size_t)(page - s->address) / hc_page_size());
     if (is_open && s->guards && opened.count < HC_COUNT(opened.pages)) {
         opened.pages[opened.count++] = page;
         SET_STEPPING(machine, true);

@@ -1,11 +1,15 @@
 /* Accesses are checked as tasks start. Of two that race, whichever runs second finds the other.
- * One is forgotten when a later one stands for it: ordered after it, and covering its bytes. */
+ * One is forgotten when a later one stands for it: ordered after it, and covering its bytes.
+ *
+ * An allocation with too many has its oldest folded into summaries, one for each stream's reads and
+ * one for its writes. An access that is ordered after a summary is ordered after all that went into
+ * it. For one that is not, we can no longer tell, and say so. */
 #include <stdio.h>
 
 #include "tools/check/order.h"
 #include "tools/check/shadow.h"
 
-enum { MOST_REMEMBERED = 1 << 16 };
+enum { MOST_REMEMBERED = 1 << 18 }; /* for each allocation: about 80 MB */
 
 /* Sorted by these, so that those near a range are a short stretch for each magnitude of size. */
 typedef struct hc_past_access {
@@ -17,12 +21,11 @@ typedef struct hc_past_access {
     hc_actor actor;
     hc_moment moment;
     hc_shadow *shadow;
+    bool is_summary;
     RB_ENTRY(hc_past_access) node;
-    TAILQ_ENTRY(hc_past_access) age_link;
+    TAILQ_ENTRY(hc_past_access) link; /* among the shadow's summaries, or its accesses by age */
 } past;
 
-static TAILQ_HEAD(, hc_past_access) by_age = TAILQ_HEAD_INITIALIZER(by_age);
-static size_t remembered;
 static uint64_t last_serial;
 
 static int compare(const past *a, const past *b) {
@@ -34,12 +37,61 @@ static int compare(const past *a, const past *b) {
 
 RB_GENERATE_INTERNAL(hc_history, hc_past_access, node, compare, __attribute__((unused)) static)
 
-static void forget(past *p) {
+static int magnitude_of(const hc_shape *shape) {
+    return 64 - __builtin_clzll(shape->high - shape->low);
+}
+
+static struct hc_past_list *list_of(const past *p) {
+    return p->is_summary ? &p->shadow->summaries : &p->shadow->by_age;
+}
+
+static void insert(past *p) {
+    p->serial = ++last_serial;
+    RB_INSERT(hc_history, &p->shadow->history, p);
+    TAILQ_INSERT_TAIL(list_of(p), p, link);
+    p->shadow->remembered += !p->is_summary;
+}
+
+static void take_out(past *p) {
     RB_REMOVE(hc_history, &p->shadow->history, p);
-    TAILQ_REMOVE(&by_age, p, age_link);
-    remembered--;
+    TAILQ_REMOVE(list_of(p), p, link);
+    p->shadow->remembered -= !p->is_summary;
+}
+
+static void forget(past *p) {
+    take_out(p);
     hc_moment_drop(&p->moment);
     hc_free(p);
+}
+
+/* It takes the place of its stream's summary, since a stream's accesses come in their order. */
+static void turn_into_summary(past *p) {
+    size_t low = p->shape.low, high = p->shape.high;
+    past *old;
+    TAILQ_FOREACH (old, &p->shadow->summaries, link)
+        if (old->kind == p->kind && old->moment.stamp.slot == p->moment.stamp.slot) break;
+    if (old) {
+        low = HC_MIN(low, old->shape.low);
+        high = HC_MAX(high, old->shape.high);
+        forget(old);
+    }
+
+    take_out(p);
+    p->is_summary = true;
+    p->shape = hc_shape_dense(low, high - low);
+    p->magnitude = magnitude_of(&p->shape);
+    insert(p);
+}
+
+static void report_doubt(const past *summary, hc_actor later) {
+    json_t *finding = hc_finding_begin("incomplete", summary->actor, later);
+    hc_finding_add(finding, summary->actor, "the last access that was forgotten");
+    hc_finding_add(finding, later, "not ordered after it");
+    hc_finding_add_allocation(finding, summary->shadow);
+    hc_finding_end(finding, "Order the two, or check a shorter run.",
+                   "%s may conflict with an earlier access, but only the latest %d to one "
+                   "allocation are remembered",
+                   hc_actor_name(later).text, MOST_REMEMBERED);
 }
 
 /* Gives whether to forget it. */
@@ -107,8 +159,11 @@ static bool confront(const past *old, void *context) {
     if (hc_order_knows(&fresh->moment, old->moment.stamp))
         return (fresh->writes || fresh->kind == old->kind) &&
                hc_shape_covers(&fresh->shape, &old->shape);
-    if ((fresh->writes || old->writes) && old->kind != HC_USE_SIGNAL &&
-        hc_shapes_meet(&fresh->shape, &old->shape, &shared))
+    bool conflicts = (fresh->writes || old->writes) && old->kind != HC_USE_SIGNAL &&
+                     hc_shapes_meet(&fresh->shape, &old->shape, &shared);
+    if (conflicts && old->is_summary)
+        report_doubt(old, fresh->actor);
+    else if (conflicts)
         report_race(old, fresh, shared);
     return false;
 }
@@ -125,9 +180,9 @@ static void check_losses(const past *p) {
 
 void hc_history_add(hc_shadow *s, const hc_shape *shape, hc_use_kind kind, hc_actor actor,
                     const hc_moment *moment) {
-    past *p = hc_alloc(sizeof *p);
+    past *p = hc_check_alloc(sizeof *p);
     if (!p) return;
-    int magnitude = 64 - __builtin_clzll(shape->high - shape->low);
+    int magnitude = magnitude_of(shape);
     *p = (past){kind == HC_USE_WRITE, magnitude, *shape, 0, kind, actor, hc_moment_copy(moment), s};
     check_losses(p);
     if (kind != HC_USE_SIGNAL) visit_range(s, true, shape->low, shape->high, confront, p);
@@ -135,22 +190,37 @@ void hc_history_add(hc_shadow *s, const hc_shape *shape, hc_use_kind kind, hc_ac
         visit_range(s, false, shape->low, shape->high, confront, p);
     else /* reads do not race with reads, so it only looks for itself */
         visit_stretch(s, p, shape->low, shape->low, confront, p);
-    p->serial = ++last_serial;
-    RB_INSERT(hc_history, &s->history, p);
-    TAILQ_INSERT_TAIL(&by_age, p, age_link);
-    if (++remembered > MOST_REMEMBERED) forget(TAILQ_FIRST(&by_age));
+    insert(p);
+    if (s->remembered > MOST_REMEMBERED) turn_into_summary(TAILQ_FIRST(&s->by_age));
 }
 
-static bool is_over(const past *p, void *all) {
-    return *(bool *)all || p->actor.stream == HC_HOST || hc_stamp_witnessed(p->moment.stamp);
+static bool is_over(const past *p) {
+    return p->actor.stream == HC_HOST || hc_stamp_witnessed(p->moment.stamp);
+}
+
+typedef struct forgetting {
+    size_t low, high;
+    bool all;
+} forgetting;
+
+/* A summary that reaches past the range stands for other bytes too. */
+static bool is_to_be_forgotten(const past *p, void *context) {
+    const forgetting *f = context;
+    if (p->is_summary && (p->shape.low < f->low || p->shape.high > f->high)) return false;
+    return f->all || is_over(p);
 }
 
 void hc_history_forget(hc_shadow *s, size_t low, size_t high, bool all) {
-    for (int writes = 0; writes <= 1; writes++) visit_range(s, writes, low, high, is_over, &all);
+    for (int writes = 0; writes <= 1; writes++)
+        visit_range(s, writes, low, high, is_to_be_forgotten, &(forgetting){low, high, all});
 }
 
 static bool report_unless_over(const past *p, void *loss) {
-    if (!is_over(p, &(bool){false})) hc_report_use_after_free(p->shadow, p->actor, loss);
+    if (is_over(p)) return false;
+    if (p->is_summary)
+        report_doubt(p, ((const hc_loss *)loss)->by);
+    else
+        hc_report_use_after_free(p->shadow, p->actor, loss);
     return false;
 }
 
@@ -160,6 +230,7 @@ void hc_history_check_free(hc_shadow *s, size_t low, size_t high, const hc_loss 
 }
 
 static bool teach(const past *p, void *pupil) {
+    if (p->is_summary) return false; /* it may not have written this word */
     hc_order_teach(*(hc_stamp *)pupil, &p->moment);
     return false;
 }

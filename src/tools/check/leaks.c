@@ -20,7 +20,7 @@ void hc_leaks_note_handle(size_t slot, hc_handle_kind kind) {
     bool counts = kind != HC_HANDLE_NONE && kind != HC_HANDLE_CONTEXT && kind != HC_HANDLE_BLOCK &&
                   kind != HC_HANDLE_TASK_GROUP && kind != HC_HANDLE_DOMAIN;
     hc_spin_lock(&lock);
-    while (items.count <= slot && HC_PUSH(&items, (item){0}) == HC_OK) {
+    while (items.count <= slot && hc_check_had_memory(HC_PUSH(&items, (item){0}))) {
     }
     if (slot < items.count)
         items.items[slot] = counts ? (item){hc_handle_kind_name(kind), hc_caller()} : (item){0};
@@ -29,7 +29,8 @@ void hc_leaks_note_handle(size_t slot, hc_handle_kind kind) {
 
 static void add_if_live(hc_shadow *s) {
     if (s->allocation && !s->allocation->freed && s->kind != HC_MEMORY_POOL)
-        (void)HC_PUSH(&items, (item){hc_memory_kind_name(s->kind), s->made_by, s->size});
+        hc_check_had_memory(
+            HC_PUSH(&items, (item){hc_memory_kind_name(s->kind), s->made_by, s->size}));
 }
 
 static int by_site(const void *left, const void *right) {

@@ -1,6 +1,7 @@
 #include "tools/check/ranges.h"
 
 #include "base/alloc.h"
+#include "tools/check/channel.h"
 
 static int by_end(const hc_range *a, const hc_range *b) {
     return (a->high > b->high) - (a->high < b->high);
@@ -19,7 +20,7 @@ void hc_ranges_remove(hc_ranges *set, size_t low, size_t high) {
 }
 
 hc_range *hc_ranges_put(hc_ranges *set, size_t low, size_t high, size_t payload_size) {
-    hc_range *range = low < high ? hc_alloc(sizeof *range + payload_size) : NULL;
+    hc_range *range = low < high ? hc_check_alloc(sizeof *range + payload_size) : NULL;
     if (!range) return NULL;
     hc_ranges_remove(set, low, high);
     range->low = low;

@@ -89,7 +89,9 @@ void hc_schedule_start(void) {
     uint64_t seed = strtoull(choice, NULL, 10) * UINT64_C(0x9E3779B97F4A7C15) >> 16;
     memcpy(dice, &seed, sizeof dice);
     is_on = true;
-    if (hc_spawn("hc-schedule", conduct, NULL) != HC_OK) is_on = false;
+    if (hc_spawn("hc-schedule", conduct, NULL) == HC_OK) return;
+    is_on = false;
+    hc_check_ran_short(HC_SHORT_OF_THREADS);
 }
 
 void hc_schedule_stop(void) {

@@ -1,15 +1,11 @@
 #include "tools/check/shadow.h"
 
-#include <sys/mman.h>
-
-#include "memory/pages.h"
 #include "tools/check/caller.h"
 #include "tools/check/guard.h"
 
-/* Addresses cost nothing but entries in the kernel's map, of which a process has about 65,000. */
-enum { GAP = 64 << 10, MOST_ENDED = 8192 };
-#define MOST_ENDED_BYTES ((size_t)1 << 42)
-#define LARGEST_ALIGNMENT ((size_t)1 << 30)
+/* An ended allocation is remembered at a cost of about 400 bytes, and its addresses. */
+enum { MOST_ENDED = 1 << 18 };
+#define MOST_ENDED_BYTES ((size_t)1 << 41)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool holder_was_inside;
@@ -75,42 +71,41 @@ void hc_report_use_after_free(const hc_shadow *s, hc_actor user, const hc_loss *
                        loss ? "has been freed" : "has been released, or is not mapped");
 }
 
-/* Without a view of its own, the memory is still checked for all but the host's accesses. */
-static void create_view(hc_shadow *s, hc_allocation *a) {
-    size_t size = hc_round_up(a->size, hc_page_size());
-    size_t alignment = (uintptr_t)a->data & -(uintptr_t)a->data;
-    char *view = hc_pages_map(
-        size + GAP, a->kind == HC_MEMORY_VIRTUAL ? HC_MIN(alignment, LARGEST_ALIGNMENT) : 0, false);
-    if (!view) return;
-    if (a->kind == HC_MEMORY_PINNED &&
-        (mmap(a->data, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1,
-              0) == MAP_FAILED ||
-         mremap(a->data, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, view) == MAP_FAILED)) {
-        hc_pages_unmap(view, size + GAP);
-        return;
-    }
-    s->address = a->address = view;
-    s->reserved = size + GAP;
+/* Its pages are the program's own, so there is no second mapping for tasks to use. */
+static void report_unguarded(const hc_shadow *s) {
+    json_t *finding = hc_finding_begin("incomplete", s->made_by, (hc_actor){0});
+    json_object_set_new(finding, "severity", json_string("warning"));
+    hc_finding_add_allocation(finding, s);
+    hc_finding_end(finding, "Use aclrtMallocHost, whose memory is checked in full.",
+                   "host code's own accesses to registered memory are not checked");
 }
 
 static void added(hc_allocation *a) {
-    hc_shadow *s = a->shadow = hc_alloc(sizeof *s);
+    hc_shadow *s = a->shadow = hc_check_alloc(sizeof *s);
     if (!s) return;
-    *s = (hc_shadow){a, a->kind, a->device, a->address, a->size, 0, hc_caller()};
-    s->is_shared = a->kind == HC_MEMORY_IMPORTED;
-    if (hc_is_host_memory(a->kind)) s->device = -1;
-    if (a->kind != HC_MEMORY_REGISTERED) create_view(s, a);
-    if (!s->reserved) return;
+    *s = (hc_shadow){.allocation = a,
+                     .kind = a->kind,
+                     .device = hc_is_host_memory(a->kind) ? -1 : a->device,
+                     .size = a->size,
+                     .made_by = hc_caller(),
+                     .is_shared = a->kind == HC_MEMORY_IMPORTED};
+    TAILQ_INIT(&s->by_age);
+    TAILQ_INIT(&s->summaries);
+
     hc_check_lock();
-    hc_range *view =
-        hc_ranges_put(&views, (uintptr_t)s->address, (uintptr_t)s->address + s->reserved, sizeof s);
-    if (view) view->payload[0] = s;
+    bool has_view = a->kind != HC_MEMORY_REGISTERED && hc_view_create(&s->view, a);
+    s->address = a->address;
+    uintptr_t start = (uintptr_t)s->address;
+    hc_range *entry =
+        has_view ? hc_ranges_put(&views, start, start + s->view.addresses.size, sizeof s) : NULL;
+    if (entry) entry->payload[0] = s;
+    if (a->kind == HC_MEMORY_REGISTERED) report_unguarded(s);
     hc_check_unlock();
 }
 
 static void discard(hc_shadow *s) {
-    hc_ranges_remove(&views, (uintptr_t)s->address, (uintptr_t)s->address + s->reserved);
-    if (s->reserved) hc_pages_unmap(s->address, s->reserved);
+    hc_ranges_remove(&views, (uintptr_t)s->address, (uintptr_t)s->address + s->view.addresses.size);
+    hc_view_destroy(&s->view);
     hc_ranges_remove(&s->freed, 0, SIZE_MAX);
     hc_free(s);
 }
@@ -121,15 +116,16 @@ static void has_ended(hc_allocation *a) {
     a->shadow = NULL;
     a->address = a->data;
     s->allocation = NULL;
+    hc_view_drop_pages(&s->view);
     hc_history_forget(s, 0, SIZE_MAX, true);
     hc_ranges *sets[] = {&s->written, &s->heaps, &s->parts};
     for (size_t i = 0; i < HC_COUNT(sets); i++) hc_ranges_remove(sets[i], 0, SIZE_MAX);
     STAILQ_INSERT_TAIL(&ended, s, ended_link);
-    ended_bytes += s->reserved;
+    ended_bytes += s->view.addresses.size;
     for (ended_count++; ended_count > MOST_ENDED || ended_bytes > MOST_ENDED_BYTES; ended_count--) {
         s = STAILQ_FIRST(&ended);
         STAILQ_REMOVE_HEAD(&ended, ended_link);
-        ended_bytes -= s->reserved;
+        ended_bytes -= s->view.addresses.size;
         discard(s);
     }
     hc_check_unlock();
@@ -142,9 +138,8 @@ static void note_loss(hc_shadow *s, size_t low, size_t high) {
     *loss = (hc_loss){hc_caller()};
     hc_history_check_free(s, low, high, loss);
     hc_history_forget(s, low, high, true);
-    if (s->kind != HC_MEMORY_PINNED || !s->reserved) return;
     hc_guards_drop(s);
-    hc_pages_forbid(s->address, s->reserved);
+    hc_view_close(&s->view);
 }
 
 static void changed(hc_allocation *a, hc_memory_change change, size_t offset, size_t size) {

@@ -1,13 +1,13 @@
 /* What the checker keeps for each allocation. All of it is under the checker's lock.
  *
- * The program gets an address of its own for the memory. For device memory nothing is mapped there,
- * and for pinned memory it is a second mapping that can be guarded. The address stays reserved long
- * after the free, so a stale pointer never names a newer allocation. */
+ * The program gets an address of its own for the memory (view.h). It stays reserved long after the
+ * free, so a stale pointer never names a newer allocation. */
 #pragma once
 
 #include "tools/check/finding.h"
 #include "tools/check/ranges.h"
 #include "tools/check/shape.h"
+#include "tools/check/view.h"
 
 /* No hook runs on a thread that holds it, since hooks take it too. */
 void hc_check_lock(void);
@@ -24,12 +24,15 @@ typedef struct hc_shadow {
     hc_memory_kind kind;
     int device; /* -1 if any may use it */
     char *address;
-    size_t size, reserved;
+    size_t size;
+    hc_view view; /* zero for registered memory */
     hc_actor made_by;
     bool is_shared; /* with other processes */
     /* By offset. A part's payload is the hc_actor that made it. */
     hc_ranges written, freed, heaps, parts;
     RB_HEAD(hc_history, hc_past_access) history;
+    TAILQ_HEAD(hc_past_list, hc_past_access) by_age, summaries; /* together, the history again */
+    size_t remembered;                                          /* the length of the first */
     struct hc_guards *guards;
     STAILQ_ENTRY(hc_shadow) ended_link;
 } hc_shadow;

@@ -57,7 +57,7 @@ static void explain_wait(const hc_access *access, hc_value_wait wait, hc_stamp p
 
 void hc_memberships_add(uint64_t group, uint32_t rank) {
     hc_check_lock();
-    (void)HC_PUSH(&memberships, (hc_membership){group, rank});
+    hc_check_had_memory(HC_PUSH(&memberships, (hc_membership){group, rank}));
     hc_check_unlock();
 }
 

@@ -41,7 +41,7 @@ static const hc_site *intern(const hc_site *like, const char *python) {
     for (const hc_site *known = *bucket; known; known = known->next)
         if (known->hash == hash) return known;
     if (like->depth && ++site_count > MOST_SITES) return intern(&(hc_site){.call = like->call}, "");
-    hc_site *site = hc_alloc(sizeof *site + strlen(python) + 1);
+    hc_site *site = hc_check_alloc(sizeof *site + strlen(python) + 1);
     if (!site) return NULL;
     *site = *like;
     site->hash = hash;
@@ -84,8 +84,7 @@ const char *hc_site_call(const hc_site *site) {
     return site ? site->call : "an unknown call";
 }
 
-/* A path need not be UTF-8, and JSON must be. */
-static json_t *path_text(const char *text, size_t length) {
+json_t *hc_json_text(const char *text, size_t length) {
     json_t *valid = json_stringn(text, length);
     char plain[PATH_MAX];
     for (size_t i = 0; !valid && i < HC_MIN(length, sizeof plain); i++)
@@ -100,7 +99,7 @@ static json_t *native_frame(const void *address) {
     if (!dladdr1(address, &info, (void **)&module, RTLD_DL_LINKMAP) ||
         !realpath(*module->l_name ? module->l_name : "/proc/self/exe", path))
         return NULL;
-    return json_pack("{sosI}", "module", path_text(path, strlen(path)), "offset",
+    return json_pack("{sosI}", "module", hc_json_text(path, strlen(path)), "offset",
                      (json_int_t)((uintptr_t)address - module->l_addr));
 }
 
@@ -110,10 +109,11 @@ json_t *hc_site_stack(const hc_site *site) {
         json_array_append_new(stack, native_frame(site->frames[i]));
     for (const char *at = site ? site->python : ""; *at; at = strchr(at, '\n') + 1) {
         const char *function = strchr(at, '\t') + 1, *file = strchr(function, '\t') + 1;
-        json_array_append_new(stack, json_pack("{sososi}", "function",
-                                               path_text(function, (size_t)(file - function - 1)),
-                                               "file", path_text(file, strcspn(file, "\n")), "line",
-                                               (int)strtol(at, NULL, 10)));
+        json_array_append_new(stack,
+                              json_pack("{sososi}", "function",
+                                        hc_json_text(function, (size_t)(file - function - 1)),
+                                        "file", hc_json_text(file, strcspn(file, "\n")), "line",
+                                        (int)strtol(at, NULL, 10)));
     }
     return stack;
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "tools/check/channel.h"
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static hc_stream_list busy; /* each holds a reference */
 static _Atomic uint64_t submissions;
@@ -10,7 +12,7 @@ void hc_streams_note_submission(hc_stream *stream) {
     stream->run.check.last_submission = ++submissions;
     if (stream->run.check.is_listed) return;
     pthread_mutex_lock(&lock);
-    stream->run.check.is_listed = HC_PUSH(&busy, stream) == HC_OK;
+    stream->run.check.is_listed = hc_check_had_memory(HC_PUSH(&busy, stream));
     if (stream->run.check.is_listed) hc_retain(stream);
     pthread_mutex_unlock(&lock);
 }

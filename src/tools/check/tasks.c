@@ -7,13 +7,16 @@
 #include "runtime/stream.h"
 #include "runtime/value.h"
 #include "tools/check/caller.h"
+#include "tools/check/failures.h"
 #include "tools/check/guard.h"
 #include "tools/check/schedule.h"
 #include "tools/check/streams.h"
 
 static void destroy_note(void *self) {
-    hc_moment_drop(&((hc_note *)self)->moment);
-    hc_free(self);
+    hc_note *note = self;
+    if (note->is_counted) hc_own_record()->unfinished_tasks--;
+    hc_moment_drop(&note->moment);
+    hc_free(note);
 }
 
 static hc_shadow *shadow_of(const hc_access *access) {
@@ -55,7 +58,10 @@ static void check_at_submission(const hc_task *task, int device, hc_actor actor,
 static void captured(hc_task *task, const hc_stream *stream) {
     (void)stream;
     task->note = hc_object_create(sizeof *task->note, destroy_note);
-    if (task->note) task->note->actor = hc_caller();
+    if (task->note)
+        task->note->actor = hc_caller();
+    else
+        hc_check_ran_short(HC_SHORT_OF_MEMORY);
 }
 
 static void submitted(hc_task *task, hc_stream *stream) {
@@ -67,6 +73,9 @@ static void submitted(hc_task *task, hc_stream *stream) {
     note->actor.stream = stream ? stream->timeline.id : HC_HOST;
     note->moment = hc_timeline_moment(stream ? &stream->timeline : &thread->timeline);
     note->moment.stamp = task->moment.stamp;
+    note->is_counted = stream && (task->access_count || task->type->traits & HC_TASK_COMPOSITE);
+    if (note->is_counted) hc_own_record()->unfinished_tasks++;
+
     hc_check_lock();
     check_at_submission(task, stream ? stream->device : thread->context->device, note->actor,
                         note->moment.stamp);
@@ -120,12 +129,14 @@ static void stopped(const hc_task *task, hc_run *run, hc_status status) {
     if (task->note == outer) run->check.outer = NULL;
 }
 
-const hc_observer hc_check_observer = {submitted,
-                                       started,
-                                       stopped,
-                                       captured,
-                                       hc_schedule_holds_back,
-                                       NULL,
-                                       hc_caller_waits,
-                                       hc_caller_calls_back,
-                                       hc_memberships_add};
+const hc_observer hc_check_observer = {.submitted = submitted,
+                                       .started = started,
+                                       .stopped = stopped,
+                                       .captured = captured,
+                                       .holds_back = hc_schedule_holds_back,
+                                       .waits = hc_caller_waits,
+                                       .calls_back = hc_caller_calls_back,
+                                       .joined = hc_memberships_add,
+                                       .failed = hc_failures_failed,
+                                       .failure_hidden = hc_failures_hidden,
+                                       .failure_reported = hc_failures_reported};

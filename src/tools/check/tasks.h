@@ -8,6 +8,7 @@ typedef struct hc_note {
     hc_object object;
     hc_actor actor;
     hc_moment moment; /* zero in a captured graph */
+    bool is_counted;  /* among the process's unfinished tasks, since it touches memory */
 } hc_note;
 
 extern const hc_observer hc_check_observer;

@@ -1,8 +1,6 @@
-#include <stdio.h>
 #include <unistd.h>
 
 #include "tools/check/caller.h"
-#include "tools/check/folder.h"
 #include "tools/check/schedule.h"
 #include "tools/check/streams.h"
 
@@ -12,7 +10,7 @@ static atomic_bool is_started;
 
 static void *watch(void *unused) {
     for (uint64_t seen = 0, still = 0; hc_process_usable(); usleep(LOOK_EVERY_US)) {
-        if (access(hc_check_path(HC_CHECK_END).text, F_OK) == 0) hc_check_end_program();
+        if (hc_channel_must_end()) hc_check_end_program();
         hc_findings_flush_counts();
         uint64_t progress = hc_check_progress;
         still = progress == seen ? still + 1 : 0;
@@ -24,8 +22,7 @@ static void *watch(void *unused) {
 
 void hc_watchdog_start(void) {
     if (atomic_exchange(&is_started, true)) return;
-    if (hc_spawn("hc-check", watch, NULL) != HC_OK)
-        dprintf(STDERR_FILENO, "hostcann check: deadlocks will not be found: %s\n", hc_message());
+    if (hc_spawn("hc-check", watch, NULL) != HC_OK) hc_check_ran_short(HC_SHORT_OF_THREADS);
     hc_schedule_start();
 }
 

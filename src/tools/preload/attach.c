@@ -26,4 +26,4 @@ static bool set_inside(bool is_inside) {
     return was_inside;
 }
 
-EXPORTED const hc_preload_interface hc_preload = {attach, set_inside};
+EXPORTED const hc_preload_interface hc_preload = {attach, set_inside, restore_variables};

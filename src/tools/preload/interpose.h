@@ -13,6 +13,7 @@ extern _Thread_local bool inside;
 
 void *find_next(const char *name, void *_Atomic *found);
 void take_over_signals(void);
+void restore_variables(void);
 void find_allocator(void);
 bool is_in_allocator(const void *instruction);
 
