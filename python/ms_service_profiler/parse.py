@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hostcann._toolkit import version_line
+from hostcann.profiler.launch import user_path
 from hostcann.report import chrome
 from hostcann.report.tables import write_csv
 
@@ -33,7 +34,7 @@ def analyse(source: Path, output: Path, formats: Sequence[str]) -> str:
         "forward": batches.forward_table(trace.records),
         "kvcache": batches.cache_table(trace.records),
     }
-    timeline = tracks.lay_out(trace.records, source)
+    timeline = tracks.lay_out(trace, source)
     if "csv" in formats:
         for name, table in tables.items():
             write_csv(output / f"{name}.csv", table.columns, table.rows)
@@ -48,8 +49,8 @@ def analyse(source: Path, output: Path, formats: Sequence[str]) -> str:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("msserviceprofiler parse", description=__doc__, epilog=EXAMPLE)
     parser.add_argument("--version", action="version", version=VERSION)
-    parser.add_argument("--input-path", type=Path, required=True, help="searched recursively")
-    parser.add_argument("--output-path", type=Path, default=Path("output"))
+    parser.add_argument("--input-path", type=user_path, required=True, help="searched recursively")
+    parser.add_argument("--output-path", type=user_path, default=Path("output"))
     parser.add_argument("--format", nargs="+", choices=_FORMATS, default=_FORMATS)
     parser.add_argument("--log-level")
     options = parser.parse_args(arguments)

@@ -1,6 +1,8 @@
 #include "runtime/process.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/json.h"
 #include "base/log.h"
@@ -18,8 +20,10 @@ hc_status hc_process_check_config(const char *path) {
     const char *key;
     HC_TRY(hc_json_read_object(path, &config));
     json_object_foreach(config, key, value) {
+        /* Not in the log, which is off by default: the user is waiting for what it asks for. */
         if (strcmp(key, "profiler") != 0)
-            hc_log(ACL_WARNING, "%s: the setting \"%s\" has no effect in hostcann", path, key);
+            dprintf(STDERR_FILENO, "hostcann: warning: %s: the setting \"%s\" has no effect\n",
+                    path, key);
     }
     json_decref(config);
     return HC_OK;

@@ -23,6 +23,7 @@ typedef struct rule {
 static rule rules[16];
 static size_t rule_count;
 static char complaint[256];
+static _Atomic pid_t calling_process; /* this one, once it has made a call */
 static _Atomic uint64_t lost_devices;
 static const hc_run *_Atomic stalled_run;
 
@@ -116,8 +117,18 @@ void hc_faults_attach(const char *text) {
     hc_observe(HC_FAULT_INJECTOR, &observer);
 }
 
+/* Otherwise a test of an error path would pass with a misspelt rule. */
+__attribute__((destructor)) static void warn_of_unused_rules(void) {
+    if (calling_process != getpid()) return;
+    for (const rule *r = rules; r < rules + rule_count; r++)
+        if (r->seen < r->first)
+            dprintf(STDERR_FILENO, "hostcann: HOSTCANN_FAULT never struck %s:%ld: it counted %ld\n",
+                    r->subject, r->first, r->seen);
+}
+
 hc_status hc_fault_for_call(const char *name) {
     HC_REQUIRE(!*complaint, HC_INVALID, "%s", complaint);
+    if (!calling_process) calling_process = getpid();
     bool allocates = rule_count && is_allocation(name);
     for (rule *r = rules; r < rules + rule_count; r++)
         if ((is_about(r, name) || (allocates && is_about(r, "alloc"))) && fires(r, name))

@@ -11,16 +11,27 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "base/sync.h"
+#include "base/text.h"
+#include "tools/config_text.h"
 #include "tools/profile.h"
 #include "tools/rerun.h"
 
 static atomic_bool is_imposed, is_configured;
 
+static hc_status open_recorder(const char *folder, uint64_t byte_limit) {
+    hc_trace_plan plan = {.byte_limit = byte_limit, .epoch_offset = hc_epoch_offset()};
+    int length = snprintf(plan.prefix, sizeof plan.prefix, "%s/host/data/", folder);
+    HC_REQUIRE(length < (int)sizeof plan.prefix, ACL_ERROR_INVALID_FILE, "%.300s is too long",
+               folder);
+    return hc_trace_open(HC_PROFILE_RECORDER, &plan);
+}
+
 /* It must not read the other settings, which a program may still be going to set. */
 __attribute__((constructor)) static void attach(void) {
     const hc_tool_settings *tools = hc_tool_settings_get();
     if (!tools->folder) return;
-    is_imposed = hc_trace_open(tools->folder, tools->byte_limit) == HC_OK;
+    is_imposed = open_recorder(tools->folder, tools->byte_limit) == HC_OK;
     if (tools->rerun_names)
         hc_rerun_attach();
     else
@@ -31,7 +42,7 @@ hc_status hc_profile_begin(const char *output, uint64_t byte_limit) {
     static atomic_uint count;
     HC_REQUIRE(!is_imposed, ACL_ERROR_PROF_API_CONFLICT,
                "msprof is profiling this program already");
-    HC_REQUIRE(!hc_trace_is_open(), ACL_ERROR_PROF_ALREADY_RUN,
+    HC_REQUIRE(!hc_trace_is_open(HC_PROFILE_RECORDER), ACL_ERROR_PROF_ALREADY_RUN,
                "a profile is being recorded already");
     char stamp[16], folder[PATH_MAX], data[PATH_MAX + 16], resolved[PATH_MAX];
     strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S",
@@ -41,12 +52,12 @@ hc_status hc_profile_begin(const char *output, uint64_t byte_limit) {
     HC_REQUIRE(hc_make_folders(data) && realpath(folder, resolved), ACL_ERROR_INVALID_FILE,
                "cannot make %.300s: %s", folder, strerror(errno));
     hc_log(ACL_INFO, "profiling: afterwards, run msprof --export=on --output=%s", resolved);
-    return hc_trace_open(resolved, byte_limit);
+    return open_recorder(resolved, byte_limit);
 }
 
 void hc_profile_end(void) {
     hc_profile_select(0, 0);
-    hc_trace_close();
+    hc_trace_close(HC_PROFILE_RECORDER);
 }
 
 /* task_time takes a level of detail too. */
@@ -59,27 +70,81 @@ static hc_status read_switch(const json_t *block, const char *key, bool *is_on) 
         *is_on = json_is_true(value) || json_number_value(value) != 0;
     if (!value || json_is_null(value) || json_is_boolean(value) || json_is_number(value))
         return HC_OK;
-    for (size_t i = 0; i < HC_COUNT(words) && json_is_string(value); i++) {
+
+    char word[16] = "";
+    if (json_is_string(value)) hc_text_trim(json_string_value(value), word, sizeof word);
+    for (size_t i = 0; i < HC_COUNT(words); i++) {
         *is_on = i >= FIRST_ON;
-        if (strcasecmp(json_string_value(value), words[i]) == 0) return HC_OK;
+        if (strcasecmp(word, words[i]) == 0) return HC_OK;
     }
     return hc_fail(ACL_ERROR_PARSE_FILE, "the profiler's \"%s\" must be \"on\" or \"off\"", key);
 }
 
-static hc_status apply(const json_t *block) {
+/* Megabytes: a number, or a text such as "200MB". */
+static hc_status read_storage_limit(const json_t *block, uint64_t *bytes) {
+    const json_t *value = json_object_get(block, "storage_limit");
+    if (!value || json_is_null(value)) return HC_OK;
+    char text[32] = "", *unit = text;
+    double megabytes = json_number_value(value);
+    if (json_is_string(value)) {
+        if (!*hc_text_trim(json_string_value(value), text, sizeof text)) return HC_OK;
+        megabytes = strtod(text, &unit);
+        unit += strspn(unit, " ");
+    }
+    HC_REQUIRE(megabytes >= 1 && megabytes <= UINT32_MAX && (!*unit || strcasecmp(unit, "MB") == 0),
+               ACL_ERROR_PARSE_FILE,
+               "the profiler's \"storage_limit\" must be a size such as \"200MB\"");
+    *bytes = (uint64_t)megabytes << 20;
+    return HC_OK;
+}
+
+static hc_status read_output(const json_t *block, char *folder, size_t size) {
     const json_t *output = json_object_get(block, "output");
-    bool is_on = false, calls = true, tasks = true, marks = true;
-    HC_REQUIRE(json_is_object(block) && (!output || json_is_null(output) || json_is_string(output)),
-               ACL_ERROR_PARSE_FILE, "\"profiler\" must be an object, and its \"output\" a path");
+    if (!output || json_is_null(output)) return HC_OK;
+    HC_REQUIRE(json_is_string(output), ACL_ERROR_PARSE_FILE,
+               "the profiler's \"output\" must be a path");
+    if (hc_config_path(json_string_value(output), folder, size) == HC_OK) return HC_OK;
+    return hc_fail_within(ACL_ERROR_PARSE_FILE, "the profiler's \"output\"");
+}
+
+/* On standard error, since the log is off by default and a misspelt key loses the profile. */
+static void warn_of_unknown_keys(json_t *block) {
+    static const char known[] =
+        "switch output storage_limit ascendcl task_time task_memory msproftx "
+        /* Counters that a CPU lacks, and details that are always recorded. */
+        "aic_metrics aicpu dvpp_freq ge_api hccl host_sys host_sys_usage host_sys_usage_freq "
+        "instr_profiling_freq l2 llc_profiling runtime_api sys_hardware_mem_freq "
+        "sys_interconnection_freq sys_io_sampling_freq";
+    const char *key;
+    json_t *value;
+    json_object_foreach(block, key, value) {
+        if (!hc_config_list_has(known, key))
+            dprintf(STDERR_FILENO, "hostcann: warning: the profiler has no setting \"%s\"\n", key);
+    }
+    if (json_object_size(block) && !json_object_get(block, "switch"))
+        dprintf(STDERR_FILENO, "hostcann: warning: the profiler is off, since it has no "
+                               "\"switch\": \"on\"\n");
+}
+
+static hc_status apply(json_t *block) {
+    bool is_on = false, calls = true, tasks = true, memory = true, marks = true;
+    HC_REQUIRE(json_is_object(block), ACL_ERROR_PARSE_FILE, "\"profiler\" must be an object");
+    warn_of_unknown_keys(block);
     HC_TRY(read_switch(block, "switch", &is_on));
     HC_TRY(read_switch(block, "ascendcl", &calls));
     HC_TRY(read_switch(block, "task_time", &tasks));
+    HC_TRY(read_switch(block, "task_memory", &memory));
     HC_TRY(read_switch(block, "msproftx", &marks));
     if (!is_on || is_imposed || is_configured) return HC_OK;
-    HC_TRY(hc_profile_begin(json_string_length(output) ? json_string_value(output) : ".", 0));
+
+    char output[PATH_MAX - 256] = "";
+    uint64_t byte_limit = 0;
+    HC_TRY(read_output(block, output, sizeof output));
+    HC_TRY(read_storage_limit(block, &byte_limit));
+    HC_TRY(hc_profile_begin(*output ? output : ".", byte_limit));
     is_configured = true;
-    hc_profile_select(HC_PROFILE_MEMORY | (calls ? HC_PROFILE_CALLS : 0) |
-                          (tasks ? HC_PROFILE_TASKS : 0) | (marks ? HC_PROFILE_MARKS : 0),
+    hc_profile_select((calls ? HC_PROFILE_CALLS : 0) | (tasks ? HC_PROFILE_TASKS : 0) |
+                          (memory ? HC_PROFILE_MEMORY : 0) | (marks ? HC_PROFILE_MARKS : 0),
                       UINT64_MAX);
     return HC_OK;
 }
@@ -88,7 +153,7 @@ hc_status hc_profile_configure(const char *config_path) {
     json_t *config;
     if (!config_path || !*config_path) return HC_OK;
     HC_TRY(hc_json_read_object(config_path, &config));
-    const json_t *block = json_object_get(config, "profiler");
+    json_t *block = json_object_get(config, "profiler");
     hc_status status = block ? apply(block) : HC_OK;
     json_decref(config);
     return status == HC_OK ? HC_OK : hc_fail_within(status, "%s", config_path);

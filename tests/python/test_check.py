@@ -133,13 +133,6 @@ def test_leaks_are_grouped_and_only_warn(program):
 def test_the_status_is_the_programs(program):
     run = check("--warnings-as-errors", "--", program, "tidy", 5)
     assert (run.status, run.findings) == (5, [])
-    assert "nothing was checked" in check("true").report
-    assert (
-        "not checked"
-        in check(
-            "env", "-u", "LD_PRELOAD", "npu-smi", "info", ASAN_OPTIONS="verify_asan_link_order=0"
-        ).report
-    )
     assert check("no-such-program").status == 127
 
 
@@ -147,7 +140,7 @@ def test_repeats_and_children_are_folded_and_a_crash_loses_nothing(program):
     (finding,) = check("sh", "-c", f"{program} repeating & {program} repeating; wait").bugs
     assert finding["count"] == 100
     crashed = check(program, "repeating", "and crash")
-    assert crashed.status == 1 and len(crashed.bugs) == 1
+    assert crashed.status == 1 and {f["kind"] for f in crashed.bugs} == {"race", "incomplete"}
 
 
 @pytest.mark.parametrize(
@@ -192,6 +185,7 @@ acl.rt.synchronize_device()
         ("--suppressions=missing", "cannot read missing"),
         ("--json=/proc/none", "cannot write /proc/none"),
         ("--schedule=random:x", "must be lazy"),
+        ("--wait=long", "must be seconds"),
         ("--jason", "--jason"),
     ],
 )

@@ -34,6 +34,12 @@ def test_calls_and_devices(rules, codes):
     assert run_script(source, env=with_fault(rules)).stdout.strip() == codes
 
 
+def test_a_rule_that_never_strikes_is_named():
+    source = "import acl; acl.rt.set_device(0); acl.rt.malloc(8, 0)"
+    said = run_script(source, env=with_fault("aclrtMaloc:1,alloc:1")).stderr
+    assert said.count("never struck") == 1 and "never struck aclrtMaloc:1" in said
+
+
 def test_a_kernel(build):
     command = [build("profiled.c"), "pipeline"]
     result = subprocess.run(

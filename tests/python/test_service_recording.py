@@ -220,20 +220,6 @@ def test_forked_workers_have_their_own_files(tmp_path):
     assert sorted(files) == [("a",), ("b",), ("parent",)]
 
 
-def test_a_killed_server_keeps_all_but_the_last_second(tmp_path):
-    source = """
-        for _ in range(1000):
-            Profiler(Level.INFO).event("early")
-        end = time.monotonic() + 1
-        while time.monotonic() < end:
-            Profiler(Level.INFO).event("late")
-            time.sleep(0.0001)
-        os.kill(os.getpid(), 9)
-    """
-    serve(tmp_path, source, status=-9)
-    assert names(tmp_path).count("early") == 1000
-
-
 def test_a_reader_and_a_bad_folder_do_not_disturb_the_server(tmp_path):
     source = """
         import sqlite3

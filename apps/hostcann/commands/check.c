@@ -1,5 +1,4 @@
 #include <getopt.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -102,17 +101,13 @@ static int exit_status(const choices *c, const findings *found, outcome result) 
         if (strcmp(text_of(finding, "kind"), "incomplete") != 0) return 1;
         has_gap = true;
     }
-    return result.status ? result.status : has_gap || ferror(stderr);
+    return result.status ? result.status : has_gap;
 }
 
 static int conclude(const choices *c, const findings *found, outcome result) {
     print_summary(found, result);
     if (c->json_path && !write_json(c->json_path, found->list)) return 1;
     return exit_status(c, found, result);
-}
-
-static void do_nothing(int number) {
-    (void)number;
 }
 
 static int check_main(int argc, char **argv) {
@@ -125,6 +120,7 @@ static int check_main(int argc, char **argv) {
                                             {0}};
     static findings found;
     choices c = {.wait_seconds = DEFAULT_ORPHAN_SECONDS};
+    bool has_bad_option = false;
     for (int option; (option = getopt_long(argc, argv, "+h", options, NULL)) != -1;) {
         if (option == 'h') return fputs(help, stdout) < 0;
         if (option == 'j') c.json_path = optarg;
@@ -132,15 +128,14 @@ static int check_main(int argc, char **argv) {
         if (option == '?' || (option == 'o' && !parse_schedule(optarg, &c)) ||
             (option == 't' && !parse_wait(optarg, &c)) ||
             (option == 's' && !read_suppressions(optarg, &found.suppressions)))
-            return USAGE_ERROR;
+            has_bad_option = true;
     }
     if (optind == argc) return fputs("usage: " USAGE "\n", stderr), USAGE_ERROR;
-    /* So that a write past `ulimit -f` fails with its cause. Unlike SIG_IGN, the program does not
-     * inherit a handler. */
-    signal(SIGXFSZ, do_nothing);
+    /* Even after a bad option, or an earlier run's file would pass for this one's. */
+    if ((c.json_path && !write_unfinished_json(c.json_path)) || has_bad_option) return USAGE_ERROR;
+
     found.output = stderr;
     findings_begin(&found);
-    if (c.json_path && !write_unfinished_json(c.json_path)) return USAGE_ERROR;
     supervision plan = {
         .command = argv + optind, .schedule = c.schedule, .orphan_seconds = c.wait_seconds};
     outcome result = supervise(&plan, &found);

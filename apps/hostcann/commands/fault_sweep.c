@@ -1,5 +1,4 @@
 #include <ctype.h>
-#include <errno.h>
 #include <getopt.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -113,9 +112,7 @@ static int sweep(char **command, double timeout) {
     }
     printf("%zu of %zu runs crashed, hung, leaked or went wrong.\n", bad, runs);
     if (bad) printf("To see one: HOSTCANN_FAULT=alloc:N hostcann check PROGRAM\n");
-    if (fflush(stdout) == 0 && !ferror(stdout)) return bad > 0;
-    fprintf(stderr, "hostcann fault-sweep: cannot write the results: %s\n", strerror(errno));
-    return 1;
+    return bad > 0;
 }
 
 static int sweep_main(int argc, char **argv) {

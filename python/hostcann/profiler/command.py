@@ -29,10 +29,14 @@ def megabytes(text: str) -> int:
 
 
 def variables(text: str) -> dict[str, str]:
-    pairs = [pair.partition("=") for pair in text.split(";") if pair]
+    pairs = [pair.lstrip().partition("=") for pair in text.split(";") if pair.strip()]
     if not all(name and equals for name, equals, _ in pairs):
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE;NAME=VALUE")
     return {name: value for name, _, value in pairs}
+
+
+def domains(text: str) -> set[str]:
+    return {name.strip() for name in re.split("[,;\uff0c\uff1b\u3001]", text)} - {""}
 
 
 def _create_parser() -> argparse.ArgumentParser:
@@ -48,8 +52,8 @@ def _create_parser() -> argparse.ArgumentParser:
     add("--ascendcl", choices=launch.SWITCH, help="API calls")
     add("--task-memory", choices=launch.SWITCH, help="device memory in use")
     add("--msproftx", choices=launch.SWITCH, help="marks and ranges")
-    add("--mstx-domain-include", help="the only domains of marks to report, with commas between")
-    add("--mstx-domain-exclude", default="", help="domains of marks to leave out")
+    add("--mstx-domain-include", type=domains, help="the only domains of marks to report: A,B")
+    add("--mstx-domain-exclude", type=domains, default="", help="domains of marks to leave out")
     add("--type", choices=("text",), help=argparse.SUPPRESS)
     launch.accept_without_effect(parser, _WITHOUT_EFFECT)
     return parser
@@ -58,10 +62,11 @@ def _create_parser() -> argparse.ArgumentParser:
 def _export(folder: Path, options: argparse.Namespace) -> bool:
     def keeps(domain: str) -> bool:
         included = options.mstx_domain_include
-        is_excluded = domain in options.mstx_domain_exclude.split(",")
-        return not is_excluded and (not included or domain in included.split(","))
+        is_excluded = domain in options.mstx_domain_exclude
+        return not is_excluded and (not included or domain in included)
 
-    return launch.try_to_report(functools.partial(export, folder, keeps), folder)
+    has_just_run = options.export != "on"
+    return launch.try_to_report(functools.partial(export, folder, keeps), folder, has_just_run)
 
 
 def _export_existing(options: argparse.Namespace) -> int:
@@ -98,5 +103,5 @@ def main() -> int:
     command = launch.command_of(parser, options)
     folder = launch.create_folder(options.output, "PROF_000001")
     status = launch.run(command, folder, _settings(options), options.environment)
-    _export(folder, options)
-    return status
+    is_reported = _export(folder, options)
+    return status or int(not is_reported)

@@ -5,21 +5,22 @@ from __future__ import annotations
 import gc
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from hostcann.report import chrome
 from hostcann.report.page import Page
-from hostcann.report.tables import as_text, write_csv
+from hostcann.report.tables import as_text, printable, write_csv
 from hostcann.report.timeline import Timeline
 
 from . import NOTICE, summaries, tracks
-from .records import Kind, Process, read_folder
+from .records import Kind, Profile, read_folder
 
 
-def _write_report(path: Path, processes: Sequence[Process], timeline: Timeline) -> None:
+def _write_report(path: Path, profile: Profile, timeline: Timeline) -> None:
+    processes = profile.processes
     programs = ", ".join(sorted({process.program for process in processes}))
-    page = Page(f"Profile of {programs or 'nothing'}", [NOTICE, *shortcomings(processes)])
+    page = Page(f"Profile of {programs or 'nothing'}", [NOTICE, *shortcomings(profile)])
     page.add_timeline("Timeline", timeline)
     page.add_table("Top operators", summaries.top_operators(processes, 25))
     page.add_table("Streams", summaries.stream_use(processes))
@@ -28,16 +29,19 @@ def _write_report(path: Path, processes: Sequence[Process], timeline: Timeline) 
     page.write(path)
 
 
-def shortcomings(processes: Sequence[Process]) -> list[str]:
-    if not processes:
-        return ["Nothing was recorded: did the program use hostcann's libraries?"]
-    dropped = sum(process.dropped for process in processes)
-    return [f"{dropped} records were dropped when the recording stopped early."] * (dropped > 0)
+def shortcomings(profile: Profile) -> list[str]:
+    if profile.processes or profile.losses:
+        return [printable(loss) for loss in profile.losses]
+    return [
+        "Nothing was recorded: did the program use hostcann's libraries, and did whatever "
+        "started it pass on the variables HOSTCANN_MSPROF_*?"
+    ]
 
 
-def export(folder: Path, keeps_domain: Callable[[str], bool]) -> None:
+def export(folder: Path, keeps_domain: Callable[[str], bool]) -> Profile:
     gc.disable()  # millions of records make no cycles, and collecting is not linear in them
-    processes, timeline = read_folder(folder), Timeline(NOTICE)
+    profile, timeline = read_folder(folder), Timeline(NOTICE)
+    processes = profile.processes
     for process in processes:
         for kind in (Kind.MARK, Kind.RANGE_START):
             marks = process.records[kind]
@@ -54,8 +58,9 @@ def export(folder: Path, keeps_domain: Callable[[str], bool]) -> None:
         rows = summary(processes)
         columns = [*map(str, next(rows)), "Clock"]
         write_csv(output / f"{name}_{stamp}.csv", columns, ((*row, "CPU time") for row in rows))
-    _write_report(output / "report.html", processes, timeline)
+    _write_report(output / "report.html", profile, timeline)
 
     if (top := summaries.top_operators(processes, 10)).rows:
         print(f"\n{as_text(top)}")
-    print("", *shortcomings(processes), NOTICE, f"Report: {output / 'report.html'}", sep="\n")
+    print("", *shortcomings(profile), NOTICE, f"Report: {output / 'report.html'}", sep="\n")
+    return profile

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 import shlex
 import shutil
@@ -14,6 +15,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from hostcann._toolkit import library_path, version_line
+from hostcann.report.tables import printable
+
+from .records import ENDING, Profile
 
 SWITCH = ("on", "off")
 
@@ -27,12 +31,19 @@ def within(low: int, high: int) -> Callable[[str], int]:
     return number
 
 
+def user_path(text: str) -> Path:
+    """A shell leaves the ~ in --output=~/profiles."""
+    return Path(os.path.expanduser(text))
+
+
 def create_parser(name: str, purpose: str, example: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         name, description=purpose, epilog=f"example: {example}", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=version_line("msprof"))
-    parser.add_argument("--output", type=Path, default=Path(), help="where the result folder goes")
+    parser.add_argument(
+        "--output", type=user_path, default=Path(), help="where the result folder goes"
+    )
     parser.add_argument("--application", help="the program and its arguments, as one word")
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="APP ARGS")
     return parser
@@ -91,13 +102,18 @@ def run(
         signal.signal(number, handler)
     if status < 0:
         print(f"msprof: the program ended: {signal.strsignal(-status)}", file=sys.stderr)
+        with contextlib.suppress(OSError):  # on a full disk, writing the reports fails too
+            (folder / ENDING).write_text(str(-status))
     return status if status >= 0 else 128 - status
 
 
-def try_to_report(report: Callable[[], None], folder: Path) -> bool:
+def try_to_report(report: Callable[[], Profile], folder: Path, must_be_whole: bool = True) -> bool:
+    """Gives whether the reports were written, and if need be, whether no record was lost."""
     try:
-        report()
+        profile = report()
     except OSError as error:
         print(f"msprof: cannot write the reports in {folder}: {error.strerror}", file=sys.stderr)
         return False
-    return True
+    if profile.is_damaged:
+        print(f"msprof: {printable(' '.join(profile.losses))}", file=sys.stderr)
+    return not (must_be_whole and profile.is_damaged)

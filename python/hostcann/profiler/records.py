@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import enum
+import os
 import struct
-import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 _CHUNK = 64 << 10
-_HEADER = struct.Struct("<8sIIqQ64s64s")
+_HEADER = struct.Struct("<8sIIqQ64s64s64sI")
 _RECORD = struct.Struct("<BBhIqqQQQQIi")
 _DTYPES = {
     **dict(enumerate(("FLOAT", "FLOAT16", "INT8", "INT32", "UINT8"))),
@@ -20,6 +20,8 @@ _DTYPES = {
     29: "INT4",
 }
 NO_STREAM = 0xFFFFFFFF
+ENDING = "host/signal"  # in a profile's folder: the number of the signal that ended the program
+SIZE_LIMIT = "it has reached its size limit"  # the recorder's reason, at a limit that was asked for
 
 
 class Kind(enum.IntEnum):
@@ -35,6 +37,11 @@ class Kind(enum.IntEnum):
     SEEN = 10
     REPLAY = 11
     PASS = 12
+    SPAN = 13
+    UNFINISHED = 255
+
+
+_WITH_PAYLOAD = frozenset({Kind.TEXT, Kind.SPAN, Kind.UNFINISHED})
 
 
 class Record(NamedTuple):
@@ -93,6 +100,9 @@ class Process:
     host: str
     epoch_offset: int  # from the records' clock to Unix time
     dropped: int
+    reason: str  # why records were dropped
+    parent_pid: int
+    spans: list[tuple[Record, bytes]] = field(default_factory=list)  # a server's, with payloads
     records: defaultdict[int, list[Record]] = field(default_factory=lambda: defaultdict(list))
     _raw: dict[int, bytes] = field(default_factory=dict)
     _texts: dict[int, str] = field(default_factory=dict)
@@ -108,46 +118,81 @@ class Process:
             self._descriptions[key] = _describe(self._raw.get(key, b""))
         return self._descriptions[key]
 
-    def add_chunk(self, chunk: bytes) -> None:
-        next_slot = 0
-        for slot, record in enumerate(map(Record._make, _RECORD.iter_unpack(chunk))):
-            if slot < next_slot:
-                continue
-            if record.kind == 0:
-                return
-            if record.kind == Kind.TEXT:
-                payload = (slot + 1) * _RECORD.size
-                self._raw[record.name] = chunk[payload : payload + record.link]
-                next_slot = slot + 1 + (record.link + _RECORD.size - 1) // _RECORD.size
+    def read_records(self, file: BinaryIO) -> None:
+        """From the file's position to its end."""
+        position, size = file.tell(), os.fstat(file.fileno()).st_size
+        while len(raw := file.read(_RECORD.size)) == _RECORD.size:
+            record = Record._make(_RECORD.unpack(raw))
+            position += _RECORD.size
+            has_payload = record.kind in _WITH_PAYLOAD
+            if record.kind == 0 or (has_payload and record.link > size - position):
+                position = file.seek(_round_up(position, _CHUNK))
+            elif has_payload:
+                self._add_payload(record, file.read(record.link))
+                position = file.seek(_round_up(position + record.link, _RECORD.size))
             else:
                 self.records[record.kind].append(record)
+
+    def _add_payload(self, record: Record, payload: bytes) -> None:
+        if record.kind == Kind.TEXT:
+            self._raw[record.name] = payload
+        elif record.kind == Kind.SPAN:
+            self.spans.append((record, payload))
+
+
+@dataclass
+class Profile:
+    processes: list[Process] = field(default_factory=list)
+    losses: list[str] = field(default_factory=list)  # a sentence for each thing that is missing
+    is_damaged: bool = False  # something is missing, other than by a limit that was asked for
+
+
+def _round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple
 
 
 def read_process(path: Path) -> Process:
     with path.open("rb") as file:
         header = file.read(_CHUNK).ljust(_HEADER.size, b"\0")
-        magic, version, pid, offset, dropped, *names = _HEADER.unpack_from(header)
+        if not any(header):
+            raise ValueError("its process could write nothing into it, so its records are lost")
+        magic, version, pid, offset, dropped, *texts, parent_pid = _HEADER.unpack_from(header)
         if magic != b"hctrace\0":
             raise ValueError("it is not a trace")
         if version != 1:
             raise ValueError(f"its format, version {version}, needs a newer hostcann")
-        program, host = (_decode(name.split(b"\0")[0]) for name in names)
-        process = Process(pid, program, host, offset, dropped)
-        while chunk := file.read(_CHUNK):
-            process.add_chunk(chunk[: len(chunk) - len(chunk) % _RECORD.size])
+        program, host, reason = (_decode(text.split(b"\0")[0]) for text in texts)
+        process = Process(pid, program, host, offset, dropped, reason, parent_pid)
+        process.read_records(file)
     return process
 
 
-def read_folder(folder: Path) -> list[Process]:
+def _describe_drops(processes: list[Process]) -> str:
+    count = sum(process.dropped for process in processes)
+    reasons = "; ".join(sorted({process.reason for process in processes if process.reason}))
+    text = f"{count} records were dropped when the recording stopped early"
+    return f"{text}: {reasons}." if reasons else f"{text}."
+
+
+def read_folder(folder: Path) -> Profile:
     """Processes of one host share its clock, so they get one offset and line up exactly."""
-    processes = []
+    profile = Profile()
     offsets: dict[str, int] = {}
     for path in sorted(folder.glob("host/data/*.trace")):
         try:
             process = read_process(path)
         except (OSError, ValueError) as error:
-            print(f"warning: skipping {path}: {error}", file=sys.stderr)
+            profile.losses.append(f"The profile is incomplete, skipping {path.name}: {error}.")
+            profile.is_damaged = True
             continue
         process.epoch_offset = offsets.setdefault(process.host, process.epoch_offset)
-        processes.append(process)
-    return sorted(processes, key=lambda process: process.pid)
+        profile.processes.append(process)
+    profile.processes.sort(key=lambda process: process.pid)
+
+    if (folder / ENDING).is_file():
+        number = (folder / ENDING).read_text(errors="replace")[:8]
+        profile.losses.append(f"The program was cut short by signal {number}.")
+    if stopped := [process for process in profile.processes if process.dropped]:
+        profile.losses.append(_describe_drops(stopped))
+        profile.is_damaged |= any(process.reason != SIZE_LIMIT for process in stopped)
+    return profile

@@ -16,7 +16,7 @@ from hostcann.report.tables import Table, as_text, printable, write_csv
 
 from . import NOTICE, launch
 from .export import shortcomings
-from .records import Kind, Process, Record, read_folder
+from .records import Kind, Process, Profile, Record, read_folder
 
 _MOST_NAMES = 200
 _PRINTED = {
@@ -99,14 +99,15 @@ def _list_names(processes: Sequence[Process]) -> None:
     print(f"msprof: nothing was replayed. The names seen:{listed}{more}", file=sys.stderr)
 
 
-def _report(folder: Path) -> None:
-    processes = read_folder(folder)
+def _report(folder: Path) -> Profile:
+    profile = read_folder(folder)
+    processes = profile.processes
     replays = list(_replays(processes))
-    for line in shortcomings(processes):
+    for line in shortcomings(profile):
         print(f"msprof: {line}", file=sys.stderr)
     if not replays:
         _list_names(processes)
-        return
+        return profile
     peaks = _measure_peaks()
     rows = [_row(*replay, peaks) for replay in replays]
     write_csv(folder / "OpBasicInfo.csv", list(rows[0]), [list(row.values()) for row in rows])
@@ -114,6 +115,7 @@ def _report(folder: Path) -> None:
     print(f"\n{as_text(table)}\n")
     print(f"This machine's peaks: {peaks[0]:.0f} GFLOP/s in float32, and {peaks[1]:.1f} GB/s.")
     print(NOTICE, f"Results: {folder / 'OpBasicInfo.csv'}", sep="\n")
+    return profile
 
 
 def _create_parser() -> argparse.ArgumentParser:
@@ -147,5 +149,5 @@ def main(arguments: Sequence[str]) -> int:
         "WARM_UP": options.warm_up,
     }
     status = launch.run(command, folder, settings, {})
-    launch.try_to_report(lambda: _report(folder), folder)
-    return status
+    is_reported = launch.try_to_report(lambda: _report(folder), folder)
+    return status or int(not is_reported)

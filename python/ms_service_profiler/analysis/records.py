@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
 import datetime
 import functools
 import json
 import operator
-import sqlite3
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from hostcann.report.tables import printable
+
 from ..utils.log import logger
+from . import messages
+from .files import LATEST, read_recordings
 
 SCHEDULING = frozenset({"BatchSchedule", "batchFrameworkProcessing"})
 EXECUTION = frozenset({"modelExec", "Execute", "modelRunnerExec"})
 BATCHES = SCHEDULING | EXECUTION
-_LATEST = 2**62
 
 
 class NothingToRead(Exception):
@@ -57,7 +58,7 @@ class Record:
 
     def number(self, key: str) -> float | None:
         value = self.attributes.get(key)
-        return value if type(value) in (int, float) and abs(value) < _LATEST else None  # type: ignore[arg-type]
+        return value if type(value) in (int, float) and abs(value) < LATEST else None  # type: ignore[arg-type]
 
 
 @dataclass
@@ -74,10 +75,8 @@ _decode = json.JSONDecoder(parse_constant=_refuse).decode
 
 
 def _salvage(text: str) -> dict[str, Any]:
-    with contextlib.suppress(ValueError, RecursionError):
-        if type(found := json.loads(text or "{}", parse_constant=str)) is dict:
-            return found
-    return {"message": text}
+    found = messages.salvage(text or "{}")
+    return {"message": text} if found is None else found
 
 
 def milliseconds(nanoseconds: float | None) -> float | None:
@@ -91,27 +90,6 @@ def _second(second: int) -> str:
 
 def local_time(nanoseconds: int) -> str:
     return f"{_second(nanoseconds // 10**9)}:{nanoseconds // 1000 % 10**6:06}"
-
-
-def _read_file(path: Path) -> tuple[Process, list[Record]]:
-    """Not read-only, since SQLite must roll back the last write of a process that was killed."""
-    with contextlib.closing(sqlite3.connect(path, timeout=30)) as db:
-        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > 1:
-            raise sqlite3.DatabaseError(f"its format, version {version}, needs a newer hostcann")
-        query = f"""
-            SELECT timestamp, max(timestamp, end_time), CAST(ifnull(name, '') AS TEXT),
-                CAST(ifnull(cat, '') AS TEXT), CAST(ifnull(args, '') AS TEXT), tid
-            FROM slice WHERE typeof(timestamp) = 'integer' AND typeof(end_time) = 'integer'
-                AND timestamp >= 0 AND max(timestamp, end_time) < {_LATEST}"""
-        try:
-            rows = db.execute(query).fetchall()
-        except sqlite3.OperationalError:  # the quick way takes only valid UTF-8
-            db.text_factory = lambda raw: raw.decode(errors="replace")
-            rows = db.execute(query).fetchall()
-        db.text_factory = lambda raw: raw.decode(errors="replace")
-        process = Process(path.stem, dict(db.execute("SELECT name, value FROM Meta")))
-        (process.pid,) = db.execute("SELECT pid FROM slice LIMIT 1").fetchone() or (0,)
-    return process, [Record(process, row) for row in rows]
 
 
 def _identity(value: Any) -> str:
@@ -147,7 +125,7 @@ def _find_members(record: Record, batches_joined: Counter[str]) -> None:
             continue
         rid = rid if type(rid) is str else _identity(rid)
         rid = record.process.aliases.get(rid, rid)
-        if type(turn) is not int or abs(turn) > _LATEST:
+        if type(turn) is not int or abs(turn) > LATEST:
             turn = int(str(turn)) if str(turn).isdecimal() and len(str(turn)) < 18 else None
         if record.name in SCHEDULING:  # some servers leave the counting to us
             turn = batches_joined[rid] if turn is None else turn
@@ -157,20 +135,16 @@ def _find_members(record: Record, batches_joined: Counter[str]) -> None:
 
 def read_folder(folder: Path) -> Trace:
     trace, processes = Trace([], []), []
-    for path in [folder] if folder.is_file() else sorted(folder.rglob("ms_service_*.db")):
-        try:
-            process, records = _read_file(path)
-        except (sqlite3.Error, UnicodeError) as error:
-            trace.warnings.append(f"Skipped {path.name}, which is damaged: {error}")
-            continue
-        processes.append(process)
-        trace.records += records
-        if "dropped" in process.meta:
-            trace.warnings.append(f"{path.name} lost {process.meta['dropped']} records.")
-    for warning in trace.warnings:
-        logger.warning("%s", warning)
+    for recording in read_recordings(folder):
+        trace.warnings += map(printable, recording.warnings)
+        if recording.is_readable:
+            processes.append(Process(recording.name, recording.meta, recording.pid))
+            trace.records += (Record(processes[-1], row) for row in recording.rows)
     if not processes:
+        for warning in trace.warnings:
+            logger.warning("%s", warning)
         raise NothingToRead(f"there is no readable ms_service_*.db file in {folder}")
+
     trace.records.sort(key=operator.attrgetter("start"))
     for record in trace.records:
         if record.name == "Link" and {"from", "to"} <= record.attributes.keys():

@@ -112,4 +112,4 @@ def report(path: Path, trace: Trace, requests: Sequence[Request], timeline: Time
     page.add_timeline("Timeline", timeline)
     page.write(path)
     tables = [as_text(t) for t in (latency, Table(slowest.columns, slowest.rows[:5])) if t.rows]
-    return "\n\n".join([overview, *tables, f"Report: {path}"])
+    return "\n\n".join([overview, *tables, *trace.warnings, f"Report: {path}"])

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
 from pathlib import Path
 
 from hostcann.profiler import NOTICE, tracks
 from hostcann.profiler.records import read_folder
+from hostcann.report.tables import printable
 from hostcann.report.timeline import Slice, Timeline
 
-from .records import Process, Record
+from .records import Process, Record, Trace
 
 
 def _scope(record: Record) -> str:
@@ -31,7 +31,8 @@ def _add_metrics(timeline: Timeline, record: Record) -> None:
             series.append((record.start, before + value))
 
 
-def lay_out(records: Sequence[Record], folder: Path) -> Timeline:
+def lay_out(trace: Trace, folder: Path) -> Timeline:
+    """It adds a warning to the trace for any device tasks that were lost."""
     timeline = Timeline()
     last_of: dict[str, Slice] = {}
 
@@ -39,7 +40,7 @@ def lay_out(records: Sequence[Record], folder: Path) -> Timeline:
     def track(process: Process, domain: str, thread: int) -> list[Slice]:
         return timeline.track(process.name, f"{domain or 'Thread'} {thread}")
 
-    for record in records:
+    for record in trace.records:
         item = Slice(record.start, record.end, record.name, record.json)
         track(record.process, record.domain, record.thread).append(item)
         if '="' in record.json or '+"' in record.json:
@@ -50,8 +51,9 @@ def lay_out(records: Sequence[Record], folder: Path) -> Timeline:
             if source is not item and source not in sources:
                 sources.append(source)
                 timeline.arrows.append(("Request", source, item))
-    for profile in sorted(folder.rglob("PROF_*")):
-        for process in read_folder(profile):
+    for profile in map(read_folder, sorted(folder.rglob("PROF_*"))):
+        trace.warnings += (f"Device tasks: {printable(loss)}" for loss in profile.losses)
+        for process in profile.processes:
             timeline.notice = NOTICE
             tracks.add_process(timeline, process)
     timeline.finish()

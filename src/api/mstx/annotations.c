@@ -17,7 +17,7 @@ typedef struct domain_object {
 
 static mstxRangeId annotate(bool starts, mstxDomainHandle_t domain, const char *message,
                             void *stream) {
-    if (!message || !hc_trace_is_open()) return MSTX_INVALID_ID;
+    if (!message || !hc_trace_is_open(HC_PROFILE_RECORDER)) return MSTX_INVALID_ID;
     const domain_object *d = domain ? hc_handle_pin(HC_HANDLE_DOMAIN, domain) : NULL;
     hc_stream *s = stream && hc_process_usable() ? hc_handle_pin(HC_HANDLE_STREAM, stream) : NULL;
     mstxRangeId id = MSTX_INVALID_ID;
@@ -44,7 +44,8 @@ void mstxRangeEnd(mstxRangeId id) {
 
 void mstxGetToolId(uint64_t *id) {
     if (!id) return;
-    *id = !hc_trace_is_open() ? hc_is_checking ? MSTX_TOOL_MSSANITIZER_ID : MSTX_TOOL_INVALID_ID
+    *id = !hc_trace_is_open(HC_PROFILE_RECORDER)
+              ? hc_is_checking ? MSTX_TOOL_MSSANITIZER_ID : MSTX_TOOL_INVALID_ID
           : hc_tool_settings_get()->rerun_names ? MSTX_TOOL_MSOPPROF_ID
                                                 : MSTX_TOOL_MSPROF_ID;
 }

@@ -3,8 +3,8 @@
 
 #include "base/sync.h"
 #include "msServiceProfiler/ServiceProfilerInterface.h"
-#include "tools/service/queue.h"
 #include "tools/service/service.h"
+#include "tools/service/store.h"
 
 static const char *or_empty(const char *text) {
     return text ? text : "";
@@ -16,7 +16,7 @@ static void record(const char *name, const char *domain, const char *attributes,
     if (hc_service_level() < 0 || (*domain && !hc_service_keeps(domain))) return;
     int64_t end = hc_now(), start = span ? (int64_t)*span : end;
     if (start > 0 && start <= end)
-        hc_service_queue_add((hc_service_span){start, end, 0, name, domain, or_empty(attributes)});
+        hc_service_store_add((hc_service_span){start, end, name, domain, or_empty(attributes)});
 }
 
 SpanHandle StartSpan(void) {

@@ -71,13 +71,11 @@ void hc_report_use_after_free(const hc_shadow *s, hc_actor user, const hc_loss *
                        loss ? "has been freed" : "has been released, or is not mapped");
 }
 
-/* Its pages are the program's own, so there is no second mapping for tasks to use. */
-static void report_unguarded(const hc_shadow *s) {
+static void warn_of_blind_spot(const hc_shadow *s, const char *message, const char *advice) {
     json_t *finding = hc_finding_begin("incomplete", s->made_by, (hc_actor){0});
     json_object_set_new(finding, "severity", json_string("warning"));
     hc_finding_add_allocation(finding, s);
-    hc_finding_end(finding, "Use aclrtMallocHost, whose memory is checked in full.",
-                   "host code's own accesses to registered memory are not checked");
+    hc_finding_end(finding, advice, "%s", message);
 }
 
 static void added(hc_allocation *a) {
@@ -99,7 +97,13 @@ static void added(hc_allocation *a) {
     hc_range *entry =
         has_view ? hc_ranges_put(&views, start, start + s->view.addresses.size, sizeof s) : NULL;
     if (entry) entry->payload[0] = s;
-    if (a->kind == HC_MEMORY_REGISTERED) report_unguarded(s);
+
+    if (a->kind == HC_MEMORY_REGISTERED) /* it has no second mapping for tasks to use */
+        warn_of_blind_spot(s, "host code's own accesses to registered memory are not checked",
+                           "Use aclrtMallocHost, whose memory is checked in full.");
+    if (a->kind == HC_MEMORY_IMPORTED)
+        warn_of_blind_spot(s, "races between processes on imported memory are not checked",
+                           "See that an event or a synchronise orders the processes' uses.");
     hc_check_unlock();
 }
 

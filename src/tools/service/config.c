@@ -12,7 +12,10 @@
 #include "base/json.h"
 #include "base/settings.h"
 #include "base/text.h"
+#include "tools/config_text.h"
 #include "tools/service/log.h"
+
+enum { LOWEST_LEVEL = 10 }; /* any less would record nothing */
 
 typedef struct named {
     const char *name;
@@ -56,14 +59,7 @@ hc_service_config hc_service_config_default(void) {
 }
 
 bool hc_service_config_keeps(const hc_service_config *config, const char *domain) {
-    bool lists_any = false;
-    for (const char *at = config->domains; *(at += strspn(at, "; ")); lists_any = true) {
-        size_t length = strcspn(at, ";"), trimmed = length;
-        while (at[trimmed - 1] == ' ') trimmed--;
-        if (strncmp(at, domain, trimmed) == 0 && !domain[trimmed]) return true;
-        at += length;
-    }
-    return !lists_any;
+    return hc_config_list_is_empty(config->domains) || hc_config_list_has(config->domains, domain);
 }
 
 /* A number, also in quotes; a boolean; or one of the names, in any letter case. */
@@ -96,10 +92,45 @@ static hc_status read_text(const json_t *file, const char *key, char *result, si
     return HC_OK;
 }
 
+static hc_status read_folder(const json_t *file, char *folder, size_t size) {
+    char typed[PATH_MAX] = "", expanded[PATH_MAX];
+    HC_TRY(read_text(file, "prof_dir", typed, sizeof typed));
+    if (hc_config_path(typed, expanded, size) != HC_OK)
+        return hc_fail_within(HC_INVALID, "\"prof_dir\"");
+    if (*expanded) memcpy(folder, expanded, strlen(expanded) + 1);
+    return HC_OK;
+}
+
+/* One text, or a list of them. */
+static hc_status read_domains(const json_t *file, char *domains, size_t size) {
+    const json_t *list = json_object_get(file, "domain"), *item;
+    if (!json_is_array(list)) return read_text(file, "domain", domains, size);
+    size_t i, used = 0;
+    json_array_foreach(list, i, item) {
+        HC_REQUIRE(json_is_string(item) && json_string_length(item) + 1 < size - used, HC_INVALID,
+                   "\"domain\" must list strings, of under %zu bytes in all", size);
+        used += (size_t)snprintf(domains + used, size - used, "%s;", json_string_value(item));
+    }
+    return HC_OK;
+}
+
+static void warn_of_unknown_keys(json_t *file) {
+    static const char known[] = "enable metric_enable profiler_level timelimit profiler_step_num "
+                                "acl_task_time aclprofAicoreMetrics torch_prof_stack "
+                                "torch_prof_modules torch_prof_step_num acl_prof_task_time_level "
+                                "domain prof_dir";
+    const char *key;
+    json_t *value;
+    json_object_foreach(file, key, value) {
+        if (!hc_config_list_has(known, key))
+            hc_service_log(ACL_WARNING, "%s: the key \"%s\" has no effect", path, key);
+    }
+}
+
 static hc_status interpret(const json_t *file, hc_service_config *c) {
     HC_TRY(read_number(file, "enable", switches, 0, 1, &c->enable));
     HC_TRY(read_number(file, "metric_enable", switches, 0, 1, &c->metric_enable));
-    HC_TRY(read_number(file, "profiler_level", levels, 0, INT_MAX, &c->level));
+    HC_TRY(read_number(file, "profiler_level", levels, LOWEST_LEVEL, INT_MAX, &c->level));
     HC_TRY(read_number(file, "timelimit", NULL, 0, INT_MAX, &c->seconds));
     HC_TRY(read_number(file, "profiler_step_num", NULL, -1, INT_MAX, &c->steps));
     HC_TRY(read_number(file, "acl_task_time", NULL, 0, HC_TORCH_PROFILER, &c->task_mode));
@@ -108,8 +139,8 @@ static hc_status interpret(const json_t *file, hc_service_config *c) {
     HC_TRY(read_number(file, "torch_prof_modules", switches, 0, 1, &c->torch_modules));
     HC_TRY(read_number(file, "torch_prof_step_num", NULL, 0, INT_MAX, &c->torch_steps));
     HC_TRY(read_text(file, "acl_prof_task_time_level", c->task_level, sizeof c->task_level));
-    HC_TRY(read_text(file, "domain", c->domains, sizeof c->domains));
-    return read_text(file, "prof_dir", c->folder, sizeof c->folder);
+    HC_TRY(read_domains(file, c->domains, sizeof c->domains));
+    return read_folder(file, c->folder, sizeof c->folder);
 }
 
 /* Not mapped, since an editor may cut the file short meanwhile. Gives the size, or -errno. */
@@ -158,11 +189,12 @@ bool hc_service_config_poll(hc_service_config *config) {
     *config = hc_service_config_default();
     hc_status status = parse(size, &file);
     if (status == HC_OK) {
+        warn_of_unknown_keys(file);
         status = interpret(file, config);
         json_decref(file);
     }
     if (status != HC_OK)
-        hc_service_log(ACL_WARNING, "keeping the last good settings: %s: %s", path, hc_message());
+        hc_service_log(ACL_ERROR, "keeping the last good settings: %s: %s", path, hc_message());
     return status == HC_OK;
 }
 

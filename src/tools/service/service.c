@@ -13,7 +13,7 @@
 #include "tools/service/log.h"
 #include "tools/service/store.h"
 
-enum { OFF = -1, BATCHES_IN_A_TURN = 64 };
+enum { OFF = -1 };
 #define TURN (100 * HC_MILLISECOND)
 
 /* Held across file work. A server's threads take it only to start, switch or flush. */
@@ -27,22 +27,43 @@ static int first_step;
 static pthread_mutex_t state_lock = PTHREAD_MUTEX_INITIALIZER;
 static hc_service_config current;
 static json_t *meta;
+static char refused_domain[64]; /* the first that the filter has left out */
+static bool has_kept_a_domain;
 
 static atomic_bool is_ready, filters_domains;
 static atomic_int level = OFF, step;
 static _Atomic int64_t last_step = INT64_MAX;
 static void (*_Atomic callbacks[HC_SERVICE_CHANGES])(void);
 
-/* Gives whether more is waiting. */
-static bool write_spans(size_t most_batches) {
-    size_t waiting = hc_service_queue_collect();
-    hc_service_queue_drain(HC_MIN(waiting, most_batches), hc_service_store_add);
+static json_t *copy_meta(void) {
     pthread_mutex_lock(&state_lock);
     json_t *copy = json_deep_copy(meta);
     pthread_mutex_unlock(&state_lock);
-    hc_service_store_commit(copy, hc_service_queue_take_dropped());
+    return copy;
+}
+
+/* Gives whether more is waiting. */
+static bool write_spans(void) {
+    json_t *copy = copy_meta();
+    bool has_more = hc_service_store_write(copy);
     json_decref(copy);
-    return waiting > most_batches;
+    return has_more;
+}
+
+/* The config's key for a limit that the recording has come to, or NULL. */
+static const char *reached_limit(void) {
+    if (step >= last_step) return "profiler_step_num";
+    bool is_overtime = current.seconds && hc_now() - started_at >= current.seconds * HC_SECOND;
+    return is_overtime ? "timelimit" : NULL;
+}
+
+static void flush_spans(void) {
+    json_t *copy = copy_meta();
+    const char *limit = reached_limit();
+    if (limit && !copy) copy = json_object();
+    if (limit) json_object_set_new(copy, "stopped_by", json_string(limit));
+    hc_service_store_flush(copy);
+    json_decref(copy);
 }
 
 static bool begin_recording(hc_service_config *next) {
@@ -55,7 +76,6 @@ static bool begin_recording(hc_service_config *next) {
     }
     snprintf(next->folder, sizeof next->folder, "%.*s/", (int)sizeof next->folder - 2, resolved);
     hc_service_store_open(resolved);
-    hc_service_queue_spool_in(resolved);
     if (next->task_mode == HC_DEVICE_TASKS || next->task_mode == HC_DEVICE_TASKS_BY_MSPTI) {
         records_tasks = hc_profile_begin(resolved, 0) == HC_OK;
         if (records_tasks)
@@ -69,12 +89,24 @@ static bool begin_recording(hc_service_config *next) {
     return true;
 }
 
+static void warn_if_all_was_filtered(void) {
+    pthread_mutex_lock(&state_lock);
+    if (*refused_domain && !has_kept_a_domain)
+        hc_service_log(ACL_WARNING,
+                       "\"domain\" is \"%s\", which matched none of the server's, such as \"%s\"",
+                       current.domains, refused_domain);
+    *refused_domain = 0;
+    has_kept_a_domain = false;
+    pthread_mutex_unlock(&state_lock);
+}
+
 static void end_recording(void) {
     level = OFF;
     if (records_tasks) hc_profile_end();
     records_tasks = false;
-    write_spans(SIZE_MAX);
+    flush_spans();
     hc_service_store_close();
+    warn_if_all_was_filtered();
     hc_service_log(ACL_INFO, "recording has ended");
 }
 
@@ -120,8 +152,7 @@ static void announce(unsigned changes) {
 static unsigned follow_config(void) {
     hc_service_config next;
     if (hc_service_config_poll(&next)) return apply(next);
-    bool is_overtime = current.seconds && hc_now() - started_at >= current.seconds * HC_SECOND;
-    if (!current.enable || !(is_overtime || step >= last_step)) return 0;
+    if (!current.enable || !reached_limit()) return 0;
     unsigned changes = apply_switch(false);
     hc_service_config_switch_off();
     return changes;
@@ -133,7 +164,7 @@ static void *take_turns(void *unused) {
         pthread_mutex_lock(&work_lock);
         bool ends = has_exited;
         unsigned changes = ends ? 0 : follow_config();
-        is_behind = !ends && write_spans(BATCHES_IN_A_TURN);
+        is_behind = !ends && write_spans();
         pthread_mutex_unlock(&work_lock);
         if (ends) return unused;
         announce(changes);
@@ -157,7 +188,7 @@ static void after_fork(void) {
 }
 
 static void restart_in_child(void) {
-    hc_service_queue_forget();
+    *refused_domain = 0;
     hc_service_store_forget();
     is_ready = has_thread = false;
     after_fork();
@@ -199,6 +230,8 @@ bool hc_service_keeps(const char *domain) {
     if (!filters_domains) return true;
     pthread_mutex_lock(&state_lock);
     bool keeps = hc_service_config_keeps(&current, domain);
+    has_kept_a_domain |= keeps;
+    if (!keeps && !*refused_domain) snprintf(refused_domain, sizeof refused_domain, "%s", domain);
     pthread_mutex_unlock(&state_lock);
     return keeps;
 }
@@ -222,7 +255,7 @@ void hc_service_switch(bool on) {
 
 void hc_service_flush(void) {
     pthread_mutex_lock(&work_lock);
-    write_spans(SIZE_MAX);
+    if (current.enable) flush_spans();
     pthread_mutex_unlock(&work_lock);
 }
 

@@ -19,7 +19,7 @@ bool hc_service_keeps(const char *domain);
 hc_service_config hc_service_current(void);
 
 void hc_service_switch(bool on);
-/* Writes out all that has been recorded. */
+/* Leaves the files as a normal exit would. Recording goes on. */
 void hc_service_flush(void);
 
 void hc_service_set_meta(const char *name, const char *value);

@@ -1,0 +1,57 @@
+"""A record's JSON text, whatever a server put there."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import re
+from typing import Any
+
+_DEEPEST, _MOST_DIGITS = 64, 600  # well within what Python's parser takes
+_STRING_OR_BRACKET = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}]')
+
+
+def _pruned(text: str) -> str:
+    """The text with "..." in place of whatever is nested too deeply."""
+    parts, depth, kept_from = [], 0, 0
+    for token in _STRING_OR_BRACKET.finditer(text):
+        if token[0] in ("[", "{"):
+            depth += 1
+            if depth == _DEEPEST:
+                parts.append(text[kept_from : token.start()] + '"..."')
+        elif token[0] in ("]", "}"):
+            if depth == _DEEPEST:
+                kept_from = token.end()
+            depth -= 1
+    return "".join(parts) + text[kept_from:]
+
+
+def _integer(digits: str) -> int | str:
+    return int(digits) if len(digits) <= _MOST_DIGITS else digits
+
+
+def _real(text: str) -> float | str:
+    return float(text) if math.isfinite(float(text)) else text
+
+
+def salvage(text: str) -> dict[str, Any] | None:
+    """The object, with text in place of the values that Python or JSON cannot hold."""
+    with contextlib.suppress(ValueError, RecursionError):
+        found = json.loads(_pruned(text), parse_constant=str, parse_int=_integer, parse_float=_real)
+        if type(found) is dict:
+            return found
+    return None
+
+
+def unpack(message: str) -> tuple[str, str, str]:
+    """The name, domain and attributes in a message of the older calls, as the recorder finds them.
+
+    It may lack its braces, and have carets for quotes. One that is no object becomes the name.
+    """
+    mended = message.rstrip(",").replace("^", '"')
+    for text in (message, mended if mended.startswith("{") else f"{{{mended}}}"):
+        if (found := salvage(text)) is not None:
+            name, domain = (found.get(key) for key in ("name", "domain"))
+            return name if type(name) is str else "", domain if type(domain) is str else "", text
+    return message, "", "{}"
