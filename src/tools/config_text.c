@@ -75,3 +75,11 @@ bool hc_config_list_has(const char *list, const char *item) {
     }
     return false;
 }
+
+void hc_config_find_unknown_keys(json_t *object, const char *known, void (*warn)(const char *key)) {
+    const char *key;
+    json_t *value;
+    json_object_foreach(object, key, value) {
+        if (!hc_config_list_has(known, key)) warn(key);
+    }
+}

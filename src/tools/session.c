@@ -108,19 +108,18 @@ static hc_status read_output(const json_t *block, char *folder, size_t size) {
 }
 
 /* On standard error, since the log is off by default and a misspelt key loses the profile. */
-static void warn_of_unknown_keys(json_t *block) {
+static void warn_of_key(const char *key) {
+    dprintf(STDERR_FILENO, "hostcann: warning: the profiler has no setting \"%s\"\n", key);
+}
+
+static void check_keys(json_t *block) {
     static const char known[] =
         "switch output storage_limit ascendcl task_time task_memory msproftx "
         /* Counters that a CPU lacks, and details that are always recorded. */
         "aic_metrics aicpu dvpp_freq ge_api hccl host_sys host_sys_usage host_sys_usage_freq "
         "instr_profiling_freq l2 llc_profiling runtime_api sys_hardware_mem_freq "
         "sys_interconnection_freq sys_io_sampling_freq";
-    const char *key;
-    json_t *value;
-    json_object_foreach(block, key, value) {
-        if (!hc_config_list_has(known, key))
-            dprintf(STDERR_FILENO, "hostcann: warning: the profiler has no setting \"%s\"\n", key);
-    }
+    hc_config_find_unknown_keys(block, known, warn_of_key);
     if (json_object_size(block) && !json_object_get(block, "switch"))
         dprintf(STDERR_FILENO, "hostcann: warning: the profiler is off, since it has no "
                                "\"switch\": \"on\"\n");
@@ -129,7 +128,7 @@ static void warn_of_unknown_keys(json_t *block) {
 static hc_status apply(json_t *block) {
     bool is_on = false, calls = true, tasks = true, memory = true, marks = true;
     HC_REQUIRE(json_is_object(block), ACL_ERROR_PARSE_FILE, "\"profiler\" must be an object");
-    warn_of_unknown_keys(block);
+    check_keys(block);
     HC_TRY(read_switch(block, "switch", &is_on));
     HC_TRY(read_switch(block, "ascendcl", &calls));
     HC_TRY(read_switch(block, "task_time", &tasks));

@@ -223,6 +223,15 @@ def test_registered_memory_is_owned_up_to():
     require_gap(check(*script(source)), "registered memory", status=0)
 
 
+def test_imported_memory_is_owned_up_to():
+    source = """
+        begin()
+        key = rt.ipc_mem_get_export_key(memory, 64, 65, 1)[0]
+        assert rt.ipc_mem_import_by_key(key, 0)[1] == 0
+    """
+    require_gap(check(*script(source)), "imported memory", status=0)
+
+
 @pytest.mark.plain_build
 @pytest.mark.parametrize(
     ("case", "count", "kind"),

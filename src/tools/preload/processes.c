@@ -3,6 +3,7 @@
  *
  * All this may run in the child of a vfork, and so uses the stack and not the heap. */
 #include <alloca.h>
+#include <dlfcn.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -29,7 +30,7 @@ static bool starts_with(const char *text, const char *start) {
     return strncmp(text, start, strlen(start)) == 0;
 }
 
-#define LOOK_UP(name) real.name = (__typeof__(real.name))find_next(#name, &(void *_Atomic){NULL})
+#define LOOK_UP(name) real.name = (__typeof__(real.name))dlsym(RTLD_NEXT, #name)
 
 /* Another library's constructor may need it before this one has run. */
 __attribute__((constructor)) static void set_up(void) {
@@ -105,10 +106,10 @@ static void add_to_list(char **variables, char *item, char **text) {
 }
 
 static char **complete(char *const *given, void *room) {
-    char **variables = room, *text = (char *)(variables + most_pointers(given));
-    size_t count = count_of(given);
-    for (size_t i = 0; variables + i < (char **)text; i++)
-        variables[i] = i < count ? given[i] : NULL;
+    size_t count = count_of(given), pointer_count = most_pointers(given);
+    char **variables = room, *text = (char *)(variables + pointer_count);
+    explicit_bzero(variables, pointer_count * sizeof *variables);
+    for (size_t i = 0; i < count; i++) variables[i] = given[i];
 
     for (size_t i = 0; i < kept_count; i++) {
         char **place = find_variable(variables, kept[i]);

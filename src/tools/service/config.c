@@ -114,18 +114,14 @@ static hc_status read_domains(const json_t *file, char *domains, size_t size) {
     return HC_OK;
 }
 
-static void warn_of_unknown_keys(json_t *file) {
-    static const char known[] = "enable metric_enable profiler_level timelimit profiler_step_num "
-                                "acl_task_time aclprofAicoreMetrics torch_prof_stack "
-                                "torch_prof_modules torch_prof_step_num acl_prof_task_time_level "
-                                "domain prof_dir";
-    const char *key;
-    json_t *value;
-    json_object_foreach(file, key, value) {
-        if (!hc_config_list_has(known, key))
-            hc_service_log(ACL_WARNING, "%s: the key \"%s\" has no effect", path, key);
-    }
+static void warn_of_key(const char *key) {
+    hc_service_log(ACL_WARNING, "%s: the key \"%s\" has no effect", path, key);
 }
+
+static const char known_keys[] =
+    "enable metric_enable profiler_level timelimit profiler_step_num acl_task_time "
+    "aclprofAicoreMetrics torch_prof_stack torch_prof_modules torch_prof_step_num "
+    "acl_prof_task_time_level domain prof_dir";
 
 static hc_status interpret(const json_t *file, hc_service_config *c) {
     HC_TRY(read_number(file, "enable", switches, 0, 1, &c->enable));
@@ -189,7 +185,7 @@ bool hc_service_config_poll(hc_service_config *config) {
     *config = hc_service_config_default();
     hc_status status = parse(size, &file);
     if (status == HC_OK) {
-        warn_of_unknown_keys(file);
+        hc_config_find_unknown_keys(file, known_keys, warn_of_key);
         status = interpret(file, config);
         json_decref(file);
     }
