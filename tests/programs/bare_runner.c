@@ -1,6 +1,5 @@
 /* Starts a program with only the library path, in the way that it is told, and ignores how it ends.
  * Usage: bare_runner WAY PROGRAM ARGUMENT */
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>

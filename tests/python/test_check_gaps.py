@@ -68,7 +68,7 @@ def buggy(build):
 @pytest.mark.plain_build
 @pytest.mark.parametrize("way", ["execve", "execle", "fexecve", "spawn", "execvp", "execl"])
 def test_a_runner_may_drop_our_variables(build, buggy, way):
-    run = check(build("bare_runner.c"), way, buggy, "race_read_after_write")
+    run = check(build("bare_runner.c", "-D_GNU_SOURCE"), way, buggy, "race_read_after_write")
     assert (run.status, kinds(run)) == (1, {"race"}), run.report
 
 
@@ -83,7 +83,7 @@ def test_so_may_env_and_the_program_itself(buggy):
 
 @pytest.mark.plain_build
 def test_a_process_that_cannot_be_checked_fails_the_run(tmp_path, build, buggy):
-    both = f"{buggy} tidy; {build('bare_runner.c')} syscall {buggy} tidy"
+    both = f"{buggy} tidy; {build('bare_runner.c', '-D_GNU_SOURCE')} syscall {buggy} tidy"
     require_gap(check("sh", "-c", both), "buggy was not checked: it was started without")
     for line, status in (("*:*", 1), ("incomplete:buggy", 0)):
         (tmp_path / "known").write_text(line)
