@@ -153,6 +153,12 @@ static hc_status find_flag(const char *text, size_t length, size_t *index) {
                    nearest ? "?" : "");
 }
 
+/* A later flag may replace an earlier one that says where files are, or which chip is meant. Those
+ * that decide what the model takes, gives and computes may not contradict themselves. */
+static bool may_be_replaced(size_t flag) {
+    return flag < OWN_COUNT + HC_COUNT(tuning_flags) || strcmp(flag_name(flag), "soc_version") == 0;
+}
+
 static hc_status collect(int argc, char **argv, atc_request *request, const char **values) {
     for (int i = 1; i < argc; i++) {
         const char *argument = argv[i], *name = argument + strspn(argument, "-");
@@ -165,6 +171,9 @@ static hc_status collect(int argc, char **argv, atc_request *request, const char
         HC_REQUIRE(name[length] || (i + 1 < argc && strncmp(argv[i + 1], "--", 2) != 0), HC_INVALID,
                    "%s needs a value", argument);
         const char *value = name[length] ? name + length + 1 : argv[++i];
+        HC_REQUIRE(!values[f] || strcmp(values[f], value) == 0 || may_be_replaced(f), HC_INVALID,
+                   "--%s is given twice, as \"%.200s\" and as \"%.200s\"; give it once",
+                   flag_name(f), values[f], value);
         values[f] = *value ? value : NULL;
     }
     return HC_OK;
@@ -210,6 +219,20 @@ static hc_status check_required(atc_request *request, const char *const *values)
     return HC_OK;
 }
 
+/* A file that the mode would neither read nor write is a mistake in one or the other. --mode=3 is
+ * often added to a whole command, and --check_report to a conversion. */
+static hc_status check_files_suit_mode(atc_mode mode, const char *const *values) {
+    static const unsigned unused[] = {[ATC_CONVERT] = 1 << OM | 1 << JSON,
+                                      [ATC_TO_JSON] = 1 << MODEL | 1 << OUTPUT,
+                                      [ATC_CHECK] = 1 << OM | 1 << JSON,
+                                      [ATC_DESCRIBE] = 1 << MODEL | 1 << OUTPUT | 1 << JSON};
+    for (int f = 0; f < OWN_COUNT; f++)
+        HC_REQUIRE(!values[f] || !(unused[mode] >> f & 1), HC_INVALID,
+                   "--%s contradicts --mode=%d, which has no use for that file", own_flags[f],
+                   mode);
+    return HC_OK;
+}
+
 static hc_status apply_own(atc_request *request, const char *const *values) {
     const char *mode = values[MODE] ? values[MODE] : "0";
     HC_REQUIRE(!mode[1] && strchr("0136", *mode), HC_INVALID,
@@ -220,6 +243,7 @@ static hc_status apply_own(atc_request *request, const char *const *values) {
     if (values[FRAMEWORK]) HC_TRY(check_framework(&request->options, values[FRAMEWORK]));
     if (values[LOG]) HC_TRY(set_log(values[LOG]));
     HC_TRY(check_required(request, values));
+    HC_TRY(check_files_suit_mode(request->mode, values));
     HC_REQUIRE(!values[OUTPUT] || values[OUTPUT][strlen(values[OUTPUT]) - 1] != '/', HC_INVALID,
                "--output must end with a file name");
     for (int f = HOST_OS; f <= HOST_CPU; f++)

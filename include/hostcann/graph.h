@@ -78,6 +78,9 @@ aclError hcModelBuildBundle(const hcBuildItem *items, size_t count, hcModelImage
  * the model leaves open stay so without an "input_shape". */
 aclError hcModelConvertOnnx(const char *path, const hcOption *options, size_t count,
                             hcModelImage *image);
+/* The same for the bytes of a model. They have no folder, so external data is refused. */
+aclError hcModelConvertOnnxFromMem(const void *model, size_t modelSize, const hcOption *options,
+                                   size_t count, hcModelImage *image);
 /* The bytes of the .om file, which live as long as the image. */
 aclError hcModelGetData(hcModelImage image, const void **data, size_t *size);
 /* The file appears whole or not at all. */

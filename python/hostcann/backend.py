@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import tempfile
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -68,10 +67,13 @@ def _create_context(device: int) -> int:
     return int(context)
 
 
-def _convert(path: str | os.PathLike[str], flags: Mapping[str, object]) -> int:
+def _convert(model: onnx.ModelProto | str | os.PathLike[str], flags: Mapping[str, object]) -> int:
     options = compiler.option_array({"free_shapes": True, **flags})
     try:
-        return int(compiler.convert_onnx(path, options, len(options)))
+        if isinstance(model, onnx.ModelProto):
+            data = model.SerializeToString()
+            return int(compiler.convert_onnx_from_mem(data, len(data), options, len(options)))
+        return int(compiler.convert_onnx(model, options, len(options)))
     except compiler.GraphError as error:
         raise UnsupportedError(str(error)) from None
 
@@ -189,12 +191,7 @@ class Backend(base.Backend):
         if not cls.supports_device(device):
             raise UnsupportedError(f"the device is {device}, and must be CPU or NPU")
         flags = {k: v for k, v in kwargs.items() if k not in ("rtol", "atol")}  # from ONNX's runner
-        with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-            if isinstance(model, onnx.ModelProto):
-                file.write(model.SerializeToString())
-                file.flush()
-                model = file.name
-            image = _convert(model, flags)
+        image = _convert(model, flags)
         try:
             return BackendRep(image, int(device.partition(":")[2] or 0))
         finally:

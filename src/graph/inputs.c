@@ -78,6 +78,10 @@ static hc_status fill_gear(hc_compile_options *options, const int64_t *key, cons
                    HC_INVALID, "input \"%s\": %s does not suit these gears",
                    options->shapes.items[n].name, HC_RANGE(&options->shapes.items[n].range));
         HC_TRY(hc_range_check(shape));
+        HC_REQUIRE(hc_ranges_intersect(shape, &options->shapes.items[n].range), HC_INVALID,
+                   "input \"%s\": a gear gives it %s, and --input_shape allows %s",
+                   options->shapes.items[n].name, HC_RANGE(shape),
+                   HC_RANGE(&options->shapes.items[n].range));
     }
     HC_REQUIRE_CODED(options, taken > 0, "E10031",
                      "there are gears, and no -1 in --input_shape for them to fill");

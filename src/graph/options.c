@@ -82,8 +82,9 @@ static hc_status parse_shape(hc_compile_options *options, char *entry, hc_named_
     return hc_range_check(&shape->range);
 }
 
-/* A shape from a later option replaces one from an earlier. */
-static hc_status set_shapes(hc_compile_options *options, const char *value) {
+/* A shape from a later option replaces one from an earlier. The two flags for shapes may both name
+ * an input, if some shape suits both. */
+static hc_status add_shapes(hc_compile_options *options, const char *value, bool is_range_flag) {
     hc_word_list entries;
     size_t earlier = options->shapes.count;
     HC_TRY(split(options, value, ";", &entries));
@@ -96,12 +97,29 @@ static hc_status set_shapes(hc_compile_options *options, const char *value) {
             i++;
         HC_REQUIRE_CODED(options, i < earlier || i == options->shapes.count, "E10002",
                          "\"%s\" is given twice", shape.name);
-        if (i < earlier)
-            options->shapes.items[i] = shape;
-        else
+        shape.is_from_range_flag = is_range_flag;
+        if (i == options->shapes.count) {
             HC_TRY(HC_PUSH(&options->shapes, shape));
+            continue;
+        }
+
+        hc_named_shape *replaced = &options->shapes.items[i];
+        HC_REQUIRE(replaced->is_from_range_flag == is_range_flag ||
+                       hc_ranges_intersect(&replaced->range, &shape.range),
+                   HC_INVALID, "it contradicts %s, which gives \"%s\" the shape %s",
+                   is_range_flag ? "input_shape" : "input_shape_range", shape.name,
+                   HC_RANGE(&replaced->range));
+        *replaced = shape;
     }
     return HC_OK;
+}
+
+static hc_status set_shapes(hc_compile_options *options, const char *value) {
+    return add_shapes(options, value, false);
+}
+
+static hc_status set_shape_ranges(hc_compile_options *options, const char *value) {
+    return add_shapes(options, value, true);
 }
 
 static hc_status parse_gear(hc_compile_options *options, const char *text, size_t index) {
@@ -202,14 +220,23 @@ static hc_status set_free_shapes(hc_compile_options *options, const char *value)
     return parse_switch(value, &options->frees_shapes);
 }
 
-/* The first choice forces float16. The others allow the model's own types, and some bfloat16. */
-static hc_status set_precision_from(hc_compile_options *options, const char *value,
+/* The first choice forces float16. The others allow the model's own types, and some bfloat16.
+ * `version` counts the two flags from 0. Each may be set again, but they must agree. */
+static hc_status set_precision_from(hc_compile_options *options, int version, const char *value,
                                     const char *const *choices) {
     int choice;
     HC_TRY(choose(value, choices, &choice));
-    options->rounds_to_half |= choice == 0;
-    options->allows_bfloat16 = strstr(value, "bf");
-    if (options->allows_bfloat16)
+    bool rounds_to_half = choice == 0, allows_bfloat16 = strstr(choices[choice], "bf");
+    const char *other = options->precision_modes[1 - version];
+    HC_REQUIRE(!other || (rounds_to_half == options->rounds_to_half &&
+                          allows_bfloat16 == options->allows_bfloat16),
+               HC_INVALID, "it contradicts %s=%s; give only one of the two",
+               version ? "precision_mode" : "precision_mode_v2", other);
+
+    options->precision_modes[version] = choices[choice];
+    options->rounds_to_half = rounds_to_half;
+    options->allows_bfloat16 = allows_bfloat16;
+    if (allows_bfloat16)
         hc_compile_note(options, "%s takes effect where the model runs on a CPU with AMX", value);
     else if (choice > 1)
         hc_compile_note(options, "%s keeps the model's own precision here; %s previews float16",
@@ -219,14 +246,14 @@ static hc_status set_precision_from(hc_compile_options *options, const char *val
 
 static hc_status set_precision(hc_compile_options *options, const char *value) {
     return set_precision_from(
-        options, value,
+        options, 0, value,
         (const char *[]){"force_fp16", "must_keep_origin_dtype", "force_fp32", "allow_fp32_to_fp16",
                          "allow_fp32_to_bf16", "allow_mix_precision", "allow_mix_precision_fp16",
                          "allow_mix_precision_bf16", "cube_fp16in_fp32out", NULL});
 }
 
 static hc_status set_precision_v2(hc_compile_options *options, const char *value) {
-    return set_precision_from(options, value,
+    return set_precision_from(options, 1, value,
                               (const char *[]){"fp16", "origin", "mixed_float16", "mixed_bfloat16",
                                                "cube_fp16in_fp32out", NULL});
 }
@@ -276,7 +303,7 @@ static const struct key {
     {"input_format", "ge.inputFormat", set_input_format},
     {"enable_single_stream", "ge.enableSingleStream", set_single_stream},
     {"input_shape", "", set_shapes},
-    {"input_shape_range", "", set_shapes},
+    {"input_shape_range", "", set_shape_ranges},
     {"free_shapes", "", set_free_shapes},
     {"dynamic_batch_size", "", set_batch_gears},
     {"dynamic_image_size", "", set_image_gears},

@@ -7,6 +7,7 @@
 typedef struct hc_named_shape {
     const char *name;
     hc_shape_range range;
+    bool is_from_range_flag;
 } hc_named_shape;
 
 typedef struct hc_word_list {
@@ -37,6 +38,7 @@ typedef struct hc_compile_options {
     hc_gears gears;    /* with keys only */
     hc_word_list out_nodes, output_types, fp16_inputs;
     const char *aipp_path;
+    const char *precision_modes[2]; /* what the two flags for precision chose, or NULL */
     bool rounds_to_half, allows_bfloat16;
     hc_compile_listener listener;
     const char *detail_code; /* after a failure: the vendor's code for it, or NULL */

@@ -39,7 +39,11 @@ static hc_status find_result(const hc_graph *graph, const char *text, hc_port *p
                    text);
 }
 
-static hc_status apply_output_type(char *entry, hc_port *ports, size_t count) {
+/* How an entry of --output_type has chosen an output's type. */
+typedef enum typing { UNTYPED, TYPED_WITH_ALL, TYPED_BY_NAME } typing;
+
+/* An entry for one output may follow one for all. No other may change a type that was given. */
+static hc_status apply_output_type(char *entry, hc_port *ports, typing *typings, size_t count) {
     static const struct {
         const char *name;
         hc_dtype dtype;
@@ -55,6 +59,11 @@ static hc_status apply_output_type(char *entry, hc_port *ports, size_t count) {
     if (colon) *colon = 0;
     for (hc_port *port = ports; port < ports + count; port++) {
         if (colon && !is_called(port->value, entry) && strcmp(port->name, entry) != 0) continue;
+        typing how = colon ? TYPED_BY_NAME : TYPED_WITH_ALL;
+        HC_REQUIRE(how > typings[port - ports] || port->dtype == types[t].dtype, HC_INVALID,
+                   "it makes \"%s\" both %s and %s", port->name, hc_dtype_name(port->dtype),
+                   hc_dtype_name(types[t].dtype));
+        typings[port - ports] = how;
         port->dtype = types[t].dtype;
         matches++;
     }
@@ -64,7 +73,8 @@ static hc_status apply_output_type(char *entry, hc_port *ports, size_t count) {
 hc_status hc_interface_add_outputs(hc_copier *c, const hc_compile_options *options) {
     size_t count = hc_interface_output_count(c->from, options);
     hc_port *ports = hc_arena_alloc(&c->to->arena, count, sizeof *ports);
-    if (!ports) return HC_NO_MEMORY;
+    typing *typings = hc_arena_alloc(&c->to->arena, count, sizeof *typings);
+    if (!ports || !typings) return HC_NO_MEMORY;
     for (size_t i = 0; i < count; i++) {
         if (options->out_nodes.count)
             HC_TRY(find_result(c->from, options->out_nodes.words[i], &ports[i]));
@@ -73,7 +83,7 @@ hc_status hc_interface_add_outputs(hc_copier *c, const hc_compile_options *optio
     }
     for (size_t i = 0; i < options->output_types.count; i++) {
         char *entry = hc_graph_copy_text(c->to, options->output_types.words[i]);
-        hc_status status = entry ? apply_output_type(entry, ports, count) : HC_NO_MEMORY;
+        hc_status status = entry ? apply_output_type(entry, ports, typings, count) : HC_NO_MEMORY;
         if (status != HC_OK) return hc_fail_within(status, "--output_type");
     }
     return hc_copier_outputs(c, ports, count);

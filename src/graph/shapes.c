@@ -41,6 +41,15 @@ bool hc_range_allows(const hc_shape_range *range, const hc_tensor *t) {
     return true;
 }
 
+bool hc_ranges_intersect(const hc_shape_range *a, const hc_shape_range *b) {
+    if (a->rank != b->rank) return a->rank == HC_ANY_RANK || b->rank == HC_ANY_RANK;
+    for (int d = 0; d < a->rank; d++) {
+        if (a->high[d] != HC_NO_BOUND && a->high[d] < b->low[d]) return false;
+        if (b->high[d] != HC_NO_BOUND && b->high[d] < a->low[d]) return false;
+    }
+    return true;
+}
+
 void hc_range_include(hc_shape_range *range, const hc_shape_range *other) {
     if (range->rank != other->rank) *range = HC_ANY_SHAPE;
     for (int d = 0; d < range->rank; d++) {

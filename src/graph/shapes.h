@@ -17,6 +17,8 @@ hc_status hc_range_check(const hc_shape_range *range);
 bool hc_range_is_fixed(const hc_shape_range *range);
 bool hc_range_is_bounded(const hc_shape_range *range);
 bool hc_range_allows(const hc_shape_range *range, const hc_tensor *t);
+/* Whether some shape is in both. */
+bool hc_ranges_intersect(const hc_shape_range *a, const hc_shape_range *b);
 /* Widens a range to take in another. */
 void hc_range_include(hc_shape_range *range, const hc_shape_range *other);
 /* The range must be bounded. */

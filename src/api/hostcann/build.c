@@ -1,6 +1,7 @@
 #include "api/call.h"
 #include "graph/compile.h"
 #include "graph/om/om.h"
+#include "graph/onnx/onnx.h"
 #include "hostcann/graph.h"
 
 static hc_status parse_options(const hcOption *options, size_t count, hc_compile_options *parsed) {
@@ -28,38 +29,56 @@ static hc_status compile_graph(hcGraph graph, hc_compile_options *options, hc_gr
     return status;
 }
 
-/* The item's graph, or else the ONNX file. */
-static hc_status compile_item(const hcBuildItem *item, const char *path, hc_graph **compiled) {
+/* An ONNX model: a file or, with no path, bytes. */
+typedef struct onnx_source {
+    const char *path;
+    const void *data;
+    size_t size;
+} onnx_source;
+
+static hc_status compile_onnx(const onnx_source *onnx, hc_compile_options *options,
+                              hc_graph **compiled) {
+    if (onnx->path) return hc_compile_onnx(onnx->path, options, compiled);
+    hc_graph *source;
+    HC_TRY(hc_onnx_import_memory(onnx->data, onnx->size, options, &source));
+    hc_status status = hc_compile(source, options, compiled);
+    hc_release(source);
+    return status;
+}
+
+/* The ONNX model or, if that is NULL, the item's graph. */
+static hc_status compile_item(const hcBuildItem *item, const onnx_source *onnx,
+                              hc_graph **compiled) {
     hc_compile_options options = {0};
     hc_status status = parse_options(item->options, item->optionCount, &options);
     if (status == HC_OK)
-        status = path ? hc_compile_onnx(path, &options, compiled)
+        status = onnx ? compile_onnx(onnx, &options, compiled)
                       : compile_graph(item->graph, &options, compiled);
     hc_compile_options_clear(&options);
     return status;
 }
 
-static hc_status build_image(const hcBuildItem *items, size_t count, const char *path, bool bundle,
-                             hc_om_image **image) {
+static hc_status build_image(const hcBuildItem *items, size_t count, const onnx_source *onnx,
+                             bool bundle, hc_om_image **image) {
     hc_graph **graphs = hc_alloc_array(count, sizeof(hc_graph *));
     if (!graphs) return HC_NO_MEMORY;
     hc_status status = HC_OK;
     for (size_t i = 0; i < count && status == HC_OK; i++)
-        status = compile_item(&items[i], path, &graphs[i]);
+        status = compile_item(&items[i], onnx, &graphs[i]);
     if (status == HC_OK) status = hc_om_write(graphs, count, bundle, image);
     for (size_t i = 0; i < count; i++) hc_release(graphs[i]);
     hc_free(graphs);
     return status;
 }
 
-static aclError build(hc_call *call, const hcBuildItem *items, size_t count, const char *path,
-                      bool bundle, hcModelImage *image) {
+static aclError build(hc_call *call, const hcBuildItem *items, size_t count,
+                      const onnx_source *onnx, bool bundle, hcModelImage *image) {
 
     hc_om_image *built = NULL;
     void *handle = NULL;
     HC_EXPECT(call, items && count > 0, "there is no graph to build");
     HC_NOT_NULL(call, image);
-    HC_STEP(call, build_image(items, count, path, bundle, &built));
+    HC_STEP(call, build_image(items, count, onnx, bundle, &built));
     HC_STEP(call, hc_handle_open(HC_HANDLE_MODEL_IMAGE, built, &handle));
     return HC_FINISH_WITH(call, image, handle);
 }
@@ -78,7 +97,16 @@ aclError hcModelConvertOnnx(const char *path, const hcOption *options, size_t co
                             hcModelImage *image) {
     hc_call call = hc_call_begin(__func__);
     HC_NOT_NULL(&call, path);
-    return build(&call, &(hcBuildItem){NULL, options, count}, 1, path, false, image);
+    return build(&call, &(hcBuildItem){NULL, options, count}, 1, &(onnx_source){.path = path},
+                 false, image);
+}
+
+aclError hcModelConvertOnnxFromMem(const void *model, size_t modelSize, const hcOption *options,
+                                   size_t count, hcModelImage *image) {
+    hc_call call = hc_call_begin(__func__);
+    onnx_source onnx = {.data = model, .size = modelSize};
+    HC_NOT_NULL(&call, model);
+    return build(&call, &(hcBuildItem){NULL, options, count}, 1, &onnx, false, image);
 }
 
 aclError hcModelGetData(hcModelImage image, const void **data, size_t *size) {

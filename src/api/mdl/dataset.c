@@ -69,6 +69,7 @@ aclError aclmdlSetDatasetTensorDesc(aclmdlDataset *dataset, aclTensorDesc *tenso
         entry->shape = hc_dense(d->type == ACL_DT_UNDEFINED ? ACL_FLOAT : d->type,
                                 (int)d->origin.rank, d->origin.dims);
         entry->format = d->format;
+        entry->type = d->type;
         entry->is_newer = true;
     }
     return hc_call_end(&call);
@@ -113,7 +114,11 @@ hc_status hc_dataset_bind(const hc_dataset *set, hc_side side, size_t index, hc_
     const hc_data_buffer *buffer = hc_handle_pin(HC_HANDLE_DATA_BUFFER, entry->buffer);
     if (!buffer)
         return hc_fail_within(ACL_ERROR_RT_INVALID_HANDLE, "%s %zu", hc_side_name(side), index);
-    *binding = (hc_binding){{buffer->address, buffer->size}, entry->shape};
+    *binding = (hc_binding){.area = {buffer->address, buffer->size},
+                            .shape = entry->shape,
+                            .has_label = hc_present(&entry->shape),
+                            .type = entry->type,
+                            .format = entry->format};
     hc_handle_unpin(entry->buffer);
     return HC_OK;
 }

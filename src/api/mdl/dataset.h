@@ -8,6 +8,7 @@ typedef struct hc_dataset_entry {
     aclDataBuffer *buffer; /* a handle, which its owner may destroy at any time */
     hc_tensor shape;       /* absent unless a description was set */
     aclFormat format;
+    aclDataType type;  /* as it was set, which may be undefined */
     bool is_newer;     /* than the results */
     void *description; /* the handle that was last given out, which the dataset owns */
 } hc_dataset_entry;

@@ -1,14 +1,6 @@
 #include "api/mdl/source.h"
 
-/* Once glibc has seen a large block freed, it keeps smaller ones in its heap instead of unmapping
- * them. Any loader that reads a model into memory has that effect, and we only map it. But
- * sampleResnetAIPP copies from an image that it has freed, so it needs the block still there. */
-static void free_a_large_block(void) {
-    hc_free(hc_alloc_uninitialized(4 << 20));
-}
-
 static aclError load(hc_call *call, hc_om *om, const hc_model_memory *memory, uint32_t *modelId) {
-    free_a_large_block();
     hc_context *context = hc_arg_context(call);
     HC_NOT_NULL(call, modelId);
     HC_STEP(call, hc_catalog_load_model(om, context, memory, modelId));

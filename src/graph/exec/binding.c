@@ -44,8 +44,43 @@ hc_status hc_port_fail(hc_status status, const hc_signature *signature, hc_side 
                           signature->ports[side][index].name);
 }
 
+/* msame and ais_bench label every input as float32 in NCHW, which are both 0, whatever it holds. So
+ * that label says nothing, unless the buffer's size bears it out. */
+static bool is_placeholder(const hc_binding *binding, const hc_port *port) {
+    const hc_tensor *given = &binding->shape;
+    if (binding->type != ACL_FLOAT || binding->format != ACL_FORMAT_NCHW) return false;
+    if (hc_shape_check((size_t)given->rank, given->dims) != HC_OK) return true;
+
+    size_t size = binding->area.size, count = (size_t)hc_elements(given);
+    size_t needed = count * hc_dtype_size(port->dtype);
+    if (size == needed || size != count * sizeof(float)) return true;
+    if (!hc_range_is_bounded(&port->range)) return false;
+    hc_tensor largest = hc_range_largest(&port->range, port->dtype);
+    return size == hc_dense_bytes(&largest); /* as the model's description asks for */
+}
+
+/* The NPU's own formats keep the elements in tiles. The rest only name the axes. */
+static bool is_tiled(aclFormat format) {
+    return format == ACL_FORMAT_NC1HWC0 || format == ACL_FORMAT_NC1HWC0_C04 ||
+           format == ACL_FORMAT_NDC1HWC0 || format == ACL_FORMAT_FRACTAL_Z ||
+           format == ACL_FORMAT_FRACTAL_NZ || format == ACL_FRACTAL_Z_3D;
+}
+
+hc_status hc_binding_check_label(const hc_binding *binding, const hc_port *port) {
+    if (!binding->has_label) return HC_OK;
+    HC_REQUIRE(binding->type == port->dtype || binding->type == ACL_DT_UNDEFINED ||
+                   is_placeholder(binding, port),
+               HC_BAD_BUFFER, "it is described as %s, and the model has %s",
+               hc_dtype_name(binding->type), hc_dtype_name(port->dtype));
+    HC_REQUIRE(!is_tiled(binding->format), HC_BAD_BUFFER,
+               "it is described as in the tiled format %d, and the model has plain rows",
+               binding->format);
+    return HC_OK;
+}
+
 hc_status hc_binding_shape(const hc_binding *binding, const hc_port *port, hc_tensor *shape) {
     const hc_tensor *given = &binding->shape;
+    HC_TRY(hc_binding_check_label(binding, port));
     if (!hc_present(given)) {
         HC_REQUIRE(hc_range_is_fixed(&port->range), HC_BAD_BUFFER,
                    "its shape, %s, varies; set it with aclmdlSetDatasetTensorDesc",

@@ -14,6 +14,10 @@ typedef struct hc_area {
 typedef struct hc_binding {
     hc_area area;
     hc_tensor shape; /* absent unless the caller gave one. Only its dimensions count. */
+    /* What the caller's description says that the buffer holds, if it has one. */
+    bool has_label;
+    aclDataType type;
+    aclFormat format;
 } hc_binding;
 
 typedef struct hc_result {
@@ -46,6 +50,8 @@ hc_status hc_result_place(hc_result *result, int device, hc_area area, hc_access
 hc_status hc_area_open(hc_area area, const hc_tensor *t, hc_access_mode mode, hc_access *access);
 /* Puts the port before the failure's message. */
 hc_status hc_port_fail(hc_status status, const hc_signature *signature, hc_side side, size_t index);
+/* Refuses a description whose type or format contradicts the port. */
+hc_status hc_binding_check_label(const hc_binding *binding, const hc_port *port);
 /* The shape that an input has in one execution. */
 hc_status hc_binding_shape(const hc_binding *binding, const hc_port *port, hc_tensor *shape);
 

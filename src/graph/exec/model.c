@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/parallel.h"
+#include "graph/exec/overlap.h"
 #include "memory/heap.h"
 #include "runtime/capture.h"
 #include "runtime/stream.h"
@@ -82,6 +83,13 @@ static hc_status set_up_closed(hc_model *model, const hc_om *om, const hc_graph 
     } else {
         HC_TRY(open_area(model, "work", given.work, plan->work_size, &model->work));
     }
+    HC_REQUIRE(!hc_places_overlap(plan->weights, plan->weight_size, model->work, plan->work_size),
+               HC_BAD_BUFFER, "the work area overlaps the weight area");
+
+    HC_FOREACH (upload, &plan->uploads) {
+        const hc_tensor *constant = &upload->constant->tensor;
+        hc_bytes_claim(om->bytes, constant->data, hc_dense_bytes(constant));
+    }
     return hc_plan_upload(plan, om->bytes);
 }
 
@@ -92,6 +100,7 @@ hc_status hc_model_load(hc_om *om, size_t index, const hc_context *context,
     pthread_mutex_init(&model->lock, NULL);
     model->device = context->device;
     model->context_handle = context->handle;
+    om->bytes->kept_from = om->needed_later[index];
     hc_graph *graph = NULL;
     hc_status status = hc_om_read_graph(om, index, &graph);
     if (status == HC_OK) status = hc_signature_create(graph, &model->signature);
@@ -119,18 +128,35 @@ hc_status hc_model_measure(hc_om *om, size_t *work_size, size_t *weight_size) {
     return status;
 }
 
+/* The program may have supplied the model's areas, and so can name them. */
+static hc_status check_apart_from_areas(const hc_model *model, const hc_access *launch,
+                                        const hc_access *port) {
+    size_t size = hc_access_bytes(port);
+    HC_REQUIRE(
+        !hc_places_overlap(port->place, size, launch[HC_SLOT_WORK].place, model->plan.work_size),
+        HC_BAD_BUFFER, "its buffer overlaps the model's work area");
+    HC_REQUIRE(!hc_places_overlap(port->place, size, model->plan.weights, model->plan.weight_size),
+               HC_BAD_BUFFER, "its buffer overlaps the model's weight area");
+    return HC_OK;
+}
+
 static hc_status bind_side(const hc_model *model, const hc_request *request, hc_side side,
-                           hc_access *accesses) {
+                           hc_task *launch) {
     const hc_signature *signature = model->signature;
+    hc_access *ports = launch->accesses + HC_SLOT_PORTS;
+    if (side == HC_OUTPUTS) ports += signature->counts[HC_INPUTS];
+
     for (size_t i = 0; i < signature->counts[side]; i++) {
+        const hc_port *port = &signature->ports[side][i];
+        hc_tensor shape = hc_range_largest(&port->range, port->dtype);
         hc_binding binding;
-        hc_tensor shape;
         HC_TRY(request->bind(request->context, side, i, &binding));
-        if (side == HC_OUTPUTS) binding.shape.dtype = ACL_DT_UNDEFINED;
-        hc_status status = hc_binding_shape(&binding, &signature->ports[side][i], &shape);
+        hc_status status = side == HC_INPUTS ? hc_binding_shape(&binding, port, &shape)
+                                             : hc_binding_check_label(&binding, port);
         if (status == HC_OK)
             status = hc_area_open(binding.area, &shape, side == HC_INPUTS ? HC_READ : HC_WRITE,
-                                  &accesses[i]);
+                                  &ports[i]);
+        if (status == HC_OK) status = check_apart_from_areas(model, launch->accesses, &ports[i]);
         HC_TRY(hc_port_fail(status, signature, side, i));
     }
     return HC_OK;
@@ -168,12 +194,14 @@ static hc_status execute_closed(hc_model *model, const hc_request *request) {
     bool spreads = model->pool && !(request->stream && request->stream->diverted);
     hc_task *launch = hc_plan_launch(&model->plan);
     if (!launch) return HC_NO_MEMORY;
-    hc_access *ports = launch->accesses + HC_SLOT_PORTS;
-    hc_status status = bind_side(model, request, HC_INPUTS, ports);
+
+    hc_status status = spreads ? HC_OK : bind_work(model, launch);
+    if (status == HC_OK) status = bind_side(model, request, HC_INPUTS, launch);
+    if (status == HC_OK) status = bind_side(model, request, HC_OUTPUTS, launch);
     if (status == HC_OK)
-        status = bind_side(model, request, HC_OUTPUTS, ports + model->signature->counts[HC_INPUTS]);
-    if (status == HC_OK)
-        status = spreads ? start_spread(model, launch, request->stream) : bind_work(model, launch);
+        status = hc_separate_ports(model, request, launch->accesses + HC_SLOT_PORTS);
+
+    if (status == HC_OK && spreads) status = start_spread(model, launch, request->stream);
     if (status == HC_OK && !spreads) return hc_request_start(request, launch, model->device);
     hc_task_destroy(launch);
     return status;

@@ -33,7 +33,8 @@ typedef struct hc_model_memory {
     hc_area work, weights;
 } hc_model_memory;
 
-/* `memory` may be NULL. If it is given, a closed model keeps to its static plan on one stream. */
+/* `memory` may be NULL. If it is given, a closed model keeps to its static plan on one stream.
+ * Weights leave an `om` that came from a file, so its models are loaded once each, and in order. */
 hc_status hc_model_load(hc_om *om, size_t index, const hc_context *context,
                         const hc_model_memory *memory, hc_model **model);
 hc_status hc_model_measure(hc_om *om, size_t *work_size, size_t *weight_size);

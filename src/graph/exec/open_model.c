@@ -1,6 +1,7 @@
 /* Executing a model whose graph is open. If the input shapes settle everything, its stage is
  * found at once, and the launch is an ordinary program's. */
 #include "graph/exec/model.h"
+#include "graph/exec/overlap.h"
 #include "memory/heap.h"
 #include "ops/transfer.h"
 #include "runtime/stream.h"
@@ -59,6 +60,16 @@ static hc_status choose_gear(execution *e) {
     return HC_OK;
 }
 
+/* The gear gives the shape, and a description may only repeat it. */
+static hc_status check_against_gear(const hc_binding *binding, const hc_port *port,
+                                    const hc_tensor *shape) {
+    HC_TRY(hc_binding_check_label(binding, port));
+    HC_REQUIRE(!hc_present(&binding->shape) || hc_same_shape(&binding->shape, shape),
+               ACL_ERROR_GE_SHAPE_INVALID, "it is described as %s, and the gear that is set has %s",
+               HC_SHAPE(&binding->shape), HC_SHAPE(shape));
+    return HC_OK;
+}
+
 static hc_status read_request(execution *e) {
     const hc_signature *signature = e->model->signature;
     hc_binding binding;
@@ -67,9 +78,9 @@ static hc_status read_request(execution *e) {
         hc_access trial = {0};
         HC_TRY(e->request->bind(e->request->context, HC_INPUTS, i, &binding));
         e->areas[i] = binding.area;
-        hc_status status =
-            e->stage ? HC_OK
-                     : hc_binding_shape(&binding, &signature->ports[HC_INPUTS][i], &e->inputs[i]);
+        const hc_port *port = &signature->ports[HC_INPUTS][i];
+        hc_status status = e->stage ? check_against_gear(&binding, port, &e->inputs[i])
+                                    : hc_binding_shape(&binding, port, &e->inputs[i]);
         if (status == HC_OK)
             status = hc_area_open(binding.area, &e->inputs[i], HC_READ,
                                   &trial); /* before planning for it */
@@ -79,6 +90,8 @@ static hc_status read_request(execution *e) {
     for (size_t i = 0; i < signature->counts[HC_OUTPUTS]; i++) {
         HC_TRY(e->request->bind(e->request->context, HC_OUTPUTS, i, &binding));
         e->areas[e->input_count + i] = binding.area;
+        hc_status status = hc_binding_check_label(&binding, &signature->ports[HC_OUTPUTS][i]);
+        HC_TRY(hc_port_fail(status, signature, HC_OUTPUTS, i));
     }
     hc_status status =
         e->stage ? HC_OK
@@ -131,7 +144,9 @@ static hc_status start(execution *e) {
     if (!launch) return HC_NO_MEMORY;
     hc_lease lease = {0};
 
-    hc_status status = open_ports(e, launch->accesses + (staged ? 0 : HC_SLOT_PORTS));
+    hc_access *ports = launch->accesses + (staged ? 0 : HC_SLOT_PORTS);
+    hc_status status = open_ports(e, ports);
+    if (status == HC_OK) status = hc_separate_ports(e->model, e->request, ports);
     if (status == HC_OK && !staged)
         status = open_work(e, &lease, &launch->accesses[HC_SLOT_WORK].place);
     if (status == HC_OK)

@@ -1,12 +1,8 @@
 #include "graph/exec/weights.h"
 
-#include <string.h>
 #include <xxhash.h>
 
 #include "memory/heap.h"
-
-/* Weights are copied in pieces, each dropped from the file's mapping once it is read. */
-enum { UPLOAD_PIECE = 4 << 20 };
 
 static int by_content(const hc_weight *a, const hc_weight *b) {
     if (a->digest != b->digest) return a->digest < b->digest ? -1 : 1;
@@ -16,14 +12,9 @@ static int by_content(const hc_weight *a, const hc_weight *b) {
 RB_GENERATE_INTERNAL(hc_weights, hc_weight, link, by_content, __attribute__((unused)) static)
 
 hc_status hc_upload_to(const hc_upload *upload, const hc_bytes *file, void *target) {
-    const char *source = upload->constant->tensor.data;
-    size_t total = hc_dense_bytes(&upload->constant->tensor);
+    const hc_tensor *source = &upload->constant->tensor;
     if (upload->packer) HC_TRY(upload->packer->packing.pack(upload->packer, target));
-    for (size_t at = 0; at < total; at += UPLOAD_PIECE) {
-        size_t size = HC_MIN(UPLOAD_PIECE, total - at);
-        if (!upload->packer) memcpy((char *)target + at, source + at, size);
-        if (file) hc_bytes_evict(file, source + at, size);
-    }
+    hc_bytes_consume(file, source->data, hc_dense_bytes(source), upload->packer ? NULL : target);
     return HC_OK;
 }
 
@@ -63,6 +54,9 @@ hc_status hc_weight_store_get(hc_weight_store *store, const hc_upload *upload, c
             return status;
         }
         RB_INSERT(hc_weights, &store->weights, weight);
+    } else {
+        const hc_tensor *source = &upload->constant->tensor;
+        hc_bytes_consume(file, source->data, hc_dense_bytes(source), NULL);
     }
     *result = hc_retain(weight);
     return HC_OK;
@@ -72,8 +66,11 @@ static hc_status adopt_constant(hc_weight_store *store, hc_graph *graph, hc_valu
                                 const hc_bytes *file) {
     size_t size = hc_dense_bytes(&value->tensor);
     if (size < HC_SHARED_WEIGHT_SIZE) {
-        value->tensor.data = hc_arena_copy(&graph->arena, value->tensor.data, size);
-        return value->tensor.data ? HC_OK : HC_NO_MEMORY;
+        void *copy = hc_arena_alloc(&graph->arena, size, 1);
+        if (!copy) return HC_NO_MEMORY;
+        hc_bytes_consume(file, value->tensor.data, size, copy);
+        value->tensor.data = copy;
+        return HC_OK;
     }
     hc_weight *weight;
     HC_TRY(
@@ -85,14 +82,29 @@ static hc_status adopt_constant(hc_weight_store *store, hc_graph *graph, hc_valu
     return status;
 }
 
-hc_status hc_weight_store_adopt(hc_weight_store *store, hc_graph *graph, const hc_bytes *file) {
+static void claim_constants(const hc_graph *graph, const hc_bytes *file) {
+    for (size_t i = 0; i < graph->values.count; i++) {
+        const hc_tensor *t = &graph->values.items[i]->tensor;
+        if (t->data) hc_bytes_claim(file, t->data, hc_dense_bytes(t));
+    }
+    for (size_t n = 0; n < graph->nodes.count; n++)
+        for (int i = 0; i < HC_MAX_BODIES && graph->nodes.items[n]->bodies[i]; i++)
+            claim_constants(graph->nodes.items[n]->bodies[i], file);
+}
+
+static hc_status adopt_constants(hc_weight_store *store, hc_graph *graph, const hc_bytes *file) {
     for (size_t i = 0; i < graph->values.count; i++)
         if (hc_is_constant(graph->values.items[i]))
             HC_TRY(adopt_constant(store, graph, graph->values.items[i], file));
     for (size_t n = 0; n < graph->nodes.count; n++)
         for (int i = 0; i < HC_MAX_BODIES && graph->nodes.items[n]->bodies[i]; i++)
-            HC_TRY(hc_weight_store_adopt(store, graph->nodes.items[n]->bodies[i], file));
+            HC_TRY(adopt_constants(store, graph->nodes.items[n]->bodies[i], file));
     return HC_OK;
+}
+
+hc_status hc_weight_store_adopt(hc_weight_store *store, hc_graph *graph, const hc_bytes *file) {
+    claim_constants(graph, file);
+    return adopt_constants(store, graph, file);
 }
 
 void hc_weight_store_sweep(hc_weight_store *store) {

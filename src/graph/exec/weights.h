@@ -28,7 +28,8 @@ typedef struct hc_upload {
     const hc_kernel *packer;
 } hc_upload;
 
-/* `file` is the mapping that the constant may lie in, or NULL. What has been read leaves memory. */
+/* `file` is NULL, or the bytes that the constant may lie in. There the caller has claimed it, and
+ * the claim is consumed. So a packer may read no other constant. */
 hc_status hc_upload_to(const hc_upload *upload, const hc_bytes *file, void *target);
 
 /* Gives a reference, and uploads only if the store has no such weight. */

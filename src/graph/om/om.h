@@ -22,6 +22,8 @@ typedef struct hc_om {
     hc_arena arena;
     struct Hc__Om__Index *index;
     size_t weights_offset;
+    size_t
+        *needed_later; /* for each model: where the weights of those after it begin in the file */
 } hc_om;
 
 hc_status hc_om_open_file(const char *path, hc_om **om);

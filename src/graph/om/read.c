@@ -40,6 +40,28 @@ static hc_status read_header(const hc_bytes *file, hc_om_header *header) {
     return HC_OK;
 }
 
+/* Where in the file a model's constants begin. Those of its subgraphs may be anywhere. */
+static size_t first_weight(const hc_om *om, const Hc__Om__Model *model) {
+    size_t first = om->bytes->size;
+    for (size_t i = 0; i < model->n_constants; i++)
+        first = HC_MIN(first, model->constants[i]->offset);
+    for (size_t i = 0; i < model->n_nodes; i++)
+        if (model->nodes[i]->n_bodies) first = 0;
+    return om->weights_offset + first;
+}
+
+static hc_status locate_later_weights(hc_om *om) {
+    om->needed_later = hc_arena_alloc(&om->arena, om->model_count, sizeof(size_t));
+    if (!om->needed_later) return HC_NO_MEMORY;
+    size_t first = SIZE_MAX;
+    for (size_t i = om->model_count; i-- > 0;) {
+        om->needed_later[i] = first;
+        size_t own = first_weight(om, om->index->models[i]);
+        first = HC_MIN(first, own);
+    }
+    return HC_OK;
+}
+
 static hc_status parse(hc_om *om) {
     hc_om_header header;
     HC_TRY(read_header(om->bytes, &header));
@@ -52,7 +74,7 @@ static hc_status parse(hc_om *om) {
     om->model_count = om->index->n_models;
     om->bundle = header.flags & HC_OM_BUNDLE;
     om->weights_offset = header.weights_offset;
-    return HC_OK;
+    return locate_later_weights(om);
 }
 
 /* Takes over the bytes. */

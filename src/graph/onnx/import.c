@@ -139,31 +139,46 @@ static hc_status import_graph(hc_importer *importer, const onnx_graph *source) {
     return hc_onnx_import_outputs(&scope, source);
 }
 
-static hc_status import_model(hc_importer *importer, const hc_bytes *file) {
+static hc_status parse_model(hc_importer *importer, const hc_bytes *file) {
+    const char *origin = importer->path ? importer->path : "the model in memory";
     onnx_model *model;
     hc_status status = hc_proto_unpack(&hc__onnx__model_proto__descriptor, file->data, file->size,
                                        &importer->graph->arena, &model);
     if (status != HC_OK && status != ACL_ERROR_PARSE_FILE)
-        return hc_fail_within(status, "%s", importer->path);
+        return hc_fail_within(status, "%s", origin);
     HC_REQUIRE(status == HC_OK && model->graph && model->n_opset_import, ACL_ERROR_PARSE_FILE,
-               "%s is not an ONNX model, or is truncated or damaged", importer->path);
-    hc_bytes_evict(file, file->data, file->size);
+               "%s is not an ONNX model, or is truncated or damaged", origin);
     HC_TRY(hc_onnx_index_functions(model));
+
     importer->model = model;
-    hc_log(ACL_INFO, "%s: opset %lld, %zu nodes", importer->path,
+    hc_log(ACL_INFO, "%s: opset %lld, %zu nodes", origin,
            (long long)hc_onnx_opset(&(hc_onnx_scope){importer}, NULL), model->graph->n_node);
     importer->graph->allowance.source_size = (double)file->size;
     importer->graph->name = *hc_proto_text(model->graph->name) ? model->graph->name : "model";
     importer->graph->disabled = importer->options->disabled;
-    return import_graph(importer, model->graph);
+    return HC_OK;
+}
+
+/* Takes over the bytes. `path` is NULL if they came from no file. */
+static hc_status import_bytes(hc_bytes *bytes, const char *path, const hc_compile_options *options,
+                              hc_graph **graph) {
+    hc_importer importer = {.path = path, .options = options};
+    hc_status status = hc_graph_create("", &importer.graph);
+    if (status == HC_OK) status = parse_model(&importer, bytes);
+    hc_release(bytes);
+    if (status == HC_OK) status = import_graph(&importer, importer.model->graph);
+    return hc_graph_finish(status, importer.graph, graph);
 }
 
 hc_status hc_onnx_import(const char *path, const hc_compile_options *options, hc_graph **graph) {
-    hc_importer importer = {.path = path, .options = options};
-    hc_bytes *file;
-    HC_TRY(hc_bytes_map(path, &file));
-    hc_status status = hc_graph_create("", &importer.graph);
-    if (status == HC_OK) status = import_model(&importer, file);
-    hc_release(file);
-    return hc_graph_finish(status, importer.graph, graph);
+    hc_bytes *bytes;
+    HC_TRY(hc_bytes_map(path, &bytes));
+    return import_bytes(bytes, path, options, graph);
+}
+
+hc_status hc_onnx_import_memory(const void *data, size_t size, const hc_compile_options *options,
+                                hc_graph **graph) {
+    hc_bytes *bytes;
+    HC_TRY(hc_bytes_borrow(data, size, &bytes));
+    return import_bytes(bytes, NULL, options, graph);
 }

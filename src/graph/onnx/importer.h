@@ -15,7 +15,7 @@ typedef Hc__Onnx__TensorProto onnx_tensor;
 typedef Hc__Onnx__ValueInfoProto onnx_value_info;
 
 typedef struct hc_importer {
-    const char *path;
+    const char *path; /* NULL for a model that was given as bytes */
     const hc_compile_options *options;
     const onnx_model *model;
     hc_graph *graph; /* the outermost. Its arena also holds the parsed model. */

@@ -67,6 +67,10 @@ RB_GENERATE_INTERNAL(hc_external_files, hc_external_file, link, by_location,
 /* Files are known by their real paths, so that spelling one in many ways earns no allowance. */
 static hc_status open_external(hc_importer *importer, const char *location, hc_bytes **bytes) {
     char path[PATH_MAX];
+    HC_REQUIRE(importer->path, HC_INVALID,
+               "it is in the external data %s, and a model that is given as bytes has no folder; "
+               "give the model's path instead",
+               location);
     HC_TRY(resolve_location(importer->path, location, path));
     hc_external_file *file =
         RB_FIND(hc_external_files, &importer->files, &(hc_external_file){path});
