@@ -28,6 +28,7 @@ from . import UnsupportedError
 _TO_DEVICE, _TO_HOST = 1, 2
 _NOT_SUPPORTED = 207000
 _ND = 2
+_NEWEST_OPSET = 29  # that the importer reads
 _DTYPES: dict[int, np.dtype[Any]] = {
     **{code: np.dtype(kind) for code, kind in zip((0, 1, 2, 3, 4, *range(6, 13)), "febiBhHIqQd?")},
     27: helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16),
@@ -219,7 +220,8 @@ class Backend(base.Backend):
         values = inputs if isinstance(inputs, Mapping) else dict(zip(names, inputs))
         weights = [numpy_helper.from_array(np.asarray(x), name) for name, x in values.items()]
         results = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
-        opset = helper.make_opsetid("", kwargs.pop("opset_version", onnx.defs.onnx_opset_version()))
+        newest = min(onnx.defs.onnx_opset_version(), _NEWEST_OPSET)
+        opset = helper.make_opsetid("", kwargs.pop("opset_version", newest))
         graph = helper.make_graph([node], node.op_type, [], results, weights)
         return cls.prepare(helper.make_model(graph, opset_imports=[opset]), device, **kwargs).run(
             []

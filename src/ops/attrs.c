@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static char kind_in_spec(const char *spec, const char *name) {
+char hc_attrs_kind(const char *spec, const char *name) {
     size_t length = strlen(name);
     for (const char *colon; spec && (colon = strchr(spec, ':')); spec = colon[2] ? colon + 3 : NULL)
         if ((size_t)(colon - spec) == length && memcmp(spec, name, length) == 0) return colon[1];
@@ -12,7 +12,7 @@ static char kind_in_spec(const char *spec, const char *name) {
 hc_status hc_attrs_check(hc_attrs attrs, const char *spec) {
     for (size_t i = 0; i < attrs.count; i++) {
         const hc_attr *a = &attrs.items[i];
-        char kind = kind_in_spec(spec, a->name);
+        char kind = hc_attrs_kind(spec, a->name);
         HC_REQUIRE(kind, HC_INVALID, "the attribute \"%s\" is not supported", a->name);
         bool fits = kind == 's' ? a->kind == HC_ATTR_STRING
                     : kind == 'f' || kind == 'F'
@@ -29,7 +29,7 @@ hc_status hc_attrs_check(hc_attrs attrs, const char *spec) {
 }
 
 bool hc_attrs_allow(const char *spec, const char *name) {
-    return kind_in_spec(spec, name);
+    return hc_attrs_kind(spec, name);
 }
 
 const hc_attr *hc_attr_find(hc_attrs attrs, const char *name) {

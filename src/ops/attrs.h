@@ -32,6 +32,8 @@ typedef struct hc_attrs {
 hc_status hc_attrs_check(hc_attrs attrs, const char *spec);
 
 bool hc_attrs_allow(const char *spec, const char *name);
+/* The letter that a spec has for an attribute, or 0. */
+char hc_attrs_kind(const char *spec, const char *name);
 
 const hc_attr *hc_attr_find(hc_attrs attrs, const char *name);
 int64_t hc_attr_int(hc_attrs attrs, const char *name, int64_t fallback);

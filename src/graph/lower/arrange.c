@@ -33,6 +33,11 @@ static hc_status split(hc_lowering *l) {
     const hc_attr *listed = hc_attr_find(l->attrs, "split");
     int axis, parts = l->spec->output_count;
     HC_TRY(hc_lowering_axis(l, 0, x->rank, &axis));
+    if (l->in[1] && !hc_elements(&l->in[1]->tensor)) l->in[1] = NULL;
+    bool may_be_uneven = listed || l->in[1] || hc_attr_find(l->attrs, "num_outputs");
+    HC_CHECK(may_be_uneven || x->dims[axis] % parts == 0,
+             "axis %d of %s does not divide into %d equal parts", axis, HC_SHAPE(x), parts);
+
     int64_t given = listed     ? (int64_t)listed->count
                     : l->in[1] ? hc_elements(&l->in[1]->tensor)
                                : hc_attr_int(l->attrs, "num_outputs", parts);
@@ -122,6 +127,8 @@ static hc_status pad(hc_lowering *l) {
     HC_TRY(hc_attr_choice(l->attrs, "mode", modes, &mode));
     HC_TRY(hc_lowering_ints(l, "pads", 1, &pads));
     HC_TRY(hc_lowering_ints(l, "axes", 3, &axes));
+    unsigned mask;
+    HC_TRY(hc_axes_resolve(axes.values, axes.count, x->rank, &mask));
     size_t count = axes.given ? axes.count : (size_t)x->rank;
     HC_CHECK(pads.count == 2 * count, "there are %zu pads for %zu axes", pads.count, count);
     l->out[0] = l->in[0];

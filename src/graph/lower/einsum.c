@@ -1,5 +1,6 @@
-/* Einsum, as matrix products from left to right. */
+/* Einsum, as matrix products from left to right, and Gemm. */
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 
 #include "graph/lower/lower.h"
@@ -159,7 +160,21 @@ static hc_status einsum(hc_lowering *l) {
     return HC_OK;
 }
 
+/* The table's works in the operands' type, in which integers cannot be scaled by a fraction. */
+static hc_status gemm(hc_lowering *l) {
+    hc_dtype dtype = l->in[0]->tensor.dtype;
+    double alpha = hc_attr_real(l->attrs, "alpha", 1), beta = hc_attr_real(l->attrs, "beta", 1);
+    bool needs_reals = !hc_dtype_is_float(dtype) && (alpha != trunc(alpha) || beta != trunc(beta));
+    for (int i = 0; needs_reals && i < l->spec->input_count; i++)
+        if (l->in[i]) l->in[i] = hc_emit_cast(l, l->in[i], ACL_DOUBLE);
+
+    l->out[0] = hc_emit_op(l, "Gemm", l->attrs, l->in, l->spec->input_count);
+    if (needs_reals) l->out[0] = hc_emit_cast(l, l->out[0], dtype);
+    return HC_OK;
+}
+
 const hc_composite hc_einsum_composites[] = {
     {{"Einsum", 1, HC_ANY_COUNT, 1, HC_NUMBERS, "equation:s"}, einsum, .widens = true},
+    {{"Gemm", 2, 3, 1, HC_NUMBERS, "alpha:f beta:f transA:i transB:i"}, gemm},
     {{0}},
 };

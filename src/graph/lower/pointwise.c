@@ -1,4 +1,5 @@
 /* Composites that work element by element. */
+#include <float.h>
 #include <math.h>
 
 #include "graph/lower/lower.h"
@@ -37,18 +38,38 @@ static hc_status round_to_half(hc_lowering *l) {
     return HC_OK;
 }
 
-/* Before opset 11 the bounds were attributes. */
-static hc_status clip(hc_lowering *l) {
-    hc_dtype dtype = l->in[0]->tensor.dtype;
-    for (int i = 1; i <= 2; i++) {
-        if (l->in[i]) continue;
-        l->in[i] = hc_dtype_is_float(dtype)
-                       ? hc_emit_number(l, dtype,
-                                        i == 1 ? parameter(l, "min", -INFINITY)
-                                               : parameter(l, "max", INFINITY))
-                       : hc_emit_cast(l, hc_emit_integer(l, hc_dtype_limit(dtype, i == 2)), dtype);
+static double largest_finite(hc_dtype dtype) {
+    switch (dtype) {
+    case ACL_FLOAT16: return 0x1.ffcp15;
+    case ACL_BF16: return 0x1.fep127;
+    case ACL_FLOAT: return FLT_MAX;
+    default: return DBL_MAX;
     }
-    l->out[0] = hc_emit_op(l, "Clip", HC_NO_ATTRS, l->in, 3);
+}
+
+/* A bound that is not an input is an attribute, as it was before opset 11, or the type's own. */
+static hc_value *emit_clip_bound(hc_lowering *l, bool is_upper) {
+    hc_dtype dtype = l->in[0]->tensor.dtype;
+    if (!hc_dtype_is_float(dtype))
+        return hc_emit_cast(l, hc_emit_integer(l, hc_dtype_limit(dtype, is_upper)), dtype);
+    double limit = largest_finite(dtype);
+    return hc_emit_number(l, dtype,
+                          is_upper ? parameter(l, "max", limit) : parameter(l, "min", -limit));
+}
+
+static hc_status clip(hc_lowering *l) {
+    hc_value *low = l->in[1] ? l->in[1] : emit_clip_bound(l, false);
+    hc_value *high = l->in[2] ? l->in[2] : emit_clip_bound(l, true);
+    l->out[0] = HC_OP(l, "Clip", l->in[0], low, high);
+    return HC_OK;
+}
+
+/* The table's gives 0 for NaN, as PyTorch does. */
+static hc_status sign(hc_lowering *l) {
+    hc_value *x = l->in[0];
+    l->out[0] = HC_OP(l, "Sign", x);
+    if (hc_dtype_is_float(x->tensor.dtype))
+        l->out[0] = HC_OP(l, "Where", HC_OP(l, "IsNaN", x), x, l->out[0]);
     return HC_OK;
 }
 
@@ -103,18 +124,18 @@ static hc_status softsign(hc_lowering *l) {
 }
 
 static hc_status thresholded_relu(hc_lowering *l) {
-    hc_dtype dtype = l->in[0]->tensor.dtype;
-    l->out[0] = HC_OP(l, "Threshold", l->in[0], hc_emit_number(l, dtype, parameter(l, "alpha", 1)),
-                      hc_emit_number(l, dtype, 0));
+    hc_value *x = l->in[0], *passes = hc_emit_by(l, "Greater", x, parameter(l, "alpha", 1));
+    l->out[0] = HC_OP(l, "Where", passes, x, hc_emit_number(l, x->tensor.dtype, 0));
     return HC_OK;
 }
 
 static hc_status shrink(hc_lowering *l) {
-    hc_value *x = l->in[0],
-             *beyond = hc_emit_by(l, "Greater", HC_OP(l, "Abs", x), parameter(l, "lambd", 0.5));
-    hc_value *moved =
-        HC_OP_WITH(l, "Sub", HC_REAL("alpha", parameter(l, "bias", 0)), x, HC_OP(l, "Sign", x));
-    l->out[0] = HC_OP(l, "Where", beyond, moved, hc_emit_number(l, x->tensor.dtype, 0));
+    hc_value *x = l->in[0], *zero = hc_emit_number(l, x->tensor.dtype, 0);
+    double threshold = parameter(l, "lambd", 0.5), bias = parameter(l, "bias", 0);
+    hc_value *is_above = hc_emit_by(l, "Greater", x, threshold);
+    hc_value *is_below = hc_emit_by(l, "Less", x, -threshold);
+    hc_value *unless_below = HC_OP(l, "Where", is_above, hc_emit_by(l, "Sub", x, bias), zero);
+    l->out[0] = HC_OP(l, "Where", is_below, hc_emit_by(l, "Add", x, bias), unless_below);
     return HC_OK;
 }
 
@@ -147,6 +168,7 @@ const hc_composite hc_pointwise_composites[] = {
     {{"CastLike", 2, 2, .attributes = "saturate:i round_mode:s"}, cast_like},
     {{"RoundToHalf", 1, 1}, round_to_half},
     {{"Clip", 1, 3, 1, HC_NUMBERS, "min:f max:f"}, clip},
+    {{"Sign", 1, 1, 1, HC_NUMBERS}, sign},
     {{"Sum", 1, HC_ANY_COUNT, .variant = SUM}, chain, .widens = true},
     {{"Mean", 1, HC_ANY_COUNT, .variant = MEAN}, chain, .widens = true},
     {{"Max", 1, HC_ANY_COUNT, .variant = MAX}, chain},
@@ -158,7 +180,7 @@ const hc_composite hc_pointwise_composites[] = {
     {{"Selu", 1, 1, 1, HC_FLOATS, "alpha:f gamma:f"}, selu},
     {{"Celu", 1, 1, 1, HC_FLOATS, "alpha:f"}, celu},
     {{"Softsign", 1, 1, 1, HC_FLOATS}, softsign, .widens = true},
-    {{"ThresholdedRelu", 1, 1, 1, HC_FLOATS, "alpha:f"}, thresholded_relu},
+    {{"ThresholdedRelu", 1, 1, 1, HC_FLOATS, "alpha:f"}, thresholded_relu, .widens = true},
     {{"Shrink", 1, 1, 1, HC_FLOATS, "bias:f lambd:f"}, shrink, .widens = true},
     {{"BitShift", 2, 2, 1, HC_INTEGERS, "direction:s"}, bit_shift},
     {{"RandomNormal", 0, 0, .attributes = "dtype:i mean:f scale:f seed:f shape:I"}, random_normal},

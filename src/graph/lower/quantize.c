@@ -48,7 +48,9 @@ static hc_status quantize(hc_lowering *l) {
     HC_CHECK(hc_dtype_in(dtype, BYTES | HC_TYPE(ACL_INT16) | HC_TYPE(ACL_UINT16)),
              "cannot quantise to %s", hc_dtype_name(dtype));
     for (int i = 1; i <= 2; i++) HC_TRY(spread_over(l, &l->in[0]->tensor, &l->in[i]));
-    hc_attr precision = HC_INT("dtype", hc_attr_int(l->attrs, "precision", l->in[1]->tensor.dtype));
+    hc_dtype usual =
+        hc_dtype_is_float(l->in[1]->tensor.dtype) ? l->in[1]->tensor.dtype : ACL_DOUBLE;
+    hc_attr precision = HC_INT("dtype", hc_attr_int(l->attrs, "precision", usual));
     l->out[0] = saturate(l, HC_OP_WITH(l, "Div", precision, l->in[0], l->in[1]), l->in[2], dtype);
     return HC_OK;
 }

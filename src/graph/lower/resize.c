@@ -1,4 +1,5 @@
 /* Resizing, as one Resample for each axis that changes. */
+#include <float.h>
 #include <math.h>
 
 #include "graph/lower/lower.h"
@@ -7,12 +8,13 @@
 enum { X, REGION, SCALES, SIZES };
 enum { NEAREST, LINEAR, CUBIC };
 enum { HALF_PIXEL, SYMMETRIC, PYTORCH, ALIGN_CORNERS, ASYMMETRIC, TF_NEAREST, CROP };
-enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL };
+enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL, CEIL_IF_SHRINKING };
 enum { STRETCH, NOT_LARGER, NOT_SMALLER };
 
 typedef struct method {
     int mode, mapping, rounding;
     bool antialias, excludes_outside;
+    bool has_sizes; /* and not scales */
     double cubic;
 } method;
 
@@ -21,6 +23,10 @@ typedef struct resized_axis {
     int64_t from, to;
     double scale, start, end;
 } resized_axis;
+
+static int64_t length_of(const hc_value *list) {
+    return list ? hc_elements(&list->tensor) : 0;
+}
 
 static hc_status read_method(const hc_lowering *l, method *m) {
     HC_TRY(hc_attr_choice(l->attrs, "mode", (const char *[]){"nearest", "linear", "cubic", NULL},
@@ -31,16 +37,13 @@ static hc_status read_method(const hc_lowering *l, method *m) {
                                            "tf_half_pixel_for_nn", "tf_crop_and_resize", NULL},
                           &m->mapping));
     m->antialias = hc_attr_int(l->attrs, "antialias", 0) && m->mode != NEAREST;
+    m->has_sizes = length_of(l->in[SIZES]) > 0;
     m->excludes_outside = hc_attr_int(l->attrs, "exclude_outside", 0);
     m->cubic = hc_attr_real(l->attrs, "cubic_coeff_a", -0.75);
     return hc_attr_choice(
         l->attrs, "nearest_mode",
         (const char *[]){"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", NULL},
         &m->rounding);
-}
-
-static int64_t length_of(const hc_value *list) {
-    return list ? hc_elements(&list->tensor) : 0;
 }
 
 static hc_status read_axes(const hc_lowering *l, const method *m, resized_axis *axes, int *count) {
@@ -53,7 +56,8 @@ static hc_status read_axes(const hc_lowering *l, const method *m, resized_axis *
     HC_TRY(hc_attr_choice(l->attrs, "keep_aspect_ratio_policy",
                           (const char *[]){"stretch", "not_larger", "not_smaller", NULL}, &policy));
     int n = *count = listed.given ? (int)listed.count : x->rank;
-    bool sized = length_of(l->in[SIZES]);
+    bool sized = m->has_sizes;
+    HC_CHECK(!sized || !length_of(l->in[SCALES]), "it has both scales and sizes");
     HC_CHECK(length_of(l->in[sized ? SIZES : SCALES]) == n &&
                  (m->mapping != CROP || length_of(l->in[REGION]) == 2 * n),
              "it needs a scale or a size, and to crop a start and an end, for each of %d axes", n);
@@ -97,9 +101,32 @@ static double source_of(const method *m, const resized_axis *a, int64_t index) {
     }
 }
 
-static double nearest_to(const method *m, double at) {
-    const double slack = 1e-6; /* a float32 scale must not tip an exact tie or edge */
-    switch (m->rounding) {
+/* A float32 scale or region such as 1.1 is a little off, so whether a place is a tie or an edge is
+ * a matter of rounding. These are the steps of ONNX Runtime, and of PyTorch's mapping too, in
+ * float32. */
+static float source_in_float32(const method *m, const resized_axis *a, int64_t index) {
+    float i = (float)index, scale = (float)a->scale, from = (float)a->from, to = (float)a->to;
+    float centre = (i + 0.5F) / scale, start = (float)a->start, end = (float)a->end;
+    switch (m->mapping) {
+    case SYMMETRIC: return (float)(from / 2 * (1 - to / (scale * from)) + (i + 0.5) / scale - 0.5);
+    case PYTORCH: return a->to > 1 ? centre - 0.5F : 0;
+    case ASYMMETRIC: return i / scale;
+    case TF_NEAREST: return centre;
+    case CROP:
+        return a->to > 1 ? start * (from - 1) + i * (end - start) * (from - 1) / (to - 1)
+                         : 0.5F * (start + end) * (from - 1);
+    default: return centre - 0.5F;
+    }
+}
+
+static double nearest_source(const method *m, const resized_axis *a, int64_t index) {
+    bool is_exact = m->mapping == ALIGN_CORNERS || (m->has_sizes && m->mapping != CROP);
+    double at = is_exact ? source_of(m, a, index) : source_in_float32(m, a, index);
+    /* Sizes give an exact ratio, and the last bits of a double must not tip its ties. */
+    double slack = 16 * DBL_EPSILON * (fabs(at) + 1);
+    int rounding = m->rounding;
+    if (rounding == CEIL_IF_SHRINKING) rounding = a->scale < 1 ? CEIL : FLOOR;
+    switch (rounding) {
     case FLOOR: return floor(at + slack);
     case CEIL: return ceil(at - slack);
     case PREFER_CEIL: return floor(at + 0.5 + slack);
@@ -107,10 +134,11 @@ static double nearest_to(const method *m, double at) {
     }
 }
 
-/* Antialiasing stretches the filter by 1 / `shrink`. */
+/* `at` has been rounded for the nearest neighbour. Antialiasing stretches the filter by
+ * 1 / `shrink`. */
 static void fill_taps(const method *m, const resized_axis *a, double at, double shrink,
                       int64_t count, int64_t *taps, float *weights) {
-    double first = m->mode == NEAREST ? nearest_to(m, at) : floor(at) + 1 - (double)count / 2,
+    double first = m->mode == NEAREST ? at : floor(at) + 1 - (double)count / 2,
            last = (double)a->from - 1, total = 0;
     for (int64_t t = 0; t < count; t++) {
         double place = first + (double)t, distance = (place - at) * shrink;
@@ -137,8 +165,9 @@ static hc_status resize_axis(hc_lowering *l, const method *m, const resized_axis
     HC_TRY(hc_emit_table(l, ACL_FLOAT, HC_LIST(a->to, count), &weight_table, &weights));
     HC_TRY(hc_emit_table(l, ACL_BOOL, HC_LIST(a->to), inside, &within));
     for (int64_t i = 0; i < a->to; i++) {
-        double at = source_of(m, a, i);
-        within[i] = at >= 0 && at <= (double)a->from - 1;
+        float cropped_at = source_in_float32(m, a, i);
+        within[i] = cropped_at >= 0 && cropped_at <= (float)(a->from - 1);
+        double at = m->mode == NEAREST ? nearest_source(m, a, i) : source_of(m, a, i);
         fill_taps(m, a, at, shrink, count, taps + i * count, weights + i * count);
     }
     l->out[0] =
@@ -148,12 +177,19 @@ static hc_status resize_axis(hc_lowering *l, const method *m, const resized_axis
     return HC_OK;
 }
 
-static hc_status resize(hc_lowering *l) {
-    method m;
+/* ONNX Runtime drops the fraction of a plain linear blend, and rounds the others. What should be
+ * whole may be just under in float32, so the last bits are rounded away first. */
+static hc_value *emit_whole(hc_lowering *l, const method *m, hc_value *blend) {
+    enum { STEPS = 4096 };
+    if (m->mode != LINEAR || m->antialias) return HC_OP(l, "Round", blend);
+    hc_value *steps = HC_OP(l, "Round", hc_emit_by(l, "Mul", blend, STEPS));
+    return HC_OP(l, "Trunc", hc_emit_by(l, "Div", steps, STEPS));
+}
+
+static hc_status resize_by(hc_lowering *l, method m) {
     resized_axis axes[HC_MAX_RANK];
     hc_value *inside[HC_MAX_RANK] = {0};
     int count, rank = l->in[X]->tensor.rank;
-    HC_TRY(read_method(l, &m));
     HC_TRY(read_axes(l, &m, axes, &count));
     hc_dtype dtype = l->in[X]->tensor.dtype;
     bool blends_integers = m.mode != NEAREST && !hc_dtype_is_float(dtype);
@@ -170,26 +206,33 @@ static hc_status resize(hc_lowering *l) {
                                      hc_attr_real(l->attrs, "extrapolation_value", 0)));
     if (!blends_integers) return HC_OK;
     hc_value *y =
-        hc_emit_by(l, "Max", HC_OP(l, "Round", l->out[0]), (double)hc_dtype_limit(dtype, false));
+        hc_emit_by(l, "Max", emit_whole(l, &m, l->out[0]), (double)hc_dtype_limit(dtype, false));
     l->out[0] =
         hc_emit_cast(l, hc_emit_by(l, "Min", y, (double)hc_dtype_limit(dtype, true)), dtype);
     return HC_OK;
 }
 
-/* Also Resize before opset 11. */
+static hc_status resize(hc_lowering *l) {
+    method m;
+    HC_TRY(read_method(l, &m));
+    return resize_by(l, m);
+}
+
+/* Also Resize before opset 11. Their text leaves the mapping open, and this is ONNX Runtime's. */
 static hc_status upsample(hc_lowering *l) {
     const hc_attr *listed = hc_attr_find(l->attrs, "scales");
     double *scales;
     if (listed)
         HC_TRY(hc_emit_table(l, ACL_DOUBLE, HC_LIST((int64_t)listed->count), &l->in[1], &scales));
     for (size_t i = 0; listed && i < listed->count; i++) scales[i] = hc_attr_real_at(listed, i);
-    bool shrinks = false;
-    for (int64_t i = 0; i < length_of(l->in[1]); i++) shrinks |= hc_real_at(l->in[1], i) < 1;
-    hc_attrs attrs = HC_ATTRS(HC_STRING("mode", hc_attr_string(l->attrs, "mode", "nearest")),
-                              HC_STRING("nearest_mode", shrinks ? "ceil" : "floor"),
-                              HC_STRING("coordinate_transformation_mode", "asymmetric"));
-    l->out[0] = hc_emit_op(l, "Resize", attrs, HC_VALUES(l->in[X], NULL, l->in[1]));
-    return HC_OK;
+
+    method m = {.mapping = ASYMMETRIC, .rounding = CEIL_IF_SHRINKING};
+    HC_TRY(hc_attr_choice(l->attrs, "mode", (const char *[]){"nearest", "linear", NULL}, &m.mode));
+    hc_value *inputs[] = {[X] = l->in[X], [SCALES] = l->in[1], [SIZES] = NULL}, **own = l->in;
+    l->in = inputs;
+    hc_status status = resize_by(l, m);
+    l->in = own;
+    return status;
 }
 
 const hc_composite hc_resize_composites[] = {
@@ -199,6 +242,8 @@ const hc_composite hc_resize_composites[] = {
       .shape_inputs = 2 | 4 | 8},
      resize,
      .widens = true},
-    {{"Upsample", 1, 2, .attributes = "mode:s scales:F", .shape_inputs = 2}, upsample},
+    {{"Upsample", 1, 2, 1, HC_ARITHMETIC, "mode:s scales:F", .shape_inputs = 2},
+     upsample,
+     .widens = true},
     {{0}},
 };

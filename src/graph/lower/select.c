@@ -112,10 +112,15 @@ static hc_status reverse_sequence(hc_lowering *l) {
     int time, batch;
     HC_TRY(hc_axis_resolve(hc_attr_int(l->attrs, "time_axis", 0), x->rank, &time));
     HC_TRY(hc_axis_resolve(hc_attr_int(l->attrs, "batch_axis", 1), x->rank, &batch));
+    HC_CHECK(time != batch && hc_elements(&l->in[1]->tensor) == x->dims[batch],
+             "the lengths %s do not fit %s", HC_SHAPE(&l->in[1]->tensor), HC_SHAPE(x));
     hc_value *steps = hc_emit_positions(l, x->dims[time], time, x->rank),
              *lengths = hc_emit_along(l, l->in[1], batch, x->rank);
     hc_value *places = HC_OP(l, "Where", HC_OP(l, "Less", steps, lengths),
                              HC_OP(l, "Sub", hc_emit_by(l, "Sub", lengths, 1), steps), steps);
+    /* A negative length is made to fail as one that is too long does. */
+    places = HC_OP(l, "Where", hc_emit_by(l, "Less", lengths, 0), hc_emit_integer(l, x->dims[time]),
+                   places);
     l->out[0] = HC_OP_WITH(l, "GatherElements", HC_INT("axis", time), l->in[0],
                            hc_emit_expand(l, places, x->rank, x->dims));
     return HC_OK;

@@ -79,6 +79,28 @@ static void emit_direction(hc_lowering *l, int direction, bool reverse, activati
                     3);
 }
 
+/* Parts are picked from the operands, so nothing else would notice one that is too large. */
+static hc_status check_layer(const hc_lowering *l, int directions, int batch_first) {
+    for (int i = W; i < l->spec->input_count; i++) {
+        if (i == LENGTHS || !l->in[i]) continue;
+        const hc_tensor *t = &l->in[i]->tensor;
+        int axis = i == HIDDEN || i == CELL ? batch_first : 0;
+        HC_CHECK(t->rank >= 2 && t->dims[axis] == directions,
+                 "input %d is %s, and the layer has %d directions", i, HC_SHAPE(t), directions);
+    }
+
+    const hc_tensor *r = &l->in[R]->tensor;
+    int64_t width = hc_attr_int(l->attrs, "hidden_size", r->dims[2]);
+    HC_CHECK(width == r->dims[2], "hidden_size is %lld, and the recurrent weights are %s",
+             (long long)width, HC_SHAPE(r));
+
+    const char *names = hc_attr_string(l->attrs, "activations", "");
+    int named = 1, needed = directions * l->variant;
+    for (const char *c = names; *c; c++) named += *c == ',';
+    HC_CHECK(!*names || named >= needed, "it has %d activations, and needs %d", named, needed);
+    return HC_OK;
+}
+
 static hc_status recurrent_layer(hc_lowering *l) {
     int direction, batch_first = hc_attr_int(l->attrs, "layout", 0) != 0;
     HC_TRY(hc_attr_choice(l->attrs, "direction",
@@ -86,8 +108,11 @@ static hc_status recurrent_layer(hc_lowering *l) {
                           &direction));
     HC_CHECK(l->in[X]->tensor.rank == 3, "the input %s must have time, batch and features",
              HC_SHAPE(&l->in[X]->tensor));
+    int directions = direction == BOTH ? 2 : 1;
+    HC_TRY(check_layer(l, directions, batch_first));
+
     activations a = {hc_attr_string(l->attrs, "activations", "")};
-    for (int d = 0; d < (direction == BOTH ? 2 : 1); d++) {
+    for (int d = 0; d < directions; d++) {
         hc_value *results[3];
         emit_direction(l, d, d || direction == REVERSE, &a, results);
         for (int i = 0; i < l->spec->output_count; i++) {

@@ -46,7 +46,8 @@ static hc_value *emit_bias(hc_lowering *l, int64_t queries, int64_t keys) {
     if (bias && bias->tensor.dtype == ACL_BOOL) bias = forbid_unless(l, NULL, bias);
     int64_t missing =
         bias && bias->tensor.rank ? keys - bias->tensor.dims[bias->tensor.rank - 1] : 0;
-    if (missing > 0)
+    bool broadcasts = missing == keys - 1 && hc_attr_int(l->attrs, "broadcasts_keys", 0);
+    if (missing > 0 && !broadcasts)
         bias = HC_OP_WITH(l, "Pad", HC_INTS("pads", ((int64_t[]){0, missing}), 2), bias, NULL,
                           hc_emit_number(l, bias->tensor.dtype, -INFINITY), hc_emit_integer(l, -1));
     hc_value *columns = hc_emit_positions(l, keys, 0, 1);
@@ -128,7 +129,7 @@ static hc_status rotary_embedding(hc_lowering *l) {
 const hc_composite hc_transformer_composites[] = {
     {{"Attention", 3, 7, 4, HC_FLOATS,
       "is_causal:i kv_num_heads:i q_num_heads:i qk_matmul_output_mode:i scale:f softcap:f "
-      "softmax_precision:i left_window_size:i right_window_size:i"},
+      "softmax_precision:i left_window_size:i right_window_size:i broadcasts_keys:i"},
      attention,
      .widens = true},
     {{"RotaryEmbedding", 3, 4, 1, HC_FLOATS, "interleaved:i num_heads:i rotary_embedding_dim:i"},

@@ -16,11 +16,14 @@ static const char *plain_domain(const char *domain) {
     return hc_onnx_is_standard(domain) ? "" : domain;
 }
 
+/* If a domain is imported more than once, nodes bind to its highest version. */
 static int64_t version_in(Hc__Onnx__OperatorSetIdProto *const *sets, size_t count,
                           const char *domain) {
+    int64_t highest = 0;
     for (size_t i = 0; i < count; i++)
-        if (same_text(plain_domain(sets[i]->domain), plain_domain(domain))) return sets[i]->version;
-    return 0;
+        if (same_text(plain_domain(sets[i]->domain), plain_domain(domain)))
+            highest = HC_MAX(highest, sets[i]->version);
+    return highest;
 }
 
 int64_t hc_onnx_opset(const hc_onnx_scope *scope, const char *domain) {
@@ -81,6 +84,9 @@ hc_status hc_onnx_index_functions(onnx_model *model) {
                HC_MAX_ATTRIBUTES);
     if (model->n_functions)
         qsort(model->functions, model->n_functions, sizeof(onnx_function *), by_identity);
+    for (size_t i = 1; i < model->n_functions; i++)
+        HC_REQUIRE(by_identity(&model->functions[i - 1], &model->functions[i]) != 0, HC_INVALID,
+                   "the function %s is defined twice", hc_proto_text(model->functions[i]->name));
     return HC_OK;
 }
 

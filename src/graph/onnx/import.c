@@ -16,7 +16,8 @@ static const char *name_of(const hc_onnx_scope *scope, const onnx_node *node) {
 static hc_status gather_operands(hc_onnx_call *call) {
     const onnx_node *node = call->node;
     size_t inputs = node->n_input, outputs = node->n_output;
-    while (outputs > 0 && !*node->output[outputs - 1]) outputs--;
+    bool counts_unnamed = call->schema && call->schema->counts_unnamed_outputs;
+    while (!counts_unnamed && outputs > 0 && !*node->output[outputs - 1]) outputs--;
     HC_REQUIRE(outputs > 0, HC_INVALID, "it has no output");
     HC_REQUIRE(HC_MAX(inputs, outputs) <= HC_MAX_PORTS, HC_INVALID,
                "it has more than %d inputs or outputs", HC_MAX_PORTS);
@@ -38,6 +39,8 @@ static hc_status import_node(hc_onnx_scope *scope, const onnx_node *node) {
                          .spec.name = name_of(scope, node)};
     const onnx_function *function = hc_onnx_function_for(scope->importer->model, node);
     if (!call.spec.name) return HC_NO_MEMORY;
+    if (!function && hc_onnx_is_standard(node->domain))
+        call.schema = hc_onnx_schema_for(hc_proto_text(node->op_type), call.opset);
     hc_status status = hc_graph_afford(scope->graph, 0);
     if (status == HC_OK) status = gather_operands(&call);
     if (status == HC_OK && function)
@@ -70,6 +73,8 @@ hc_status hc_onnx_import_nodes(hc_onnx_scope *scope, onnx_node *const *nodes, si
 }
 
 hc_status hc_onnx_import_weights(hc_onnx_scope *scope, const onnx_graph *source) {
+    HC_REQUIRE(!source->n_sparse_initializer, HC_UNSUPPORTED,
+               "sparse initializers are not supported");
     for (size_t i = 0; i < source->n_initializer; i++) {
         const onnx_tensor *tensor = source->initializer[i];
         hc_value *value;
@@ -132,7 +137,7 @@ static hc_status import_graph(hc_importer *importer, const onnx_graph *source) {
         const char *name = hc_proto_text(source->input[i]->name);
         /* Older models list their weights as inputs too. */
         hc_status status =
-            hc_onnx_is_defined(&scope, name) ? HC_OK : import_input(&scope, source->input[i]);
+            hc_onnx_is_weight(&scope, name) ? HC_OK : import_input(&scope, source->input[i]);
         if (status != HC_OK) return hc_fail_within(status, "input \"%s\"", name);
     }
     HC_TRY(hc_onnx_import_nodes(&scope, source->node, source->n_node));

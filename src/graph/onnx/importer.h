@@ -37,11 +37,22 @@ typedef struct hc_onnx_scope {
     int depth;
 } hc_onnx_scope;
 
+/* One version of a standard operator. It holds until the next, whose signature differs. */
+typedef struct hc_onnx_schema {
+    const char *name;
+    int since; /* an opset */
+    int min_inputs, max_inputs;
+    bool counts_unnamed_outputs; /* even at the end, where optional ones are just left out */
+    const char *attributes;      /* as for hc_attrs_check, with t for a tensor and g for a graph */
+    const char *required;        /* names of attributes */
+} hc_onnx_schema;
+
 /* One node on its way in. */
 struct hc_onnx_call {
     hc_onnx_scope *scope;
     const onnx_node *node;
     int64_t opset;
+    const hc_onnx_schema *schema; /* NULL unless the operator is a standard one */
     size_t attribute_count;
     onnx_attribute *attributes; /* with references to a function's own filled in */
     hc_node_spec spec;          /* with the name, the inputs and the counts */
@@ -52,7 +63,8 @@ struct hc_onnx_call {
 
 /* NULL stands for an optional value that is absent. */
 hc_status hc_onnx_define(hc_onnx_scope *scope, const char *name, hc_value *value);
-bool hc_onnx_is_defined(hc_onnx_scope *scope, const char *name);
+/* Whether the name is that of a constant of this very scope. */
+bool hc_onnx_is_weight(hc_onnx_scope *scope, const char *name);
 hc_status hc_onnx_look_up(hc_onnx_scope *scope, const char *name, hc_value **value);
 
 /* ---- tensors.c ---- */
@@ -60,6 +72,12 @@ hc_status hc_onnx_look_up(hc_onnx_scope *scope, const char *name, hc_value **val
 hc_status hc_onnx_dtype(int64_t onnx_type, hc_dtype *dtype);
 hc_status hc_onnx_constant(const hc_onnx_scope *scope, const onnx_tensor *tensor, const char *name,
                            hc_value **value);
+
+/* ---- schemas.c ---- */
+
+/* NULL if ONNX has no such operator. For one that is newer than the opset, its first version. */
+const hc_onnx_schema *hc_onnx_schema_for(const char *type, int64_t opset);
+hc_status hc_onnx_check_schema(const hc_onnx_call *call);
 
 /* ---- functions.c ---- */
 

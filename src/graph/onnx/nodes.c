@@ -1,12 +1,13 @@
 /* Translating ONNX nodes. Most are the composite or the table operator of the same name, and those
  * with tensors or graphs as attributes, or whose meaning changed between opsets, have a function.
  */
+#include <float.h>
 #include <string.h>
 
 #include "graph/lower/composite.h"
 #include "graph/onnx/importer.h"
 
-enum { OLDEST_OPSET = 7, LONGEST_TEXT = 4096 };
+enum { LONGEST_TEXT = 4096 };
 enum {
     FLOAT_ATTRIBUTE = 1,
     INT_ATTRIBUTE,
@@ -121,6 +122,16 @@ static hc_status flattening(hc_onnx_call *call) {
     return add_with_defaults(call, HC_ATTRS(HC_INT("axis", 1), HC_INT("through_last", 1)));
 }
 
+/* Later versions pad a mask that has one column for many keys. */
+static hc_status early_attention(hc_onnx_call *call) {
+    return add_with_defaults(call, HC_ATTRS(HC_INT("broadcasts_keys", 1)));
+}
+
+/* Its bounds were float32 attributes, whatever the input's type. */
+static hc_status early_clip(hc_onnx_call *call) {
+    return add_with_defaults(call, HC_ATTRS(HC_REAL("min", -FLT_MAX), HC_REAL("max", FLT_MAX)));
+}
+
 static hc_status early_resize(hc_onnx_call *call) {
     call->spec.op = &hc_composite_find("Upsample")->op;
     return add_as_it_stands(call);
@@ -140,7 +151,9 @@ static const struct special {
     hc_status (*translate)(hc_onnx_call *call);
     int64_t until; /* the first opset that no longer needs it, or 0 */
 } specials[] = {
+    {"Attention", early_attention, 24},
     {"Cast", cast},
+    {"Clip", early_clip, 11},
     {"Constant", constant},
     {"ConstantOfShape", constant_of_shape},
     {"DFT", early_dft, 20},
@@ -179,11 +192,8 @@ hc_status hc_onnx_translate(hc_onnx_call *call) {
     for (const struct special *s = specials; s < specials + HC_COUNT(specials); s++)
         if (strcmp(s->type, type) == 0 && (!s->until || call->opset < s->until))
             translate = s->translate;
-    if (!hc_onnx_is_standard(call->node->domain) || (!call->spec.op && !translate))
-        return hc_onnx_unknown(call);
-    HC_REQUIRE(call->opset >= OLDEST_OPSET, HC_UNSUPPORTED,
-               "the model uses opset %lld, and the oldest supported is %d", (long long)call->opset,
-               OLDEST_OPSET);
+    if (!call->schema || (!call->spec.op && !translate)) return hc_onnx_unknown(call);
+    HC_TRY(hc_onnx_check_schema(call));
     HC_TRY(convert_attributes(call));
     return translate ? translate(call) : add_as_it_stands(call);
 }

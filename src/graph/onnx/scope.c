@@ -19,8 +19,9 @@ static hc_onnx_name *find_name(hc_onnx_scope *scope, const char *text) {
     return RB_FIND(hc_onnx_names, &scope->names, &((hc_onnx_name){.text = hc_proto_text(text)}));
 }
 
-bool hc_onnx_is_defined(hc_onnx_scope *scope, const char *name) {
-    return find_name(scope, name);
+bool hc_onnx_is_weight(hc_onnx_scope *scope, const char *name) {
+    const hc_onnx_name *found = find_name(scope, name);
+    return found && hc_is_constant(found->value);
 }
 
 hc_status hc_onnx_define(hc_onnx_scope *scope, const char *text, hc_value *value) {

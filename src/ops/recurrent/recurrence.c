@@ -168,6 +168,10 @@ static void run_sequences(void *context, int64_t begin, int64_t end, int thread)
                     hc_element(&cell, b * s->width),
                     hc_scratch_of(args, s->sums, thread)};
         int64_t length = lengths ? HC_MIN(lengths[b], gates.dims[0]) : gates.dims[0];
+        if (lengths && length == 0) { /* as in ONNX Runtime, it ends with no state */
+            memset(c.hidden, 0, (size_t)s->width * sizeof(float));
+            memset(c.cell, 0, (size_t)s->width * sizeof(float));
+        }
         for (int64_t done = 0; done < length; done++) {
             int64_t row = (s->reverse ? length - 1 - done : done) * gates.dims[1] + b;
             steps[s->kind](&c, hc_element(&gates, row * gates.dims[2]));

@@ -49,13 +49,17 @@ static hc_status infer_reshape(hc_kernel *k) {
     int64_t *free_dim = NULL;
     for (size_t d = 0; d < shape.count; d++) {
         int64_t *dim = &shape.values[d];
-        if (*dim == 0 && !hc_attr_int(k->attrs, "allowzero", 0) && d < (size_t)x->rank)
+        if (*dim == 0 && !hc_attr_int(k->attrs, "allowzero", 0)) {
+            HC_CHECK(d < (size_t)x->rank, "a 0 copies axis %zu, which %s lacks", d, HC_SHAPE(x));
             *dim = x->dims[d];
+        }
         if (*dim == -1 && !free_dim) *(free_dim = dim) = 1;
     }
     HC_TRY(hc_shape_check(shape.count, shape.values));
     hc_tensor known = hc_dense(x->dtype, (int)shape.count, shape.values);
-    if (free_dim && hc_elements(&known) > 0) *free_dim = hc_elements(x) / hc_elements(&known);
+    HC_CHECK(!free_dim || hc_elements(&known) > 0,
+             "the size for a -1 cannot be worked out from %s, since another is 0", HC_SHAPE(x));
+    if (free_dim) *free_dim = hc_elements(x) / hc_elements(&known);
     return reshape_to(k, shape.count, shape.values);
 }
 

@@ -9,7 +9,7 @@ enum { LINEAR, NEAREST, CUBIC };
 enum { ZEROS, BORDER, REFLECTION };
 /* Far outside any image, and small enough to count in. */
 #define FAR 1e9
-/* Along one side of a bin. It bounds the time that a wild box takes. */
+/* Along one side of a bin, unless the image is longer. It bounds the time that a wild box takes. */
 enum { MOST_SAMPLES = 256 };
 
 typedef struct state {
@@ -150,6 +150,33 @@ static taps region_taps(double at, int64_t size, int64_t stride) {
     return (taps){2, {low * stride, HC_MIN(low + 1, size - 1) * stride}, {1 - part, part}};
 }
 
+static double bin_size(const hc_kernel *k, const float *box, int axis) {
+    const state *s = k->state;
+    double size = (box[3 - axis] - box[1 - axis]) * s->scale;
+    return (s->shift ? size : fmax(size, 1)) / (double)k->out[0].dims[2 + axis];
+}
+
+static double samples_wanted(const state *s, double bin) {
+    return s->samples > 0 ? (double)s->samples : fmax(ceil(bin), 0);
+}
+
+static double most_samples(const hc_kernel *k, int axis) {
+    return fmax(MOST_SAMPLES, 2 * (double)k->in[X].dims[2 + axis]);
+}
+
+static hc_status check_region(const hc_args *args, int64_t region) {
+    const hc_kernel *k = args->kernel;
+    int64_t batch = ((const int64_t *)hc_operand_data(args, BATCHES))[region];
+    HC_CHECK(batch >= 0 && batch < k->in[X].dims[0], "batch index %lld is out of range for %s",
+             (long long)batch, HC_SHAPE(&k->in[X]));
+    const float *box = (const float *)hc_operand_data(args, PLACES) + 4 * region;
+    for (int d = 0; d < 2; d++)
+        HC_CHECK(samples_wanted(k->state, bin_size(k, box, d)) <= most_samples(k, d),
+                 "region %lld has bins of %g pixels, far beyond the images %s", (long long)region,
+                 bin_size(k, box, d), HC_SHAPE(&k->in[X]));
+    return HC_OK;
+}
+
 static void sample_regions(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const hc_args *args = context;
@@ -162,10 +189,9 @@ static void sample_regions(void *context, int64_t begin, int64_t end, int thread
         int64_t batch = ((const int64_t *)hc_operand_data(args, BATCHES))[region], counts[2];
         double starts[2], steps[2];
         for (int d = 0; d < 2; d++) {
-            double size = (box[3 - d] - box[1 - d]) * s->scale;
-            size = (s->shift ? size : fmax(size, 1)) / (double)y.dims[2 + d];
-            counts[d] = (int64_t)fmin(s->samples > 0 ? (double)s->samples : fmax(ceil(size), 0),
-                                      MOST_SAMPLES);
+            double size = bin_size(args->kernel, box, d);
+            /* Clamped as well as checked, since a racing stream could change a box in between. */
+            counts[d] = (int64_t)fmin(samples_wanted(s, size), most_samples(args->kernel, d));
             steps[d] = size / (double)HC_MAX(counts[d], 1);
             starts[d] = box[1 - d] * s->scale - s->shift + (double)bin[d] * size + steps[d] / 2;
         }
@@ -189,11 +215,7 @@ static void sample_regions(void *context, int64_t begin, int64_t end, int thread
 static hc_status run(const hc_args *args) {
     const hc_kernel *k = args->kernel;
     bool by_region = k->input_count > BATCHES;
-    for (int64_t i = 0; by_region && i < k->in[BATCHES].dims[0]; i++) {
-        int64_t batch = ((const int64_t *)hc_operand_data(args, BATCHES))[i];
-        HC_CHECK(batch >= 0 && batch < k->in[X].dims[0], "batch index %lld is out of range for %s",
-                 (long long)batch, HC_SHAPE(&k->in[X]));
-    }
+    for (int64_t i = 0; by_region && i < k->in[BATCHES].dims[0]; i++) HC_TRY(check_region(args, i));
     int64_t channels = k->out[0].dims[1];
     hc_parallel_for(hc_elements(&k->out[0]) / channels, 8 * channels + 64,
                     by_region ? sample_regions : sample_grid, (void *)args);

@@ -1,0 +1,65 @@
+"""Writes what the importer knows of each version of ONNX's operators, from the onnx package.
+
+usage: onnx_schemas.py src/graph/onnx/schemas.inc
+"""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from onnx import defs
+
+OLDEST_OPSET = 7
+# ONNX Runtime has these in every opset, and its optimiser writes the first into older models.
+ALWAYS_KNOWN = {"LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu"}
+KINDS = {
+    "FLOAT": "f",
+    "FLOATS": "F",
+    "INT": "i",
+    "INTS": "I",
+    "STRING": "s",
+    "STRINGS": "s",
+    "TENSOR": "t",
+    "GRAPH": "g",
+}
+
+
+def _signature(schema: defs.OpSchema) -> str:
+    """The members of an hc_onnx_schema that follow its name and opset."""
+    attributes = sorted(schema.attributes.items())
+    kinds = " ".join(f"{name}:{KINDS.get(a.type.name, 'x')}" for name, a in attributes)
+    required = " ".join(name for name, a in attributes if a.required)
+    most = "INT_MAX" if schema.max_input > 1000 else schema.max_input
+    # The output count is part of the meaning if the last output is a list, or cannot be left out.
+    optional = defs.OpSchema.FormalParameterOption.Optional
+    counts_outputs = str(schema.outputs[-1].option != optional).lower()
+    return f'{schema.min_input}, {most}, {counts_outputs}, "{kinds}", "{required}"'
+
+
+def table() -> str:
+    standard = [s for s in defs.get_all_schemas_with_history() if s.domain == ""]
+    versions: dict[str, dict[int, str]] = {}
+    for schema in sorted(standard, key=lambda s: (s.name, s.since_version)):
+        known = versions.setdefault(schema.name, {})
+        signature = _signature(schema)
+        if schema.since_version <= OLDEST_OPSET or (not known and schema.name in ALWAYS_KNOWN):
+            known[OLDEST_OPSET] = signature
+        elif not known or known[max(known)] != signature:
+            known[schema.since_version] = signature
+    lines = [
+        "/* Written by scripts/onnx_schemas.py. Sorted by name, and then by opset. */",
+        f"enum {{ OLDEST_OPSET = {OLDEST_OPSET}, NEWEST_OPSET = {defs.onnx_opset_version()} }};",
+        "static const hc_onnx_schema schemas[] = {",
+        *(
+            f'    {{"{name}", {opset}, {signature}}},'
+            for name, known in versions.items()
+            for opset, signature in known.items()
+        ),
+        "};",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1]).write_text(table())
