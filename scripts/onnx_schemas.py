@@ -29,7 +29,8 @@ def _signature(schema: defs.OpSchema) -> str:
     """The members of an hc_onnx_schema that follow its name and opset."""
     attributes = sorted(schema.attributes.items())
     kinds = " ".join(f"{name}:{KINDS.get(a.type.name, 'x')}" for name, a in attributes)
-    required = " ".join(name for name, a in attributes if a.required)
+    # A missing graph is reported where it would be read.
+    required = " ".join(name for name, a in attributes if a.required and a.type.name != "GRAPH")
     most = "INT_MAX" if schema.max_input > 1000 else schema.max_input
     # The output count is part of the meaning if the last output is a list, or cannot be left out.
     optional = defs.OpSchema.FormalParameterOption.Optional

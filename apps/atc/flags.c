@@ -219,20 +219,6 @@ static hc_status check_required(atc_request *request, const char *const *values)
     return HC_OK;
 }
 
-/* A file that the mode would neither read nor write is a mistake in one or the other. --mode=3 is
- * often added to a whole command, and --check_report to a conversion. */
-static hc_status check_files_suit_mode(atc_mode mode, const char *const *values) {
-    static const unsigned unused[] = {[ATC_CONVERT] = 1 << OM | 1 << JSON,
-                                      [ATC_TO_JSON] = 1 << MODEL | 1 << OUTPUT,
-                                      [ATC_CHECK] = 1 << OM | 1 << JSON,
-                                      [ATC_DESCRIBE] = 1 << MODEL | 1 << OUTPUT | 1 << JSON};
-    for (int f = 0; f < OWN_COUNT; f++)
-        HC_REQUIRE(!values[f] || !(unused[mode] >> f & 1), HC_INVALID,
-                   "--%s contradicts --mode=%d, which has no use for that file", own_flags[f],
-                   mode);
-    return HC_OK;
-}
-
 static hc_status apply_own(atc_request *request, const char *const *values) {
     const char *mode = values[MODE] ? values[MODE] : "0";
     HC_REQUIRE(!mode[1] && strchr("0136", *mode), HC_INVALID,
@@ -243,7 +229,8 @@ static hc_status apply_own(atc_request *request, const char *const *values) {
     if (values[FRAMEWORK]) HC_TRY(check_framework(&request->options, values[FRAMEWORK]));
     if (values[LOG]) HC_TRY(set_log(values[LOG]));
     HC_TRY(check_required(request, values));
-    HC_TRY(check_files_suit_mode(request->mode, values));
+    HC_REQUIRE(!values[JSON] || request->mode == ATC_TO_JSON, HC_INVALID,
+               "--json contradicts --mode=%s: only --mode=1 writes that file", mode);
     HC_REQUIRE(!values[OUTPUT] || values[OUTPUT][strlen(values[OUTPUT]) - 1] != '/', HC_INVALID,
                "--output must end with a file name");
     for (int f = HOST_OS; f <= HOST_CPU; f++)

@@ -1,9 +1,14 @@
 #include "base/alloc.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
+/* From this size on, glibc at first gives a block a mapping of its own. */
+enum { MAPPED_SIZE = 128 << 10 };
+
+_Thread_local bool hc_free_leaves_no_trace;
 atomic_bool hc_alloc_is_audited;
 static atomic_bool watching;
 static _Atomic uint64_t seen, first_failing, last_failing;
@@ -55,6 +60,10 @@ char *hc_strdup(const char *text) {
 
 void hc_free(void *memory) {
     if (hc_alloc_is_audited && memory) balance--;
+    if (hc_free_leaves_no_trace && malloc_usable_size(memory) >= MAPPED_SIZE) {
+        void *shrunk = realloc(memory, 1);
+        if (shrunk) memory = shrunk;
+    }
     free(memory);
 }
 

@@ -12,6 +12,11 @@ void *hc_alloc_array(size_t count, size_t size);
 char *hc_strdup(const char *text);
 void hc_free(void *memory);
 
+/* Once glibc has seen a large block freed, it keeps smaller ones mapped after their free, and so
+ * hides the program's own uses of freed memory. While this is set, hc_free shrinks a large block
+ * first. That makes the next large block slower to get, so it is for work that is done once. */
+extern _Thread_local bool hc_free_leaves_no_trace;
+
 /* Makes room for `needed` items in the array whose pointer is at `items`. */
 hc_status hc_array_reserve(void *items, size_t *capacity, size_t needed, size_t item_size);
 

@@ -7,9 +7,9 @@
 #include "graph/interface.h"
 #include "graph/lower/composite.h"
 #include "graph/onnx/onnx.h"
+#include "graph/open_outputs.h"
 #include "graph/passes/passes.h"
 #include "graph/precision.h"
-#include "graph/survey.h"
 
 typedef struct unknowns {
     size_t count;
@@ -81,7 +81,7 @@ hc_status hc_compile(hc_graph *source, hc_compile_options *options, hc_graph **c
     hc_compile_progress(options, "Optimising", 0, 1);
     if (status == HC_OK) status = try_to_close(open, &closed);
     if (status == HC_OK && !closed)
-        return hc_graph_finish(hc_survey_outputs(open, options), open, compiled);
+        return hc_graph_finish(hc_describe_open_outputs(open, options), open, compiled);
     hc_release(open);
     return hc_graph_finish(status, closed, compiled);
 }

@@ -66,7 +66,7 @@ typedef enum hc_optimization {
 #undef X
 } hc_optimization;
 
-/* To learn roughly what a model's outputs look like, a copy of it may assume the least or the
+/* To learn the types of a model's outputs, a copy of it may assume the least or the
  * most wherever the data decides. Such a copy is never run. */
 typedef enum hc_guess { HC_NO_GUESS, HC_GUESS_LEAST, HC_GUESS_MOST } hc_guess;
 

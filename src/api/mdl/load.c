@@ -3,8 +3,10 @@
 static aclError load(hc_call *call, hc_om *om, const hc_model_memory *memory, uint32_t *modelId) {
     hc_context *context = hc_arg_context(call);
     HC_NOT_NULL(call, modelId);
+    hc_free_leaves_no_trace = true;
     HC_STEP(call, hc_catalog_load_model(om, context, memory, modelId));
     hc_release(om);
+    hc_free_leaves_no_trace = false;
     return hc_call_end(call);
 }
 
@@ -61,8 +63,10 @@ aclError aclmdlQuerySizeFromMem(const void *model, size_t modelSize, size_t *wor
 static aclError load_bundle(hc_call *call, hc_om *om, uint32_t *bundleId) {
     hc_context *context = hc_arg_context(call);
     HC_NOT_NULL(call, bundleId);
+    hc_free_leaves_no_trace = true;
     HC_STEP(call, hc_catalog_load_bundle(om, context, bundleId));
     hc_release(om);
+    hc_free_leaves_no_trace = false;
     return hc_call_end(call);
 }
 

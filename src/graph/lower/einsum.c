@@ -1,17 +1,13 @@
 /* Einsum, as matrix products from left to right, and Gemm. */
+#include "graph/lower/einsum.h"
+
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
 
 #include "graph/lower/lower.h"
 
-/* Letters are their own labels, and the axes of an ellipsis count up to HC_MAX_RANK. */
-enum { LABELS = 128 };
-
-typedef struct term {
-    char labels[2 * HC_MAX_RANK + 1];
-    hc_value *value;
-} term;
+typedef hc_einsum_term term;
 
 static int rank_of(const term *t) {
     return (int)strlen(t->labels);
@@ -51,13 +47,13 @@ static hc_status parse_term(const char **text, int rank, int *spread, term *t) {
     return HC_OK;
 }
 
-static hc_status parse(hc_lowering *l, term *terms, term *result, int *uses) {
-    const char *text = hc_attr_string(l->attrs, "equation", "");
+hc_status hc_einsum_parse(const char *equation, term *terms, int count, term *result, int *uses) {
+    const char *text = equation;
     int spread = 0;
-    for (int i = 0; i < l->spec->input_count; i++) {
+    for (int i = 0; i < count; i++) {
         HC_CHECK(i == 0 || *text++ == ',', "the equation has fewer terms than there are inputs");
 
-        HC_TRY(parse_term(&text, l->in[i]->tensor.rank, &spread, &terms[i]));
+        HC_TRY(parse_term(&text, terms[i].rank, &spread, &terms[i]));
         for (const char *c = terms[i].labels; *c; c++) uses[(int)*c]++;
     }
     if (strncmp(text, "->", 2) == 0) {
@@ -117,7 +113,7 @@ static hc_value *as_matrices(hc_lowering *l, const term *t, const term *const *g
 
 static term multiply(hc_lowering *l, const term *a, const term *b, const int *uses) {
     term batch = {0}, rows = {0}, inner = {0}, columns = {0}, product = {0};
-    int64_t sizes[LABELS], dims[2 * HC_MAX_RANK];
+    int64_t sizes[HC_EINSUM_LABELS], dims[2 * HC_MAX_RANK];
     for (int d = 0; d < rank_of(b); d++) {
         sizes[(int)b->labels[d]] = b->value->tensor.dims[d];
         if (axis_of(a, b->labels[d]) < 0) append(&columns, b->labels[d]);
@@ -144,9 +140,12 @@ static term multiply(hc_lowering *l, const term *a, const term *b, const int *us
 static hc_status einsum(hc_lowering *l) {
     term *terms = hc_arena_alloc(&l->graph->arena, (size_t)l->spec->input_count, sizeof *terms),
          result = {0};
-    int uses[LABELS] = {0};
+    int uses[HC_EINSUM_LABELS] = {0};
     if (!terms) return HC_NO_MEMORY;
-    HC_TRY(parse(l, terms, &result, uses));
+    for (int i = 0; i < l->spec->input_count; i++) terms[i].rank = l->in[i]->tensor.rank;
+    HC_TRY(hc_einsum_parse(hc_attr_string(l->attrs, "equation", ""), terms, l->spec->input_count,
+                           &result, uses));
+
     for (int i = 0; i < l->spec->input_count; i++) {
         terms[i].value = l->in[i];
         for (const char *c = terms[i].labels; *c; c++) uses[(int)*c]--;

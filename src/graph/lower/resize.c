@@ -124,13 +124,14 @@ static double nearest_source(const method *m, const resized_axis *a, int64_t ind
     double at = is_exact ? source_of(m, a, index) : source_in_float32(m, a, index);
     /* Sizes give an exact ratio, and the last bits of a double must not tip its ties. */
     double slack = 16 * DBL_EPSILON * (fabs(at) + 1);
+    double tie_slack = is_exact ? slack : 1e-6; /* as in ONNX Runtime */
     int rounding = m->rounding;
     if (rounding == CEIL_IF_SHRINKING) rounding = a->scale < 1 ? CEIL : FLOOR;
     switch (rounding) {
     case FLOOR: return floor(at + slack);
     case CEIL: return ceil(at - slack);
-    case PREFER_CEIL: return floor(at + 0.5 + slack);
-    default: return ceil(at - 0.5 - slack);
+    case PREFER_CEIL: return floor(at + 0.5 + tie_slack);
+    default: return ceil(at - 0.5 - tie_slack);
     }
 }
 

@@ -1,8 +1,8 @@
-/* Finding out what an open graph's outputs will look like, by trying it on some input shapes. */
+/* Describing the outputs of an open graph. */
 #pragma once
 
 #include "graph/options.h"
 
 /* Fills in the outputs' types and ranges, for the whole graph and for each gear. The ranges are
  * only for describing the model: a run goes by the shapes that it really finds. */
-hc_status hc_survey_outputs(hc_graph *graph, const hc_compile_options *options);
+hc_status hc_describe_open_outputs(hc_graph *graph, const hc_compile_options *options);

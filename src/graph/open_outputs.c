@@ -1,0 +1,144 @@
+/* Shapes come from range inference. Types do not depend on lengths, so they are read from a copy of
+ * the graph for some sample shape, which also shows early what we cannot do. */
+#include "graph/open_outputs.h"
+
+#include "graph/copy.h"
+#include "graph/range/range.h"
+
+/* What a free dimension tries. Images and sound need some size to get through. */
+static const int64_t sample_sizes[] = {1, 2, 64, 640};
+
+static void choose_sample(const hc_graph *graph, const hc_shape_range *ranges, size_t attempt,
+                          hc_tensor *sample) {
+    bool is_last = attempt + 1 == HC_COUNT(sample_sizes);
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const hc_shape_range *range = &ranges[i];
+        sample[i] = (hc_tensor){graph->inputs.items[i].dtype, range->rank};
+        for (int d = 0; d < range->rank; d++) {
+            bool is_batch = d == 0 && range->rank > 1;
+            int64_t size = is_batch ? (int64_t)attempt + 1 : sample_sizes[attempt];
+            if (range->high[d] != HC_NO_BOUND && (is_last || size > range->high[d]))
+                size = range->high[d];
+            sample[i].dims[d] = HC_MAX(size, range->low[d]);
+        }
+    }
+}
+
+static hc_status take_types(hc_graph *graph, const hc_tensor *sample, hc_guess guess) {
+    hc_graph *copy;
+    HC_TRY(hc_graph_specialize(graph, sample, guess, &copy));
+    for (size_t i = 0; i < copy->outputs.count; i++)
+        if (!hc_is_open(copy->outputs.items[i].value))
+            graph->outputs.items[i].dtype = copy->outputs.items[i].dtype;
+    hc_release(copy);
+    return HC_OK;
+}
+
+static bool has_all_types(const hc_graph *graph) {
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        if (graph->outputs.items[i].dtype == ACL_DT_UNDEFINED) return false;
+    return true;
+}
+
+/* A failure may be the sample's fault, since nothing says how the free dimensions relate, or the
+ * fault of a guess. `any_fits` says whether some attempt got through. */
+static hc_status find_types(hc_graph *graph, const hc_shape_range *ranges, hc_tensor *sample,
+                            bool *any_fits) {
+    *any_fits = false;
+    for (size_t attempt = 0; attempt < HC_COUNT(sample_sizes); attempt++) {
+        choose_sample(graph, ranges, attempt, sample);
+        hc_status status = take_types(graph, sample, attempt ? HC_GUESS_MOST : HC_GUESS_LEAST);
+        if (status == HC_NO_MEMORY || (status == HC_UNSUPPORTED && attempt == 0)) return status;
+        *any_fits |= status == HC_OK;
+        if (*any_fits && has_all_types(graph)) break;
+    }
+    return HC_OK;
+}
+
+/* With fixed inputs any failure is the model's, and all that the data does not decide is exact. */
+static hc_status infer_for_fixed(hc_graph *graph, const hc_shape_range *inputs, hc_tensor *sample,
+                                 hc_shape_range *outputs) {
+    hc_graph *exact;
+    choose_sample(graph, inputs, 0, sample);
+    HC_TRY(hc_graph_specialize(graph, sample, HC_NO_GUESS, &exact));
+    hc_status status = hc_infer_ranges(exact, inputs, outputs);
+    hc_release(exact);
+    return status;
+}
+
+/* Where the inputs are bounded and a size still is not, the data decides it, and only the model can
+ * say what it will be. Elsewhere a declared size is often left over from the export's example. */
+static void take_declared(hc_shape_range *inferred, const hc_shape_range *declared) {
+    hc_shape_range result = inferred->rank == HC_ANY_RANK ? *declared : *inferred;
+    for (int d = 0; d < result.rank && declared->rank == result.rank; d++) {
+        if (result.high[d] != HC_NO_BOUND) continue;
+        result.low[d] = declared->low[d];
+        result.high[d] = declared->high[d];
+    }
+    if (hc_range_check(&result) == HC_OK) *inferred = result;
+}
+
+static hc_status describe_for(hc_graph *graph, const hc_compile_options *options,
+                              const hc_shape_range *inputs, hc_tensor *sample,
+                              hc_shape_range *outputs) {
+    bool fixed = true, bounded = true, ranked = true, any_fits = true;
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        fixed &= hc_range_is_fixed(&inputs[i]);
+        bounded &= hc_range_is_bounded(&inputs[i]);
+        ranked &= inputs[i].rank != HC_ANY_RANK;
+    }
+    HC_TRY(fixed ? infer_for_fixed(graph, inputs, sample, outputs)
+                 : hc_infer_ranges(graph, inputs, outputs));
+    for (size_t i = 0; i < graph->outputs.count && bounded; i++)
+        take_declared(&outputs[i], &graph->outputs.items[i].range);
+
+    if (ranked) HC_TRY(find_types(graph, inputs, sample, &any_fits));
+    if (!any_fits && !fixed)
+        hc_compile_note(
+            options,
+            "the shapes will first be checked at run time, since those tried did not fit: %s",
+            hc_message());
+    return HC_OK;
+}
+
+/* Leaves in `outputs` the ranges that the gears span. */
+static hc_status describe_gears(hc_graph *graph, const hc_compile_options *options,
+                                hc_tensor *sample, hc_shape_range *outputs) {
+    const hc_gears *gears = &graph->gears;
+    size_t input_count = graph->inputs.count, output_count = graph->outputs.count;
+    for (size_t g = 0; g < gears->count; g++) {
+        hc_compile_progress(options, "Checking gears", g, gears->count);
+        hc_shape_range *inputs = gears->shapes + g * (input_count + output_count);
+        hc_shape_range *own = inputs + input_count;
+        hc_status status = describe_for(graph, options, inputs, sample, own);
+        if (status != HC_OK)
+            return hc_fail_within(status, "the gear %s",
+                                  HC_DIMS(gears->keys + g * gears->width, gears->width));
+        for (size_t i = 0; i < output_count; i++) {
+            if (g == 0) outputs[i] = own[i];
+            hc_range_include(&outputs[i], &own[i]);
+        }
+    }
+    return HC_OK;
+}
+
+hc_status hc_describe_open_outputs(hc_graph *graph, const hc_compile_options *options) {
+    size_t input_count = graph->inputs.count, output_count = graph->outputs.count;
+    hc_shape_range *inputs = hc_arena_alloc(&graph->arena, input_count, sizeof *inputs);
+    hc_shape_range *outputs = hc_arena_alloc(&graph->arena, output_count, sizeof *outputs);
+    hc_tensor *sample = hc_arena_alloc(&graph->arena, input_count, sizeof *sample);
+    if (!inputs || !outputs || !sample) return HC_NO_MEMORY;
+
+    for (size_t i = 0; i < input_count; i++) inputs[i] = graph->inputs.items[i].range;
+    HC_TRY(graph->gears.count ? describe_gears(graph, options, sample, outputs)
+                              : describe_for(graph, options, inputs, sample, outputs));
+    for (size_t i = 0; i < output_count; i++) {
+        hc_port *port = &graph->outputs.items[i];
+        port->range = outputs[i];
+        HC_REQUIRE(
+            port->dtype != ACL_DT_UNDEFINED, HC_INVALID,
+            "the model does not give the type of the output \"%s\"; set it with --output_type",
+            port->name);
+    }
+    return HC_OK;
+}
