@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
+from typing import Any
 
 from onnx import defs
 
@@ -25,12 +26,16 @@ KINDS = {
 }
 
 
+def _kind(attribute: Any) -> str:
+    return KINDS.get(attribute.type.name, "x")
+
+
 def _signature(schema: defs.OpSchema) -> str:
     """The members of an hc_onnx_schema that follow its name and opset."""
     attributes = sorted(schema.attributes.items())
-    kinds = " ".join(f"{name}:{KINDS.get(a.type.name, 'x')}" for name, a in attributes)
+    kinds = " ".join(f"{name}:{_kind(a)}" for name, a in attributes)
     # A missing graph is reported where it would be read.
-    required = " ".join(name for name, a in attributes if a.required and a.type.name != "GRAPH")
+    required = " ".join(name for name, a in attributes if a.required and _kind(a) != "g")
     most = "INT_MAX" if schema.max_input > 1000 else schema.max_input
     # The output count is part of the meaning if the last output is a list, or cannot be left out.
     optional = defs.OpSchema.FormalParameterOption.Optional

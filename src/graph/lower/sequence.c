@@ -81,6 +81,11 @@ static void emit_direction(hc_lowering *l, int direction, bool reverse, activati
 
 /* Parts are picked from the operands, so nothing else would notice one that is too large. */
 static hc_status check_layer(const hc_lowering *l, int directions, int batch_first) {
+    const hc_tensor *r = &l->in[R]->tensor;
+    int64_t width = hc_attr_int(l->attrs, "hidden_size", r->dims[2]);
+    HC_CHECK(width == r->dims[2], "hidden_size is %lld, and the recurrent weights are %s",
+             (long long)width, HC_SHAPE(r));
+
     for (int i = W; i < l->spec->input_count; i++) {
         if (i == LENGTHS || !l->in[i]) continue;
         const hc_tensor *t = &l->in[i]->tensor;
@@ -88,11 +93,6 @@ static hc_status check_layer(const hc_lowering *l, int directions, int batch_fir
         HC_CHECK(t->rank >= 2 && t->dims[axis] == directions,
                  "input %d is %s, and the layer has %d directions", i, HC_SHAPE(t), directions);
     }
-
-    const hc_tensor *r = &l->in[R]->tensor;
-    int64_t width = hc_attr_int(l->attrs, "hidden_size", r->dims[2]);
-    HC_CHECK(width == r->dims[2], "hidden_size is %lld, and the recurrent weights are %s",
-             (long long)width, HC_SHAPE(r));
 
     const char *names = hc_attr_string(l->attrs, "activations", "");
     int named = 1, needed = directions * l->variant;

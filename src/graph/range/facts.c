@@ -11,7 +11,7 @@ const hc_facts *hc_input_facts(const hc_rule_call *c, int index) {
 }
 
 const hc_term *hc_dim(const hc_facts *x, int64_t axis) {
-    if (axis < 0) axis += x->rank;
+    if (axis < 0 && x->rank > 0) axis += x->rank;
     return axis >= 0 && axis < x->rank ? x->dims[axis] : &hc_any_size;
 }
 

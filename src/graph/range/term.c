@@ -96,8 +96,9 @@ static bool is_number(const hc_term *a, double number) {
 
 /* The addend of `sum` that can be joined with `other`, or -1. */
 static int addend_like(const hc_term *sum, const hc_term *other) {
+    if (!sum->addends[0] || !sum->addends[1]) return -1;
     for (int i = 0; i < 2; i++)
-        if (sum->addends[i] && have_same_symbols(sum->addends[i], other)) return i;
+        if (have_same_symbols(sum->addends[i], other)) return i;
     return -1;
 }
 
