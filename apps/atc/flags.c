@@ -153,6 +153,12 @@ static hc_status find_flag(const char *text, size_t length, size_t *index) {
                    nearest ? "?" : "");
 }
 
+/* A later flag may replace an earlier one that says where files are, or which chip is meant. Those
+ * that decide what the model takes, gives and computes may not contradict themselves. */
+static bool may_be_replaced(size_t flag) {
+    return flag < OWN_COUNT + HC_COUNT(tuning_flags) || strcmp(flag_name(flag), "soc_version") == 0;
+}
+
 static hc_status collect(int argc, char **argv, atc_request *request, const char **values) {
     for (int i = 1; i < argc; i++) {
         const char *argument = argv[i], *name = argument + strspn(argument, "-");
@@ -165,6 +171,9 @@ static hc_status collect(int argc, char **argv, atc_request *request, const char
         HC_REQUIRE(name[length] || (i + 1 < argc && strncmp(argv[i + 1], "--", 2) != 0), HC_INVALID,
                    "%s needs a value", argument);
         const char *value = name[length] ? name + length + 1 : argv[++i];
+        HC_REQUIRE(!values[f] || strcmp(values[f], value) == 0 || may_be_replaced(f), HC_INVALID,
+                   "--%s is given twice, as \"%.200s\" and as \"%.200s\"; give it once",
+                   flag_name(f), values[f], value);
         values[f] = *value ? value : NULL;
     }
     return HC_OK;
@@ -220,6 +229,8 @@ static hc_status apply_own(atc_request *request, const char *const *values) {
     if (values[FRAMEWORK]) HC_TRY(check_framework(&request->options, values[FRAMEWORK]));
     if (values[LOG]) HC_TRY(set_log(values[LOG]));
     HC_TRY(check_required(request, values));
+    HC_REQUIRE(!values[JSON] || request->mode == ATC_TO_JSON, HC_INVALID,
+               "--json contradicts --mode=%s: only --mode=1 writes that file", mode);
     HC_REQUIRE(!values[OUTPUT] || values[OUTPUT][strlen(values[OUTPUT]) - 1] != '/', HC_INVALID,
                "--output must end with a file name");
     for (int f = HOST_OS; f <= HOST_CPU; f++)

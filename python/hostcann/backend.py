@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import tempfile
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -29,6 +28,7 @@ from . import UnsupportedError
 _TO_DEVICE, _TO_HOST = 1, 2
 _NOT_SUPPORTED = 207000
 _ND = 2
+_NEWEST_OPSET = 29  # that the importer reads
 _DTYPES: dict[int, np.dtype[Any]] = {
     **{code: np.dtype(kind) for code, kind in zip((0, 1, 2, 3, 4, *range(6, 13)), "febiBhHIqQd?")},
     27: helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16),
@@ -68,10 +68,13 @@ def _create_context(device: int) -> int:
     return int(context)
 
 
-def _convert(path: str | os.PathLike[str], flags: Mapping[str, object]) -> int:
+def _convert(model: onnx.ModelProto | str | os.PathLike[str], flags: Mapping[str, object]) -> int:
     options = compiler.option_array({"free_shapes": True, **flags})
     try:
-        return int(compiler.convert_onnx(path, options, len(options)))
+        if isinstance(model, onnx.ModelProto):
+            data = model.SerializeToString()
+            return int(compiler.convert_onnx_from_mem(data, len(data), options, len(options)))
+        return int(compiler.convert_onnx(model, options, len(options)))
     except compiler.GraphError as error:
         raise UnsupportedError(str(error)) from None
 
@@ -189,12 +192,7 @@ class Backend(base.Backend):
         if not cls.supports_device(device):
             raise UnsupportedError(f"the device is {device}, and must be CPU or NPU")
         flags = {k: v for k, v in kwargs.items() if k not in ("rtol", "atol")}  # from ONNX's runner
-        with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
-            if isinstance(model, onnx.ModelProto):
-                file.write(model.SerializeToString())
-                file.flush()
-                model = file.name
-            image = _convert(model, flags)
+        image = _convert(model, flags)
         try:
             return BackendRep(image, int(device.partition(":")[2] or 0))
         finally:
@@ -222,7 +220,8 @@ class Backend(base.Backend):
         values = inputs if isinstance(inputs, Mapping) else dict(zip(names, inputs))
         weights = [numpy_helper.from_array(np.asarray(x), name) for name, x in values.items()]
         results = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
-        opset = helper.make_opsetid("", kwargs.pop("opset_version", onnx.defs.onnx_opset_version()))
+        newest = min(onnx.defs.onnx_opset_version(), _NEWEST_OPSET)
+        opset = helper.make_opsetid("", kwargs.pop("opset_version", newest))
         graph = helper.make_graph([node], node.op_type, [], results, weights)
         return cls.prepare(helper.make_model(graph, opset_imports=[opset]), device, **kwargs).run(
             []

@@ -1,18 +1,12 @@
 #include "api/mdl/source.h"
 
-/* Once glibc has seen a large block freed, it keeps smaller ones in its heap instead of unmapping
- * them. Any loader that reads a model into memory has that effect, and we only map it. But
- * sampleResnetAIPP copies from an image that it has freed, so it needs the block still there. */
-static void free_a_large_block(void) {
-    hc_free(hc_alloc_uninitialized(4 << 20));
-}
-
 static aclError load(hc_call *call, hc_om *om, const hc_model_memory *memory, uint32_t *modelId) {
-    free_a_large_block();
     hc_context *context = hc_arg_context(call);
     HC_NOT_NULL(call, modelId);
+    hc_free_leaves_no_trace = true;
     HC_STEP(call, hc_catalog_load_model(om, context, memory, modelId));
     hc_release(om);
+    hc_free_leaves_no_trace = false;
     return hc_call_end(call);
 }
 
@@ -69,8 +63,10 @@ aclError aclmdlQuerySizeFromMem(const void *model, size_t modelSize, size_t *wor
 static aclError load_bundle(hc_call *call, hc_om *om, uint32_t *bundleId) {
     hc_context *context = hc_arg_context(call);
     HC_NOT_NULL(call, bundleId);
+    hc_free_leaves_no_trace = true;
     HC_STEP(call, hc_catalog_load_bundle(om, context, bundleId));
     hc_release(om);
+    hc_free_leaves_no_trace = false;
     return hc_call_end(call);
 }
 

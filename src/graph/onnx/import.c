@@ -16,7 +16,8 @@ static const char *name_of(const hc_onnx_scope *scope, const onnx_node *node) {
 static hc_status gather_operands(hc_onnx_call *call) {
     const onnx_node *node = call->node;
     size_t inputs = node->n_input, outputs = node->n_output;
-    while (outputs > 0 && !*node->output[outputs - 1]) outputs--;
+    bool counts_unnamed = call->schema && call->schema->counts_unnamed_outputs;
+    while (!counts_unnamed && outputs > 0 && !*node->output[outputs - 1]) outputs--;
     HC_REQUIRE(outputs > 0, HC_INVALID, "it has no output");
     HC_REQUIRE(HC_MAX(inputs, outputs) <= HC_MAX_PORTS, HC_INVALID,
                "it has more than %d inputs or outputs", HC_MAX_PORTS);
@@ -38,6 +39,8 @@ static hc_status import_node(hc_onnx_scope *scope, const onnx_node *node) {
                          .spec.name = name_of(scope, node)};
     const onnx_function *function = hc_onnx_function_for(scope->importer->model, node);
     if (!call.spec.name) return HC_NO_MEMORY;
+    if (!function && hc_onnx_is_standard(node->domain))
+        call.schema = hc_onnx_schema_for(hc_proto_text(node->op_type), call.opset);
     hc_status status = hc_graph_afford(scope->graph, 0);
     if (status == HC_OK) status = gather_operands(&call);
     if (status == HC_OK && function)
@@ -70,6 +73,8 @@ hc_status hc_onnx_import_nodes(hc_onnx_scope *scope, onnx_node *const *nodes, si
 }
 
 hc_status hc_onnx_import_weights(hc_onnx_scope *scope, const onnx_graph *source) {
+    HC_REQUIRE(!source->n_sparse_initializer, HC_UNSUPPORTED,
+               "sparse initializers are not supported");
     for (size_t i = 0; i < source->n_initializer; i++) {
         const onnx_tensor *tensor = source->initializer[i];
         hc_value *value;
@@ -132,38 +137,53 @@ static hc_status import_graph(hc_importer *importer, const onnx_graph *source) {
         const char *name = hc_proto_text(source->input[i]->name);
         /* Older models list their weights as inputs too. */
         hc_status status =
-            hc_onnx_is_defined(&scope, name) ? HC_OK : import_input(&scope, source->input[i]);
+            hc_onnx_is_weight(&scope, name) ? HC_OK : import_input(&scope, source->input[i]);
         if (status != HC_OK) return hc_fail_within(status, "input \"%s\"", name);
     }
     HC_TRY(hc_onnx_import_nodes(&scope, source->node, source->n_node));
     return hc_onnx_import_outputs(&scope, source);
 }
 
-static hc_status import_model(hc_importer *importer, const hc_bytes *file) {
+static hc_status parse_model(hc_importer *importer, const hc_bytes *file) {
+    const char *origin = importer->path ? importer->path : "the model in memory";
     onnx_model *model;
     hc_status status = hc_proto_unpack(&hc__onnx__model_proto__descriptor, file->data, file->size,
                                        &importer->graph->arena, &model);
     if (status != HC_OK && status != ACL_ERROR_PARSE_FILE)
-        return hc_fail_within(status, "%s", importer->path);
+        return hc_fail_within(status, "%s", origin);
     HC_REQUIRE(status == HC_OK && model->graph && model->n_opset_import, ACL_ERROR_PARSE_FILE,
-               "%s is not an ONNX model, or is truncated or damaged", importer->path);
-    hc_bytes_evict(file, file->data, file->size);
+               "%s is not an ONNX model, or is truncated or damaged", origin);
     HC_TRY(hc_onnx_index_functions(model));
+
     importer->model = model;
-    hc_log(ACL_INFO, "%s: opset %lld, %zu nodes", importer->path,
+    hc_log(ACL_INFO, "%s: opset %lld, %zu nodes", origin,
            (long long)hc_onnx_opset(&(hc_onnx_scope){importer}, NULL), model->graph->n_node);
     importer->graph->allowance.source_size = (double)file->size;
     importer->graph->name = *hc_proto_text(model->graph->name) ? model->graph->name : "model";
     importer->graph->disabled = importer->options->disabled;
-    return import_graph(importer, model->graph);
+    return HC_OK;
+}
+
+/* Takes over the bytes. `path` is NULL if they came from no file. */
+static hc_status import_bytes(hc_bytes *bytes, const char *path, const hc_compile_options *options,
+                              hc_graph **graph) {
+    hc_importer importer = {.path = path, .options = options};
+    hc_status status = hc_graph_create("", &importer.graph);
+    if (status == HC_OK) status = parse_model(&importer, bytes);
+    hc_release(bytes);
+    if (status == HC_OK) status = import_graph(&importer, importer.model->graph);
+    return hc_graph_finish(status, importer.graph, graph);
 }
 
 hc_status hc_onnx_import(const char *path, const hc_compile_options *options, hc_graph **graph) {
-    hc_importer importer = {.path = path, .options = options};
-    hc_bytes *file;
-    HC_TRY(hc_bytes_map(path, &file));
-    hc_status status = hc_graph_create("", &importer.graph);
-    if (status == HC_OK) status = import_model(&importer, file);
-    hc_release(file);
-    return hc_graph_finish(status, importer.graph, graph);
+    hc_bytes *bytes;
+    HC_TRY(hc_bytes_map(path, &bytes));
+    return import_bytes(bytes, path, options, graph);
+}
+
+hc_status hc_onnx_import_memory(const void *data, size_t size, const hc_compile_options *options,
+                                hc_graph **graph) {
+    hc_bytes *bytes;
+    HC_TRY(hc_bytes_borrow(data, size, &bytes));
+    return import_bytes(bytes, NULL, options, graph);
 }
