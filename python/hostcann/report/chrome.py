@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from .tables import writing
+from .files import writing
 from .timeline import Timeline
 
 

@@ -7,7 +7,8 @@ import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from .tables import Table, show, writing
+from .files import writing
+from .tables import Table, show
 from .timeline import Series, Slice, Timeline
 
 # These keep the page small enough to open, however long the program ran.

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import csv
-import os
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+
+from .files import writing
 
 Row = Sequence[object]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")  # but for tabs and line ends
 _WIDEST_CELL = 48
 
 
@@ -21,36 +22,21 @@ class Table:
     rows: Sequence[Row]
 
 
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Gives a path to write, which becomes `path` once it is whole."""
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        yield unfinished
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
-
-
-@contextlib.contextmanager
-def writing(path: Path) -> Iterator[TextIO]:
-    with (
-        replacing(path) as unfinished,
-        unfinished.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        yield file
+def _inert(text: str) -> str:
+    """A spreadsheet must not run it as a formula, nor a terminal as an escape sequence."""
+    if text.startswith(_FORMULA_STARTS):
+        text = f"'{text}"
+    return text if text.isprintable() else _CONTROLS.sub(lambda found: printable(found[0]), text)
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-
-    def inert(row: Row) -> list[object]:
-        return [f"'{x}" if type(x) is str and x.startswith(_FORMULA_STARTS) else x for x in row]
+    def cells(row: Row) -> list[object]:
+        return [_inert(x) if isinstance(x, str) else x for x in row]
 
     with writing(path) as file:
         writer = csv.writer(file)
-        writer.writerow(inert(columns))
-        writer.writerows(map(inert, rows))
+        writer.writerow(cells(columns))
+        writer.writerows(map(cells, rows))
 
 
 def printable(text: str) -> str:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import os
+import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from hostcann.report.tables import Row, Table, replacing
+from hostcann.report.files import replacing
+from hostcann.report.tables import Row, Table
 from hostcann.report.timeline import Timeline
 
 
@@ -59,10 +63,27 @@ def _add_timeline(db: sqlite3.Connection, timeline: Timeline) -> None:
     _add(db, "flow", ("flow_id", "name", "track_id", "timestamp", "type"), _flows(timeline))
 
 
+def _fill(db: sqlite3.Connection, tables: Mapping[str, Table], timeline: Timeline) -> None:
+    db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
+    for name, table in tables.items():
+        _add(db, name, table.columns, table.rows)
+    _add_timeline(db, timeline)
+    db.commit()
+
+
 def write(path: Path, tables: Mapping[str, Table], timeline: Timeline) -> None:
-    with replacing(path) as unfinished, contextlib.closing(sqlite3.connect(unfinished)) as db:
-        db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
-        for name, table in tables.items():
-            _add(db, name, table.columns, table.rows)
-        _add_timeline(db, timeline)
-        db.commit()
+    # SQLite opens files only by name and follows links, so it works outside the output folder.
+    descriptor, name = tempfile.mkstemp(suffix=".db")
+    with open(descriptor, "rb") as scratch:
+        try:
+            db = sqlite3.connect(name)
+        finally:
+            os.unlink(name)  # with no journal, it needs the name no longer
+        with contextlib.closing(db):
+            try:
+                _fill(db, tables, timeline)
+            except sqlite3.Error as error:
+                place = f"{path}, by way of {tempfile.gettempdir()}"
+                raise sqlite3.Error(f"cannot write {place}: {error}") from error
+        with replacing(path) as file:
+            shutil.copyfileobj(scratch, file)
