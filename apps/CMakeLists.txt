@@ -1,5 +1,6 @@
 file(GLOB atc_sources CONFIGURE_DEPENDS atc/*.c)
 add_executable(atc ${atc_sources})
+target_link_libraries(atc PRIVATE dep::jansson)
 add_executable(npu-smi npu_smi.c)
 
 file(GLOB_RECURSE command_sources CONFIGURE_DEPENDS hostcann/*.c)
@@ -13,6 +14,8 @@ target_include_directories(hostcann_command PRIVATE hostcann)
 target_link_libraries(hostcann_command PRIVATE dep::dw dep::jansson dep::xxhash m dl)
 
 foreach(app atc npu-smi hostcann_command)
+  target_sources(${app} PRIVATE common/output.c)
+  target_include_directories(${app} PRIVATE .)
   target_link_libraries(${app} PRIVATE hostcann)
   install(TARGETS ${app} RUNTIME DESTINATION bin)
 endforeach()

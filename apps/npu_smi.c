@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/settings.h"
+#include "common/output.h"
 
 #define RULE "+--------------------------+----------+--------------------------------+\n"
 
@@ -33,7 +34,7 @@ static bool is(const char *argument, const char *one, const char *other) {
     return strcmp(argument, one) == 0 || strcmp(argument, other) == 0;
 }
 
-int main(int argc, char **argv) {
+static int run(int argc, char **argv) {
     bool info = argc >= 2 && strcmp(argv[1], "info") == 0;
     const char *option = argc == 2 + info ? argv[1 + info] : "";
     if (is(option, "--help", "-h")) return fputs(usage, stdout) < 0;
@@ -48,4 +49,9 @@ int main(int argc, char **argv) {
     }
     (argc == 3 ? print_list : print_table)(hc_settings_get());
     return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv) {
+    output_begin();
+    return output_end("npu-smi", run(argc, argv));
 }

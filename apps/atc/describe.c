@@ -3,11 +3,14 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/text.h"
+
 static void print_ports(const char *role, const hc_ports *ports, FILE *file) {
     for (size_t i = 0; i < ports->count; i++) {
         const hc_port *port = &ports->items[i];
-        fprintf(file, "%s %zu: %s, %s %s%s\n", role, i, port->name, hc_dtype_name(port->dtype),
-                HC_RANGE(&port->range), port->has_aipp ? ", a raw image for AIPP" : "");
+        fprintf(file, "%s %zu: %s, %s %s%s\n", role, i, HC_PRINTABLE(port->name),
+                hc_dtype_name(port->dtype), HC_RANGE(&port->range),
+                port->has_aipp ? ", a raw image for AIPP" : "");
     }
 }
 
@@ -34,7 +37,8 @@ void atc_print(const hc_graph *graph, FILE *file) {
     for (size_t i = 0; i < graph->values.count; i++)
         if (hc_is_constant(graph->values.items[i]))
             bytes += hc_dense_bytes(&graph->values.items[i]->tensor);
-    fprintf(file, "model: %s\nsoc_version: %s\n", graph->name, graph->soc);
+    fprintf(file, "model: %s\nsoc_version: %s\n", HC_PRINTABLE(graph->name),
+            HC_PRINTABLE(graph->soc));
     print_ports("input", &graph->inputs, file);
     print_ports("output", &graph->outputs, file);
     for (size_t g = 0; g < gears->count; g++)
@@ -44,92 +48,92 @@ void atc_print(const hc_graph *graph, FILE *file) {
     print_operators(graph, file);
 }
 
-void atc_print_json_string(const char *text, FILE *file) {
-    fputc('"', file);
-    for (; *text; text++)
-        fprintf(file,
-                (unsigned char)*text < ' ' || *text == '"' || *text == '\\' ? "\\u%04x" : "%c",
-                (unsigned char)*text);
-    fputc('"', file);
+static json_t *integers_json(const int64_t *numbers, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++) hc_json_append(&list, json_integer(numbers[i]));
+    return list;
 }
 
-static void print_member(const char *before, const char *key, const char *text, FILE *file) {
-    fprintf(file, "%s\"%s\": ", before, key);
-    atc_print_json_string(text, file);
-}
+static json_t *attribute_json(const hc_attr *attr) {
+    if (attr->kind == HC_ATTR_STRING) return hc_json_string(attr->data);
+    if (attr->kind == HC_ATTR_INTS) return integers_json(attr->data, attr->count);
 
-static void print_attribute(const hc_attr *attr, FILE *file) {
-    atc_print_json_string(attr->name, file);
-    fputs(attr->kind == HC_ATTR_STRING ? ": " : ": [", file);
+    json_t *list = json_array();
     for (size_t i = 0; i < attr->count; i++) {
-        double real = hc_attr_real_at(attr, i);
-        if (attr->kind == HC_ATTR_INTS)
-            fprintf(file, "%s%lld", i ? ", " : "", (long long)((const int64_t *)attr->data)[i]);
-        else
-            fprintf(file, isfinite(real) ? "%s%.9g" : "%s\"%g\"", i ? ", " : "", real);
+        double real = hc_attr_real_at(attr, i); /* JSON has no number for infinity or NaN */
+        hc_json_append(&list, isfinite(real) ? json_real(real) : json_sprintf("%g", real));
     }
-    if (attr->kind == HC_ATTR_STRING)
-        atc_print_json_string(attr->data, file);
-    else
-        fputc(']', file);
+    return list;
 }
 
-static void print_values(const char *key, hc_value *const *values, int count, FILE *file) {
-    fprintf(file, ", \"%s\": [", key);
-    for (int i = 0; i < count; i++) {
-        const hc_value *value = values[i];
-        fputs(i ? ", " : "", file);
-        if (value) fprintf(file, "{\"id\": %zu", value->index);
-        if (value && !hc_is_open(value))
-            fprintf(file, ", \"dtype\": \"%s\", \"shape\": %s", hc_dtype_name(value->tensor.dtype),
-                    HC_SHAPE(&value->tensor));
-        fputs(!value ? "null" : hc_is_constant(value) ? ", \"constant\": true}" : "}", file);
+static json_t *attributes_json(hc_attrs attrs) {
+    json_t *object = json_object();
+    for (size_t i = 0; i < attrs.count; i++) {
+        const hc_attr *attr = &attrs.items[i];
+        if (json_object_set_new(object, HC_PRINTABLE(attr->name), attribute_json(attr)) != 0) {
+            json_decref(object);
+            return NULL;
+        }
     }
-    fputc(']', file);
+    return object;
 }
 
-static void print_json_node(const hc_node *node, FILE *file) {
-    print_member("\n{", "name", node->name, file);
-    print_member(", ", "type", node->op->name, file);
-    print_values("inputs", node->inputs, node->input_count, file);
-    print_values("outputs", node->outputs, node->output_count, file);
-    fputs(", \"attributes\": {", file);
-    for (size_t i = 0; i < node->attrs.count; i++) {
-        fputs(i ? ", " : "", file);
-        print_attribute(&node->attrs.items[i], file);
-    }
-    fputs("}, \"bodies\": [", file);
-    for (int i = 0; i < HC_MAX_BODIES && node->bodies[i]; i++) {
-        fputs(i ? ", " : "", file);
-        atc_print_json(node->bodies[i], file);
-    }
-    fputs("]}", file);
+static json_t *value_json(const hc_value *value) {
+    if (!value) return json_null();
+    json_int_t id = (json_int_t)value->index;
+    json_t *constant = hc_is_constant(value) ? json_true() : NULL;
+    if (hc_is_open(value)) return json_pack("{sI so*}", "id", id, "constant", constant);
+
+    const hc_tensor *tensor = &value->tensor;
+    return json_pack("{sI ss so so*}", "id", id, "dtype", hc_dtype_name(tensor->dtype), "shape",
+                     integers_json(tensor->dims, (size_t)tensor->rank), "constant", constant);
 }
 
-static void print_json_ports(const char *key, const hc_ports *ports, FILE *file) {
-    fprintf(file, ",\n\"%s\": [", key);
+static json_t *values_json(hc_value *const *values, int count) {
+    json_t *list = json_array();
+    for (int i = 0; i < count; i++) hc_json_append(&list, value_json(values[i]));
+    return list;
+}
+
+static json_t *node_json(const hc_node *node) {
+    json_t *inputs = values_json(node->inputs, node->input_count);
+    json_t *outputs = values_json(node->outputs, node->output_count);
+    json_t *bodies = json_array();
+    for (int i = 0; i < HC_MAX_BODIES && node->bodies[i]; i++)
+        hc_json_append(&bodies, atc_graph_json(node->bodies[i]));
+
+    return json_pack("{so ss so so so so}", "name", hc_json_string(node->name), "type",
+                     node->op->name, "inputs", inputs, "outputs", outputs, "attributes",
+                     attributes_json(node->attrs), "bodies", bodies);
+}
+
+/* As in atc's flags, a free dimension is -1, and a free rank is [-2]. */
+static json_t *range_json(const hc_shape_range *range) {
+    if (range->rank == HC_ANY_RANK) return json_pack("[i]", -2);
+    int64_t dims[HC_MAX_RANK] = {0};
+    for (int d = 0; d < range->rank; d++)
+        dims[d] = range->low[d] == range->high[d] ? range->low[d] : -1;
+    return integers_json(dims, (size_t)range->rank);
+}
+
+static json_t *ports_json(const hc_ports *ports) {
+    json_t *list = json_array();
     for (size_t i = 0; i < ports->count; i++) {
         const hc_port *port = &ports->items[i];
-        int64_t dims[HC_MAX_RANK] = {-2};
-        for (int d = 0; d < port->range.rank; d++)
-            dims[d] = port->range.low[d] == port->range.high[d] ? port->range.low[d] : -1;
-        print_member(i ? ",\n{" : "\n{", "name", port->name, file);
-        fprintf(file, ", \"id\": %zu, \"dtype\": \"%s\", \"shape\": %s}", port->value->index,
-                hc_dtype_name(port->dtype),
-                HC_DIMS(dims, port->range.rank == HC_ANY_RANK ? 1 : port->range.rank));
+        json_t *entry = json_pack("{so sI ss so}", "name", hc_json_string(port->name), "id",
+                                  (json_int_t)port->value->index, "dtype",
+                                  hc_dtype_name(port->dtype), "shape", range_json(&port->range));
+        hc_json_append(&list, entry);
     }
-    fputc(']', file);
+    return list;
 }
 
-void atc_print_json(const hc_graph *graph, FILE *file) {
-    print_member("{", "name", graph->name, file);
-    print_member(", ", "soc_version", graph->soc, file);
-    print_json_ports("inputs", &graph->inputs, file);
-    print_json_ports("outputs", &graph->outputs, file);
-    fputs(",\n\"nodes\": [", file);
-    for (size_t i = 0; i < graph->nodes.count; i++) {
-        fputs(i ? "," : "", file);
-        print_json_node(graph->nodes.items[i], file);
-    }
-    fputs("]}", file);
+json_t *atc_graph_json(const hc_graph *graph) {
+    json_t *nodes = json_array();
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        hc_json_append(&nodes, node_json(graph->nodes.items[i]));
+
+    return json_pack("{so so so so so}", "name", hc_json_string(graph->name), "soc_version",
+                     hc_json_string(graph->soc), "inputs", ports_json(&graph->inputs), "outputs",
+                     ports_json(&graph->outputs), "nodes", nodes);
 }

@@ -3,10 +3,10 @@
 
 #include <stdio.h>
 
+#include "base/json.h"
 #include "graph/graph.h"
 
 /* Its ports, gears and operators. */
 void atc_print(const hc_graph *graph, FILE *file);
-/* Everything but the weights' data. */
-void atc_print_json(const hc_graph *graph, FILE *file);
-void atc_print_json_string(const char *text, FILE *file);
+/* Everything but the weights' data. NULL if memory runs out. */
+json_t *atc_graph_json(const hc_graph *graph);

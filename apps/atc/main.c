@@ -1,11 +1,13 @@
+#include <errno.h>
 #include <libgen.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/sync.h"
+#include "base/text.h"
+#include "common/output.h"
 #include "describe.h"
 #include "flags.h"
 #include "graph/compile.h"
@@ -15,40 +17,27 @@
 #define PROGRESS_DELAY (250000 * HC_MICROSECOND)
 #define PROGRESS_INTERVAL (50000 * HC_MICROSECOND)
 
-/* Text that is collected now, and shown or saved later. */
-typedef struct draft {
-    FILE *file;
-    char *text;
-    size_t size;
-} draft;
-
 typedef struct job {
     atc_request request;
-    draft details; /* these follow the verdict */
-    draft output;  /* the JSON */
-    draft unsupported;
+    FILE *details; /* a stream in memory, of lines that follow the verdict */
+    char *details_text;
+    size_t details_size;
+    json_t *unsupported; /* an array of nodes */
     int64_t next_progress;
     bool shows_progress;
     const char *written;
 } job;
 
-static const char *text_of(draft *d) {
-    fflush(d->file);
-    return d->text;
-}
-
 static void note_unsupported(void *context, const char *node, const char *type) {
     job *j = context;
-    fprintf(j->details.file, "E19010: node \"%s\" is a %s, which is not supported\n", node, type);
-    fputs(*text_of(&j->unsupported) ? ",\n{\"name\": " : "\n{\"name\": ", j->unsupported.file);
-    atc_print_json_string(node, j->unsupported.file);
-    fputs(", \"type\": ", j->unsupported.file);
-    atc_print_json_string(type, j->unsupported.file);
-    fputs(", \"result\": \"failed\"}", j->unsupported.file);
+    fprintf(j->details, "E19010: node \"%s\" is a %s, which is not supported\n", HC_PRINTABLE(node),
+            HC_PRINTABLE(type));
+    hc_json_append(&j->unsupported, json_pack("{so so ss}", "name", hc_json_string(node), "type",
+                                              hc_json_string(type), "result", "failed"));
 }
 
 static void note(void *context, const char *text) {
-    fprintf(((job *)context)->details.file, "Note: %s.\n", text);
+    fprintf(((job *)context)->details, "Note: %s.\n", HC_PRINTABLE(text));
 }
 
 static void show_progress(void *context, const char *activity, size_t done, size_t total) {
@@ -60,13 +49,21 @@ static void show_progress(void *context, const char *activity, size_t done, size
     fprintf(stderr, total > 1 ? "\r\033[K%s: %zu of %zu" : "\r\033[K%s", activity, done, total);
 }
 
-/* A folder that cannot be made shows up as a file that cannot be written. */
-static hc_status save(job *j, const char *path, const void *data, size_t size) {
-    char *folders = hc_arena_printf(&j->request.options.arena, "%s", path);
-    if (!folders) return HC_NO_MEMORY;
-    hc_make_folders(dirname(folders));
+static hc_status make_folder_for(job *j, const char *path) {
+    char *copy = hc_arena_printf(&j->request.options.arena, "%s", path);
+    if (!copy) return HC_NO_MEMORY;
+    HC_REQUIRE(hc_make_folders(dirname(copy)), ACL_ERROR_WRITE_FILE, "cannot write %s: %s", path,
+               strerror(errno));
+    return HC_OK;
+}
+
+/* Takes the value. */
+static hc_status save_json(job *j, const char *path, json_t *value) {
+    hc_status status = make_folder_for(j, path);
+    if (status == HC_OK) status = hc_json_write(path, value);
+    json_decref(value);
     j->written = path;
-    return hc_file_replace(path, data, size);
+    return status;
 }
 
 /* Scripts that name a host expect it in the name of a model with free shapes. */
@@ -88,19 +85,21 @@ static hc_status write_model(job *j, hc_graph *graph) {
     hc_om_image *image;
     if (!path) return HC_NO_MEMORY;
     hc_compile_progress(&j->request.options, "Writing", 0, 1);
+    HC_TRY(make_folder_for(j, path));
     HC_TRY(hc_om_write(&graph, 1, false, &image));
-    hc_status status = save(j, path, image->data, image->size);
+    hc_status status = hc_file_replace(path, image->data, image->size);
     hc_release(image);
+    j->written = path;
     return status;
 }
 
-static hc_status write_report(job *j, const char *path, hc_status outcome) {
-    fprintf(j->output.file,
-            "{\"result\": \"%s\", \"message\": ", outcome == HC_OK ? "success" : "failed");
-    atc_print_json_string(outcome == HC_OK ? "" : hc_message(), j->output.file);
-    fprintf(j->output.file, ", \"op\": [%s]}\n", text_of(&j->unsupported));
-    const char *text = text_of(&j->output);
-    HC_TRY(save(j, path, text, j->output.size));
+/* Passes the outcome on, unless the report cannot be written. */
+static hc_status write_report(job *j, hc_status outcome) {
+    const char *path = j->request.check_report ? j->request.check_report : "check_result.json";
+    json_t *report =
+        json_pack("{ss ss sO}", "result", outcome == HC_OK ? "success" : "failed", "message",
+                  outcome == HC_OK ? "" : hc_message(), "op", j->unsupported);
+    HC_TRY(save_json(j, path, report));
     return outcome;
 }
 
@@ -108,11 +107,9 @@ static hc_status convert(job *j) {
     atc_request *request = &j->request;
     hc_graph *graph = NULL;
     hc_status status = hc_compile_onnx(request->model, &request->options, &graph);
+    if (request->check_report || request->mode == ATC_CHECK) status = write_report(j, status);
     if (request->mode == ATC_TO_JSON && status == HC_OK)
-        atc_print_json(graph, j->output.file);
-    else if (request->check_report || request->mode == ATC_CHECK)
-        status = write_report(
-            j, request->check_report ? request->check_report : "check_result.json", status);
+        status = save_json(j, request->json, atc_graph_json(graph));
     if (request->mode == ATC_CONVERT && status == HC_OK) status = write_model(j, graph);
     hc_release(graph);
     return status;
@@ -120,31 +117,31 @@ static hc_status convert(job *j) {
 
 static hc_status inspect(job *j) {
     hc_om *om;
-    hc_status status = HC_OK;
     HC_TRY(hc_om_open_file(j->request.om, &om));
+    bool wants_json = j->request.mode == ATC_TO_JSON;
+    json_t *graphs = json_array();
+    hc_status status = HC_OK;
     for (size_t i = 0; i < om->model_count && status == HC_OK; i++) {
         hc_graph *graph = NULL;
         status = hc_om_read_graph(om, i, &graph);
-        if (om->bundle) fputc(i ? ',' : '[', j->output.file);
-        if (graph && j->request.mode == ATC_DESCRIBE)
-            atc_print(graph, stdout);
-        else if (graph)
-            atc_print_json(graph, j->output.file);
+        if (graph && wants_json) hc_json_append(&graphs, atc_graph_json(graph));
+        if (graph && !wants_json) atc_print(graph, stdout);
         hc_release(graph);
     }
-    if (om->bundle) fputc(']', j->output.file);
+
+    if (wants_json && status == HC_OK) {
+        json_t *root = om->bundle ? graphs : json_array_get(graphs, 0);
+        status = save_json(j, j->request.json, json_incref(root));
+    }
+    json_decref(graphs);
     hc_release(om);
     return status;
 }
 
 static hc_status perform(job *j) {
     atc_mode mode = j->request.mode;
-    HC_TRY(j->request.om && (mode == ATC_DESCRIBE || mode == ATC_TO_JSON) ? inspect(j)
-                                                                          : convert(j));
-    if (mode != ATC_TO_JSON) return HC_OK;
-    fputc('\n', j->output.file);
-    const char *text = text_of(&j->output);
-    return save(j, j->request.json, text, j->output.size);
+    bool reads_om = j->request.om && (mode == ATC_DESCRIBE || mode == ATC_TO_JSON);
+    return reads_om ? inspect(j) : convert(j);
 }
 
 static const char *code_for(const job *j, hc_status status, bool parsed) {
@@ -165,29 +162,29 @@ static int run(job *j, int argc, char **argv) {
     fflush(stdout);
     hc_status status = parsing == HC_OK ? perform(j) : parsing;
     if (j->shows_progress) fputs("\r\033[K", stderr);
+    fflush(j->details);
     if (status == HC_OK)
         printf("ATC run success%s%s\n%s", j->written ? ": wrote " : ".",
-               j->written ? j->written : "", text_of(&j->details));
+               HC_PRINTABLE(j->written ? j->written : ""), j->details_text);
     else
-        printf("ATC run failed.\n%s%s: %s\n", text_of(&j->details),
+        printf("ATC run failed.\n%s%s: %s\n", j->details_text,
                code_for(j, status, parsing == HC_OK), hc_message());
     return status == HC_OK ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv) {
-    signal(SIGXFSZ, SIG_IGN); /* a file size limit then fails the write, and we can clean up */
-    job j = {0};
-    draft *drafts[] = {&j.details, &j.output, &j.unsupported};
-    bool opened = true;
-    for (size_t i = 0; i < HC_COUNT(drafts); i++) {
-        drafts[i]->file = open_memstream(&drafts[i]->text, &drafts[i]->size);
-        opened &= drafts[i]->file != NULL;
+    output_begin();
+    job j = {.unsupported = json_array()};
+    j.details = open_memstream(&j.details_text, &j.details_size);
+    if (!j.details) {
+        perror("atc");
+        return EXIT_FAILURE;
     }
-    int result = opened ? run(&j, argc, argv) : EXIT_FAILURE;
-    for (size_t i = 0; i < HC_COUNT(drafts); i++) {
-        if (drafts[i]->file) fclose(drafts[i]->file);
-        free(drafts[i]->text);
-    }
+
+    int status = run(&j, argc, argv);
+    fclose(j.details);
+    free(j.details_text);
+    json_decref(j.unsupported);
     hc_compile_options_clear(&j.request.options);
-    return result;
+    return output_end("atc", status);
 }

@@ -3,6 +3,7 @@
 
 #include "base/status.h"
 #include "command.h"
+#include "common/output.h"
 
 #define COMMAND(name) extern const subcommand name##_command;
 COMMANDS
@@ -22,7 +23,7 @@ static void list_commands(FILE *to) {
     fputs("\nEach takes --help and --version.\n\nexample: hostcann check ./app model.om\n", to);
 }
 
-int main(int argc, char **argv) {
+static int dispatch(int argc, char **argv) {
     const subcommand *command = argc > 1 ? find_command(argv[1]) : NULL;
     int next = command ? 2 : 1;
     const char *word = next < argc ? argv[next] : "";
@@ -33,4 +34,9 @@ int main(int argc, char **argv) {
     if (!wants_help && *word) fprintf(stderr, "hostcann: there is no command \"%s\"\n", word);
     list_commands(wants_help ? stdout : stderr);
     return wants_help ? 0 : USAGE_ERROR;
+}
+
+int main(int argc, char **argv) {
+    output_begin();
+    return output_end("hostcann", dispatch(argc, argv));
 }

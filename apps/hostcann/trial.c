@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "graph/exec/catalog.h"
 #include "graph/interface.h"
 #include "memory/heap.h"
@@ -96,7 +97,7 @@ static hc_status make_up_input(trial *t, size_t index, const hc_shape_range *ran
     hc_status status = send(t, binding, &shape, port->dtype);
     hc_free(numbers);
     HC_TRY(status);
-    printf("input \"%s\" was not given, so it is %s %s of %s\n", port->name,
+    printf("input \"%s\" was not given, so it is %s %s of %s\n", HC_PRINTABLE(port->name),
            hc_dtype_name(port->dtype), HC_SHAPE(&shape),
            hc_dtype_is_float(port->dtype) ? "random numbers" : "ones");
     return HC_OK;

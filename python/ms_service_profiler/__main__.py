@@ -2,9 +2,12 @@
 
 import sys
 
+from hostcann._output import checks_output
+
 from . import parse
 
 
+@checks_output("msserviceprofiler")
 def main() -> int:
     if sys.argv[1:2] == ["parse"]:
         return parse.main(sys.argv[2:])

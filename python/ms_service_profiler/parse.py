@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from hostcann._output import checks_output
 from hostcann._toolkit import version_line
 from hostcann.report import chrome
 from hostcann.report.tables import write_csv
@@ -64,4 +65,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(checks_output("msserviceprofiler")(main)())

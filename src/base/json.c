@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/text.h"
 
 /* Takes the text. */
@@ -32,4 +33,36 @@ hc_status hc_json_read_object(const char *path, json_t **object) {
     HC_TRY(hc_text_read(path, &text));
     hc_status status = parse(text, object);
     return status == HC_OK ? HC_OK : hc_fail_within(status, "%s", path);
+}
+
+json_t *hc_json_string(const char *text) {
+    json_t *exact = json_string(text);
+    return exact || !text ? exact : json_string(HC_PRINTABLE(text));
+}
+
+void hc_json_append(json_t **array, json_t *item) {
+    if (json_array_append_new(*array, item) == 0) return;
+    json_decref(*array);
+    *array = NULL;
+}
+
+hc_status hc_json_format(const json_t *value, char **text) {
+    const size_t flags = JSON_INDENT(1) | JSON_ENSURE_ASCII;
+    size_t size = json_dumpb(value, NULL, 0, flags);
+    *text = size ? hc_alloc(size + sizeof "\n") : NULL;
+    if (*text && json_dumpb(value, *text, size, flags) == size) {
+        (*text)[size] = '\n';
+        return HC_OK;
+    }
+    hc_free(*text);
+    *text = NULL;
+    return hc_fail(HC_NO_MEMORY, "out of host memory for JSON");
+}
+
+hc_status hc_json_write(const char *path, const json_t *value) {
+    char *text;
+    HC_TRY(hc_json_format(value, &text));
+    hc_status status = hc_file_replace(path, text, strlen(text));
+    hc_free(text);
+    return status;
 }

@@ -9,3 +9,14 @@
  * an empty object. Fails with ACL_ERROR_INVALID_FILE or ACL_ERROR_PARSE_FILE. */
 hc_status hc_json_read_object(const char *path, json_t **object);
 hc_status hc_json_parse_object(const char *data, size_t size, json_t **object);
+
+/* A string for a name that need not be UTF-8. If it is not, it is escaped as by hc_text_escape. */
+json_t *hc_json_string(const char *text);
+/* Takes the item. An array that has missed one becomes NULL, as json_pack makes all that would hold
+ * it, so one check at the end finds any lack of memory. */
+void hc_json_append(json_t **array, json_t *item);
+
+/* Both take a NULL value for a lack of memory. The text is indented ASCII with a final newline, to
+ * be freed with hc_free. Writing is by hc_file_replace. */
+hc_status hc_json_format(const json_t *value, char **text);
+hc_status hc_json_write(const char *path, const json_t *value);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/settings.h"
+#include "base/text.h"
 
 static atomic_int override = -1;
 
@@ -22,5 +23,6 @@ void hc_log(aclLogLevel level, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    fprintf(stderr, "[%s] hostcann(%d,%d): %s\n", names[level], getpid(), gettid(), text);
+    fprintf(stderr, "[%s] hostcann(%d,%d): %s\n", names[level], getpid(), gettid(),
+            HC_PRINTABLE(text));
 }

@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/text.h"
+
 static _Thread_local char message[HC_MESSAGE_SIZE];
 
 void hc_message_set(const char *format, ...) {
@@ -11,7 +13,7 @@ void hc_message_set(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    snprintf(message, sizeof message, "%s", text);
+    hc_text_escape(text, message, sizeof message);
 }
 
 void hc_message_prefix(const char *format, ...) {

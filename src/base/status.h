@@ -22,6 +22,7 @@ enum {
 #define HC_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define HC_MAX(a, b) ((a) > (b) ? (a) : (b))
 
+/* A message is one line of printable UTF-8, whatever names it quotes: see hc_text_escape. */
 void hc_message_set(const char *format, ...) HC_PRINTF(1, 2);
 void hc_message_prefix(const char *format, ...) HC_PRINTF(1, 2);
 const char *hc_message(void);

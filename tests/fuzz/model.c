@@ -88,7 +88,7 @@ static bool describe(hc_om *om) {
     if (!nowhere) nowhere = fopen("/dev/null", "we");
     if (!fuzz_ok(hc_om_read_graph(om, om->model_count - 1, &graph))) return false;
     atc_print(graph, nowhere);
-    atc_print_json(graph, nowhere);
+    json_decref(atc_graph_json(graph));
     hc_release(graph);
     return true;
 }

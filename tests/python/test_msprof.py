@@ -170,8 +170,9 @@ def test_a_full_disk_stops_only_the_recording(tmp_path, program):
     mount = f"mount -t tmpfs -o size=512k none {tmp_path}"
     if subprocess.run([*unshare, mount]).returncode:
         pytest.skip("this machine does not allow mount namespaces")
-    script = f"{mount} && msprof --output={tmp_path} {program} fills 20000 && find {tmp_path}"
+    script = f"{mount} && msprof --output={tmp_path} {program} fills 20000 || find {tmp_path}"
     result = run(*unshare, script)
+    assert "cannot write the reports" in result.stderr and "PROF_" in result.stdout
     assert "profiling has stopped" in result.stderr and "No space left" in result.stderr
     assert "finished" in result.stdout and ".json" not in result.stdout
 

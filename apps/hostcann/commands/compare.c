@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "command.h"
 #include "graph/compile.h"
 #include "graph/onnx/onnx.h"
@@ -61,13 +62,13 @@ static void report(const trial *t, double tolerance) {
         bool overflows = d.overflows > 0;
         bool drifts = reshaped || share_of(d) > tolerance;
         if (reshaped)
-            printf("%32s  %-9s %s\n", "another shape", "drift", nodes[i].name);
+            printf("%32s  %-9s %s\n", "another shape", "drift", HC_PRINTABLE(nodes[i].name));
         else
             printf("%10.3g %10.3g %10.3g  %-9s %s\n", d.peak, d.error, share_of(d),
                    overflows ? "overflow"
                    : drifts  ? "drift"
                              : "",
-                   nodes[i].name);
+                   HC_PRINTABLE(nodes[i].name));
         if (overflows)
             overflow = HC_MIN(overflow, i);
         else if (drifts)
@@ -76,11 +77,11 @@ static void report(const trial *t, double tolerance) {
     putchar('\n');
     if (drifter < overflow)
         printf("First to drift by more than %g of its largest value: %s\n", tolerance,
-               nodes[drifter].name);
+               HC_PRINTABLE(nodes[drifter].name));
     if (overflow < count) {
         hc_drift d = drift_of(t, overflow);
         printf("First to overflow: %s\n%.0f of its values become infinite or NaN. ",
-               nodes[overflow].name, d.overflows);
+               HC_PRINTABLE(nodes[overflow].name), d.overflows);
         if (d.peak > LARGEST_HALF)
             printf("They reach %g, and float16 ends at %d.\n", d.peak, LARGEST_HALF);
         else

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "comm/lobby.h"
 #include "command.h"
 
@@ -58,17 +59,28 @@ static long free_port(void) {
     return hc_address_port(&address);
 }
 
+static json_t *describe_ranks(int device_count) {
+    json_t *devices = json_array();
+    for (int rank = 0; rank < job.size; rank++) {
+        json_t *device_id = json_sprintf("%d", rank % device_count);
+        hc_json_append(&devices, json_pack("{so ss so}", "device_id", device_id, "device_ip",
+                                           "127.0.0.1", "rank_id", json_sprintf("%d", rank)));
+    }
+    return json_pack("{ss ss ss s[{ss so}]}", "version", "1.0", "status", "completed",
+                     "server_count", "1", "server_list", "server_id", "127.0.0.1", "device",
+                     devices);
+}
+
 /* The table is in our memory, so that it goes when we do. */
-static bool write_rank_table(int devices) {
+static bool write_rank_table(int device_count) {
+    json_t *table = describe_ranks(device_count);
     int fd = memfd_create("rank_table.json", MFD_CLOEXEC);
-    dprintf(fd, "{\"version\": \"1.0\", \"status\": \"completed\", \"server_count\": \"1\", "
-                "\"server_list\": [{\"server_id\": \"127.0.0.1\", \"device\": [");
-    for (int rank = 0; rank < job.size; rank++)
-        dprintf(fd, "%s{\"device_id\": \"%d\", \"device_ip\": \"127.0.0.1\", \"rank_id\": \"%d\"}",
-                rank ? ", " : "", rank % devices, rank);
+    bool is_written = fd >= 0 && json_dumpfd(table, fd, 0) == 0;
+    json_decref(table);
+
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), fd);
-    return dprintf(fd, "]}]}\n") > 0 && setenv("RANK_TABLE_FILE", path, true) == 0;
+    return is_written && setenv("RANK_TABLE_FILE", path, true) == 0;
 }
 
 /* Gives the number of devices, or 0 with a message. */

@@ -1,10 +1,12 @@
 /* Runs and times an .om file. */
 #include <ctype.h>
+#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "command.h"
 #include "npy.h"
 #include "trial.h"
@@ -80,10 +82,11 @@ static hc_status save_output(const trial *t, size_t index, const char *folder) {
         clashes |= share_a_file_name(ports[i].name, ports[index].name);
     if (clashes) snprintf(suffix, sizeof suffix, "~%zu", index);
     snprintf(path, sizeof path, "%s/%s%s.npy", folder, name, suffix);
-    hc_make_folders(folder); /* a failure shows when the file is written */
+    HC_REQUIRE(hc_make_folders(folder), ACL_ERROR_WRITE_FILE, "cannot write %s: %s", path,
+               strerror(errno));
     hc_tensor output = trial_output(t, index);
     HC_TRY(npy_write(path, &output));
-    printf("  saved as %s\n", path);
+    printf("  saved as %s\n", HC_PRINTABLE(path));
     return HC_OK;
 }
 
@@ -98,8 +101,9 @@ static hc_status run(trial *t, const request *r) {
     HC_TRY(time_run(t, &first));
     for (size_t i = 0; i < t->results->count; i++) {
         hc_tensor output = trial_output(t, i);
-        printf("output \"%s\": %s %s\n", t->model->signature->ports[HC_OUTPUTS][i].name,
-               hc_dtype_name(output.dtype), HC_SHAPE(&output));
+        const char *name = t->model->signature->ports[HC_OUTPUTS][i].name;
+        printf("output \"%s\": %s %s\n", HC_PRINTABLE(name), hc_dtype_name(output.dtype),
+               HC_SHAPE(&output));
         if (r->folder) HC_TRY(save_output(t, i, r->folder));
     }
     printf("load: %.3f ms\nfirst run: %.3f ms\n", milliseconds(loading), milliseconds(first));

@@ -9,6 +9,8 @@ import sys
 import time
 from pathlib import Path
 
+from hostcann._output import checks_output
+
 from . import launch, replay
 from .export import export
 
@@ -88,6 +90,7 @@ def _settings(options: argparse.Namespace) -> dict[str, object]:
     }
 
 
+@checks_output("msprof")
 def main() -> int:
     if sys.argv[1:2] == ["op"]:
         return replay.main(sys.argv[2:])
@@ -98,5 +101,5 @@ def main() -> int:
     command = launch.command_of(parser, options)
     folder = launch.create_folder(options.output, "PROF_000001")
     status = launch.run(command, folder, _settings(options), options.environment)
-    _export(folder, options)
-    return status
+    is_reported = _export(folder, options)
+    return status or int(not is_reported)

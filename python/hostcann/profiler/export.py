@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from hostcann.report import chrome
+from hostcann.report.files import make_own_folder
 from hostcann.report.page import Page
 from hostcann.report.tables import as_text, write_csv
 from hostcann.report.timeline import Timeline
@@ -48,7 +49,7 @@ def export(folder: Path, keeps_domain: Callable[[str], bool]) -> None:
     named = re.search(r"_(\d{14})", folder.name)
     stamp = named[1] if named else time.strftime("%Y%m%d%H%M%S")
     output = folder / "mindstudio_profiler_output"
-    output.mkdir(exist_ok=True)
+    make_own_folder(output)
     chrome.write_trace(output / f"msprof_{stamp}.json", timeline)
     for name, summary in summaries.SUMMARIES.items():
         rows = summary(processes)

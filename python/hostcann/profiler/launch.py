@@ -61,6 +61,7 @@ def command_of(parser: argparse.ArgumentParser, options: argparse.Namespace) -> 
 def create_folder(output: Path, prefix: str) -> Path:
     folder = output.absolute() / f"{prefix}_{time.strftime('%Y%m%d%H%M%S')}_{os.getpid()}"
     try:
+        folder.mkdir(parents=True)  # which fails if someone has put a link there
         (folder / "host" / "data").mkdir(parents=True)
     except OSError as error:
         sys.exit(f"msprof: cannot write to {output}: {error.strerror}")

@@ -89,7 +89,7 @@ def _replays(processes: Sequence[Process]) -> Iterator[tuple[Process, Record, li
                 yield process, replay, passes[replay.id]
             else:
                 name, reason = printable(process.text(replay.name)), process.text(replay.detail)
-                print(f"msprof: {name} was not replayed: {reason}", file=sys.stderr)
+                print(f"msprof: {name} was not replayed: {printable(reason)}", file=sys.stderr)
 
 
 def _list_names(processes: Sequence[Process]) -> None:
@@ -147,5 +147,5 @@ def main(arguments: Sequence[str]) -> int:
         "WARM_UP": options.warm_up,
     }
     status = launch.run(command, folder, settings, {})
-    launch.try_to_report(lambda: _report(folder), folder)
-    return status
+    is_reported = launch.try_to_report(lambda: _report(folder), folder)
+    return status or int(not is_reported)
