@@ -34,7 +34,7 @@ endforeach()
 add_library(hostcann_core STATIC ${core} api/call.c)
 target_include_directories(hostcann_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${ucp_INCLUDE})
 target_link_libraries(hostcann_core PUBLIC hostcann_internal Threads::Threads
-  PRIVATE dep::dnnl dep::jansson dep::md dep::protobuf-c dep::sqlite3 dep::xxhash
+  PRIVATE dep::dnnl dep::jansson dep::protobuf-c dep::sodium dep::sqlite3 dep::xxhash
           OpenMP::OpenMP_C m dl)
 
 add_library(hostcann SHARED api/link_only.c)

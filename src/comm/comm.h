@@ -96,6 +96,7 @@ typedef struct hc_peer {
     uint64_t busy_in[HC_LANES][2]; /* the last pass in which a move still held the channel */
     char *segment;                 /* its shared memory, if it is on this host */
     void *ucx_address, *ucx_endpoint;
+    uint64_t ucx_tags[2]; /* by direction */
 } hc_peer;
 
 typedef struct hc_subgroup_notice {

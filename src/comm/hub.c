@@ -102,7 +102,7 @@ static hc_address nth_port(const hc_invitation *invitation, uint32_t n) {
 hc_status hc_hub_start(hc_invitation *invitation, int64_t timeout) {
     hub *h = hc_alloc_uninitialized(sizeof *h);
     if (!h) return HC_NO_MEMORY;
-    h->lobby.secret = invitation->secret;
+    h->lobby.credentials = invitation->credentials;
     h->lobby.count = h->size = h->joined = 0;
     h->timeout = timeout;
     memset(h->fds, -1, sizeof h->fds);
@@ -115,7 +115,7 @@ hc_status hc_hub_start(hc_invitation *invitation, int64_t timeout) {
     } while (status != HC_OK && ++tried < invitation->ports);
     if (status == HC_OK) status = hc_spawn("hc-hub", hub_main, h);
     if (status == HC_OK) {
-        *invitation = (hc_invitation){address, 1, invitation->secret, false};
+        *invitation = (hc_invitation){address, 1, invitation->credentials, false};
     } else {
         hc_lobby_close(&h->lobby);
         hc_free(h);
@@ -139,7 +139,8 @@ static hc_status knock(visit *v, uint32_t port, int64_t deadline) {
     HC_TRY(hc_socket_connect(&address, deadline, &v->fd));
     hc_status status = v->prepare(v->context, hc_socket_local_address(v->fd), v->card);
     v->is_hopeless = status != HC_OK;
-    if (status == HC_OK) status = hc_lobby_enter(v->fd, &v->invitation->secret, v->card, deadline);
+    if (status == HC_OK)
+        status = hc_lobby_enter(v->fd, &v->invitation->credentials, v->card, deadline);
     if (status == HC_OK) return HC_OK;
     hc_socket_close(&v->fd);
     return v->is_hopeless
@@ -202,7 +203,7 @@ typedef struct root_info {
 
 void hc_invitation_write(const hc_invitation *invitation, HcclRootInfo *info) {
     root_info content = {hc_address_format(&invitation->address), ROOT_INFO_MAGIC,
-                         invitation->address, invitation->secret};
+                         invitation->address, invitation->credentials.secret};
     memset(info, 0, sizeof *info);
     memcpy(info, &content, sizeof content);
 }
@@ -212,6 +213,6 @@ hc_status hc_invitation_read(const HcclRootInfo *info, hc_invitation *invitation
     memcpy(&content, info, sizeof content);
     HC_REQUIRE(memcmp(content.magic, ROOT_INFO_MAGIC, sizeof content.magic) == 0, HCCL_E_PARA,
                "rootInfo is not from HcclGetRootInfo. All its bytes must be copied, zeros too");
-    *invitation = (hc_invitation){content.address, 1, content.secret, false};
+    *invitation = (hc_invitation){content.address, 1, {content.secret}, false};
     return HC_OK;
 }

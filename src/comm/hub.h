@@ -7,7 +7,7 @@
 typedef struct hc_invitation {
     hc_address address;
     uint32_t ports; /* it is on one of this many, from the address's */
-    hc_digest secret;
+    hc_credentials credentials;
     bool may_be_late; /* it need not be listening yet */
 } hc_invitation;
 

@@ -87,7 +87,8 @@ static hc_status connect_pairs(joining *j) {
     for (uint32_t rank = 0; rank < comm->rank; rank++) {
         hc_peer *peer = &comm->peers[rank];
         HC_TRY(about(hc_socket_connect(&peer->card.address, j->deadline, &peer->socket), rank));
-        HC_TRY(about(hc_lobby_enter(peer->socket, &comm->secret, &j->card, j->deadline), rank));
+        HC_TRY(about(hc_lobby_enter(peer->socket, &j->lobby.credentials, &j->card, j->deadline),
+                     rank));
     }
     for (uint32_t waiting = comm->size - comm->rank - 1; waiting > 0;) {
         hc_card card;
@@ -182,18 +183,17 @@ static hc_status join(joining *j, const hc_invitation *invitation, hc_comm_optio
                         options.buffer_megabytes ? options.buffer_megabytes
                                                  : (uint32_t)j->settings.buffer_megabytes,
                         identify_host(j->settings.host),
-                        {.v6 = {0}}};
-    j->lobby.secret = invitation->secret;
+                        {.v6 = {0}},
+                        hc_digest_random()};
     int64_t timeout = j->settings.connect_seconds * HC_SECOND;
     HC_TRY(hc_hub_join(invitation, timeout, start_listening, j, &j->card, j->cards));
     j->deadline = hc_now() + timeout;
     /* The cards make it differ between communicators of one rank table. */
-    comm->secret = j->lobby.secret =
-        hc_digest_of(&invitation->secret, j->cards, comm->size * sizeof *j->cards);
+    comm->secret = j->lobby.credentials.secret =
+        hc_digest_of(&invitation->credentials.secret, j->cards, comm->size * sizeof *j->cards);
     comm->device = options.device;
     comm->timeout = j->settings.execute_seconds * HC_SECOND;
-    uint64_t id;
-    memcpy(&id, hc_digest_of(&comm->secret, "name", 4).bytes, sizeof id);
+    uint64_t id = hc_digest_number(&comm->secret, "name", 4);
     if (options.name)
         snprintf(comm->name, sizeof comm->name, "%.*s", (int)sizeof comm->name - 1, options.name);
     else
@@ -253,8 +253,8 @@ hc_status hc_comm_join(const hc_invitation *invitation, uint32_t rank, uint32_t 
 hc_status hc_comm_invite(hc_invitation *invitation) {
     hc_comm_settings settings;
     HC_TRY(hc_comm_settings_read(&settings));
-    *invitation = (hc_invitation){hc_address_loopback(), settings.base_port ? HC_HUB_PORTS : 1,
-                                  hc_digest_random(), false};
+    *invitation = (hc_invitation){
+        hc_address_loopback(), settings.base_port ? HC_HUB_PORTS : 1, {hc_digest_random()}, false};
     HC_TRY(hc_address_choose(&settings, &invitation->address));
     hc_address_set_port(&invitation->address, settings.base_port);
     return hc_hub_start(invitation, settings.connect_seconds * HC_SECOND);

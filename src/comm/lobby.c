@@ -2,39 +2,47 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sha2.h>
 #include <string.h>
-#include <sys/random.h>
 
 /* The digit is the version of all that ranks say to each other. */
-#define PROTOCOL "hccl/hc1"
+#define PROTOCOL "hccl/hc2"
 
 typedef struct greeting {
     char protocol[sizeof PROTOCOL];
     hc_digest challenge;
 } greeting;
 
-hc_digest hc_digest_of(const hc_digest *key, const void *data, size_t size) {
-    SHA2_CTX context;
-    hc_digest digest;
-    SHA256Init(&context);
-    SHA256Update(&context, key->bytes, sizeof key->bytes);
-    SHA256Update(&context, (const uint8_t *)&size, sizeof size); /* so that it cannot be extended */
-    SHA256Update(&context, data, size);
-    SHA256Final(digest.bytes, &context);
-    return digest;
+typedef enum role { CALLER, LISTENER } role;
+
+/* What a proof covers. It has no padding. With the listener's port in it, someone who has taken a
+ * port of ours cannot pass the handshake on to the real listener and stay in between. */
+typedef struct transcript {
+    uint32_t prover, port;
+    hc_digest listeners_challenge, callers_challenge;
+    hc_card card;
+} transcript;
+
+static transcript transcript_of(const hc_address *listener, const hc_digest *challenge,
+                                const hc_hello *hello) {
+    return (transcript){.port = (uint32_t)hc_address_port(listener),
+                        .listeners_challenge = *challenge,
+                        .callers_challenge = hello->challenge,
+                        .card = hello->card};
 }
 
-hc_digest hc_digest_random(void) {
-    hc_digest digest;
-    while (getrandom(&digest, sizeof digest, 0) < 0 && errno == EINTR) {
-    }
-    return digest;
+static hc_digest prove(const hc_credentials *credentials, transcript t, role prover) {
+    t.prover = prover;
+    return hc_digest_of(&credentials->secret, &t, sizeof t);
 }
 
-static hc_digest prove(const hc_digest *secret, const hc_digest *challenge, const hc_card *card) {
-    hc_digest key = hc_digest_of(secret, challenge, sizeof *challenge);
-    return hc_digest_of(&key, card, sizeof *card);
+static bool is_proved(const hc_credentials *credentials, transcript t, role prover,
+                      const hc_digest *proof) {
+    t.prover = prover;
+    return hc_digest_proves(proof, &credentials->secret, &t, sizeof t);
+}
+
+static bool is_allowed_user(const hc_credentials *credentials, int fd) {
+    return !credentials->is_guessable || hc_socket_peer_is_our_user(fd);
 }
 
 static void unseat(hc_lobby *lobby, size_t seat) {
@@ -56,16 +64,25 @@ static hc_status greet(hc_lobby *lobby) {
     return HC_OK;
 }
 
+/* Answers only a caller that has proved itself. */
+static bool answer(const hc_credentials *credentials, const struct hc_caller *caller) {
+    hc_address local = hc_socket_local_address(caller->fd);
+    transcript t = transcript_of(&local, &caller->challenge, &caller->hello);
+    if (!is_proved(credentials, t, CALLER, &caller->hello.proof)) return false;
+    if (!is_allowed_user(credentials, caller->fd)) return false;
+
+    hc_digest proof = prove(credentials, t, LISTENER);
+    return hc_socket_write(caller->fd, &proof, sizeof proof, 0) == HC_OK;
+}
+
 /* Gives the caller's socket once it has proved itself, and otherwise -1. */
 static int hear(hc_lobby *lobby, size_t seat, hc_card *card) {
     struct hc_caller *caller = &lobby->callers[seat];
     bool open =
         hc_socket_collect(caller->fd, &caller->hello, sizeof caller->hello, &caller->filled);
     if (open && caller->filled < sizeof caller->hello) return -1;
-    hc_digest proof = prove(&lobby->secret, &caller->challenge, &caller->hello.card);
     int fd = -1;
-    if (open && memcmp(&proof, &caller->hello.proof, sizeof proof) == 0 &&
-        hc_socket_write(caller->fd, "", 1, 0) == HC_OK) {
+    if (open && answer(&lobby->credentials, caller)) {
         *card = caller->hello.card;
         fd = caller->fd;
         caller->fd = -1;
@@ -93,15 +110,29 @@ void hc_lobby_close(hc_lobby *lobby) {
     while (lobby->count) unseat(lobby, lobby->count - 1);
 }
 
-hc_status hc_lobby_enter(int fd, const hc_digest *secret, const hc_card *card, int64_t deadline) {
+hc_status hc_lobby_enter(int fd, const hc_credentials *credentials, const hc_card *card,
+                         int64_t deadline) {
     greeting words;
     HC_TRY(hc_socket_read(fd, &words, sizeof words, deadline));
     HC_REQUIRE(memcmp(words.protocol, PROTOCOL, sizeof PROTOCOL) == 0, HCCL_E_TCP_CONNECT,
                "something else is listening there, or another version of hostcann");
-    hc_hello hello = {*card, prove(secret, &words.challenge, card)};
+    HC_REQUIRE(is_allowed_user(credentials, fd), HCCL_E_TCP_CONNECT,
+               "what listens there is not known to be this user's. Ranks of different users need a "
+               "secret of %d or more characters in HOSTCANN_JOB",
+               HC_SHORTEST_SECRET);
+
+    hc_address listener = hc_socket_peer_address(fd);
+    hc_hello hello = {.card = *card, .challenge = hc_digest_random()};
+    transcript t = transcript_of(&listener, &words.challenge, &hello);
+    hello.proof = prove(credentials, t, CALLER);
     HC_TRY(hc_socket_write(fd, &hello, sizeof hello, deadline));
-    hc_status status = hc_socket_read(fd, &(char){0}, 1, deadline);
+
+    hc_digest proof;
+    hc_status status = hc_socket_read(fd, &proof, sizeof proof, deadline);
     HC_REQUIRE(status != HCCL_E_TCP_TRANSFER, HCCL_E_TCP_CONNECT,
                "it refused our secret, so it belongs to another job");
-    return status;
+    HC_TRY(status);
+    HC_REQUIRE(is_proved(credentials, t, LISTENER, &proof), HCCL_E_TCP_CONNECT,
+               "what listens there does not know our secret");
+    return HC_OK;
 }

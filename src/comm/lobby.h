@@ -1,18 +1,19 @@
-/* Letting in only those who know the secret. The listener sends a fresh challenge, and the caller
- * answers with its card and a hash of all three. Nobody else can hold up those who do. */
+/* Both ends of a new connection prove that they know the secret. Each sends a fresh challenge, and
+ * answers the other's. Nobody who lacks the secret can hold up those who have it. */
 #pragma once
 
+#include "comm/secret.h"
 #include "comm/socket.h"
 
 enum { HC_MAX_RANKS = 4096, HC_LOBBY_SEATS = 256 };
+/* A shorter HOSTCANN_JOB may be a mere name. */
+enum { HC_SHORTEST_SECRET = 16 };
 
-typedef struct hc_digest {
-    uint8_t bytes[32];
-} hc_digest;
-
-/* A hash of the key and the data. */
-hc_digest hc_digest_of(const hc_digest *key, const void *data, size_t size);
-hc_digest hc_digest_random(void);
+/* What both ends must have. */
+typedef struct hc_credentials {
+    hc_digest secret;
+    bool is_guessable; /* so both must also be the same user, on one host */
+} hc_credentials;
 
 enum { HC_DECLINES = 0 };
 
@@ -23,16 +24,17 @@ typedef struct hc_card {
     uint32_t buffer_megabytes; /* or HC_DECLINES */
     hc_digest host;            /* equal for ranks that can share memory */
     hc_address address;
+    hc_digest nonce; /* random, so that only the members can derive their communicator's secret */
 } hc_card;
 
 typedef struct hc_hello {
     hc_card card;
-    hc_digest proof;
+    hc_digest challenge, proof;
 } hc_hello;
 
 typedef struct hc_lobby {
     int listener;
-    hc_digest secret;
+    hc_credentials credentials;
     size_t count;
     struct hc_caller {
         int fd;
@@ -46,4 +48,5 @@ typedef struct hc_lobby {
 hc_status hc_lobby_admit(hc_lobby *lobby, int64_t deadline, hc_card *card, int *fd);
 void hc_lobby_close(hc_lobby *lobby);
 /* The caller's side, on a new connection. */
-hc_status hc_lobby_enter(int fd, const hc_digest *secret, const hc_card *card, int64_t deadline);
+hc_status hc_lobby_enter(int fd, const hc_credentials *credentials, const hc_card *card,
+                         int64_t deadline);

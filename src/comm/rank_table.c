@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -82,22 +81,38 @@ static void mix(hc_digest *secret, const char *text) {
     if (text) *secret = hc_digest_of(secret, text, strlen(text));
 }
 
-/* A table has no secret, so the job is known by all that its ranks are sure to have in common. */
+/* Whatever else its ranks are sure to have in common also goes in, to keep jobs apart. */
+static hc_digest derive_secret(const json_t *servers, const char *path, const char *job,
+                               const table *t) {
+    hc_digest secret =
+        hc_digest_of(&(hc_digest){{0}}, t->server_of, t->size * sizeof *t->server_of);
+    for (size_t s = 0; s < json_array_size(servers); s++)
+        mix(&secret, json_string_value(json_object_get(json_array_get(servers, s), "server_id")));
+
+    char resolved[PATH_MAX];
+    if (job)
+        mix(&secret, job);
+    else
+        mix(&secret, realpath(path, resolved) ? resolved : path);
+    return secret;
+}
+
+/* On one server, the kernel can tell us who is calling. Between servers, only a secret can. */
 static hc_status invite(const json_t *root, const char *path, const hc_comm_settings *settings,
                         const table *t, hc_invitation *invitation) {
     const json_t *servers = json_object_get(root, "server_list");
-    *invitation = (hc_invitation){hc_address_loopback(), HC_HUB_PORTS, {{0}}, true};
-    hc_digest *secret = &invitation->secret;
-    *secret = hc_digest_of(secret, t->server_of, t->size * sizeof *t->server_of);
-    mix(secret, settings->job);
-    for (size_t s = 0; s < json_array_size(servers); s++)
-        mix(secret, json_string_value(json_object_get(json_array_get(servers, s), "server_id")));
-    if (json_array_size(servers) > 1) {
+    const char *job = settings->job;
+    *invitation = (hc_invitation){.address = hc_address_loopback(),
+                                  .ports = HC_HUB_PORTS,
+                                  .credentials.secret = derive_secret(servers, path, job, t),
+                                  .may_be_late = true};
+    if (json_array_size(servers) == 1) {
+        invitation->credentials.is_guessable = !job || strlen(job) < HC_SHORTEST_SECRET;
+    } else {
         HC_TRY(locate_first_rank(root, t, &invitation->address));
-    } else if (!settings->job) {
-        char resolved[PATH_MAX];
-        mix(secret, realpath(path, resolved) ? resolved : path);
-        *secret = hc_digest_of(secret, &(uid_t){getuid()}, sizeof(uid_t));
+        EXPECT(job && job[strspn(job, " \t\r\n")],
+               "it has several servers, so the job needs a secret, or anyone could join it. Make "
+               "one with `openssl rand -hex 16`, and set HOSTCANN_JOB to it for every rank");
     }
     hc_address_set_port(&invitation->address,
                         settings->base_port ? settings->base_port : DEFAULT_BASE_PORT);

@@ -49,6 +49,12 @@ hc_address hc_socket_local_address(int fd) {
     return address;
 }
 
+hc_address hc_socket_peer_address(int fd) {
+    hc_address address = {.v6 = {0}};
+    getpeername(fd, &address.any, &(socklen_t){sizeof address});
+    return address;
+}
+
 hc_status hc_socket_listen(hc_address *address, int *fd) {
     *fd = adopt(socket(address->any.sa_family, SOCK_STREAM | FLAGS, 0));
     if (*fd < 0 || bind(*fd, &address->any, sizeof *address) != 0 || listen(*fd, SOMAXCONN) != 0)

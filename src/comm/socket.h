@@ -44,6 +44,9 @@ hc_status hc_socket_listen(hc_address *address, int *fd);
 int hc_socket_accept(int listener);
 hc_status hc_socket_connect(const hc_address *address, int64_t deadline, int *fd);
 hc_address hc_socket_local_address(int fd);
+hc_address hc_socket_peer_address(int fd);
+/* Whether the other end is an IPv4 socket on this host, and this user's. False if in doubt. */
+bool hc_socket_peer_is_our_user(int fd);
 /* Leaves -1, and accepts it. */
 void hc_socket_close(int *fd);
 

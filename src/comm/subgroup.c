@@ -53,8 +53,9 @@ hc_status hc_comm_join_subgroup(hc_comm *parent, const uint32_t *members, uint32
     HC_TRY(hc_comm_settings_read(&settings));
     HC_TRY(check_members(parent, members, size, rank));
     int64_t timeout = settings.connect_seconds * HC_SECOND;
-    hc_invitation invitation = {parent->peers[parent->rank].card.address, 1,
-                                hc_digest_of(&parent->secret, members, size * sizeof *members),
+    hc_invitation invitation = {parent->peers[parent->rank].card.address,
+                                1,
+                                {hc_digest_of(&parent->secret, members, size * sizeof *members)},
                                 false};
     if (rank == 0) {
         hc_address_set_port(&invitation.address, 0);

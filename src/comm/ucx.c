@@ -77,12 +77,25 @@ static void choose_devices(ucp_config_t *config, const hc_address *address) {
     prefer(config, "NET_DEVICES", devices);
 }
 
+/* UCX lets anyone connect, but a receive takes only a message with its tag. */
+static ucp_tag_t secret_tag(const hc_digest *secret, uint32_t sender, uint32_t receiver) {
+    struct {
+        char purpose[4];
+        uint32_t sender, receiver;
+    } route = {"ucx", sender, receiver};
+    return hc_digest_number(secret, &route, sizeof route);
+}
+
 hc_status hc_ucx_open(hc_comm *comm, hc_piece *address) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
     HC_REQUIRE(!*load_error, HCCL_E_NETWORK, "ranks on several hosts need UCX: %s", load_error);
     hc_ucx *ucx = comm->ucx = hc_alloc(sizeof *ucx);
     if (!ucx) return HC_NO_MEMORY;
+    for (uint32_t rank = 0; rank < comm->size; rank++) {
+        comm->peers[rank].ucx_tags[HC_SENDS] = secret_tag(&comm->secret, comm->rank, rank);
+        comm->peers[rank].ucx_tags[HC_RECEIVES] = secret_tag(&comm->secret, rank, comm->rank);
+    }
     ucp_config_t *config;
     HC_TRY(checked(api.ucp_config_read(NULL, NULL, &config), "read its settings"));
     choose_devices(config, &comm->peers[comm->rank].card.address);
@@ -111,8 +124,7 @@ static void ignore_error(void *context, ucp_ep_h endpoint, ucs_status_t status) 
 static ucs_status_ptr_t post(hc_comm *comm, hc_move *move) {
     static const ucp_request_param_t plain;
     hc_peer *peer = &comm->peers[move->peer];
-    uint32_t sender = move->direction == HC_SENDS ? comm->rank : move->peer;
-    ucp_tag_t tag = (ucp_tag_t)sender * HC_LANES + move->lane;
+    ucp_tag_t tag = peer->ucx_tags[move->direction] + move->lane;
     if (move->direction == HC_RECEIVES)
         return api.ucp_tag_recv_nbx(comm->ucx->worker,
                                     move->operand ? move->staging : hc_move_buffer(move),

@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
-#include <sha2.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -118,9 +117,15 @@ hc_status __wrap_hc_address_resolve(const char *name, hc_address *address) {
 }
 
 /* Every digest is zero, so that a script can pass the challenge. */
-void __wrap_SHA256Final(uint8_t *digest, SHA2_CTX *context) {
-    (void)context;
-    memset(digest, 0, SHA256_DIGEST_LENGTH);
+hc_digest __wrap_hc_digest_of(const hc_digest *key, const void *data, size_t size) {
+    (void)key, (void)data, (void)size;
+    return (hc_digest){{0}};
+}
+
+bool __wrap_hc_digest_proves(const hc_digest *proof, const hc_digest *key, const void *data,
+                             size_t size) {
+    (void)key, (void)data, (void)size;
+    return memcmp(proof, &(hc_digest){{0}}, sizeof *proof) == 0;
 }
 
 hc_status __real_hc_spawn(const char *name, void *(*main)(void *), void *argument);

@@ -90,16 +90,17 @@ def save_handshakes():
     """These never reach a file. The layout is in targets/handshake.c, and every digest is zero."""
     address = struct.pack("<HH4s20x", socket.AF_INET, 1, socket.inet_aton("127.0.0.1"))
     root_info = struct.pack("46s18s28s36x", b"127.0.0.1", b"hostcann root 1", address)
-    welcome, verdict, offer = b"hccl/hc1".ljust(9 + 32 + 1, b"\0"), bytes(404), bytes(16 + 1)
+    welcome, verdict, offer = b"hccl/hc2".ljust(9 + 32 + 32, b"\0"), bytes(404), bytes(16 + 1)
 
     def script(*parts):
         return b"".join(struct.pack("<H", len(part)) + part for part in parts)
 
     for size in 1, 2, 3, 5:
         cards = [
-            struct.pack("<4I32s", r, size, 1, 1, bytes([r + 1])) + address for r in range(size)
+            struct.pack("<4I32s", r, size, 1, 1, bytes([r + 1])) + address + bytes(32)
+            for r in range(size)
         ]
-        hellos = [card + bytes(32) for card in cards]
+        hellos = [card + bytes(64) for card in cards]
         save("handshake", bytes(3) + script(*hellos))
         for rank in range(size):
             peers = [(welcome if r < rank else hellos[r]) + offer for r in range(size) if r != rank]

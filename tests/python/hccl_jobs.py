@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -98,6 +99,7 @@ class Job(contextlib.ExitStack):
             "RANK_SIZE": len(hosts),
             "HCCL_IF_BASE_PORT": free_port(),
             "HCCL_EXEC_TIMEOUT": 120,
+            **({"HOSTCANN_JOB": secrets.token_hex(16)} if len(servers) > 1 else {}),
             **variables,
         }
 

@@ -121,7 +121,7 @@ def test_strangers_on_the_port_disturb_nothing(tmp_path):
     source, rng = "join().all_reduce()", random.Random(0)
     with Job(tmp_path, [0, 0]) as job:
         job.start(source, [0])
-        for length in [0, 1, 107, 108, 109, 5000] * 50:
+        for length in [0, 1, 171, 172, 173, 5000] * 50:
             stranger = job.enter_context(connect_when_listening(job.variables["HCCL_IF_BASE_PORT"]))
             stranger.sendall(rng.randbytes(length))
         job.start(source, [1]).outputs()

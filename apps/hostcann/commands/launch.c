@@ -14,7 +14,8 @@
 #include <unistd.h>
 
 #include "base/json.h"
-#include "comm/lobby.h"
+#include "comm/secret.h"
+#include "comm/socket.h"
 #include "command.h"
 
 #define LAUNCH_USAGE "hostcann launch -n RANKS [--] COMMAND [ARGUMENT...]"
@@ -50,6 +51,14 @@ static void set_number(const char *name, long value, bool replaces) {
     char text[24];
     snprintf(text, sizeof text, "%ld", value);
     setenv(name, text, replaces);
+}
+
+static void set_secret(void) {
+    hc_digest secret = hc_digest_random();
+    char text[2 * sizeof secret.bytes + 1];
+    for (size_t i = 0; i < sizeof secret.bytes; i++)
+        snprintf(text + 2 * i, 3, "%02x", secret.bytes[i]);
+    setenv("HOSTCANN_JOB", text, true);
 }
 
 static long free_port(void) {
@@ -95,9 +104,7 @@ static int describe_job(void) {
         return hc_fail(0, "cannot make the rank table: %s", strerror(errno));
     const char *const sizes[] = {"RANK_SIZE", "WORLD_SIZE", "LOCAL_WORLD_SIZE"};
     for (size_t i = 0; i < HC_COUNT(sizes); i++) set_number(sizes[i], job.size, true);
-    long secret;
-    memcpy(&secret, hc_digest_random().bytes, sizeof secret);
-    set_number("HOSTCANN_JOB", secret, true);
+    set_secret();
     set_number("HOSTCANN_THREADS", HC_MAX(settings->cores / job.size, 1), false);
     set_number("HCCL_IF_BASE_PORT", free_port(), false);
     set_number("MASTER_PORT", free_port(), false);
