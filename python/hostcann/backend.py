@@ -25,6 +25,9 @@ import acl
 from ge import _library as compiler
 
 from . import UnsupportedError
+from ._versions import require_onnx
+
+require_onnx(onnx.__version__)
 
 _TO_DEVICE, _TO_HOST = 1, 2
 _NOT_SUPPORTED = 207000

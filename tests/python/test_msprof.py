@@ -55,7 +55,7 @@ def test_every_task_call_and_arrow_is_there(tmp_path, program):
     assert on_device == {**work, "aclnnInplaceAdd": 6, "aclnnMatmul": 3}
     launches = names_of(trace.arrows["HostToDevice"])
     assert launches["aclnnMatmul", "aclnnMatmul"] == 3 and launches["aclrtMemcpy", "copy"] == 2
-    assert launches.total() == 24
+    assert sum(launches.values()) == 24
     assert names_of(trace.arrows["RecordToWait"]) == {("event record", "event wait"): 6}
     assert all(a["track"] != b["track"] for a, b in trace.arrows["RecordToWait"])
     assert max(trace.counter("Device memory, MiB")) >= 3 * 64 * 64 * 4 / 2**20
@@ -240,7 +240,7 @@ def test_a_stored_trace_opens_and_a_damaged_one_is_skipped(tmp_path):
     (stored,) = data.iterdir()
     (data / "empty.trace").touch()
     assert "skipping" in msprof(tmp_path, "--export=on").stderr
-    assert task_counts(tmp_path).total() == 24
+    assert sum(task_counts(tmp_path).values()) == 24
     rng, damaged = random.Random(0), bytearray(stored.read_bytes())
     for _ in range(400):
         damaged[65536 * rng.randrange(1, len(damaged) // 65536) + rng.randrange(9000)] ^= 0xFF
