@@ -1,11 +1,14 @@
-/* A communicator's lifetime. */
+#include "comm/comm.h"
+
 #include <sys/mman.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "base/parallel.h"
-#include "comm/ledger.h"
-#include "comm/transport.h"
+#include "comm/control.h"
+#include "comm/engine.h"
+#include "comm/ring.h"
+#include "comm/stall.h"
 #include "runtime/observer.h"
 
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -21,7 +24,8 @@ static void share_cores_locked(void) {
 }
 
 static void say_goodbye(hc_comm *comm) {
-    hc_news_broadcast(comm, &(hc_news){HC_NEWS_GOODBYE, 0, comm->finished});
+    hc_control_broadcast(
+        comm, &(hc_control_message){.kind = HC_CONTROL_GOODBYE, .number = comm->finished});
 }
 
 /* Ending without destroying a communicator is common, and is not a death. */
@@ -39,8 +43,7 @@ __attribute__((destructor)) static void leave_all(void) {
 
 static void destroy_comm(void *self) {
     hc_comm *comm = self;
-    for (uint32_t rank = 0; comm->peers && rank < comm->size; rank++)
-        hc_free(comm->peers[rank].ucx_address);
+    hc_claims_destroy(&comm->claims);
     pthread_mutex_destroy(&comm->lock);
     hc_free(comm->subgroups.items);
     hc_free(comm->peers);
@@ -54,7 +57,8 @@ hc_status hc_comm_create(uint32_t rank, uint32_t size, hc_comm **result) {
     if (!comm) return HC_NO_MEMORY;
     pthread_mutex_init(&comm->lock, NULL);
     TAILQ_INIT(&comm->operations);
-    TAILQ_INIT(&comm->turns);
+    hc_turn_queue_init(&comm->turns);
+    hc_claims_init(&comm->claims);
     comm->rank = rank;
     comm->size = size;
     comm->users = 1;
@@ -74,7 +78,8 @@ hc_status hc_comm_create(uint32_t rank, uint32_t size, hc_comm **result) {
 hc_status hc_comm_open(hc_comm *comm) {
     HC_TRY(hc_engine_start(comm));
     for (uint32_t rank = 0; rank < comm->size; rank++)
-        comm->group = XXH3_64bits_withSeed(&comm->peers[rank].card, sizeof(hc_card), comm->group);
+        comm->group =
+            XXH3_64bits_withSeed(&comm->peers[rank].info, sizeof(hc_peer_info), comm->group);
     HC_TELL_OBSERVERS(joined, comm->group, comm->rank);
     pthread_mutex_lock(&open_lock);
     comm->is_open = true;
@@ -100,17 +105,29 @@ void hc_comm_leave(hc_comm *comm) {
         share_cores_locked();
         pthread_mutex_unlock(&open_lock);
     }
+
     pthread_mutex_lock(&comm->lock);
     if (comm->is_open) say_goodbye(comm);
-    hc_ucx_close(comm, comm->is_open);
     pthread_mutex_unlock(&comm->lock);
     hc_engine_stop(comm);
-    /* Only now is the transport quiet. */
-    hc_ledger_close_comm(comm);
-    for (uint32_t rank = 0; rank < comm->size; rank++) {
-        hc_socket_close(&comm->peers[rank].socket);
-        if (comm->peers[rank].segment) munmap(comm->peers[rank].segment, comm->segment_size);
-    }
+
+    /* Only now are the transports quiet. */
+    hc_claims_close(&comm->claims);
+    hc_rings_destroy(comm->rings);
+    comm->rings = NULL;
+    for (uint32_t rank = 0; rank < comm->size; rank++) hc_socket_close(&comm->peers[rank].socket);
     if (comm->scratch.data) munmap(comm->scratch.data, comm->scratch.size);
     if (comm->wake_fd >= 0) close(comm->wake_fd);
+}
+
+static hc_status check_health(hc_comm *comm) {
+    HC_REQUIRE(!comm->failure.result, comm->failure.result, "%s", comm->failure.text);
+    HC_TRY(hc_claims_check(&comm->claims));
+    hc_rank_list lost = hc_lost_ranks(comm);
+    HC_REQUIRE(!lost.count, HCCL_E_REMOTE, "%s died, or lost its connection", lost.text);
+    return HC_OK;
+}
+
+HcclResult hc_comm_health(hc_comm *comm) {
+    return (HcclResult)HC_LOCKED(&comm->lock, check_health(comm));
 }

@@ -1,10 +1,16 @@
-/* Driving operations forward: on a stream's worker, and on the communicator's own thread. */
+#include "comm/engine.h"
+
+#include <assert.h>
 #include <errno.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
-#include "comm/transport.h"
+#include "comm/control.h"
+#include "comm/ring.h"
+#include "comm/schedule.h"
+#include "comm/stall.h"
+#include "comm/ucx.h"
 #include "runtime/gate.h"
 #include "runtime/observer.h"
 #include "runtime/scheduler.h"
@@ -15,64 +21,94 @@
 enum { PASSES_PER_POLL = 256 };
 
 static hc_status stream_status(HcclResult result) {
-    return result == HCCL_E_TIMEOUT  ? ACL_ERROR_RT_FFTS_PLUS_TIMEOUT
-           : result == HCCL_E_PARA   ? ACL_ERROR_RT_PARAM_INVALID
-           : result == HCCL_E_MEMORY ? ACL_ERROR_RT_MEMORY_ALLOCATION
-                                     : ACL_ERROR_RT_SUSPECT_REMOTE_ERROR;
-}
-
-/* Tells whether it was listed. */
-static bool unlist_turn(hc_comm *comm, hc_turn *turn) {
-    hc_spin_lock(&comm->turns_lock);
-    bool was_listed = turn && turn->is_listed;
-    if (was_listed) {
-        TAILQ_REMOVE(&comm->turns, turn, link);
-        turn->is_listed = false;
+    switch (result) {
+    case HCCL_E_TIMEOUT: return ACL_ERROR_RT_FFTS_PLUS_TIMEOUT;
+    case HCCL_E_PARA: return ACL_ERROR_RT_PARAM_INVALID;
+    case HCCL_E_MEMORY: return ACL_ERROR_RT_MEMORY_ALLOCATION;
+    default: return ACL_ERROR_RT_SUSPECT_REMOTE_ERROR;
     }
-    hc_spin_unlock(&comm->turns_lock);
-    return was_listed;
 }
 
-static bool has_turn(hc_comm *comm, const hc_turn *turn) {
-    hc_spin_lock(&comm->turns_lock);
-    bool is_first = turn == TAILQ_FIRST(&comm->turns);
-    hc_spin_unlock(&comm->turns_lock);
-    return !turn || is_first;
-}
+/* ---- Advancing and ending operations, all with the lock held ---- */
 
 static void end_operation(hc_comm *comm, hc_operation *operation, hc_status status) {
     TAILQ_REMOVE(&comm->operations, operation, link);
-    unlist_turn(comm, operation->turn);
-    comm->parked -= operation->is_parked;
+    if (operation->turn) hc_turn_end(&comm->turns, operation->turn);
+    if (operation->is_parked) {
+        assert(comm->parked > 0);
+        comm->parked--;
+    }
     if (comm->collective == operation) {
         comm->collective = NULL;
-        comm->finished += status == HC_OK;
+        if (status == HC_OK) comm->finished++;
     }
     hc_fence_signal(&operation->fence, status, comm->failure.text);
     hc_release(operation);
 }
 
-void hc_engine_fail_all(hc_comm *comm) {
+static void close_ucx(hc_comm *comm, bool delivers_first) {
+    if (!comm->ucx) return;
+    for (uint32_t rank = 0; rank < comm->size; rank++) {
+        bool is_connected = comm->peers[rank].state == HC_PEER_CONNECTED;
+        hc_ucx_disconnect(comm->ucx, rank, delivers_first && is_connected);
+    }
+    hc_ucx_await_disconnects(comm->ucx);
+
+    hc_operation *operation;
+    TAILQ_FOREACH (operation, &comm->operations, link)
+        for (size_t i = 0; i < operation->moves.count; i++)
+            hc_ucx_cancel(comm->ucx, &operation->moves.items[i]);
+    hc_ucx_destroy(comm->ucx);
+    comm->ucx = NULL;
+}
+
+/* The transports go quiet first, since an operation's buffers may be freed once it ends. */
+static void fail_operations(hc_comm *comm) {
+    assert(comm->failure.result);
     comm->has_failed = true;
-    hc_rings_withdraw(comm);
-    hc_ucx_close(comm, false);
+    hc_rings_withdraw(comm->rings);
+    close_ucx(comm, false);
     while (!TAILQ_EMPTY(&comm->operations))
         end_operation(comm, TAILQ_FIRST(&comm->operations), stream_status(comm->failure.result));
 }
 
+static void fail_for_lack_of_memory(hc_comm *comm) {
+    hc_control_announce_failure(comm, HCCL_E_MEMORY, "rank %u ran out of memory", comm->rank);
+    fail_operations(comm);
+}
+
+static void fail_for_disagreement(hc_comm *comm, const hc_move *move) {
+    bool mine_first = comm->rank < move->peer;
+    hc_control_announce_failure(
+        comm, HCCL_E_PARA, "the ranks disagree: rank %u called %s, but rank %u called %s",
+        HC_MIN(comm->rank, move->peer),
+        hc_comm_signature_format(mine_first ? &move->mine : &move->theirs).text,
+        HC_MAX(comm->rank, move->peer),
+        hc_comm_signature_format(mine_first ? &move->theirs : &move->mine).text);
+    fail_operations(comm);
+}
+
+/* A move follows data byte by byte, and waits for the whole of a signature. */
 static size_t limit_of(const hc_operation *operation, const hc_move *move) {
-    const hc_move *leader = move->after ? &operation->moves.items[move->after - 1] : NULL;
-    if (!leader || leader->done == leader->size) return move->size;
+    if (!move->after.exists) return move->size;
+    const hc_move *leader = &operation->moves.items[move->after.index];
+    if (leader->done == leader->size) return move->size;
     return leader->data ? leader->done : 0;
 }
 
-static void report_disagreement(hc_comm *comm, const hc_move *move) {
-    bool mine_first = comm->rank < move->peer;
-    hc_comm_fail(comm, HCCL_E_PARA, "the ranks disagree: rank %u called %s, but rank %u called %s",
-                 HC_MIN(comm->rank, move->peer),
-                 hc_comm_signature_format(mine_first ? &move->mine : &move->theirs).text,
-                 HC_MAX(comm->rank, move->peer),
-                 hc_comm_signature_format(mine_first ? &move->theirs : &move->mine).text);
+static bool advance_move(hc_comm *comm, const hc_operation *operation, hc_move *move) {
+    hc_peer *peer = &comm->peers[move->peer];
+    const hc_comm_signature *signature = &operation->request->signature;
+    size_t limit = limit_of(operation, move);
+    hc_move_progress progress =
+        hc_is_near(comm, move->peer)
+            ? hc_rings_advance(comm->rings, peer->place, signature, move, limit)
+            : hc_ucx_advance(comm->ucx, signature, move, limit);
+
+    if (progress.must_wake_peer)
+        hc_control_send(comm, move->peer, &(hc_control_message){.kind = HC_CONTROL_WAKEUP});
+    if (progress.has_lost_peer && peer->state == HC_PEER_CONNECTED) peer->state = HC_PEER_LOST;
+    return progress.has_moved;
 }
 
 /* Stops at once if the communicator fails, since the operation is then gone. */
@@ -80,31 +116,34 @@ static bool advance_moves(hc_comm *comm, hc_operation *operation) {
     bool moved = false;
     for (size_t i = 0; i < operation->moves.count; i++) {
         hc_move *move = &operation->moves.items[i];
-        uint64_t *busy_in = &comm->peers[move->peer].busy_in[move->lane][move->direction];
+        uint64_t *busy_in = &comm->peers[move->peer].busy_in[move->channel][move->direction];
         if (move->done == move->size || *busy_in == comm->pass) continue;
-        moved |= (hc_is_near(comm, move->peer) ? hc_ring_advance : hc_ucx_advance)(
-            comm, &operation->request->signature, move, limit_of(operation, move));
+        moved |= advance_move(comm, operation, move);
         if (move->done < move->size) {
             *busy_in = comm->pass;
             continue;
         }
+
         operation->unfinished--;
-        if (move->data || move->direction == HC_SENDS) continue;
+        bool brought_signature = !move->data && move->direction == HC_RECEIVES;
+        if (!brought_signature) continue;
         if (hc_is_observed()) operation->agreed_at = hc_now();
         if (hc_comm_signatures_agree(&move->mine, &move->theirs)) continue;
-        report_disagreement(comm, move);
+        fail_for_disagreement(comm, move);
         break;
     }
     return moved;
 }
 
+/* One collective is under way at a time, beside any number of sends and receives. */
 static bool may_proceed(hc_comm *comm, hc_operation *operation) {
     if (!hc_is_collective(operation->request->signature.kind)) return true;
-    if (!comm->collective && has_turn(comm, operation->turn)) {
-        comm->collective = operation;
-        operation->number = ++comm->begun;
-    }
-    return comm->collective == operation;
+    if (comm->collective) return comm->collective == operation;
+    if (operation->turn && !hc_turn_has_come(&comm->turns, operation->turn)) return false;
+
+    comm->collective = operation;
+    operation->number = ++comm->begun;
+    return true;
 }
 
 static bool advance_operation(hc_comm *comm, hc_operation *operation) {
@@ -114,7 +153,7 @@ static bool advance_operation(hc_comm *comm, hc_operation *operation) {
     if (moved) operation->stalled_since = 0;
     if (operation->unfinished) return moved;
     if (hc_schedule_next(comm, operation) != HC_OK)
-        hc_comm_fail(comm, HCCL_E_MEMORY, "rank %u ran out of memory", comm->rank);
+        fail_for_lack_of_memory(comm);
     else if (operation->moves.count == 0)
         end_operation(comm, operation, HC_OK);
     return true;
@@ -122,18 +161,21 @@ static bool advance_operation(hc_comm *comm, hc_operation *operation) {
 
 /* One look at everything. Tells whether anything happened. */
 static bool advance(hc_comm *comm) {
-    bool moved = comm->ucx && hc_ucx_progress(comm);
+    bool moved = comm->ucx && hc_ucx_progress(comm->ucx);
     comm->pass++;
     for (hc_operation *operation = TAILQ_FIRST(&comm->operations), *next;
          operation && !comm->has_failed; operation = next) {
         next = TAILQ_NEXT(operation, link);
         moved |= advance_operation(comm, operation);
     }
-    /* News of a failure lets an earlier collective finish, since its data has all been sent. */
+    /* Another rank's failure lets an earlier collective finish, since its data has all been sent.
+     */
     bool spared = comm->collective && comm->collective->number < comm->failure.number;
-    if (comm->failure.result && !spared) hc_engine_fail_all(comm);
+    if (comm->failure.result && !spared) fail_operations(comm);
     return moved;
 }
+
+/* ---- On a stream's worker ---- */
 
 static void destroy_operation(void *self) {
     hc_operation *operation = self;
@@ -157,31 +199,37 @@ static void drive(hc_comm *comm, hc_operation *operation) {
         pthread_mutex_lock(&comm->lock);
     }
     operation->is_parked = !operation->fence.done;
-    comm->parked += operation->is_parked;
+    if (operation->is_parked) comm->parked++;
     /* Others may have been waiting behind this one. */
-    if (comm->parked) hc_engine_wake(comm);
+    if (comm->parked) hc_control_wake_engine(comm);
     pthread_mutex_unlock(&comm->lock);
 }
 
 hc_status hc_engine_run(hc_comm *comm, const hc_comm_request *request, hc_turn *turn, hc_run *run) {
     if (!run->resuming) {
         hc_operation *operation = hc_object_create(sizeof *operation, destroy_operation);
-        pthread_mutex_lock(&comm->lock);
-        if (!operation) hc_comm_fail(comm, HCCL_E_MEMORY, "rank %u ran out of memory", comm->rank);
-        pthread_mutex_unlock(&comm->lock);
-        if (!operation) return stream_status(HCCL_E_MEMORY);
+        if (!operation) {
+            pthread_mutex_lock(&comm->lock);
+            fail_for_lack_of_memory(comm);
+            pthread_mutex_unlock(&comm->lock);
+            return stream_status(HCCL_E_MEMORY);
+        }
         operation->request = request;
         operation->turn = turn;
         run->job = &operation->fence;
         drive(comm, operation);
     }
+
     if (run->cancelled) {
         pthread_mutex_lock(&comm->lock);
-        if (!run->job->done)
-            hc_comm_fail(comm, HCCL_E_REMOTE, "rank %u aborted its stream during %s", comm->rank,
-                         hc_request_name(request->signature.kind));
+        if (!run->job->done) {
+            hc_control_announce_failure(comm, HCCL_E_REMOTE, "rank %u aborted its stream during %s",
+                                        comm->rank, hc_request_name(request->signature.kind));
+            fail_operations(comm);
+        }
         pthread_mutex_unlock(&comm->lock);
     }
+
     hc_status status = hc_fence_await(run->job, run);
     if (status == HC_PARKED) return status;
     run->peers_arrived_at = ((const hc_operation *)run->job)->agreed_at;
@@ -190,20 +238,20 @@ hc_status hc_engine_run(hc_comm *comm, const hc_comm_request *request, hc_turn *
     return status;
 }
 
-void hc_engine_list_turn(hc_comm *comm, hc_turn *turn) {
-    hc_spin_lock(&comm->turns_lock);
-    TAILQ_INSERT_TAIL(&comm->turns, turn, link);
-    turn->is_listed = true;
-    hc_spin_unlock(&comm->turns_lock);
-}
-
 void hc_engine_drop_turn(hc_comm *comm, hc_turn *turn) {
-    if (unlist_turn(comm, turn)) hc_engine_wake(comm);
+    if (hc_turn_end(&comm->turns, turn)) hc_control_wake_engine(comm);
 }
 
-void hc_engine_wake(hc_comm *comm) {
-    eventfd_write(comm->wake_fd, 1);
+/* The other ranks would wait for it, or pair their call with this rank's next. */
+void hc_engine_skip(hc_comm *comm, const char *call) {
+    pthread_mutex_lock(&comm->lock);
+    hc_control_announce_failure(
+        comm, HCCL_E_REMOTE, "rank %u aborted or stopped its stream before %s", comm->rank, call);
+    fail_operations(comm);
+    pthread_mutex_unlock(&comm->lock);
 }
+
+/* ---- On the communicator's own thread ---- */
 
 /* The engine never waits for the gate, since a worker inside it may be waiting for the engine. */
 static bool advance_in_gate(hc_comm *comm) {
@@ -218,7 +266,7 @@ static bool work(hc_comm *comm) {
     hc_spinner spinner = {0};
     for (int pass = 0; pass < PASSES_PER_POLL; pass++) {
         pthread_mutex_lock(&comm->lock);
-        hc_rings_ask_for_doorbell(comm, false);
+        hc_rings_ask_for_wakeup(comm->rings, false);
         bool moved = advance_in_gate(comm), has_work = comm->parked > 0;
         pthread_mutex_unlock(&comm->lock);
         if (moved) spinner = (hc_spinner){0};
@@ -233,8 +281,9 @@ static void examine_stalls(hc_comm *comm) {
     for (hc_operation *operation = TAILQ_FIRST(&comm->operations); operation;
          operation = TAILQ_NEXT(operation, link)) {
         if (!operation->stalled_since) operation->stalled_since = now;
-        hc_comm_examine_stall(comm, operation, now);
-        if (comm->has_failed) return;
+        if (!hc_stall_is_fatal(comm, operation, now)) continue;
+        fail_operations(comm);
+        return;
     }
 }
 
@@ -242,12 +291,15 @@ static void examine_stalls(hc_comm *comm) {
 static int prepare_to_sleep(hc_comm *comm, bool workers_are_driving, int *ucx_fd) {
     *ucx_fd = -1;
     if (comm->parked) {
-        hc_rings_ask_for_doorbell(comm, true);
+        hc_rings_ask_for_wakeup(comm->rings, true);
         if (advance_in_gate(comm)) return 0;
         examine_stalls(comm);
     }
-    if (comm->ucx && workers_are_driving && !comm->parked) return HANDS_OFF_MS;
-    if (comm->ucx && (*ucx_fd = hc_ucx_arm(comm)) < 0) return 0;
+    if (comm->ucx) {
+        if (workers_are_driving && !comm->parked) return HANDS_OFF_MS;
+        *ucx_fd = hc_ucx_arm(comm->ucx);
+        if (*ucx_fd < 0) return 0;
+    }
     return comm->parked ? STALL_CHECK_MS : -1;
 }
 
@@ -258,26 +310,31 @@ typedef struct engine {
 
 static void *engine_main(void *self) {
     hc_comm *comm = ((engine *)self)->comm;
-    struct pollfd *watched = ((engine *)self)->watched, *waker = &watched[comm->size];
+    struct pollfd *watched = ((engine *)self)->watched;
+    struct pollfd *waker = &watched[comm->size], *ucx = &watched[comm->size + 1];
     for (nfds_t i = 0; i < comm->size + 2; i++) watched[i].events = POLLIN;
     waker->fd = comm->wake_fd;
+
     bool busy = false;
     for (uint64_t pass_seen = 0;; busy = work(comm)) {
         pthread_mutex_lock(&comm->lock);
         bool ends = comm->is_closing;
-        int timeout = busy ? 0 : prepare_to_sleep(comm, comm->pass != pass_seen + 1, &waker[1].fd);
+        bool workers_are_driving = comm->pass != pass_seen + 1; /* one pass was our own */
+        int timeout = busy ? 0 : prepare_to_sleep(comm, workers_are_driving, &ucx->fd);
         pass_seen = comm->pass;
         for (uint32_t rank = 0; rank < comm->size; rank++)
             watched[rank].fd = comm->peers[rank].socket;
         pthread_mutex_unlock(&comm->lock);
         if (ends) break;
+
         if (poll(watched, comm->size + 2, timeout) <= 0) continue;
         if (waker->revents) eventfd_read(comm->wake_fd, &(eventfd_t){0});
         pthread_mutex_lock(&comm->lock);
         for (uint32_t rank = 0; rank < comm->size; rank++)
-            if (watched[rank].revents) hc_news_receive(comm, rank);
+            if (watched[rank].revents) hc_control_receive(comm, rank);
         pthread_mutex_unlock(&comm->lock);
     }
+
     hc_free(self);
     comm->engine_runs = false;
     hc_bell_ring(&comm->bell);
@@ -302,9 +359,14 @@ hc_status hc_engine_start(hc_comm *comm) {
 
 void hc_engine_stop(hc_comm *comm) {
     pthread_mutex_lock(&comm->lock);
+    close_ucx(comm, true);
     comm->is_closing = true;
     pthread_mutex_unlock(&comm->lock);
-    hc_engine_wake(comm);
-    for (uint32_t peeked; peeked = hc_bell_peek(&comm->bell), comm->engine_runs;)
+    hc_control_wake_engine(comm);
+
+    for (;;) {
+        uint32_t peeked = hc_bell_peek(&comm->bell);
+        if (!comm->engine_runs) return;
         hc_bell_sleep(&comm->bell, peeked, HC_NEVER);
+    }
 }

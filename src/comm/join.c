@@ -1,4 +1,6 @@
-/* Making a communicator: meet at a hub, connect every pair, then set up the transports. */
+/* Making a communicator: meet at a rendezvous, connect every pair, then set up the transports. */
+#include "comm/join.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -7,9 +9,10 @@
 
 #include "comm/rank_list.h"
 #include "comm/rank_table.h"
-#include "comm/transport.h"
+#include "comm/ring.h"
+#include "comm/schedule.h"
+#include "comm/ucx.h"
 #include "memory/pages.h"
-#include "memory/share.h"
 
 enum {
     NEAR_SLICE = 512 << 10,
@@ -22,10 +25,9 @@ typedef struct joining {
     hc_comm *comm;
     hc_comm_settings settings;
     int64_t deadline;
-    hc_card card;
-    hc_share *share;
-    hc_lobby lobby;
-    hc_card cards[];
+    hc_peer_info info;
+    hc_listener listener;
+    hc_peer_info infos[];
 } joining;
 
 /* Ranks can share memory if they can open each other's descriptors. Network namespaces count as
@@ -48,22 +50,22 @@ static hc_digest identify_host(const char *name) {
     return name ? hc_digest_of(&host, name, strlen(name)) : host;
 }
 
-/* By default, we listen on the address by which we reach the hub. */
-static hc_status start_listening(void *context, hc_address local, hc_card *card) {
+/* By default, we listen on the address by which we reach the rendezvous. */
+static hc_status start_listening(void *context, hc_address local, hc_peer_info *info) {
     joining *j = context;
-    if (j->lobby.listener >= 0) return HC_OK;
+    if (j->listener.fd >= 0) return HC_OK;
     HC_TRY(hc_address_choose(&j->settings, &local));
     hc_address_set_port(&local, 0);
-    card->address = local;
-    return hc_socket_listen(&card->address, &j->lobby.listener);
+    info->address = local;
+    return hc_socket_listen(&info->address, &j->listener.fd);
 }
 
-static void group_by_host(hc_comm *comm, const hc_card *cards) {
+static void group_by_host(hc_comm *comm, const hc_peer_info *infos) {
     for (uint32_t rank = 0; rank < comm->size; rank++) {
         uint32_t first = 0;
-        while (memcmp(&cards[first].host, &cards[rank].host, sizeof cards->host) != 0) first++;
+        while (memcmp(&infos[first].host, &infos[rank].host, sizeof infos->host) != 0) first++;
         hc_peer *peer = &comm->peers[rank];
-        peer->card = cards[rank];
+        peer->info = infos[rank];
         peer->host = first == rank ? comm->host_count++ : comm->peers[first].host;
         peer->place = comm->host_starts[peer->host + 1]++;
     }
@@ -86,87 +88,60 @@ static hc_status connect_pairs(joining *j) {
     hc_comm *comm = j->comm;
     for (uint32_t rank = 0; rank < comm->rank; rank++) {
         hc_peer *peer = &comm->peers[rank];
-        HC_TRY(about(hc_socket_connect(&peer->card.address, j->deadline, &peer->socket), rank));
-        HC_TRY(about(hc_lobby_enter(peer->socket, &j->lobby.credentials, &j->card, j->deadline),
-                     rank));
+        HC_TRY(about(hc_socket_connect(&peer->info.address, j->deadline, &peer->socket), rank));
+        HC_TRY(about(
+            hc_handshake_connect(peer->socket, &j->listener.credentials, &j->info, j->deadline),
+            rank));
     }
     for (uint32_t waiting = comm->size - comm->rank - 1; waiting > 0;) {
-        hc_card card;
+        hc_peer_info info;
         int fd;
-        HC_TRY(hc_lobby_admit(&j->lobby, j->deadline, &card, &fd));
+        HC_TRY(hc_handshake_accept(&j->listener, j->deadline, &info, &fd));
         HC_REQUIRE(fd >= 0, HCCL_E_TIMEOUT, "%s could not connect to %s port %d",
-                   hc_list_ranks(comm->size, is_unconnected, comm).text, HC_HOST(&j->card.address),
-                   hc_address_port(&j->card.address));
-        if (card.rank >= comm->size || !is_unconnected(comm, card.rank)) {
+                   hc_list_ranks(comm->size, is_unconnected, comm).text, HC_HOST(&j->info.address),
+                   hc_address_port(&j->info.address));
+        if (info.rank >= comm->size || !is_unconnected(comm, info.rank)) {
             hc_socket_close(&fd);
             continue;
         }
-        comm->peers[card.rank].socket = fd;
+        comm->peers[info.rank].socket = fd;
         waiting--;
     }
     return HC_OK;
 }
 
-/* UCX's address follows. */
+/* How to reach a rank's transports. For a peer on another host, UCX's address follows. */
 typedef struct offer {
-    uint64_t segment, address_size;
+    uint64_t segment_id, address_size;
 } offer;
 
+static hc_status send_offer(joining *j, uint32_t rank, uint64_t segment_id, hc_piece address) {
+    int socket = j->comm->peers[rank].socket;
+    offer ours = {segment_id, hc_is_near(j->comm, rank) ? 0 : address.size};
+    HC_TRY(hc_socket_write(socket, &ours, sizeof ours, j->deadline));
+    return hc_socket_write(socket, address.data, ours.address_size, j->deadline);
+}
+
 static hc_status take_offer(joining *j, uint32_t rank) {
-    hc_peer *peer = &j->comm->peers[rank];
+    hc_comm *comm = j->comm;
+    hc_peer *peer = &comm->peers[rank];
     offer theirs;
     HC_TRY(hc_socket_read(peer->socket, &theirs, sizeof theirs, j->deadline));
+    if (hc_is_near(comm, rank))
+        return hc_rings_attach(comm->rings, peer->place, peer->info.pid, theirs.segment_id);
+
     HC_REQUIRE(theirs.address_size <= LONGEST_UCX_ADDRESS, HCCL_E_INTERNAL, "it talks nonsense");
-    peer->ucx_address = hc_alloc(theirs.address_size + 1);
-    if (!peer->ucx_address) return HC_NO_MEMORY;
-    HC_TRY(hc_socket_read(peer->socket, peer->ucx_address, theirs.address_size, j->deadline));
-    if (!hc_is_near(j->comm, rank)) return HC_OK;
-    hc_share *share;
-    hc_status status = hc_share_open(HC_SHARE_RINGS, theirs.segment, &share);
-    if (status != HC_OK) return status == HC_BAD_ARGUMENT ? HCCL_E_REMOTE : status; /* it gave up */
-    status = hc_share_map(share, 0, j->comm->segment_size, &peer->segment);
-    hc_release(share);
-    if (status == HC_OK) hc_rings_try_pulling(j->comm, rank);
-    return status;
+    void *address = hc_alloc(theirs.address_size + 1);
+    if (!address) return HC_NO_MEMORY;
+    hc_ucx_add_peer(comm->ucx, rank, address);
+    return hc_socket_read(peer->socket, address, theirs.address_size, j->deadline);
 }
 
-static hc_status tell_all(joining *j, const void *data, size_t size) {
-    for (uint32_t rank = 0; rank < j->comm->size; rank++)
-        if (rank != j->comm->rank)
-            HC_TRY(
-                about(hc_socket_write(j->comm->peers[rank].socket, data, size, j->deadline), rank));
-    return HC_OK;
-}
-
-static hc_status make_buffers(joining *j) {
-    hc_comm *comm = j->comm;
-    size_t buffer = SIZE_MAX;
+static hc_status await_every_rank(joining *j) {
+    const hc_comm *comm = j->comm;
     for (uint32_t rank = 0; rank < comm->size; rank++)
-        buffer = HC_MIN(buffer, (size_t)j->cards[rank].buffer_megabytes << 20);
-    comm->slice_size = comm->host_count > 1 ? FAR_SLICE : NEAR_SLICE;
-    while (comm->slice_size > LEAST_SLICE && 2 * hc_schedule_scratch_size(comm) > buffer)
-        comm->slice_size /= 2;
-    comm->scratch.size = hc_schedule_scratch_size(comm);
-    comm->scratch.data = hc_pages_map(comm->scratch.size, 0, true);
-    if (!comm->scratch.data) return HC_NO_MEMORY;
-    hc_rings_lay_out(comm, buffer);
-    HC_TRY(hc_share_create(HC_SHARE_RINGS, comm->segment_size, &j->share));
-    hc_share_publish(j->share, true); /* to this user's processes, until they have mapped it */
-    HC_TRY(hc_share_map(j->share, 0, comm->segment_size, &comm->peers[comm->rank].segment));
-    hc_rings_open(comm);
-    return HC_OK;
-}
-
-static hc_status open_transports(joining *j) {
-    hc_comm *comm = j->comm;
-    hc_piece address = {0};
-    HC_TRY(make_buffers(j));
-    if (comm->host_count > 1) HC_TRY(hc_ucx_open(comm, &address));
-    HC_TRY(tell_all(j, &(offer){j->share->id, address.size}, sizeof(offer)));
-    HC_TRY(tell_all(j, address.data, address.size));
-    for (uint32_t rank = 0; rank < comm->size; rank++)
-        if (rank != comm->rank) HC_TRY(about(take_offer(j, rank), rank));
-    HC_TRY(tell_all(j, "", 1));
+        if (rank != comm->rank)
+            HC_TRY(about(hc_socket_write(comm->peers[rank].socket, "", 1, j->deadline), rank));
     for (uint32_t rank = 0; rank < comm->size; rank++)
         if (rank != comm->rank)
             HC_TRY(
@@ -174,23 +149,65 @@ static hc_status open_transports(joining *j) {
     return HC_OK;
 }
 
+/* Every rank keeps to the smallest limit, so that all cut their data alike. */
+static size_t buffer_limit(const hc_comm *comm) {
+    size_t limit = SIZE_MAX;
+    for (uint32_t rank = 0; rank < comm->size; rank++)
+        limit = HC_MIN(limit, (size_t)comm->peers[rank].info.buffer_megabytes << 20);
+    return limit;
+}
+
+static hc_status make_scratch(hc_comm *comm, size_t limit) {
+    comm->slice_size = comm->host_count > 1 ? FAR_SLICE : NEAR_SLICE;
+    while (comm->slice_size > LEAST_SLICE && 2 * hc_schedule_scratch_size(comm) > limit)
+        comm->slice_size /= 2;
+    comm->scratch.size = hc_schedule_scratch_size(comm);
+    comm->scratch.data = hc_pages_map(comm->scratch.size, 0, true);
+    return comm->scratch.data ? HC_OK : HC_NO_MEMORY;
+}
+
+static hc_status open_transports(joining *j) {
+    hc_comm *comm = j->comm;
+    const hc_peer *me = &comm->peers[comm->rank];
+    size_t limit = buffer_limit(comm);
+    uint64_t segment_id = 0;
+    hc_piece address = {0};
+    HC_TRY(make_scratch(comm, limit));
+    HC_TRY(
+        hc_rings_create(me->place, hc_host_size(comm, me->host), limit, &comm->rings, &segment_id));
+    if (comm->host_count > 1) {
+        HC_TRY(hc_ucx_create(comm->rank, comm->size, &comm->secret, &comm->ucx));
+        HC_TRY(hc_ucx_start(comm->ucx, &me->info.address, &address));
+    }
+
+    for (uint32_t rank = 0; rank < comm->size; rank++)
+        if (rank != comm->rank) HC_TRY(about(send_offer(j, rank, segment_id, address), rank));
+    for (uint32_t rank = 0; rank < comm->size; rank++)
+        if (rank != comm->rank) HC_TRY(about(take_offer(j, rank), rank));
+    HC_TRY(await_every_rank(j));
+    hc_rings_end_offer(comm->rings);
+    return HC_OK;
+}
+
 static hc_status join(joining *j, const hc_invitation *invitation, hc_comm_options options) {
     hc_comm *comm = j->comm;
     HC_TRY(hc_comm_settings_read(&j->settings));
-    j->card = (hc_card){comm->rank,
-                        comm->size,
-                        getpid(),
-                        options.buffer_megabytes ? options.buffer_megabytes
-                                                 : (uint32_t)j->settings.buffer_megabytes,
-                        identify_host(j->settings.host),
-                        {.v6 = {0}},
-                        hc_digest_random()};
+    if (!options.buffer_megabytes)
+        options.buffer_megabytes = (uint32_t)j->settings.buffer_megabytes;
+    j->info = (hc_peer_info){.rank = comm->rank,
+                             .size = comm->size,
+                             .pid = getpid(),
+                             .buffer_megabytes = options.buffer_megabytes,
+                             .host = identify_host(j->settings.host),
+                             .address.v6 = {0},
+                             .nonce = hc_digest_random()};
     int64_t timeout = j->settings.connect_seconds * HC_SECOND;
-    HC_TRY(hc_hub_join(invitation, timeout, start_listening, j, &j->card, j->cards));
+    HC_TRY(hc_rendezvous_join(invitation, timeout, start_listening, j, &j->info, j->infos));
     j->deadline = hc_now() + timeout;
-    /* The cards make it differ between communicators of one rank table. */
-    comm->secret = j->lobby.credentials.secret =
-        hc_digest_of(&invitation->credentials.secret, j->cards, comm->size * sizeof *j->cards);
+
+    /* The peer infos make it differ between communicators of one rank table. */
+    comm->secret = j->listener.credentials.secret =
+        hc_digest_of(&invitation->credentials.secret, j->infos, comm->size * sizeof *j->infos);
     comm->device = options.device;
     comm->timeout = j->settings.execute_seconds * HC_SECOND;
     uint64_t id = hc_digest_number(&comm->secret, "name", 4);
@@ -198,9 +215,10 @@ static hc_status join(joining *j, const hc_invitation *invitation, hc_comm_optio
         snprintf(comm->name, sizeof comm->name, "%.*s", (int)sizeof comm->name - 1, options.name);
     else
         snprintf(comm->name, sizeof comm->name, "hccl_group_%016llx", (unsigned long long)id);
-    group_by_host(comm, j->cards);
+    group_by_host(comm, j->infos);
     comm->is_crowded =
         hc_host_size(comm, comm->peers[comm->rank].host) > (uint32_t)hc_settings_get()->cores;
+
     HC_TRY(connect_pairs(j));
     HC_TRY(open_transports(j));
     return hc_comm_open(comm);
@@ -213,33 +231,33 @@ static hc_status check_rank(uint32_t rank, uint32_t size) {
     return HC_OK;
 }
 
-static hc_status leave_unprepared(void *context, hc_address local, hc_card *card) {
-    (void)context, (void)local, (void)card;
+static hc_status leave_unprepared(void *context, hc_address local, hc_peer_info *info) {
+    (void)context, (void)local, (void)info;
     return HC_OK;
 }
 
 /* Tells the other ranks, which would otherwise wait out their timeout. It needs no memory. */
 static hc_status decline(const hc_invitation *invitation, uint32_t rank, uint32_t size) {
     hc_comm_settings settings;
-    hc_card card = {rank, size, getpid(), HC_DECLINES};
+    hc_peer_info info = {
+        .rank = rank, .size = size, .pid = getpid(), .buffer_megabytes = HC_DECLINES};
     HC_TRY(hc_comm_settings_read(&settings));
-    hc_hub_join(invitation, settings.connect_seconds * HC_SECOND, leave_unprepared, NULL, &card,
-                NULL);
+    hc_rendezvous_join(invitation, settings.connect_seconds * HC_SECOND, leave_unprepared, NULL,
+                       &info, NULL);
     return hc_fail(HC_NO_MEMORY, "out of host memory for a communicator of %u ranks", size);
 }
 
 hc_status hc_comm_join(const hc_invitation *invitation, uint32_t rank, uint32_t size,
                        hc_comm_options options, hc_comm **result) {
     HC_TRY(check_rank(rank, size));
-    joining *j = hc_alloc(sizeof *j + size * sizeof *j->cards);
+    joining *j = hc_alloc(sizeof *j + size * sizeof *j->infos);
     if (!j || hc_comm_create(rank, size, &j->comm) != HC_OK) {
         hc_free(j);
         return decline(invitation, rank, size);
     }
-    j->lobby.listener = -1;
+    j->listener.fd = -1;
     hc_status status = join(j, invitation, options);
-    hc_lobby_close(&j->lobby);
-    hc_release(j->share);
+    hc_listener_close(&j->listener);
     if (status == HC_OK) {
         *result = j->comm;
     } else {
@@ -253,11 +271,12 @@ hc_status hc_comm_join(const hc_invitation *invitation, uint32_t rank, uint32_t 
 hc_status hc_comm_invite(hc_invitation *invitation) {
     hc_comm_settings settings;
     HC_TRY(hc_comm_settings_read(&settings));
-    *invitation = (hc_invitation){
-        hc_address_loopback(), settings.base_port ? HC_HUB_PORTS : 1, {hc_digest_random()}, false};
+    *invitation = (hc_invitation){.address = hc_address_loopback(),
+                                  .ports = settings.base_port ? HC_RENDEZVOUS_PORTS : 1,
+                                  .credentials.secret = hc_digest_random()};
     HC_TRY(hc_address_choose(&settings, &invitation->address));
     hc_address_set_port(&invitation->address, settings.base_port);
-    return hc_hub_start(invitation, settings.connect_seconds * HC_SECOND);
+    return hc_rendezvous_start(invitation, settings.connect_seconds * HC_SECOND);
 }
 
 hc_status hc_comm_join_table(const char *path, uint32_t rank, hc_comm_options options,
@@ -268,6 +287,6 @@ hc_status hc_comm_join_table(const char *path, uint32_t rank, hc_comm_options op
     HC_TRY(hc_comm_settings_read(&settings));
     HC_TRY(hc_rank_table_read(path, &settings, &size, &invitation));
     HC_TRY(check_rank(rank, size));
-    if (rank == 0) HC_TRY(hc_hub_start(&invitation, settings.connect_seconds * HC_SECOND));
+    if (rank == 0) HC_TRY(hc_rendezvous_start(&invitation, settings.connect_seconds * HC_SECOND));
     return hc_comm_join(&invitation, rank, size, options, comm);
 }

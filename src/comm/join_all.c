@@ -1,19 +1,19 @@
 /* Every rank in one process. Joining waits for the others, so each rank joins on a thread. */
 #include <stdio.h>
 
-#include "comm/comm.h"
+#include "comm/join.h"
 
 /* No rank begins until all can, since those that had begun would wait for the rest. */
-typedef struct party {
-    pthread_mutex_t start; /* held until the two below are settled */
+typedef struct common_start {
+    pthread_mutex_t lock; /* held until the two below are settled */
     hc_status status;
     hc_invitation invitation;
     uint32_t size;
-} party;
+} common_start;
 
 typedef struct joiner {
     pthread_t thread;
-    party *party;
+    common_start *start;
     uint32_t rank;
     int device;
     hc_comm *comm;
@@ -23,10 +23,10 @@ typedef struct joiner {
 
 static void *joiner_main(void *self) {
     joiner *j = self;
-    party *p = j->party;
-    if (HC_LOCKED(&p->start, p->status) != HC_OK) return NULL;
-    j->status =
-        hc_comm_join(&p->invitation, j->rank, p->size, (hc_comm_options){j->device}, &j->comm);
+    common_start *start = j->start;
+    if (HC_LOCKED(&start->lock, start->status) != HC_OK) return NULL;
+    j->status = hc_comm_join(&start->invitation, j->rank, start->size, (hc_comm_options){j->device},
+                             &j->comm);
     snprintf(j->message, sizeof j->message, "%s", hc_message());
     return NULL;
 }
@@ -53,18 +53,19 @@ static hc_status first_cause(const joiner *joiners, uint32_t count) {
 hc_status hc_comm_join_all(uint32_t size, const int32_t *devices, hc_comm **comms) {
     joiner *joiners = hc_alloc_array(size, sizeof *joiners);
     if (!joiners) return HC_NO_MEMORY;
-    party p = {PTHREAD_MUTEX_INITIALIZER, .size = size};
+    common_start start = {PTHREAD_MUTEX_INITIALIZER, .size = size};
     uint32_t started = 0;
-    pthread_mutex_lock(&p.start);
-    for (; p.status == HC_OK && started < size; started += p.status == HC_OK) {
-        joiners[started] = (joiner){.party = &p, .rank = started, .device = devices[started]};
-        p.status = start_joiner(&joiners[started]);
+    pthread_mutex_lock(&start.lock);
+    while (start.status == HC_OK && started < size) {
+        joiners[started] = (joiner){.start = &start, .rank = started, .device = devices[started]};
+        start.status = start_joiner(&joiners[started]);
+        if (start.status == HC_OK) started++;
     }
-    if (p.status == HC_OK) p.status = hc_comm_invite(&p.invitation);
-    pthread_mutex_unlock(&p.start);
+    if (start.status == HC_OK) start.status = hc_comm_invite(&start.invitation);
+    pthread_mutex_unlock(&start.lock);
 
     for (uint32_t rank = 0; rank < started; rank++) pthread_join(joiners[rank].thread, NULL);
-    hc_status status = p.status == HC_OK ? first_cause(joiners, size) : p.status;
+    hc_status status = start.status == HC_OK ? first_cause(joiners, size) : start.status;
     for (uint32_t rank = 0; rank < started; rank++) {
         comms[rank] = joiners[rank].comm;
         if (status == HC_OK || !comms[rank]) continue;

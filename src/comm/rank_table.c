@@ -103,7 +103,7 @@ static hc_status invite(const json_t *root, const char *path, const hc_comm_sett
     const json_t *servers = json_object_get(root, "server_list");
     const char *job = settings->job;
     *invitation = (hc_invitation){.address = hc_address_loopback(),
-                                  .ports = HC_HUB_PORTS,
+                                  .ports = HC_RENDEZVOUS_PORTS,
                                   .credentials.secret = derive_secret(servers, path, job, t),
                                   .may_be_late = true};
     if (json_array_size(servers) == 1) {

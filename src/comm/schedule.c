@@ -1,15 +1,15 @@
-/* The algorithms. Most collectives are made of two: reducing block i to rank i, and spreading it
+/* Most collectives are made of two parts: reducing block i to rank i, and spreading it
  * from there. Each host has an agent for each block, so a block crosses between two hosts once.
  * Blocks go a slice at a time, which bounds the scratch memory and keeps it in cache. The order of
  * every sum is fixed by the ranks' places, and one rank's result is copied to the rest. */
-#include <string.h>
+#include "comm/schedule.h"
 
-#include "comm/comm.h"
+#include <string.h>
 
 enum { NEAR_RADIX = 8 };
 
 typedef struct round {
-    hc_comm *comm;
+    const hc_comm *comm;
     hc_operation *operation;
     const hc_comm_request *request;
     uint32_t me, host;
@@ -17,21 +17,30 @@ typedef struct round {
     hc_status status;
 } round;
 
-/* Gives 1 + its index, for `after`. */
-static size_t add(round *r, hc_move move) {
+/* An empty move is left out, and what would follow it follows its leader. */
+static hc_move_ref add(round *r, hc_move move) {
     if (move.size == 0) return move.after;
+    hc_move_ref added = {.exists = true, .index = r->operation->moves.count};
     if (HC_PUSH(&r->operation->moves, move) != HC_OK) r->status = HC_NO_MEMORY;
-    return r->operation->moves.count;
+    return added;
 }
 
-static size_t transfer(round *r, hc_direction direction, uint32_t peer, hc_piece piece) {
-    return add(r, (hc_move){peer, HC_COLLECTIVE_LANE, direction, piece.data, piece.size});
+static hc_move_ref transfer(round *r, hc_direction direction, uint32_t peer, hc_piece piece) {
+    return add(r, (hc_move){.peer = peer,
+                            .channel = HC_COLLECTIVE_CHANNEL,
+                            .direction = direction,
+                            .data = piece.data,
+                            .size = piece.size});
 }
 
 /* Sends a signature, or receives one that must agree with it. */
-static size_t compare(round *r, hc_lane_kind lane, hc_direction direction, uint32_t peer,
-                      hc_comm_signature signature) {
-    return add(r, (hc_move){peer, lane, direction, NULL, sizeof signature, .mine = signature});
+static hc_move_ref compare(round *r, hc_channel channel, hc_direction direction, uint32_t peer,
+                           hc_comm_signature signature) {
+    return add(r, (hc_move){.peer = peer,
+                            .channel = channel,
+                            .direction = direction,
+                            .size = sizeof signature,
+                            .mine = signature});
 }
 
 static void copy(hc_piece to, hc_piece from) {
@@ -44,9 +53,9 @@ static bool agree(round *r, uint64_t step) {
     uint64_t size = r->comm->size, radix = r->comm->host_count == 1 ? NEAR_RADIX : 2, distance = 1;
     while (step-- > 0) distance *= radix;
     for (uint64_t hop = distance; hop < HC_MIN(size, radix * distance); hop += distance) {
-        compare(r, HC_COLLECTIVE_LANE, HC_SENDS, (uint32_t)((r->me + hop) % size),
+        compare(r, HC_COLLECTIVE_CHANNEL, HC_SENDS, (uint32_t)((r->me + hop) % size),
                 r->request->signature);
-        compare(r, HC_COLLECTIVE_LANE, HC_RECEIVES, (uint32_t)((r->me + size - hop) % size),
+        compare(r, HC_COLLECTIVE_CHANNEL, HC_RECEIVES, (uint32_t)((r->me + size - hop) % size),
                 r->request->signature);
     }
     return distance < size;
@@ -61,7 +70,7 @@ static bool compare_counts(round *r, uint64_t step) {
                                  : r->request->recv[s.kind == HC_ReduceScatterV ? r->me : peer];
             s.count = piece.size / hc_comm_type_size(s.type);
             s.peer = peer;
-            compare(r, HC_COLLECTIVE_LANE, (hc_direction)s.direction, peer, s);
+            compare(r, HC_COLLECTIVE_CHANNEL, (hc_direction)s.direction, peer, s);
         }
     }
     return step == 0;
@@ -97,14 +106,14 @@ static char *sum_of(const round *r, uint32_t block) {
     return result.data ? result.data : slot(r, block);
 }
 
-static size_t fold_from(round *r, uint32_t peer, uint32_t block, const char **operand,
-                        size_t after) {
-    hc_move move = {peer,
-                    HC_COLLECTIVE_LANE,
-                    HC_RECEIVES,
-                    sum_of(r, block),
-                    slice_of(r, r->request->send[block]).size,
-                    *operand,
+static hc_move_ref fold_from(round *r, uint32_t peer, uint32_t block, const char **operand,
+                             hc_move_ref after) {
+    hc_move move = {.peer = peer,
+                    .channel = HC_COLLECTIVE_CHANNEL,
+                    .direction = HC_RECEIVES,
+                    .data = sum_of(r, block),
+                    .size = slice_of(r, r->request->send[block]).size,
+                    .operand = *operand,
                     .staging = slot(r, r->comm->size + r->comm->peers[peer].host),
                     .after = after};
     *operand = move.data;
@@ -119,7 +128,7 @@ static void reduce_on_host(round *r) {
             continue;
         }
         const char *operand = mine.data;
-        size_t after = 0;
+        hc_move_ref after = {0};
         for (uint32_t place = 0; mine.size && place < hc_host_size(r->comm, r->host); place++) {
             uint32_t peer = hc_host_rank(r->comm, r->host, place);
             if (peer != r->me) after = fold_from(r, peer, block, &operand, after);
@@ -139,7 +148,7 @@ static void reduce_between_hosts(round *r) {
         if (!hc_is_near(r->comm, block) && agent(r, block, r->host) == r->me)
             transfer(r, HC_SENDS, block, host_sum(r, block));
     const char *operand = host_sum(r, r->me).data;
-    size_t after = 0;
+    hc_move_ref after = {0};
     for (uint32_t host = 0; host < r->comm->host_count; host++)
         if (host != r->host) after = fold_from(r, agent(r, r->me, host), r->me, &operand, after);
 }
@@ -189,9 +198,17 @@ static void collect_at_root(round *r) {
  * same order, and neither overwrites what it has yet to send. */
 static void swap_and_reduce(round *r) {
     hc_piece mine = slice_of(r, r->request->send[0]);
-    size_t sent = transfer(r, HC_SENDS, !r->me, mine);
-    add(r, (hc_move){!r->me, HC_COLLECTIVE_LANE, HC_RECEIVES, slice_of(r, r->request->recv[0]).data,
-                     mine.size, mine.data, r->me == 1, slot(r, 0), sent});
+    uint32_t other = 1 - r->me;
+    hc_move_ref sent = transfer(r, HC_SENDS, other, mine);
+    add(r, (hc_move){.peer = other,
+                     .channel = HC_COLLECTIVE_CHANNEL,
+                     .direction = HC_RECEIVES,
+                     .data = slice_of(r, r->request->recv[0]).data,
+                     .size = mine.size,
+                     .operand = mine.data,
+                     .arrival_first = other == 0,
+                     .staging = slot(r, 0),
+                     .after = sent});
 }
 
 static void exchange(round *r) {
@@ -205,10 +222,11 @@ static void exchange(round *r) {
     }
 }
 
-typedef void phase(round *r);
-enum { MOST_PHASES = 4 };
+/* A pattern adds the moves of one step for one slice. */
+typedef void pattern(round *r);
+enum { MOST_PATTERNS = 4 };
 
-static phase *const recipes[HC_REQUEST_KIND_COUNT][MOST_PHASES] = {
+static pattern *const recipes[HC_REQUEST_KIND_COUNT][MOST_PATTERNS] = {
     [HC_AllReduce] = {reduce_on_host, reduce_between_hosts, spread_between_hosts, spread_on_host},
     [HC_Reduce] = {reduce_on_host, reduce_between_hosts, collect_at_root},
     [HC_Broadcast] = {deal_from_root, spread_between_hosts, spread_on_host},
@@ -223,17 +241,17 @@ static phase *const recipes[HC_REQUEST_KIND_COUNT][MOST_PHASES] = {
 };
 
 static bool move_data(round *r, uint64_t step) {
-    static phase *const pair_recipe[MOST_PHASES] = {swap_and_reduce};
+    static pattern *const pair_recipe[MOST_PATTERNS] = {swap_and_reduce};
     const hc_comm_request *request = r->request;
     uint32_t kind = request->signature.kind;
     bool is_whole_pair = r->comm->size == 2 && request->send[1].size == 0;
-    phase *const *recipe = kind == HC_AllReduce && is_whole_pair ? pair_recipe : recipes[kind];
+    pattern *const *recipe = kind == HC_AllReduce && is_whole_pair ? pair_recipe : recipes[kind];
     if (step == 0) copy(request->saved, request->original);
-    r->start = step / MOST_PHASES * r->comm->slice_size;
+    r->start = step / MOST_PATTERNS * r->comm->slice_size;
     bool more = false;
     for (uint32_t block = 0; block < r->comm->size && !more; block++)
         more = r->start < HC_MAX(request->send[block].size, request->recv[block].size);
-    if (more && recipe[step % MOST_PHASES]) recipe[step % MOST_PHASES](r);
+    if (more && recipe[step % MOST_PATTERNS]) recipe[step % MOST_PATTERNS](r);
     return more;
 }
 
@@ -243,31 +261,41 @@ static bool send_and_receive(round *r, uint64_t step) {
         const hc_message_item *item = &r->request->items[i];
         hc_comm_signature s = item->signature;
         bool sends = s.direction == HC_SENDS;
-        compare(r, sends ? HC_DATA_LANE : HC_READY_LANE, HC_SENDS, s.peer, s);
-        size_t agreed = compare(r, sends ? HC_READY_LANE : HC_DATA_LANE, HC_RECEIVES, s.peer, s);
-        add(r, (hc_move){s.peer, HC_DATA_LANE, (hc_direction)s.direction, item->buffer.data,
-                         item->buffer.size, .after = agreed, .mine = s});
+        compare(r, sends ? HC_DATA_CHANNEL : HC_READY_CHANNEL, HC_SENDS, s.peer, s);
+        hc_move_ref agreed =
+            compare(r, sends ? HC_READY_CHANNEL : HC_DATA_CHANNEL, HC_RECEIVES, s.peer, s);
+        add(r, (hc_move){.peer = s.peer,
+                         .channel = HC_DATA_CHANNEL,
+                         .direction = (hc_direction)s.direction,
+                         .data = item->buffer.data,
+                         .size = item->buffer.size,
+                         .after = agreed,
+                         .mine = s});
     }
     return step == 0;
 }
 
-/* A stage adds the moves of one step, and gives false once it has no more steps. */
-typedef bool stage(round *r, uint64_t step);
+/* A phase adds the moves of one step, and gives false once it has no more steps. */
+typedef bool phase(round *r, uint64_t step);
 
-hc_status hc_schedule_next(hc_comm *comm, hc_operation *operation) {
-    static stage *const plain[] = {agree, move_data, NULL};
-    static stage *const counted[] = {agree, compare_counts, agree, move_data, NULL};
-    static stage *const paired[] = {send_and_receive, NULL};
+hc_status hc_schedule_next(const hc_comm *comm, hc_operation *operation) {
+    static phase *const plain[] = {agree, move_data, NULL};
+    static phase *const counted[] = {agree, compare_counts, agree, move_data, NULL};
+    static phase *const paired[] = {send_and_receive, NULL};
     uint32_t kind = operation->request->signature.kind;
-    stage *const *stages = !hc_is_collective(kind)       ? paired
+    phase *const *phases = !hc_is_collective(kind)       ? paired
                            : hc_has_counts_by_rank(kind) ? counted
                                                          : plain;
-    round r = {comm, operation, operation->request, comm->rank, comm->peers[comm->rank].host,
-               0,    HC_OK};
+    round r = {.comm = comm,
+               .operation = operation,
+               .request = operation->request,
+               .me = comm->rank,
+               .host = comm->peers[comm->rank].host};
+
     operation->moves.count = 0;
-    while (r.status == HC_OK && operation->moves.count == 0 && stages[operation->stage]) {
-        if (stages[operation->stage](&r, operation->step++)) continue;
-        operation->stage++;
+    while (r.status == HC_OK && operation->moves.count == 0 && phases[operation->phase]) {
+        if (phases[operation->phase](&r, operation->step++)) continue;
+        operation->phase++;
         operation->step = 0;
     }
     operation->unfinished = operation->moves.count;

@@ -82,7 +82,7 @@ static bool becomes_ready(int fd, short event, int64_t deadline) {
 
 hc_status hc_socket_connect(const hc_address *address, int64_t deadline, int *fd) {
     *fd = -1;
-    /* The address comes from a root info or a card, whose bytes could name a local socket. */
+    /* The address comes from a root info or a peer info, whose bytes could name a local socket. */
     HC_REQUIRE(address->any.sa_family == AF_INET || address->any.sa_family == AF_INET6, HCCL_E_PARA,
                "the address is damaged: it is not IPv4 or IPv6");
     *fd = adopt(socket(address->any.sa_family, SOCK_STREAM | FLAGS, 0));

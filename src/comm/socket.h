@@ -1,5 +1,5 @@
-/* TCP, for finding each other and for news of faults. Data goes other ways.
- * Failures in comm/ are HcclResult codes, apart from those that reach a stream. */
+/* TCP, for finding each other and for control messages. Data goes other ways. A call that takes a
+ * deadline blocks until then at most, and 0 means not at all. */
 #pragma once
 
 #include <net/if.h>

@@ -1,7 +1,8 @@
-/* A sub-communicator is a new one, whose first member sends the others its hub's address. */
+/* A sub-communicator is a new one, whose first member sends the others its rendezvous's address. */
 #include <string.h>
 
-#include "comm/comm.h"
+#include "comm/control.h"
+#include "comm/join.h"
 
 static hc_status check_members(const hc_comm *parent, const uint32_t *members, uint32_t size,
                                uint32_t rank) {
@@ -25,7 +26,8 @@ static hc_status look_for_notice(hc_comm *parent, uint32_t from, uint64_t id, hc
     for (size_t i = 0; i < parent->subgroups.count; i++) {
         if (notices[i].from != from || notices[i].id != id) continue;
         *address = notices[i].address;
-        memmove(&notices[i], &notices[i + 1], (--parent->subgroups.count - i) * sizeof *notices);
+        parent->subgroups.count--;
+        memmove(&notices[i], &notices[i + 1], (parent->subgroups.count - i) * sizeof *notices);
         return HC_OK;
     }
     HC_REQUIRE(parent->peers[from].socket >= 0, HCCL_E_REMOTE, "rank %u of the parent has ended",
@@ -53,17 +55,20 @@ hc_status hc_comm_join_subgroup(hc_comm *parent, const uint32_t *members, uint32
     HC_TRY(hc_comm_settings_read(&settings));
     HC_TRY(check_members(parent, members, size, rank));
     int64_t timeout = settings.connect_seconds * HC_SECOND;
-    hc_invitation invitation = {parent->peers[parent->rank].card.address,
-                                1,
-                                {hc_digest_of(&parent->secret, members, size * sizeof *members)},
-                                false};
+    hc_invitation invitation = {.address = parent->peers[parent->rank].info.address,
+                                .ports = 1,
+                                .credentials.secret =
+                                    hc_digest_of(&parent->secret, members, size * sizeof *members)};
+
     if (rank == 0) {
         hc_address_set_port(&invitation.address, 0);
-        HC_TRY(hc_hub_start(&invitation, timeout));
+        HC_TRY(hc_rendezvous_start(&invitation, timeout));
         pthread_mutex_lock(&parent->lock);
         for (uint32_t i = 1; i < size; i++)
-            hc_news_send(parent, members[i],
-                         &(hc_news){HC_NEWS_SUBGROUP, 0, id, invitation.address});
+            hc_control_send(parent, members[i],
+                            &(hc_control_message){.kind = HC_CONTROL_SUBGROUP,
+                                                  .number = id,
+                                                  .address = invitation.address});
         pthread_mutex_unlock(&parent->lock);
     } else {
         HC_TRY(await_notice(parent, members[0], id, hc_now() + timeout, &invitation.address));

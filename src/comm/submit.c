@@ -1,7 +1,7 @@
 #include "comm/submit.h"
 
-#include "base/handle.h"
-#include "comm/ledger.h"
+#include "comm/schedule.h"
+#include "comm/task.h"
 #include "runtime/capture.h"
 #include "runtime/stream.h"
 
@@ -10,74 +10,6 @@
 
 /* Up to here, a host thread that is waiting does better to run the task than to sleep. */
 enum { LARGEST_BRIEF = 4 << 20 };
-
-typedef struct comm_task {
-    hc_task task;
-    hc_comm *comm;
-    hc_claim *claim; /* if it is captured, or needs memory */
-    bool is_user;    /* a captured one is a user only while it runs */
-    hc_turn turn;
-    hc_comm_request request; /* its lists follow */
-} comm_task;
-
-static hc_status run_task(hc_task *task, hc_run *run) {
-    comm_task *self = (comm_task *)task;
-    bool is_collective = hc_is_collective(self->request.signature.kind);
-    if (self->is_user)
-        return hc_engine_run(self->comm, &self->request, is_collective ? &self->turn : NULL, run);
-    HC_REQUIRE(run->resuming || hc_comm_enter(self->comm), ACL_ERROR_RT_INVALID_HANDLE,
-               "the graph's communicator has been destroyed");
-    hc_status status = hc_engine_run(self->comm, &self->request, NULL, run);
-    if (status != HC_PARKED) hc_comm_leave(self->comm);
-    return status;
-}
-
-/* The other ranks would wait for it, or pair their call with this rank's next. */
-static void skip_task(hc_task *task) {
-    hc_comm *comm = ((comm_task *)task)->comm;
-    if (!hc_comm_enter(comm)) return;
-    pthread_mutex_lock(&comm->lock);
-    hc_comm_fail(comm, HCCL_E_REMOTE, "rank %u aborted or stopped its stream before %s", comm->rank,
-                 task->label);
-    pthread_mutex_unlock(&comm->lock);
-    hc_comm_leave(comm);
-}
-
-static void destroy_task(hc_task *task) {
-    comm_task *self = (comm_task *)task;
-    hc_engine_drop_turn(self->comm, &self->turn);
-    hc_release(self->claim);
-    if (self->is_user) hc_comm_leave(self->comm);
-    hc_release(self->comm);
-    hc_task_free(task);
-}
-
-static hc_meeting describe_meeting(const hc_task *task) {
-    const comm_task *self = (const comm_task *)task;
-    const hc_comm_request *request = &self->request;
-    hc_meeting meeting = {self->comm->group, self->comm->rank, 0, HC_MEETS_ALL, self->comm->name};
-    if (hc_is_collective(request->signature.kind)) return meeting;
-    meeting.kind = HC_MEETS_SOME;
-    if (request->item_count != 1) return meeting;
-    const hc_comm_signature *only = &request->items[0].signature;
-    meeting.kind = only->direction == HC_SENDS ? HC_SENDS_TO_PEER : HC_RECEIVES_FROM_PEER;
-    meeting.peer = only->peer;
-    return meeting;
-}
-
-static const hc_task_type task_type = {"communication", HC_TASK_COMMUNICATES, run_task,
-                                       destroy_task,    describe_meeting,     skip_task};
-
-static comm_task *create_task(hc_comm *comm, hc_comm_signature signature, size_t list_bytes,
-                              size_t most_accesses) {
-    comm_task *self = hc_task_create(&task_type, sizeof *self + list_bytes, most_accesses);
-    if (!self) return NULL;
-    self->task.label = hc_request_name(signature.kind);
-    self->task.access_count = 0;
-    self->comm = hc_retain(comm);
-    self->request.signature = signature;
-    return self;
-}
 
 static hc_status check_type(uint32_t type) {
     EXPECT(hc_comm_type_size(type), "%u is not a data type", type);
@@ -90,7 +22,7 @@ static hc_status check_count(uint64_t count) {
     return HC_OK;
 }
 
-static hc_status open_piece(comm_task *self, const char *name, const void *base, uint64_t offset,
+static hc_status open_piece(hc_comm_task *self, const char *name, const void *base, uint64_t offset,
                             uint64_t count, uint32_t type, hc_access_mode mode, hc_piece *piece) {
     size_t width = hc_comm_type_size(type);
     HC_TRY(check_count(count));
@@ -117,7 +49,7 @@ typedef enum cut {
     BY_RANK   /* the count, or a list of counts, is for each rank */
 } cut;
 
-static hc_status open_listed(comm_task *self, const char *name, const hc_buffer_argument *buffer,
+static hc_status open_listed(hc_comm_task *self, const char *name, const hc_buffer_argument *buffer,
                              hc_access_mode mode, hc_piece *blocks) {
     uint64_t packed = 0;
     for (uint32_t rank = 0; rank < self->comm->size; rank++) {
@@ -130,7 +62,7 @@ static hc_status open_listed(comm_task *self, const char *name, const hc_buffer_
     return HC_OK;
 }
 
-static hc_status open_blocks(comm_task *self, const char *name, const hc_buffer_argument *buffer,
+static hc_status open_blocks(hc_comm_task *self, const char *name, const hc_buffer_argument *buffer,
                              cut how, hc_access_mode mode, hc_piece *blocks) {
     const hc_comm *comm = self->comm;
     const hc_comm_signature *s = &self->request.signature;
@@ -179,18 +111,26 @@ static bool needs_saving(const hc_comm_request *request, uint32_t size) {
     return false;
 }
 
-static hc_status save_input(comm_task *self) {
+/* NULL outside a capture, and in the update of a task group. */
+static void *graph_handle(hc_stream *stream) {
+    void *handle = NULL;
+    if (stream->diverted) hc_capture_status(stream, &handle);
+    return handle;
+}
+
+static hc_status save_input(hc_comm_task *self, hc_stream *stream) {
     hc_comm_request *request = &self->request;
     request->original = extent_of(request->send, self->comm->size);
-    HC_TRY(hc_claim_create(self->comm, request->original.size, &self->claim));
+    HC_TRY(hc_claim_create(&self->comm->claims, request->original.size, graph_handle(stream),
+                           &self->claim));
     request->saved = (hc_piece){self->claim->memory.data, request->original.size};
     for (hc_piece *block = request->send; block < request->send + self->comm->size; block++)
         if (block->size) block->data = request->saved.data + (block->data - request->original.data);
     return HC_OK;
 }
 
-static hc_status open_collective(comm_task *self, const hc_buffer_argument *send,
-                                 const hc_buffer_argument *recv) {
+static hc_status open_collective(hc_comm_task *self, hc_stream *stream,
+                                 const hc_buffer_argument *send, const hc_buffer_argument *recv) {
     static const cut cuts[HC_REQUEST_KIND_COUNT][2] = {
         [HC_AllReduce] = {SHARED, SHARED},    [HC_Reduce] = {SHARED, SHARED},
         [HC_Broadcast] = {UNUSED, SHARED},    [HC_AllGather] = {OWN, BY_RANK},
@@ -208,22 +148,15 @@ static hc_status open_collective(comm_task *self, const hc_buffer_argument *send
     if (kind != HC_Reduce || is_root)
         HC_TRY(open_blocks(self, kind == HC_Broadcast ? "buf" : "recvBuf", recv, cuts[kind][1],
                            kind == HC_Broadcast && is_root ? HC_READ : HC_WRITE, request->recv));
-    return needs_saving(request, size) ? save_input(self) : HC_OK;
+    return needs_saving(request, size) ? save_input(self, stream) : HC_OK;
 }
 
-static hc_status record_in_graph(comm_task *self, hc_stream *stream) {
-    void *handle;
-    hc_capture_status(stream, &handle);
-    if (!handle) return HC_OK; /* the update of a task group: the claim goes with the task */
-    if (!self->claim) HC_TRY(hc_claim_create(self->comm, 0, &self->claim));
-    hc_recording *graph = hc_handle_pin(HC_HANDLE_RECORDING, handle);
-    if (!graph) return ACL_ERROR_RT_INVALID_HANDLE;
-    hc_status status = hc_ledger_record(graph, self->claim);
-    hc_handle_unpin(handle);
-    return status;
+static hc_status record_in_graph(hc_comm_task *self, hc_stream *stream) {
+    if (self->claim) return HC_OK;
+    return hc_claim_create(&self->comm->claims, 0, graph_handle(stream), &self->claim);
 }
 
-static hc_status enrol(comm_task *self, hc_stream *stream) {
+static hc_status enrol(hc_comm_task *self, hc_stream *stream) {
     EXPECT(stream->device == self->comm->device,
            "the stream is on device %d, and the communicator on device %d", stream->device,
            self->comm->device);
@@ -231,11 +164,11 @@ static hc_status enrol(comm_task *self, hc_stream *stream) {
     self->is_user = hc_comm_enter(self->comm);
     EXPECT(self->is_user, "the communicator has been destroyed");
     if (hc_is_collective(self->request.signature.kind))
-        hc_engine_list_turn(self->comm, &self->turn);
+        hc_turn_enqueue(&self->comm->turns, &self->turn);
     return HC_OK;
 }
 
-static hc_status submit(comm_task *self, hc_stream *stream, hc_status status) {
+static hc_status submit(hc_comm_task *self, hc_stream *stream, hc_status status) {
     size_t bytes = 0;
     for (size_t i = 0; i < self->task.access_count; i++)
         bytes += self->task.accesses[i].element_size;
@@ -257,12 +190,12 @@ hc_status hc_comm_submit_collective(hc_comm *comm, hc_stream *stream, hc_comm_si
                hc_comm_type_name(s.type));
     EXPECT(!has_root || s.root < comm->size, "root is %u, and there are %u ranks", s.root,
            comm->size);
-    comm_task *self = create_task(comm, s, 2 * sizeof(hc_piece) * comm->size,
-                                  hc_has_counts_by_rank(s.kind) ? 2 * comm->size : 2);
-    return self ? submit(self, stream, open_collective(self, &send, &recv)) : HC_NO_MEMORY;
+    hc_comm_task *self = hc_comm_task_create(comm, s, 2 * sizeof(hc_piece) * comm->size,
+                                             hc_has_counts_by_rank(s.kind) ? 2 * comm->size : 2);
+    return self ? submit(self, stream, open_collective(self, stream, &send, &recv)) : HC_NO_MEMORY;
 }
 
-static hc_status open_message(comm_task *self, const HcclSendRecvItem *given,
+static hc_status open_message(hc_comm_task *self, const HcclSendRecvItem *given,
                               hc_message_item *item) {
     bool sends = given->sendRecvType == HCCL_SEND;
     EXPECT(sends || given->sendRecvType == HCCL_RECV, "%u is neither HCCL_SEND nor HCCL_RECV",
@@ -285,7 +218,7 @@ hc_status hc_comm_submit_messages(hc_comm *comm, hc_stream *stream, hc_request_k
                                   const HcclSendRecvItem *items, size_t count) {
     EXPECT(count <= 1 << 20, "there are %zu items, which is too many", count);
     hc_comm_signature s = {kind, HC_NOT_GIVEN, HC_NOT_GIVEN, HC_NOT_GIVEN, 0, HC_UNDIRECTED, 0};
-    comm_task *self = create_task(comm, s, count * sizeof(hc_message_item), count);
+    hc_comm_task *self = hc_comm_task_create(comm, s, count * sizeof(hc_message_item), count);
     if (!self) return HC_NO_MEMORY;
     self->request.items = (hc_message_item *)(self + 1);
     self->request.item_count = count;

@@ -1,4 +1,5 @@
-/* From a call's arguments to a task on its stream. */
+/* From a call's arguments to a task on its stream. The lists are copied, and the task keeps the
+ * buffers and the communicator. Blocks only as hc_stream_submit does. A failure queues nothing. */
 #pragma once
 
 #include "comm/comm.h"

@@ -1,5 +1,7 @@
-/* A move is one tagged message. UCX is loaded on demand, because loading it installs signal
- * handlers and hooks on mmap that a program on one host should not get. */
+/* UCX is loaded on demand, because loading it installs signal handlers and hooks on mmap that a
+ * program on one host should not get. */
+#include "comm/ucx.h"
+
 #include <dlfcn.h>
 #include <glob.h>
 #include <poll.h>
@@ -8,7 +10,7 @@
 #include <string.h>
 #include <ucp/api/ucp.h>
 
-#include "comm/transport.h"
+#include "base/alloc.h"
 
 #define CLOSING_TIME HC_SECOND
 
@@ -28,12 +30,21 @@ static struct {
 } api;
 static char load_error[256];
 
-typedef struct hc_ucx {
+typedef struct ucx_peer {
+    void *address;
+    ucp_ep_h endpoint; /* made at the first send */
+    void *closing;     /* the request that closes it */
+    ucp_tag_t tags[2]; /* by direction, for the first channel */
+} ucx_peer;
+
+struct hc_ucx {
     ucp_context_h context;
     ucp_worker_h worker;
     ucp_address_t *address;
     int event_fd;
-} hc_ucx;
+    uint32_t size;
+    ucx_peer peers[];
+};
 
 static void *find(void *library, const char *name) {
     void *symbol = dlsym(library, name);
@@ -86,19 +97,29 @@ static ucp_tag_t secret_tag(const hc_digest *secret, uint32_t sender, uint32_t r
     return hc_digest_number(secret, &route, sizeof route);
 }
 
-hc_status hc_ucx_open(hc_comm *comm, hc_piece *address) {
+hc_status hc_ucx_create(uint32_t rank, uint32_t size, const hc_digest *secret, hc_ucx **result) {
+    hc_ucx *ucx = *result = hc_alloc(sizeof *ucx + size * sizeof *ucx->peers);
+    if (!ucx) return HC_NO_MEMORY;
+    ucx->size = size;
+    for (uint32_t peer = 0; peer < size; peer++) {
+        ucx->peers[peer].tags[HC_SENDS] = secret_tag(secret, rank, peer);
+        ucx->peers[peer].tags[HC_RECEIVES] = secret_tag(secret, peer, rank);
+    }
+    return HC_OK;
+}
+
+void hc_ucx_add_peer(hc_ucx *ucx, uint32_t rank, void *address) {
+    ucx->peers[rank].address = address;
+}
+
+hc_status hc_ucx_start(hc_ucx *ucx, const hc_address *local, hc_piece *address) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
     HC_REQUIRE(!*load_error, HCCL_E_NETWORK, "ranks on several hosts need UCX: %s", load_error);
-    hc_ucx *ucx = comm->ucx = hc_alloc(sizeof *ucx);
-    if (!ucx) return HC_NO_MEMORY;
-    for (uint32_t rank = 0; rank < comm->size; rank++) {
-        comm->peers[rank].ucx_tags[HC_SENDS] = secret_tag(&comm->secret, comm->rank, rank);
-        comm->peers[rank].ucx_tags[HC_RECEIVES] = secret_tag(&comm->secret, rank, comm->rank);
-    }
+
     ucp_config_t *config;
     HC_TRY(checked(api.ucp_config_read(NULL, NULL, &config), "read its settings"));
-    choose_devices(config, &comm->peers[comm->rank].card.address);
+    choose_devices(config, local);
     prefer(config, "TLS", "^sm"); /* it would take two containers on one machine for one host */
     ucp_params_t wanted = {.field_mask = UCP_PARAM_FIELD_FEATURES,
                            .features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP};
@@ -106,9 +127,11 @@ hc_status hc_ucx_open(hc_comm *comm, hc_piece *address) {
         api.ucp_init_version(UCP_API_MAJOR, UCP_API_MINOR, &wanted, config, &ucx->context);
     api.ucp_config_release(config);
     HC_TRY(checked(status, "start"));
-    ucp_worker_params_t turns = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
-                                 .thread_mode = UCS_THREAD_MODE_SERIALIZED};
-    HC_TRY(checked(api.ucp_worker_create(ucx->context, &turns, &ucx->worker), "make a worker"));
+
+    ucp_worker_params_t serialized = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                      .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+    HC_TRY(
+        checked(api.ucp_worker_create(ucx->context, &serialized, &ucx->worker), "make a worker"));
     HC_TRY(checked(api.ucp_worker_get_efd(ucx->worker, &ucx->event_fd), "sleep"));
     HC_TRY(checked(api.ucp_worker_get_address(ucx->worker, &ucx->address, &address->size),
                    "give its address"));
@@ -121,27 +144,31 @@ static void ignore_error(void *context, ucp_ep_h endpoint, ucs_status_t status) 
     (void)context, (void)endpoint, (void)status;
 }
 
-static ucs_status_ptr_t post(hc_comm *comm, hc_move *move) {
+static ucs_status_t connect_to(hc_ucx *ucx, ucx_peer *peer) {
+    ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
+                                            UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
+                                            UCP_EP_PARAM_FIELD_ERR_HANDLER,
+                              .address = peer->address,
+                              .err_mode = UCP_ERR_HANDLING_MODE_PEER,
+                              .err_handler = {ignore_error, NULL}};
+    ucp_ep_h endpoint;
+    ucs_status_t status = api.ucp_ep_create(ucx->worker, &params, &endpoint);
+    if (status == UCS_OK) peer->endpoint = endpoint;
+    return status;
+}
+
+static ucs_status_ptr_t post(hc_ucx *ucx, hc_move *move) {
     static const ucp_request_param_t plain;
-    hc_peer *peer = &comm->peers[move->peer];
-    ucp_tag_t tag = peer->ucx_tags[move->direction] + move->lane;
-    if (move->direction == HC_RECEIVES)
-        return api.ucp_tag_recv_nbx(comm->ucx->worker,
-                                    move->operand ? move->staging : hc_move_buffer(move),
-                                    move->size, tag, UINT64_MAX, &plain);
-    if (!peer->ucx_endpoint) {
-        ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
-                                                UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
-                                                UCP_EP_PARAM_FIELD_ERR_HANDLER,
-                                  .address = peer->ucx_address,
-                                  .err_mode = UCP_ERR_HANDLING_MODE_PEER,
-                                  .err_handler = {ignore_error, NULL}};
-        ucp_ep_h endpoint;
-        ucs_status_t status = api.ucp_ep_create(comm->ucx->worker, &params, &endpoint);
-        if (status != UCS_OK) return UCS_STATUS_PTR(status);
-        peer->ucx_endpoint = endpoint;
+    ucx_peer *peer = &ucx->peers[move->peer];
+    ucp_tag_t tag = peer->tags[move->direction] + move->channel;
+    if (move->direction == HC_RECEIVES) {
+        char *target = move->operand ? move->staging : hc_move_buffer(move);
+        return api.ucp_tag_recv_nbx(ucx->worker, target, move->size, tag, UINT64_MAX, &plain);
     }
-    return api.ucp_tag_send_nbx(peer->ucx_endpoint, hc_move_buffer(move), move->size, tag, &plain);
+
+    ucs_status_t status = peer->endpoint ? UCS_OK : connect_to(ucx, peer);
+    if (status != UCS_OK) return UCS_STATUS_PTR(status);
+    return api.ucp_tag_send_nbx(peer->endpoint, hc_move_buffer(move), move->size, tag, &plain);
 }
 
 /* Afterwards the request is NULL if it went well, an error, or still under way. */
@@ -153,63 +180,66 @@ static void settle(void **request) {
     *request = UCS_STATUS_PTR(status);
 }
 
-bool hc_ucx_advance(hc_comm *comm, const hc_comm_signature *signature, hc_move *move,
-                    size_t limit) {
-    bool may_finish = limit == move->size, posts = !move->posted && (may_finish || move->operand);
-    if (posts) move->request = post(comm, move);
-    move->posted |= posts;
+hc_move_progress hc_ucx_advance(hc_ucx *ucx, const hc_comm_signature *signature, hc_move *move,
+                                size_t limit) {
+    hc_move_progress progress = {0};
+    bool may_finish = limit == move->size;
+    bool is_staged = move->operand != NULL; /* so it can arrive before it may be used */
+    if (!move->posted && (may_finish || is_staged)) {
+        move->request = post(ucx, move);
+        move->posted = progress.has_moved = true;
+    }
+
     settle(&move->request);
-    /* The move stalls, since news of the real cause may be on its way. */
-    if (UCS_PTR_IS_ERR(move->request) && comm->peers[move->peer].presence == HC_HERE)
-        comm->peers[move->peer].presence = HC_LOST;
-    if (!move->posted || move->request || !may_finish) return posts;
-    if (move->operand) hc_move_deliver(move, signature, move->staging, move->size);
+    /* The move stalls, since a control message with the real cause may be on its way. */
+    progress.has_lost_peer = UCS_PTR_IS_ERR(move->request);
+    if (!move->posted || move->request || !may_finish) return progress;
+
+    if (is_staged) hc_move_deliver(move, signature, move->staging, move->size);
     move->done = move->size;
-    return true;
+    progress.has_moved = true;
+    return progress;
 }
 
-bool hc_ucx_progress(hc_comm *comm) {
-    return api.ucp_worker_progress(comm->ucx->worker) > 0;
+bool hc_ucx_progress(hc_ucx *ucx) {
+    return api.ucp_worker_progress(ucx->worker) > 0;
 }
 
-int hc_ucx_arm(hc_comm *comm) {
-    return api.ucp_worker_arm(comm->ucx->worker) == UCS_ERR_BUSY ? -1 : comm->ucx->event_fd;
+int hc_ucx_arm(hc_ucx *ucx) {
+    return api.ucp_worker_arm(ucx->worker) == UCS_ERR_BUSY ? -1 : ucx->event_fd;
 }
 
-static void finish(hc_comm *comm, void **request, int64_t deadline) {
+static void finish(hc_ucx *ucx, void **request, int64_t deadline) {
     for (settle(request); UCS_PTR_IS_PTR(*request) && hc_now() < deadline; settle(request))
-        if (!hc_ucx_progress(comm)) poll(&(struct pollfd){hc_ucx_arm(comm), POLLIN}, 1, 1);
+        if (!hc_ucx_progress(ucx)) poll(&(struct pollfd){hc_ucx_arm(ucx), POLLIN}, 1, 1);
     if (UCS_PTR_IS_PTR(*request)) api.ucp_request_free(*request);
     *request = NULL;
 }
 
-static void close_worker(hc_comm *comm, bool graceful) {
-    hc_ucx *ucx = comm->ucx;
-    int64_t deadline = hc_now() + CLOSING_TIME;
-    ucp_request_param_t how = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS};
-    for (uint32_t rank = 0; rank < comm->size; rank++) {
-        void **endpoint = &comm->peers[rank].ucx_endpoint; /* and then the request to close it */
-        how.flags = graceful && comm->peers[rank].presence == HC_HERE ? 0 : UCP_EP_CLOSE_FLAG_FORCE;
-        if (*endpoint) *endpoint = api.ucp_ep_close_nbx(*endpoint, &how);
-    }
-    for (uint32_t rank = 0; rank < comm->size; rank++)
-        finish(comm, &comm->peers[rank].ucx_endpoint, deadline);
-    hc_operation *operation;
-    TAILQ_FOREACH (operation, &comm->operations, link) {
-        for (size_t i = 0; i < operation->moves.count; i++) {
-            void **request = &operation->moves.items[i].request;
-            if (UCS_PTR_IS_PTR(*request)) api.ucp_request_cancel(ucx->worker, *request);
-            finish(comm, request, 0);
-        }
-    }
-    if (ucx->address) api.ucp_worker_release_address(ucx->worker, ucx->address);
-    api.ucp_worker_destroy(ucx->worker);
+void hc_ucx_disconnect(hc_ucx *ucx, uint32_t rank, bool delivers_first) {
+    ucx_peer *peer = &ucx->peers[rank];
+    if (!peer->endpoint) return;
+    ucp_request_param_t how = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                               .flags = delivers_first ? 0 : UCP_EP_CLOSE_FLAG_FORCE};
+    peer->closing = api.ucp_ep_close_nbx(peer->endpoint, &how);
+    peer->endpoint = NULL;
 }
 
-void hc_ucx_close(hc_comm *comm, bool graceful) {
-    if (!comm->ucx) return;
-    if (comm->ucx->worker) close_worker(comm, graceful);
-    if (comm->ucx->context) api.ucp_cleanup(comm->ucx->context);
-    hc_free(comm->ucx);
-    comm->ucx = NULL;
+void hc_ucx_await_disconnects(hc_ucx *ucx) {
+    int64_t deadline = hc_now() + CLOSING_TIME;
+    for (uint32_t rank = 0; rank < ucx->size; rank++)
+        finish(ucx, &ucx->peers[rank].closing, deadline);
+}
+
+void hc_ucx_cancel(hc_ucx *ucx, hc_move *move) {
+    if (UCS_PTR_IS_PTR(move->request)) api.ucp_request_cancel(ucx->worker, move->request);
+    finish(ucx, &move->request, 0);
+}
+
+void hc_ucx_destroy(hc_ucx *ucx) {
+    if (ucx->address) api.ucp_worker_release_address(ucx->worker, ucx->address);
+    if (ucx->worker) api.ucp_worker_destroy(ucx->worker);
+    if (ucx->context) api.ucp_cleanup(ucx->context);
+    for (uint32_t rank = 0; rank < ucx->size; rank++) hc_free(ucx->peers[rank].address);
+    hc_free(ucx);
 }

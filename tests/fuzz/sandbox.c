@@ -9,7 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "comm/transport.h"
+#include "comm/comm.h"
+#include "comm/ucx.h"
 #include "memory/share.h"
 
 /* ---- Files ---- */
@@ -130,9 +131,9 @@ bool __wrap_hc_digest_proves(const hc_digest *proof, const hc_digest *key, const
 
 hc_status __real_hc_spawn(const char *name, void *(*main)(void *), void *argument);
 
-/* A hub ends before its input does. */
+/* A rendezvous ends before its input does. */
 hc_status __wrap_hc_spawn(const char *name, void *(*main)(void *), void *argument) {
-    if (strcmp(name, "hc-hub") != 0) return __real_hc_spawn(name, main, argument);
+    if (strcmp(name, "hc-rendezvous") != 0) return __real_hc_spawn(name, main, argument);
     main(argument);
     return HC_OK;
 }
@@ -144,8 +145,8 @@ hc_status __wrap_hc_share_open(hc_share_kind kind, uint64_t id, hc_share **share
     return hc_fail(HCCL_E_PARA, "no other process has memory to share");
 }
 
-hc_status __wrap_hc_ucx_open(hc_comm *comm, hc_piece *address) {
-    (void)comm, (void)address;
+hc_status __wrap_hc_ucx_start(hc_ucx *ucx, const hc_address *local, hc_piece *address) {
+    (void)ucx, (void)local, (void)address;
     return HC_OK;
 }
 

@@ -96,16 +96,16 @@ def save_handshakes():
         return b"".join(struct.pack("<H", len(part)) + part for part in parts)
 
     for size in 1, 2, 3, 5:
-        cards = [
+        infos = [
             struct.pack("<4I32s", r, size, 1, 1, bytes([r + 1])) + address + bytes(32)
             for r in range(size)
         ]
-        hellos = [card + bytes(64) for card in cards]
+        hellos = [info + bytes(64) for info in infos]
         save("handshake", bytes(3) + script(*hellos))
         for rank in range(size):
             peers = [(welcome if r < rank else hellos[r]) + offer for r in range(size) if r != rank]
-            hub = welcome + verdict + b"".join(cards)
-            save("handshake", bytes([1, rank, size]) + root_info + script(hub, *peers))
+            rendezvous = welcome + verdict + b"".join(infos)
+            save("handshake", bytes([1, rank, size]) + root_info + script(rendezvous, *peers))
 
 
 def main():

@@ -13,7 +13,7 @@ import pytest
 from hccl_jobs import Job, free_port, table_for
 from hccl_rank import Failure, create
 
-PROTOCOL, HELLO_SIZE, CARD_SIZE = b"hccl/hc2\0", 172, 108
+PROTOCOL, HELLO_SIZE, PEER_INFO_SIZE = b"hccl/hc2\0", 172, 108
 CALLER, LISTENER, STRANGER = 0, 1, 54321
 SECRET = "0123456789abcdef"
 NEEDS_ROOT = pytest.mark.skipif(os.geteuid() != 0, reason="makes another user's socket")
@@ -31,9 +31,9 @@ def key_of(job):
     return authenticate(authenticate(key, b"10.77.0.1"), last.encode())
 
 
-def proof(key, role, port, listeners_challenge, callers_challenge, card):
+def proof(key, role, port, listeners_challenge, callers_challenge, peer_info):
     start = struct.pack("<2I", role, port)
-    return authenticate(key, start + listeners_challenge + callers_challenge + card)
+    return authenticate(key, start + listeners_challenge + callers_challenge + peer_info)
 
 
 @contextlib.contextmanager
@@ -61,9 +61,9 @@ def is_let_in(job, key, user=None, port_offset=0):
         assert job.ranks[0].poll() is None
         time.sleep(0.01)
     assert receive(connection, len(PROTOCOL)) == PROTOCOL
-    card = struct.pack("<4I", 1, 2, 1, 1).ljust(CARD_SIZE, b"\0")
-    parts = port + port_offset, receive(connection, 32), b"c" * 32, card
-    connection.sendall(card + b"c" * 32 + proof(key, CALLER, *parts))
+    peer_info = struct.pack("<4I", 1, 2, 1, 1).ljust(PEER_INFO_SIZE, b"\0")
+    parts = port + port_offset, receive(connection, 32), b"c" * 32, peer_info
+    connection.sendall(peer_info + b"c" * 32 + proof(key, CALLER, *parts))
     answer = receive(connection, 32)
     assert answer in (b"", proof(key, LISTENER, *parts))
     return bool(answer)

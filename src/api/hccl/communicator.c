@@ -1,5 +1,5 @@
 #include "api/hccl/call.h"
-#include "comm/ledger.h"
+#include "comm/join.h"
 
 enum { SMALLEST_CONFIG = 32 };
 
@@ -139,7 +139,7 @@ HcclResult HcclCommDestroy(HcclComm comm) {
     hc_call call = hc_hccl_begin(__func__);
     hc_comm *c = hc_arg(&call, HC_HANDLE_COMM, comm);
     if (HC_STEP(&call, hc_handle_close(HC_HANDLE_COMM, comm) ? HC_OK : HCCL_E_PARA) == HC_OK) {
-        hc_ledger_spoil_graphs(c);
+        hc_claims_spoil_graphs(&c->claims);
         hc_comm_leave(c);
     }
     return hc_hccl_end(&call);

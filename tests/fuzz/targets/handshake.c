@@ -2,7 +2,7 @@
  * info's start if it joins, and then what it hears on each connection. */
 #include <string.h>
 
-#include "comm/comm.h"
+#include "comm/join.h"
 #include "mutate/mutate.h"
 #include "sandbox.h"
 
@@ -11,7 +11,7 @@ enum { ROOT_INFO_SIZE = 128 };
 static void host(fuzz_input input) {
     hc_invitation invitation = {hc_address_loopback(), 1};
     sandbox_play(input);
-    FUZZ_ASSERT(hc_hub_start(&invitation, HC_SECOND) == HC_OK);
+    FUZZ_ASSERT(hc_rendezvous_start(&invitation, HC_SECOND) == HC_OK);
 }
 
 static void join(fuzz_input input, uint32_t rank, uint32_t size) {

@@ -1,4 +1,4 @@
-#include "comm/lobby.h"
+#include "comm/handshake.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -19,7 +19,7 @@ typedef enum role { CALLER, LISTENER } role;
 typedef struct transcript {
     uint32_t prover, port;
     hc_digest listeners_challenge, callers_challenge;
-    hc_card card;
+    hc_peer_info info;
 } transcript;
 
 static transcript transcript_of(const hc_address *listener, const hc_digest *challenge,
@@ -27,7 +27,7 @@ static transcript transcript_of(const hc_address *listener, const hc_digest *cha
     return (transcript){.port = (uint32_t)hc_address_port(listener),
                         .listeners_challenge = *challenge,
                         .callers_challenge = hello->challenge,
-                        .card = hello->card};
+                        .info = hello->info};
 }
 
 static hc_digest prove(const hc_credentials *credentials, transcript t, role prover) {
@@ -45,22 +45,25 @@ static bool is_allowed_user(const hc_credentials *credentials, int fd) {
     return !credentials->is_guessable || hc_socket_peer_is_our_user(fd);
 }
 
-static void unseat(hc_lobby *lobby, size_t seat) {
-    hc_socket_close(&lobby->callers[seat].fd);
-    memmove(&lobby->callers[seat], &lobby->callers[seat + 1],
-            (--lobby->count - seat) * sizeof *lobby->callers);
+static void drop_caller(hc_listener *listener, size_t index) {
+    hc_socket_close(&listener->callers[index].fd);
+    listener->count--;
+    memmove(&listener->callers[index], &listener->callers[index + 1],
+            (listener->count - index) * sizeof *listener->callers);
 }
 
-static hc_status greet(hc_lobby *lobby) {
-    int fd = hc_socket_accept(lobby->listener);
+static hc_status greet(hc_listener *listener) {
+    int fd = hc_socket_accept(listener->fd);
     bool exhausted = fd < 0 && (errno == EMFILE || errno == ENFILE);
-    HC_REQUIRE(!exhausted || lobby->count, HCCL_E_SYSCALL, "cannot accept a connection: %s",
+    HC_REQUIRE(!exhausted || listener->count, HCCL_E_SYSCALL, "cannot accept a connection: %s",
                strerror(errno));
-    if (exhausted || lobby->count == HC_LOBBY_SEATS) unseat(lobby, 0);
+    if (exhausted || listener->count == HC_MOST_CALLERS) drop_caller(listener, 0);
     if (fd < 0) return HC_OK;
     greeting words = {PROTOCOL, hc_digest_random()};
-    lobby->callers[lobby->count++] = (struct hc_caller){.fd = fd, .challenge = words.challenge};
-    if (hc_socket_write(fd, &words, sizeof words, 0) != HC_OK) unseat(lobby, lobby->count - 1);
+    listener->callers[listener->count++] =
+        (struct hc_caller){.fd = fd, .challenge = words.challenge};
+    if (hc_socket_write(fd, &words, sizeof words, 0) != HC_OK)
+        drop_caller(listener, listener->count - 1);
     return HC_OK;
 }
 
@@ -76,42 +79,43 @@ static bool answer(const hc_credentials *credentials, const struct hc_caller *ca
 }
 
 /* Gives the caller's socket once it has proved itself, and otherwise -1. */
-static int hear(hc_lobby *lobby, size_t seat, hc_card *card) {
-    struct hc_caller *caller = &lobby->callers[seat];
+static int hear(hc_listener *listener, size_t index, hc_peer_info *info) {
+    struct hc_caller *caller = &listener->callers[index];
     bool open =
         hc_socket_collect(caller->fd, &caller->hello, sizeof caller->hello, &caller->filled);
     if (open && caller->filled < sizeof caller->hello) return -1;
     int fd = -1;
-    if (open && answer(&lobby->credentials, caller)) {
-        *card = caller->hello.card;
+    if (open && answer(&listener->credentials, caller)) {
+        *info = caller->hello.info;
         fd = caller->fd;
         caller->fd = -1;
     }
-    unseat(lobby, seat);
+    drop_caller(listener, index);
     return fd;
 }
 
-hc_status hc_lobby_admit(hc_lobby *lobby, int64_t deadline, hc_card *card, int *fd) {
+hc_status hc_handshake_accept(hc_listener *listener, int64_t deadline, hc_peer_info *info,
+                              int *fd) {
     *fd = -1;
     do {
-        struct pollfd watched[HC_LOBBY_SEATS + 1] = {{lobby->listener, POLLIN}};
-        for (size_t i = 0; i < lobby->count; i++)
-            watched[i + 1] = (struct pollfd){lobby->callers[i].fd, POLLIN};
-        poll(watched, lobby->count + 1, hc_milliseconds_until(deadline));
-        for (size_t seat = lobby->count; seat-- > 0 && *fd < 0;)
-            if (watched[seat + 1].revents) *fd = hear(lobby, seat, card);
-        if (*fd < 0 && watched[0].revents) HC_TRY(greet(lobby));
+        struct pollfd watched[HC_MOST_CALLERS + 1] = {{listener->fd, POLLIN}};
+        for (size_t i = 0; i < listener->count; i++)
+            watched[i + 1] = (struct pollfd){listener->callers[i].fd, POLLIN};
+        poll(watched, listener->count + 1, hc_milliseconds_until(deadline));
+        for (size_t index = listener->count; index-- > 0 && *fd < 0;)
+            if (watched[index + 1].revents) *fd = hear(listener, index, info);
+        if (*fd < 0 && watched[0].revents) HC_TRY(greet(listener));
     } while (*fd < 0 && hc_now() < deadline);
     return HC_OK;
 }
 
-void hc_lobby_close(hc_lobby *lobby) {
-    hc_socket_close(&lobby->listener);
-    while (lobby->count) unseat(lobby, lobby->count - 1);
+void hc_listener_close(hc_listener *listener) {
+    hc_socket_close(&listener->fd);
+    while (listener->count) drop_caller(listener, listener->count - 1);
 }
 
-hc_status hc_lobby_enter(int fd, const hc_credentials *credentials, const hc_card *card,
-                         int64_t deadline) {
+hc_status hc_handshake_connect(int fd, const hc_credentials *credentials, const hc_peer_info *info,
+                               int64_t deadline) {
     greeting words;
     HC_TRY(hc_socket_read(fd, &words, sizeof words, deadline));
     HC_REQUIRE(memcmp(words.protocol, PROTOCOL, sizeof PROTOCOL) == 0, HCCL_E_TCP_CONNECT,
@@ -122,7 +126,7 @@ hc_status hc_lobby_enter(int fd, const hc_credentials *credentials, const hc_car
                HC_SHORTEST_SECRET);
 
     hc_address listener = hc_socket_peer_address(fd);
-    hc_hello hello = {.card = *card, .challenge = hc_digest_random()};
+    hc_hello hello = {.info = *info, .challenge = hc_digest_random()};
     transcript t = transcript_of(&listener, &words.challenge, &hello);
     hello.proof = prove(credentials, t, CALLER);
     HC_TRY(hc_socket_write(fd, &hello, sizeof hello, deadline));
