@@ -1,5 +1,6 @@
 #include "comm/submit.h"
 
+#include "base/handle.h"
 #include "comm/schedule.h"
 #include "comm/task.h"
 #include "runtime/capture.h"
@@ -152,8 +153,14 @@ static hc_status open_collective(hc_comm_task *self, hc_stream *stream,
 }
 
 static hc_status record_in_graph(hc_comm_task *self, hc_stream *stream) {
-    if (self->claim) return HC_OK;
-    return hc_claim_create(&self->comm->claims, 0, graph_handle(stream), &self->claim);
+    static _Atomic uint64_t captured_calls;
+    void *handle = graph_handle(stream);
+    if (!handle) return HC_OK;
+    self->graph = hc_handle_pin(HC_HANDLE_RECORDING, handle);
+    if (!self->graph) return ACL_ERROR_RT_INVALID_HANDLE;
+    hc_handle_unpin(handle); /* the task runs only as part of it */
+    self->call_number = ++captured_calls;
+    return self->claim ? HC_OK : hc_claim_create(&self->comm->claims, 0, handle, &self->claim);
 }
 
 static hc_status enrol(hc_comm_task *self, hc_stream *stream) {

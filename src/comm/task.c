@@ -1,15 +1,41 @@
 #include "comm/task.h"
 
 #include "comm/engine.h"
+#include "runtime/recording.h"
+
+static const hc_task_type task_type;
+
+static bool is_earlier_collective(const hc_comm_task *other, const hc_comm_task *self) {
+    return other->comm == self->comm && hc_is_collective(other->request.signature.kind) &&
+           other->call_number < self->call_number;
+}
+
+/* The last collective that was captured before this one. Those in task groups do not count, since
+ * an update can replace them, and they would then never run. */
+static const hc_turn *find_predecessor(const hc_comm_task *self) {
+    const hc_comm_task *last = NULL;
+    if (self->graph->lanes.count == 1) return NULL; /* the stream's own order will do */
+    HC_FOREACH (step, &self->graph->steps) {
+        if (step->kind != HC_STEP_RUN || step->segment->group_handle) continue;
+        HC_FOREACH (task, &step->segment->latest->tasks) {
+            const hc_comm_task *other = (const hc_comm_task *)*task;
+            if ((*task)->type != &task_type || !is_earlier_collective(other, self)) continue;
+            if (!last || other->call_number > last->call_number) last = other;
+        }
+    }
+    return last ? &last->turn : NULL;
+}
 
 static hc_status run_task(hc_task *task, hc_run *run) {
     hc_comm_task *self = (hc_comm_task *)task;
-    bool is_collective = hc_is_collective(self->request.signature.kind);
-    if (self->is_user)
-        return hc_engine_run(self->comm, &self->request, is_collective ? &self->turn : NULL, run);
+    hc_turn *turn = hc_is_collective(self->request.signature.kind) ? &self->turn : NULL;
+    if (self->is_user) return hc_engine_run(self->comm, &self->request, turn, run);
+
+    if (turn && self->graph) turn->predecessor = find_predecessor(self);
+    self->graph = NULL;
     HC_REQUIRE(run->resuming || hc_comm_enter(self->comm), ACL_ERROR_RT_INVALID_HANDLE,
                "the graph's communicator has been destroyed");
-    hc_status status = hc_engine_run(self->comm, &self->request, NULL, run);
+    hc_status status = hc_engine_run(self->comm, &self->request, turn, run);
     if (status != HC_PARKED) hc_comm_leave(self->comm);
     return status;
 }

@@ -16,9 +16,10 @@ void hc_turn_enqueue(hc_turn_queue *queue, hc_turn *turn) {
 
 bool hc_turn_has_come(hc_turn_queue *queue, const hc_turn *turn) {
     hc_spin_lock(&queue->lock);
-    bool is_first = turn == TAILQ_FIRST(&queue->turns);
+    bool has_come = turn->is_queued ? turn == TAILQ_FIRST(&queue->turns)
+                                    : !turn->predecessor || turn->predecessor->runs > turn->runs;
     hc_spin_unlock(&queue->lock);
-    return is_first;
+    return has_come;
 }
 
 bool hc_turn_end(hc_turn_queue *queue, hc_turn *turn) {
@@ -26,6 +27,7 @@ bool hc_turn_end(hc_turn_queue *queue, hc_turn *turn) {
     bool was_queued = turn->is_queued;
     if (was_queued) TAILQ_REMOVE(&queue->turns, turn, link);
     turn->is_queued = false;
+    turn->runs++;
     hc_spin_unlock(&queue->lock);
     return was_queued;
 }

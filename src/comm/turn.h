@@ -6,10 +6,13 @@
 
 #include "base/sync.h"
 
-/* It is part of the collective's task. */
+/* It is part of the collective's task. A plain call's turn is queued. A captured call runs in every
+ * replay of its graph, each time after the one that was captured before it. */
 typedef struct hc_turn {
     bool is_queued;
     TAILQ_ENTRY(hc_turn) link;
+    const struct hc_turn *predecessor; /* or NULL */
+    uint64_t runs;                     /* that have ended */
 } hc_turn;
 
 /* It has a lock of its own, so that a call never waits for a transfer. */

@@ -242,6 +242,40 @@ static void capture_and_replay(void) {
         assert_int_equal(value_at(r, 4), 3 * 42);
 }
 
+/* Two sums that look alike, on parallel branches. Rank 0 reaches the later call first. */
+static void capture_two_branches(int r, aclrtStream branch, aclrtEvent fork, aclrtEvent join) {
+    OK(aclmdlRICaptureBegin(streams[r], ACL_MODEL_RI_CAPTURE_MODE_GLOBAL));
+    OK(aclrtRecordEvent(fork, streams[r]));
+    OK(aclrtStreamWaitEvent(branch, fork));
+    OK(aclrtLaunchHostFunc(r == 0 ? streams[r] : branch, dawdle, NULL));
+    OK(HcclAllReduce(data[r], data[r], 1, INT32, SUM, comms[r], streams[r]));
+    OK(HcclAllReduce(data[r] + 1, data[r] + 1, 1, INT32, SUM, comms[r], branch));
+    OK(aclrtRecordEvent(join, branch));
+    OK(aclrtStreamWaitEvent(streams[r], join));
+    OK(aclmdlRICaptureEnd(streams[r], &graphs[r]));
+}
+
+TEST(captured_collectives_keep_the_order_of_their_calls) {
+    EACH_RANK {
+        aclrtStream branch;
+        aclrtEvent fork, join;
+        OK(aclrtCreateStream(&branch));
+        OK(aclrtCreateEvent(&fork));
+        OK(aclrtCreateEvent(&join));
+        capture_two_branches(r, branch, fork, join);
+        OK(aclrtDestroyEvent(fork));
+        OK(aclrtDestroyEvent(join));
+        OK(aclrtDestroyStream(branch));
+    }
+    EACH_RANK
+        for (int i = 0; i < 2; i++) OK(aclmdlRIExecuteAsync(graphs[r], streams[r]));
+    EACH_RANK {
+        assert_int_equal(value_at(r, 0), 3 * 30);
+        assert_int_equal(value_at(r, 1), 3 * 33);
+        OK(aclmdlRIDestroy(graphs[r]));
+    }
+}
+
 static void destroy_graphs(void) {
     EACH_RANK
         OK(aclmdlRIDestroy(graphs[r]));
@@ -327,6 +361,7 @@ SUITE(CASE(a_call_returns_at_once_and_its_stream_waits), CASE(queued_work_outliv
       CASE(every_kind_of_disagreement_is_named), CASE(aborting_a_stream_frees_the_other_ranks),
       CASE(a_collective_that_is_dropped_frees_the_other_ranks), CASE(bad_arguments_are_refused),
       CASE(a_root_info_needs_its_secret_and_serves_once),
+      CASE(captured_collectives_keep_the_order_of_their_calls),
       CASE(a_graph_whose_communicator_is_gone_cannot_run),
       CASE(a_thousand_rounds_in_both_orders_leave_nothing),
       CASE(what_cannot_be_released_is_reported_and_kept))
