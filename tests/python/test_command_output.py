@@ -216,3 +216,44 @@ def test_the_service_parser_follows_no_link(folder):
     assert shell(folder, "msserviceprofiler parse --input-path trace").returncode == 0
     assert (folder / "precious").read_text() == "mine"
     assert not any(path.is_symlink() for path in folder.glob("output/*"))
+
+
+def test_the_service_tracer_follows_no_link(tmp_path):
+    plant = """if True:
+        import os, socket, time
+        for moment in (time.time(), time.time() + 60):
+            folder = time.strftime("trace/%m%d-%H%M", time.localtime(moment))
+            os.makedirs(folder)
+            name = f"ms_service_{socket.gethostname()}-{os.getpid()}.db"
+            os.symlink("../../elsewhere", f"{folder}/{name}")
+    """
+    (tmp_path / "config.json").write_text('{"enable": 1, "prof_dir": "trace"}')
+    result = subprocess.run(
+        [sys.executable, "-c", f"{plant}\n{RECORD}"],
+        cwd=tmp_path,
+        env={**os.environ, "SERVICE_PROF_CONFIG_PATH": "config.json"},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0 and "unable to open database" in result.stderr
+    assert not (tmp_path / "elsewhere").exists()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="makes another user's link")
+@pytest.mark.parametrize(("owner", "enable"), [(0, 0), (54321, 1)])
+def test_the_service_config_is_written_only_through_the_users_own_link(tmp_path, owner, enable):
+    link, target = tmp_path / "config.json", tmp_path / "target.json"
+    target.write_text('{"enable": 1, "prof_dir": "trace", "profiler_step_num": 1}')
+    link.symlink_to(target)
+    os.lchown(link, owner, owner)
+    step_until_off = """if True:
+        import json, pathlib, time
+        from ms_service_profiler.profiler import prof_step
+        while json.loads(pathlib.Path("config.json").read_text())["enable"]:
+            prof_step()
+            time.sleep(0.01)
+    """
+    variables = {**os.environ, "SERVICE_PROF_CONFIG_PATH": "config.json"}
+    command = [sys.executable, "-c", f"{RECORD}\n{step_until_off}"]
+    subprocess.run(command, cwd=tmp_path, env=variables, check=True, timeout=60)
+    assert json.loads(target.read_text())["enable"] == enable

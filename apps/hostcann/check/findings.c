@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "check/symbols.h"
 
 enum { PRINTED_FRAMES = 10 };
@@ -20,7 +21,7 @@ void findings_end(findings *all) {
 /* Names come from the program, and must not drive the terminal. */
 static void print_text(FILE *output, const char *before, const char *text) {
     fputs(before, output);
-    for (; *text; text++) fputc((unsigned char)*text < ' ' || *text == 0x7f ? '?' : *text, output);
+    fputs(HC_PRINTABLE(text), output);
 }
 
 static void print_stack(FILE *output, const json_t *stack) {

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/json.h"
 #include "base/sync.h"
 #include "check/supervise.h"
 #include "command.h"
@@ -43,12 +43,8 @@ static bool parse_schedule(const char *text, choices *c) {
 }
 
 static bool write_json(const char *path, const json_t *list) {
-    char *text = json_dumps(list, JSON_INDENT(2));
-    size_t length = text ? strlen(text) : 0;
-    if (text) text[length] = '\n';
-    bool is_written = text && hc_file_replace(path, text, length + 1) == HC_OK;
-    if (!is_written) fprintf(stderr, "hostcann check: %s\n", text ? hc_message() : "out of memory");
-    free(text);
+    bool is_written = hc_json_write(path, list) == HC_OK;
+    if (!is_written) fprintf(stderr, "hostcann check: %s\n", hc_message());
     return is_written;
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/json.h"
 #include "base/settings.h"
 #include "base/sync.h"
 #include "tools/check/folder.h"
@@ -37,9 +38,9 @@ hc_text hc_actor_name(hc_actor actor) {
 
 json_t *hc_actor_json(hc_actor actor, const char *role) {
     const hc_site *site = actor.captured_at ? actor.captured_at : actor.site;
-    return json_pack("{sssssososisiso*}", "role", role, "call", hc_site_call(site), "stream",
-                     actor.stream == HC_HOST ? json_null() : json_integer(actor.stream), "stack",
-                     hc_site_stack(site), "thread", (int)actor.thread, "pid", getpid(),
+    return json_pack("{sosssososisiso*}", "role", hc_json_string(role), "call", hc_site_call(site),
+                     "stream", actor.stream == HC_HOST ? json_null() : json_integer(actor.stream),
+                     "stack", hc_site_stack(site), "thread", (int)actor.thread, "pid", getpid(),
                      "replay_stack", actor.captured_at ? hc_site_stack(actor.site) : NULL);
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -126,6 +127,13 @@ static hc_status parse(ssize_t size, json_t **file) {
     return hc_json_parse_object(text, (size_t)size, file);
 }
 
+/* The user's own link is written through, so that it stays one. Anyone else's is replaced. */
+static const char *path_to_write(char resolved[PATH_MAX]) {
+    struct stat link;
+    bool is_ours = lstat(path, &link) == 0 && link.st_uid == geteuid();
+    return is_ours && realpath(path, resolved) ? resolved : path;
+}
+
 /* Takes the object. */
 static void write_file(json_t *file) {
     char resolved[PATH_MAX];
@@ -133,7 +141,7 @@ static void write_file(json_t *file) {
     json_decref(file);
     if (size == 0 || size >= sizeof text) return;
     text[size++] = '\n';
-    if (hc_file_replace(realpath(path, resolved) ? resolved : path, text, size) == HC_OK)
+    if (hc_file_replace(path_to_write(resolved), text, size) == HC_OK)
         last_seen = XXH3_64bits(text, size);
     else
         hc_service_log(ACL_WARNING, "%s", hc_message());

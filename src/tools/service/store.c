@@ -72,7 +72,8 @@ static void connect(void) {
     gethostname(host, sizeof host - 1);
     snprintf(parent, sizeof parent, "%d", getppid());
     snprintf(file.path, sizeof file.path, "%s/ms_service_%s-%d.db", session.folder, host, getpid());
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    int flags =
+        SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW;
     if (!check(sqlite3_open_v2(file.path, &file.db, flags, NULL)) ||
         !check(sqlite3_exec(file.db, schema, NULL, NULL, NULL)) ||
         !check(sqlite3_prepare_v2(file.db, insertion, -1, &file.insert, NULL)))
