@@ -202,7 +202,8 @@ def test_msprof_fails_without_its_report(folder, command, obstacle, words):
 def test_the_service_parser_says_which_file_did_not_fit(folder, formats):
     (folder / "scratch").mkdir()
     parse = f"msserviceprofiler parse --input-path trace --format {formats}"
-    result = shell(folder, f"ulimit -f 4; TMPDIR=scratch {parse}")
+    variables = "TMPDIR=scratch PYTHONDONTWRITEBYTECODE=1"  # or the limit would cut that short
+    result = shell(folder, f"ulimit -f 4; {variables} {parse}")
     assert result.returncode == 1 and b"output/" in result.stderr
     assert not os.listdir(folder / "scratch")
     assert not list(folder.glob("output/.*"))

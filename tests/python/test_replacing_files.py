@@ -58,7 +58,7 @@ def interrupter(tmp_path_factory):
 def write(request, model, tmp_path):
     """Writes tmp_path / "out.om", after some shell commands."""
     atc = ["atc", "--framework=5", f"--model={model}", "--output=out", "--soc_version=Ascend310"]
-    command = atc if request.param == "C" else [sys.executable, "-c", WRITE_IN_PYTHON]
+    command = atc if request.param == "C" else [sys.executable, "-B", "-c", WRITE_IN_PYTHON]
 
     def run(before="umask 022", status=0, **variables):
         result = subprocess.run(

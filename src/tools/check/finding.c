@@ -8,7 +8,6 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "base/json.h"
 #include "base/settings.h"
 #include "base/sync.h"
 #include "tools/check/folder.h"

@@ -1,8 +1,7 @@
 /* Where in the program something was asked for. */
 #pragma once
 
-#include <jansson.h>
-
+#include "base/json.h"
 #include "base/status.h"
 
 /* It lasts as long as the process. Equal sites are one object, unless two threads raced. */
