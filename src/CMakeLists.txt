@@ -35,7 +35,7 @@ add_library(hostcann_core STATIC ${core} api/call.c)
 target_compile_options(hostcann_core PRIVATE -fopenmp-simd) # only a hint to vectorise, with no library
 target_include_directories(hostcann_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${ucp_INCLUDE})
 target_link_libraries(hostcann_core PUBLIC hostcann_internal Threads::Threads
-  PRIVATE dep::jansson dep::md dep::protobuf-c dep::sqlite3 dep::xxhash m dl)
+  PRIVATE dep::jansson dep::protobuf-c dep::sodium dep::sqlite3 dep::xxhash m dl)
 
 add_library(hostcann SHARED api/link_only.c)
 target_link_libraries(hostcann PUBLIC hostcann_internal Threads::Threads

@@ -49,6 +49,12 @@ hc_address hc_socket_local_address(int fd) {
     return address;
 }
 
+hc_address hc_socket_peer_address(int fd) {
+    hc_address address = {.v6 = {0}};
+    getpeername(fd, &address.any, &(socklen_t){sizeof address});
+    return address;
+}
+
 hc_status hc_socket_listen(hc_address *address, int *fd) {
     *fd = adopt(socket(address->any.sa_family, SOCK_STREAM | FLAGS, 0));
     if (*fd < 0 || bind(*fd, &address->any, sizeof *address) != 0 || listen(*fd, SOMAXCONN) != 0)
@@ -76,7 +82,7 @@ static bool becomes_ready(int fd, short event, int64_t deadline) {
 
 hc_status hc_socket_connect(const hc_address *address, int64_t deadline, int *fd) {
     *fd = -1;
-    /* The address comes from a root info or a card, whose bytes could name a local socket. */
+    /* The address comes from a root info or a peer info, whose bytes could name a local socket. */
     HC_REQUIRE(address->any.sa_family == AF_INET || address->any.sa_family == AF_INET6, HCCL_E_PARA,
                "the address is damaged: it is not IPv4 or IPv6");
     *fd = adopt(socket(address->any.sa_family, SOCK_STREAM | FLAGS, 0));

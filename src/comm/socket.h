@@ -1,5 +1,5 @@
-/* TCP, for finding each other and for news of faults. Data goes other ways.
- * Failures in comm/ are HcclResult codes, apart from those that reach a stream. */
+/* TCP, for finding each other and for control messages. Data goes other ways. A call that takes a
+ * deadline blocks until then at most, and 0 means not at all. */
 #pragma once
 
 #include <net/if.h>
@@ -44,6 +44,9 @@ hc_status hc_socket_listen(hc_address *address, int *fd);
 int hc_socket_accept(int listener);
 hc_status hc_socket_connect(const hc_address *address, int64_t deadline, int *fd);
 hc_address hc_socket_local_address(int fd);
+hc_address hc_socket_peer_address(int fd);
+/* Whether the other end is an IPv4 socket on this host, and this user's. False if in doubt. */
+bool hc_socket_peer_is_our_user(int fd);
 /* Leaves -1, and accepts it. */
 void hc_socket_close(int *fd);
 

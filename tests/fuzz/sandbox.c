@@ -6,11 +6,11 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
-#include <sha2.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "comm/transport.h"
+#include "comm/comm.h"
+#include "comm/ucx.h"
 #include "memory/share.h"
 
 /* ---- Files ---- */
@@ -118,16 +118,22 @@ hc_status __wrap_hc_address_resolve(const char *name, hc_address *address) {
 }
 
 /* Every digest is zero, so that a script can pass the challenge. */
-void __wrap_SHA256Final(uint8_t *digest, SHA2_CTX *context) {
-    (void)context;
-    memset(digest, 0, SHA256_DIGEST_LENGTH);
+hc_digest __wrap_hc_digest_of(const hc_digest *key, const void *data, size_t size) {
+    (void)key, (void)data, (void)size;
+    return (hc_digest){{0}};
+}
+
+bool __wrap_hc_digest_proves(const hc_digest *proof, const hc_digest *key, const void *data,
+                             size_t size) {
+    (void)key, (void)data, (void)size;
+    return memcmp(proof, &(hc_digest){{0}}, sizeof *proof) == 0;
 }
 
 hc_status __real_hc_spawn(const char *name, void *(*main)(void *), void *argument);
 
-/* A hub ends before its input does. */
+/* A rendezvous ends before its input does. */
 hc_status __wrap_hc_spawn(const char *name, void *(*main)(void *), void *argument) {
-    if (strcmp(name, "hc-hub") != 0) return __real_hc_spawn(name, main, argument);
+    if (strcmp(name, "hc-rendezvous") != 0) return __real_hc_spawn(name, main, argument);
     main(argument);
     return HC_OK;
 }
@@ -139,8 +145,8 @@ hc_status __wrap_hc_share_open(hc_share_kind kind, uint64_t id, hc_share **share
     return hc_fail(HCCL_E_PARA, "no other process has memory to share");
 }
 
-hc_status __wrap_hc_ucx_open(hc_comm *comm, hc_piece *address) {
-    (void)comm, (void)address;
+hc_status __wrap_hc_ucx_start(hc_ucx *ucx, const hc_address *local, hc_piece *address) {
+    (void)ucx, (void)local, (void)address;
     return HC_OK;
 }
 

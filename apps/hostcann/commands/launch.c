@@ -13,7 +13,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "comm/lobby.h"
+#include "base/json.h"
+#include "comm/secret.h"
+#include "comm/socket.h"
 #include "command.h"
 
 #define LAUNCH_USAGE "hostcann launch -n RANKS [--] COMMAND [ARGUMENT...]"
@@ -51,6 +53,14 @@ static void set_number(const char *name, long value, bool replaces) {
     setenv(name, text, replaces);
 }
 
+static void set_secret(void) {
+    hc_digest secret = hc_digest_random();
+    char text[2 * sizeof secret.bytes + 1];
+    for (size_t i = 0; i < sizeof secret.bytes; i++)
+        snprintf(text + 2 * i, 3, "%02x", secret.bytes[i]);
+    setenv("HOSTCANN_JOB", text, true);
+}
+
 static long free_port(void) {
     hc_address address = hc_address_loopback();
     int fd;
@@ -58,17 +68,28 @@ static long free_port(void) {
     return hc_address_port(&address);
 }
 
+static json_t *describe_ranks(int device_count) {
+    json_t *devices = json_array();
+    for (int rank = 0; rank < job.size; rank++) {
+        json_t *device_id = json_sprintf("%d", rank % device_count);
+        hc_json_append(&devices, json_pack("{so ss so}", "device_id", device_id, "device_ip",
+                                           "127.0.0.1", "rank_id", json_sprintf("%d", rank)));
+    }
+    return json_pack("{ss ss ss s[{ss so}]}", "version", "1.0", "status", "completed",
+                     "server_count", "1", "server_list", "server_id", "127.0.0.1", "device",
+                     devices);
+}
+
 /* The table is in our memory, so that it goes when we do. */
-static bool write_rank_table(int devices) {
+static bool write_rank_table(int device_count) {
+    json_t *table = describe_ranks(device_count);
     int fd = memfd_create("rank_table.json", MFD_CLOEXEC);
-    dprintf(fd, "{\"version\": \"1.0\", \"status\": \"completed\", \"server_count\": \"1\", "
-                "\"server_list\": [{\"server_id\": \"127.0.0.1\", \"device\": [");
-    for (int rank = 0; rank < job.size; rank++)
-        dprintf(fd, "%s{\"device_id\": \"%d\", \"device_ip\": \"127.0.0.1\", \"rank_id\": \"%d\"}",
-                rank ? ", " : "", rank % devices, rank);
+    bool is_written = fd >= 0 && json_dumpfd(table, fd, 0) == 0;
+    json_decref(table);
+
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), fd);
-    return dprintf(fd, "]}]}\n") > 0 && setenv("RANK_TABLE_FILE", path, true) == 0;
+    return is_written && setenv("RANK_TABLE_FILE", path, true) == 0;
 }
 
 /* Gives the number of devices, or 0 with a message. */
@@ -83,9 +104,7 @@ static int describe_job(void) {
         return hc_fail(0, "cannot make the rank table: %s", strerror(errno));
     const char *const sizes[] = {"RANK_SIZE", "WORLD_SIZE", "LOCAL_WORLD_SIZE"};
     for (size_t i = 0; i < HC_COUNT(sizes); i++) set_number(sizes[i], job.size, true);
-    long secret;
-    memcpy(&secret, hc_digest_random().bytes, sizeof secret);
-    set_number("HOSTCANN_JOB", secret, true);
+    set_secret();
     set_number("HOSTCANN_THREADS", HC_MAX(settings->cores / job.size, 1), false);
     set_number("HCCL_IF_BASE_PORT", free_port(), false);
     set_number("MASTER_PORT", free_port(), false);

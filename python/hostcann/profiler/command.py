@@ -9,6 +9,8 @@ import sys
 import time
 from pathlib import Path
 
+from hostcann._output import checks_output
+
 from . import launch, replay
 from .export import export
 
@@ -93,6 +95,7 @@ def _settings(options: argparse.Namespace) -> dict[str, object]:
     }
 
 
+@checks_output("msprof")
 def main() -> int:
     if sys.argv[1:2] == ["op"]:
         return replay.main(sys.argv[2:])

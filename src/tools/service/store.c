@@ -140,7 +140,7 @@ static void disconnect(void) {
 
 static hc_status connect(void) {
     snprintf(file.path, sizeof file.path, "%s%d.db", session.prefix, getpid());
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW;
     HC_TRY(check(sqlite3_open_v2(file.path, &file.db, flags, NULL)));
     sqlite3_busy_timeout(file.db, file.patience_ms);
     HC_TRY(keep_within_size_limit());
