@@ -63,7 +63,7 @@ def prepare_ours(name: str, dtype: Any, stream: int) -> Callable[[], None]:
     import torch
 
     import acl
-    import aclnn
+    from hostcann import aclnn
 
     def allocate(size: int) -> Any:
         return acl.rt.malloc(max(size, 1), 0)[0]

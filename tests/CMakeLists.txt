@@ -1,8 +1,10 @@
-add_library(test_support STATIC c/support.c c/census.c c/models.c c/ranks.c c/trial.c c/workloads.c)
-set_property(SOURCE c/trial.c PROPERTY COMPILE_DEFINITIONS DATA_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/data")
+file(GLOB support CONFIGURE_DEPENDS support/c/*.c)
+add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC support/c)
+target_compile_definitions(test_support PRIVATE DATA_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_link_libraries(test_support PUBLIC hostcann_internal dep::cmocka Threads::Threads m)
 
-file(GLOB suites CONFIGURE_DEPENDS c/test_*.c)
+file(GLOB suites CONFIGURE_DEPENDS */test_*.c)
 foreach(source ${suites})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
@@ -15,7 +17,8 @@ set_tests_properties(test_hccl test_allocation PROPERTIES COST 1) # the longest 
 target_compile_definitions(test_soak PRIVATE IS_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
 
 # The pool's random test must notice when the ordering check is wrong, in either direction.
-add_executable(pool_mutant c/test_pool_order.c c/broken_order.c $<TARGET_OBJECTS:api_rt>)
+add_executable(pool_mutant memory/test_pool_order.c memory/broken_order.c
+               $<TARGET_OBJECTS:api_rt>)
 target_link_libraries(pool_mutant PRIVATE test_support hostcann_core)
 target_link_options(pool_mutant PRIVATE LINKER:--wrap=hc_timeline_knows)
 foreach(fault unsafe missed)

@@ -21,11 +21,16 @@ from hostcann.backend import _convert
 TESTS = Path(__file__).resolve().parents[1]
 OUTPUT = Path(sys.argv[1])
 LARGEST = 8192
-SUITES = "onnx_nodes onnx_operators compiler shapes atc aipp".split()
-CHOSEN = [f"test_{name}.py" for name in SUITES] + [
-    "test_hccl_faults.py::test_a_bad_table_names_the_field",
-    "test_hccl_faults.py::test_a_table_may_have_a_byte_order_mark_and_numbers",
-    "test_service_recording.py::test_edits_take_effect_at_once_and_bad_ones_do_not",
+CHOSEN = [
+    "graph/test_onnx_nodes.py",
+    "ops/test_onnx_operators.py",
+    "graph/test_compiler.py",
+    "graph/test_shapes.py",
+    "apps/test_atc.py",
+    "graph/test_aipp.py",
+    "comm/test_hccl_faults.py::test_a_bad_table_names_the_field",
+    "comm/test_hccl_faults.py::test_a_table_may_have_a_byte_order_mark_and_numbers",
+    "tools/test_service_recording.py::test_edits_take_effect_at_once_and_bad_ones_do_not",
 ]
 
 
@@ -112,7 +117,7 @@ def main():
     sys.addaudithook(save_conversion)
     record_backend()
     with tempfile.TemporaryDirectory() as folder:
-        tests = [str(TESTS / "python" / name) for name in CHOSEN]
+        tests = [str(TESTS / name) for name in CHOSEN]
         status = pytest.main([*tests, f"--basetemp={folder}", "-k", "not never_crash and not long"])
         for pattern, target in [
             ("*.om", "om"),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import acl
-from harness import TO_DEVICE, download, fails, ok, run_script, upload
+from support.harness import TO_DEVICE, download, fails, ok, run_script, upload
 
 
 def test_conventions():

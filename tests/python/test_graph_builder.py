@@ -7,7 +7,7 @@ from ge import offline_compile as oc
 from ge.es import all as ops
 from ge.es.graph_builder import GraphBuilder, operator_names
 from ge.graph.types import DataType
-from harness import assert_agree, execute, fails, ok, run_om
+from support.harness import assert_agree, execute, fails, ok, run_om
 
 X = np.arange(1, 7, dtype=np.float32).reshape(2, 3)
 Y = X[::-1] * 10

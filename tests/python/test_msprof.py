@@ -11,10 +11,10 @@ import pytest
 from selenium.webdriver import ActionChains
 
 import acl
-from harness import ROOT, Net, convert
-from hccl_jobs import ENVIRONMENT, rank_command
 from hostcann.report import timeline
-from reports import HOSTILE, Trace, colours_in, open_page, read_csv
+from support.harness import ROOT, Net, convert
+from support.hccl_jobs import ENVIRONMENT, rank_command
+from support.reports import HOSTILE, Trace, colours_in, open_page, read_csv
 
 
 @pytest.fixture

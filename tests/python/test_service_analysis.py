@@ -12,8 +12,8 @@ import sys
 import numpy as np
 import pytest
 
-from harness import ROOT
-from reports import HOSTILE, Trace, colours_in, open_page, read_csv
+from support.harness import ROOT
+from support.reports import HOSTILE, Trace, colours_in, open_page, read_csv
 
 pytestmark = pytest.mark.plain_build  # the analysis is all Python
 

@@ -1,0 +1,141 @@
+"""Calls any aclnn operator from its line in operators.txt. The tests use this too."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+import acl
+from hostcann._native import Library, array
+
+opapi = Library("libopapi.so")
+DTYPES = {
+    torch.float32: 0,
+    torch.float16: 1,
+    torch.int8: 2,
+    torch.int32: 3,
+    torch.uint8: 4,
+    torch.int16: 6,
+    torch.int64: 9,
+    torch.float64: 11,
+    torch.bool: 12,
+    torch.bfloat16: 27,
+}
+INT4, FORMAT_ND = 29, 2
+VALUE_TYPES: dict[str, Any] = {
+    "int": ctypes.c_int64,
+    "int32": ctypes.c_int32,
+    "int8": ctypes.c_int8,
+    "bool": ctypes.c_bool,
+    "dtype": ctypes.c_int,
+    "double": ctypes.c_double,
+    "float": ctypes.c_float,
+}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    role: str  # "" for an input, ">" for an output, and "&" for both
+    kind: str
+    name: str
+    optional: bool
+
+
+def _read_list() -> dict[str, list[Parameter]]:
+    text = Path(__file__).with_name("operators.txt").read_text()
+    operators = {}
+    for name, arguments in re.findall(r"^(\w+\+?) +\S+ +\S+(.*(?:\n +.*)*)", text, re.MULTILINE):
+        found = re.findall(r"([>&]?)(?:(\w+):)?(\w+)(\??)", arguments)
+        parameters = [Parameter(r, k or "tensor", n, bool(o)) for r, k, n, o in found]
+        operators[name.rstrip("+")] = parameters
+        if name.endswith("+"):
+            rest = [p for p in parameters[1:] if p.name != "out"]
+            operators["Inplace" + name[:-1]] = [replace(parameters[0], role="&"), *rest]
+    return operators
+
+
+OPERATORS = _read_list()
+_create_tensor = opapi.bind("aclCreateTensor", "ptr u64 int ptr i64 int ptr u64 ptr", "ptr")
+_CREATE = {
+    "scalar": opapi.bind("aclCreateScalar", "ptr int", "ptr"),
+    "bools": opapi.bind("aclCreateBoolArray", "ptr u64", "ptr"),
+    "ints": opapi.bind("aclCreateIntArray", "ptr u64", "ptr"),
+    "tensors": opapi.bind("aclCreateTensorList", "ptr u64", "ptr"),
+}
+_DESTROY = {
+    "tensor": opapi.bind("aclDestroyTensor", "ptr"),
+    "scalar": opapi.bind("aclDestroyScalar", "ptr"),
+    "bools": opapi.bind("aclDestroyBoolArray", "ptr"),
+    "ints": opapi.bind("aclDestroyIntArray", "ptr"),
+    "tensors": opapi.bind("aclDestroyTensorList", "ptr"),
+}
+_SCALARS: dict[type, tuple[Any, int]] = {
+    bool: (ctypes.c_bool, 12),
+    int: (ctypes.c_int64, 9),
+    float: (ctypes.c_double, 11),
+}
+
+
+@dataclass
+class View:
+    dtype: int
+    dims: Sequence[int]
+    strides: Sequence[int]
+    offset: int
+    storage: int
+
+    def create(self) -> Any:
+        dims, strides = array(ctypes.c_int64, self.dims), array(ctypes.c_int64, self.strides)
+        arguments = (len(dims), self.dtype, strides, self.offset, FORMAT_ND, None, 0, self.storage)
+        return _create_tensor(dims, *arguments)
+
+
+def _create(kind: str, value: Any) -> Any:
+    if kind == "tensor":
+        return value.create()
+    if kind == "scalar":
+        c_type, dtype = _SCALARS[type(value)]
+        return _CREATE[kind](ctypes.byref(c_type(value)), dtype)
+    if kind == "bools":
+        return _CREATE[kind](array(ctypes.c_bool, value), len(value))
+    if kind == "ints":
+        return _CREATE[kind](array(ctypes.c_int64, value), len(value))
+    return _CREATE[kind](array(ctypes.c_void_p, (view.create() for view in value)), len(value))
+
+
+def _convert(kind: str, value: Any) -> Any:
+    if kind in VALUE_TYPES:
+        return VALUE_TYPES[kind](DTYPES.get(value, value) if kind == "dtype" else value or 0)
+    if kind == "text":
+        return ctypes.c_char_p(None if value is None else value.encode())
+    return ctypes.c_void_p(None if value is None else _create(kind, value))
+
+
+class Call:
+    """One operator with its descriptors. An argument that is not given is NULL or 0."""
+
+    def __init__(self, name: str, given: dict[str, Any]) -> None:
+        self.parameters = OPERATORS[name]
+        self.arguments = [_convert(p.kind, given.get(p.name)) for p in self.parameters]
+        self.size, self.executor = ctypes.c_uint64(), ctypes.c_void_p()
+        self._outputs = ctypes.byref(self.size), ctypes.byref(self.executor)
+        self._prepare = opapi.handle[f"aclnn{name}GetWorkspaceSize"]
+        self._launch = opapi.handle[f"aclnn{name}"]
+        self._launch.argtypes = [ctypes.c_void_p, ctypes.c_uint64, ctypes.c_void_p, ctypes.c_void_p]
+
+    def prepare(self) -> Any:
+        return self._prepare(*self.arguments, *self._outputs)
+
+    def launch(self, workspace: int, stream: int) -> Any:
+        return self._launch(workspace, self.size, self.executor, stream)
+
+    def destroy_descriptors(self) -> None:
+        for parameter, argument in zip(self.parameters, self.arguments):
+            if parameter.kind in _DESTROY and _DESTROY[parameter.kind](argument) != 0:
+                raise RuntimeError(acl.get_recent_err_msg())

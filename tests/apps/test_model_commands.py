@@ -1,0 +1,119 @@
+"""The float16 preview, hostcann compare and hostcann run."""
+
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+
+from hostcann import backend
+from support.harness import Net, assert_agree, convert, reference, run_om
+
+
+def hostcann(folder, *arguments, **arrays):
+    for name, array in arrays.items():
+        np.save(folder / name, array)
+        arguments += ("--input", f"{name}={name}.npy")
+    return subprocess.run(["hostcann", *arguments], capture_output=True, text=True, cwd=folder)
+
+
+def half(x):
+    with np.errstate(over="ignore"):
+        return np.float32(np.float16(x))
+
+
+@pytest.mark.parametrize("rows", [3, "n"])
+@pytest.mark.parametrize("flag", ["--precision_mode=force_fp16", "--precision_mode_v2=fp16"])
+def test_weights_and_results_are_rounded_and_sums_are_not(tmp_path, flag, rows):
+    net = Net()
+    x = np.float32(net.random.integers(1, 64, (3, 4096)) / 16 + 1e-4)
+    weights, bias = np.float32(net.random.integers(1, 9, (4096, 5)) + 1e-4), net.normal(5)
+    y = net.Add(net.MatMul(net.given(x, rows, 4096), weights), bias)
+    model = net.model(y, net.Div(net.Mul(y, 2.0), 2.0))
+    shape = "--input_shape=input0:-1,4096" if rows == "n" else "--input_shape="
+    expected = half(half(np.float64(half(x)) @ half(weights)) + half(bias))  # the sums are exact
+    total, doubled = run_om(convert(model, tmp_path, flag, shape), [x])
+    np.testing.assert_array_equal(total, expected)
+    assert np.isinf(doubled).all() and np.isfinite(reference(model, [x])[1]).all()
+
+
+def test_rounding_reaches_into_branches_and_spares_shapes():
+    net = Net()
+    x = net.given(np.full(2051, 300, np.float32), "n")
+    length = net.Cast(net.Mul(net.Cast(net.Shape(x), to=1), 1.0), to=7)
+    branch = net.body(lambda: [net.Sqrt(net.Mul(x, x))])
+    y = net.If(net.given(True), then_branch=branch, else_branch=branch)
+    (result,) = backend.prepare(net.model(net.Reshape(y, length)), precision_mode="force_fp16").run(
+        net.inputs
+    )
+    assert result.shape == (2051,) and np.isinf(result).all()
+
+
+def test_compare_names_the_first_node_to_overflow_or_drift(tmp_path):
+    net = Net()
+    x = net.Relu(net.input("n"))
+    onnx.save(
+        net.model(net.Sqrt(net.Mul(x, x)), net.Sub(net.Add(x, 2048.0), 2048.0)), tmp_path / "m.onnx"
+    )
+
+    def compare(*x):
+        result = hostcann(tmp_path, "compare", "m.onnx", input0=np.float32(x))
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    assert "Every node stays finite" in compare(2, 4)
+    assert "First to overflow: Mul1 (Mul)\n1 of its values" in compare(2, 300)
+    text = compare(2.5, 4)
+    assert "largest value: Sub4 (Sub)" in text and "overflow" not in text
+    (line,) = (line for line in text.splitlines() if line.endswith(" drift     Sub4 (Sub)"))
+    assert list(map(float, line.split()[:3])) == [4, 0.5, 0.125]
+
+
+@pytest.fixture
+def net(tmp_path):
+    net = Net()
+    x = net.input("n", 3)
+    y = net.Gather(x, net.given([1, 0]), axis=1)
+    net.proto = net.model(y, net.NonZero(net.Relu(y)), net.ReduceSum(y, keepdims=0))
+    net.proto.graph.node[-1].output[0] = net.proto.graph.output[2].name = "../sum:0"
+    onnx.save(net.proto, tmp_path / "m.onnx")
+    return net
+
+
+@pytest.mark.parametrize(
+    "flags", ["input0:4,3", "input0:-1,3", "input0:-1,3 --dynamic_batch_size=2,4"]
+)
+def test_run(net, tmp_path, flags):
+    convert(net.proto, tmp_path, *f"--input_shape={flags}".split())
+    x, indices = np.asfortranarray(net.normal(4, 3)), np.array([2, 1])
+    result = hostcann(
+        tmp_path, "run", "model.om", "--output", "a/b", "--runs=3", input0=x, input1=indices
+    )
+    assert result.returncode == 0 and "3 more runs: median" in result.stdout, result.stderr
+    saved = [np.load(tmp_path / f"a/b/{name}.npy") for name in ["Gather0", "NonZero2", ".._sum_0"]]
+    assert_agree(saved, reference(net.proto, [x, indices]))
+    assert hostcann(tmp_path, "run", "model.om").stdout.count("was not given") == 2
+
+
+@pytest.mark.parametrize("command", [["run", "model.om"], ["compare", "m.onnx"]])
+def test_bad_inputs_are_explained(net, tmp_path, command):
+    def refusal(*arguments, **arrays):
+        result = hostcann(tmp_path, *command, *arguments, **arrays)
+        assert result.returncode == 1
+        return result.stderr
+
+    convert(net.proto, tmp_path, "--input_shape=input0:-1,3")
+    assert 'its inputs are "input0", "input1"' in refusal(x=net.normal(2, 3))
+    assert '("input0"): its shape is [2, 4], and the model takes [-1, 3]' in refusal(
+        input0=net.normal(2, 4)
+    )
+    assert "it is float32, and the model takes int64" in refusal(input1=net.normal(2))
+    assert "index 3" in refusal(input1=np.array([0, 3]))
+    assert "not a little-endian" in refusal(input1=np.array([0, 1], ">i8"))
+    assert "No such file" in refusal("--input=input0=none.npy")
+    whole = (tmp_path / "x.npy").read_bytes()
+    for length in 0, 9, 40, len(whole) - 1:
+        (tmp_path / "x.npy").write_bytes(whole[:length])
+        assert "x.npy: it" in refusal("--input=input0=x.npy")
+    assert hostcann(tmp_path, command[0]).returncode == 2
+    assert "example: hostcann" in hostcann(tmp_path, command[0], "--help").stdout

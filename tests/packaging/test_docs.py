@@ -1,0 +1,92 @@
+"""The commands in the README and the manual work as they are written."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+from support.harness import ROOT, Net
+from support.manual import HOME, blocks, shell, write_demo_model
+
+pytestmark = pytest.mark.plain_build
+PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+# test_wheel.py runs the recipe, and the other page's commands download gigabytes.
+NOT_RUN = {"docs/ci.md", "docs/onnx.md"}
+# Whatever builds or downloads is too slow. make only shows that it has the target, and a few
+# traced lines stand in for the example server.
+PRELUDE = """
+    make() { command make --dry-run -C "$ROOT" "$@" >/dev/null; }
+    pip() { :; }
+    python() { test -f "$ROOT/$1" && python3 -c "$TRACED"; }
+    source "$HOME/hostcann/set_env.sh"
+"""
+NAMES = """
+import numpy as np
+ids = mask = np.ones((1, 128), np.int64)
+rid, batch, run_model = "a", ["a"], print
+"""
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """The files that the pages take a reader to have."""
+    folder = tmp_path_factory.mktemp("project")
+    write_demo_model(folder / "resnet50.onnx")
+    net, tokens = Net(), np.ones((1, 128), np.int64)
+    for name in "input_ids", "attention_mask":
+        net.ports.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.INT64, "nm"))
+    rows = net.Gather(net.normal(4, 8), net.Mul("input_ids", "attention_mask"))
+    net.MatMul(rows, net.normal(8, 2))
+    net.nodes[-1].output[0] = "logits"
+    onnx.save(net.model("logits"), folder / "model.onnx")
+    np.save(folder / "ids.npy", tokens)
+    np.save(folder / "mask.npy", tokens)
+    shutil.copy(ROOT / "examples/missing_wait.c", folder / "app.c")
+    script = """source "$1/set_env.sh"; ln -s "$1" hostcann
+        flags=$(pkg-config --cflags --libs hostcann)
+        cc app.c $flags -o app; cp app train
+        (cd "$2"; cc -g examples/missing_wait.c $flags -o "$OLDPWD/missing_wait")"""
+    shell(script, HOME, ROOT, cwd=folder)
+    return folder
+
+
+def follow(script, folder, status=0):
+    traced = NAMES + blocks("docs/service-tracing.md", "python")[0]
+    path = f"{Path(sys.executable).parent}:/usr/bin:/bin"
+    variables = {"PATH": path, "HOME": str(folder), "ROOT": str(ROOT), "TRACED": traced}
+    return shell(PRELUDE + script, cwd=folder, status=status, **variables)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if p not in NOT_RUN and blocks(p, "sh")])
+def test_the_commands_succeed(project, page):
+    follow("".join(blocks(page, "sh")), project)
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")])
+def test_the_python_runs(project, page):
+    (project / "page.py").write_text(NAMES + "".join(blocks(page, "python")))
+    follow("python3 page.py", project)
+
+
+def test_the_readme_shows_the_checkers_real_report(project):
+    def steady(text):
+        return re.sub(r"0x\w+|\S*(?=examples/)", "", text)
+
+    command, _, shown = blocks("README.md", "console")[0].partition("\n")
+    assert steady(shown) in steady(follow(f"{command[2:]} 2>&1", project, status=1))
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", (ROOT / page).read_text()):
+        target = (ROOT / page).parent / (path or os.path.basename(page))
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+    assert page == "README.md" or f"({page})" in (ROOT / "README.md").read_text()
