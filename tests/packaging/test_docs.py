@@ -14,7 +14,11 @@ from support.harness import ROOT, Net
 from support.manual import HOME, blocks, shell, write_demo_model
 
 pytestmark = pytest.mark.plain_build
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+PAGES = [
+    "README.md",
+    "CHANGELOG.md",
+    *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md")),
+]
 # test_wheel.py runs the recipe, and the other page's commands download gigabytes.
 NOT_RUN = {"docs/ci.md", "docs/onnx.md"}
 # Whatever builds or downloads is too slow. make only shows that it has the target, and a few
