@@ -11,7 +11,7 @@ if [[ ${1:-} == --fix ]]; then
 fi
 
 clang-format --dry-run --Werror "${c_files[@]}"
-.venv/bin/python scripts/check_layout.py
+.venv/bin/python scripts/check_layout.py --build build/release
 .venv/bin/ruff format --check
 .venv/bin/ruff check
 .venv/bin/mypy

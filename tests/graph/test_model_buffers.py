@@ -1,6 +1,5 @@
 """A model's buffers, files and flags are what the program says they are."""
 
-
 import numpy as np
 import onnx
 import pytest
