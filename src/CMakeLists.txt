@@ -31,7 +31,7 @@ foreach(schema onnx om)
   list(APPEND core ${CMAKE_CURRENT_BINARY_DIR}/${schema}.pb-c.c)
 endforeach()
 
-add_library(hostcann_core STATIC ${core} api/call.c)
+add_library(hostcann_core STATIC ${core} api/call.c api/codes.c)
 target_compile_options(hostcann_core PRIVATE -fopenmp-simd) # only a hint to vectorise, with no library
 target_include_directories(hostcann_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${ucp_INCLUDE})
 target_link_libraries(hostcann_core PUBLIC hostcann_internal Threads::Threads

@@ -52,7 +52,7 @@ static void show_progress(void *context, const char *activity, size_t done, size
 static hc_status make_folder_for(job *j, const char *path) {
     char *copy = hc_arena_printf(&j->request.options.arena, "%s", path);
     if (!copy) return HC_NO_MEMORY;
-    HC_REQUIRE(hc_make_folders(dirname(copy)), ACL_ERROR_WRITE_FILE, "cannot write %s: %s", path,
+    HC_REQUIRE(hc_make_folders(dirname(copy)), HC_CANNOT_WRITE, "cannot write %s: %s", path,
                strerror(errno));
     return HC_OK;
 }
@@ -146,9 +146,8 @@ static hc_status perform(job *j) {
 
 static const char *code_for(const job *j, hc_status status, bool parsed) {
     if (j->request.options.detail_code) return j->request.options.detail_code;
-    if (!parsed || status == ACL_ERROR_INVALID_FILE || status == ACL_ERROR_WRITE_FILE)
-        return "E10001";
-    return status == ACL_ERROR_OP_NOT_FOUND ? "E19010" : "E19999";
+    if (!parsed || status == HC_CANNOT_READ || status == HC_CANNOT_WRITE) return "E10001";
+    return status == HC_UNKNOWN_OPERATOR ? "E19010" : "E19999";
 }
 
 static int run(job *j, int argc, char **argv) {

@@ -25,7 +25,7 @@ static hc_status add_link(const char *view, const char *name, const char *target
     *slash = 0;
     bool has_folder = hc_make_folders(path);
     *slash = '/';
-    HC_REQUIRE(has_folder && (symlink(target, path) == 0 || errno == EEXIST), ACL_ERROR_WRITE_FILE,
+    HC_REQUIRE(has_folder && (symlink(target, path) == 0 || errno == EEXIST), HC_CANNOT_WRITE,
                "cannot make %s: %s", path, strerror(errno));
     return HC_OK;
 }

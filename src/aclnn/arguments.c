@@ -28,7 +28,7 @@ static hc_status bind_members(hc_builder *b, const hc_parameter *p, const hc_arr
     HC_CHECK(list->count >= 1 && list->count <= LONGEST_LIST,
              "it has %zu tensors, and must have from 1 to %d", list->count, LONGEST_LIST);
     for (size_t i = 0; i < list->count; i++) {
-        HC_REQUIRE(hc_list_member(list, i), HC_ACLNN_NULL, "member %zu is NULL", i);
+        HC_REQUIRE(hc_list_member(list, i), HC_NULL_ARGUMENT, "member %zu is NULL", i);
         HC_TRY(bind_tensor(b, (hc_bound_tensor){p, i, hc_list_member(list, i)}, is_output));
     }
     return HC_OK;
@@ -87,7 +87,7 @@ hc_status hc_builder_read_arguments(hc_builder *b, const hc_argument *arguments)
         b->arguments[i] = (hc_given){arguments[i], .scalar = HC_ABSENT};
         HC_REQUIRE(!hc_parameter_is_pointer(parameters[i].kind) || parameters[i].is_optional ||
                        arguments[i].pointer,
-                   HC_ACLNN_NULL, "%s is NULL", parameters[i].name);
+                   HC_NULL_ARGUMENT, "%s is NULL", parameters[i].name);
     }
     for (int is_output = 0; is_output <= 1; is_output++) {
         b->executor->input_count = b->executor->bindings.count;

@@ -5,8 +5,6 @@
 #include "base/handle.h"
 #include "ops/tensor.h"
 
-enum { HC_ACLNN_NULL = ACLNN_ERR_PARAM_NULLPTR, HC_ACLNN_INVALID = ACLNN_ERR_PARAM_INVALID };
-
 /* More than operators take. As on the hardware, it is the operator that refuses a tensor. */
 enum { HC_DESCRIPTOR_RANK = 16 };
 

@@ -86,7 +86,7 @@ static hc_status open_operand(const hc_executor *e, const hc_program_step *step,
     if (!binding) return HC_OK;
     const char *name = binding->parameter->name;
     hc_dtype dtype = step->kernel->operands[operand].dtype;
-    HC_REQUIRE(binding->storage, HC_ACLNN_NULL, "the data of %s is NULL", name);
+    HC_REQUIRE(binding->storage, HC_NULL_ARGUMENT, "the data of %s is NULL", name);
     HC_CHECK(address_of(binding) % hc_dtype_size(dtype) == 0, "%s, at %p, is not aligned for %s",
              name, (void *)address_of(binding), hc_dtype_name(dtype));
     hc_access *access = &task->accesses[step->operands[operand].slot];
@@ -124,7 +124,7 @@ static hc_status open_slots(const hc_executor *e, void *workspace, hc_task *task
 hc_status hc_executor_launch(const hc_executor *e, void *workspace, size_t size, hc_task **task) {
     HC_CHECK(size >= e->workspace, "workspaceSize is %zu, and %zu bytes are needed", size,
              e->workspace);
-    HC_REQUIRE(workspace || !e->workspace, HC_ACLNN_NULL,
+    HC_REQUIRE(workspace || !e->workspace, HC_NULL_ARGUMENT,
                "workspace is NULL, and %zu bytes are needed", e->workspace);
     *task = hc_program_launch(e->program);
     if (!*task) return HC_NO_MEMORY;

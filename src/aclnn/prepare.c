@@ -45,7 +45,7 @@ static hc_status build(hc_builder *b) {
 
 static hc_status prepare(hc_executor *e, const hc_argument *arguments) {
     hc_given given[HC_MAX_PARAMETERS];
-    HC_TRY(hc_program_create(e->op->name, ACL_ERROR_RT_AICORE_EXCEPTION, &e->program));
+    HC_TRY(hc_program_create(e->op->name, HC_KERNEL_FAILED, &e->program));
     hc_builder b = {.op = e->op, .executor = e, .arena = &e->program->arena, .arguments = given};
     HC_TRY(hc_builder_read_arguments(&b, arguments));
     e->program->slot_count = HC_FIRST_BINDING + e->bindings.count;

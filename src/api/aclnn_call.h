@@ -5,12 +5,7 @@
 #include "api/call.h"
 
 static inline hc_call hc_aclnn_begin(const char *name) {
-    return hc_call_begin_with(name, HC_ACLNN_NULL, HC_ACLNN_INVALID);
-}
-
-/* Inner layers have one code for a bad argument, and aclnn has its own. */
-static inline hc_status hc_aclnn_status(hc_status status) {
-    return status == HC_INVALID ? HC_ACLNN_INVALID : status;
+    return hc_call_begin_in(HC_LIBRARY_ACLNN, name);
 }
 
 static inline aclnnStatus hc_aclnn_destroy(const char *name, hc_handle_kind kind,

@@ -4,25 +4,35 @@
 
 #include "base/log.h"
 #include "hccl/hccl_types.h"
-#include "memory/budget.h"
 
 static _Thread_local char recent_message[HC_MESSAGE_SIZE + 128];
-static _Thread_local hc_status recent_status;
+static _Thread_local int32_t recent_code;
 
-/* Clients search the text for these. */
-static const char *tag_of(hc_status status) {
-    if (status == HC_DEVICE_FULL) return "EL0004";
-    if (status == ACL_ERROR_RT_FFTS_PLUS_TIMEOUT) return "EI0002";
-    if (status == HCCL_E_TIMEOUT) return "EI0006";
-    if (status <= HCCL_E_RESERVED) return "EI9999";
-    if (status / 1000 == 161) return "EZ1001";
-    return status / 100000 == 1 ? "EE1001" : "EE9999";
+static int32_t acl_code_of(hc_status status) {
+    return hc_public_code(HC_LIBRARY_ACL, status);
 }
 
-void hc_call_record_failure(const char *name, hc_status status) {
-    snprintf(recent_message, sizeof recent_message, "%s: %s failed with %d: %s", tag_of(status),
-             name, status, hc_message());
-    recent_status = status;
+/* It goes before our other constructors, which read the settings too. */
+__attribute__((constructor(101))) static void attach_tools(void) {
+    hc_tools_attach(acl_code_of);
+}
+
+/* Clients search the text for these. */
+static const char *tag_of(int32_t code) {
+    bool is_aclnn_argument = code / 1000 == 161;
+    bool is_acl_argument = code / 100000 == 1;
+    if (code == ACL_ERROR_RT_MEMORY_ALLOCATION) return "EL0004";
+    if (code == ACL_ERROR_RT_FFTS_PLUS_TIMEOUT) return "EI0002";
+    if (code == HCCL_E_TIMEOUT) return "EI0006";
+    if (code <= HCCL_E_RESERVED) return "EI9999";
+    if (is_aclnn_argument) return "EZ1001";
+    return is_acl_argument ? "EE1001" : "EE9999";
+}
+
+void hc_call_record_failure(const char *name, int32_t code) {
+    snprintf(recent_message, sizeof recent_message, "%s: %s failed with %d: %s", tag_of(code), name,
+             code, hc_message());
+    recent_code = code;
     hc_log(ACL_ERROR, "%s", recent_message);
 }
 
@@ -30,8 +40,8 @@ const char *hc_recent_message(void) {
     return recent_message[0] ? recent_message : NULL;
 }
 
-hc_status hc_recent_status(bool clear) {
-    hc_status status = recent_status;
-    if (clear) recent_status = HC_OK;
-    return status;
+int32_t hc_recent_code(bool clear) {
+    int32_t code = recent_code;
+    if (clear) recent_code = ACL_SUCCESS;
+    return code;
 }

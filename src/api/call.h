@@ -8,6 +8,7 @@
 #pragma once
 
 #include "acl/acl.h"
+#include "api/codes.h"
 #include "base/handle.h"
 #include "runtime/context.h"
 #include "runtime/stream.h"
@@ -19,7 +20,7 @@ enum { HC_MAX_PINS = 4 };
 typedef struct hc_call {
     const char *name;
     hc_status status;
-    hc_status bad_argument, bad_handle; /* the codes, which differ between libraries */
+    hc_library library;
     hc_thread *thread;
     int64_t started_at; /* if it is being profiled */
     int pin_count;
@@ -27,13 +28,12 @@ typedef struct hc_call {
 } hc_call;
 
 /* Makes the failure this thread's recent one. */
-void hc_call_record_failure(const char *name, hc_status status);
+void hc_call_record_failure(const char *name, int32_t code);
 const char *hc_recent_message(void);
-hc_status hc_recent_status(bool clear);
+int32_t hc_recent_code(bool clear);
 
-static inline hc_call hc_call_begin_with(const char *name, hc_status bad_argument,
-                                         hc_status bad_handle) {
-    hc_call call = {.name = name, .bad_argument = bad_argument, .bad_handle = bad_handle};
+static inline hc_call hc_call_begin_in(hc_library library, const char *name) {
+    hc_call call = {.name = name, .library = library};
     if (hc_profiles(HC_PROFILE_CALLS)) call.started_at = hc_now();
     hc_thread *thread = NULL;
     call.status = hc_thread_get(&thread);
@@ -43,28 +43,34 @@ static inline hc_call hc_call_begin_with(const char *name, hc_status bad_argumen
 }
 
 static inline hc_call hc_call_begin(const char *name) {
-    return hc_call_begin_with(name, HC_INVALID, ACL_ERROR_RT_INVALID_HANDLE);
+    return hc_call_begin_in(HC_LIBRARY_ACL, name);
 }
 
 static inline bool hc_call_ok(const hc_call *call) {
     return call->status == HC_OK;
 }
 
-static inline aclError hc_call_end(hc_call *call) {
-    if (call->status != HC_OK) hc_call_record_failure(call->name, call->status);
+/* Gives the code for the program. */
+static inline int32_t hc_call_end(hc_call *call) {
+    int32_t code = 0;
+    if (call->status != HC_OK) {
+        code = hc_public_code(call->library, call->status);
+        hc_call_record_failure(call->name, code);
+    }
     while (call->pin_count > 0) hc_handle_unpin(call->pins[--call->pin_count]);
     if (hc_calls_are_watched) hc_watched_call_end(call->status);
-    if (call->started_at) hc_profile_call(call->name, call->started_at, call->status);
-    return call->status;
+    if (call->started_at) hc_profile_call(call->name, call->started_at, code);
+    return code;
 }
 
 /* These evaluate their expression only if the call has not failed. */
 #define HC_STEP(call, expression)                                                                  \
     (hc_call_ok(call) ? (call)->status = (expression) : (call)->status)
 #define HC_FINISH(call, expression) (HC_STEP(call, expression), hc_call_end(call))
-#define HC_EXPECT(call, condition, ...)                                                            \
-    HC_STEP(call, (condition) ? HC_OK : hc_fail((call)->bad_argument, __VA_ARGS__))
-#define HC_NOT_NULL(call, pointer) HC_EXPECT(call, pointer, "%s is NULL", #pointer)
+#define HC_CHECK(call, condition, status, ...)                                                     \
+    HC_STEP(call, (condition) ? HC_OK : hc_fail(status, __VA_ARGS__))
+#define HC_EXPECT(call, condition, ...) HC_CHECK(call, condition, HC_INVALID, __VA_ARGS__)
+#define HC_NOT_NULL(call, pointer) HC_CHECK(call, pointer, HC_NULL_ARGUMENT, "%s is NULL", #pointer)
 /* Finishes a call by storing a value. */
 #define HC_FINISH_SETTING(call, target, value)                                                     \
     (hc_call_ok(call) ? (void)((target) = (value)) : (void)0, hc_call_end(call))
@@ -79,7 +85,7 @@ static inline void *hc_arg(hc_call *call, hc_handle_kind kind, const void *handl
     if (object)
         call->pins[call->pin_count++] = handle;
     else
-        call->status = handle ? call->bad_handle : call->bad_argument;
+        call->status = handle ? HC_BAD_HANDLE : HC_NULL_ARGUMENT;
     return object;
 }
 
@@ -102,7 +108,7 @@ static inline hc_stream *hc_arg_stream(hc_call *call, aclrtStream handle) {
     hc_stream *stream = hc_arg_any_stream(call, handle);
     if (hc_call_ok(call) && stream->context != context)
         call->status =
-            hc_fail(ACL_ERROR_RT_STREAM_CONTEXT,
+            hc_fail(HC_FOREIGN_STREAM,
                     "stream %u, on device %d, does not belong to this thread's current context",
                     stream->timeline.id, stream->device);
     return stream;
@@ -123,6 +129,6 @@ static inline void *hc_finish_create(hc_call *call, hc_handle_kind kind, void *o
 
 static inline aclError hc_finish_destroy(hc_call *call, hc_handle_kind kind, const void *handle) {
     return HC_FINISH(call, hc_handle_close(kind, handle) ? HC_OK
-                           : handle                      ? call->bad_handle
-                                                         : call->bad_argument);
+                           : handle                      ? HC_BAD_HANDLE
+                                                         : HC_NULL_ARGUMENT);
 }

@@ -59,23 +59,23 @@ static hc_status read_unchanged(int fd, const struct stat *before, hc_bytes *byt
     while (done < bytes->size) {
         ssize_t count = read(fd, (uint8_t *)bytes->data + done, bytes->size - done);
         if (count < 0 && errno == EINTR) continue;
-        HC_REQUIRE(count >= 0, ACL_ERROR_INVALID_FILE, "%s", strerror(errno));
+        HC_REQUIRE(count >= 0, HC_CANNOT_READ, "%s", strerror(errno));
         if (count == 0) break;
         done += (size_t)count;
     }
 
     struct stat after;
-    HC_REQUIRE(fstat(fd, &after) == 0, ACL_ERROR_INVALID_FILE, "%s", strerror(errno));
+    HC_REQUIRE(fstat(fd, &after) == 0, HC_CANNOT_READ, "%s", strerror(errno));
     bool is_unchanged = done == bytes->size && after.st_size == before->st_size &&
                         after.st_mtim.tv_sec == before->st_mtim.tv_sec &&
                         after.st_mtim.tv_nsec == before->st_mtim.tv_nsec;
-    HC_REQUIRE(is_unchanged, ACL_ERROR_INVALID_FILE, "it changed while it was being read");
+    HC_REQUIRE(is_unchanged, HC_CANNOT_READ, "it changed while it was being read");
     return HC_OK;
 }
 
 static hc_status read_open_file(int fd, hc_bytes **result) {
     struct stat info;
-    HC_REQUIRE(fstat(fd, &info) == 0 && S_ISREG(info.st_mode), ACL_ERROR_INVALID_FILE,
+    HC_REQUIRE(fstat(fd, &info) == 0 && S_ISREG(info.st_mode), HC_CANNOT_READ,
                "it is not a regular file");
     if (info.st_size == 0) return hc_bytes_borrow("", 0, result);
 
@@ -91,7 +91,7 @@ static hc_status read_open_file(int fd, hc_bytes **result) {
 
 hc_status hc_bytes_map(const char *path, hc_bytes **bytes) {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a FIFO must not hang us */
-    HC_REQUIRE(fd >= 0, ACL_ERROR_INVALID_FILE, "cannot read %s: %s", path, strerror(errno));
+    HC_REQUIRE(fd >= 0, HC_CANNOT_READ, "cannot read %s: %s", path, strerror(errno));
     hc_status status = read_open_file(fd, bytes);
     close(fd);
     return status == HC_OK ? HC_OK : hc_fail_within(status, "cannot read %s", path);

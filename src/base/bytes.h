@@ -14,7 +14,7 @@ typedef struct hc_bytes {
     size_t kept_from; /* no piece that reaches past this offset leaves memory */
 } hc_bytes;
 
-/* Reads a whole file into pages of its own. Fails with ACL_ERROR_INVALID_FILE, as it does if the
+/* Reads a whole file into pages of its own. Fails with HC_CANNOT_READ, as it does if the
  * file changes meanwhile. */
 hc_status hc_bytes_map(const char *path, hc_bytes **bytes);
 /* Refers to memory that the caller keeps alive. */

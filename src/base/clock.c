@@ -38,8 +38,8 @@ hc_status hc_timeline_init(hc_timeline *timeline) {
         *v = (vacancy){0};
     }
     hc_spin_unlock(&slots_lock);
-    HC_REQUIRE(room, ACL_ERROR_RT_NO_STREAM_RESOURCE,
-               "a process can have at most %d streams and threads", MAX_TIMELINES);
+    HC_REQUIRE(room, HC_TOO_MANY_STREAMS, "a process can have at most %d streams and threads",
+               MAX_TIMELINES);
     return HC_OK;
 }
 

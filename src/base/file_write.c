@@ -48,7 +48,7 @@ static hc_status examine_old_file(replacement *r) {
     struct stat target;
     r->initial_mode = NEW_FILE_MODE;
     if (stat(r->path, &target) != 0) return HC_OK;
-    HC_REQUIRE(S_ISREG(target.st_mode) && !is_link_to_descriptor(r->path), ACL_ERROR_WRITE_FILE,
+    HC_REQUIRE(S_ISREG(target.st_mode) && !is_link_to_descriptor(r->path), HC_CANNOT_WRITE,
                "cannot write %s: it is not a regular file", r->path);
 
     r->inherits = lstat(r->path, &r->old) == 0 && S_ISREG(r->old.st_mode) && !may_be_planted(r);
@@ -150,8 +150,7 @@ static bool write_named(const replacement *r, int *fd) {
 
 hc_status hc_file_replace(const char *path, const void *data, size_t size) {
     replacement r = {.path = path, .data = data, .size = size};
-    HC_REQUIRE(choose_names(&r), ACL_ERROR_WRITE_FILE, "cannot write %s: %s", path,
-               strerror(errno));
+    HC_REQUIRE(choose_names(&r), HC_CANNOT_WRITE, "cannot write %s: %s", path, strerror(errno));
     HC_TRY(examine_old_file(&r));
 
     bool can_name_later = access("/proc/self/fd", F_OK) == 0;
@@ -159,7 +158,7 @@ hc_status hc_file_replace(const char *path, const void *data, size_t size) {
     bool is_done = fd >= 0 ? write_unnamed(&r, fd) : write_named(&r, &fd);
     int error = errno;
     if (fd >= 0) close(fd);
-    HC_REQUIRE(is_done, ACL_ERROR_WRITE_FILE, "cannot write %s: %s", path, strerror(error));
+    HC_REQUIRE(is_done, HC_CANNOT_WRITE, "cannot write %s: %s", path, strerror(error));
     return HC_OK;
 }
 

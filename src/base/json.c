@@ -15,11 +15,11 @@ static hc_status parse(char *text, json_t **object) {
     bool ran_out = errno == ENOMEM; /* which Jansson reports as bad syntax */
     hc_free(text);
     HC_REQUIRE(*object || !ran_out, HC_NO_MEMORY, "out of host memory");
-    HC_REQUIRE(*object, ACL_ERROR_PARSE_FILE, "line %d, column %d: %s", error.line, error.column,
+    HC_REQUIRE(*object, HC_CANNOT_PARSE, "line %d, column %d: %s", error.line, error.column,
                error.text);
     if (json_is_object(*object)) return HC_OK;
     json_decref(*object);
-    return hc_fail(ACL_ERROR_PARSE_FILE, "the top level must be a JSON object");
+    return hc_fail(HC_CANNOT_PARSE, "the top level must be a JSON object");
 }
 
 hc_status hc_json_parse_object(const char *data, size_t size, json_t **object) {

@@ -1,6 +1,7 @@
 /* Log lines on standard error, chosen by ASCEND_GLOBAL_LOG_LEVEL. */
 #pragma once
 
+#include "acl/acl_base.h"
 #include "base/status.h"
 
 void hc_log(aclLogLevel level, const char *format, ...) HC_PRINTF(2, 3);

@@ -1,6 +1,7 @@
 /* Every environment variable that the library reads. docs/settings.md describes them. */
 #pragma once
 
+#include "acl/acl_base.h"
 #include "base/soc.h"
 
 enum { HC_DEFAULT_DEVICES = 8, HC_MAX_DEVICES = 64, HC_MAX_THREADS = 1024 };

@@ -1,21 +1,124 @@
-/* Failures. A status is an ACL code, and the reason for it is a per-thread message. */
+/* Failures. A status names the cause, and a message that is kept for each thread gives the details.
+ * Programs never see a status: api/codes.c turns it into the code of the library that they called.
+ */
 #pragma once
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#include "acl/acl_base.h"
+typedef enum hc_status {
+    HC_PARKED = -1, /* not a failure: a task is waiting, and is to be run again once woken */
+    HC_OK,
 
-typedef int hc_status;
+    /* Arguments and handles */
+    HC_INVALID, /* an argument, or the data that it names, is wrong */
+    HC_NULL_ARGUMENT,
+    HC_BAD_ARGUMENT, /* well formed, but not for this memory, stream or event */
+    HC_BAD_SETTING,  /* an environment variable */
+    HC_BAD_HANDLE,   /* stale, or of another kind */
+    HC_DESTROYED,    /* something that the call relies on has gone */
+    HC_UNALIGNED,
+    HC_UNSUPPORTED,
+    HC_UNSUPPORTED_CALL,
+    HC_INTERNAL,
 
-enum {
-    HC_OK = 0,
-    HC_INVALID = ACL_ERROR_INVALID_PARAM,
-    HC_NO_MEMORY = ACL_ERROR_BAD_ALLOC,
-    HC_UNSUPPORTED = ACL_ERROR_RT_FEATURE_NOT_SUPPORT,
-    HC_MESSAGE_SIZE = 1024,
-};
+    /* Resources */
+    HC_NO_MEMORY, /* on the host */
+    HC_DEVICE_FULL,
+    HC_NO_THREAD,
+    HC_TOO_MANY_STREAMS,
+    HC_OVER_LIMIT,
+    HC_NO_PERMISSION,
+    HC_SYSTEM_CALL_FAILED,
+    HC_TRY_AGAIN,
+
+    /* Files */
+    HC_CANNOT_READ,
+    HC_CANNOT_PARSE,
+    HC_CANNOT_WRITE,
+
+    /* The process, its devices and contexts */
+    HC_NOT_INITIALIZED,
+    HC_ALREADY_INITIALIZED,
+    HC_ALREADY_FINALIZED,
+    HC_FORKED,
+    HC_OPTION_NOT_SET,
+    HC_NO_SUCH_DEVICE,
+    HC_DEVICE_LOST,
+    HC_NO_CONTEXT,
+    HC_FOREIGN_STREAM, /* of another context or device */
+    HC_FOREIGN_MODEL,  /* the same, for a model or a captured graph */
+
+    /* Queued work */
+    HC_KERNEL_FAILED,
+    HC_MODEL_FAILED,
+    HC_KERNEL_TIMEOUT,
+    HC_WAIT_TIMEOUT, /* of a wait that is queued on a stream */
+    HC_STREAM_ABORTED,
+    HC_DEVICE_ABORTED,
+
+    /* Host waits and events */
+    HC_STREAM_TIMEOUT,
+    HC_EVENT_TIMEOUT,
+    HC_RECORDER_ENDED, /* the process that was to signal a shared event */
+    HC_NO_TIMESTAMP,
+    HC_TIMESTAMPS_REVERSED,
+
+    /* Callbacks */
+    HC_CALLBACK_TIMEOUT,
+    HC_NO_CALLBACK_THREAD,
+    HC_STREAM_SUBSCRIPTION, /* it has one already, or none to end */
+    HC_THREAD_NOT_SUBSCRIBED,
+
+    /* Capture */
+    HC_STREAM_CAPTURING,
+    HC_STREAM_NOT_CAPTURING,
+    HC_EVENT_CAPTURED,
+    HC_CAPTURE_UNFINISHED,
+    HC_CAPTURE_INVALIDATED,
+    HC_CAPTURE_OF_DEFAULT_STREAM,
+    HC_CAPTURE_UNMATCHED, /* ended on the wrong stream or thread */
+    HC_CAPTURE_UNJOINED,
+    HC_CAPTURE_DEPENDENCY, /* on work outside it */
+    HC_CAPTURE_FORBIDS_BLOCKING,
+    HC_TASK_GROUP_STATE, /* open when it must be closed, or the reverse */
+    HC_TASK_GROUP_EVENT,
+    HC_TASK_GROUP_MISMATCH,
+
+    /* Models */
+    HC_UNKNOWN_OPERATOR,
+    HC_MODEL_UNREADABLE,
+    HC_MODEL_DAMAGED,
+    HC_MODEL_NOT_LOADABLE,
+    HC_NO_SUCH_MODEL,
+    HC_NO_SUCH_BUNDLE,
+    HC_BAD_BUFFER, /* or anything else that does not suit the model */
+    HC_BAD_SHAPE,
+    HC_MODEL_NOT_DYNAMIC,
+    HC_NO_SUCH_GEAR,
+    HC_GEAR_BUFFER_MISSING,
+    HC_GEAR_BUFFER_SHORT,
+
+    /* Communication */
+    HC_RANKS_DISAGREE,
+    HC_PEER_FAILED,
+    HC_PEER_TIMEOUT,
+    HC_CANNOT_CONNECT,
+    HC_CONNECTION_CLOSED,
+    HC_NETWORK_FAILED,
+
+    /* Tools */
+    HC_ALREADY_PROFILING,
+    HC_NOT_PROFILING,
+    HC_PROFILER_CONFLICT,
+
+    /* Last. HC_INJECTED + n stands for the code that rule n of HOSTCANN_FAULT asks for. */
+    HC_INJECTED,
+} hc_status;
+
+enum { HC_MESSAGE_SIZE = 1024 };
 
 #define HC_PRINTF(string, first) __attribute__((format(printf, string, first)))
 #define HC_COUNT(array) (sizeof(array) / sizeof((array)[0]))

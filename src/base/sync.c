@@ -76,8 +76,7 @@ hc_status hc_spawn(const char *name, void *(*main)(void *), void *argument) {
     pthread_t thread;
     int error = hc_alloc_refuses() ? ENOMEM : pthread_create(&thread, NULL, main, argument);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    HC_REQUIRE(!error, ACL_ERROR_RT_RESOURCE_ALLOC_FAIL, "cannot start a thread: %s",
-               strerror(error));
+    HC_REQUIRE(!error, HC_NO_THREAD, "cannot start a thread: %s", strerror(error));
     pthread_setname_np(thread, name);
     pthread_detach(thread);
     return HC_OK;

@@ -16,10 +16,9 @@ static hc_status convert_utf16(const char *data, size_t size, char **end) {
     size_t room = 2 * size;
     iconv_t converter = iconv_open("UTF-8", "UTF-16");
     bool opened = (intptr_t)converter != -1;
-    hc_status status =
-        opened && iconv(converter, (char **)&data, &size, end, &room) != (size_t)-1
-            ? HC_OK
-            : hc_fail(ACL_ERROR_PARSE_FILE, "cannot read UTF-16: %s", strerror(errno));
+    hc_status status = opened && iconv(converter, (char **)&data, &size, end, &room) != (size_t)-1
+                           ? HC_OK
+                           : hc_fail(HC_CANNOT_PARSE, "cannot read UTF-16: %s", strerror(errno));
     if (opened) iconv_close(converter);
     return status;
 }
@@ -32,7 +31,7 @@ hc_status hc_text_decode(const char *data, size_t size, char **text) {
     hc_status status = is_utf16 ? convert_utf16(data, size, &end) : HC_OK;
     if (!is_utf16 && size) end = mempcpy(start, data, size);
     if (status == HC_OK && start + strlen(start) != end)
-        status = hc_fail(ACL_ERROR_PARSE_FILE, "it is not text: byte %zu is zero", strlen(start));
+        status = hc_fail(HC_CANNOT_PARSE, "it is not text: byte %zu is zero", strlen(start));
     if (status == HC_OK)
         *text = start;
     else

@@ -4,7 +4,7 @@
 #include "base/status.h"
 
 /* Both give UTF-8 without a byte-order mark, to be freed with hc_free. Text that makes no sense
- * gives ACL_ERROR_PARSE_FILE. */
+ * gives HC_CANNOT_PARSE. */
 hc_status hc_text_decode(const char *data, size_t size, char **text);
 hc_status hc_text_read(const char *path, char **text);
 

@@ -34,7 +34,7 @@ hc_address_text hc_address_format(const hc_address *a) {
 hc_status hc_address_resolve(const char *name, hc_address *address) {
     struct addrinfo *found;
     int error = getaddrinfo(name, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    HC_REQUIRE(!error, HCCL_E_PARA, "\"%.100s\" is not an address: %s", name, gai_strerror(error));
+    HC_REQUIRE(!error, HC_INVALID, "\"%.100s\" is not an address: %s", name, gai_strerror(error));
     *address = copy_of(found->ai_addr);
     freeaddrinfo(found);
     return HC_OK;
@@ -59,7 +59,7 @@ static int match(const char *patterns, const char *name, bool exact) {
 static hc_status choose_interface(const char *setting, int family, hc_address *address) {
     bool excludes = *setting == '^', exact = setting[excludes] == '=';
     struct ifaddrs *all;
-    HC_REQUIRE(getifaddrs(&all) == 0, HCCL_E_SYSCALL, "cannot list interfaces: %s",
+    HC_REQUIRE(getifaddrs(&all) == 0, HC_SYSTEM_CALL_FAILED, "cannot list interfaces: %s",
                strerror(errno));
     int best = -1;
     for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next) {
@@ -72,7 +72,7 @@ static hc_status choose_interface(const char *setting, int family, hc_address *a
         best = place;
     }
     freeifaddrs(all);
-    HC_REQUIRE(best >= 0, HCCL_E_PARA,
+    HC_REQUIRE(best >= 0, HC_INVALID,
                "HCCL_SOCKET_IFNAME is \"%s\", and no such interface has an IPv%d address", setting,
                family == AF_INET ? 4 : 6);
     return HC_OK;
@@ -80,7 +80,7 @@ static hc_status choose_interface(const char *setting, int family, hc_address *a
 
 hc_status hc_address_choose(const hc_comm_settings *settings, hc_address *address) {
     if (settings->address && hc_address_resolve(settings->address, address) != HC_OK)
-        return hc_fail_within(HCCL_E_PARA, "HCCL_IF_IP");
+        return hc_fail_within(HC_INVALID, "HCCL_IF_IP");
     if (settings->address || !settings->interfaces) return HC_OK;
     return choose_interface(settings->interfaces, settings->ipv6 ? AF_INET6 : AF_INET, address);
 }

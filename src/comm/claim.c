@@ -103,7 +103,7 @@ void hc_claims_spoil_graphs(hc_claims *claims) {
 
 hc_status hc_claims_check(hc_claims *claims) {
     pthread_mutex_lock(&claims->lock);
-    hc_status status = *claims->failure ? hc_fail(HCCL_E_MEMORY, "%s", claims->failure) : HC_OK;
+    hc_status status = *claims->failure ? hc_fail(HC_DEVICE_FULL, "%s", claims->failure) : HC_OK;
     pthread_mutex_unlock(&claims->lock);
     return status;
 }

@@ -31,7 +31,7 @@ void hc_claims_spoil_graphs(hc_claims *claims);
 void hc_claims_close(hc_claims *claims);
 /* For when every claim has been dropped. */
 void hc_claims_destroy(hc_claims *claims);
-/* Fails with HCCL_E_MEMORY if there has been an orphan. */
+/* Fails with HC_DEVICE_FULL if there has been an orphan. */
 hc_status hc_claims_check(hc_claims *claims);
 
 /* The size may be 0. Fails only for lack of memory. */

@@ -124,10 +124,10 @@ static hc_status check_health(hc_comm *comm) {
     HC_REQUIRE(!comm->failure.result, comm->failure.result, "%s", comm->failure.text);
     HC_TRY(hc_claims_check(&comm->claims));
     hc_rank_list lost = hc_lost_ranks(comm);
-    HC_REQUIRE(!lost.count, HCCL_E_REMOTE, "%s died, or lost its connection", lost.text);
+    HC_REQUIRE(!lost.count, HC_PEER_FAILED, "%s died, or lost its connection", lost.text);
     return HC_OK;
 }
 
-HcclResult hc_comm_health(hc_comm *comm) {
-    return (HcclResult)HC_LOCKED(&comm->lock, check_health(comm));
+hc_status hc_comm_health(hc_comm *comm) {
+    return HC_LOCKED(&comm->lock, check_health(comm));
 }

@@ -11,8 +11,7 @@
  *     control                  messages between ranks, apart from the data
  *     ring, ucx, turn, claim   these know nothing of communicators
  *     rank_table, rendezvous, handshake, secret, socket   how ranks find and trust each other
- *
- * Failures are HcclResult codes, apart from those that reach a stream. */
+ */
 #pragma once
 
 #include "comm/state.h"
@@ -28,4 +27,4 @@ bool hc_comm_enter(hc_comm *comm);
 void hc_comm_leave(hc_comm *comm);
 
 /* Its state, with the message set if there is an error. Takes the lock. */
-HcclResult hc_comm_health(hc_comm *comm);
+hc_status hc_comm_health(hc_comm *comm);

@@ -22,7 +22,7 @@ void hc_control_broadcast(hc_comm *comm, const hc_control_message *message) {
     for (uint32_t rank = 0; rank < comm->size; rank++) hc_control_send(comm, rank, message);
 }
 
-void hc_control_announce_failure(hc_comm *comm, HcclResult result, const char *format, ...) {
+void hc_control_announce_failure(hc_comm *comm, hc_status result, const char *format, ...) {
     hc_control_message *failure = &comm->failure;
     if (failure->result) return;
     *failure = (hc_control_message){
@@ -39,7 +39,7 @@ void hc_control_announce_failure(hc_comm *comm, HcclResult result, const char *f
 static void note_subgroup(hc_comm *comm, uint32_t rank, const hc_control_message *message) {
     hc_subgroup_notice notice = {.from = rank, .id = message->number, .address = message->address};
     if (HC_PUSH(&comm->subgroups, notice) != HC_OK)
-        hc_control_announce_failure(comm, HCCL_E_MEMORY, "rank %u ran out of memory", comm->rank);
+        hc_control_announce_failure(comm, HC_DEVICE_FULL, "rank %u ran out of memory", comm->rank);
     hc_bell_ring(&comm->bell);
 }
 

@@ -15,5 +15,5 @@ void hc_control_receive(hc_comm *comm, uint32_t rank);
 
 /* Records the communicator's failure and tells every rank, unless it has one already. Each engine
  * then ends its own operations. */
-void hc_control_announce_failure(hc_comm *comm, HcclResult result, const char *format, ...)
+void hc_control_announce_failure(hc_comm *comm, hc_status result, const char *format, ...)
     HC_PRINTF(3, 4);

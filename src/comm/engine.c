@@ -20,15 +20,6 @@
 #define HANDS_OFF_MS 5
 enum { PASSES_PER_POLL = 256 };
 
-static hc_status stream_status(HcclResult result) {
-    switch (result) {
-    case HCCL_E_TIMEOUT: return ACL_ERROR_RT_FFTS_PLUS_TIMEOUT;
-    case HCCL_E_PARA: return ACL_ERROR_RT_PARAM_INVALID;
-    case HCCL_E_MEMORY: return ACL_ERROR_RT_MEMORY_ALLOCATION;
-    default: return ACL_ERROR_RT_SUSPECT_REMOTE_ERROR;
-    }
-}
-
 /* ---- Advancing and ending operations, all with the lock held ---- */
 
 static void end_operation(hc_comm *comm, hc_operation *operation, hc_status status) {
@@ -69,18 +60,18 @@ static void fail_operations(hc_comm *comm) {
     hc_rings_withdraw(comm->rings);
     close_ucx(comm, false);
     while (!TAILQ_EMPTY(&comm->operations))
-        end_operation(comm, TAILQ_FIRST(&comm->operations), stream_status(comm->failure.result));
+        end_operation(comm, TAILQ_FIRST(&comm->operations), comm->failure.result);
 }
 
 static void fail_for_lack_of_memory(hc_comm *comm) {
-    hc_control_announce_failure(comm, HCCL_E_MEMORY, "rank %u ran out of memory", comm->rank);
+    hc_control_announce_failure(comm, HC_DEVICE_FULL, "rank %u ran out of memory", comm->rank);
     fail_operations(comm);
 }
 
 static void fail_for_disagreement(hc_comm *comm, const hc_move *move) {
     bool mine_first = comm->rank < move->peer;
     hc_control_announce_failure(
-        comm, HCCL_E_PARA, "the ranks disagree: rank %u called %s, but rank %u called %s",
+        comm, HC_RANKS_DISAGREE, "the ranks disagree: rank %u called %s, but rank %u called %s",
         HC_MIN(comm->rank, move->peer),
         hc_comm_signature_format(mine_first ? &move->mine : &move->theirs).text,
         HC_MAX(comm->rank, move->peer),
@@ -212,7 +203,7 @@ hc_status hc_engine_run(hc_comm *comm, const hc_comm_request *request, hc_turn *
             pthread_mutex_lock(&comm->lock);
             fail_for_lack_of_memory(comm);
             pthread_mutex_unlock(&comm->lock);
-            return stream_status(HCCL_E_MEMORY);
+            return HC_DEVICE_FULL;
         }
         operation->request = request;
         operation->turn = turn;
@@ -223,8 +214,9 @@ hc_status hc_engine_run(hc_comm *comm, const hc_comm_request *request, hc_turn *
     if (run->cancelled) {
         pthread_mutex_lock(&comm->lock);
         if (!run->job->done) {
-            hc_control_announce_failure(comm, HCCL_E_REMOTE, "rank %u aborted its stream during %s",
-                                        comm->rank, hc_request_name(request->signature.kind));
+            hc_control_announce_failure(comm, HC_PEER_FAILED,
+                                        "rank %u aborted its stream during %s", comm->rank,
+                                        hc_request_name(request->signature.kind));
             fail_operations(comm);
         }
         pthread_mutex_unlock(&comm->lock);
@@ -246,7 +238,7 @@ void hc_engine_drop_turn(hc_comm *comm, hc_turn *turn) {
 void hc_engine_skip(hc_comm *comm, const char *call) {
     pthread_mutex_lock(&comm->lock);
     hc_control_announce_failure(
-        comm, HCCL_E_REMOTE, "rank %u aborted or stopped its stream before %s", comm->rank, call);
+        comm, HC_PEER_FAILED, "rank %u aborted or stopped its stream before %s", comm->rank, call);
     fail_operations(comm);
     pthread_mutex_unlock(&comm->lock);
 }
@@ -344,7 +336,8 @@ static void *engine_main(void *self) {
 
 hc_status hc_engine_start(hc_comm *comm) {
     comm->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    HC_REQUIRE(comm->wake_fd >= 0, HCCL_E_SYSCALL, "cannot make an eventfd: %s", strerror(errno));
+    HC_REQUIRE(comm->wake_fd >= 0, HC_SYSTEM_CALL_FAILED, "cannot make an eventfd: %s",
+               strerror(errno));
     engine *self = hc_alloc(sizeof *self + (comm->size + 2) * sizeof *self->watched);
     if (!self) return HC_NO_MEMORY;
     self->comm = hc_retain(comm);

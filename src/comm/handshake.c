@@ -55,8 +55,8 @@ static void drop_caller(hc_listener *listener, size_t index) {
 static hc_status greet(hc_listener *listener) {
     int fd = hc_socket_accept(listener->fd);
     bool exhausted = fd < 0 && (errno == EMFILE || errno == ENFILE);
-    HC_REQUIRE(!exhausted || listener->count, HCCL_E_SYSCALL, "cannot accept a connection: %s",
-               strerror(errno));
+    HC_REQUIRE(!exhausted || listener->count, HC_SYSTEM_CALL_FAILED,
+               "cannot accept a connection: %s", strerror(errno));
     if (exhausted || listener->count == HC_MOST_CALLERS) drop_caller(listener, 0);
     if (fd < 0) return HC_OK;
     greeting words = {PROTOCOL, hc_digest_random()};
@@ -118,9 +118,9 @@ hc_status hc_handshake_connect(int fd, const hc_credentials *credentials, const 
                                int64_t deadline) {
     greeting words;
     HC_TRY(hc_socket_read(fd, &words, sizeof words, deadline));
-    HC_REQUIRE(memcmp(words.protocol, PROTOCOL, sizeof PROTOCOL) == 0, HCCL_E_TCP_CONNECT,
+    HC_REQUIRE(memcmp(words.protocol, PROTOCOL, sizeof PROTOCOL) == 0, HC_CANNOT_CONNECT,
                "something else is listening there, or another version of hostcann");
-    HC_REQUIRE(is_allowed_user(credentials, fd), HCCL_E_TCP_CONNECT,
+    HC_REQUIRE(is_allowed_user(credentials, fd), HC_CANNOT_CONNECT,
                "what listens there is not known to be this user's. Ranks of different users need a "
                "secret of %d or more characters in HOSTCANN_JOB",
                HC_SHORTEST_SECRET);
@@ -133,10 +133,10 @@ hc_status hc_handshake_connect(int fd, const hc_credentials *credentials, const 
 
     hc_digest proof;
     hc_status status = hc_socket_read(fd, &proof, sizeof proof, deadline);
-    HC_REQUIRE(status != HCCL_E_TCP_TRANSFER, HCCL_E_TCP_CONNECT,
+    HC_REQUIRE(status != HC_CONNECTION_CLOSED, HC_CANNOT_CONNECT,
                "it refused our secret, so it belongs to another job");
     HC_TRY(status);
-    HC_REQUIRE(is_proved(credentials, t, LISTENER, &proof), HCCL_E_TCP_CONNECT,
+    HC_REQUIRE(is_proved(credentials, t, LISTENER, &proof), HC_CANNOT_CONNECT,
                "what listens there does not know our secret");
     return HC_OK;
 }

@@ -51,6 +51,6 @@ typedef struct hc_listener {
 hc_status hc_handshake_accept(hc_listener *listener, int64_t deadline, hc_peer_info *info, int *fd);
 void hc_listener_close(hc_listener *listener);
 /* The caller's side, on a new connection that it still owns afterwards. Blocks until the deadline
- * at most. Fails with HCCL_E_TCP_CONNECT if either end refuses the other. */
+ * at most. Fails with HC_CANNOT_CONNECT if either end refuses the other. */
 hc_status hc_handshake_connect(int fd, const hc_credentials *credentials, const hc_peer_info *info,
                                int64_t deadline);

@@ -97,7 +97,7 @@ static hc_status connect_pairs(joining *j) {
         hc_peer_info info;
         int fd;
         HC_TRY(hc_handshake_accept(&j->listener, j->deadline, &info, &fd));
-        HC_REQUIRE(fd >= 0, HCCL_E_TIMEOUT, "%s could not connect to %s port %d",
+        HC_REQUIRE(fd >= 0, HC_PEER_TIMEOUT, "%s could not connect to %s port %d",
                    hc_list_ranks(comm->size, is_unconnected, comm).text, HC_HOST(&j->info.address),
                    hc_address_port(&j->info.address));
         if (info.rank >= comm->size || !is_unconnected(comm, info.rank)) {
@@ -130,7 +130,7 @@ static hc_status take_offer(joining *j, uint32_t rank) {
     if (hc_is_near(comm, rank))
         return hc_rings_attach(comm->rings, peer->place, peer->info.pid, theirs.segment_id);
 
-    HC_REQUIRE(theirs.address_size <= LONGEST_UCX_ADDRESS, HCCL_E_INTERNAL, "it talks nonsense");
+    HC_REQUIRE(theirs.address_size <= LONGEST_UCX_ADDRESS, HC_INTERNAL, "it talks nonsense");
     void *address = hc_alloc(theirs.address_size + 1);
     if (!address) return HC_NO_MEMORY;
     hc_ucx_add_peer(comm->ucx, rank, address);
@@ -225,9 +225,9 @@ static hc_status join(joining *j, const hc_invitation *invitation, hc_comm_optio
 }
 
 static hc_status check_rank(uint32_t rank, uint32_t size) {
-    HC_REQUIRE(size >= 1 && size <= HC_MAX_RANKS, HCCL_E_PARA,
+    HC_REQUIRE(size >= 1 && size <= HC_MAX_RANKS, HC_INVALID,
                "there are %u ranks, and there must be from 1 to %d", size, HC_MAX_RANKS);
-    HC_REQUIRE(rank < size, HCCL_E_PARA, "the rank is %u, and there are %u ranks", rank, size);
+    HC_REQUIRE(rank < size, HC_INVALID, "the rank is %u, and there are %u ranks", rank, size);
     return HC_OK;
 }
 

@@ -33,14 +33,15 @@ static void *joiner_main(void *self) {
 
 static hc_status start_joiner(joiner *j) {
     if (hc_alloc_refuses()) return HC_NO_MEMORY;
-    HC_REQUIRE(pthread_create(&j->thread, NULL, joiner_main, j) == 0, HCCL_E_UNAVAIL,
+    HC_REQUIRE(pthread_create(&j->thread, NULL, joiner_main, j) == 0, HC_NO_THREAD,
                "cannot start a thread for rank %u", j->rank);
     return HC_OK;
 }
 
 /* What a rank sees when it was another that failed. */
 static bool is_consequence(hc_status status) {
-    return status == HCCL_E_REMOTE || status == HCCL_E_TCP_CONNECT || status == HCCL_E_TCP_TRANSFER;
+    return status == HC_PEER_FAILED || status == HC_CANNOT_CONNECT ||
+           status == HC_CONNECTION_CLOSED;
 }
 
 static hc_status first_cause(const joiner *joiners, uint32_t count) {

@@ -7,7 +7,7 @@
 #include "base/json.h"
 #include "base/text.h"
 
-#define EXPECT(condition, ...) HC_REQUIRE(condition, HCCL_E_PARA, __VA_ARGS__)
+#define EXPECT(condition, ...) HC_REQUIRE(condition, HC_INVALID, __VA_ARGS__)
 
 enum { DEFAULT_BASE_PORT = 60000 };
 
@@ -58,7 +58,7 @@ static hc_status read_servers(const json_t *root, table *t) {
                s);
         for (size_t d = 0; d < json_array_size(devices); d++)
             if (read_device(json_array_get(devices, d), s, t) != HC_OK)
-                return hc_fail_within(HCCL_E_PARA, "server_list[%zu].device[%zu]", s, d);
+                return hc_fail_within(HC_INVALID, "server_list[%zu].device[%zu]", s, d);
     }
     for (uint32_t rank = 0; rank < t->size; rank++)
         EXPECT(t->server_of[rank], "there are %u devices, and none has rank_id %u", t->size, rank);
@@ -74,7 +74,7 @@ static hc_status locate_first_rank(const json_t *root, const table *t, hc_addres
     EXPECT(name, "server_list[%zu].server_id must be the address of rank 0's host", index);
     char host[256];
     if (hc_address_resolve(hc_text_trim(name, host, sizeof host), address) == HC_OK) return HC_OK;
-    return hc_fail_within(HCCL_E_PARA, "server_list[%zu].%s", index, key);
+    return hc_fail_within(HC_INVALID, "server_list[%zu].%s", index, key);
 }
 
 static void mix(hc_digest *secret, const char *text) {
@@ -124,9 +124,7 @@ hc_status hc_rank_table_read(const char *path, const hc_comm_settings *settings,
     json_t *root;
     table t = {0};
     hc_status status = hc_json_read_object(path, &root);
-    if (status == HC_NO_MEMORY) return status;
-    if (status != HC_OK)
-        return status == ACL_ERROR_INVALID_FILE ? HCCL_E_OPEN_FILE_FAILURE : HCCL_E_PARA;
+    if (status != HC_OK) return status;
     status = read_servers(root, &t);
     if (status == HC_OK) status = invite(root, path, settings, &t, invitation);
     json_decref(root);

@@ -31,9 +31,9 @@ static bool is_missing(const void *context, uint32_t rank) {
 
 static hc_status add_rank(server *s, const hc_peer_info *info, int *fd) {
     if (s->joined == 0) s->size = HC_MIN(info->size, HC_MAX_RANKS);
-    HC_REQUIRE(info->size == s->size && info->rank < s->size, HCCL_E_PARA,
+    HC_REQUIRE(info->size == s->size && info->rank < s->size, HC_INVALID,
                "rank %u expects %u ranks, and another expects %u", info->rank, info->size, s->size);
-    HC_REQUIRE(s->fds[info->rank] < 0, HCCL_E_PARA,
+    HC_REQUIRE(s->fds[info->rank] < 0, HC_INVALID,
                "rank %u joined twice, from processes %d and %d. If they are two jobs with one "
                "rank table, give each its own HOSTCANN_JOB",
                info->rank, s->infos[info->rank].pid, info->pid);
@@ -58,9 +58,9 @@ static hc_status collect(server *s, int *refused) {
         }
         for (uint32_t rank = 0; rank < s->size; rank++)
             HC_REQUIRE(s->fds[rank] < 0 || hc_socket_collect(s->fds[rank], &info, 1, &(size_t){0}),
-                       HCCL_E_REMOTE, "rank %u ended while it waited for the others", rank);
+                       HC_PEER_FAILED, "rank %u ended while it waited for the others", rank);
         hc_address address = hc_socket_local_address(s->listener.fd);
-        HC_REQUIRE(hc_now() < deadline, HCCL_E_TIMEOUT,
+        HC_REQUIRE(hc_now() < deadline, HC_PEER_TIMEOUT,
                    "%s did not join within HCCL_CONNECT_TIMEOUT, %lld s%s",
                    hc_list_ranks(s->size, is_missing, s).text, (long long)(s->timeout / HC_SECOND),
                    hc_address_is_loopback(&address)
@@ -69,7 +69,7 @@ static hc_status collect(server *s, int *refused) {
                        : "");
     }
     for (uint32_t rank = 0; rank < s->size; rank++)
-        HC_REQUIRE(s->infos[rank].buffer_megabytes != HC_DECLINES, HCCL_E_REMOTE,
+        HC_REQUIRE(s->infos[rank].buffer_megabytes != HC_DECLINES, HC_PEER_FAILED,
                    "rank %u had no memory to join with", rank);
     return HC_OK;
 }
@@ -166,7 +166,7 @@ static hc_status find_server(client *c, int64_t deadline) {
     }
     if (invitation->may_be_late)
         return hc_fail(
-            HCCL_E_TIMEOUT,
+            HC_PEER_TIMEOUT,
             "rank 0 did not appear within HCCL_CONNECT_TIMEOUT, with this rank table and "
             "HOSTCANN_JOB: %s",
             reason);
@@ -194,8 +194,8 @@ hc_status hc_rendezvous_join(const hc_invitation *invitation, int64_t timeout,
     hc_socket_close(&c.fd);
     if (status != HC_OK) return hc_fail_within(status, "waiting for the other ranks at the root");
     HC_REQUIRE(answer.status == HC_OK ||
-                   (answer.status > 0 && answer.status < HCCL_E_RESERVED && *answer.text),
-               HCCL_E_INTERNAL, "the root talks nonsense");
+                   (answer.status > 0 && answer.status < HC_INJECTED && *answer.text),
+               HC_INTERNAL, "the root talks nonsense");
     HC_REQUIRE(answer.status == HC_OK, answer.status, "%.*s", (int)sizeof answer.text, answer.text);
     return HC_OK;
 }
@@ -218,7 +218,7 @@ void hc_invitation_write(const hc_invitation *invitation, HcclRootInfo *info) {
 hc_status hc_invitation_read(const HcclRootInfo *info, hc_invitation *invitation) {
     root_info content;
     memcpy(&content, info, sizeof content);
-    HC_REQUIRE(memcmp(content.magic, ROOT_INFO_MAGIC, sizeof content.magic) == 0, HCCL_E_PARA,
+    HC_REQUIRE(memcmp(content.magic, ROOT_INFO_MAGIC, sizeof content.magic) == 0, HC_INVALID,
                "rootInfo is not from HcclGetRootInfo. All its bytes must be copied, zeros too");
     *invitation = (hc_invitation){
         .address = content.address, .ports = 1, .credentials.secret = content.secret};

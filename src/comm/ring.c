@@ -107,7 +107,7 @@ hc_status hc_rings_attach(hc_rings *rings, uint32_t place, pid_t pid, uint64_t s
     neighbour *other = &rings->neighbours[place];
     hc_share *share;
     hc_status status = hc_share_open(HC_SHARE_RINGS, segment_id, &share);
-    if (status != HC_OK) return status == HC_BAD_ARGUMENT ? HCCL_E_REMOTE : status;
+    if (status != HC_OK) return status == HC_BAD_ARGUMENT ? HC_PEER_FAILED : status;
     status = hc_share_map(share, 0, rings->segment_size, &other->segment);
     hc_release(share);
     HC_TRY(status);

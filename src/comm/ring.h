@@ -15,7 +15,7 @@ typedef struct hc_rings hc_rings;
  * neighbours must give the same count and limit. On failure too, the result is to be destroyed. */
 hc_status hc_rings_create(uint32_t place, uint32_t count, size_t byte_limit, hc_rings **rings,
                           uint64_t *segment_id);
-/* Maps a neighbour's segment. Fails with HCCL_E_REMOTE if it is no longer offered. */
+/* Maps a neighbour's segment. Fails with HC_PEER_FAILED if it is no longer offered. */
 hc_status hc_rings_attach(hc_rings *rings, uint32_t place, pid_t pid, uint64_t segment_id);
 /* For when every neighbour has attached. */
 void hc_rings_end_offer(hc_rings *rings);

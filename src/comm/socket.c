@@ -39,7 +39,7 @@ void hc_socket_close(int *fd) {
 
 static hc_status give_up(int *fd, const char *action, const hc_address *address, int error) {
     hc_socket_close(fd);
-    return hc_fail(HCCL_E_TCP_CONNECT, "cannot %s %s port %d: %s", action, HC_HOST(address),
+    return hc_fail(HC_CANNOT_CONNECT, "cannot %s %s port %d: %s", action, HC_HOST(address),
                    hc_address_port(address), strerror(error));
 }
 
@@ -83,7 +83,7 @@ static bool becomes_ready(int fd, short event, int64_t deadline) {
 hc_status hc_socket_connect(const hc_address *address, int64_t deadline, int *fd) {
     *fd = -1;
     /* The address comes from a root info or a peer info, whose bytes could name a local socket. */
-    HC_REQUIRE(address->any.sa_family == AF_INET || address->any.sa_family == AF_INET6, HCCL_E_PARA,
+    HC_REQUIRE(address->any.sa_family == AF_INET || address->any.sa_family == AF_INET6, HC_INVALID,
                "the address is damaged: it is not IPv4 or IPv6");
     *fd = adopt(socket(address->any.sa_family, SOCK_STREAM | FLAGS, 0));
     int error = *fd >= 0 && connect(*fd, &address->any, sizeof *address) == 0 ? 0 : errno;
@@ -98,8 +98,9 @@ hc_status hc_socket_connect(const hc_address *address, int64_t deadline, int *fd
 hc_status hc_socket_write(int fd, const void *data, size_t size, int64_t deadline) {
     for (size_t done = 0; done < size;) {
         ssize_t count = send(fd, (const char *)data + done, size - done, MSG_NOSIGNAL);
-        HC_REQUIRE(count >= 0 || errno == EAGAIN, HCCL_E_TCP_TRANSFER, "the connection was closed");
-        HC_REQUIRE(count >= 0 || becomes_ready(fd, POLLOUT, deadline), HCCL_E_TIMEOUT,
+        HC_REQUIRE(count >= 0 || errno == EAGAIN, HC_CONNECTION_CLOSED,
+                   "the connection was closed");
+        HC_REQUIRE(count >= 0 || becomes_ready(fd, POLLOUT, deadline), HC_PEER_TIMEOUT,
                    "it does not answer");
         done += (size_t)HC_MAX(count, 0);
     }
@@ -114,8 +115,8 @@ bool hc_socket_collect(int fd, void *data, size_t size, size_t *filled) {
 
 hc_status hc_socket_read(int fd, void *data, size_t size, int64_t deadline) {
     for (size_t filled = 0; filled < size;) {
-        HC_REQUIRE(becomes_ready(fd, POLLIN, deadline), HCCL_E_TIMEOUT, "it does not answer");
-        HC_REQUIRE(hc_socket_collect(fd, data, size, &filled), HCCL_E_TCP_TRANSFER,
+        HC_REQUIRE(becomes_ready(fd, POLLIN, deadline), HC_PEER_TIMEOUT, "it does not answer");
+        HC_REQUIRE(hc_socket_collect(fd, data, size, &filled), HC_CONNECTION_CLOSED,
                    "the connection was closed");
     }
     return HC_OK;

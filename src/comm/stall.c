@@ -53,7 +53,7 @@ static void time_out(hc_comm *comm, const stall *s, const char *call) {
     bool all_arrived = late.count == 0;
     if (all_arrived) late = hc_list_ranks(comm->size, is_awaited, s);
     hc_control_announce_failure(
-        comm, HCCL_E_TIMEOUT, "%s timed out after HCCL_EXEC_TIMEOUT, %lld s: %s %s%s%s%s", call,
+        comm, HC_PEER_TIMEOUT, "%s timed out after HCCL_EXEC_TIMEOUT, %lld s: %s %s%s%s%s", call,
         (long long)(comm->timeout / HC_SECOND), late.text,
         all_arrived       ? "arrived, but no data gets through"
         : late.count == 1 ? "has not arrived"
@@ -89,11 +89,11 @@ bool hc_stall_is_fatal(hc_comm *comm, const hc_operation *operation, int64_t now
     bool is_overdue = has_begun && comm->timeout && stalled >= comm->timeout;
 
     if (lost.count)
-        hc_control_announce_failure(comm, HCCL_E_REMOTE,
+        hc_control_announce_failure(comm, HC_PEER_FAILED,
                                     "%s died, or lost its connection, so %s cannot finish",
                                     lost.text, call.text);
     else if (left.count)
-        hc_control_announce_failure(comm, HCCL_E_REMOTE,
+        hc_control_announce_failure(comm, HC_PEER_FAILED,
                                     "%s ended, or destroyed the communicator, without joining %s",
                                     left.text, call.text);
     else if (is_overdue && query_ranks(comm, operation, now))

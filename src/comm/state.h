@@ -38,7 +38,7 @@ typedef enum hc_control_kind {
 
 typedef struct hc_control_message {
     uint32_t kind;
-    uint32_t result;
+    hc_status result;
     uint64_t number;
     hc_address address;
     char text[468];

@@ -6,16 +6,16 @@
 
 static hc_status check_members(const hc_comm *parent, const uint32_t *members, uint32_t size,
                                uint32_t rank) {
-    HC_REQUIRE(size >= 1 && size <= parent->size && rank < size, HCCL_E_PARA,
+    HC_REQUIRE(size >= 1 && size <= parent->size && rank < size, HC_INVALID,
                "rankNum is %u and subCommRankId is %u, and the parent has %u ranks", size, rank,
                parent->size);
     for (uint32_t i = 0; i < size; i++) {
-        HC_REQUIRE(members[i] < parent->size, HCCL_E_PARA,
+        HC_REQUIRE(members[i] < parent->size, HC_INVALID,
                    "rankIds has %u, and the parent has %u ranks", members[i], parent->size);
         for (uint32_t j = 0; j < i; j++)
-            HC_REQUIRE(members[j] != members[i], HCCL_E_PARA, "rankIds has %u twice", members[i]);
+            HC_REQUIRE(members[j] != members[i], HC_INVALID, "rankIds has %u twice", members[i]);
     }
-    HC_REQUIRE(members[rank] == parent->rank, HCCL_E_PARA,
+    HC_REQUIRE(members[rank] == parent->rank, HC_INVALID,
                "rankIds[subCommRankId] is %u, and this is rank %u of the parent", members[rank],
                parent->rank);
     return HC_OK;
@@ -30,9 +30,9 @@ static hc_status look_for_notice(hc_comm *parent, uint32_t from, uint64_t id, hc
         memmove(&notices[i], &notices[i + 1], (parent->subgroups.count - i) * sizeof *notices);
         return HC_OK;
     }
-    HC_REQUIRE(parent->peers[from].socket >= 0, HCCL_E_REMOTE, "rank %u of the parent has ended",
+    HC_REQUIRE(parent->peers[from].socket >= 0, HC_PEER_FAILED, "rank %u of the parent has ended",
                from);
-    return HCCL_E_AGAIN;
+    return HC_TRY_AGAIN;
 }
 
 static hc_status await_notice(hc_comm *parent, uint32_t from, uint64_t id, int64_t deadline,
@@ -40,8 +40,8 @@ static hc_status await_notice(hc_comm *parent, uint32_t from, uint64_t id, int64
     for (;;) {
         uint32_t peeked = hc_bell_peek(&parent->bell);
         hc_status status = HC_LOCKED(&parent->lock, look_for_notice(parent, from, id, address));
-        if (status != HCCL_E_AGAIN) return status;
-        HC_REQUIRE(hc_bell_sleep(&parent->bell, peeked, deadline), HCCL_E_TIMEOUT,
+        if (status != HC_TRY_AGAIN) return status;
+        HC_REQUIRE(hc_bell_sleep(&parent->bell, peeked, deadline), HC_PEER_TIMEOUT,
                    "rank %u of the parent did not start sub-communicator %llu within "
                    "HCCL_CONNECT_TIMEOUT",
                    from, (unsigned long long)id);
@@ -74,7 +74,7 @@ hc_status hc_comm_join_subgroup(hc_comm *parent, const uint32_t *members, uint32
         HC_TRY(await_notice(parent, members[0], id, hc_now() + timeout, &invitation.address));
     }
     hc_status status = hc_comm_join(&invitation, rank, size, options, comm);
-    return status == HCCL_E_TCP_CONNECT
+    return status == HC_CANNOT_CONNECT
                ? hc_fail_within(status, "do all the members have the same rankIds?")
                : status;
 }

@@ -6,7 +6,7 @@
 #include "runtime/capture.h"
 #include "runtime/stream.h"
 
-#define EXPECT(condition, ...) HC_REQUIRE(condition, HCCL_E_PARA, __VA_ARGS__)
+#define EXPECT(condition, ...) HC_REQUIRE(condition, HC_INVALID, __VA_ARGS__)
 #define LARGEST_COUNT (UINT64_C(1) << 44)
 
 /* Up to here, a host thread that is waiting does better to run the task than to sleep. */
@@ -29,12 +29,12 @@ static hc_status open_piece(hc_comm_task *self, const char *name, const void *ba
     HC_TRY(check_count(count));
     if (count == 0) return HC_OK;
     HC_TRY(check_count(offset));
-    HC_REQUIRE(base, HCCL_E_PTR, "%s is NULL", name);
+    HC_REQUIRE(base, HC_NULL_ARGUMENT, "%s is NULL", name);
     EXPECT(self->request.signature.reduction == HC_NOT_GIVEN || (uintptr_t)base % width == 0,
            "%s, at %p, is not aligned for %s", name, base, hc_comm_type_name(type));
     hc_access *access = &self->task.accesses[self->task.access_count];
     if (hc_place_open_device((const char *)base + offset * width, count * width, &access->place))
-        return hc_fail_within(HCCL_E_PARA, "%s", name);
+        return hc_fail_within(HC_INVALID, "%s", name);
     self->task.access_count++;
     hc_access_set_bytes(access, mode, count * width);
     *piece = (hc_piece){hc_place_data(access->place), count * width};
@@ -157,7 +157,7 @@ static hc_status record_in_graph(hc_comm_task *self, hc_stream *stream) {
     void *handle = graph_handle(stream);
     if (!handle) return HC_OK;
     self->graph = hc_handle_pin(HC_HANDLE_RECORDING, handle);
-    if (!self->graph) return ACL_ERROR_RT_INVALID_HANDLE;
+    if (!self->graph) return HC_DESTROYED;
     hc_handle_unpin(handle); /* the task runs only as part of it */
     self->call_number = ++captured_calls;
     return self->claim ? HC_OK : hc_claim_create(&self->comm->claims, 0, handle, &self->claim);
@@ -193,7 +193,7 @@ hc_status hc_comm_submit_collective(hc_comm *comm, hc_stream *stream, hc_comm_si
     bool has_root = s.kind == HC_Reduce || s.kind == HC_Broadcast || s.kind == HC_Scatter;
     if (s.kind != HC_Barrier) HC_TRY(check_type(s.type));
     EXPECT(!reduces || s.reduction < HCCL_REDUCE_RESERVED, "%u is not a reduction", s.reduction);
-    HC_REQUIRE(!reduces || hc_comm_type_reduces(s.type), HCCL_E_NOT_SUPPORT, "%s cannot be reduced",
+    HC_REQUIRE(!reduces || hc_comm_type_reduces(s.type), HC_UNSUPPORTED, "%s cannot be reduced",
                hc_comm_type_name(s.type));
     EXPECT(!has_root || s.root < comm->size, "root is %u, and there are %u ranks", s.root,
            comm->size);

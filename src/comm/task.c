@@ -33,7 +33,7 @@ static hc_status run_task(hc_task *task, hc_run *run) {
 
     if (turn && self->graph) turn->predecessor = find_predecessor(self);
     self->graph = NULL;
-    HC_REQUIRE(run->resuming || hc_comm_enter(self->comm), ACL_ERROR_RT_INVALID_HANDLE,
+    HC_REQUIRE(run->resuming || hc_comm_enter(self->comm), HC_DESTROYED,
                "the graph's communicator has been destroyed");
     hc_status status = hc_engine_run(self->comm, &self->request, turn, run);
     if (status != HC_PARKED) hc_comm_leave(self->comm);

@@ -64,7 +64,7 @@ static void load(void) {
 }
 
 static hc_status checked(ucs_status_t status, const char *action) {
-    HC_REQUIRE(status == UCS_OK, HCCL_E_NETWORK, "UCX cannot %s: %s", action,
+    HC_REQUIRE(status == UCS_OK, HC_NETWORK_FAILED, "UCX cannot %s: %s", action,
                api.ucs_status_string(status));
     return HC_OK;
 }
@@ -115,7 +115,7 @@ void hc_ucx_add_peer(hc_ucx *ucx, uint32_t rank, void *address) {
 hc_status hc_ucx_start(hc_ucx *ucx, const hc_address *local, hc_piece *address) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
-    HC_REQUIRE(!*load_error, HCCL_E_NETWORK, "ranks on several hosts need UCX: %s", load_error);
+    HC_REQUIRE(!*load_error, HC_NETWORK_FAILED, "ranks on several hosts need UCX: %s", load_error);
 
     ucp_config_t *config;
     HC_TRY(checked(api.ucp_config_read(NULL, NULL, &config), "read its settings"));

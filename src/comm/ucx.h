@@ -12,7 +12,7 @@ typedef struct hc_ucx hc_ucx;
 
 hc_status hc_ucx_create(uint32_t rank, uint32_t size, const hc_digest *secret, hc_ucx **ucx);
 /* Loads UCX, and listens on the interface that has `local`. The address for the peers lasts until
- * hc_ucx_destroy. Fails with HCCL_E_NETWORK. */
+ * hc_ucx_destroy. Fails with HC_NETWORK_FAILED. */
 hc_status hc_ucx_start(hc_ucx *ucx, const hc_address *local, hc_piece *address);
 /* Takes the address, which is from hc_alloc. */
 void hc_ucx_add_peer(hc_ucx *ucx, uint32_t rank, void *address);

@@ -52,7 +52,7 @@ static hc_status fill_open(hc_graph *graph, const hc_graph *source, hc_compile_o
     HC_TRY(hc_interface_add_outputs(&c, options));
     unknowns found = {0};
     list_unknown(graph, &options->listener, &found);
-    HC_REQUIRE(!found.count, ACL_ERROR_OP_NOT_FOUND,
+    HC_REQUIRE(!found.count, HC_UNKNOWN_OPERATOR,
                "%zu of the model's nodes have unsupported operators: %s", found.count, found.types);
     return HC_OK;
 }

@@ -17,7 +17,7 @@ typedef struct hc_word_list {
 
 /* Any member may be NULL. */
 typedef struct hc_compile_listener {
-    /* Hears of every such node before the conversion fails with ACL_ERROR_OP_NOT_FOUND. The type is
+    /* Hears of every such node before the conversion fails with HC_UNKNOWN_OPERATOR. The type is
      * written as domain::opset::name. */
     void (*unsupported)(void *context, const char *node, const char *type);
     void (*note)(void *context, const char *text);

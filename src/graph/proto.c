@@ -66,7 +66,7 @@ hc_status hc_proto_unpack(const ProtobufCMessageDescriptor *type, const void *da
     ProtobufCAllocator allocator = {allocate, leave_to_arena, &s};
     void *unpacked = protobuf_c_message_unpack(type, &allocator, size, data);
     if (s.exhausted) return HC_NO_MEMORY;
-    HC_REQUIRE(unpacked, ACL_ERROR_PARSE_FILE, "its contents cannot be parsed");
+    HC_REQUIRE(unpacked, HC_CANNOT_PARSE, "its contents cannot be parsed");
     memcpy(message, &unpacked, sizeof unpacked);
     return HC_OK;
 }

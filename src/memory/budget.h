@@ -5,8 +5,6 @@
 
 #include "base/status.h"
 
-#define HC_DEVICE_FULL ACL_ERROR_RT_MEMORY_ALLOCATION
-
 typedef struct hc_usage {
     size_t used, peak, total;
 } hc_usage;

@@ -177,7 +177,7 @@ static hc_status lock_lease(hc_lease lease) {
     hc_spin_lock(&lease.block->pool->lock);
     if (lease.block->state == HC_BLOCK_LEASED && lease.block->handle == lease.handle) return HC_OK;
     hc_spin_unlock(&lease.block->pool->lock);
-    return hc_fail(ACL_ERROR_RT_INVALID_HANDLE, "block %p has been released", lease.handle);
+    return hc_fail(HC_DESTROYED, "block %p has been released", lease.handle);
 }
 
 static hc_status unlock_pool(hc_pool *pool, hc_status status) {

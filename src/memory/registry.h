@@ -8,8 +8,6 @@
 #include "base/object.h"
 #include "base/status.h"
 
-#define HC_BAD_ARGUMENT ACL_ERROR_RT_PARAM_INVALID
-
 typedef enum hc_memory_kind {
     HC_MEMORY_DEVICE,
     HC_MEMORY_VIRTUAL,

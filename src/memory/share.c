@@ -111,9 +111,8 @@ hc_status hc_share_open(hc_share_kind kind, uint64_t id, hc_share **share) {
     HC_TRY(open_published(kind, id, share));
     if (creator_of(id) == getpid() || admits((*share)->control, getpid())) return HC_OK;
     hc_release(*share);
-    return hc_fail(ACL_ERROR_RT_NO_PERMISSION,
-                   "process %d has not put pid %d on its list of importers", creator_of(id),
-                   getpid());
+    return hc_fail(HC_NO_PERMISSION, "process %d has not put pid %d on its list of importers",
+                   creator_of(id), getpid());
 }
 
 hc_status hc_share_map(const hc_share *share, size_t offset, size_t size, char **address) {
@@ -148,7 +147,7 @@ hc_status hc_share_admit(hc_share_kind kind, uint64_t id, const int32_t *pids, s
         if (room) share->control->admitted[index] = pids[i];
     }
     hc_release(share);
-    HC_REQUIRE(room, ACL_ERROR_RT_OVER_LIMIT, "at most %d importers can be listed", MAX_ADMITTED);
+    HC_REQUIRE(room, HC_OVER_LIMIT, "at most %d importers can be listed", MAX_ADMITTED);
     return HC_OK;
 }
 

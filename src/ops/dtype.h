@@ -1,6 +1,7 @@
 /* Element types, which are ACL's, and the three types that arithmetic is done in. */
 #pragma once
 
+#include "acl/acl_base.h"
 #include "base/status.h"
 
 typedef aclDataType hc_dtype;

@@ -26,15 +26,15 @@ static bool in_group(const hc_stream *stream) {
 }
 
 static hc_status require_capturing(const hc_stream *stream) {
-    HC_REQUIRE(stream->recording, ACL_ERROR_RT_STREAM_NOT_CAPTURED, "stream %u is not capturing",
+    HC_REQUIRE(stream->recording, HC_STREAM_NOT_CAPTURING, "stream %u is not capturing",
                stream->timeline.id);
-    HC_REQUIRE(!stream->recording->invalidated, ACL_ERROR_RT_STREAM_CAPTURE_INVALIDATED,
+    HC_REQUIRE(!stream->recording->invalidated, HC_CAPTURE_INVALIDATED,
                "an earlier error invalidated the capture on stream %u", stream->timeline.id);
     return HC_OK;
 }
 
 static hc_status add_lane(hc_recording *recording, hc_stream *stream) {
-    HC_REQUIRE(stream != stream->context->default_stream, ACL_ERROR_RT_STREAM_CAPTURE_IMPLICIT,
+    HC_REQUIRE(stream != stream->context->default_stream, HC_CAPTURE_OF_DEFAULT_STREAM,
                "the default stream cannot be captured");
     HC_TRY(HC_PUSH(&recording->lanes, (hc_lane){.captured = stream}));
     stream->recording = recording;
@@ -66,7 +66,7 @@ static void discard(hc_recording *recording) {
 }
 
 static hc_status begin(hc_recording *recording, hc_stream *stream) {
-    HC_REQUIRE(!stream->diverted, ACL_ERROR_RT_STREAM_CAPTURED, "stream %u is capturing already",
+    HC_REQUIRE(!stream->diverted, HC_STREAM_CAPTURING, "stream %u is capturing already",
                stream->timeline.id);
     HC_TRY(add_lane(recording, stream));
     LIST_INSERT_HEAD(&active, recording, link);
@@ -105,7 +105,7 @@ static hc_status check_joined(const hc_recording *recording) {
         if (!lane_leads[lane]) stray = lane;
     hc_free(lane_leads);
     HC_REQUIRE(
-        !stray, ACL_ERROR_RT_STREAM_UNJOINED,
+        !stray, HC_CAPTURE_UNJOINED,
         "stream %u joined the capture, and the first stream never waited for the end of its work",
         recording->lanes.items[stray].captured->timeline.id);
     return HC_OK;
@@ -114,7 +114,7 @@ static hc_status check_joined(const hc_recording *recording) {
 static hc_status complete(hc_recording *recording) {
     for (size_t i = 0; i < recording->lanes.count; i++) {
         hc_lane *lane = &recording->lanes.items[i];
-        HC_REQUIRE(!in_group(lane->captured), ACL_ERROR_STREAM_TASK_GROUP_STATUS,
+        HC_REQUIRE(!in_group(lane->captured), HC_TASK_GROUP_STATE,
                    "stream %u still has a task group open", lane->captured->timeline.id);
         if (i > 0) HC_TRY(hc_stream_create(NULL, lane->captured->device, &lane->helper));
     }
@@ -126,12 +126,12 @@ static hc_status end(hc_stream *stream, const hc_thread *thread, hc_recording **
     hc_recording *recording = stream->recording;
     hc_status status = require_capturing(stream);
     if (!recording) return status;
-    HC_REQUIRE(stream->lane == 0, ACL_ERROR_RT_STREAM_CAPTURE_UNMATCHED,
+    HC_REQUIRE(stream->lane == 0, HC_CAPTURE_UNMATCHED,
                "the capture did not begin on stream %u, so it cannot end there",
                stream->timeline.id);
     HC_REQUIRE(recording->mode == ACL_MODEL_RI_CAPTURE_MODE_RELAXED ||
                    recording->thread_id == thread->timeline.id,
-               ACL_ERROR_RT_STREAM_CAPTURE_UNMATCHED,
+               HC_CAPTURE_UNMATCHED,
                "only a relaxed capture can end on another thread than it began on");
     if (status == HC_OK) status = complete(recording);
     *ended = stop(recording);
@@ -220,7 +220,7 @@ hc_status hc_capture_store(hc_stream *stream, hc_task *task, bool *stored) {
 }
 
 static hc_status add_edge_step(hc_stream *stream, hc_step_kind kind, size_t edge) {
-    HC_REQUIRE(!stream->update && !in_group(stream), ACL_ERROR_STREAM_TASK_GROUP_INTR,
+    HC_REQUIRE(!stream->update && !in_group(stream), HC_TASK_GROUP_EVENT,
                "events cannot be used inside a task group");
     HC_TRY(require_capturing(stream));
     HC_TRY(HC_PUSH(&stream->recording->steps, (hc_step){kind, stream->lane, edge, NULL}));
@@ -245,12 +245,12 @@ static hc_status await(hc_stream *stream, hc_capture_edge edge) {
         if (source->id == edge.recording_id) break;
     if (stream->recording && stream->recording != source) {
         stream->recording->invalidated = true;
-        return hc_fail(ACL_ERROR_RT_CAPTURE_DEPENDENCY,
+        return hc_fail(HC_CAPTURE_DEPENDENCY,
                        "stream %u is capturing, and the event was recorded outside that capture",
                        stream->timeline.id);
     }
     if (!stream->diverted) {
-        HC_REQUIRE(source, ACL_ERROR_RT_EVENT_CAPTURED,
+        HC_REQUIRE(source, HC_EVENT_CAPTURED,
                    "the event was last recorded in a capture that has ended");
         HC_TRY(add_lane(source, stream));
     }
@@ -274,8 +274,7 @@ hc_status hc_capture_keep(hc_stream *stream, void *object) {
 
 static hc_status group_begin(hc_stream *stream) {
     HC_TRY(require_capturing(stream));
-    HC_REQUIRE(!in_group(stream), ACL_ERROR_STREAM_TASK_GROUP_STATUS,
-               "a task group is open already");
+    HC_REQUIRE(!in_group(stream), HC_TASK_GROUP_STATE, "a task group is open already");
     HC_TRY(open_segment(stream));
     hc_segment *group = lane_of(stream)->open;
     return hc_handle_open(HC_HANDLE_TASK_GROUP, hc_retain(group), &group->group_handle);
@@ -287,7 +286,7 @@ hc_status hc_capture_group_begin(hc_stream *stream) {
 
 static hc_status group_end(hc_stream *stream, void **handle) {
     HC_TRY(require_capturing(stream));
-    HC_REQUIRE(in_group(stream), ACL_ERROR_STREAM_TASK_GROUP_STATUS, "no task group is open");
+    HC_REQUIRE(in_group(stream), HC_TASK_GROUP_STATE, "no task group is open");
     *handle = lane_of(stream)->open->group_handle;
     lane_of(stream)->open = NULL;
     return HC_OK;
@@ -298,7 +297,7 @@ hc_status hc_capture_group_end(hc_stream *stream, void **handle) {
 }
 
 static hc_status update_begin(hc_stream *stream, hc_segment *group) {
-    HC_REQUIRE(!stream->update, ACL_ERROR_STREAM_TASK_GROUP_STATUS, "an update is open already");
+    HC_REQUIRE(!stream->update, HC_TASK_GROUP_STATE, "an update is open already");
     HC_TRY(hc_capture_refuse_stream(stream));
     hc_group_update *update = hc_alloc(sizeof *update);
     if (update) update->replacement = hc_sequence_create();
@@ -320,7 +319,7 @@ hc_status hc_capture_update_end(hc_stream *stream) {
     pthread_mutex_lock(&lock);
     hc_group_update update = take_update(stream);
     pthread_mutex_unlock(&lock);
-    HC_REQUIRE(update.group, ACL_ERROR_STREAM_TASK_GROUP_STATUS, "no update is open on stream %u",
+    HC_REQUIRE(update.group, HC_TASK_GROUP_STATE, "no update is open on stream %u",
                stream->timeline.id);
     hc_status status = hc_segment_update(update.group, update.replacement, stream);
     hc_release(update.group);
@@ -328,8 +327,8 @@ hc_status hc_capture_update_end(hc_stream *stream) {
 }
 
 hc_status hc_capture_refuse_stream(const hc_stream *stream) {
-    HC_REQUIRE(!stream->diverted, ACL_ERROR_RT_STREAM_CAPTURED,
-               "not allowed while stream %u is capturing", stream->timeline.id);
+    HC_REQUIRE(!stream->diverted, HC_STREAM_CAPTURING, "not allowed while stream %u is capturing",
+               stream->timeline.id);
     return HC_OK;
 }
 
@@ -341,7 +340,7 @@ static hc_status refuse_blocking(const hc_thread *thread) {
         bool global = recording->mode == ACL_MODEL_RI_CAPTURE_MODE_GLOBAL &&
                       thread->capture_mode == ACL_MODEL_RI_CAPTURE_MODE_GLOBAL;
         HC_REQUIRE(
-            !own && !global, ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT,
+            !own && !global, HC_CAPTURE_FORBIDS_BLOCKING,
             "a synchronous call is not allowed during a capture; use the asynchronous form, or "
             "relax this thread with aclmdlRICaptureThreadExchangeMode");
     }

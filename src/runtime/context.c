@@ -52,8 +52,8 @@ static hc_status end_context(hc_context *context) {
 }
 
 hc_status hc_context_make_current(hc_thread *thread, hc_context *context) {
-    HC_REQUIRE(!context->ended, ACL_ERROR_RT_CONTEXT_NULL,
-               "context %p ended when device %d was reset", context->handle, context->device);
+    HC_REQUIRE(!context->ended, HC_NO_CONTEXT, "context %p ended when device %d was reset",
+               context->handle, context->device);
     hc_context *previous = thread->context;
     thread->context = hc_retain(context);
     hc_release(previous);
@@ -62,9 +62,9 @@ hc_status hc_context_make_current(hc_thread *thread, hc_context *context) {
 
 hc_status hc_context_current(const hc_thread *thread, hc_context **context) {
     HC_REQUIRE(
-        thread->context, ACL_ERROR_RT_CONTEXT_NULL,
+        thread->context, HC_NO_CONTEXT,
         "this thread has no context; call aclrtSetDevice or aclrtSetCurrentContext on it first");
-    HC_REQUIRE(!thread->context->ended, ACL_ERROR_RT_CONTEXT_NULL,
+    HC_REQUIRE(!thread->context->ended, HC_NO_CONTEXT,
                "this thread's context was destroyed, or its device was reset");
     *context = thread->context;
     return HC_OK;
@@ -88,8 +88,7 @@ hc_status hc_context_destroy(hc_context *context) {
     pthread_mutex_unlock(&lock);
     HC_REQUIRE(!primary, HC_BAD_ARGUMENT, "the default context ends only with aclrtResetDevice");
     HC_TRY(end_context(context));
-    return hc_handle_close(HC_HANDLE_CONTEXT, context->handle) ? HC_OK
-                                                               : ACL_ERROR_RT_INVALID_HANDLE;
+    return hc_handle_close(HC_HANDLE_CONTEXT, context->handle) ? HC_OK : HC_DESTROYED;
 }
 
 hc_status hc_device_set(hc_thread *thread, int id) {

@@ -133,7 +133,7 @@ static hc_status stage_source(transfer *copy) {
 
 static hc_status make_queueable(hc_task *task, const hc_thread *thread, hc_stream *stream) {
     if (!task->accesses[DESTINATION].place.allocation) {
-        HC_REQUIRE(!stream->diverted, ACL_ERROR_RT_STREAM_CAPTURED,
+        HC_REQUIRE(!stream->diverted, HC_STREAM_CAPTURING,
                    "a write to pageable memory cannot be captured; use aclrtMallocHost");
         HC_REQUIRE(thread->serving != stream, HC_BAD_ARGUMENT,
                    "a callback cannot queue a write to pageable memory on its own stream");

@@ -19,7 +19,7 @@ static pthread_mutex_t streams_lock = PTHREAD_MUTEX_INITIALIZER; /* never held w
 
 hc_status hc_device_check(int64_t id) {
     int count = hc_settings_get()->device_count;
-    HC_REQUIRE(id >= 0 && id < count, ACL_ERROR_RT_INVALID_DEVICEID,
+    HC_REQUIRE(id >= 0 && id < count, HC_NO_SUCH_DEVICE,
                "there is no device %lld: %d are visible (see HOSTCANN_DEVICES and "
                "ASCEND_RT_VISIBLE_DEVICES)",
                (long long)id, count);
@@ -106,7 +106,7 @@ hc_status hc_device_finish(int id, const struct hc_context *context) {
 
 hc_status hc_device_abort(int id, int64_t deadline) {
     for (hc_stream *stream = NULL; (stream = next_stream(id, NULL, stream));)
-        hc_stream_cancel(stream, ACL_ERROR_RT_DEVICE_TASK_ABORT);
+        hc_stream_cancel(stream, HC_DEVICE_ABORTED);
     return finish_all(id, NULL, deadline);
 }
 

@@ -125,7 +125,7 @@ static hc_capture_edge get_latest(hc_event *event, hc_mark *mark) {
 }
 
 static hc_status get_uncaptured(hc_event *event, hc_mark *mark) {
-    HC_REQUIRE(!get_latest(event, mark).recording_id, ACL_ERROR_RT_EVENT_CAPTURED,
+    HC_REQUIRE(!get_latest(event, mark).recording_id, HC_EVENT_CAPTURED,
                "the event was last recorded in a capture, where it only links streams");
     return HC_OK;
 }
@@ -183,7 +183,7 @@ static hc_status sleep_on_mark(const hc_mark *mark, hc_thread *thread, int64_t d
                    thread->serving->timeline.slot != mark->moment.stamp.slot,
                HC_BAD_ARGUMENT,
                "a callback cannot wait for an event that its own stream has yet to reach");
-    HC_REQUIRE(hc_fence_sleep(mark->fence, deadline), ACL_ERROR_RT_EVENT_SYNC_TIMEOUT,
+    HC_REQUIRE(hc_fence_sleep(mark->fence, deadline), HC_EVENT_TIMEOUT,
                "timed out waiting for the event");
     hc_timeline_witness(&thread->timeline, &mark->moment);
     if (mark->fence->status != HC_OK) HC_TELL_OBSERVERS(failure_reported, mark->fence->failure_id);
@@ -210,8 +210,8 @@ hc_status hc_event_synchronize(hc_event *event, hc_thread *thread, int64_t deadl
 hc_status hc_event_query(hc_event *event, hc_thread *thread, bool *complete) {
     if (event->flags & ACL_EVENT_IPC) {
         hc_status status = hc_value_sleep(thread, word_of(event), wait_of(event), 0);
-        *complete = status != ACL_ERROR_RT_EVENT_SYNC_TIMEOUT;
-        return status == ACL_ERROR_RT_IPC_ERROR ? status : HC_OK;
+        *complete = status != HC_EVENT_TIMEOUT;
+        return status == HC_RECORDER_ENDED ? status : HC_OK;
     }
     hc_mark mark;
     HC_TRY(get_uncaptured(event, &mark));
@@ -222,14 +222,14 @@ hc_status hc_event_query(hc_event *event, hc_thread *thread, bool *complete) {
 }
 
 hc_status hc_event_time(hc_event *event, int64_t *time) {
-    HC_REQUIRE(event->flags & ACL_EVENT_TIME_LINE, ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID,
+    HC_REQUIRE(event->flags & ACL_EVENT_TIME_LINE, HC_NO_TIMESTAMP,
                "the event was created without ACL_EVENT_TIME_LINE");
     hc_mark mark;
     HC_TRY(get_uncaptured(event, &mark));
     bool recorded = mark.fence, done = recorded && mark.fence->done;
     if (done) *time = mark.fence->time;
     hc_mark_drop(&mark);
-    HC_REQUIRE(done, ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID, "the event has no time: %s",
+    HC_REQUIRE(done, HC_NO_TIMESTAMP, "the event has no time: %s",
                recorded ? "its stream has not reached it yet" : "it has not been recorded");
     return HC_OK;
 }

@@ -27,7 +27,7 @@ void hc_exception_raise(const hc_task *task, const hc_run *run, hc_status status
             .stream_id = stream ? stream->timeline.id : UINT32_MAX,
             .thread_id = task->thread_id,
             .device_id = (uint32_t)run->device,
-            .code = (uint32_t)status,
+            .status = status,
             .callback = callback};
         if (stream)
             hc_callback_notify(stream, deliver_exception, info);

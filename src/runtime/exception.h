@@ -5,7 +5,8 @@
 #include "runtime/task.h"
 
 struct rtExceptionInfo {
-    uint32_t task_id, stream_id, thread_id, device_id, code;
+    uint32_t task_id, stream_id, thread_id, device_id;
+    hc_status status;
     aclrtExceptionInfoCallback callback;
 };
 

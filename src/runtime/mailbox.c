@@ -25,8 +25,8 @@ static hc_mailbox *find(uint64_t thread) {
 }
 
 static hc_status subscribe_locked(uint64_t thread, hc_stream *stream) {
-    HC_REQUIRE(!stream->mailbox, ACL_ERROR_RT_STREAM_SUBSCRIBE,
-               "stream %u already has a callback thread", stream->timeline.id);
+    HC_REQUIRE(!stream->mailbox, HC_STREAM_SUBSCRIPTION, "stream %u already has a callback thread",
+               stream->timeline.id);
     hc_mailbox *mailbox = find(thread);
     if (!mailbox) {
         mailbox = hc_alloc(sizeof *mailbox);
@@ -50,7 +50,7 @@ static void detach_locked(hc_stream *stream) {
     if (!mailbox || --mailbox->stream_count > 0) return;
     for (hc_job *job; (job = STAILQ_FIRST(&mailbox->jobs));) {
         STAILQ_REMOVE_HEAD(&mailbox->jobs, link);
-        hc_status status = hc_fail(ACL_ERROR_RT_STREAM_NO_CB_REG, UNSERVED);
+        hc_status status = hc_fail(HC_NO_CALLBACK_THREAD, UNSERVED);
         hc_failure_id id = hc_failure_id_create();
         HC_TELL_OBSERVERS(failed, id, status, NULL, NULL);
         hc_stream_fail(job->stream, status, id);
@@ -73,9 +73,9 @@ hc_status hc_mailbox_unsubscribe(uint64_t thread, hc_stream *stream) {
     bool subscribed = stream->mailbox, matches = subscribed && stream->mailbox->thread == thread;
     if (matches) detach_locked(stream);
     pthread_mutex_unlock(&lock);
-    HC_REQUIRE(subscribed, ACL_ERROR_RT_STREAM_SUBSCRIBE, "stream %u has no callback thread",
+    HC_REQUIRE(subscribed, HC_STREAM_SUBSCRIPTION, "stream %u has no callback thread",
                stream->timeline.id);
-    HC_REQUIRE(matches, ACL_ERROR_RT_THREAD_SUBSCRIBE, "thread %#llx does not serve stream %u",
+    HC_REQUIRE(matches, HC_THREAD_NOT_SUBSCRIBED, "thread %#llx does not serve stream %u",
                (unsigned long long)thread, stream->timeline.id);
     return HC_OK;
 }
@@ -85,7 +85,7 @@ hc_status hc_mailbox_launch(hc_stream *stream, void (*function)(void *), void *a
     pthread_mutex_lock(&lock);
     uint64_t server = stream->mailbox ? stream->mailbox->thread : 0;
     pthread_mutex_unlock(&lock);
-    HC_REQUIRE(server, ACL_ERROR_RT_STREAM_NO_CB_REG,
+    HC_REQUIRE(server, HC_NO_CALLBACK_THREAD,
                "no thread serves stream %u; call aclrtSubscribeReport first", stream->timeline.id);
     return hc_callback_launch(stream, server, function, argument, blocks_stream);
 }
@@ -98,7 +98,7 @@ hc_status hc_mailbox_post(uint64_t thread, hc_job *job) {
         STAILQ_INSERT_TAIL(&mailbox->jobs, job, link);
     }
     pthread_mutex_unlock(&lock);
-    HC_REQUIRE(mailbox, ACL_ERROR_RT_STREAM_NO_CB_REG, UNSERVED);
+    HC_REQUIRE(mailbox, HC_NO_CALLBACK_THREAD, UNSERVED);
     hc_bell_ring(&bell);
     return HC_OK;
 }
@@ -118,7 +118,7 @@ hc_status hc_mailbox_process(int64_t deadline) {
         bool dismissed = was_subscribed && !mailbox;
         was_subscribed = mailbox;
         if (!dismissed && hc_bell_sleep(&bell, peeked, deadline)) continue;
-        HC_REQUIRE(was_subscribed, ACL_ERROR_RT_THREAD_SUBSCRIBE, "this thread serves no stream");
-        return hc_fail(ACL_ERROR_RT_REPORT_TIMEOUT, "no callback came within the timeout");
+        HC_REQUIRE(was_subscribed, HC_THREAD_NOT_SUBSCRIBED, "this thread serves no stream");
+        return hc_fail(HC_CALLBACK_TIMEOUT, "no callback came within the timeout");
     }
 }

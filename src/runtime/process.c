@@ -36,7 +36,7 @@ hc_status hc_process_initialize(const char *config_path) {
     bool first = init_count++ == 0;
     ever_initialized = true;
     hc_spin_unlock(&lock);
-    HC_REQUIRE(first, ACL_ERROR_REPEAT_INITIALIZE, "already initialised");
+    HC_REQUIRE(first, HC_ALREADY_INITIALIZED, "already initialised");
     const hc_settings *settings = hc_settings_get();
     hc_log(ACL_INFO, "version " HC_VERSION ": %d emulated %s devices, %d compute threads",
            settings->device_count, settings->soc->name, settings->threads);
@@ -49,7 +49,7 @@ hc_status hc_process_finalize(bool all, uint64_t *remaining) {
     if (initialized) init_count = all ? 0 : init_count - 1;
     if (remaining) *remaining = init_count;
     hc_spin_unlock(&lock);
-    HC_REQUIRE(ever, ACL_ERROR_UNINITIALIZE, "aclInit has not been called");
-    HC_REQUIRE(initialized, ACL_ERROR_REPEAT_FINALIZE, "already finalised");
+    HC_REQUIRE(ever, HC_NOT_INITIALIZED, "aclInit has not been called");
+    HC_REQUIRE(initialized, HC_ALREADY_FINALIZED, "already finalised");
     return HC_OK;
 }

@@ -81,10 +81,9 @@ hc_status hc_recording_create(int device, hc_recording **result) {
 hc_status hc_recording_on_destroy(hc_recording *recording, void (*function)(void *),
                                   void *argument) {
     pthread_mutex_lock(&recording->lock);
-    hc_status status =
-        recording->destroyed
-            ? hc_fail(ACL_ERROR_RT_INVALID_HANDLE, "the graph has been destroyed")
-            : HC_PUSH(&recording->callbacks, (hc_destroy_callback){function, argument});
+    hc_status status = recording->destroyed ? hc_fail(HC_DESTROYED, "the graph has been destroyed")
+                                            : HC_PUSH(&recording->callbacks,
+                                                      (hc_destroy_callback){function, argument});
     pthread_mutex_unlock(&recording->lock);
     return status;
 }
@@ -105,15 +104,13 @@ void hc_recording_leave(hc_recording *recording, hc_stream *stream) {
 }
 
 hc_status hc_recording_require_ended(const hc_recording *recording) {
-    HC_REQUIRE(!recording->capturing, ACL_ERROR_RT_MODEL_CAPTURED,
-               "the graph is still being captured");
+    HC_REQUIRE(!recording->capturing, HC_CAPTURE_UNFINISHED, "the graph is still being captured");
     return HC_OK;
 }
 
 hc_status hc_recording_destroy(hc_recording *recording) {
     HC_TRY(hc_recording_require_ended(recording));
-    if (!hc_handle_close(HC_HANDLE_RECORDING, recording->handle))
-        return ACL_ERROR_RT_INVALID_HANDLE;
+    if (!hc_handle_close(HC_HANDLE_RECORDING, recording->handle)) return HC_DESTROYED;
     pthread_mutex_lock(&recording->lock);
     recording->destroyed = true;
     pthread_mutex_unlock(&recording->lock);

@@ -120,7 +120,7 @@ static hc_status submit_steps(hc_recording *recording, hc_stream *caller, hc_mar
 }
 
 static hc_status replay_locked(hc_recording *recording, hc_stream *stream) {
-    HC_REQUIRE(!recording->destroyed, ACL_ERROR_RT_INVALID_HANDLE, "the graph has been destroyed");
+    HC_REQUIRE(!recording->destroyed, HC_DESTROYED, "the graph has been destroyed");
     HC_TRY(hc_mark_queue_behind(stream, &recording->last_replay));
     hc_mark *edges = hc_alloc_array(recording->edge_count, sizeof *edges);
     if (!edges) return HC_NO_MEMORY;
@@ -133,9 +133,9 @@ static hc_status replay_locked(hc_recording *recording, hc_stream *stream) {
 hc_status hc_recording_replay(hc_recording *recording, hc_stream *stream) {
     HC_TRY(hc_recording_require_ended(recording));
     HC_TRY(hc_capture_refuse_stream(stream));
-    HC_REQUIRE(!recording->spoilt_by, ACL_ERROR_RT_INVALID_HANDLE,
-               "the graph cannot be replayed: %s", recording->spoilt_by);
-    HC_REQUIRE(stream->device == recording->device, ACL_ERROR_RT_MODEL_CONTEXT,
+    HC_REQUIRE(!recording->spoilt_by, HC_DESTROYED, "the graph cannot be replayed: %s",
+               recording->spoilt_by);
+    HC_REQUIRE(stream->device == recording->device, HC_FOREIGN_MODEL,
                "the graph was captured on device %d, and the stream is on device %d",
                recording->device, stream->device);
     return HC_LOCKED(&recording->lock, replay_locked(recording, stream));
@@ -158,8 +158,8 @@ hc_status hc_segment_update(hc_segment *segment, hc_sequence *sequence, hc_strea
     hc_spin_unlock(&segment->lock);
     if (given != expected) {
         hc_task_destroy(&self->task);
-        return hc_fail(ACL_ERROR_RT_FEATURE_NOT_SUPPORT_UPDATE_OP,
-                       "the group has %zu tasks, and the update has %zu", expected, given);
+        return hc_fail(HC_TASK_GROUP_MISMATCH, "the group has %zu tasks, and the update has %zu",
+                       expected, given);
     }
     hc_release(old);
     return hc_stream_submit(stream, &self->task);

@@ -53,8 +53,8 @@ static hc_status await_count(hc_stream *stream, uint64_t count, bool with_notice
         }
         HC_REQUIRE(has_reached(stream, count, with_notices) ||
                        hc_bell_sleep(&stream->bell, peeked, deadline),
-                   ACL_ERROR_RT_STREAM_SYNC_TIMEOUT,
-                   "timed out: stream %u still has %llu tasks to run", stream->timeline.id,
+                   HC_STREAM_TIMEOUT, "timed out: stream %u still has %llu tasks to run",
+                   stream->timeline.id,
                    (unsigned long long)(stream->submitted - stream->completed));
     }
     return HC_OK;
@@ -89,8 +89,7 @@ static hc_status lock_with_room(hc_stream *stream, hc_thread *thread) {
 
 static hc_status stamp(hc_stream *stream, hc_task *task, hc_thread *thread,
                        const hc_moment *after) {
-    HC_REQUIRE(!stream->closed, ACL_ERROR_RT_INVALID_HANDLE, "stream %u has been destroyed",
-               stream->timeline.id);
+    HC_REQUIRE(!stream->closed, HC_DESTROYED, "stream %u has been destroyed", stream->timeline.id);
     HC_TRY(hc_timeline_follow(&stream->timeline, &thread->timeline));
     if (after) HC_TRY(hc_timeline_learn(&stream->timeline, after));
     task->moment.stamp = hc_timeline_tick(&stream->timeline);

@@ -38,7 +38,7 @@ static hc_status run_within(hc_task *task, hc_run *run, int64_t limit) {
     int64_t start = hc_now();
     HC_TRY(task->type->run(task, run));
     int64_t taken = hc_now() - start;
-    HC_REQUIRE(taken <= limit, ACL_ERROR_RT_AICORE_TIMEOUT,
+    HC_REQUIRE(taken <= limit, HC_KERNEL_TIMEOUT,
                "it took %lld us, and the operator timeout is %lld us",
                (long long)(taken / HC_MICROSECOND), (long long)(limit / HC_MICROSECOND));
     return HC_OK;

@@ -8,9 +8,6 @@
 #include "memory/registry.h"
 #include "runtime/thread.h"
 
-/* What a task's run returns when it has arranged to be woken, and is to be called again then. */
-enum { HC_PARKED = -1 };
-
 typedef enum hc_access_mode { HC_READ = 1, HC_WRITE = 2 } hc_access_mode;
 
 typedef struct hc_access {

@@ -27,7 +27,7 @@ static void create_exit_key(void) {
 static hc_status begin_thread(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_exit_key);
-    HC_TRY(hc_settings_check());
+    if (hc_settings_check() != HC_OK) return HC_BAD_SETTING;
     hc_thread *thread = hc_alloc(sizeof *thread);
     if (!thread) return HC_NO_MEMORY;
     hc_status status = hc_timeline_init(&thread->timeline);
@@ -43,10 +43,10 @@ static hc_status begin_thread(void) {
 
 hc_status hc_thread_get(hc_thread **thread) {
     int state = atomic_load_explicit(&process_state, memory_order_relaxed);
-    HC_REQUIRE(state != FORKED, ACL_ERROR_RT_DEV_SETUP_ERROR,
+    HC_REQUIRE(state != FORKED, HC_FORKED,
                "this process was forked after the runtime was initialised, and cannot use it; "
                "fork before aclInit, or start workers with exec or spawn");
-    HC_REQUIRE(state != EXITING, ACL_ERROR_UNINITIALIZE, "the process is exiting");
+    HC_REQUIRE(state != EXITING, HC_NOT_INITIALIZED, "the process is exiting");
     if (!current) HC_TRY(begin_thread());
     *thread = current;
     return HC_OK;

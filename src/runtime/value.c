@@ -70,8 +70,8 @@ static hc_status check_writer(const _Atomic uint64_t *word, hc_value_wait wait) 
     char path[32]; /* unlike kill, this tells a zombie from a live process */
     snprintf(path, sizeof path, "/proc/%d/exe", wait.writer_pid);
     HC_REQUIRE(readlink(path, (char[1]){0}, 1) > 0 || hc_value_satisfies(*word, wait),
-               ACL_ERROR_RT_IPC_ERROR,
-               "process %d ended before reaching the event that it recorded", wait.writer_pid);
+               HC_RECORDER_ENDED, "process %d ended before reaching the event that it recorded",
+               wait.writer_pid);
     return HC_OK;
 }
 
@@ -144,8 +144,7 @@ hc_status hc_value_sleep(hc_thread *thread, hc_place place, hc_value_wait wait, 
     for (unsigned nap = 16; !hc_value_satisfies(*word, wait);
          nap = HC_MIN(2 * nap, LONGEST_HOST_NAP_US)) {
         HC_TRY(check_writer(word, wait));
-        HC_REQUIRE(hc_now() < deadline, ACL_ERROR_RT_EVENT_SYNC_TIMEOUT,
-                   "timed out waiting for the event");
+        HC_REQUIRE(hc_now() < deadline, HC_EVENT_TIMEOUT, "timed out waiting for the event");
         usleep(nap);
     }
     hc_moment moment = moment_of_last_store(word);

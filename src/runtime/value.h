@@ -35,5 +35,5 @@ hc_status hc_value_write(hc_stream *stream, hc_place word, uint64_t value);
 hc_status hc_value_signal(hc_stream *stream, hc_place signal, uint64_t value, bool rising);
 hc_status hc_value_await(hc_stream *stream, hc_place word, hc_value_wait wait);
 
-/* The same wait on the calling thread. Fails with ACL_ERROR_RT_EVENT_SYNC_TIMEOUT. */
+/* The same wait on the calling thread. Fails with HC_EVENT_TIMEOUT. */
 hc_status hc_value_sleep(hc_thread *thread, hc_place word, hc_value_wait wait, int64_t deadline);

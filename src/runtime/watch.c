@@ -83,7 +83,7 @@ void hc_watch_notify(const _Atomic uint64_t *word) {
 hc_status hc_watch_check_timeout(hc_run *run) {
     int64_t limit = hc_wait_timeout;
     if (!run->resuming) run->deadline = limit ? hc_now() + limit : HC_NEVER;
-    HC_REQUIRE(run->deadline == HC_NEVER || hc_now() < run->deadline, ACL_ERROR_RT_WAIT_TIMEOUT,
+    HC_REQUIRE(run->deadline == HC_NEVER || hc_now() < run->deadline, HC_WAIT_TIMEOUT,
                "it did not end within the timeout set by aclrtSetOpWaitTimeout");
     return HC_OK;
 }

@@ -5,9 +5,10 @@
 #include "tools/fault.h"
 
 bool hc_calls_are_watched;
+int32_t (*hc_tool_code_of)(hc_status status);
 
-/* It goes before our other constructors, which read the settings too. */
-__attribute__((constructor(101))) static void attach(void) {
+void hc_tools_attach(int32_t code_of(hc_status)) {
+    hc_tool_code_of = code_of;
     hc_check_restore_variables();
     const hc_tool_settings *tools = hc_tool_settings_get();
     hc_check_attach();

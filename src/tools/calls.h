@@ -3,6 +3,10 @@
 
 #include "base/status.h"
 
+/* As the library loads. Tools report a task's status as the code that `code_of` gives. */
+void hc_tools_attach(int32_t code_of(hc_status));
+extern int32_t (*hc_tool_code_of)(hc_status status);
+
 /* Set as the library loads. */
 extern bool hc_calls_are_watched;
 

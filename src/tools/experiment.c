@@ -6,6 +6,7 @@
 #include "ops/program.h"
 #include "ops/transfer.h"
 #include "runtime/copy.h"
+#include "tools/calls.h"
 #include "tools/cost.h"
 #include "tools/profile.h"
 
@@ -46,7 +47,7 @@ hc_experiment *hc_experiment_create(const char *name) {
 
 void hc_experiment_spoil(hc_experiment *e, const char *reason) {
     if (e->result.status == HC_OK) e->result.detail = hc_trace_text(reason);
-    e->result.status = HC_UNSUPPORTED;
+    e->result.status = hc_tool_code_of(HC_UNSUPPORTED);
 }
 
 static hc_tensor view_of(const hc_access *access) {

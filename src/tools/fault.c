@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "hccl/hccl_types.h"
 #include "memory/budget.h"
 #include "ops/program.h"
 #include "runtime/context.h"
@@ -69,11 +68,17 @@ static bool fires(rule *r, const char *what) {
 }
 
 static hc_status fail(const rule *r, hc_status usual) {
-    return hc_fail(r->code ? r->code : usual, "HOSTCANN_FAULT made this fail");
+    hc_status chosen = (hc_status)(HC_INJECTED + (r - rules));
+    return hc_fail(r->code ? chosen : usual, "HOSTCANN_FAULT made this fail");
+}
+
+int32_t hc_fault_code(hc_status status) {
+    size_t index = (size_t)status - HC_INJECTED;
+    return index < rule_count ? (int32_t)rules[index].code : 0;
 }
 
 static hc_status check_device(int device) {
-    HC_REQUIRE(!(lost_devices >> device & 1), ACL_ERROR_RT_LOST_HEARTBEAT,
+    HC_REQUIRE(!(lost_devices >> device & 1), HC_DEVICE_LOST,
                "device %d has been lost, through HOSTCANN_FAULT", device);
     return HC_OK;
 }
@@ -86,14 +91,14 @@ static hc_status override_task(const hc_task *task, const hc_run *run) {
     if (run->resuming && run == stalled_run) {
         if (!run->cancelled) return HC_PARKED;
         stalled_run = NULL;
-        return hc_fail(ACL_ERROR_RT_STREAM_ABORT, "it had been stalled by HOSTCANN_FAULT");
+        return hc_fail(HC_STREAM_ABORTED, "it had been stalled by HOSTCANN_FAULT");
     }
     if (run->resuming || task->type->traits & (HC_TASK_ORDERS | HC_TASK_COMPOSITE)) return HC_OK;
     const char *name = task->label ? task->label : task->type->name;
     for (rule *r = rules; r < rules + rule_count; r++) {
         if (is_about(r, "kernel") && hc_task_kernel(task) && starts_with(name, r->filter) &&
             fires(r, name))
-            return fail(r, ACL_ERROR_RT_AICORE_EXCEPTION);
+            return fail(r, HC_KERNEL_FAILED);
         if (is_about(r, "device") && admits(r, run->device) && fires(r, "the device"))
             lost_devices |= UINT64_C(1) << run->device;
         if (is_about(r, "stall") && task->type->meeting &&
@@ -127,14 +132,12 @@ __attribute__((destructor)) static void warn_of_unused_rules(void) {
 }
 
 hc_status hc_fault_for_call(const char *name) {
-    HC_REQUIRE(!*complaint, HC_INVALID, "%s", complaint);
+    HC_REQUIRE(!*complaint, HC_BAD_SETTING, "%s", complaint);
     if (!calling_process) calling_process = getpid();
     bool allocates = rule_count && is_allocation(name);
     for (rule *r = rules; r < rules + rule_count; r++)
         if ((is_about(r, name) || (allocates && is_about(r, "alloc"))) && fires(r, name))
-            return fail(r, allocates                   ? HC_DEVICE_FULL
-                           : starts_with(name, "Hccl") ? HCCL_E_INTERNAL
-                                                       : ACL_ERROR_RT_INTERNAL_ERROR);
+            return fail(r, allocates ? HC_DEVICE_FULL : HC_INTERNAL);
     const hc_context *context = allocates ? hc_thread_current()->context : NULL;
     return context && !strstr(name, "Host") ? check_device(context->device) : HC_OK;
 }

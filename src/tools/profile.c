@@ -9,6 +9,7 @@
 #include "runtime/mark.h"
 #include "runtime/observer.h"
 #include "runtime/stream.h"
+#include "tools/calls.h"
 
 atomic_uint hc_profile_parts;
 static _Atomic uint64_t chosen_devices;
@@ -20,10 +21,10 @@ static bool is_wanted(int device, int64_t time) {
            time < tools->until;
 }
 
-void hc_profile_call(const char *name, int64_t start, hc_status status) {
+void hc_profile_call(const char *name, int64_t start, int32_t code) {
     if (is_wanted(-1, start))
         hc_trace_write((hc_record){HC_RECORD_CALL, .start = start, .end = hc_now(),
-                                   .name = hc_trace_text(name), .status = status});
+                                   .name = hc_trace_text(name), .status = code});
 }
 
 /* 0 for a task of a captured graph. */
@@ -96,7 +97,8 @@ static void stopped(const hc_task *task, hc_run *run, hc_status status) {
             .detail = hc_profile_describe(task), .id = identify(task->moment.stamp),
             .link =
                 communicates ? (uint64_t)run->peers_arrived_at : identify(hc_task_awaited(task)),
-            .stream = run->stream ? run->stream->timeline.id : HC_NO_STREAM, .status = status});
+            .stream = run->stream ? run->stream->timeline.id : HC_NO_STREAM,
+            .status = hc_tool_code_of(status)});
     }
     *start = 0;
 }

@@ -29,6 +29,6 @@ void hc_profile_end(void);
 hc_status hc_profile_configure(const char *config_path);
 void hc_profile_unconfigure(void);
 
-void hc_profile_call(const char *name, int64_t start, hc_status status);
+void hc_profile_call(const char *name, int64_t start, int32_t code);
 /* A text with the task's type, operator, program, and the types and shapes of its operands. */
 uint64_t hc_profile_describe(const hc_task *task);

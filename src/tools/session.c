@@ -22,8 +22,7 @@ static atomic_bool is_imposed, is_configured;
 static hc_status open_recorder(const char *folder, uint64_t byte_limit) {
     hc_trace_plan plan = {.byte_limit = byte_limit, .epoch_offset = hc_epoch_offset()};
     int length = snprintf(plan.prefix, sizeof plan.prefix, "%s/host/data/", folder);
-    HC_REQUIRE(length < (int)sizeof plan.prefix, ACL_ERROR_INVALID_FILE, "%.300s is too long",
-               folder);
+    HC_REQUIRE(length < (int)sizeof plan.prefix, HC_CANNOT_READ, "%.300s is too long", folder);
     return hc_trace_open(HC_PROFILE_RECORDER, &plan);
 }
 
@@ -40,16 +39,15 @@ __attribute__((constructor)) static void attach(void) {
 
 hc_status hc_profile_begin(const char *output, uint64_t byte_limit) {
     static atomic_uint count;
-    HC_REQUIRE(!is_imposed, ACL_ERROR_PROF_API_CONFLICT,
-               "msprof is profiling this program already");
-    HC_REQUIRE(!hc_trace_is_open(HC_PROFILE_RECORDER), ACL_ERROR_PROF_ALREADY_RUN,
+    HC_REQUIRE(!is_imposed, HC_PROFILER_CONFLICT, "msprof is profiling this program already");
+    HC_REQUIRE(!hc_trace_is_open(HC_PROFILE_RECORDER), HC_ALREADY_PROFILING,
                "a profile is being recorded already");
     char stamp[16], folder[PATH_MAX], data[PATH_MAX + 16], resolved[PATH_MAX];
     strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S",
              localtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
     snprintf(folder, sizeof folder, "%s/PROF_%06u_%s_%d", output, ++count, stamp, getpid());
     snprintf(data, sizeof data, "%s/host/data", folder);
-    HC_REQUIRE(hc_make_folders(data) && realpath(folder, resolved), ACL_ERROR_INVALID_FILE,
+    HC_REQUIRE(hc_make_folders(data) && realpath(folder, resolved), HC_CANNOT_READ,
                "cannot make %.300s: %s", folder, strerror(errno));
     hc_log(ACL_INFO, "profiling: afterwards, run msprof --export=on --output=%s", resolved);
     return open_recorder(resolved, byte_limit);
@@ -77,7 +75,7 @@ static hc_status read_switch(const json_t *block, const char *key, bool *is_on) 
         *is_on = i >= FIRST_ON;
         if (strcasecmp(word, words[i]) == 0) return HC_OK;
     }
-    return hc_fail(ACL_ERROR_PARSE_FILE, "the profiler's \"%s\" must be \"on\" or \"off\"", key);
+    return hc_fail(HC_CANNOT_PARSE, "the profiler's \"%s\" must be \"on\" or \"off\"", key);
 }
 
 /* Megabytes: a number, or a text such as "200MB". */
@@ -92,7 +90,7 @@ static hc_status read_storage_limit(const json_t *block, uint64_t *bytes) {
         unit += strspn(unit, " ");
     }
     HC_REQUIRE(megabytes >= 1 && megabytes <= UINT32_MAX && (!*unit || strcasecmp(unit, "MB") == 0),
-               ACL_ERROR_PARSE_FILE,
+               HC_CANNOT_PARSE,
                "the profiler's \"storage_limit\" must be a size such as \"200MB\"");
     *bytes = (uint64_t)megabytes << 20;
     return HC_OK;
@@ -101,10 +99,9 @@ static hc_status read_storage_limit(const json_t *block, uint64_t *bytes) {
 static hc_status read_output(const json_t *block, char *folder, size_t size) {
     const json_t *output = json_object_get(block, "output");
     if (!output || json_is_null(output)) return HC_OK;
-    HC_REQUIRE(json_is_string(output), ACL_ERROR_PARSE_FILE,
-               "the profiler's \"output\" must be a path");
+    HC_REQUIRE(json_is_string(output), HC_CANNOT_PARSE, "the profiler's \"output\" must be a path");
     if (hc_config_path(json_string_value(output), folder, size) == HC_OK) return HC_OK;
-    return hc_fail_within(ACL_ERROR_PARSE_FILE, "the profiler's \"output\"");
+    return hc_fail_within(HC_CANNOT_PARSE, "the profiler's \"output\"");
 }
 
 /* On standard error, since the log is off by default and a misspelt key loses the profile. */
@@ -127,7 +124,7 @@ static void check_keys(json_t *block) {
 
 static hc_status apply(json_t *block) {
     bool is_on = false, calls = true, tasks = true, memory = true, marks = true;
-    HC_REQUIRE(json_is_object(block), ACL_ERROR_PARSE_FILE, "\"profiler\" must be an object");
+    HC_REQUIRE(json_is_object(block), HC_CANNOT_PARSE, "\"profiler\" must be an object");
     check_keys(block);
     HC_TRY(read_switch(block, "switch", &is_on));
     HC_TRY(read_switch(block, "ascendcl", &calls));

@@ -79,7 +79,7 @@ hc_status hc_trace_open(hc_recorder recorder, const hc_trace_plan *plan) {
         f->session++;
     }
     pthread_mutex_unlock(&f->lock);
-    HC_REQUIRE(!was_open, ACL_ERROR_PROF_ALREADY_RUN, "a profile is being recorded already");
+    HC_REQUIRE(!was_open, HC_ALREADY_PROFILING, "a profile is being recorded already");
     return HC_OK;
 }
 
@@ -254,7 +254,7 @@ static hc_status read_bytes(hc_trace_file *f, uint64_t offset, size_t size, char
     pthread_mutex_unlock(&f->lock);
     for (size_t done = 0; done < size;) {
         ssize_t got = fd < 0 ? -1 : pread(fd, bytes + done, size - done, (off_t)(offset + done));
-        HC_REQUIRE(got > 0, ACL_ERROR_INVALID_FILE, "cannot read its .trace file: %s",
+        HC_REQUIRE(got > 0, HC_CANNOT_READ, "cannot read its .trace file: %s",
                    got ? strerror(errno) : "it has been cut short");
         done += (size_t)got;
     }
@@ -264,7 +264,7 @@ static hc_status read_bytes(hc_trace_file *f, uint64_t offset, size_t size, char
 static hc_status visit_records(const char *bytes, size_t size, hc_record_visitor *visit) {
     for (size_t at = 0; at < size;) {
         const hc_record *record = (const hc_record *)(bytes + at);
-        HC_REQUIRE(record->link <= size - at - sizeof *record, ACL_ERROR_INVALID_FILE,
+        HC_REQUIRE(record->link <= size - at - sizeof *record, HC_CANNOT_READ,
                    "its .trace file has been changed");
         HC_TRY(visit(record, (const char *)(record + 1)));
         at += hc_record_size(record->link);

@@ -82,7 +82,7 @@ static hc_status save_output(const trial *t, size_t index, const char *folder) {
         clashes |= share_a_file_name(ports[i].name, ports[index].name);
     if (clashes) snprintf(suffix, sizeof suffix, "~%zu", index);
     snprintf(path, sizeof path, "%s/%s%s.npy", folder, name, suffix);
-    HC_REQUIRE(hc_make_folders(folder), ACL_ERROR_WRITE_FILE, "cannot write %s: %s", path,
+    HC_REQUIRE(hc_make_folders(folder), HC_CANNOT_WRITE, "cannot write %s: %s", path,
                strerror(errno));
     hc_tensor output = trial_output(t, index);
     HC_TRY(npy_write(path, &output));

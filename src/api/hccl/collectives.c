@@ -13,7 +13,7 @@ static HcclResult finish(hc_call *call, hc_comm_signature s, hc_buffer_argument 
                          hc_buffer_argument recv, HcclComm comm, aclrtStream stream) {
     hc_comm *c = hc_arg(call, HC_HANDLE_COMM, comm);
     hc_stream *queue = hc_arg_any_stream(call, stream);
-    return HC_HCCL_FINISH(call, hc_comm_submit_collective(c, queue, s, send, recv));
+    return HC_FINISH(call, hc_comm_submit_collective(c, queue, s, send, recv));
 }
 
 /* For the calls that have one count for both buffers. */
@@ -84,8 +84,8 @@ HcclResult HcclReduceScatterV(void *sendBuf, const void *sendCounts, const void 
 
 static hc_call begin_exchange(const char *name, HcclDataType sendType, HcclDataType recvType) {
     hc_call call = hc_hccl_begin(name);
-    HC_HCCL_EXPECT(&call, sendType == recvType, "sendType is %s, and recvType is %s",
-                   hc_comm_type_name(sendType), hc_comm_type_name(recvType));
+    HC_EXPECT(&call, sendType == recvType, "sendType is %s, and recvType is %s",
+              hc_comm_type_name(sendType), hc_comm_type_name(recvType));
     return call;
 }
 
@@ -93,8 +93,8 @@ HcclResult HcclAlltoAll(const void *sendBuf, uint64_t sendCount, HcclDataType se
                         const void *recvBuf, uint64_t recvCount, HcclDataType recvType,
                         HcclComm comm, aclrtStream stream) {
     hc_call call = begin_exchange(__func__, sendType, recvType);
-    HC_HCCL_EXPECT(&call, sendCount == recvCount, "sendCount is %llu, and recvCount is %llu",
-                   (unsigned long long)sendCount, (unsigned long long)recvCount);
+    HC_EXPECT(&call, sendCount == recvCount, "sendCount is %llu, and recvCount is %llu",
+              (unsigned long long)sendCount, (unsigned long long)recvCount);
     return finish(&call, signature(HC_AlltoAll, sendCount, sendType, NONE, NONE),
                   PLAIN(sendBuf, sendCount), PLAIN(recvBuf, recvCount), comm, stream);
 }
@@ -104,8 +104,8 @@ HcclResult HcclAlltoAllV(const void *sendBuf, const void *sendCounts, const void
                          const void *rdispls, HcclDataType recvType, HcclComm comm,
                          aclrtStream stream) {
     hc_call call = begin_exchange(__func__, sendType, recvType);
-    HC_EXPECT(&call, sendCounts && sdispls && recvCounts && rdispls,
-              "a list of counts or displacements is NULL");
+    HC_CHECK(&call, sendCounts && sdispls && recvCounts && rdispls, HC_NULL_ARGUMENT,
+             "a list of counts or displacements is NULL");
     return finish(&call, signature(HC_AlltoAllV, 0, sendType, NONE, NONE),
                   LISTED(sendBuf, sendCounts, sdispls), LISTED(recvBuf, recvCounts, rdispls), comm,
                   stream);
@@ -116,7 +116,7 @@ HcclResult HcclAlltoAllVC(const void *sendBuf, const void *sendCountMatrix, Hccl
                           aclrtStream stream) {
     hc_call call = begin_exchange(__func__, sendType, recvType);
     const hc_comm *c = hc_arg(&call, HC_HANDLE_COMM, comm);
-    if (HC_NOT_NULL(&call, sendCountMatrix) != HC_OK) return hc_hccl_end(&call);
+    if (HC_NOT_NULL(&call, sendCountMatrix) != HC_OK) return hc_call_end(&call);
     const uint64_t *matrix = sendCountMatrix;
     return finish(&call, signature(HC_AlltoAllVC, 0, sendType, NONE, NONE),
                   LISTED(sendBuf, matrix + (size_t)c->rank * c->size, NULL),

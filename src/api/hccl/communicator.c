@@ -13,9 +13,9 @@ static hc_comm_options arg_options(hc_call *call, const HcclCommConfig *config) 
         uint32_t magic;
     } head;
     memcpy(&head, config, sizeof head);
-    HC_HCCL_EXPECT(call, head.magic == HCCL_COMM_CONFIG_MAGIC_WORD && head.size >= SMALLEST_CONFIG,
-                   "config was not set up with HcclCommConfigInit");
-    HC_HCCL_EXPECT(call, config->hcclBufferSize > 0, "hcclBufferSize must be positive");
+    HC_EXPECT(call, head.magic == HCCL_COMM_CONFIG_MAGIC_WORD && head.size >= SMALLEST_CONFIG,
+              "config was not set up with HcclCommConfigInit");
+    HC_EXPECT(call, config->hcclBufferSize > 0, "hcclBufferSize must be positive");
     if (!hc_call_ok(call)) return options;
     if (config->hcclBufferSize != HCCL_COMM_BUFFSIZE_CONFIG_NOT_SET)
         options.buffer_megabytes = config->hcclBufferSize;
@@ -38,7 +38,7 @@ HcclResult HcclGetRootInfo(HcclRootInfo *rootInfo) {
     HC_NOT_NULL(&call, rootInfo);
     if (HC_STEP(&call, hc_comm_invite(&invitation)) == HC_OK)
         hc_invitation_write(&invitation, rootInfo);
-    return hc_hccl_end(&call);
+    return hc_call_end(&call);
 }
 
 static HcclResult init_from_root(hc_call *call, uint32_t size, const HcclRootInfo *rootInfo,
@@ -50,7 +50,7 @@ static HcclResult init_from_root(hc_call *call, uint32_t size, const HcclRootInf
     hc_comm_options options = arg_options(call, config);
     HC_STEP(call, hc_invitation_read(rootInfo, &invitation));
     HC_STEP(call, hc_comm_join(&invitation, rank, size, options, &made));
-    return HC_HCCL_FINISH(call, open_handle(made, comm));
+    return HC_FINISH(call, open_handle(made, comm));
 }
 
 HcclResult HcclCommInitRootInfo(uint32_t nRanks, const HcclRootInfo *rootInfo, uint32_t rank,
@@ -73,7 +73,7 @@ static HcclResult init_from_table(hc_call *call, const char *clusterInfo, uint32
     HC_NOT_NULL(call, comm);
     hc_comm_options options = arg_options(call, config);
     HC_STEP(call, hc_comm_join_table(clusterInfo, rank, options, &made));
-    return HC_HCCL_FINISH(call, open_handle(made, comm));
+    return HC_FINISH(call, open_handle(made, comm));
 }
 
 HcclResult HcclCommInitClusterInfo(const char *clusterInfo, uint32_t rank, HcclComm *comm) {
@@ -89,12 +89,12 @@ HcclResult HcclCommInitClusterInfoConfig(const char *clusterInfo, uint32_t rank,
 }
 
 static hc_status check_devices(uint32_t count, const int32_t *devices) {
-    HC_REQUIRE(count >= 1 && count <= HC_MAX_DEVICES, HCCL_E_PARA,
+    HC_REQUIRE(count >= 1 && count <= HC_MAX_DEVICES, HC_INVALID,
                "ndev is %u, and must be from 1 to %d", count, HC_MAX_DEVICES);
     for (uint32_t i = 0; i < count; i++) {
-        if (hc_device_check(devices[i]) != HC_OK) return HCCL_E_PARA;
+        if (hc_device_check(devices[i]) != HC_OK) return HC_INVALID;
         for (uint32_t j = 0; j < i; j++)
-            HC_REQUIRE(devices[j] != devices[i], HCCL_E_PARA, "device %d is listed twice",
+            HC_REQUIRE(devices[j] != devices[i], HC_INVALID, "device %d is listed twice",
                        devices[i]);
     }
     return HC_OK;
@@ -106,14 +106,14 @@ HcclResult HcclCommInitAll(uint32_t ndev, int32_t *devices, HcclComm *comms) {
     HC_NOT_NULL(&call, devices);
     HC_NOT_NULL(&call, comms);
     HC_STEP(&call, check_devices(ndev, devices));
-    if (HC_STEP(&call, hc_comm_join_all(ndev, devices, made)) != HC_OK) return hc_hccl_end(&call);
+    if (HC_STEP(&call, hc_comm_join_all(ndev, devices, made)) != HC_OK) return hc_call_end(&call);
     for (uint32_t i = 0; i < ndev; i++) {
         comms[i] = NULL;
         if (open_handle(made[i], &comms[i]) != HC_OK) call.status = HC_NO_MEMORY;
     }
     for (uint32_t i = 0; i < ndev && !hc_call_ok(&call); i++)
         if (comms[i]) HcclCommDestroy(comms[i]);
-    return hc_hccl_end(&call);
+    return hc_call_end(&call);
 }
 
 HcclResult HcclCreateSubCommConfig(HcclComm *comm, uint32_t rankNum, uint32_t *rankIds,
@@ -126,21 +126,21 @@ HcclResult HcclCreateSubCommConfig(HcclComm *comm, uint32_t rankNum, uint32_t *r
     HC_NOT_NULL(&call, subComm);
     hc_comm *parent = hc_arg(&call, HC_HANDLE_COMM, comm ? *comm : NULL);
     hc_comm_options options = arg_options(&call, config);
-    HC_HCCL_EXPECT(&call, hc_comm_enter(parent), "the parent has been destroyed");
-    if (!hc_call_ok(&call)) return hc_hccl_end(&call);
+    HC_EXPECT(&call, hc_comm_enter(parent), "the parent has been destroyed");
+    if (!hc_call_ok(&call)) return hc_call_end(&call);
     options.device = parent->device;
     call.status =
         hc_comm_join_subgroup(parent, rankIds, rankNum, subCommId, subCommRankId, options, &made);
     hc_comm_leave(parent);
-    return HC_HCCL_FINISH(&call, open_handle(made, subComm));
+    return HC_FINISH(&call, open_handle(made, subComm));
 }
 
 HcclResult HcclCommDestroy(HcclComm comm) {
     hc_call call = hc_hccl_begin(__func__);
     hc_comm *c = hc_arg(&call, HC_HANDLE_COMM, comm);
-    if (HC_STEP(&call, hc_handle_close(HC_HANDLE_COMM, comm) ? HC_OK : HCCL_E_PARA) == HC_OK) {
+    if (HC_STEP(&call, hc_handle_close(HC_HANDLE_COMM, comm) ? HC_OK : HC_INVALID) == HC_OK) {
         hc_claims_spoil_graphs(&c->claims);
         hc_comm_leave(c);
     }
-    return hc_hccl_end(&call);
+    return hc_call_end(&call);
 }

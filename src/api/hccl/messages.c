@@ -36,9 +36,9 @@ static HcclResult submit(hc_request_kind kind, const HcclSendRecvItem *sendRecvI
     hc_comm *c = hc_arg(&call, HC_HANDLE_COMM, comm);
     hc_stream *queue = hc_arg_any_stream(&call, stream);
     if (count) HC_NOT_NULL(&call, sendRecvInfo);
-    return HC_HCCL_FINISH(
-        &call, group.depth ? hold_back(c, queue, sendRecvInfo, count)
-                           : hc_comm_submit_messages(c, queue, kind, sendRecvInfo, count));
+    return HC_FINISH(&call, group.depth
+                                ? hold_back(c, queue, sendRecvInfo, count)
+                                : hc_comm_submit_messages(c, queue, kind, sendRecvInfo, count));
 }
 
 HcclResult HcclSend(void *sendBuf, uint64_t count, HcclDataType dataType, uint32_t destRank,
@@ -61,13 +61,13 @@ HcclResult HcclBatchSendRecv(HcclSendRecvItem *sendRecvInfo, uint32_t itemNum, H
 HcclResult HcclGroupStart(void) {
     hc_call call = hc_hccl_begin(__func__);
     group.depth += hc_call_ok(&call);
-    return hc_hccl_end(&call);
+    return hc_call_end(&call);
 }
 
 HcclResult HcclGroupEnd(void) {
     hc_call call = hc_hccl_begin(__func__);
-    HC_HCCL_EXPECT(&call, group.depth > 0, "this thread has no group open");
-    if (!hc_call_ok(&call) || --group.depth > 0) return hc_hccl_end(&call);
+    HC_EXPECT(&call, group.depth > 0, "this thread has no group open");
+    if (!hc_call_ok(&call) || --group.depth > 0) return hc_call_end(&call);
     for (size_t i = 0; i < group.batches.count; i++) {
         batch *b = &group.batches.items[i];
         HC_STEP(&call, hc_comm_submit_messages(b->comm, b->stream, HC_BatchSendRecv, b->items.items,
@@ -78,5 +78,5 @@ HcclResult HcclGroupEnd(void) {
     }
     hc_free(group.batches.items);
     memset(&group, 0, sizeof group);
-    return hc_hccl_end(&call);
+    return hc_call_end(&call);
 }

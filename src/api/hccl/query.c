@@ -5,28 +5,31 @@
 HcclResult HcclGetRankSize(HcclComm comm, uint32_t *rankSize) {
     hc_call call = hc_hccl_begin(__func__);
     const hc_comm *c = hc_arg(&call, HC_HANDLE_COMM, comm);
-    return HC_HCCL_FINISH_WITH(&call, rankSize, c->size);
+    return HC_FINISH_WITH(&call, rankSize, c->size);
 }
 
 HcclResult HcclGetRankId(HcclComm comm, uint32_t *rank) {
     hc_call call = hc_hccl_begin(__func__);
     const hc_comm *c = hc_arg(&call, HC_HANDLE_COMM, comm);
-    return HC_HCCL_FINISH_WITH(&call, rank, c->rank);
+    return HC_FINISH_WITH(&call, rank, c->rank);
 }
 
 HcclResult HcclGetCommName(HcclComm comm, char *commName) {
     hc_call call = hc_hccl_begin(__func__);
     const hc_comm *c = hc_arg(&call, HC_HANDLE_COMM, comm);
     if (HC_NOT_NULL(&call, commName) == HC_OK) snprintf(commName, sizeof c->name, "%s", c->name);
-    return hc_hccl_end(&call);
+    return hc_call_end(&call);
 }
 
 HcclResult HcclGetCommAsyncError(HcclComm comm, HcclResult *asyncError) {
     hc_call call = hc_hccl_begin(__func__);
     hc_comm *c = hc_arg(&call, HC_HANDLE_COMM, comm);
-    if (HC_NOT_NULL(&call, asyncError) == HC_OK && (*asyncError = hc_comm_health(c)))
-        hc_call_record_failure(c->name, *asyncError);
-    return hc_hccl_end(&call);
+    if (HC_NOT_NULL(&call, asyncError) == HC_OK) {
+        hc_status health = hc_comm_health(c);
+        *asyncError = (HcclResult)hc_public_code(HC_LIBRARY_HCCL, health);
+        if (health != HC_OK) hc_call_record_failure(c->name, (int32_t)*asyncError);
+    }
+    return hc_call_end(&call);
 }
 
 const char *HcclGetErrorString(HcclResult code) {
@@ -60,21 +63,21 @@ static atomic_int deterministic;
 
 HcclResult HcclSetConfig(HcclConfig config, HcclConfigValue configValue) {
     hc_call call = hc_hccl_begin(__func__);
-    HC_HCCL_EXPECT(&call, config == HCCL_DETERMINISTIC, "%d is not a setting", config);
-    HC_HCCL_EXPECT(&call, configValue.value >= 0 && configValue.value <= 2,
-                   "the value is %d, and must be 0, 1 or 2", configValue.value);
+    HC_EXPECT(&call, config == HCCL_DETERMINISTIC, "%d is not a setting", config);
+    HC_EXPECT(&call, configValue.value >= 0 && configValue.value <= 2,
+              "the value is %d, and must be 0, 1 or 2", configValue.value);
     if (hc_call_ok(&call)) deterministic = 1 + configValue.value;
-    return hc_hccl_end(&call);
+    return hc_call_end(&call);
 }
 
 HcclResult HcclGetConfig(HcclConfig config, HcclConfigValue *configValue) {
     hc_call call = hc_hccl_begin(__func__);
     hc_comm_settings settings = {0};
     int chosen = deterministic;
-    HC_HCCL_EXPECT(&call, config == HCCL_DETERMINISTIC, "%d is not a setting", config);
+    HC_EXPECT(&call, config == HCCL_DETERMINISTIC, "%d is not a setting", config);
     HC_STEP(&call, hc_comm_settings_read(&settings));
-    return HC_HCCL_FINISH_WITH(&call, configValue,
-                               (HcclConfigValue){chosen ? chosen - 1 : settings.deterministic});
+    return HC_FINISH_WITH(&call, configValue,
+                          (HcclConfigValue){chosen ? chosen - 1 : settings.deterministic});
 }
 
 uint32_t HcclGetCommConfigCapability(void) {

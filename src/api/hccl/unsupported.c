@@ -3,8 +3,7 @@
 
 static HcclResult refuse(const char *name, ...) {
     hc_call call = hc_hccl_begin(name);
-    return HC_HCCL_FINISH(&call,
-                          hc_fail(HCCL_E_NOT_SUPPORT, "ranks cannot map each other's buffers"));
+    return HC_FINISH(&call, hc_fail(HC_UNSUPPORTED, "ranks cannot map each other's buffers"));
 }
 
 HcclResult HcclCommSetMemoryRange(HcclComm comm, void *baseVirPtr, size_t size, size_t alignment,

@@ -23,7 +23,7 @@ aclError hcModelCheckOptions(const hcOption *options, size_t count) {
 
 static hc_status compile_graph(hcGraph graph, hc_compile_options *options, hc_graph **compiled) {
     hc_graph *source = hc_handle_pin(HC_HANDLE_GRAPH, graph);
-    if (!source) return ACL_ERROR_RT_INVALID_HANDLE;
+    if (!source) return HC_BAD_HANDLE;
     hc_status status = hc_compile(source, options, compiled);
     hc_handle_unpin(graph);
     return status;

@@ -80,7 +80,7 @@ static hc_status convert_attribute(const hcAttribute *from, hc_attr *to) {
 
 static hc_status add_node(hc_graph *graph, const hcNode *node, hcValue *outputs) {
     const hc_op *op = hc_op_find(node->op);
-    HC_REQUIRE(op, ACL_ERROR_OP_NOT_FOUND, "there is no operator \"%s\"", node->op);
+    HC_REQUIRE(op, HC_UNKNOWN_OPERATOR, "there is no operator \"%s\"", node->op);
     HC_REQUIRE(node->inputCount <= HC_MAX_PORTS && node->outputCount <= HC_MAX_PORTS, HC_INVALID,
                "the node has too many operands");
     hc_value **values =

@@ -19,7 +19,7 @@ aclError hcPoolCreate(hcPool *pool) {
 aclError hcPoolDestroy(hcPool pool) {
     hc_call call = hc_call_begin(__func__);
     hc_pool *p = hc_arg(&call, HC_HANDLE_POOL, pool);
-    HC_STEP(&call, hc_handle_close(HC_HANDLE_POOL, pool) ? HC_OK : call.bad_handle);
+    HC_STEP(&call, hc_handle_close(HC_HANDLE_POOL, pool) ? HC_OK : HC_BAD_HANDLE);
     if (hc_call_ok(&call)) hc_pool_close(p);
     return hc_call_end(&call);
 }
@@ -41,7 +41,7 @@ aclError hcPoolAlloc(hcPool pool, size_t size, aclrtStream stream, hcBlock *bloc
     HC_EXPECT(&call, size > 0, "the size is 0");
     HC_STEP(&call, s->device == hc_pool_device(p)
                        ? HC_OK
-                       : hc_fail(ACL_ERROR_RT_STREAM_CONTEXT,
+                       : hc_fail(HC_FOREIGN_STREAM,
                                  "the pool is on device %d, and the stream on device %d",
                                  hc_pool_device(p), s->device));
     if (HC_STEP(&call, hc_pool_alloc(p, size, &s->timeline, stream, &lease)) != HC_OK)

@@ -10,7 +10,7 @@ aclError hcSnapshotCreate(hcSnapshot *snapshot) {
     hc_snapshot *made = hc_snapshot_create(context->device);
     HC_STEP(&call, made ? hc_snapshot_update(made, call.thread) : HC_NO_MEMORY);
     *snapshot = hc_finish_create(&call, HC_HANDLE_SNAPSHOT, made);
-    return call.status;
+    return hc_public_code(HC_LIBRARY_ACL, call.status);
 }
 
 aclError hcSnapshotUpdate(hcSnapshot snapshot) {

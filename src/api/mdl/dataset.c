@@ -112,8 +112,7 @@ aclTensorDesc *aclmdlGetDatasetTensorDesc(const aclmdlDataset *dataset, size_t i
 hc_status hc_dataset_bind(const hc_dataset *set, hc_side side, size_t index, hc_binding *binding) {
     const hc_dataset_entry *entry = &set->entries.items[index];
     const hc_data_buffer *buffer = hc_handle_pin(HC_HANDLE_DATA_BUFFER, entry->buffer);
-    if (!buffer)
-        return hc_fail_within(ACL_ERROR_RT_INVALID_HANDLE, "%s %zu", hc_side_name(side), index);
+    if (!buffer) return hc_fail_within(HC_BAD_HANDLE, "%s %zu", hc_side_name(side), index);
     *binding = (hc_binding){.area = {buffer->address, buffer->size},
                             .shape = entry->shape,
                             .has_label = hc_present(&entry->shape),

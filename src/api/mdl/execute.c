@@ -6,11 +6,10 @@ static hc_status bind(void *sets, hc_side side, size_t index, hc_binding *bindin
 }
 
 static hc_status start(hc_model *model, hc_dataset **sets, hc_thread *thread, hc_stream *stream) {
-    HC_REQUIRE(model->context_handle == thread->context->handle, ACL_ERROR_RT_MODEL_CONTEXT,
+    HC_REQUIRE(model->context_handle == thread->context->handle, HC_FOREIGN_MODEL,
                "the model was loaded in another context than this thread's current one");
     for (hc_side side = HC_INPUTS; side <= HC_OUTPUTS; side++)
-        HC_REQUIRE(sets[side]->entries.count == model->signature->counts[side],
-                   ACL_ERROR_GE_PARAM_INVALID,
+        HC_REQUIRE(sets[side]->entries.count == model->signature->counts[side], HC_BAD_BUFFER,
                    "the model has %zu %ss, and the dataset has %zu buffers",
                    model->signature->counts[side], hc_side_name(side), sets[side]->entries.count);
     hc_request request = {bind, sets, thread, stream};
@@ -52,6 +51,6 @@ aclError aclmdlCreateAndGetOpDesc(uint32_t deviceId, uint32_t streamId, uint32_t
     (void)deviceId, (void)streamId, (void)taskId, (void)opName, (void)opNameLen;
     (void)inputDesc, (void)numInputs, (void)outputDesc, (void)numOutputs;
     return HC_FINISH(
-        &call, hc_fail(ACL_ERROR_API_NOT_SUPPORT,
+        &call, hc_fail(HC_UNSUPPORTED_CALL,
                        "a failed operator's tensors are not kept; the failure's message names it"));
 }

@@ -79,10 +79,9 @@ static hc_status find_by_dims(const hc_signature *signature, const aclmdlIODims 
             memcmp(dims.dims, wanted->dims, dims.dimCount * sizeof(int64_t)) == 0)
             return HC_OK;
     }
-    return hc_fail(ACL_ERROR_GE_DYNAMIC_BATCH_SIZE_INVALID,
-                   "%s is not a gear; each lists all %zu dimensions of the inputs, as in %s",
-                   HC_DIMS(wanted->dims, wanted->dimCount), dims.dimCount,
-                   HC_DIMS(dims.dims, dims.dimCount));
+    return hc_fail(
+        HC_NO_SUCH_GEAR, "%s is not a gear; each lists all %zu dimensions of the inputs, as in %s",
+        HC_DIMS(wanted->dims, wanted->dimCount), dims.dimCount, HC_DIMS(dims.dims, dims.dimCount));
 }
 
 static hc_status store_gear(hc_call *call, const hc_model *model, const hc_dataset *set,
@@ -118,8 +117,8 @@ static aclError choose(hc_call *call, uint32_t id, aclmdlDataset *dataset, size_
     HC_STEP(call, hc_catalog_find_model(id, &model));
     HC_STEP(call, model->signature->gears.kind == kind
                       ? HC_OK
-                      : hc_fail(ACL_ERROR_MODEL_NOT_DYNAMIC,
-                                "the model was not converted with --%s", flags[kind]));
+                      : hc_fail(HC_MODEL_NOT_DYNAMIC, "the model was not converted with --%s",
+                                flags[kind]));
     HC_STEP(call, key ? hc_signature_find_gear(model->signature, key, &gear)
                       : find_by_dims(model->signature, dims, &gear));
     HC_STEP(call, store_gear(call, model, set, index, gear));

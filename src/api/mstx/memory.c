@@ -7,7 +7,7 @@
 static void *mark(const char *name, bool is_heap, const mstxMemVirtualRangeDesc_t *range) {
     hc_call call = hc_call_begin(name);
     if (hc_call_ok(&call)) hc_check_mark(is_heap, range->ptr, range->size);
-    return hc_call_end(&call) == HC_OK ? (void *)range->ptr : NULL;
+    return hc_call_end(&call) == ACL_SUCCESS ? (void *)range->ptr : NULL;
 }
 
 mstxMemHeapHandle_t mstxMemHeapRegister(mstxDomainHandle_t domain, const mstxMemHeapDesc_t *heap) {

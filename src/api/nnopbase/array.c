@@ -6,8 +6,7 @@
 static void *create(const char *name, hc_handle_kind kind, const void *value, uint64_t count,
                     size_t item_size, hc_dtype dtype) {
     hc_call call = hc_aclnn_begin(name);
-    HC_EXPECT(&call, value || count == 0, "value is NULL");
-    call.bad_argument = HC_ACLNN_INVALID;
+    if (count > 0) HC_NOT_NULL(&call, value);
     HC_EXPECT(&call, item_size > 0, "dataType cannot be %s", hc_dtype_name(dtype));
     HC_EXPECT(&call, count <= INT32_MAX, "size is %llu, which is too large",
               (unsigned long long)count);

@@ -5,10 +5,7 @@
 /* Operators keep no state of their own, so this only checks the file. */
 aclnnStatus aclnnInit(const char *configPath) {
     hc_call call = hc_aclnn_begin(__func__);
-    if (HC_STEP(&call, hc_process_check_config(configPath)) == ACL_ERROR_INVALID_FILE ||
-        call.status == ACL_ERROR_PARSE_FILE)
-        call.status = HC_ACLNN_INVALID;
-    return hc_call_end(&call);
+    return HC_FINISH(&call, hc_process_check_config(configPath));
 }
 
 aclnnStatus aclnnFinalize(void) {
@@ -38,8 +35,7 @@ static aclnnStatus set_address(const char *name, side which, aclOpExecutor *exec
     hc_call call = hc_aclnn_begin(name);
     hc_executor *e = hc_arg(&call, HC_HANDLE_EXECUTOR, executor);
     hc_descriptor *d = hc_arg(&call, HC_HANDLE_TENSOR, tensor);
-    return HC_FINISH(&call,
-                     hc_aclnn_status(hc_executor_rebind(e, range_of(e, which), index, d, addr)));
+    return HC_FINISH(&call, hc_executor_rebind(e, range_of(e, which), index, d, addr));
 }
 
 static aclnnStatus set_member_address(const char *name, side which, aclOpExecutor *executor,
@@ -49,15 +45,12 @@ static aclnnStatus set_member_address(const char *name, side which, aclOpExecuto
     hc_executor *e = hc_arg(&call, HC_HANDLE_EXECUTOR, executor);
     const hc_array *list = hc_arg(&call, HC_HANDLE_TENSOR_LIST, tensors);
     size_t index = 0;
-    HC_STEP(&call, hc_aclnn_status(
-                       hc_executor_find_member(e, range_of(e, which), argument, member, &index)));
-    call.bad_argument = HC_ACLNN_INVALID;
+    HC_STEP(&call, hc_executor_find_member(e, range_of(e, which), argument, member, &index));
     HC_EXPECT(&call, member < list->count, "relativeIndex is %zu, and the list has %zu tensors",
               member, list->count);
     if (!hc_call_ok(&call)) return hc_call_end(&call);
     hc_descriptor *d = hc_arg(&call, HC_HANDLE_TENSOR, hc_list_member(list, member));
-    return HC_FINISH(&call,
-                     hc_aclnn_status(hc_executor_rebind(e, range_of(e, which), index, d, addr)));
+    return HC_FINISH(&call, hc_executor_rebind(e, range_of(e, which), index, d, addr));
 }
 
 #define DEFINE_SETTERS(prefix, infix, which)                                                       \

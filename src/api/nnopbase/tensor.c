@@ -9,8 +9,8 @@ typedef struct shape {
 } shape;
 
 static hc_status check_shape(shape s, const char *name) {
-    HC_REQUIRE(s.dims || s.rank == 0, HC_ACLNN_NULL, "%s is NULL", name);
-    HC_REQUIRE(s.rank <= HC_DESCRIPTOR_RANK, HC_ACLNN_INVALID,
+    HC_REQUIRE(s.dims || s.rank == 0, HC_NULL_ARGUMENT, "%s is NULL", name);
+    HC_REQUIRE(s.rank <= HC_DESCRIPTOR_RANK, HC_INVALID,
                "%s has %llu dimensions, and operators take at most %d", name,
                (unsigned long long)s.rank, HC_MAX_RANK);
     return HC_OK;
@@ -65,7 +65,7 @@ extern void *new_array(size_t size, const void *nothrow) __asm__("_ZnamRKSt9noth
     __attribute__((weak));
 
 static hc_status hand_over(const int64_t *values, size_t count, int64_t **array, uint64_t *length) {
-    HC_REQUIRE(array && length, HC_ACLNN_NULL, "an output is NULL");
+    HC_REQUIRE(array && length, HC_NULL_ARGUMENT, "an output is NULL");
     size_t size = HC_MAX(count, 1) * sizeof *values;
     *array = new_array ? new_array(size, "") : malloc(size);
     HC_REQUIRE(*array, HC_NO_MEMORY, "out of memory");

@@ -9,7 +9,7 @@ aclnnStatus hc_aclnn_prepare(const char *name, const hc_aclnn_op *op, const hc_a
     void *handle = NULL;
     HC_NOT_NULL(&call, workspaceSize);
     HC_NOT_NULL(&call, executor);
-    HC_STEP(&call, hc_aclnn_status(hc_executor_create(op, arguments, &planned)));
+    HC_STEP(&call, hc_executor_create(op, arguments, &planned));
     if (hc_call_ok(&call)) *workspaceSize = planned->workspace;
     HC_STEP(&call, hc_handle_open(HC_HANDLE_EXECUTOR, planned, &handle));
     if (executor) *executor = handle;
@@ -31,11 +31,10 @@ aclnnStatus hc_aclnn_launch(const hc_aclnn_op *op, void *workspace, uint64_t wor
                             aclOpExecutor *executor, aclrtStream stream) {
     hc_call call = hc_aclnn_begin(op->name);
     const hc_executor *planned = hc_arg(&call, HC_HANDLE_EXECUTOR, executor);
-    if (call.status == HC_ACLNN_INVALID)
+    if (call.status == HC_BAD_HANDLE)
         hc_message_prefix("a launch spends an executor that is not repeatable");
     hc_stream *queue = hc_arg_stream(&call, stream);
-    return HC_FINISH(
-        &call, hc_aclnn_status(launch(op, workspace, workspaceSize, planned, executor, queue)));
+    return HC_FINISH(&call, launch(op, workspace, workspaceSize, planned, executor, queue));
 }
 
 static hc_status weight_size(const hc_array *shape, hc_dtype dtype, uint64_t *size) {
@@ -52,5 +51,5 @@ aclnnStatus aclnnCalculateMatmulWeightSizeV2(const aclIntArray *tensorShape, acl
     hc_call call = hc_aclnn_begin(__func__);
     const hc_array *shape = hc_arg(&call, HC_HANDLE_INT_ARRAY, tensorShape);
     HC_NOT_NULL(&call, weightTensorSize);
-    return HC_FINISH(&call, hc_aclnn_status(weight_size(shape, dataType, weightTensorSize)));
+    return HC_FINISH(&call, weight_size(shape, dataType, weightTensorSize));
 }

@@ -32,7 +32,7 @@ aclError aclprofInit(const char *profilerResultPath, size_t length) {
 }
 
 static hc_status require_initialized(void) {
-    HC_REQUIRE(is_initialized, ACL_ERROR_PROF_NOT_RUN, "aclprofInit has not been called");
+    HC_REQUIRE(is_initialized, HC_NOT_PROFILING, "aclprofInit has not been called");
     return HC_OK;
 }
 
@@ -85,7 +85,7 @@ aclError aclprofDestroyConfig(const aclprofConfig *profilerConfig) {
 
 static hc_status start(const config *c) {
     HC_TRY(require_initialized());
-    HC_REQUIRE(!(started_devices & c->devices), ACL_ERROR_PROF_ALREADY_RUN,
+    HC_REQUIRE(!(started_devices & c->devices), HC_ALREADY_PROFILING,
                "a device is being profiled already");
     hc_profile_select(hc_profile_parts | c->parts, started_devices |= c->devices);
     return HC_OK;
@@ -93,7 +93,7 @@ static hc_status start(const config *c) {
 
 static hc_status stop(const config *c) {
     HC_TRY(require_initialized());
-    HC_REQUIRE((started_devices & c->devices) == c->devices, ACL_ERROR_PROF_NOT_RUN,
+    HC_REQUIRE((started_devices & c->devices) == c->devices, HC_NOT_PROFILING,
                "a device is not being profiled");
     started_devices &= ~c->devices;
     hc_profile_select(started_devices ? hc_profile_parts : 0, started_devices);

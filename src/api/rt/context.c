@@ -46,9 +46,9 @@ static aclError set_option(hc_call *call, _Atomic int64_t *options, aclSysParamO
 static aclError get_option(hc_call *call, _Atomic int64_t *options, aclSysParamOpt opt,
                            int64_t *value) {
     HC_EXPECT(call, (unsigned)opt < HC_OPTION_COUNT, "%d is not an option", opt);
-    HC_STEP(call, options && options[opt] ? HC_OK
-                                          : hc_fail(ACL_ERROR_RT_SYSPARAMOPT_NOT_SET,
-                                                    "option %d has not been set", opt));
+    HC_STEP(call, options && options[opt]
+                      ? HC_OK
+                      : hc_fail(HC_OPTION_NOT_SET, "option %d has not been set", opt));
     return HC_FINISH_WITH(call, value, options[opt] - 1);
 }
 

@@ -6,7 +6,7 @@ const char *aclGetRecentErrMsg(void) {
 }
 
 static aclError last_error(const char *name, aclrtLastErrLevel level, bool clear) {
-    if (level == ACL_RT_THREAD_LEVEL) return hc_recent_status(clear);
+    if (level == ACL_RT_THREAD_LEVEL) return hc_recent_code(clear);
     hc_call call = hc_call_begin(name);
     return HC_FINISH(&call, hc_fail(HC_INVALID, "level %d is not ACL_RT_THREAD_LEVEL", level));
 }
@@ -54,5 +54,5 @@ uint32_t aclrtGetDeviceIdFromExceptionInfo(const aclrtExceptionInfo *info) {
 }
 
 uint32_t aclrtGetErrorCodeFromExceptionInfo(const aclrtExceptionInfo *info) {
-    return info ? info->code : UINT32_MAX;
+    return info ? (uint32_t)hc_public_code(HC_LIBRARY_ACL, info->status) : UINT32_MAX;
 }

@@ -107,7 +107,7 @@ aclError aclrtEventElapsedTime(float *ms, aclrtEvent startEvent, aclrtEvent endE
     hc_call call = hc_call_begin(__func__);
     int64_t start = arg_time(&call, startEvent), end = arg_time(&call, endEvent);
     HC_STEP(&call, start <= end ? HC_OK
-                                : hc_fail(ACL_ERROR_RT_EVENT_TIMESTAMP_REVERSAL,
+                                : hc_fail(HC_TIMESTAMPS_REVERSED,
                                           "the end event was reached before the start event"));
     return HC_FINISH_WITH(&call, ms, (float)((double)(end - start) / HC_MILLISECOND));
 }

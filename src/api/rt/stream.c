@@ -38,7 +38,7 @@ static aclError destroy(const char *name, aclrtStream stream, bool force) {
     hc_call call = hc_call_begin(name);
     HC_NOT_NULL(&call, stream);
     hc_stream *s = hc_arg_stream(&call, stream);
-    if (hc_call_ok(&call) && force) hc_stream_cancel(s, ACL_ERROR_RT_STREAM_ABORT);
+    if (hc_call_ok(&call) && force) hc_stream_cancel(s, HC_STREAM_ABORTED);
     HC_STEP(&call, hc_stream_finish(s, HC_NEVER));
     if (hc_call_ok(&call)) hc_device_close_stream(s);
     return hc_call_end(&call);
@@ -80,7 +80,7 @@ aclError aclrtStreamAbort(aclrtStream stream) {
     hc_call call = hc_call_begin(__func__);
     hc_stream *s = hc_arg_any_stream(&call, stream);
     HC_STEP(&call, hc_capture_refuse_stream(s));
-    if (hc_call_ok(&call)) hc_stream_cancel(s, ACL_ERROR_RT_STREAM_ABORT);
+    if (hc_call_ok(&call)) hc_stream_cancel(s, HC_STREAM_ABORTED);
     return HC_FINISH(&call, hc_stream_finish(s, HC_NEVER));
 }
 

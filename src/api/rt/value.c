@@ -2,7 +2,7 @@
 #include "api/call.h"
 
 static hc_status open_word(void *address, hc_place *word) {
-    HC_REQUIRE((uintptr_t)address % sizeof(uint64_t) == 0, ACL_ERROR_RT_ADDR_UNALIGNED,
+    HC_REQUIRE((uintptr_t)address % sizeof(uint64_t) == 0, HC_UNALIGNED,
                "%p is not aligned to 8 bytes", address);
     HC_TRY(hc_place_open(address, sizeof(uint64_t), word));
     HC_REQUIRE(word->allocation, HC_BAD_ARGUMENT, "%p is neither device nor pinned memory",

@@ -88,10 +88,9 @@ hc_status hc_binding_shape(const hc_binding *binding, const hc_port *port, hc_te
         *shape = hc_range_largest(&port->range, port->dtype);
         return HC_OK;
     }
-    HC_REQUIRE(hc_range_allows(&port->range, given), ACL_ERROR_GE_SHAPE_INVALID,
+    HC_REQUIRE(hc_range_allows(&port->range, given), HC_BAD_SHAPE,
                "its shape is %s, and the model takes %s", HC_SHAPE(given), HC_RANGE(&port->range));
-    if (hc_shape_check((size_t)given->rank, given->dims) != HC_OK)
-        return ACL_ERROR_GE_SHAPE_INVALID;
+    if (hc_shape_check((size_t)given->rank, given->dims) != HC_OK) return HC_BAD_SHAPE;
     *shape = hc_dense_like(given, port->dtype);
     return HC_OK;
 }
@@ -100,9 +99,8 @@ hc_status hc_gear_key_type(const hc_signature *signature, hc_area area, hc_tenso
     size_t width = signature->gears.width;
     *key = hc_dense(area.size >= width * sizeof(int64_t) ? ACL_INT64 : ACL_INT32, 1,
                     &(int64_t){(int64_t)width});
-    HC_REQUIRE(area.address, ACL_ERROR_GE_DYNAMIC_INPUT_ADDR_INVALID,
-               "the buffer for " HC_GEAR_INPUT " is NULL");
-    HC_REQUIRE(area.size >= hc_dense_bytes(key), ACL_ERROR_GE_DYNAMIC_INPUT_LENGTH_INVALID,
+    HC_REQUIRE(area.address, HC_GEAR_BUFFER_MISSING, "the buffer for " HC_GEAR_INPUT " is NULL");
+    HC_REQUIRE(area.size >= hc_dense_bytes(key), HC_GEAR_BUFFER_SHORT,
                "the buffer for " HC_GEAR_INPUT " has %zu bytes, and needs %zu", area.size,
                hc_dense_bytes(key));
     return HC_OK;

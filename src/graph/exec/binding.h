@@ -3,8 +3,6 @@
 
 #include "graph/exec/signature.h"
 
-#define HC_BAD_BUFFER ACL_ERROR_GE_PARAM_INVALID
-
 /* Device memory that the caller supplies. */
 typedef struct hc_area {
     void *address;

@@ -49,7 +49,7 @@ static hc_status load(hc_om *om, const hc_context *context, const hc_model_memor
 }
 
 hc_status hc_om_require_single(const hc_om *om) {
-    HC_REQUIRE(!om->bundle && om->model_count == 1, ACL_ERROR_GE_PARAM_INVALID,
+    HC_REQUIRE(!om->bundle && om->model_count == 1, HC_BAD_BUFFER,
                "this is a bundle of %zu models; load it with aclmdlBundleLoadFromFile or "
                "aclmdlBundleLoadFromMem",
                om->model_count);
@@ -69,8 +69,8 @@ hc_status hc_catalog_load_bundle(hc_om *om, const hc_context *context, uint32_t 
 static hc_status find_locked(uint32_t id, bool bundle, entry **found) {
     entry *e = *found = RB_FIND(catalog, &catalog, &((entry){.id = id}));
     HC_REQUIRE(e && bundle == (e->bundle && e->id == id),
-               bundle ? ACL_ERROR_INVALID_BUNDLE_MODEL_ID : ACL_ERROR_GE_EXEC_MODEL_ID_INVALID,
-               "no %s is loaded with the id %u", bundle ? "bundle" : "model", id);
+               bundle ? HC_NO_SUCH_BUNDLE : HC_NO_SUCH_MODEL, "no %s is loaded with the id %u",
+               bundle ? "bundle" : "model", id);
     return HC_OK;
 }
 

@@ -97,10 +97,10 @@ static hc_status stack_pieces(const looper *l, size_t index) {
 /* A loop may have no end of its own. */
 static hc_status check_interruption(const hc_run *run, int64_t started_at) {
     int64_t limit = hc_execute_timeout;
-    HC_REQUIRE(!limit || hc_now() - started_at <= limit, ACL_ERROR_RT_AICORE_TIMEOUT,
+    HC_REQUIRE(!limit || hc_now() - started_at <= limit, HC_KERNEL_TIMEOUT,
                "it has passed the operator timeout");
-    HC_REQUIRE(!run->stream || run->stream->completed >= run->stream->cancel_until,
-               ACL_ERROR_RT_MODEL_EXECUTE, "its stream's work was dropped");
+    HC_REQUIRE(!run->stream || run->stream->completed >= run->stream->cancel_until, HC_MODEL_FAILED,
+               "its stream's work was dropped");
     return HC_OK;
 }
 

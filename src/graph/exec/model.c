@@ -111,7 +111,7 @@ hc_status hc_model_load(hc_om *om, size_t index, const hc_context *context,
         *result = model;
     else
         hc_release(model);
-    return status == HC_INVALID ? ACL_ERROR_GE_LOAD_MODEL : status;
+    return status == HC_INVALID ? HC_MODEL_NOT_LOADABLE : status;
 }
 
 hc_status hc_model_measure(hc_om *om, size_t *work_size, size_t *weight_size) {

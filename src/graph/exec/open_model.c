@@ -64,9 +64,9 @@ static hc_status choose_gear(execution *e) {
 static hc_status check_against_gear(const hc_binding *binding, const hc_port *port,
                                     const hc_tensor *shape) {
     HC_TRY(hc_binding_check_label(binding, port));
-    HC_REQUIRE(!hc_present(&binding->shape) || hc_same_shape(&binding->shape, shape),
-               ACL_ERROR_GE_SHAPE_INVALID, "it is described as %s, and the gear that is set has %s",
-               HC_SHAPE(&binding->shape), HC_SHAPE(shape));
+    HC_REQUIRE(!hc_present(&binding->shape) || hc_same_shape(&binding->shape, shape), HC_BAD_SHAPE,
+               "it is described as %s, and the gear that is set has %s", HC_SHAPE(&binding->shape),
+               HC_SHAPE(shape));
     return HC_OK;
 }
 
@@ -96,7 +96,7 @@ static hc_status read_request(execution *e) {
     hc_status status =
         e->stage ? HC_OK
                  : hc_stage_cache_get(e->model->stages, e->model->graph, e->inputs, &e->stage);
-    return status == HC_INVALID ? ACL_ERROR_GE_SHAPE_INVALID : status;
+    return status == HC_INVALID ? HC_BAD_SHAPE : status;
 }
 
 /* Its size is not known yet, so the launch declares the whole buffer. */

@@ -249,7 +249,7 @@ static void resolve_operands(hc_plan *plan) {
 
 hc_status hc_plan_graph(const hc_graph *graph, int max_lanes, hc_weight_store *store,
                         hc_plan *plan) {
-    HC_TRY(hc_program_create(graph->name, ACL_ERROR_RT_MODEL_EXECUTE, &plan->program));
+    HC_TRY(hc_program_create(graph->name, HC_MODEL_FAILED, &plan->program));
     plan->program->slot_count = slot_of_output(graph, graph->outputs.count);
     plan->program->exclusive = true;
     planner p = {

@@ -90,6 +90,6 @@ hc_status hc_signature_find_gear(const hc_signature *signature, const int64_t *k
         snprintf(listing + used, sizeof listing - used, " %s",
                  HC_DIMS(gears->keys + g * gears->width, gears->width));
     }
-    return hc_fail(ACL_ERROR_GE_DYNAMIC_BATCH_SIZE_INVALID, "%s is not one of the model's gears:%s",
+    return hc_fail(HC_NO_SUCH_GEAR, "%s is not one of the model's gears:%s",
                    HC_DIMS(key, gears->width), listing);
 }

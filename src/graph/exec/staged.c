@@ -92,7 +92,7 @@ static hc_status run_staged(hc_task *task, hc_run *run) {
     if (status == HC_OK)
         status = hc_run_graph(&(hc_runner){task, run, self->stages}, self->graph, &values, true);
     hc_live_clear(&values);
-    return status == HC_INVALID ? ACL_ERROR_GE_SHAPE_INVALID : status;
+    return status == HC_INVALID ? HC_BAD_SHAPE : status;
 }
 
 static void destroy_staged(hc_task *task) {

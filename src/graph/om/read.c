@@ -6,8 +6,6 @@
 #include "graph/proto.h"
 #include "om.pb-c.h"
 
-#define BAD_FILE ACL_ERROR_GE_EXEC_MODEL_DATA_SIZE_INVALID
-
 static void destroy_om(void *self) {
     hc_om *om = self;
     hc_release(om->bytes);
@@ -16,27 +14,27 @@ static void destroy_om(void *self) {
 }
 
 static hc_status read_header(const hc_bytes *file, hc_om_header *header) {
-    HC_REQUIRE(file->size < 4 || memcmp(file->data, "IMOD", 4) != 0, BAD_FILE,
+    HC_REQUIRE(file->size < 4 || memcmp(file->data, "IMOD", 4) != 0, HC_MODEL_DAMAGED,
                "it was compiled for an NPU by the vendor's atc; convert the source model again "
                "with this atc");
     HC_REQUIRE(memcmp(file->data, HC_OM_MAGIC, HC_MIN(file->size, sizeof header->magic)) == 0,
-               BAD_FILE,
+               HC_MODEL_DAMAGED,
                "it is not an .om file: the magic number is wrong; convert the model with atc");
-    HC_REQUIRE(file->size >= sizeof *header, BAD_FILE,
+    HC_REQUIRE(file->size >= sizeof *header, HC_MODEL_DAMAGED,
                "it is truncated: %zu bytes is less than a header", file->size);
     memcpy(header, file->data, sizeof *header);
     HC_REQUIRE(
-        header->version == HC_OM_VERSION, BAD_FILE,
+        header->version == HC_OM_VERSION, HC_MODEL_DAMAGED,
         "its format version is %u, and this hostcann reads version %d; it is newer, or damaged",
         header->version, HC_OM_VERSION);
-    HC_REQUIRE(header->file_size == file->size, BAD_FILE,
+    HC_REQUIRE(header->file_size == file->size, HC_MODEL_DAMAGED,
                "it is truncated or damaged: it has %zu bytes, and its header says %llu", file->size,
                (unsigned long long)header->file_size);
-    HC_REQUIRE(header->checksum == hc_om_checksum(file), BAD_FILE,
+    HC_REQUIRE(header->checksum == hc_om_checksum(file), HC_MODEL_DAMAGED,
                "it is damaged: the checksum does not match");
     HC_REQUIRE(header->index_size <= file->size - sizeof *header &&
                    header->weights_offset <= file->size,
-               BAD_FILE, "it is damaged: a section lies outside it");
+               HC_MODEL_DAMAGED, "it is damaged: a section lies outside it");
     return HC_OK;
 }
 
@@ -68,8 +66,8 @@ static hc_status parse(hc_om *om) {
     hc_status status = hc_proto_unpack(&hc__om__index__descriptor, om->bytes->data + sizeof header,
                                        header.index_size, &om->arena, &om->index);
     if (status == HC_NO_MEMORY) return status;
-    if (status == HC_INVALID) return BAD_FILE;
-    HC_REQUIRE(status == HC_OK && om->index->n_models > 0, BAD_FILE,
+    if (status == HC_INVALID) return HC_MODEL_DAMAGED;
+    HC_REQUIRE(status == HC_OK && om->index->n_models > 0, HC_MODEL_DAMAGED,
                "it is damaged: its index cannot be parsed");
     om->model_count = om->index->n_models;
     om->bundle = header.flags & HC_OM_BUNDLE;
@@ -97,8 +95,7 @@ static hc_status open_bytes(hc_bytes *bytes, const char *origin, hc_om **result)
 hc_status hc_om_open_file(const char *path, hc_om **om) {
     hc_bytes *bytes;
     hc_status status = hc_bytes_map(path, &bytes);
-    if (status != HC_OK)
-        return status == ACL_ERROR_INVALID_FILE ? ACL_ERROR_GE_EXEC_MODEL_PATH_INVALID : status;
+    if (status != HC_OK) return status == HC_CANNOT_READ ? HC_MODEL_UNREADABLE : status;
     return open_bytes(bytes, path, om);
 }
 
@@ -281,6 +278,6 @@ hc_status hc_om_read_graph(hc_om *om, size_t index, hc_graph **result) {
     graph->allowance.source_size = (double)om->bytes->size;
     hc_status status = hc_graph_finish(read_graph((reader){om, graph}, model), graph, result);
     if (status == HC_OK) return HC_OK;
-    return hc_fail_within(status == HC_NO_MEMORY ? status : ACL_ERROR_GE_LOAD_MODEL,
+    return hc_fail_within(status == HC_NO_MEMORY ? status : HC_MODEL_NOT_LOADABLE,
                           "the model is not valid");
 }

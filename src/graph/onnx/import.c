@@ -149,9 +149,8 @@ static hc_status parse_model(hc_importer *importer, const hc_bytes *file) {
     onnx_model *model;
     hc_status status = hc_proto_unpack(&hc__onnx__model_proto__descriptor, file->data, file->size,
                                        &importer->graph->arena, &model);
-    if (status != HC_OK && status != ACL_ERROR_PARSE_FILE)
-        return hc_fail_within(status, "%s", origin);
-    HC_REQUIRE(status == HC_OK && model->graph && model->n_opset_import, ACL_ERROR_PARSE_FILE,
+    if (status != HC_OK && status != HC_CANNOT_PARSE) return hc_fail_within(status, "%s", origin);
+    HC_REQUIRE(status == HC_OK && model->graph && model->n_opset_import, HC_CANNOT_PARSE,
                "%s is not an ONNX model, or is truncated or damaged", origin);
     HC_TRY(hc_onnx_index_functions(model));
 

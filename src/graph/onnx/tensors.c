@@ -39,13 +39,13 @@ static bool is_under(const char *path, const char *folder) {
 static hc_status resolve_location(const char *model, const char *location, char *resolved) {
     char named[PATH_MAX], folder[PATH_MAX], real_model[PATH_MAX], joined[2 * PATH_MAX];
     snprintf(named, sizeof named, "%s", model);
-    HC_REQUIRE(realpath(dirname(named), folder) && realpath(model, real_model),
-               ACL_ERROR_INVALID_FILE, "cannot resolve %s: %s", model, strerror(errno));
+    HC_REQUIRE(realpath(dirname(named), folder) && realpath(model, real_model), HC_CANNOT_READ,
+               "cannot resolve %s: %s", model, strerror(errno));
     snprintf(joined, sizeof joined, "%s/%s", folder, location);
     HC_REQUIRE(location[0] != '/', HC_INVALID,
                "the external data %s is not relative to the model's folder", location);
-    HC_REQUIRE(realpath(joined, resolved), ACL_ERROR_INVALID_FILE,
-               "cannot read the external data %s: %s", joined, strerror(errno));
+    HC_REQUIRE(realpath(joined, resolved), HC_CANNOT_READ, "cannot read the external data %s: %s",
+               joined, strerror(errno));
     HC_REQUIRE(is_under(resolved, folder) || is_under(resolved, dirname(real_model)), HC_INVALID,
                "the external data %s is outside the model's folder", location);
     return HC_OK;

@@ -31,7 +31,7 @@ hc_status hc_channel_open(void) {
     int fd = hc_kept_file_open(&log_file, O_RDWR | O_APPEND);
     state =
         fd < 0 ? MAP_FAILED : mmap(NULL, sizeof *state, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    HC_REQUIRE(state != MAP_FAILED, ACL_ERROR_INVALID_FILE, "it cannot open the checker's log: %s",
+    HC_REQUIRE(state != MAP_FAILED, HC_CANNOT_READ, "it cannot open the checker's log: %s",
                strerror(errno));
     return HC_OK;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "runtime/stream.h"
+#include "tools/calls.h"
 #include "tools/check/caller.h"
 #include "tools/check/tasks.h"
 
@@ -78,7 +79,7 @@ void hc_failures_report(void) {
                        "Call aclrtSynchronizeStream before using the results, and test its code. "
                        "Copies, queries and destroying the stream report no failure.",
                        "%s failed with %d, and no call told the program: %s",
-                       hc_actor_name(f->actor).text, f->status, f->message);
+                       hc_actor_name(f->actor).text, hc_tool_code_of(f->status), f->message);
     }
     unreported.count = 0;
     unlock();

@@ -150,7 +150,7 @@ static ssize_t read_file(void) {
 }
 
 static hc_status parse(ssize_t size, json_t **file) {
-    HC_REQUIRE(size > 0, ACL_ERROR_INVALID_FILE, "%s", size ? strerror((int)-size) : "it is empty");
+    HC_REQUIRE(size > 0, HC_CANNOT_READ, "%s", size ? strerror((int)-size) : "it is empty");
     return hc_json_parse_object(text, (size_t)size, file);
 }
 

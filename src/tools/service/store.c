@@ -24,7 +24,6 @@ enum {
 };
 #define LARGEST_BACKLOG (UINT64_C(4) << 30)
 #define RETRY_AFTER HC_SECOND /* a failure other than a busy database */
-#define BUSY ACL_ERROR_RT_WAIT_TIMEOUT
 
 static const char schema[] =
     "PRAGMA user_version = 1;"
@@ -85,7 +84,7 @@ void hc_service_store_add(hc_service_span span) {
 
 static hc_status check(int code) {
     HC_REQUIRE(code == SQLITE_OK || code == SQLITE_DONE,
-               code == SQLITE_BUSY ? BUSY : ACL_ERROR_WRITE_FILE, "%s", sqlite3_errstr(code));
+               code == SQLITE_BUSY ? HC_TRY_AGAIN : HC_CANNOT_WRITE, "%s", sqlite3_errstr(code));
     return HC_OK;
 }
 
@@ -124,7 +123,7 @@ static hc_status keep_within_size_limit(void) {
     if (limit.rlim_cur == RLIM_INFINITY) return HC_OK;
     enum { PAGES_OF_AN_EMPTY_FILE = 12 };
     long long pages = (long long)HC_MIN(limit.rlim_cur / PAGE_BYTES, INT_MAX) - 1;
-    HC_REQUIRE(pages > PAGES_OF_AN_EMPTY_FILE, ACL_ERROR_WRITE_FILE, "%s", strerror(EFBIG));
+    HC_REQUIRE(pages > PAGES_OF_AN_EMPTY_FILE, HC_CANNOT_WRITE, "%s", strerror(EFBIG));
     return execute("PRAGMA max_page_count = %lld", pages);
 }
 
@@ -140,7 +139,8 @@ static void disconnect(void) {
 
 static hc_status connect(void) {
     snprintf(file.path, sizeof file.path, "%s%d.db", session.prefix, getpid());
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW;
+    int flags =
+        SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW;
     HC_TRY(check(sqlite3_open_v2(file.path, &file.db, flags, NULL)));
     sqlite3_busy_timeout(file.db, file.patience_ms);
     HC_TRY(keep_within_size_limit());
@@ -252,7 +252,7 @@ bool hc_service_store_write(json_t *meta) {
     bool has_more = false;
     hc_status status = try_to_write(meta, TURN_PATIENCE_MS, &has_more);
     if (status == HC_OK) file.retry_at = 0;
-    if (status == HC_OK || status == BUSY) return status == HC_OK && has_more;
+    if (status == HC_OK || status == HC_TRY_AGAIN) return status == HC_OK && has_more;
 
     if (!file.retry_at) complain();
     file.retry_at = hc_now() + RETRY_AFTER;

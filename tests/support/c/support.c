@@ -89,7 +89,7 @@ void open_gate(gate *g) {
 static hc_status run_failure(hc_task *task, hc_run *run) {
     (void)task;
     (void)run;
-    return hc_fail(ACL_ERROR_RT_AICORE_EXCEPTION, "planted");
+    return hc_fail(HC_KERNEL_FAILED, "planted");
 }
 
 void queue_failure(aclrtStream stream) {
