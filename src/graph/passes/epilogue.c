@@ -16,6 +16,11 @@ static hc_node *open_producer(const hc_value *value) {
                : NULL;
 }
 
+/* The same, for a user that could bring an overflowed value back into range. */
+static hc_node *open_wide_producer(const hc_value *value) {
+    return hc_overflows_early(value) ? NULL : open_producer(value);
+}
+
 static bool is_float_constant(const hc_value *value) {
     return hc_is_constant(value) && value->tensor.dtype == ACL_FLOAT;
 }
@@ -43,6 +48,7 @@ static void channel_affine(const hc_node *node, const hc_value *other, int64_t c
     }
 }
 
+/* Changes nothing if a folded number would meet an infinity or a NaN differently. */
 static hc_status fold_into_conv(hc_graph *graph, hc_node *node, const hc_node *conv,
                                 const hc_value *other) {
     const hc_value *weights = conv->inputs[HC_WEIGHTS], *bias = hc_node_input(conv, HC_BIAS);
@@ -54,9 +60,14 @@ static hc_status fold_into_conv(hc_graph *graph, hc_node *node, const hc_node *c
     for (int64_t c = 0; c < channels; c++) {
         double scale, shift;
         channel_affine(node, other, c, &scale, &shift);
-        for (int64_t i = c * width; i < (c + 1) * width; i++)
-            new_weights[i] = (float)(new_weights[i] * scale);
+        for (int64_t i = c * width; i < (c + 1) * width; i++) {
+            double exact = new_weights[i] * scale;
+            new_weights[i] = (float)exact;
+            bool underflows = new_weights[i] == 0 && exact != 0;
+            if (underflows || !isfinite(new_weights[i])) return HC_OK;
+        }
         new_bias[c] = (float)((bias ? ((const float *)bias->tensor.data)[c] * scale : 0) + shift);
+        if (!isfinite(new_bias[c])) return HC_OK;
     }
     hc_value *inputs[3] = {conv->inputs[HC_SOURCE]};
     HC_TRY(hc_graph_add_value(graph, weights->name, ACL_FLOAT, (size_t)w->rank, w->dims,
@@ -75,7 +86,7 @@ hc_status hc_fold_channel_affine(hc_graph *graph, hc_node *node) {
     for (int i = 1; batch_norm && i < node->input_count; i++)
         if (!is_float_constant(node->inputs[i])) return HC_OK;
     for (int side = 0; side < (batch_norm ? 1 : 2); side++) {
-        const hc_node *conv = open_producer(node->inputs[side]);
+        const hc_node *conv = open_wide_producer(node->inputs[side]);
         if (!hc_node_is(conv, "Conv") || hc_node_input(conv, HC_RESIDUAL)) continue;
         const hc_value *bias = hc_node_input(conv, HC_BIAS), *other = node->inputs[!side];
         if (is_float_constant(conv->inputs[HC_WEIGHTS]) && (!bias || is_float_constant(bias)) &&
@@ -89,7 +100,7 @@ hc_status hc_fold_channel_affine(hc_graph *graph, hc_node *node) {
 hc_status hc_fuse_scale(hc_graph *graph, hc_node *node) {
     bool divides = hc_node_is_plain(node, "Div");
     if (!divides && !hc_node_is_plain(node, "Mul")) return HC_OK;
-    const hc_node *product = open_producer(node->inputs[0]);
+    const hc_node *product = open_wide_producer(node->inputs[0]);
     double number;
     if (!hc_node_is_product(product) || product->input_count > 2 ||
         hc_is_constant(product->inputs[HC_WEIGHTS]) || !hc_is_scalar(node->inputs[1], &number))
@@ -105,7 +116,7 @@ hc_status hc_fuse_addition(hc_graph *graph, hc_node *node) {
     /* Of two candidates the later goes first, so that the other's result is ready for it. */
     int later = node->inputs[1]->index > node->inputs[0]->index;
     for (int turn = 0; turn < 2 && hc_node_is(node, "Add"); turn++) {
-        const hc_node *base = open_producer(node->inputs[later ^ turn]);
+        const hc_node *base = open_wide_producer(node->inputs[later ^ turn]);
         hc_value *other = node->inputs[!(later ^ turn)];
         if (!base || hc_node_input(base, HC_RESIDUAL)) continue;
         if (hc_node_is_product(base) && !hc_node_input(base, HC_BIAS) && other->tensor.rank == 1)
@@ -117,11 +128,17 @@ hc_status hc_fuse_addition(hc_graph *graph, hc_node *node) {
     return HC_OK;
 }
 
+/* Whether a value too large for float16 gives what an infinity gives, once that is rounded. */
+static bool ignores_overflow(const hc_node *activation) {
+    return hc_node_is(activation, "Relu") || hc_node_is(activation, "Clip") ||
+           hc_node_is(activation, "Sigmoid") || hc_node_is(activation, "Tanh");
+}
+
 hc_status hc_fuse_activation(hc_graph *graph, hc_node *node) {
     const char *const *name = hc_activation_names;
     while (*name && !hc_node_is(node, *name)) name++;
     const hc_node *base = *name ? open_producer(node->inputs[0]) : NULL;
-    if (!base) return HC_OK;
+    if (!base || (hc_overflows_early(node->inputs[0]) && !ignores_overflow(node))) return HC_OK;
     double alpha = hc_node_is(node, "LeakyRelu") ? hc_attr_real(node->attrs, "alpha", 0.01) : 0,
            beta = 0;
     if (hc_node_is(node, "Clip") && !(hc_is_scalar(node->inputs[1], &alpha) &&

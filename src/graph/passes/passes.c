@@ -68,6 +68,10 @@ bool hc_is_about(const hc_value *value, double number) {
     return hc_is_scalar(value, &actual) && fabs(actual - number) <= tolerance * fabs(number);
 }
 
+bool hc_overflows_early(const hc_value *value) {
+    return value->tensor.dtype == ACL_FLOAT16;
+}
+
 hc_status hc_rewrite_extended(hc_graph *graph, hc_node *node, const hc_node *base, hc_attrs extra,
                               int input, hc_value *value) {
     hc_value *inputs[MAX_FUSED_INPUTS];

@@ -33,6 +33,8 @@ hc_node *hc_sole_producer(const hc_value *value);
 bool hc_is_scalar(const hc_value *value, double *number);
 /* Whether it is a scalar equal to `number`, as nearly as its own type can say. */
 bool hc_is_about(const hc_value *value, double number);
+/* Whether it overflows where a fused kernel, which keeps it in float32, would not. */
+bool hc_overflows_early(const hc_value *value);
 
 /* Rewrites `node` as `base` with more attributes, and one input replaced if `input` >= 0. */
 hc_status hc_rewrite_extended(hc_graph *graph, hc_node *node, const hc_node *base, hc_attrs extra,

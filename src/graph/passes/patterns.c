@@ -4,6 +4,7 @@
 #include "graph/passes/passes.h"
 
 enum { SCALE = 1, BIAS };
+enum { LARGEST_FLOAT16 = 65504 };
 
 /* For `value` = op(x, number) or op(number, x): x. */
 static hc_value *operand_beside(const hc_value *value, const char *op, double number) {
@@ -54,6 +55,8 @@ hc_status hc_recognise_gelu(hc_graph *graph, hc_node *node) {
     for (int side = 0; side < 2 && hc_node_is_plain(node, "Mul"); side++) {
         const hc_node *inner = node->inputs[side]->producer;
         if (!hc_node_is_plain(inner, "Mul")) continue;
+        bool halves_last = hc_is_about(node->inputs[!side], 0.5); /* so `inner` is up to 2x */
+        if (halves_last && hc_overflows_early(node->inputs[side])) continue;
         hc_value *factors[] = {inner->inputs[0], inner->inputs[1], node->inputs[!side]};
         for (int i = 0; i < 3; i++) {
             hc_value *exact = cdf_argument(factors[i]),
@@ -84,7 +87,7 @@ static bool is_square_of(const hc_value *value, const hc_value *root) {
 
 /* d / sqrt(mean(d * d) + epsilon), where d = x - mean(x). */
 hc_status hc_recognise_layer_norm(hc_graph *graph, hc_node *node) {
-    if (!hc_node_is_plain(node, "Div")) return HC_OK;
+    if (!hc_node_is_plain(node, "Div") || hc_overflows_early(node->inputs[0])) return HC_OK;
     const hc_value *centred = node->inputs[0], *spread = argument_of(node->inputs[1], "Sqrt");
     double epsilon;
     if (!spread || !hc_node_is_plain(centred->producer, "Sub") ||
@@ -127,6 +130,7 @@ hc_status hc_recognise_log_softmax(hc_graph *graph, hc_node *node) {
     if (axis < 0 || reduced_axis(sum, "ReduceSum", powers) != axis ||
         argument_of(powers, "Exp") != node->inputs[0])
         return HC_OK;
+    if (hc_overflows_early(sum) && powers->tensor.dims[axis] > LARGEST_FLOAT16) return HC_OK;
     return hc_graph_rewrite(graph, node,
                             &(hc_node_spec){hc_op_find("LogSoftmax"), node->name,
                                             HC_ATTRS(HC_INT("axis", axis)), parts, 1, 1});
@@ -136,8 +140,10 @@ hc_status hc_fuse_norm_affine(hc_graph *graph, hc_node *node) {
     int role = hc_node_is_plain(node, "Mul") ? SCALE : hc_node_is_plain(node, "Add") ? BIAS : 0;
     for (int side = 0; side < 2 && role; side++) {
         const hc_node *norm = hc_sole_producer(node->inputs[side]);
-        if (hc_node_is(norm, "LayerNormalization") && !hc_node_input(norm, role) &&
-            !hc_node_input(norm, BIAS) && hc_is_constant(node->inputs[!side]))
+        if (!hc_node_is(norm, "LayerNormalization") || hc_node_input(norm, BIAS)) continue;
+        /* Until it is scaled, a normalised value is too small to overflow. */
+        if (hc_node_input(norm, SCALE) && hc_overflows_early(node->inputs[side])) continue;
+        if (!hc_node_input(norm, role) && hc_is_constant(node->inputs[!side]))
             return hc_rewrite_extended(graph, node, norm, HC_NO_ATTRS, role, node->inputs[!side]);
     }
     return HC_OK;
