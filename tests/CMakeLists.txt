@@ -14,7 +14,9 @@ foreach(source ${suites})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "HOSTCANN_MEMORY=256M")
 endforeach()
 set_tests_properties(test_hccl test_allocation PROPERTIES COST 1) # the longest start first
-target_compile_definitions(test_soak PRIVATE IS_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
+foreach(name test_parallel test_soak)
+  target_compile_definitions(${name} PRIVATE IS_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
+endforeach()
 
 # The pool's random test must notice when the ordering check is wrong, in either direction.
 add_executable(pool_mutant memory/test_pool_order.c memory/broken_order.c

@@ -163,3 +163,12 @@ def test_each_instruction_set_agrees(isa, better):
         pytest.skip("the other tests use the best set that this CPU has")
     command = [sys.executable, "-m", "pytest", __file__, "-k", "with_pytorch and not Inplace"]
     subprocess.run(command, env={**os.environ, "HOSTCANN_ISA": isa}, check=True)
+
+
+@pytest.mark.plain_build
+@pytest.mark.parametrize("isa", ["avx2-twin", "amx-twin"])
+def test_each_twin_agrees(isa):
+    """AMX's twin uses AVX-512's for all but 16-bit floats."""
+    products = "with_pytorch and (mm or Matmul or MatMul or Convolution or Attention)"
+    command = [sys.executable, "-m", "pytest", __file__, "-k", products]
+    subprocess.run(command, env={**os.environ, "HOSTCANN_ISA": isa}, check=True)

@@ -1,7 +1,6 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "base/handle.h"
-#include "base/parallel.h"
 #include "ops/tensor.h"
 #include "support.h"
 
@@ -112,21 +111,6 @@ TEST(a_reshaped_view_visits_the_same_elements) {
     assert_true(viewed > 100);
 }
 
-static void visit(void *visits, int64_t begin, int64_t end, int thread) {
-    if (thread == 0 && begin == 0) usleep(200); /* so that the others come to help */
-    for (int64_t i = begin; i < end; i++) ((atomic_int *)visits)[i]++;
-}
-
-TEST(shared_work_is_done_once) {
-    uint64_t seed = 1;
-    for (int round = 0; round < 200; round++) {
-        atomic_int visits[100] = {0};
-        int64_t count = random_below(&seed, 100), cost = random_below(&seed, 8000);
-        hc_parallel_for(count, cost, visit, visits);
-        for (int i = 0; i < 100; i++) assert_int_equal(visits[i], i < count);
-    }
-}
-
-SUITE(CASE(shared_work_is_done_once), CASE(clocks_agree_with_a_dense_matrix),
-      CASE(a_reused_slot_keeps_counting), CASE(handles_outlive_nothing_and_pins_outlive_handles),
+SUITE(CASE(clocks_agree_with_a_dense_matrix), CASE(a_reused_slot_keeps_counting),
+      CASE(handles_outlive_nothing_and_pins_outlive_handles),
       CASE(a_reshaped_view_visits_the_same_elements))

@@ -7,7 +7,7 @@ import pytest
 
 import acl
 from hostcann import backend
-from support.harness import Net, assert_agree, atc, convert, ok, reference, run_om
+from support.harness import OPTIMIZATIONS, Net, assert_agree, atc, convert, ok, reference, run_om
 
 
 def check(net, outputs, folder, nodes=None):
@@ -164,10 +164,6 @@ def random_layer(net, pick):
     return layers[net.random.integers(len(layers))]()
 
 
-OPTIMIZATIONS = "folding patterns fusion views layouts packing in_place reuse".split()
-OPTIMIZATIONS += ["kernels", "winograd", "attention", "narrowing"]
-
-
 @pytest.mark.parametrize("seed", range(40))
 def test_random_graphs(seed, tmp_path):
     net = Net(seed)
@@ -240,7 +236,7 @@ SHOWCASES = {
     "packing": lambda net, x: net.Conv(x, net.normal(5, 5, 3, 3)),
     "in_place": lambda net, x: net.Exp(net.Exp(net.Exp(x))),
     "reuse": lambda net, x: net.Concat(net.Concat(net.Concat(net.Neg(x), axis=0), axis=0), axis=0),
-    "kernels": lambda net, x: net.Conv(x, net.normal(5, 5, 3, 3), pads=[1] * 4),
+    "kernels": lambda net, x: net.Conv(x, net.normal(5, 1, 3, 3), group=5),
     "winograd": lambda net, x: net.Conv(net.input(1, 16, 18, 18), net.normal(16, 16, 3, 3)),
     "attention": lambda net, x: net.MatMul(net.Softmax(net.MatMul(x, x)), x),
     "narrowing": lambda net, x: net.Gather(net.Exp(net.Neg(x)), 0, axis=1),

@@ -1,14 +1,12 @@
 """Our own packed kernels and fused attention, on seeded shapes, against ONNX Runtime."""
 
-import os
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from onnx import numpy_helper
 
-from support.harness import DTYPES, Net, assert_agree, atc, convert, reference, run_om, run_script
+from support.harness import DTYPES, Net, assert_agree, atc, convert, output_of, reference, run_om
 
 
 def spelled_tanh_gelu(net, x):
@@ -16,7 +14,7 @@ def spelled_tanh_gelu(net, x):
     return net.Mul(net.Mul(x, 0.5), net.Add(net.Tanh(inner), 1.0))
 
 
-ENDINGS = [
+ACTIVATIONS = [
     spelled_tanh_gelu,
     lambda net, y: net.Mul(y, net.Sigmoid(y)),
     lambda net, y: y,
@@ -36,7 +34,7 @@ def choose(net, *values):
 
 def finish(net, y, shape):
     residual = choose(net, None, lambda: net.input(*shape), lambda: net.Neg(net.input(*shape)))
-    return choose(net, *ENDINGS)(net, net.Add(y, residual()) if residual else y)
+    return choose(net, *ACTIVATIONS)(net, net.Add(y, residual()) if residual else y)
 
 
 def product(net):
@@ -101,37 +99,27 @@ def attention(net):
     return net.Reshape(net.Transpose(net.MatMul(weights, v), perm=[0, 2, 1, 3]), [2, queries, -1])
 
 
-def check_layers(layer, seed, folder):
-    """Every fourth seed runs the same layers on the general kernel."""
-    net = Net(seed, opset=20)
-    model = net.model(*(layer(net) for _ in range(16)))
-    path = convert(model, folder, *["--disable_optimizations=kernels"] * (seed % 4 == 3))
-    assert_agree(run_om(path, net.inputs), reference(model, net.inputs))
-    return path
-
-
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("layer", [product, convolution, depthwise, attention])
 def test_layers(layer, seed, tmp_path):
-    path = check_layers(layer, seed, tmp_path)
+    """Every fourth seed runs the same layers on the general kernel."""
+    net = Net(seed, opset=20)
+    model = net.model(*(layer(net) for _ in range(16)))
+    path = convert(model, tmp_path, *["--disable_optimizations=kernels"] * (seed % 4 == 3))
+    assert_agree(run_om(path, net.inputs), reference(model, net.inputs))
     operators = atc(None, None, "--mode=6", f"--om={path}").stdout
     assert not any(f" {fused}: " in operators for fused in ("Softmax", "Pow", "Sigmoid"))
-
-
-def run_with(source, *arguments, **settings):
-    environment = {**os.environ, "PYTHONPATH": ":".join(sys.path), **settings}
-    result = run_script(source, *arguments, env=environment)
-    assert result.returncode == 0, result.stderr
 
 
 def run_apart(path, inputs, folder, **settings):
     np.savez(arrays := folder / "arrays.npz", *inputs)
     source = """
-        import sys, acl, harness, numpy as np
+        import sys, acl, numpy as np
+        from support import harness
         acl.rt.set_device(0)
         np.savez(sys.argv[2], *harness.run_om(sys.argv[1], list(np.load(sys.argv[2]).values())))
     """
-    run_with(source, path, arrays, **settings)
+    output_of(source, path, arrays, **settings)
     return list(np.load(arrays).values())
 
 
@@ -140,13 +128,13 @@ def to_bfloat16(x):
 
 
 @pytest.mark.parametrize("layer", [product, convolution])
-@pytest.mark.parametrize("isa", ["portable", "amx"])
+@pytest.mark.parametrize("isa", ["portable", "amx", "amx-twin"])
 def test_bfloat16_rounds_the_factors_alone(layer, isa, tmp_path):
     net = Net(10, opset=20)
     model = net.model(*(layer(net) for _ in range(12)))
     path = convert(model, tmp_path, "--precision_mode=allow_fp32_to_bf16")
     results = run_apart(path, net.inputs, tmp_path, HOSTCANN_ISA=isa)
-    if isa == "portable" or "amx_bf16" in Path("/proc/cpuinfo").read_text():
+    if isa != "amx" or "amx_bf16" in Path("/proc/cpuinfo").read_text():
         factors = {
             x for node in net.nodes if node.op_type in ("Conv", "Gemm") for x in node.input[:2]
         }
@@ -156,26 +144,3 @@ def test_bfloat16_rounds_the_factors_alone(layer, isa, tmp_path):
         for i, port in enumerate(net.ports):
             net.inputs[i] = to_bfloat16(net.inputs[i]) if port.name in factors else net.inputs[i]
     assert_agree(results, reference(model, net.inputs))
-
-
-@pytest.mark.parametrize(("isa", "threads"), [("portable", 1), ("avx2", 3)])
-def test_other_instruction_sets_and_teams(isa, threads, tmp_path):
-    source = """
-        import pathlib, sys, acl, test_layers as t
-        acl.rt.set_device(0)
-        for layer in (t.product, t.convolution, t.depthwise):
-            t.check_layers(layer, 9, pathlib.Path(sys.argv[1]))
-    """
-    run_with(source, tmp_path, HOSTCANN_ISA=isa, HOSTCANN_THREADS=str(threads))
-
-
-@pytest.mark.parametrize("layer", [product, attention])
-def test_the_team_does_not_change_a_bit(layer, tmp_path):
-    net = Net(11, opset=20)
-    wide = net.Gemm(net.input(1, 1000), net.normal(1000, 360), net.normal(360))
-    model = net.model(wide, *(layer(net) for _ in range(16)))
-    path = convert(model, tmp_path)
-    results = [run_apart(path, net.inputs, tmp_path, HOSTCANN_THREADS=n) for n in "15"]
-    assert_agree(results[1], reference(model, net.inputs))
-    for alone, together in zip(*results):
-        assert np.array_equal(alone, together)

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import subprocess
 import sys
 import textwrap
@@ -18,6 +19,9 @@ ROOT = Path(__file__).resolve().parents[2]
 TO_DEVICE, TO_HOST = 1, 2
 DTYPES = dict(zip((0, 1, 2, 3, 4, 6, 7, 8, 9, 10, 11, 12), map(np.dtype, "febiBhHIqQd?")))
 DTYPES[27] = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
+OPTIMIZATIONS = "folding patterns fusion views layouts packing in_place reuse".split()
+OPTIMIZATIONS += ["kernels", "winograd", "attention", "narrowing"]
+INSTRUCTION_SETS = "portable avx2 avx512 amx avx2-twin avx512-twin amx-twin".split()
 
 
 def ok(result):
@@ -134,12 +138,17 @@ def convert(model, folder, *flags):
     return folder / "model.om"
 
 
-def reference(model, inputs):
+def reference_session(model):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
+    options.intra_op_num_threads = 1  # its threads spin, and other tests need the cores
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else str(model)
-    session = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
+
+
+def reference(model, inputs):
+    session = reference_session(model)
     return session.run(None, {i.name: x for i, x in zip(session.get_inputs(), inputs)})
 
 
@@ -153,6 +162,13 @@ def assert_agree(actual, expected):
 def run_script(source, *arguments, **options):
     command = [sys.executable, "-c", textwrap.dedent(source), *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=60, **options)
+
+
+def output_of(source, *arguments, **settings):
+    """The lines that a script prints. It can import this package, and must succeed."""
+    result = run_script(source, *arguments, cwd=ROOT / "tests", env={**os.environ, **settings})
+    assert result.returncode == 0, result.stderr
+    return result.stdout.splitlines()
 
 
 class Net:

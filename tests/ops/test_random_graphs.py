@@ -1,0 +1,19 @@
+"""Random graphs against ONNX Runtime, on every form of the microkernels."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from support.harness import INSTRUCTION_SETS, ROOT
+
+GRAPHS_EACH = int(os.environ.get("RANDOM_GRAPHS", "70"))
+
+
+@pytest.mark.parametrize(("index", "isa"), list(enumerate(INSTRUCTION_SETS)))
+def test_random_graphs_agree(index, isa):
+    seeds = [str(index * GRAPHS_EACH), str(GRAPHS_EACH)]
+    settings = {"HOSTCANN_ISA": isa, "HOSTCANN_THREADS": str(1 + index % 3)}
+    command = [sys.executable, "-m", "support.random_graphs", *seeds]
+    subprocess.run(command, cwd=ROOT / "tests", env={**os.environ, **settings}, check=True)
