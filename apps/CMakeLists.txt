@@ -11,6 +11,8 @@ add_executable(hostcann_command ${command_sources})
 set_target_properties(hostcann_command PROPERTIES OUTPUT_NAME hostcann)
 set_source_files_properties(hostcann/main.c PROPERTIES COMPILE_DEFINITIONS "COMMANDS=${commands}")
 target_include_directories(hostcann_command PRIVATE hostcann)
+# AscendCL's entry points are linked in, so that another toolkit's libascendcl.so is never loaded.
+target_sources(hostcann_command PRIVATE $<TARGET_OBJECTS:api_rt> $<TARGET_OBJECTS:api_mdl>)
 target_link_libraries(hostcann_command PRIVATE dep::dw dep::jansson dep::xxhash m dl)
 
 foreach(app atc npu-smi hostcann_command)

@@ -30,25 +30,42 @@ static void print_list(const hc_settings *settings) {
         printf("\n\tNPU ID      : %d\n\tChip Count  : 1\n", id);
 }
 
-static bool is(const char *argument, const char *one, const char *other) {
+static bool is_either(const char *argument, const char *one, const char *other) {
     return strcmp(argument, one) == 0 || strcmp(argument, other) == 0;
 }
 
-static int run(int argc, char **argv) {
-    bool info = argc >= 2 && strcmp(argv[1], "info") == 0;
-    const char *option = argc == 2 + info ? argv[1 + info] : "";
-    if (is(option, "--help", "-h")) return fputs(usage, stdout) < 0;
-    if (is(option, "--version", "-v")) return puts("npu-smi (hostcann) " HC_VERSION) < 0;
-    if (!info || argc > 3 || (argc == 3 && !is(option, "-l", "--list"))) {
-        fputs(usage, stderr);
-        return 2;
-    }
+static int print_info(bool as_list) {
     if (hc_settings_check() != HC_OK) {
         fprintf(stderr, "npu-smi: %s\n", hc_message());
         return EXIT_FAILURE;
     }
-    (argc == 3 ? print_list : print_table)(hc_settings_get());
+
+    if (as_list)
+        print_list(hc_settings_get());
+    else
+        print_table(hc_settings_get());
     return EXIT_SUCCESS;
+}
+
+static int run(int argc, char **argv) {
+    bool wants_info = argc >= 2 && strcmp(argv[1], "info") == 0;
+    int first_option = wants_info ? 2 : 1;
+    int option_count = argc - first_option;
+    const char *option = option_count == 1 ? argv[first_option] : "";
+
+    if (is_either(option, "--help", "-h")) {
+        fputs(usage, stdout);
+        return EXIT_SUCCESS;
+    }
+    if (is_either(option, "--version", "-v")) {
+        puts("npu-smi (hostcann) " HC_VERSION);
+        return EXIT_SUCCESS;
+    }
+
+    bool as_list = is_either(option, "-l", "--list");
+    if (wants_info && (option_count == 0 || as_list)) return print_info(as_list);
+    fputs(usage, stderr);
+    return USAGE_ERROR;
 }
 
 int main(int argc, char **argv) {

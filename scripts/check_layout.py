@@ -24,7 +24,9 @@ class Layers:
         self.folders = self._sections.sections()
 
     def folder_of(self, path: Path) -> str | None:
-        return next((name for name in self.folders if path.is_relative_to(name)), None)
+        """The innermost, if it is in several."""
+        around = [name for name in self.folders if path.is_relative_to(name)]
+        return max(around, key=len, default=None)
 
     def allows(self, user: str, used: str | None) -> bool:
         below = self._sections[user].get("uses", "").split()
@@ -56,13 +58,16 @@ def resolve(root: Path, source: Path, name: str) -> Path | None:
 
 
 def wrong_includes(root: Path, layers: Layers) -> Iterator[str]:
-    for folder in layers.folders:
-        for source in sorted((root / folder).rglob("*.[ch]")):
-            for number, line in enumerate(source.read_text().splitlines(), 1):
-                match = INCLUDE.match(line)
-                used = resolve(root, source, match[1]) if match else None
-                if used and not layers.allows(folder, layers.folder_of(used)):
-                    yield f"{source.relative_to(root)}:{number}: {folder} may not use {used}"
+    sources = {path for folder in layers.folders for path in (root / folder).rglob("*.[ch]")}
+    for source in sorted(sources):
+        path = source.relative_to(root)
+        folder = layers.folder_of(path)
+        assert folder
+        for number, line in enumerate(source.read_text().splitlines(), 1):
+            match = INCLUDE.match(line)
+            used = resolve(root, source, match[1]) if match else None
+            if used and not layers.allows(folder, layers.folder_of(used)):
+                yield f"{path}:{number}: {folder} may not use {used}"
 
 
 def objects_of(folder: Path, build: Path) -> dict[str, Path]:

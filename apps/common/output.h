@@ -1,6 +1,8 @@
 /* A command's standard output and error. What cannot be written fails the command. */
 #pragma once
 
+enum { USAGE_ERROR = 2 }; /* an exit status */
+
 /* First in main. Afterwards a closed pipe or a limit on file size fails the write, and does not end
  * the process. Programs that it starts are not affected. */
 void output_begin(void);

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/status.h"
@@ -12,9 +13,9 @@ COMMANDS
 static const subcommand *const commands[] = {COMMANDS NULL};
 
 static const subcommand *find_command(const char *name) {
-    const subcommand *const *c = commands;
-    while (*c && strcmp(name, (*c)->name) != 0) c++;
-    return *c;
+    for (const subcommand *const *c = commands; *c; c++)
+        if (strcmp(name, (*c)->name) == 0) return *c;
+    return NULL;
 }
 
 static void list_commands(FILE *to) {
@@ -26,14 +27,19 @@ static void list_commands(FILE *to) {
 static int dispatch(int argc, char **argv) {
     const subcommand *command = argc > 1 ? find_command(argv[1]) : NULL;
     int next = command ? 2 : 1;
-    const char *word = next < argc ? argv[next] : "";
-    bool wants_help = strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
-    if (strcmp(word, "--version") == 0) return puts("hostcann " HC_VERSION) < 0;
-    if (command)
-        return wants_help ? fputs(command->help, stdout) < 0 : command->main(argc - 1, argv + 1);
-    if (!wants_help && *word) fprintf(stderr, "hostcann: there is no command \"%s\"\n", word);
-    list_commands(wants_help ? stdout : stderr);
-    return wants_help ? 0 : USAGE_ERROR;
+    const char *argument = next < argc ? argv[next] : "";
+    bool wants_help = strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+
+    if (strcmp(argument, "--version") == 0) return show_help("hostcann " HC_VERSION "\n");
+    if (command) return wants_help ? show_help(command->help) : command->main(argc - 1, argv + 1);
+    if (wants_help) {
+        list_commands(stdout);
+        return EXIT_SUCCESS;
+    }
+
+    if (*argument) fprintf(stderr, "hostcann: there is no command \"%s\"\n", argument);
+    list_commands(stderr);
+    return USAGE_ERROR;
 }
 
 int main(int argc, char **argv) {

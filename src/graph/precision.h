@@ -10,12 +10,5 @@ enum { HC_IS_ROUNDED = 1, HC_IS_FROM_SHAPES }; /* marks */
  * of the original's values. */
 hc_status hc_copier_node_rounded(hc_copier *c, const hc_node *node, uint8_t *marks);
 
-/* How a node's result changes. All are -1 if its shape does. */
-typedef struct hc_drift {
-    float peak;         /* the largest finite magnitude before rounding */
-    float scale, error; /* the largest magnitude and difference among what stays finite */
-    float overflows;    /* how many elements stop being finite */
-} hc_drift;
-
-/* A graph that runs an open one both ways, with a hc_drift as the output for each node's result. */
+/* A graph that runs an open one both ways, with an hcDrift as the output for each node's result. */
 hc_status hc_graph_compare_precisions(hc_graph *graph, hc_graph **comparison);

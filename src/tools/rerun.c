@@ -1,5 +1,8 @@
 #include "tools/rerun.h"
 
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/settings.h"
@@ -10,26 +13,14 @@
 
 static _Atomic int64_t launches, chosen;
 
-/* Whether the name begins with the pattern, in which * stands for anything. */
-static bool begins_with(const char *name, const char *pattern, const char *end) {
-    for (const char *star; (star = memchr(pattern, '*', (size_t)(end - pattern)));
-         pattern = star + 1) {
-        size_t length = (size_t)(star - pattern);
-        if (strncmp(name, pattern, length) != 0) return false;
-        const char *next = memchr(star + 1, '*', (size_t)(end - star - 1));
-        name = memmem(name + length, strlen(name + length), star + 1,
-                      (size_t)((next ? next : end) - star - 1));
-        if (!name) return false;
-    }
-    return strncmp(name, pattern, (size_t)(end - pattern)) == 0;
-}
-
+/* The patterns are fnmatch's, with a line end after each. */
 static bool matches(const char *name, const char *patterns) {
-    for (const char *end;; patterns = end + 1) {
-        end = strchrnul(patterns, '|');
-        if (end > patterns && begins_with(name, patterns, end)) return true;
-        if (!*end) return false;
+    char pattern[PATH_MAX];
+    for (const char *end; (end = strchr(patterns, '\n')); patterns = end + 1) {
+        snprintf(pattern, sizeof pattern, "%.*s", (int)(end - patterns), patterns);
+        if (fnmatch(pattern, name, 0) == 0) return true;
     }
+    return false;
 }
 
 static bool choose(const char *name) {

@@ -2,6 +2,7 @@
 
 import subprocess
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -117,3 +118,40 @@ def test_bad_inputs_are_explained(net, tmp_path, command):
         assert "x.npy: it" in refusal("--input=input0=x.npy")
     assert hostcann(tmp_path, command[0]).returncode == 2
     assert "example: hostcann" in hostcann(tmp_path, command[0], "--help").stdout
+
+
+@pytest.mark.parametrize(
+    "gears", ["--dynamic_image_size=2,5;2,3;4,3", "--dynamic_dims=2,5;2,3;4,3 --input_format=ND"]
+)
+def test_run_chooses_the_gear_that_fits(tmp_path, gears):
+    net = Net()
+    model = net.model(net.Neg(net.input(1, 2, "h", "w")))
+    convert(model, tmp_path, "--input_shape=input0:1,2,-1,-1", *gears.split())
+    x = np.asfortranarray(net.normal(1, 2, 2, 3))
+    result = hostcann(tmp_path, "run", "model.om", "--output=out", input0=x)
+    assert result.returncode == 0, result.stderr
+    np.testing.assert_array_equal(np.load(tmp_path / "out/Neg0.npy"), -x)
+    assert "float32 [1, 2, 2, 5] of random" in hostcann(tmp_path, "run", "model.om").stdout
+    unfit = hostcann(tmp_path, "run", "model.om", input0=net.normal(1, 2, 4, 5))
+    assert unfit.returncode == 1 and "not those of any gear" in unfit.stderr
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float64])
+def test_run_rounds_floats_to_the_models_type(tmp_path, dtype):
+    net = Net()
+    ties = [1 + 2**-8, 1 + 3 * 2**-8, 1 + 2**-11, 1 + 3 * 2**-11]
+    x = np.float32([*net.normal(50), *ties, np.inf, np.nan])
+    convert(net.model(net.Neg(net.given(x.astype(dtype)))), tmp_path)
+    result = hostcann(tmp_path, "run", "model.om", "--output=out", "--runs=0", input0=x)
+    assert result.returncode == 0, result.stderr
+    saved = np.load(tmp_path / "out/Neg0.npy")
+    assert saved.dtype == (np.float32 if dtype is ml_dtypes.bfloat16 else dtype)
+    np.testing.assert_array_equal(saved, -x.astype(dtype).astype(saved.dtype))
+
+
+@pytest.mark.plain_build
+@pytest.mark.parametrize("command", [["run", "model.om", "--runs=2"], ["compare", "m.onnx"]])
+def test_the_commands_pass_the_checker(net, tmp_path, command):
+    convert(net.proto, tmp_path, "--input_shape=input0:-1,3")
+    result = hostcann(tmp_path, "check", "--warnings-as-errors", "hostcann", *command)
+    assert (result.returncode, result.stderr) == (0, "hostcann check: 0 errors, 0 warnings\n")

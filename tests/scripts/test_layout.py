@@ -18,6 +18,7 @@ def tree(tmp_path):
     for folder in filter(Path.is_dir, [*ROOT.iterdir(), *(ROOT / "src").iterdir()]):
         (tmp_path / folder.relative_to(ROOT)).mkdir()
         (tmp_path / folder.relative_to(ROOT) / "x.h").touch()
+    (tmp_path / "apps/hostcann/model").mkdir(parents=True)
     (tmp_path / "src/x.h").unlink()
     shutil.copy(ROOT / "scripts/layers.ini", tmp_path / "scripts")
     return tmp_path

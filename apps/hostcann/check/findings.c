@@ -4,14 +4,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "check/symbols.h"
-#include "tools/check/site.h"
 
 enum { PRINTED_FRAMES = 10 };
 
 void findings_begin(findings *all) {
-    *all = (findings){all->suppressions, all->output, json_array(), json_object(), json_object()};
+    *all = (findings){.suppressions = all->suppressions,
+                      .output = all->output,
+                      .list = json_array(),
+                      .by_place = json_object(),
+                      .by_origin = json_object()};
 }
 
 void findings_end(findings *all) {
@@ -26,15 +30,37 @@ static void print_text(FILE *output, const char *before, const char *text) {
     fputs(HC_PRINTABLE(text), output);
 }
 
+static void print_frame(FILE *output, const json_t *frame) {
+    const char *function = text_of(frame, "function"), *file = text_of(frame, "file");
+    print_text(output, "      ", *function ? function : "?");
+    if (*file) {
+        print_text(output, "  ", file);
+        fprintf(output, ":%lld\n", number_of(frame, "line"));
+    } else {
+        print_text(output, "  ", text_of(frame, "module"));
+        fprintf(output, "+%#llx\n", number_of(frame, "offset"));
+    }
+}
+
 static void print_stack(FILE *output, const json_t *stack) {
-    for (size_t i = 0; i < HC_MIN(json_array_size(stack), PRINTED_FRAMES); i++) {
-        const json_t *frame = json_array_get(stack, i);
-        bool has_line = *text_of(frame, "file");
-        print_text(output, "      ",
-                   *text_of(frame, "function") ? text_of(frame, "function") : "?");
-        print_text(output, "  ", text_of(frame, has_line ? "file" : "module"));
-        fprintf(output, has_line ? ":%lld\n" : "+%#llx\n",
-                number_of(frame, has_line ? "line" : "offset"));
+    size_t count = HC_MIN(json_array_size(stack), PRINTED_FRAMES);
+    for (size_t i = 0; i < count; i++) print_frame(output, json_array_get(stack, i));
+}
+
+static void print_site(FILE *output, const json_t *site, long long main_thread) {
+    print_text(output, "  ", text_of(site, "role"));
+    print_text(output, ": ", text_of(site, "call"));
+    if (json_is_integer(json_object_get(site, "stream")))
+        fprintf(output, " on stream %lld", number_of(site, "stream"));
+    if (number_of(site, "thread") != main_thread)
+        fprintf(output, ", from thread %lld", number_of(site, "thread"));
+    fputc('\n', output);
+
+    print_stack(output, json_object_get(site, "stack"));
+    const json_t *replay_stack = json_object_get(site, "replay_stack");
+    if (replay_stack) {
+        fputs("    in a graph that was replayed from\n", output);
+        print_stack(output, replay_stack);
     }
 }
 
@@ -45,21 +71,13 @@ static void print_finding(FILE *output, const json_t *finding) {
     if (number_of(finding, "count") > 1)
         fprintf(output, " (%lld times)", number_of(finding, "count"));
     fputc('\n', output);
+
     size_t i;
     const json_t *site;
     json_array_foreach(json_object_get(finding, "sites"), i, site) {
-        print_text(output, "  ", text_of(site, "role"));
-        print_text(output, ": ", text_of(site, "call"));
-        if (json_is_integer(json_object_get(site, "stream")))
-            fprintf(output, " on stream %lld", number_of(site, "stream"));
-        if (number_of(site, "thread") != number_of(finding, "pid"))
-            fprintf(output, ", from thread %lld", number_of(site, "thread"));
-        fputc('\n', output);
-        print_stack(output, json_object_get(site, "stack"));
-        if (json_object_get(site, "replay_stack"))
-            fputs("    in a graph that was replayed from\n", output);
-        print_stack(output, json_object_get(site, "replay_stack"));
+        print_site(output, site, number_of(finding, "pid"));
     }
+
     fprintf(output, "  %s\n", text_of(finding, "suggestion"));
     fflush(output);
 }
@@ -70,39 +88,58 @@ static void add_to_count(json_t *finding, long long more) {
 
 /* Gives what a repeat of it would share, even in another process. To be freed. */
 static char *symbolise_sites(json_t *finding) {
-    json_t *place = json_pack("[s]", text_of(finding, "kind")), *site;
+    static const char *const stack_keys[] = {"stack", "replay_stack"};
+    json_t *place = json_pack("[s]", text_of(finding, "kind"));
+    if (is_gap(finding)) json_array_append(place, json_object_get(finding, "message"));
+
     size_t i;
-    bool is_gap = strcmp(text_of(finding, "kind"), "incomplete") == 0;
-    if (is_gap) json_array_append(place, json_object_get(finding, "message"));
+    json_t *site;
     json_array_foreach(json_object_get(finding, "sites"), i, site) {
         json_array_append(place, json_object_get(site, "call"));
-        for (int replay = 0; replay <= 1; replay++) {
-            const char *key = replay ? "replay_stack" : "stack";
-            if (!json_object_get(site, key)) continue;
-            json_object_set_new(site, key, symbolise(json_object_get(site, key)));
-            json_array_append(place, json_object_get(site, key));
+        for (size_t k = 0; k < HC_COUNT(stack_keys); k++) {
+            const json_t *recorded = json_object_get(site, stack_keys[k]);
+            if (!recorded) continue;
+            json_t *stack = symbolise(recorded);
+            json_array_append(place, stack);
+            json_object_set_new(site, stack_keys[k], stack);
         }
     }
+
     char *text = json_dumps(place, JSON_COMPACT);
     json_decref(place);
     return text;
 }
 
+static void take_new_finding(findings *all, json_t *finding) {
+    if (is_suppressed(&all->suppressions, finding)) {
+        all->suppressed++;
+        return;
+    }
+    json_array_append(all->list, finding);
+    if (all->output) print_finding(all->output, finding);
+}
+
 static void take_finding(findings *all, json_t *finding, const char *origin) {
     char *place = symbolise_sites(finding);
-    json_t *earlier = json_object_get(all->by_place, place);
     json_object_del(finding, "id");
-    json_object_set(all->by_origin, origin, earlier ? earlier : finding);
+
+    json_t *earlier = json_object_get(all->by_place, place);
     if (earlier) {
         add_to_count(earlier, number_of(finding, "count"));
-    } else if (is_suppressed(&all->suppressions, finding)) {
-        all->suppressed++;
     } else {
-        json_array_append(all->list, finding);
-        if (all->output) print_finding(all->output, finding);
+        json_object_set(all->by_place, place, finding);
+        take_new_finding(all, finding);
     }
-    if (!earlier) json_object_set(all->by_place, place, finding);
+
+    json_object_set(all->by_origin, origin, earlier ? earlier : finding);
     free(place);
+}
+
+/* It has the process's name in place of a call, so that a suppression can match that. */
+static json_t *site_of_process(gap about) {
+    return json_pack("{ss so sn si si s[]}", "role", "the process", "call",
+                     hc_json_string(about.program), "stream", "thread", about.pid, "pid", about.pid,
+                     "stack");
 }
 
 void findings_add_gap(findings *all, gap about, const char *format, ...) {
@@ -113,15 +150,12 @@ void findings_add_gap(findings *all, gap about, const char *format, ...) {
     va_end(arguments);
 
     json_t *sites = json_array();
-    if (about.pid)
-        json_array_append_new(sites,
-                              json_pack("{sssosnsisis[]}", "role", "the process", "call",
-                                        hc_json_text(about.program, strlen(about.program)),
-                                        "stream", "thread", about.pid, "pid", about.pid, "stack"));
-    json_t *finding = json_pack("{sssssisisososs}", "kind", "incomplete", "severity",
-                                about.is_warning ? "warning" : "error", "count", 1, "pid",
-                                about.pid, "sites", sites, "message",
-                                hc_json_text(message, strlen(message)), "suggestion", about.advice);
+    if (about.pid) json_array_append_new(sites, site_of_process(about));
+    const char *severity = about.is_warning ? "warning" : "error";
+    json_t *finding = json_pack("{ss ss si si so so ss}", "kind", "incomplete", "severity",
+                                severity, "count", 1, "pid", about.pid, "sites", sites, "message",
+                                hc_json_string(message), "suggestion", about.advice);
+
     take_finding(all, finding, "");
     json_decref(finding);
 }
@@ -137,13 +171,16 @@ static void take_unchecked(findings *all, const json_t *line) {
 }
 
 void findings_take_line(findings *all, json_t *line) {
-    char origin[48];
-    snprintf(origin, sizeof origin, "%lld %lld", number_of(line, "pid"), number_of(line, "id"));
-    all->checked += json_object_get(line, "checked") != NULL;
-    all->faults += json_object_get(line, "fault") != NULL;
-    if (!line)
+    if (!line) {
         findings_add_gap(all, (gap){.advice = "See that TMPDIR has room."},
                          "a process's report was damaged in the log");
+        return;
+    }
+
+    char origin[48];
+    snprintf(origin, sizeof origin, "%lld %lld", number_of(line, "pid"), number_of(line, "id"));
+    if (json_object_get(line, "checked")) all->checked++;
+    if (json_object_get(line, "fault")) all->faults++;
     if (json_object_get(line, "unchecked")) take_unchecked(all, line);
     if (json_object_get(line, "repeats"))
         add_to_count(json_object_get(all->by_origin, origin), number_of(line, "repeats"));
@@ -151,12 +188,11 @@ void findings_take_line(findings *all, json_t *line) {
     json_decref(line);
 }
 
-size_t findings_count(const findings *all, const char *key, const char *value, bool repeats) {
+size_t findings_count(const findings *all, const char *key, const char *value) {
     size_t i, count = 0;
     const json_t *finding;
     json_array_foreach(all->list, i, finding) {
-        if (strcmp(text_of(finding, key), value) == 0)
-            count += repeats ? (size_t)number_of(finding, "count") : 1;
+        if (strcmp(text_of(finding, key), value) == 0) count++;
     }
     return count;
 }

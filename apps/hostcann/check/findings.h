@@ -1,26 +1,22 @@
-/* The findings of one run: read from its log, folded, suppressed and printed. */
+/* The findings of one run: read from its log, folded, suppressed and printed. A finding is a JSON
+ * object, as docs/checking.md describes it. All this is for one thread. */
 #pragma once
 
 #include <jansson.h>
 #include <stdio.h>
+#include <string.h>
 
-#include "base/alloc.h"
-
-typedef struct suppression {
-    const char *kind, *pattern;
-} suppression;
-
-typedef HC_VECTOR(suppression) suppression_list;
-
-/* False, having said why, if the file cannot be used. */
-bool read_suppressions(const char *path, suppression_list *list);
-bool is_suppressed(const suppression_list *list, const json_t *finding);
+#include "check/suppressions.h"
 
 typedef struct findings {
     suppression_list suppressions;
-    FILE *output; /* where each is printed as it comes, or NULL */
-    json_t *list, *by_place, *by_origin;
-    size_t suppressed, checked, unchecked, faults;
+    FILE *output;      /* where each is printed as it comes, or NULL */
+    json_t *list;      /* each once, without those that are suppressed */
+    json_t *by_place;  /* all of them, by what a repeat would share */
+    json_t *by_origin; /* by pid and id, which is how a process counts its own repeats */
+    size_t suppressed;
+    size_t checked, unchecked; /* processes */
+    size_t faults;             /* that were injected */
 } findings;
 
 /* Something that was not checked. */
@@ -31,13 +27,14 @@ typedef struct gap {
     const char *program; /* of that process: a suppression can name it */
 } gap;
 
+/* Keeps the suppressions and the output. findings_end frees the rest. */
 void findings_begin(findings *all);
-/* Takes a line of the log, which is NULL if it was damaged. */
+/* Takes over a line of the log, which is NULL if it was damaged. */
 void findings_take_line(findings *all, json_t *line);
 /* Adds a finding of the kind "incomplete". */
 void findings_add_gap(findings *all, gap about, const char *message, ...) HC_PRINTF(3, 4);
-/* How many have that value for that key. With `repeats`, each counts as often as it happened. */
-size_t findings_count(const findings *all, const char *key, const char *value, bool repeats);
+/* How many have that value for that key. */
+size_t findings_count(const findings *all, const char *key, const char *value);
 void findings_end(findings *all);
 
 static inline const char *text_of(const json_t *object, const char *key) {
@@ -47,4 +44,16 @@ static inline const char *text_of(const json_t *object, const char *key) {
 
 static inline long long number_of(const json_t *object, const char *key) {
     return json_integer_value(json_object_get(object, key));
+}
+
+static inline bool is_of_kind(const json_t *finding, const char *kind) {
+    return strcmp(text_of(finding, "kind"), kind) == 0;
+}
+
+static inline bool is_gap(const json_t *finding) {
+    return is_of_kind(finding, "incomplete");
+}
+
+static inline bool is_error(const json_t *finding) {
+    return strcmp(text_of(finding, "severity"), "error") == 0;
 }

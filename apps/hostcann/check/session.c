@@ -81,18 +81,22 @@ static void add_shortages(const hc_check_state *state, findings *found) {
     static const struct {
         const char *what, *advice;
     } shortages[HC_SHORTAGE_COUNT] = {
-        [HC_SHORT_OF_MEMORY] = {"memory", "Give it more memory, or check a smaller run."},
-        [HC_SHORT_OF_MAPPINGS] = {"memory mappings or addresses",
-                                  "Raise vm.max_map_count, or `ulimit -v`."},
-        [HC_SHORT_OF_THREADS] = {"threads", "Raise `ulimit -u`, or the container's limit."},
-        [HC_SHORT_OF_PROCESS_RECORDS] = {"room for processes that are running or were killed",
-                                         "Check fewer in one run."},
+        [HC_SHORT_OF_MEMORY] = {.what = "memory",
+                                .advice = "Give it more memory, or check a smaller run."},
+        [HC_SHORT_OF_MAPPINGS] = {.what = "memory mappings or addresses",
+                                  .advice = "Raise vm.max_map_count, or `ulimit -v`."},
+        [HC_SHORT_OF_THREADS] = {.what = "threads",
+                                 .advice = "Raise `ulimit -u`, or the container's limit."},
+        [HC_SHORT_OF_PROCESS_RECORDS] = {.what =
+                                             "room for processes that are running or were killed",
+                                         .advice = "Check fewer in one run."},
     };
     for (int i = 0; i < HC_SHORTAGE_COUNT; i++)
         if (state->shortages[i])
             findings_add_gap(found, (gap){.advice = shortages[i].advice},
                              "the checker ran out of %s, and could not check everything",
                              shortages[i].what);
+
     if (state->unwritten_lines)
         findings_add_gap(found,
                          (gap){.advice = "See that TMPDIR has room, and that `ulimit -f` and "
@@ -126,11 +130,12 @@ void session_find_gaps(const session *s, bool has_processes_left, findings *foun
     add_shortages(s->state, found);
     if (s->state->must_end) {
         /* The finding that ended them all says enough, unless it was suppressed. */
-        if (findings_count(found, "severity", "error", false) == 0)
+        if (findings_count(found, "severity", "error") == 0)
             findings_add_gap(found, (gap){.advice = "Fix it: no program can go on past it."},
                              "a suppressed finding ended the program");
         return;
     }
+
     for (size_t i = 0; i < HC_COUNT(s->state->processes); i++)
         if (s->state->processes[i].pid)
             add_process(&s->state->processes[i], has_processes_left, found);

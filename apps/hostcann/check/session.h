@@ -1,4 +1,5 @@
-/* What one run's processes report through: the folder, its log, and the alarm. */
+/* What one run's processes report through: the folder, its log, and the alarm. A session owns all
+ * three, and closing it removes the folder. The processes write the state while we read it. */
 #pragma once
 
 #include <limits.h>

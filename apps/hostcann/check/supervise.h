@@ -20,5 +20,6 @@ typedef struct outcome {
     double seconds;
 } outcome;
 
-/* Whatever could not be checked is among the findings. */
+/* Blocks until the program and its orphans have ended, or the wait for those is over. Whatever
+ * could not be checked is among the findings. If the program cannot be started, this says why. */
 outcome supervise(const supervision *plan, findings *found);

@@ -1,4 +1,5 @@
 #include <getopt.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -30,14 +31,19 @@ typedef struct choices {
     double wait_seconds;
 } choices;
 
+/* The library takes "lazy", or a seed. */
 static bool parse_schedule(const char *text, choices *c) {
+    if (strcmp(text, "lazy") == 0) {
+        snprintf(c->schedule, sizeof c->schedule, "lazy");
+        return true;
+    }
     if (strcmp(text, "random") == 0) {
         snprintf(c->schedule, sizeof c->schedule, "%u", (unsigned)(hc_now() % 1000000));
         fprintf(stderr, "hostcann check: repeat this run with --schedule=random:%s\n", c->schedule);
         return true;
     }
+
     int used = 0;
-    if (strcmp(text, "lazy") == 0) return snprintf(c->schedule, sizeof c->schedule, "%s", text) > 0;
     if (sscanf(text, "random:%19[0-9]%n", c->schedule, &used) == 1 && !text[used]) return true;
     fprintf(stderr,
             "hostcann check: --schedule is \"%s\", but must be lazy, random or random:SEED\n",
@@ -46,9 +52,7 @@ static bool parse_schedule(const char *text, choices *c) {
 }
 
 static bool parse_wait(const char *text, choices *c) {
-    char *end;
-    c->wait_seconds = strtod(text, &end);
-    if (end != text && !*end && c->wait_seconds >= 0) return true;
+    if (parse_real(text, 0, INFINITY, &c->wait_seconds)) return true;
     fprintf(stderr, "hostcann check: --wait is \"%s\", but must be seconds\n", text);
     return false;
 }
@@ -72,18 +76,18 @@ static bool write_unfinished_json(const char *path) {
 }
 
 static void print_summary(const findings *found, outcome result) {
-    size_t errors = findings_count(found, "severity", "error", false),
-           warnings = findings_count(found, "severity", "warning", false);
-    if (errors + warnings) fputc('\n', stderr);
+    size_t errors = findings_count(found, "severity", "error");
+    size_t warnings = findings_count(found, "severity", "warning");
+    if (errors + warnings > 0) fputc('\n', stderr);
     if (result.has_processes_left)
         fputs("hostcann check: the program left processes running. What they do from now on is not "
               "checked.\n",
               stderr);
+
     fprintf(stderr, "hostcann check: %zu error%s, %zu warning%s", errors, errors == 1 ? "" : "s",
             warnings, warnings == 1 ? "" : "s");
     if (found->suppressed) fprintf(stderr, ", %zu suppressed", found->suppressed);
-    if (findings_count(found, "kind", "incomplete", false))
-        fputs("; the check is incomplete", stderr);
+    if (findings_count(found, "kind", "incomplete")) fputs("; the check is incomplete", stderr);
     fputc('\n', stderr);
 }
 
@@ -93,17 +97,31 @@ static int exit_status(const choices *c, const findings *found, outcome result) 
     size_t i;
     const json_t *finding;
     json_array_foreach(found->list, i, finding) {
-        if (!c->fails_on_warnings && strcmp(text_of(finding, "severity"), "error") != 0) continue;
-        if (strcmp(text_of(finding, "kind"), "incomplete") != 0) return 1;
+        if (!c->fails_on_warnings && !is_error(finding)) continue;
+        if (!is_gap(finding)) return EXIT_FAILURE;
         has_gap = true;
     }
-    return result.status ? result.status : has_gap;
+
+    if (result.status != 0) return result.status;
+    return has_gap ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int conclude(const choices *c, const findings *found, outcome result) {
     print_summary(found, result);
-    if (c->json_path && !write_json(c->json_path, found->list)) return 1;
+    if (c->json_path && !write_json(c->json_path, found->list)) return EXIT_FAILURE;
     return exit_status(c, found, result);
+}
+
+/* False, having said why, if it is a bad one. */
+static bool take_option(int option, choices *c, findings *found) {
+    switch (option) {
+    case 'j': c->json_path = optarg; return true;
+    case 'w': c->fails_on_warnings = true; return true;
+    case 'o': return parse_schedule(optarg, c);
+    case 't': return parse_wait(optarg, c);
+    case 's': return read_suppressions(optarg, &found->suppressions);
+    default: return false;
+    }
 }
 
 static int check_main(int argc, char **argv) {
@@ -118,17 +136,14 @@ static int check_main(int argc, char **argv) {
     choices c = {.wait_seconds = DEFAULT_ORPHAN_SECONDS};
     bool has_bad_option = false;
     for (int option; (option = getopt_long(argc, argv, "+h", options, NULL)) != -1;) {
-        if (option == 'h') return fputs(help, stdout) < 0;
-        if (option == 'j') c.json_path = optarg;
-        c.fails_on_warnings |= option == 'w';
-        if (option == '?' || (option == 'o' && !parse_schedule(optarg, &c)) ||
-            (option == 't' && !parse_wait(optarg, &c)) ||
-            (option == 's' && !read_suppressions(optarg, &found.suppressions)))
-            has_bad_option = true;
+        if (option == 'h') return show_help(help);
+        if (!take_option(option, &c, &found)) has_bad_option = true;
     }
-    if (optind == argc) return fputs("usage: " USAGE "\n", stderr), USAGE_ERROR;
+    if (optind == argc) return refuse_usage("usage: " USAGE "\n");
+
     /* Even after a bad option, or an earlier run's file would pass for this one's. */
-    if ((c.json_path && !write_unfinished_json(c.json_path)) || has_bad_option) return USAGE_ERROR;
+    if (c.json_path && !write_unfinished_json(c.json_path)) return USAGE_ERROR;
+    if (has_bad_option) return USAGE_ERROR;
 
     found.output = stderr;
     findings_begin(&found);
@@ -138,5 +153,10 @@ static int check_main(int argc, char **argv) {
     return result.has_started ? conclude(&c, &found, result) : result.status;
 }
 
-const subcommand check_command = {"check", USAGE, "Finds a program's stream and memory bugs.", help,
-                                  check_main};
+const subcommand check_command = {
+    .name = "check",
+    .usage = USAGE,
+    .purpose = "Finds a program's stream and memory bugs.",
+    .help = help,
+    .main = check_main,
+};

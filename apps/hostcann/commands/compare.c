@@ -1,20 +1,17 @@
 /* Runs an ONNX model in its own precision and in float16, and shows where they part. */
 #include <getopt.h>
+#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "command.h"
-#include "graph/compile.h"
-#include "graph/onnx/onnx.h"
-#include "graph/precision.h"
-#include "trial.h"
+#include "hostcann/model.h"
+#include "model/runner.h"
 
-#define COMPARE_USAGE "hostcann compare MODEL.onnx [--input NAME=FILE.npy]... [--tolerance SHARE]"
+#define USAGE "hostcann compare MODEL.onnx [--input NAME=FILE.npy]... [--tolerance SHARE]"
 
 static const char help[] =
-    "usage: " COMPARE_USAGE "\n"
+    "usage: " USAGE "\n"
     "\n"
     "Runs a model in its own precision and as --precision_mode=force_fp16 would. Prints each "
     "node's\n"
@@ -28,82 +25,75 @@ static const char help[] =
 
 enum { LARGEST_HALF = 65504 };
 
-static hc_status build_comparison(const char *path, hc_om_image **image) {
-    hc_compile_options options = {.frees_shapes = true};
-    hc_graph *source = NULL, *both = NULL, *compiled = NULL;
-    hc_status status = hc_onnx_import(path, &options, &source);
-    if (status == HC_OK) status = hc_graph_compare_precisions(source, &both);
-    if (status == HC_OK) status = hc_compile(both, &options, &compiled);
-    if (status == HC_OK) status = hc_om_write(&compiled, 1, false, image);
-    hc_release(compiled);
-    hc_release(both);
-    hc_release(source);
-    hc_compile_options_clear(&options);
-    return status;
+typedef enum verdict { CLOSE, DRIFTS, OVERFLOWS } verdict;
+
+/* Prints the node's row. */
+static verdict judge(const char *node, hcDrift drift, double tolerance) {
+    static const char *const labels[] = {
+        [CLOSE] = "", [DRIFTS] = "drift", [OVERFLOWS] = "overflow"};
+    bool has_another_shape = drift.error < 0;
+    if (has_another_shape) {
+        printf("%32s  %-9s %s\n", "another shape", labels[DRIFTS], HC_PRINTABLE(node));
+        return DRIFTS;
+    }
+
+    double relative = drift.error > 0 ? drift.error / (double)drift.scale : 0;
+    verdict result = CLOSE;
+    if (drift.overflows > 0)
+        result = OVERFLOWS;
+    else if (relative > tolerance)
+        result = DRIFTS;
+    printf("%10.3g %10.3g %10.3g  %-9s %s\n", drift.peak, drift.error, relative, labels[result],
+           HC_PRINTABLE(node));
+    return result;
 }
 
-static hc_drift drift_of(const trial *t, size_t index) {
-    hc_drift drift;
-    memcpy(&drift, trial_output(t, index).data, sizeof drift);
-    return drift;
+static void explain_overflow(const char *node, hcDrift drift) {
+    printf("First to overflow: %s\n%.0f of its values become infinite or NaN. ", HC_PRINTABLE(node),
+           drift.overflows);
+    if (drift.peak > LARGEST_HALF)
+        printf("They reach %g, and float16 ends at %d.\n", drift.peak, LARGEST_HALF);
+    else
+        printf("A weight or input of its is past %d, or has been rounded to 0.\n", LARGEST_HALF);
 }
 
-static double share_of(hc_drift drift) {
-    return drift.error > 0 ? drift.error / (double)drift.scale : 0;
-}
-
-static void report(const trial *t, double tolerance) {
-    const hc_port *nodes = t->model->signature->ports[HC_OUTPUTS];
-    size_t count = t->results->count, overflow = count, drifter = count;
+static hc_status report(const runner *r, double tolerance) {
+    const char *first_to_drift = NULL, *first_to_overflow = NULL;
+    hcDrift overflow = {0};
     printf("%10s %10s %10s  %-9s %s\n", "largest", "error", "relative", "", "node");
-    for (size_t i = 0; i < count; i++) {
-        hc_drift d = drift_of(t, i);
-        bool reshaped = d.error < 0;
-        bool overflows = d.overflows > 0;
-        bool drifts = reshaped || share_of(d) > tolerance;
-        if (reshaped)
-            printf("%32s  %-9s %s\n", "another shape", "drift", HC_PRINTABLE(nodes[i].name));
-        else
-            printf("%10.3g %10.3g %10.3g  %-9s %s\n", d.peak, d.error, share_of(d),
-                   overflows ? "overflow"
-                   : drifts  ? "drift"
-                             : "",
-                   HC_PRINTABLE(nodes[i].name));
-        if (overflows)
-            overflow = HC_MIN(overflow, i);
-        else if (drifts)
-            drifter = HC_MIN(drifter, i);
+    for (size_t i = 0; i < r->output_count; i++) {
+        const char *node = runner_output_name(r, i);
+        hcDrift drift;
+        HC_TRY(runner_download(r, i, &drift, sizeof drift));
+        verdict result = judge(node, drift, tolerance);
+
+        if (first_to_overflow) continue; /* whatever follows may be its doing */
+        if (result == DRIFTS && !first_to_drift) first_to_drift = node;
+        if (result == OVERFLOWS) {
+            first_to_overflow = node;
+            overflow = drift;
+        }
     }
+
     putchar('\n');
-    if (drifter < overflow)
+    if (first_to_drift)
         printf("First to drift by more than %g of its largest value: %s\n", tolerance,
-               HC_PRINTABLE(nodes[drifter].name));
-    if (overflow < count) {
-        hc_drift d = drift_of(t, overflow);
-        printf("First to overflow: %s\n%.0f of its values become infinite or NaN. ",
-               HC_PRINTABLE(nodes[overflow].name), d.overflows);
-        if (d.peak > LARGEST_HALF)
-            printf("They reach %g, and float16 ends at %d.\n", d.peak, LARGEST_HALF);
-        else
-            printf("A weight or input of its is past %d, or has been rounded to 0.\n",
-                   LARGEST_HALF);
-    }
-    if (HC_MIN(drifter, overflow) == count)
+               HC_PRINTABLE(first_to_drift));
+    if (first_to_overflow) explain_overflow(first_to_overflow, overflow);
+    if (!first_to_drift && !first_to_overflow)
         printf("Every node stays finite, and within %g of its largest value.\n", tolerance);
+    return HC_OK;
 }
 
-static hc_status compare(trial *t, const char *path, double tolerance) {
-    hc_om_image *image = NULL;
-    hc_om *om = NULL;
-    hc_status status = build_comparison(path, &image);
-    if (status == HC_OK) status = hc_om_open_memory(image->data, image->size, &om);
-    if (status == HC_OK) status = trial_prepare(t, om);
-    hc_release(om);
-    hc_release(image);
+static hc_status compare(runner *r, const char *path, double tolerance) {
+    hcModelImage image;
+    ACL_TRY(hcModelConvertOnnxForDrift(path, &image));
+    hc_status status = runner_load_image(r, image);
+    hcModelDestroy(image);
     HC_TRY(status);
-    HC_TRY(trial_execute(t));
-    report(t, tolerance);
-    return HC_OK;
+
+    HC_TRY(runner_execute(r));
+    return report(r, tolerance);
 }
 
 static int compare_main(int argc, char **argv) {
@@ -111,27 +101,30 @@ static int compare_main(int argc, char **argv) {
                                             {"tolerance", required_argument, NULL, 't'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
-    trial t = {0};
+    static runner r;
     double tolerance = 0.01;
-    bool understood = true, wants_help = false;
-    hc_status status = HC_OK;
     for (int option; (option = getopt_long(argc, argv, "i:t:h", options, NULL)) != -1;) {
-        char *end = optarg;
-        if (option == 'i' && status == HC_OK) status = HC_PUSH(&t.assignments, optarg);
-        if (option == 't') tolerance = strtod(optarg, &end);
-        wants_help |= option == 'h';
-        understood &=
-            option != '?' && (option != 't' || (end != optarg && !*end && tolerance >= 0));
+        switch (option) {
+        case 'i':
+            if (HC_PUSH(&r.input_arguments, optarg) != HC_OK)
+                return runner_finish(&r, "compare", HC_NO_MEMORY);
+            break;
+        case 't':
+            if (!parse_real(optarg, 0, INFINITY, &tolerance)) return refuse_usage(help);
+            break;
+        case 'h': return show_help(help);
+        default: return refuse_usage(help);
+        }
     }
-    if (wants_help || !understood || optind + 1 != argc) {
-        hc_free(t.assignments.items);
-        fputs(help, wants_help ? stdout : stderr);
-        return wants_help ? EXIT_SUCCESS : USAGE_ERROR;
-    }
-    return trial_finish(&t, "compare",
-                        status == HC_OK ? compare(&t, argv[optind], tolerance) : status);
+    if (optind + 1 != argc) return refuse_usage(help);
+
+    return runner_finish(&r, "compare", compare(&r, argv[optind], tolerance));
 }
 
-const subcommand compare_command = {"compare", COMPARE_USAGE,
-                                    "Shows where float16 would overflow or drift in a model.", help,
-                                    compare_main};
+const subcommand compare_command = {
+    .name = "compare",
+    .usage = USAGE,
+    .purpose = "Shows where float16 would overflow or drift in a model.",
+    .help = help,
+    .main = compare_main,
+};

@@ -44,12 +44,16 @@ static void show_versions(void) {
     show_ucx();
 }
 
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 static bool is_setting(const char *entry) {
     static const char *const prefixes[] = {"HOSTCANN_", "ASCEND_", "HCCL_", "SERVICE_PROF_",
                                            "UCX_"};
+    if (starts_with(entry, "HOSTCANN_JOB=")) return false; /* a secret, and logs are public */
     for (size_t i = 0; i < HC_COUNT(prefixes); i++)
-        if (strstr(entry, prefixes[i]) == entry)
-            return strstr(entry, "HOSTCANN_JOB=") != entry; /* a secret, and logs are public */
+        if (starts_with(entry, prefixes[i])) return true;
     return false;
 }
 
@@ -58,10 +62,14 @@ static void show_settings(const hc_settings *settings) {
     ROW("Threads", "%d, on %d allowed cores", settings->threads, settings->cores);
     ROW("Devices", "%d visible of %d, each an %s with %zu MiB", settings->device_count,
         settings->installed_devices, settings->soc->name, settings->device_memory >> 20);
-    const char *label = "Variables";
-    for (char **entry = environ; *entry; entry++)
-        if (is_setting(*entry)) ROW(label, "%s", *entry), label = "";
-    if (*label) ROW(label, "%s", "none set");
+
+    size_t shown = 0;
+    for (char **entry = environ; *entry; entry++) {
+        if (!is_setting(*entry)) continue;
+        ROW(shown == 0 ? "Variables" : "", "%s", *entry);
+        shown++;
+    }
+    if (shown == 0) ROW("Variables", "%s", "none set");
 }
 
 /* Reads the file and runs nothing. Each of ours has our name somewhere in it. */
@@ -79,7 +87,9 @@ static size_t warn_of_foreign(const char *variable, const char *file) {
         char path[PATH_MAX];
         int length = (int)strcspn(folder, ":");
         snprintf(path, sizeof path, "%.*s%s%s", length, folder, length ? "/" : "", file);
-        folder += length + (folder[length] == ':');
+        folder += length;
+        if (*folder == ':') folder++;
+
         if (!is_foreign(path)) continue;
         printf("warning: %s leads to %s, which is not hostcann's\n", variable, path);
         count++;
@@ -88,7 +98,9 @@ static size_t warn_of_foreign(const char *variable, const char *file) {
 }
 
 static size_t warn_of_other_toolkits(void) {
-    static const char *const places[][2] = {
+    static const struct {
+        const char *variable, *file;
+    } places[] = {
         {"PATH", "atc"},
         {"PATH", "msprof"},
         {"PATH", "npu-smi"},
@@ -104,28 +116,47 @@ static size_t warn_of_other_toolkits(void) {
     };
     size_t count = 0;
     for (size_t i = 0; i < HC_COUNT(places); i++)
-        count += warn_of_foreign(places[i][0], places[i][1]);
+        count += warn_of_foreign(places[i].variable, places[i].file);
     if (count)
         puts("Another CANN toolkit is on the same paths, and a program may load parts of both.\n"
              "Use a shell that has not sourced that toolkit's set_env.sh.");
     return count;
 }
 
+static size_t check_settings(void) {
+    size_t problems = 0;
+    if (hc_settings_check() != HC_OK) {
+        printf("error: %s\n", hc_message());
+        problems++;
+    }
+
+    hc_comm_settings comm;
+    if (hc_comm_settings_read(&comm) != HC_OK) {
+        printf("error: %s\n", hc_message());
+        problems++;
+    }
+    return problems;
+}
+
 static int doctor_main(int argc, char **argv) {
     (void)argv;
-    if (argc > 1) return fputs(help, stderr), USAGE_ERROR;
+    if (argc > 1) return refuse_usage(help);
+
     show_versions();
     show_settings(hc_settings_get());
     putchar('\n');
-    hc_comm_settings comm;
-    size_t problems = 0;
-    if (hc_settings_check() != HC_OK) printf("error: %s\n", hc_message()), problems++;
-    if (hc_comm_settings_read(&comm) != HC_OK) printf("error: %s\n", hc_message()), problems++;
+
+    size_t problems = check_settings();
     problems += warn_of_other_toolkits();
     if (!getenv("ASCEND_HOME_PATH")) puts("To build C programs, first: eval \"$(hostcann env)\"");
     if (!problems) puts("No problems found.");
     return problems ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-const subcommand doctor_command = {"doctor", USAGE, "Shows versions and settings, and checks them.",
-                                   help, doctor_main};
+const subcommand doctor_command = {
+    .name = "doctor",
+    .usage = USAGE,
+    .purpose = "Shows versions and settings, and checks them.",
+    .help = help,
+    .main = doctor_main,
+};

@@ -15,13 +15,19 @@ static const char help[] =
 
 static void print_quoted(const char *text) {
     putchar('\'');
-    for (; *text; text++) *text == '\'' ? fputs("'\\''", stdout) : putchar(*text);
+    for (; *text; text++) {
+        if (*text == '\'')
+            fputs("'\\''", stdout);
+        else
+            putchar(*text);
+    }
     putchar('\'');
 }
 
 static hc_status print_commands(void) {
     char root[PATH_MAX], view[PATH_MAX];
     HC_TRY(tree_root(root));
+
     const char *home = tree_view(root, view) == HC_OK ? view : root;
     if (home == root)
         fprintf(stderr,
@@ -30,6 +36,7 @@ static hc_status print_commands(void) {
                 hc_message());
     HC_REQUIRE(!strpbrk(home, ":;"), HC_INVALID,
                "a search path cannot hold %s, because of its colon or semicolon", home);
+
     fputs("_hostcann_home=", stdout);
     print_quoted(home);
     puts("; . \"$_hostcann_home/set_env.sh\"");
@@ -38,12 +45,18 @@ static hc_status print_commands(void) {
 
 static int env_main(int argc, char **argv) {
     (void)argv;
-    if (argc > 1) return fputs(help, stderr), USAGE_ERROR;
+    if (argc > 1) return refuse_usage(help);
+
     if (print_commands() == HC_OK) return EXIT_SUCCESS;
     fprintf(stderr, "hostcann env: %s\n", hc_message());
     puts("false"); /* eval does not see our exit status */
     return EXIT_FAILURE;
 }
 
-const subcommand env_command = {"env", USAGE, "Sets a shell up for building and running.", help,
-                                env_main};
+const subcommand env_command = {
+    .name = "env",
+    .usage = USAGE,
+    .purpose = "Sets a shell up for building and running.",
+    .help = help,
+    .main = env_main,
+};

@@ -2,19 +2,22 @@
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
+#include "base/sync.h"
 #include "base/text.h"
 #include "command.h"
-#include "npy.h"
-#include "trial.h"
+#include "model/npy.h"
+#include "model/runner.h"
 
-#define RUN_USAGE "hostcann run MODEL.om [--input NAME=FILE.npy]... [--output DIR] [--runs N]"
+#define USAGE "hostcann run MODEL.om [--input NAME=FILE.npy]... [--output DIR] [--runs N]"
 
 static const char help[] =
-    "usage: " RUN_USAGE "\n"
+    "usage: " USAGE "\n"
     "\n"
     "Runs a model on this CPU and times it. The times say nothing about an NPU.\n"
     "\n"
@@ -25,36 +28,43 @@ static const char help[] =
     "\n"
     "example: hostcann run resnet50.om --input pixel_values=dog.npy --output results\n";
 
-enum { USUAL_RUNS = 20, MOST_RUNS = 1000000 };
+enum { USUAL_RUNS = 20, MOST_RUNS = 1000000, LONGEST_FILE_STEM = 200 };
 
 typedef struct request {
     const char *model, *folder;
-    long runs; /* or -1 */
+    long runs;
+    bool stops_after_a_second;
 } request;
 
 static double milliseconds(int64_t time) {
-    return (double)time / (double)HC_SECOND * 1e3;
+    return (double)time / (double)HC_MILLISECOND;
 }
 
-static int by_time(const void *a, const void *b) {
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
+static int by_time(const void *left, const void *right) {
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
 }
 
-static hc_status time_run(trial *t, int64_t *taken) {
+static hc_status time_run(runner *r, int64_t *taken) {
     int64_t start = hc_now();
-    hc_status status = trial_execute(t);
+    hc_status status = runner_execute(r);
     *taken = hc_now() - start;
     return status;
 }
 
-static hc_status time_more_runs(trial *t, long runs) {
-    size_t most = runs < 0 ? USUAL_RUNS : (size_t)runs, count = 0;
-    int64_t *times = hc_alloc_array(most + 1, sizeof *times), end = hc_now() + HC_SECOND;
-    hc_status status = times ? HC_OK : HC_NO_MEMORY;
-    while (status == HC_OK && count < most && (runs >= 0 || !count || hc_now() < end))
-        status = time_run(t, &times[count++]);
-    if (status == HC_OK && count) {
+static hc_status time_more_runs(runner *r, const request *asked) {
+    if (asked->runs == 0) return HC_OK;
+    int64_t *times = hc_alloc_array((size_t)asked->runs, sizeof *times);
+    if (!times) return HC_NO_MEMORY;
+
+    int64_t deadline = asked->stops_after_a_second ? hc_now() + HC_SECOND : HC_NEVER;
+    size_t count = 0;
+    hc_status status;
+    do {
+        status = time_run(r, &times[count++]);
+    } while (status == HC_OK && count < (size_t)asked->runs && hc_now() < deadline);
+
+    if (status == HC_OK) {
         qsort(times, count, sizeof *times, by_time);
         printf("%zu more runs: median %.3f ms, from %.3f to %.3f ms, on this CPU\n", count,
                milliseconds(times[count / 2]), milliseconds(times[0]),
@@ -64,50 +74,64 @@ static hc_status time_more_runs(trial *t, long runs) {
     return status;
 }
 
-static char in_file_name(char c) {
-    return isalnum((unsigned char)c) || c == '.' || c == '-' || !c ? c : '_';
+/* An output's name, with only what is safe in a file's. False if it was too long. */
+static bool file_stem(const runner *r, size_t index, char stem[LONGEST_FILE_STEM]) {
+    int length = snprintf(stem, LONGEST_FILE_STEM, "%s", runner_output_name(r, index));
+    for (char *c = stem; *c; c++)
+        if (!isalnum((unsigned char)*c) && *c != '.' && *c != '-') *c = '_';
+    return length < LONGEST_FILE_STEM;
 }
 
-static bool share_a_file_name(const char *a, const char *b) {
-    while (*a && in_file_name(*a) == in_file_name(*b)) a++, b++;
-    return !*a && !*b;
+/* A name that may be another output's too gets the index after it. */
+static void choose_path(const runner *r, size_t index, const char *folder, char *path,
+                        size_t size) {
+    char stem[LONGEST_FILE_STEM], earlier[LONGEST_FILE_STEM];
+    bool is_unique = file_stem(r, index, stem);
+    for (size_t i = 0; i < index && is_unique; i++)
+        is_unique = !file_stem(r, i, earlier) || strcmp(stem, earlier) != 0;
+
+    if (is_unique)
+        snprintf(path, size, "%s/%s.npy", folder, stem);
+    else
+        snprintf(path, size, "%s/%s~%zu.npy", folder, stem, index);
 }
 
-static hc_status save_output(const trial *t, size_t index, const char *folder) {
-    const hc_port *ports = t->model->signature->ports[HC_OUTPUTS];
-    char name[200], suffix[32] = "", path[4400];
-    bool clashes = (size_t)snprintf(name, sizeof name, "%s", ports[index].name) >= sizeof name;
-    for (char *c = name; *c; c++) *c = in_file_name(*c);
-    for (size_t i = 0; i < index; i++)
-        clashes |= share_a_file_name(ports[i].name, ports[index].name);
-    if (clashes) snprintf(suffix, sizeof suffix, "~%zu", index);
-    snprintf(path, sizeof path, "%s/%s%s.npy", folder, name, suffix);
+static hc_status save_output(const runner *r, size_t index, const hcValueInfo *info,
+                             const char *folder) {
+    char path[2 * PATH_MAX];
+    choose_path(r, index, folder, path, sizeof path);
     HC_REQUIRE(hc_make_folders(folder), HC_CANNOT_WRITE, "cannot write %s: %s", path,
                strerror(errno));
-    hc_tensor output = trial_output(t, index);
-    HC_TRY(npy_write(path, &output));
-    printf("  saved as %s\n", HC_PRINTABLE(path));
-    return HC_OK;
+
+    array output;
+    HC_TRY(array_create(info, &output));
+    hc_status status = runner_download(r, index, output.data, array_bytes(info));
+    if (status == HC_OK && info->type == ACL_BF16) /* which NumPy lacks */
+        status = array_convert(&output, ACL_FLOAT);
+    if (status == HC_OK) status = npy_write(path, &output);
+    array_destroy(&output);
+
+    if (status == HC_OK) printf("  saved as %s\n", HC_PRINTABLE(path));
+    return status;
 }
 
-static hc_status run(trial *t, const request *r) {
-    hc_om *om;
-    int64_t start = hc_now(), first;
-    HC_TRY(hc_om_open_file(r->model, &om));
-    hc_status status = trial_prepare(t, om);
-    hc_release(om);
-    HC_TRY(status);
-    int64_t loading = hc_now() - start;
-    HC_TRY(time_run(t, &first));
-    for (size_t i = 0; i < t->results->count; i++) {
-        hc_tensor output = trial_output(t, i);
-        const char *name = t->model->signature->ports[HC_OUTPUTS][i].name;
-        printf("output \"%s\": %s %s\n", HC_PRINTABLE(name), hc_dtype_name(output.dtype),
-               HC_SHAPE(&output));
-        if (r->folder) HC_TRY(save_output(t, i, r->folder));
+static hc_status run(runner *r, const request *asked) {
+    int64_t start = hc_now();
+    HC_TRY(runner_load_file(r, asked->model));
+    int64_t load_time = hc_now() - start, first_time;
+    HC_TRY(time_run(r, &first_time));
+
+    for (size_t i = 0; i < r->output_count; i++) {
+        hcValueInfo info;
+        HC_TRY(runner_describe_output(r, i, &info));
+        printf("output \"%s\": %s %s\n", HC_PRINTABLE(runner_output_name(r, i)),
+               element_type_of(info.type)->name, format_shape(&info).text);
+        if (asked->folder) HC_TRY(save_output(r, i, &info, asked->folder));
     }
-    printf("load: %.3f ms\nfirst run: %.3f ms\n", milliseconds(loading), milliseconds(first));
-    return time_more_runs(t, r->runs);
+
+    printf("load: %.3f ms\nfirst run: %.3f ms\n", milliseconds(load_time),
+           milliseconds(first_time));
+    return time_more_runs(r, asked);
 }
 
 static int run_main(int argc, char **argv) {
@@ -116,28 +140,36 @@ static int run_main(int argc, char **argv) {
                                             {"runs", required_argument, NULL, 'n'},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
-    trial t = {0};
-    request r = {.runs = -1};
-    bool understood = true, wants_help = false;
-    hc_status status = HC_OK;
+    static runner r;
+    request asked = {.runs = USUAL_RUNS, .stops_after_a_second = true};
     for (int option; (option = getopt_long(argc, argv, "i:o:n:h", options, NULL)) != -1;) {
-        char *end = optarg;
-        if (option == 'i' && status == HC_OK) status = HC_PUSH(&t.assignments, optarg);
-        if (option == 'o') r.folder = optarg;
-        if (option == 'n' && optarg) r.runs = strtol(optarg, &end, 10);
-        wants_help |= option == 'h';
-        understood &=
-            option != '?' &&
-            (option != 'n' || (end != optarg && !*end && r.runs >= 0 && r.runs <= MOST_RUNS)) &&
-            (!r.folder || *r.folder);
+        switch (option) {
+        case 'i':
+            if (HC_PUSH(&r.input_arguments, optarg) != HC_OK)
+                return runner_finish(&r, "run", HC_NO_MEMORY);
+            break;
+        case 'o':
+            if (!*optarg) return refuse_usage(help);
+            asked.folder = optarg;
+            break;
+        case 'n':
+            if (!parse_integer(optarg, 0, MOST_RUNS, &asked.runs)) return refuse_usage(help);
+            asked.stops_after_a_second = false;
+            break;
+        case 'h': return show_help(help);
+        default: return refuse_usage(help);
+        }
     }
-    if (wants_help || !understood || optind + 1 != argc) {
-        hc_free(t.assignments.items);
-        fputs(help, wants_help ? stdout : stderr);
-        return wants_help ? EXIT_SUCCESS : USAGE_ERROR;
-    }
-    r.model = argv[optind];
-    return trial_finish(&t, "run", status == HC_OK ? run(&t, &r) : status);
+    if (optind + 1 != argc) return refuse_usage(help);
+
+    asked.model = argv[optind];
+    return runner_finish(&r, "run", run(&r, &asked));
 }
 
-const subcommand run_command = {"run", RUN_USAGE, "Runs and times a model.", help, run_main};
+const subcommand run_command = {
+    .name = "run",
+    .usage = USAGE,
+    .purpose = "Runs and times a model.",
+    .help = help,
+    .main = run_main,
+};

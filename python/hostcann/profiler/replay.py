@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import ctypes
 import math
+import re
 import statistics
 import sys
 from collections import defaultdict
@@ -133,6 +134,12 @@ def _create_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _patterns(beginnings: str) -> str:
+    """For the library: fnmatch's patterns, with a line end after each. Only * stays special."""
+    escaped = re.sub(r"[][?\\]", r"\\\g<0>", beginnings or "*")
+    return "".join(f"{beginning}*\n" for beginning in escaped.split("|") if beginning)
+
+
 def main(arguments: Sequence[str]) -> int:
     parser = _create_parser()
     options = parser.parse_args(arguments)
@@ -142,7 +149,7 @@ def main(arguments: Sequence[str]) -> int:
     command = launch.command_of(parser, options)
     folder = launch.create_folder(options.output, "OPPROF")
     settings = {
-        "RERUN": (options.mstx_include if by_range else options.kernel_name) or "*",
+        "RERUN": _patterns(options.mstx_include if by_range else options.kernel_name),
         "RANGES": int(by_range),
         "COUNT": options.launch_count,
         "SKIP": options.launch_skip_before_match,

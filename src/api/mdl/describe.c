@@ -178,13 +178,6 @@ aclError aclmdlGetInputDimsRange(const aclmdlDesc *modelDesc, size_t index,
                                  aclmdlIODimsRange *dimsRange) {
     hc_call call = hc_call_begin(__func__);
     const hc_signature *signature = arg_with_port(&call, modelDesc, HC_INPUTS, index);
-    if (HC_NOT_NULL(&call, dimsRange) == HC_OK) {
-        const hc_shape_range *range = &signature->ports[HC_INPUTS][index].range;
-        *dimsRange = (aclmdlIODimsRange){(size_t)HC_MAX(range->rank, 0)};
-        for (int d = 0; d < range->rank; d++) {
-            dimsRange->range[d][0] = range->low[d];
-            dimsRange->range[d][1] = range->high[d];
-        }
-    }
-    return hc_call_end(&call);
+    return HC_FINISH_WITH(&call, dimsRange,
+                          hc_dims_range(&signature->ports[HC_INPUTS][index].range));
 }

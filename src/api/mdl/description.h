@@ -14,3 +14,12 @@ static inline const hc_signature *hc_arg_signature(hc_call *call, const aclmdlDe
     HC_EXPECT(call, d->signature, "the description is empty; fill it with aclmdlGetDesc");
     return hc_call_ok(call) ? d->signature : NULL;
 }
+
+static inline aclmdlIODimsRange hc_dims_range(const hc_shape_range *range) {
+    aclmdlIODimsRange result = {.rangeCount = (size_t)HC_MAX(range->rank, 0)};
+    for (int d = 0; d < range->rank; d++) {
+        result.range[d][0] = range->low[d];
+        result.range[d][1] = range->high[d];
+    }
+    return result;
+}

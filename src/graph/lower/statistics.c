@@ -92,7 +92,7 @@ static hc_status likelihood_loss(hc_lowering *l) {
     return HC_OK;
 }
 
-/* How far input 1 is from input 0, as hc_drift in precision.h has it. */
+/* How far input 1 is from input 0, as hcDrift in hostcann/model.h has it. */
 static hc_status drift(hc_lowering *l) {
     hc_value *figures[4];
     if (!hc_same_shape(&l->in[0]->tensor, &l->in[1]->tensor)) {
