@@ -42,6 +42,7 @@ endif()
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
 add_subdirectory(apps)
+include(cmake/prototypes.cmake)
 include(cmake/install.cmake)
 
 if(HOSTCANN_TESTS)

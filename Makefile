@@ -27,7 +27,7 @@ install: all
 wheel: setup-wheel
 	$(call build,release)
 	rm -rf build/wheel && cmake --install build/release --strip --prefix build/wheel
-	$(PYTHON) scripts/make_wheel.py build/wheel dist
+	PYTHONPATH=python $(PYTHON) scripts/make_wheel.py build/wheel dist
 
 demo: setup-demo
 	$(call build_toolkit)
@@ -66,7 +66,7 @@ soak: setup-c-test
 
 abi: setup-test
 	$(call build_toolkit)
-	$(PYTHON) scripts/abi.py build/toolkit --write $(if $(BREAK),--allow-breaks)
+	$(IN_TOOLKIT) $(PYTHON) scripts/abi.py build/toolkit --write $(if $(BREAK),--allow-breaks)
 
 # Counting slows some tests and disturbs others, so their failures do not hold back the table.
 line-coverage: setup-test

@@ -46,6 +46,16 @@ if(NOT PROTOC_C)
   note_missing(protoc-c protobuf-c-compiler)
 endif()
 
+find_program(PYTHON3 python3)
+if(NOT PYTHON3)
+  note_missing(python3 python3)
+endif()
+
+find_program(GNU_READELF readelf)
+if(NOT GNU_READELF)
+  note_missing(readelf binutils)
+endif()
+
 if(missing)
   list(JOIN missing ", " missing)
   list(JOIN missing_packages " " missing_packages)

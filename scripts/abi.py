@@ -8,59 +8,20 @@ from __future__ import annotations
 
 import argparse
 import re
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from headers import KEYWORDS, Entry, Headers, run
+
+from hostcann.report.files import writing
 
 LIST = Path(__file__).resolve().parent.parent / "tests/data/abi.txt"
 HEADING = "# The public interface. `make abi` writes this file.\n"
 ONLY_ADDS, BREAKS = 3, 4
-KEYWORDS = {"structure_type": "struct", "union_type": "union", "enumeration_type": "enum"}
 
 Facts = Iterator[tuple[str, str]]
-
-
-def run(*command: str | Path, given: str = "") -> str:
-    return subprocess.run(
-        command, input=given, check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
-
-
-@dataclass
-class Entry:
-    """An entry of DWARF: the compiler's own account of a type, a member or a variable."""
-
-    tag: str
-    attributes: dict[str, str] = field(default_factory=dict)
-    children: list[Entry] = field(default_factory=list)
-    type: Entry | None = None
-
-    @property
-    def name(self) -> str:
-        return self.attributes.get("name", "").rpartition("): ")[2]
-
-    def number(self, attribute: str) -> int:
-        return int(self.attributes.get(attribute, "0"), 0)
-
-
-def read_dwarf(binary: Path) -> list[Entry]:
-    entries: dict[int, Entry] = {}
-    path: list[Entry] = []
-    for line in run("readelf", "--debug-dump=info", binary).splitlines():
-        if start := re.match(r" <(\d+)><(\w+)>: .*\(DW_TAG_(\w+)\)", line):
-            entry = entries[int(start[2], 16)] = Entry(start[3])
-            del path[int(start[1]) :]
-            if path:
-                path[-1].children.append(entry)
-            path.append(entry)
-        elif attribute := re.match(r" +<\w+> +DW_AT_(\w+) *: (.*)", line):
-            path[-1].attributes[attribute[1]] = attribute[2].strip()
-    for entry in entries.values():
-        entry.type = entries.get(int(entry.attributes.get("type", "0").strip("<>"), 16))
-    return path[0].children
 
 
 def spell(kind: Entry | None) -> str:
@@ -72,8 +33,7 @@ def spell(kind: Entry | None) -> str:
     if kind.tag in ("const_type", "volatile_type"):
         return f"{spell(kind.type)} {kind.tag.removesuffix('_type')}"
     if kind.tag == "array_type":
-        counts = [d.number("count") or d.number("upper_bound") + 1 for d in kind.children]
-        return spell(kind.type) + "".join(f"[{count}]" for count in counts)
+        return spell(kind.type) + "".join(f"[{extent}]" for extent in kind.extents)
     if kind.tag == "subroutine_type":
         parameters = [spell(p.type) if p.type else "..." for p in kind.children]
         return f"{spell(kind.type)} ({', '.join(parameters)})"
@@ -85,48 +45,15 @@ def spell(kind: Entry | None) -> str:
 def layout(name: str, kind: Entry) -> Facts:
     if "byte_size" in kind.attributes:
         yield f"size {name}", str(kind.number("byte_size"))
-    for member in kind.children if kind.tag != "enumeration_type" else []:
+    if kind.tag == "enumeration_type":
+        return
+
+    for member in kind.children:
         bits = [f", {key} {member.number(key)}" for key in member.attributes if "bit_" in key]
         place = f"{member.number('data_member_location')}{''.join(bits)}"
         yield f"member {name}.{member.name}", f"{spell(member.type)} at {place}"
         if member.type and member.type.tag in KEYWORDS and not member.type.name:
             yield from layout(f"{name}.{member.name}", member.type)
-
-
-class Headers:
-    """All the headers of a tree, as one source text."""
-
-    def __init__(self, folder: Path, scratch: Path) -> None:
-        self.folder, self.output = folder, scratch / "output"
-        self.names = sorted(str(path.relative_to(folder)) for path in folder.rglob("*.h"))
-        self.source = "#define MSTX_NO_IMPL\n" + "".join(f'#include "{n}"\n' for n in self.names)
-
-    def compile(self, compiler: str, source: str, *flags: str) -> Path:
-        language = "c" if compiler == "cc" else "c++"
-        run(
-            compiler,
-            f"-I{self.folder}",
-            *flags,
-            "-o",
-            self.output,
-            "-x",
-            language,
-            "-",
-            given=source,
-        )
-        return self.output
-
-    def own_text(self, compiler: str) -> str:
-        """Preprocessed, with the macros' definitions and without the system's headers."""
-        text = self.compile(compiler, self.source, "-E", "-dD").read_text()
-        parts = re.split(r'^# \d+ "(.*)".*', text, flags=re.MULTILINE)
-        return "".join(
-            t for f, t in zip(parts[1::2], parts[2::2]) if f.startswith(str(self.folder))
-        )
-
-    def describe(self, source: str) -> list[Entry]:
-        flags = ("-c", "-gdwarf-4", "-fno-eliminate-unused-debug-types")
-        return read_dwarf(self.compile("cc", source, *flags))
 
 
 def symbols(libraries: Path, headers: Headers) -> Facts:
@@ -139,13 +66,12 @@ def symbols(libraries: Path, headers: Headers) -> Facts:
         yield f"library {path.name}", soname
         names = [] if path.is_symlink() else run("nm", "-D", "--defined-only", "-j", path).split()
         exported[path.name] = {name for name in names if not name.startswith("hc_")}
-    declared = set(re.findall(r"\w+", headers.own_text("cc"))) & set().union(*exported.values())
-    probes = "".join(f"__typeof__({name}) *probe_{name};\n" for name in declared)
-    pointers = {entry.name: entry.type for entry in headers.describe(headers.source + probes)}
+
+    declared = headers.function_types(headers.function_names())
     for library, own in exported.items():
         for name in own:
-            pointer = pointers.get(f"probe_{name}")
-            yield f"symbol {library} {name}", spell(pointer.type) if pointer else "undeclared"
+            prototype = spell(declared[name]) if name in declared else "undeclared"
+            yield f"symbol {library} {name}", prototype
 
 
 def types(headers: Headers) -> Facts:
@@ -156,6 +82,7 @@ def types(headers: Headers) -> Facts:
     }
     foreign = headers.describe("".join(sorted(system)))
     foreign_names = {e.name for entry in foreign for e in [entry, *entry.children]} - {""}
+
     for entry in headers.describe(headers.source):
         if entry.name in foreign_names:
             continue
@@ -169,11 +96,12 @@ def types(headers: Headers) -> Facts:
 
 def constants(headers: Headers) -> Facts:
     """Macros and enumerators, and the constants that only C++ sees, as a program prints them."""
-    names = re.findall(r"^#define (\w+) +\S", headers.own_text("cc"), re.MULTILINE)
+    names = re.findall(r"^#define (\w+) +\S", headers.own_text("c"), re.MULTILINE)
     text = headers.own_text("c++")
     names += re.findall(r"constexpr [\w ]+ (\w+) =", text)
     for scope, body in re.findall(r"\benum\b(?: class (\w+))?[\w :]*\{([^}]*)\}", text):
         names += [f"{scope}::{n}".lstrip(":") for n in re.findall(r"(?:^|,)\s*(\w+)", body)]
+
     lines = "".join(f'std::cout << "{name} " << +(shown({name})) << "\\n";\n' for name in names)
     program = f"""{headers.source}
         #include <iostream>
@@ -216,17 +144,19 @@ def main() -> int:
     listed, actual = read_list(options.list), describe(options.tree)
     broken = [key for key in listed if actual.get(key) != listed[key]]
     added = sorted(actual.keys() - listed.keys())
+
     for key in added:
         print(f"addition: {key} = {actual[key]}")
     for key in broken:
         print(f"break: {key} was {listed[key]}, and is {actual.get(key, 'gone')}")
+
     if broken and not (options.write and options.allow_breaks):
         print("This breaks programs that are already built. If it must, run: make abi BREAK=yes")
         return BREAKS
     if options.write:
-        options.list.write_text(
-            HEADING + "".join(f"{key} = {actual[key]}\n" for key in sorted(actual))
-        )
+        with writing(options.list) as file:
+            file.write(HEADING)
+            file.writelines(f"{key} = {actual[key]}\n" for key in sorted(actual))
     elif added:
         print("This breaks nothing. To take it into the list, run: make abi")
         return ONLY_ADDS

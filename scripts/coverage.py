@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ge.es.graph_builder import operator_names
+from hostcann.report.files import writing
 
 LEFT_OUT = {
     "There is no ECC memory to repair": "aclrtGetMemUceInfo aclrtMemUceRepair aclrtRepairError",
@@ -62,20 +63,24 @@ def page(folder: Path) -> str:
         if own:
             # The two phases of an operator are listed as one.
             parts.append(listing(n for n in own if not n.endswith("GetWorkspaceSize")))
+
     parts += ["## Libraries that exist only to be linked\n"]
     parts += [listing(name for name, names in libraries.items() if not names)]
     parts += ["## Functions that exist only to be linked\n"]
     parts += [f'hccl_test needs these. Each returns "not supported".\n{listing(LINK_ONLY.split())}']
     parts += ["So does `aclmdlCreateAndGetOpDesc`, which msame and ais_bench need.\n"]
+
     parts += ["## Left out on purpose\n"]
     for reason, text in LEFT_OUT.items():
         exported = set(text.split()) & set().union(*libraries.values())
         if exported:
             sys.exit(f"listed as left out, but exported: {sorted(exported)}")
         parts.append(f"{reason}:\n{listing(text.split())}")
+
     parts += ["## Operators\n", "For models and the graph builder; see [models](models.md).\n"]
     return "\n".join([*parts, listing(operator_names())])
 
 
 if __name__ == "__main__":
-    Path(sys.argv[1]).write_text(page(Path(os.environ["ASCEND_HOME_PATH"]) / "lib64"))
+    with writing(Path(sys.argv[1])) as file:
+        file.write(page(Path(os.environ["ASCEND_HOME_PATH"]) / "lib64"))

@@ -29,8 +29,12 @@ def read_lines(build: Path) -> dict[tuple[str, int], bool]:
 
 def folder_of(source: str) -> str | None:
     """None for all but the product's own files."""
-    parts = Path(source).relative_to(ROOT).parts if source.startswith(f"{ROOT}/") else ("",)
-    return {"src": "/".join(parts[:2]), "apps": "apps"}.get(parts[0])
+    if not Path(source).is_relative_to(ROOT):
+        return None
+    parts = Path(source).relative_to(ROOT).parts
+    if parts[0] == "src":
+        return "/".join(parts[:2])
+    return "apps" if parts[0] == "apps" else None
 
 
 def main() -> None:
@@ -39,9 +43,11 @@ def main() -> None:
     for (source, _), has_run in read_lines(Path(sys.argv[1])).items():
         if folder := folder_of(source):
             total.update([folder, "total"])
-            ran.update([folder, "total"] * has_run)
+            if has_run:
+                ran.update([folder, "total"])
     if not ran:
         sys.exit(f"nothing that was built in {sys.argv[1]} with --coverage has been run")
+
     print(f"{'Folder':12} {'Lines':>6} {'Run':>6} {'Share':>6}")
     for name in sorted(total):
         print(f"{name:12} {total[name]:6} {ran[name]:6} {ran[name] / total[name]:6.1%}")

@@ -1,6 +1,6 @@
 """Packs an installed tree as a wheel that carries the libraries it needs, with their notices.
 
-usage: make_wheel.py TREE OUTPUT_FOLDER
+usage: make_wheel.py TREE OUTPUT_FOLDER, with python/ in PYTHONPATH
 """
 
 from __future__ import annotations
@@ -13,6 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from hostcann.report.files import replacing, writing
+
 SOURCE = Path(__file__).resolve().parents[1]
 COMPILED_IN = ["libbsd-dev", "libucx-dev"]  # through their headers
 
@@ -21,6 +23,7 @@ def run_module(*arguments: str | Path) -> None:
     # auditwheel looks for patchelf on the path, and must find our libraries in the wheel.
     environment = {k: v for k, v in os.environ.items() if k != "LD_LIBRARY_PATH"}
     environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+
     command = [sys.executable, "-m", *arguments]
     result = subprocess.run(command, env=environment, capture_output=True, text=True)
     if result.returncode:
@@ -44,6 +47,7 @@ def add_notices(folder: Path, libraries: list[Path]) -> None:
     index = ["Each file is Debian's build of this source package, with only its names changed.\n"]
     users = {library.name: package_of(library) for library in libraries}
     users |= {f"(headers of {package})": package for package in COMPILED_IN}
+
     for user, package in users.items():
         name = package.partition(":")[0]
         notice = Path(shutil.copy(f"/usr/share/doc/{name}/copyright", folder / f"{name}.txt"))
@@ -52,23 +56,30 @@ def add_notices(folder: Path, libraries: list[Path]) -> None:
                 shutil.copy(licence, folder)
         source = ask_dpkg("--show", "--showformat=${source:Package}=${source:Version}", package)
         index.append(f"{user}: see {notice.name}; apt-get source {source}")
-    (folder / "README.txt").write_text("\n".join(index) + "\n")
+
+    with writing(folder / "README.txt") as file:
+        file.write("\n".join(index) + "\n")
 
 
 def pack(tree: Path, output: Path, work: Path) -> Path:
     choice = f"--config-settings=cmake.define.HOSTCANN_TREE={tree}"
     run_module("pip", "wheel", "--no-deps", "--no-build-isolation", choice, "-w", work, SOURCE)
+
     # The copies go beside our own libraries, under names that clash with nothing.
     options = ("--lib-sdir=_toolkit/lib64", "--zip-compression-level=0", "-w", work / "repaired")
     run_module("auditwheel", "repair", *options, *work.glob("*.whl"))
     (repaired,) = work.glob("repaired/*.whl")
+
     run_module("wheel", "unpack", "--dest", work / "unpacked", repaired)
     (contents,) = work.glob("unpacked/*")
     (metadata,) = contents.glob("*.dist-info")
     add_notices(metadata / "licenses/bundled", sorted(contents.glob("*/lib64/*-*.so*")))
     run_module("wheel", "pack", "--dest-dir", work / "repaired", contents)
+
     output.mkdir(parents=True, exist_ok=True)
-    return Path(shutil.move(repaired, output / repaired.name))
+    with repaired.open("rb") as wheel, replacing(output / repaired.name) as file:
+        shutil.copyfileobj(wheel, file)
+    return output / repaired.name
 
 
 if __name__ == "__main__":

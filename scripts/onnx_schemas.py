@@ -1,6 +1,6 @@
 """Writes what the importer knows of each version of ONNX's operators, from the onnx package.
 
-usage: onnx_schemas.py src/graph/onnx/schemas.inc
+usage: onnx_schemas.py src/graph/onnx/schemas.inc, once set_env.sh has been sourced
 """
 
 from __future__ import annotations
@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from onnx import defs
+
+from hostcann.report.files import writing
 
 OLDEST_OPSET = 7
 # ONNX Runtime has these in every opset, and its optimiser writes the first into older models.
@@ -49,10 +51,12 @@ def table() -> str:
     for schema in sorted(standard, key=lambda s: (s.name, s.since_version)):
         known = versions.setdefault(schema.name, {})
         signature = _signature(schema)
-        if schema.since_version <= OLDEST_OPSET or (not known and schema.name in ALWAYS_KNOWN):
+        is_first_of_always_known = not known and schema.name in ALWAYS_KNOWN
+        if schema.since_version <= OLDEST_OPSET or is_first_of_always_known:
             known[OLDEST_OPSET] = signature
         elif not known or known[max(known)] != signature:
             known[schema.since_version] = signature
+
     lines = [
         "/* Written by scripts/onnx_schemas.py. Sorted by name, and then by opset. */",
         f"enum {{ OLDEST_OPSET = {OLDEST_OPSET}, NEWEST_OPSET = {defs.onnx_opset_version()} }};",
@@ -68,4 +72,5 @@ def table() -> str:
 
 
 if __name__ == "__main__":
-    Path(sys.argv[1]).write_text(table())
+    with writing(Path(sys.argv[1])) as file:
+        file.write(table())

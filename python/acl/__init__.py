@@ -11,69 +11,59 @@ import os
 import sys
 from collections.abc import Sequence
 
-from hostcann._native import array, ascendcl
+from hostcann._native import array, ascendcl, struct
 
+from . import _structs
 from . import mdl as mdl
 from . import prof as prof
 from . import rt as rt
 from . import util as util
 
 _bind = ascendcl.bind
-_init = _bind("aclInit", "str")
-_app_log = _bind("aclAppLog", "int str str u32 str", "void")
-_version_str = _bind("aclsysGetVersionStr", "str ptr")
-_cann_version = _bind("aclsysGetCANNVersion", "int ptr")
-_attribute_list = _bind("aclGetCannAttributeList", ">ptr >size")
-_create_tensor_desc = _bind("aclCreateTensorDesc", "int int ptr int", "ptr")
-_set_tensor_shape = _bind("aclSetTensorShape", "ptr int ptr")
-_set_shape_range = _bind("aclSetTensorShapeRange", "ptr size ptr")
-_get_dim_range = _bind("aclGetTensorDescDimRange", "ptr size size ptr")
+_init = _bind("aclInit")
+_app_log = _bind("aclAppLog")
+_version_str = _bind("aclsysGetVersionStr")
+_cann_version = _bind("aclsysGetCANNVersion")
+_attribute_list = _bind("aclGetCannAttributeList")
+_create_tensor_desc = _bind("aclCreateTensorDesc")
+_set_tensor_shape = _bind("aclSetTensorShape")
+_set_shape_range = _bind("aclSetTensorShapeRange")
+_get_dim_range = _bind("aclGetTensorDescDimRange", has_outputs=False)
 
 finalize = _bind("aclFinalize")
-finalize_reference = _bind("aclFinalizeReference", ">u64")
-get_version = _bind("aclrtGetVersion", ">int >int >int")
-get_recent_err_msg = _bind("aclGetRecentErrMsg", "", "str")
-get_soc_name = _bind("aclrtGetSocName", "", "str")
-get_cann_attribute = _bind("aclGetCannAttribute", "int >int")
-get_device_capability = _bind("aclGetDeviceCapability", "u32 int >i64")
+finalize_reference = _bind("aclFinalizeReference")
+get_version = _bind("aclrtGetVersion")
+get_recent_err_msg = _bind("aclGetRecentErrMsg")
+get_soc_name = _bind("aclrtGetSocName")
+get_cann_attribute = _bind("aclGetCannAttribute")
+get_device_capability = _bind("aclGetDeviceCapability")
 
-data_type_size = _bind("aclDataTypeSize", "int", "size")
-float16_to_float = _bind("aclFloat16ToFloat", "u16", "float")
-float_to_float16 = _bind("aclFloatToFloat16", "float", "u16")
+data_type_size = _bind("aclDataTypeSize")
+float16_to_float = _bind("aclFloat16ToFloat")
+float_to_float16 = _bind("aclFloatToFloat16")
 
-create_data_buffer = _bind("aclCreateDataBuffer", "ptr size", "ptr")
-destroy_data_buffer = _bind("aclDestroyDataBuffer", "ptr")
-update_data_buffer = _bind("aclUpdateDataBuffer", "ptr ptr size")
-get_data_buffer_addr = _bind("aclGetDataBufferAddr", "ptr", "ptr")
-get_data_buffer_size = _bind("aclGetDataBufferSize", "ptr", "u32")
-get_data_buffer_size_v2 = _bind("aclGetDataBufferSizeV2", "ptr", "size")
+create_data_buffer = _bind("aclCreateDataBuffer")
+destroy_data_buffer = _bind("aclDestroyDataBuffer")
+update_data_buffer = _bind("aclUpdateDataBuffer")
+get_data_buffer_addr = _bind("aclGetDataBufferAddr")
+get_data_buffer_size = _bind("aclGetDataBufferSize")
+get_data_buffer_size_v2 = _bind("aclGetDataBufferSizeV2")
 
-destroy_tensor_desc = _bind("aclDestroyTensorDesc", "ptr", "void")
-get_tensor_desc_type = _bind("aclGetTensorDescType", "ptr")
-get_tensor_desc_format = _bind("aclGetTensorDescFormat", "ptr")
-get_tensor_desc_size = _bind("aclGetTensorDescSize", "ptr", "size")
-get_tensor_desc_element_count = _bind("aclGetTensorDescElementCount", "ptr", "size")
-get_tensor_desc_num_dims = _bind("aclGetTensorDescNumDims", "ptr", "size")
-get_tensor_desc_dim = _bind("aclGetTensorDescDim", "ptr size", "i64")
-get_tensor_desc_dim_v2 = _bind("aclGetTensorDescDimV2", "ptr size >i64")
-get_tensor_desc_name = _bind("aclGetTensorDescName", "ptr", "str")
-get_tensor_desc_by_index = _bind("aclGetTensorDescByIndex", "ptr size", "ptr")
-get_tensor_desc_address = _bind("aclGetTensorDescAddress", "ptr", "ptr")
-set_tensor_desc_name = _bind("aclSetTensorDescName", "ptr str", "void")
-set_tensor_format = _bind("aclSetTensorFormat", "ptr int")
-set_tensor_const = _bind("aclSetTensorConst", "ptr ptr size")
-set_tensor_place_ment = _bind("aclSetTensorPlaceMent", "ptr int")
-
-
-class _PackageVersion(ctypes.Structure):
-    _fields_ = (
-        ("version", ctypes.c_char * 128),
-        ("majorVersion", ctypes.c_char * 64),
-        ("minorVersion", ctypes.c_char * 64),
-        ("releaseVersion", ctypes.c_char * 64),
-        ("patchVersion", ctypes.c_char * 64),
-        ("reserved", ctypes.c_char * 128),
-    )
+destroy_tensor_desc = _bind("aclDestroyTensorDesc")
+get_tensor_desc_type = _bind("aclGetTensorDescType")
+get_tensor_desc_format = _bind("aclGetTensorDescFormat")
+get_tensor_desc_size = _bind("aclGetTensorDescSize")
+get_tensor_desc_element_count = _bind("aclGetTensorDescElementCount")
+get_tensor_desc_num_dims = _bind("aclGetTensorDescNumDims")
+get_tensor_desc_dim = _bind("aclGetTensorDescDim")
+get_tensor_desc_dim_v2 = _bind("aclGetTensorDescDimV2")
+get_tensor_desc_name = _bind("aclGetTensorDescName")
+get_tensor_desc_by_index = _bind("aclGetTensorDescByIndex")
+get_tensor_desc_address = _bind("aclGetTensorDescAddress")
+set_tensor_desc_name = _bind("aclSetTensorDescName")
+set_tensor_format = _bind("aclSetTensorFormat")
+set_tensor_const = _bind("aclSetTensorConst")
+set_tensor_place_ment = _bind("aclSetTensorPlaceMent")
 
 
 def init(config_path: str | os.PathLike[str] | None = None) -> int:
@@ -93,14 +83,15 @@ def sys_get_version_str(package: str) -> tuple[str, int]:
 
 
 def sys_get_cann_version(package: int) -> tuple[dict[str, str], int]:
-    version = _PackageVersion()
+    version = struct("aclCANNPackageVersion")()
     ret = _cann_version(package, ctypes.byref(version))
-    return {field[0]: getattr(version, field[0]).decode() for field in version._fields_[:-1]}, ret
+    return _structs.to_dict(version), ret
 
 
 def get_cann_attribute_list() -> tuple[list[int], int, int]:
     address, count, ret = _attribute_list()
-    return list((ctypes.c_int * count).from_address(address)) if count else [], count, ret
+    attributes = list((ctypes.c_int * count).from_address(address)) if count else []
+    return attributes, count, ret
 
 
 def create_tensor_desc(data_type: int, dims: Sequence[int], data_format: int) -> int:

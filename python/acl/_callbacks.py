@@ -11,11 +11,11 @@ from hostcann._native import ascendcl
 
 Callback = Callable[[Any], object]
 
-_capture_info = ascendcl.bind("aclmdlRICaptureGetInfo", "ptr >int >ptr")
-_on_graph_destroy = ascendcl.bind("aclmdlRIDestroyRegisterCallback", "ptr ptr ptr")
-_set_exception_callback = ascendcl.bind("aclrtSetExceptionInfoCallback", "ptr")
-_device_count = ascendcl.bind("aclrtGetDeviceCount", ">u32")
-_abort_device = ascendcl.bind("aclrtDeviceTaskAbort", "int u32")
+_capture_info = ascendcl.bind("aclmdlRICaptureGetInfo")
+_on_graph_destroy = ascendcl.bind("aclmdlRIDestroyRegisterCallback")
+_set_exception_callback = ascendcl.bind("aclrtSetExceptionInfoCallback")
+_device_count = ascendcl.bind("aclrtGetDeviceCount")
+_abort_device = ascendcl.bind("aclrtDeviceTaskAbort")
 
 _EXIT_PATIENCE_MS = 1000
 
@@ -74,7 +74,10 @@ def launch(stream: int, function: Callback, argument: Any, submit: Callable[...,
 
 
 def on_graph_destroy(graph: int, function: Callback, argument: Any) -> int:
-    return _register(function, argument, lambda t: _on_graph_destroy(graph, _call_once, t))[1]
+    _, ret = _register(
+        function, argument, lambda token: _on_graph_destroy(graph, _call_once, token)
+    )
+    return ret
 
 
 def on_exception(function: Callback | None) -> int:

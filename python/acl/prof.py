@@ -9,24 +9,24 @@ from collections.abc import Sequence
 from hostcann._native import Library, array
 
 _bind = Library("libmsprofiler.so").bind
-_init = _bind("aclprofInit", "str size")
-_create_config = _bind("aclprofCreateConfig", "ptr u32 int ptr u64", "ptr")
+_init = _bind("aclprofInit")
+_create_config = _bind("aclprofCreateConfig", has_outputs=False)
 
 finalize = _bind("aclprofFinalize")
-destroy_config = _bind("aclprofDestroyConfig", "ptr")
-start = _bind("aclprofStart", "ptr")
-stop = _bind("aclprofStop", "ptr")
-create_stamp = _bind("aclprofCreateStamp", "", "ptr")
-destroy_stamp = _bind("aclprofDestroyStamp", "ptr", "void")
-set_stamp_trace_message = _bind("aclprofSetStampTraceMessage", "ptr str u32")
-mark = _bind("aclprofMark", "ptr")
-push = _bind("aclprofPush", "ptr")
+destroy_config = _bind("aclprofDestroyConfig")
+start = _bind("aclprofStart")
+stop = _bind("aclprofStop")
+create_stamp = _bind("aclprofCreateStamp")
+destroy_stamp = _bind("aclprofDestroyStamp")
+set_stamp_trace_message = _bind("aclprofSetStampTraceMessage")
+mark = _bind("aclprofMark")
+push = _bind("aclprofPush")
 pop = _bind("aclprofPop")
-range_start = _bind("aclprofRangeStart", "ptr >u32")
-range_stop = _bind("aclprofRangeStop", "u32")
-create_step_info = _bind("aclprofCreateStepInfo", "", "ptr")
-destroy_step_info = _bind("aclprofDestroyStepInfo", "ptr", "void")
-get_step_timestamp = _bind("aclprofGetStepTimestamp", "ptr int ptr")
+range_start = _bind("aclprofRangeStart")
+range_stop = _bind("aclprofRangeStop")
+create_step_info = _bind("aclprofCreateStepInfo")
+destroy_step_info = _bind("aclprofDestroyStepInfo")
+get_step_timestamp = _bind("aclprofGetStepTimestamp")
 
 
 def init(path: str | os.PathLike[str]) -> int:

@@ -6,134 +6,133 @@ import ctypes
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hostcann._native import array, ascendcl
+from hostcann._native import array, ascendcl, struct
 
 from . import _callbacks, _structs
 
 _bind = ascendcl.bind
 
-set_device = _bind("aclrtSetDevice", "int")
-reset_device = _bind("aclrtResetDevice", "int")
-reset_device_force = _bind("aclrtResetDeviceForce", "int")
-get_device = _bind("aclrtGetDevice", ">int")
-get_device_count = _bind("aclrtGetDeviceCount", ">u32")
-get_run_mode = _bind("aclrtGetRunMode", ">int")
-get_device_info = _bind("aclrtGetDeviceInfo", "u32 int >i64")
+set_device = _bind("aclrtSetDevice")
+reset_device = _bind("aclrtResetDevice")
+reset_device_force = _bind("aclrtResetDeviceForce")
+get_device = _bind("aclrtGetDevice")
+get_device_count = _bind("aclrtGetDeviceCount")
+get_run_mode = _bind("aclrtGetRunMode")
+get_device_info = _bind("aclrtGetDeviceInfo")
 synchronize_device = _bind("aclrtSynchronizeDevice")
-synchronize_device_with_timeout = _bind("aclrtSynchronizeDeviceWithTimeout", "int")
-device_task_abort = _bind("aclrtDeviceTaskAbort", "int u32")
-device_can_access_peer = _bind("aclrtDeviceCanAccessPeer", ">int int int")
-device_enable_peer_access = _bind("aclrtDeviceEnablePeerAccess", "int u32")
-device_disable_peer_access = _bind("aclrtDeviceDisablePeerAccess", "int")
-set_device_sat_mode = _bind("aclrtSetDeviceSatMode", "int")
-set_op_wait_timeout = _bind("aclrtSetOpWaitTimeout", "u32")
-set_op_execute_time_out = _bind("aclrtSetOpExecuteTimeOut", "u32")
-set_op_execute_time_out_v2 = _bind("aclrtSetOpExecuteTimeOutV2", "u64 >u64")
-set_sys_param_opt = _bind("aclrtSetSysParamOpt", "int i64")
-get_sys_param_opt = _bind("aclrtGetSysParamOpt", "int >i64")
+synchronize_device_with_timeout = _bind("aclrtSynchronizeDeviceWithTimeout")
+device_task_abort = _bind("aclrtDeviceTaskAbort")
+device_can_access_peer = _bind("aclrtDeviceCanAccessPeer")
+device_enable_peer_access = _bind("aclrtDeviceEnablePeerAccess")
+device_disable_peer_access = _bind("aclrtDeviceDisablePeerAccess")
+set_device_sat_mode = _bind("aclrtSetDeviceSatMode")
+set_op_wait_timeout = _bind("aclrtSetOpWaitTimeout")
+set_op_execute_time_out = _bind("aclrtSetOpExecuteTimeOut")
+set_op_execute_time_out_v2 = _bind("aclrtSetOpExecuteTimeOutV2")
+set_sys_param_opt = _bind("aclrtSetSysParamOpt")
+get_sys_param_opt = _bind("aclrtGetSysParamOpt")
 
-create_context = _bind("aclrtCreateContext", ">ptr int")
-destroy_context = _bind("aclrtDestroyContext", "ptr")
-set_context = _bind("aclrtSetCurrentContext", "ptr")
-get_context = _bind("aclrtGetCurrentContext", ">ptr")
-get_primary_ctx_state = _bind("aclrtGetPrimaryCtxState", "int >u32 >int")
-ctx_set_sys_param_opt = _bind("aclrtCtxSetSysParamOpt", "int i64")
-ctx_get_sys_param_opt = _bind("aclrtCtxGetSysParamOpt", "int >i64")
+create_context = _bind("aclrtCreateContext")
+destroy_context = _bind("aclrtDestroyContext")
+set_context = _bind("aclrtSetCurrentContext")
+get_context = _bind("aclrtGetCurrentContext")
+get_primary_ctx_state = _bind("aclrtGetPrimaryCtxState")
+ctx_set_sys_param_opt = _bind("aclrtCtxSetSysParamOpt")
+ctx_get_sys_param_opt = _bind("aclrtCtxGetSysParamOpt")
 
-create_stream = _bind("aclrtCreateStream", ">ptr")
-create_stream_with_config = _bind("aclrtCreateStreamWithConfig", ">ptr u32 u32")
-destroy_stream = _bind("aclrtDestroyStream", "ptr")
-destroy_stream_force = _bind("aclrtDestroyStreamForce", "ptr")
-synchronize_stream = _bind("aclrtSynchronizeStream", "ptr")
-synchronize_stream_with_timeout = _bind("aclrtSynchronizeStreamWithTimeout", "ptr int")
-stream_query = _bind("aclrtStreamQuery", "ptr >int")
-stream_abort = _bind("aclrtStreamAbort", "ptr")
-stream_get_id = _bind("aclrtStreamGetId", "ptr >int")
-set_stream_failure_mode = _bind("aclrtSetStreamFailureMode", "ptr u64")
-set_stream_overflow_switch = _bind("aclrtSetStreamOverflowSwitch", "ptr u32")
-get_stream_overflow_switch = _bind("aclrtGetStreamOverflowSwitch", "ptr >u32")
-get_stream_attribute = _bind("aclrtGetStreamAttribute", "ptr int >u64")
-value_write = _bind("aclrtValueWrite", "ptr u64 u32 ptr")
-value_wait = _bind("aclrtValueWait", "ptr u64 u32 ptr")
+create_stream = _bind("aclrtCreateStream")
+create_stream_with_config = _bind("aclrtCreateStreamWithConfig")
+destroy_stream = _bind("aclrtDestroyStream")
+destroy_stream_force = _bind("aclrtDestroyStreamForce")
+synchronize_stream = _bind("aclrtSynchronizeStream")
+synchronize_stream_with_timeout = _bind("aclrtSynchronizeStreamWithTimeout")
+stream_query = _bind("aclrtStreamQuery")
+stream_abort = _bind("aclrtStreamAbort")
+stream_get_id = _bind("aclrtStreamGetId")
+set_stream_failure_mode = _bind("aclrtSetStreamFailureMode")
+set_stream_overflow_switch = _bind("aclrtSetStreamOverflowSwitch")
+get_stream_overflow_switch = _bind("aclrtGetStreamOverflowSwitch")
+value_write = _bind("aclrtValueWrite")
+value_wait = _bind("aclrtValueWait")
 
-create_event = _bind("aclrtCreateEvent", ">ptr")
-create_event_with_flag = _bind("aclrtCreateEventWithFlag", ">ptr u32")
-create_event_ex_with_flag = _bind("aclrtCreateEventExWithFlag", ">ptr u32")
-destroy_event = _bind("aclrtDestroyEvent", "ptr")
-record_event = _bind("aclrtRecordEvent", "ptr ptr")
-reset_event = _bind("aclrtResetEvent", "ptr ptr")
-stream_wait_event = _bind("aclrtStreamWaitEvent", "ptr ptr")
-synchronize_event = _bind("aclrtSynchronizeEvent", "ptr")
-synchronize_event_with_timeout = _bind("aclrtSynchronizeEventWithTimeout", "ptr int")
-query_event = _bind("aclrtQueryEvent", "ptr >int")
-query_event_status = _bind("aclrtQueryEventStatus", "ptr >int")
-query_event_wait_status = _bind("aclrtQueryEventWaitStatus", "ptr >int")
-event_elapsed_time = _bind("aclrtEventElapsedTime", ">float ptr ptr")
-event_get_timestamp = _bind("aclrtEventGetTimestamp", "ptr >u64")
+create_event = _bind("aclrtCreateEvent")
+create_event_with_flag = _bind("aclrtCreateEventWithFlag")
+create_event_ex_with_flag = _bind("aclrtCreateEventExWithFlag")
+destroy_event = _bind("aclrtDestroyEvent")
+record_event = _bind("aclrtRecordEvent")
+reset_event = _bind("aclrtResetEvent")
+stream_wait_event = _bind("aclrtStreamWaitEvent")
+synchronize_event = _bind("aclrtSynchronizeEvent")
+synchronize_event_with_timeout = _bind("aclrtSynchronizeEventWithTimeout")
+query_event = _bind("aclrtQueryEvent")
+query_event_status = _bind("aclrtQueryEventStatus")
+query_event_wait_status = _bind("aclrtQueryEventWaitStatus")
+event_elapsed_time = _bind("aclrtEventElapsedTime")
+event_get_timestamp = _bind("aclrtEventGetTimestamp")
 
-subscribe_report = _bind("aclrtSubscribeReport", "u64 ptr")
-unsubscribe_report = _bind("aclrtUnSubscribeReport", "u64 ptr")
-process_report = _bind("aclrtProcessReport", "int")
+subscribe_report = _bind("aclrtSubscribeReport")
+unsubscribe_report = _bind("aclrtUnSubscribeReport")
+process_report = _bind("aclrtProcessReport")
 
-get_last_error = _bind("aclrtGetLastError", "int")
-peek_at_last_error = _bind("aclrtPeekAtLastError", "int")
+get_last_error = _bind("aclrtGetLastError")
+peek_at_last_error = _bind("aclrtPeekAtLastError")
 set_exception_info_callback = _callbacks.on_exception
-get_task_id_from_exception_info = _bind("aclrtGetTaskIdFromExceptionInfo", "ptr", "u32")
-get_stream_id_from_exception_info = _bind("aclrtGetStreamIdFromExceptionInfo", "ptr", "u32")
-get_thread_id_from_exception_info = _bind("aclrtGetThreadIdFromExceptionInfo", "ptr", "u32")
-get_device_id_from_exception_info = _bind("aclrtGetDeviceIdFromExceptionInfo", "ptr", "u32")
-get_error_code_from_exception_info = _bind("aclrtGetErrorCodeFromExceptionInfo", "ptr", "u32")
+get_task_id_from_exception_info = _bind("aclrtGetTaskIdFromExceptionInfo")
+get_stream_id_from_exception_info = _bind("aclrtGetStreamIdFromExceptionInfo")
+get_thread_id_from_exception_info = _bind("aclrtGetThreadIdFromExceptionInfo")
+get_device_id_from_exception_info = _bind("aclrtGetDeviceIdFromExceptionInfo")
+get_error_code_from_exception_info = _bind("aclrtGetErrorCodeFromExceptionInfo")
 
-malloc = _bind("aclrtMalloc", ">ptr size int")
-malloc_align32 = _bind("aclrtMallocAlign32", ">ptr size int")
-malloc_cached = _bind("aclrtMallocCached", ">ptr size int")
-free = _bind("aclrtFree", "ptr")
-malloc_host = _bind("aclrtMallocHost", ">ptr size")
-free_host = _bind("aclrtFreeHost", "ptr")
-host_register = _bind("aclrtHostRegister", "ptr u64 int >ptr")
-host_register_v2 = _bind("aclrtHostRegisterV2", "ptr u64 u32")
-host_unregister = _bind("aclrtHostUnregister", "ptr")
-get_mem_info = _bind("aclrtGetMemInfo", "int >size >size")
+malloc = _bind("aclrtMalloc")
+malloc_align32 = _bind("aclrtMallocAlign32")
+malloc_cached = _bind("aclrtMallocCached")
+free = _bind("aclrtFree")
+malloc_host = _bind("aclrtMallocHost")
+free_host = _bind("aclrtFreeHost")
+host_register = _bind("aclrtHostRegister")
+host_register_v2 = _bind("aclrtHostRegisterV2")
+host_unregister = _bind("aclrtHostUnregister")
+get_mem_info = _bind("aclrtGetMemInfo")
 
-memcpy = _bind("aclrtMemcpy", "ptr size ptr size int")
-memcpy_async = _bind("aclrtMemcpyAsync", "ptr size ptr size int ptr")
-memcpy_async_with_condition = _bind("aclrtMemcpyAsyncWithCondition", "ptr size ptr size int ptr")
-memcpy2d = _bind("aclrtMemcpy2d", "ptr size ptr size size size int")
-memcpy2d_async = _bind("aclrtMemcpy2dAsync", "ptr size ptr size size size int ptr")
-memset = _bind("aclrtMemset", "ptr size int size")
-memset_async = _bind("aclrtMemsetAsync", "ptr size int size ptr")
+memcpy = _bind("aclrtMemcpy")
+memcpy_async = _bind("aclrtMemcpyAsync")
+memcpy_async_with_condition = _bind("aclrtMemcpyAsyncWithCondition")
+memcpy2d = _bind("aclrtMemcpy2d")
+memcpy2d_async = _bind("aclrtMemcpy2dAsync")
+memset = _bind("aclrtMemset")
+memset_async = _bind("aclrtMemsetAsync")
 
-reserve_mem_address = _bind("aclrtReserveMemAddress", ">ptr size size ptr u64")
-release_mem_address = _bind("aclrtReleaseMemAddress", "ptr")
-free_physical = _bind("aclrtFreePhysical", "ptr")
-map_mem = _bind("aclrtMapMem", "ptr size size ptr u64")
-unmap_mem = _bind("aclrtUnmapMem", "ptr")
+reserve_mem_address = _bind("aclrtReserveMemAddress")
+release_mem_address = _bind("aclrtReleaseMemAddress")
+free_physical = _bind("aclrtFreePhysical")
+map_mem = _bind("aclrtMapMem")
+unmap_mem = _bind("aclrtUnmapMem")
 
-device_get_bare_tgid = _bind("aclrtDeviceGetBareTgid", ">int")
-ipc_mem_import_by_key = _bind("aclrtIpcMemImportByKey", ">ptr str u64")
-ipc_mem_close = _bind("aclrtIpcMemClose", "str")
-mem_export_to_shareable_handle = _bind("aclrtMemExportToShareableHandle", "ptr int u64 >u64")
-mem_import_from_shareable_handle = _bind("aclrtMemImportFromShareableHandle", "u64 int >ptr")
+device_get_bare_tgid = _bind("aclrtDeviceGetBareTgid")
+ipc_mem_import_by_key = _bind("aclrtIpcMemImportByKey")
+ipc_mem_close = _bind("aclrtIpcMemClose")
+mem_export_to_shareable_handle = _bind("aclrtMemExportToShareableHandle")
+mem_import_from_shareable_handle = _bind("aclrtMemImportFromShareableHandle")
 
-_BATCH = "ptr ptr ptr ptr size ptr ptr size >size"
-_launch_callback = _bind("aclrtLaunchCallback", "ptr ptr int ptr")
-_launch_host_func = _bind("aclrtLaunchHostFunc", "ptr ptr ptr")
-_set_stream_attribute = _bind("aclrtSetStreamAttribute", "ptr int ptr")
-_uuid = _bind("aclrtDeviceGetUuid", "int ptr")
-_utilization = _bind("aclrtGetDeviceUtilizationRate", "int ptr")
-_error_verbose = _bind("aclrtGetErrorVerbose", "int ptr")
-_pointer_attributes = _bind("aclrtPointerGetAttributes", "ptr ptr")
-_memory_usage = _bind("aclrtGetMemUsageInfo", "u32 ptr size >size")
-_malloc_host_with_cfg = _bind("aclrtMallocHostWithCfg", ">ptr u64 ptr")
-_memcpy_batch = _bind("aclrtMemcpyBatch", _BATCH)
-_memcpy_batch_async = _bind("aclrtMemcpyBatchAsync", _BATCH + " ptr")
-_granularity = _bind("aclrtMemGetAllocationGranularity", "ptr int >size")
-_malloc_physical = _bind("aclrtMallocPhysical", ">ptr size ptr u64")
-_export_key = _bind("aclrtIpcMemGetExportKey", "ptr size ptr size u64")
-_set_import_pid = _bind("aclrtIpcMemSetImportPid", "str ptr size")
-_set_shareable_pid = _bind("aclrtMemSetPidToShareableHandle", "u64 ptr size")
-_event_handle = _bind("aclrtIpcGetEventHandle", "ptr ptr")
-_open_event = ascendcl.handle["aclrtIpcOpenEventHandle"]  # takes its structure by value
+_launch_callback = _bind("aclrtLaunchCallback")
+_launch_host_func = _bind("aclrtLaunchHostFunc")
+_set_stream_attribute = _bind("aclrtSetStreamAttribute")
+_get_stream_attribute = _bind("aclrtGetStreamAttribute")
+_uuid = _bind("aclrtDeviceGetUuid")
+_utilization = _bind("aclrtGetDeviceUtilizationRate")
+_error_verbose = _bind("aclrtGetErrorVerbose")
+_pointer_attributes = _bind("aclrtPointerGetAttributes")
+_memory_usage = _bind("aclrtGetMemUsageInfo")
+_malloc_host_with_cfg = _bind("aclrtMallocHostWithCfg")
+_memcpy_batch = _bind("aclrtMemcpyBatch", has_outputs=False)
+_memcpy_batch_async = _bind("aclrtMemcpyBatchAsync", has_outputs=False)
+_granularity = _bind("aclrtMemGetAllocationGranularity")
+_malloc_physical = _bind("aclrtMallocPhysical")
+_export_key = _bind("aclrtIpcMemGetExportKey")
+_set_import_pid = _bind("aclrtIpcMemSetImportPid", has_outputs=False)
+_set_shareable_pid = _bind("aclrtMemSetPidToShareableHandle", has_outputs=False)
+_event_handle = _bind("aclrtIpcGetEventHandle")
+_open_event = _bind("aclrtIpcOpenEventHandle")
 
 
 def launch_callback(fn: _callbacks.Callback, user_data: Any, block_type: int, stream: int) -> int:
@@ -148,35 +147,46 @@ def launch_host_func(stream: int, fn: _callbacks.Callback, args: Any) -> int:
     )
 
 
+# The failure mode is the union's widest member, and so stands for any of them.
 def set_stream_attribute(stream: int, attribute: int, value: int) -> int:
-    return int(_set_stream_attribute(stream, attribute, array(ctypes.c_uint64, [value, 0])))
+    union = struct("aclrtStreamAttrValue")(failureMode=value)
+    return int(_set_stream_attribute(stream, attribute, ctypes.byref(union)))
+
+
+def get_stream_attribute(stream: int, attribute: int) -> tuple[int, int]:
+    union = struct("aclrtStreamAttrValue")()
+    ret = _get_stream_attribute(stream, attribute, ctypes.byref(union))
+    return union.failureMode, ret
 
 
 def device_get_uuid(device_id: int) -> tuple[bytes, int]:
-    uuid = ctypes.create_string_buffer(16)
-    ret = _uuid(device_id, uuid)
-    return uuid.raw, ret
+    uuid = struct("aclrtUuid")()
+    ret = _uuid(device_id, ctypes.byref(uuid))
+    return bytes(uuid), ret
 
 
-def _query(function: Any, key: int, struct: ctypes.Structure) -> tuple[dict[str, Any], int]:
-    ret = function(key, ctypes.byref(struct))
-    return _structs.to_dict(struct), ret
+def _query(function: Any, key: int, struct_name: str) -> tuple[dict[str, Any], int]:
+    answer = struct(struct_name)()
+    ret = function(key, ctypes.byref(answer))
+    return _structs.to_dict(answer), ret
 
 
 def get_device_utilization_rate(device_id: int) -> tuple[dict[str, Any], int]:
-    return _query(_utilization, device_id, _structs.Utilization())
+    return _query(_utilization, device_id, "aclrtUtilizationInfo")
 
 
 def get_error_verbose(device_id: int) -> tuple[dict[str, Any], int]:
-    return _query(_error_verbose, device_id, _structs.ErrorInfo())
+    info, ret = _query(_error_verbose, device_id, "aclrtErrorInfo")
+    info["aicoreErrType"] = info.pop("detail").aicoreErrType
+    return info, ret
 
 
 def pointer_get_attributes(ptr: int) -> tuple[dict[str, Any], int]:
-    return _query(_pointer_attributes, ptr, _structs.PointerAttributes())
+    return _query(_pointer_attributes, ptr, "aclrtPtrAttributes")
 
 
 def get_mem_usage_info(device_id: int, capacity: int = 128) -> tuple[list[dict[str, Any]], int]:
-    entries = (_structs.MemoryUsage * capacity)()
+    entries = (struct("aclrtMemUsageInfo") * capacity)()
     count, ret = _memory_usage(device_id, entries, capacity)
     return [_structs.to_dict(entry) for entry in entries[:count]], ret
 
@@ -195,11 +205,11 @@ def _batch_arguments(
     attrs: Sequence[Mapping[str, Any]],
     attr_indexes: Sequence[int],
 ) -> list[Any]:
-    if not len(dsts) == len(capacities) == len(srcs) == len(sizes) or len(attrs) != len(
-        attr_indexes
-    ):
+    copies_agree = len(dsts) == len(capacities) == len(srcs) == len(sizes)
+    if not copies_agree or len(attrs) != len(attr_indexes):
         raise ValueError("the lists of a batch copy differ in length")
-    kind = _structs.BatchAttributes
+
+    kind = struct("aclrtMemcpyBatchAttr")
     return [
         *(array(ctypes.c_size_t, values) for values in (dsts, capacities, srcs, sizes)),
         len(dsts),
@@ -211,19 +221,21 @@ def _batch_arguments(
 
 def memcpy_batch(*lists: Any) -> tuple[int, int]:
     """Takes (dsts, capacities, srcs, sizes, attrs, attr_indexes); gives (failed index, code)."""
-    failed, ret = _memcpy_batch(*_batch_arguments(*lists))
-    return failed, ret
+    failed = ctypes.c_size_t()
+    ret = _memcpy_batch(*_batch_arguments(*lists), ctypes.byref(failed))
+    return failed.value, ret
 
 
 def memcpy_batch_async(*lists_then_stream: Any) -> tuple[int, int]:
     """As memcpy_batch, with the stream last."""
     *lists, stream = lists_then_stream
-    failed, ret = _memcpy_batch_async(*_batch_arguments(*lists), stream)
-    return failed, ret
+    failed = ctypes.c_size_t()
+    ret = _memcpy_batch_async(*_batch_arguments(*lists), ctypes.byref(failed), stream)
+    return failed.value, ret
 
 
 def _properties(prop: Mapping[str, Any]) -> Any:
-    return ctypes.byref(_structs.from_dict(_structs.PhysicalProperties, prop))
+    return ctypes.byref(_structs.from_dict(struct("aclrtPhysicalMemProp"), prop))
 
 
 def mem_get_allocation_granularity(prop: Mapping[str, Any], option: int) -> tuple[int, int]:
@@ -251,12 +263,12 @@ def mem_set_pid_to_shareable_handle(handle: int, pids: Sequence[int]) -> int:
 
 
 def ipc_get_event_handle(event: int) -> tuple[bytes, int]:
-    handle = _structs.EventHandle()
+    handle = struct("aclrtIpcEventHandle")()
     ret = _event_handle(event, ctypes.byref(handle))
     return bytes(handle), ret
 
 
 def ipc_open_event_handle(handle: bytes) -> tuple[int, int]:
-    event = ctypes.c_void_p()
-    ret = _open_event(_structs.EventHandle(handle[:64]), ctypes.byref(event))
-    return event.value or 0, ret
+    kind = struct("aclrtIpcEventHandle")
+    event, ret = _open_event(kind.from_buffer_copy(handle.ljust(ctypes.sizeof(kind), b"\0")))
+    return event, ret

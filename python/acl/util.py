@@ -71,6 +71,7 @@ def stop_thread(thread_id: int) -> int:
     thread = _threads.pop(thread_id, None)
     if thread is None:
         return _INVALID_PARAM
+
     thread.join(_STOP_GRACE_SECONDS)
     if thread.is_alive():
         raise_in = ctypes.pythonapi.PyThreadState_SetAsyncExc

@@ -7,6 +7,7 @@ import os
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from hostcann._native import array
 
@@ -35,13 +36,14 @@ class ModelBuffer:
         return bytes((ctypes.c_char * self.length).from_address(self.data))
 
 
-def _item(entry: GraphWithOptions) -> _library.BuildItem:
+def _item(entry: GraphWithOptions) -> Any:
     if not _session_options:
         raise GraphError("call build_initialize first")
     if not isinstance(entry.graph, Graph):
         raise TypeError(f"expected a Graph from build_and_reset, not {type(entry.graph).__name__}")
+
     options = _library.option_array(_session_options[0], entry.options)
-    return _library.BuildItem(entry.graph.handle, options, len(options))
+    return _library.BuildItem(graph=entry.graph.handle, options=options, optionCount=len(options))
 
 
 def build_initialize(options: Mapping[str, object] | None = None) -> None:

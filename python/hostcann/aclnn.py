@@ -61,19 +61,19 @@ def _read_list() -> dict[str, list[Parameter]]:
 
 
 OPERATORS = _read_list()
-_create_tensor = opapi.bind("aclCreateTensor", "ptr u64 int ptr i64 int ptr u64 ptr", "ptr")
+_create_tensor = opapi.bind("aclCreateTensor")
 _CREATE = {
-    "scalar": opapi.bind("aclCreateScalar", "ptr int", "ptr"),
-    "bools": opapi.bind("aclCreateBoolArray", "ptr u64", "ptr"),
-    "ints": opapi.bind("aclCreateIntArray", "ptr u64", "ptr"),
-    "tensors": opapi.bind("aclCreateTensorList", "ptr u64", "ptr"),
+    "scalar": opapi.bind("aclCreateScalar"),
+    "bools": opapi.bind("aclCreateBoolArray"),
+    "ints": opapi.bind("aclCreateIntArray"),
+    "tensors": opapi.bind("aclCreateTensorList"),
 }
 _DESTROY = {
-    "tensor": opapi.bind("aclDestroyTensor", "ptr"),
-    "scalar": opapi.bind("aclDestroyScalar", "ptr"),
-    "bools": opapi.bind("aclDestroyBoolArray", "ptr"),
-    "ints": opapi.bind("aclDestroyIntArray", "ptr"),
-    "tensors": opapi.bind("aclDestroyTensorList", "ptr"),
+    "tensor": opapi.bind("aclDestroyTensor"),
+    "scalar": opapi.bind("aclDestroyScalar"),
+    "bools": opapi.bind("aclDestroyBoolArray"),
+    "ints": opapi.bind("aclDestroyIntArray"),
+    "tensors": opapi.bind("aclDestroyTensorList"),
 }
 _SCALARS: dict[type, tuple[Any, int]] = {
     bool: (ctypes.c_bool, 12),

@@ -24,18 +24,23 @@ import acl
 from ge import _library as compiler
 
 from . import UnsupportedError
+from ._native import enumerator
 from ._versions import require_onnx
 
 require_onnx(onnx.__version__)
 
-_TO_DEVICE, _TO_HOST = 1, 2
+_TO_DEVICE = enumerator("ACL_MEMCPY_HOST_TO_DEVICE")
+_TO_HOST = enumerator("ACL_MEMCPY_DEVICE_TO_HOST")
 _NOT_SUPPORTED = 207000
-_ND = 2
+_ND = enumerator("ACL_FORMAT_ND")
 _NEWEST_OPSET = 29  # that the importer reads
+# AscendCL and ONNX give the same names to these.
+_TYPE_NAMES = "FLOAT FLOAT16 DOUBLE BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64"
 _DTYPES: dict[int, np.dtype[Any]] = {
-    **{code: np.dtype(kind) for code, kind in zip((0, 1, 2, 3, 4, *range(6, 13)), "febiBhHIqQd?")},
-    27: helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16),
+    enumerator(f"ACL_{name}"): helper.tensor_dtype_to_np_dtype(getattr(onnx.TensorProto, name))
+    for name in _TYPE_NAMES.split()
 }
+_DTYPES[enumerator("ACL_BF16")] = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
 
 
 class _Input(NamedTuple):
@@ -104,15 +109,17 @@ def _add_buffer(dataset: int, size: int) -> int:
 
 
 def _upload(dataset: int, index: int, port: _Input, value: Any) -> None:
-    x = np.asarray(
-        numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value, order="C"
-    )
+    if isinstance(value, onnx.TensorProto):
+        value = numpy_helper.to_array(value)
+    x = np.asarray(value, order="C")
     if x.dtype != _DTYPES[port.code]:
         raise TypeError(
             f'input "{port.name}" is {x.dtype}, and the model takes {_DTYPES[port.code]}'
         )
+
     address = _add_buffer(dataset, x.nbytes)
     _checked(acl.rt.memcpy(address, x.nbytes, x.ctypes.data, x.nbytes, _TO_DEVICE))
+
     description = acl.create_tensor_desc(port.code, x.shape, _ND)
     code = acl.mdl.set_dataset_tensor_desc(dataset, description, index)
     acl.destroy_tensor_desc(description)
@@ -124,6 +131,7 @@ def _download(dataset: int, index: int) -> NDArray[Any]:
     axes = range(acl.get_tensor_desc_num_dims(description))
     shape = [acl.get_tensor_desc_dim(description, axis) for axis in axes]
     y = np.empty(shape, _DTYPES[acl.get_tensor_desc_type(description)])
+
     address = acl.get_data_buffer_addr(acl.mdl.get_dataset_buffer(dataset, index))
     _checked(acl.rt.memcpy(y.ctypes.data, y.nbytes, address, y.nbytes, _TO_HOST))
     return y
@@ -153,10 +161,11 @@ class BackendRep(base.BackendRep):
         self._results = base.namedtupledict(
             "Outputs", [mdl.get_output_name_by_index(desc, i) for i in outputs]
         )
+
         # With any size unknown, the runtime allocates them all, and exactly.
-        sizes = [mdl.get_output_size_by_index(desc, i) for i in outputs]
-        is_fixed = not any(mdl.get_cur_output_dims(desc, i)[1] for i in outputs)
-        self._sizes = [size * is_fixed for size in sizes]
+        codes = [mdl.get_cur_output_dims(desc, i)[1] for i in outputs]
+        is_fixed = not any(codes)
+        self._sizes = [mdl.get_output_size_by_index(desc, i) if is_fixed else 0 for i in outputs]
         mdl.destroy_desc(desc)
 
     def _in_order(self, inputs: Any) -> Sequence[Any]:
@@ -165,6 +174,7 @@ class BackendRep(base.BackendRep):
             if set(inputs) != set(names):
                 raise ValueError(f"the inputs are {list(inputs)}, and the model takes {names}")
             return [inputs[name] for name in names]
+
         values = inputs if isinstance(inputs, (list, tuple)) else [inputs]
         if len(values) != len(names):
             raise ValueError(f"there are {len(values)} inputs, and the model takes {names}")
@@ -194,6 +204,7 @@ class Backend(base.Backend):
         """Takes a model or, as one with external data needs, its path."""
         if not cls.supports_device(device):
             raise UnsupportedError(f"the device is {device}, and must be CPU or NPU")
+
         flags = {k: v for k, v in kwargs.items() if k not in ("rtol", "atol")}  # from ONNX's runner
         image = _convert(model, flags)
         try:
@@ -223,12 +234,12 @@ class Backend(base.Backend):
         values = inputs if isinstance(inputs, Mapping) else dict(zip(names, inputs))
         weights = [numpy_helper.from_array(np.asarray(x), name) for name, x in values.items()]
         results = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
+
         newest = min(onnx.defs.onnx_opset_version(), _NEWEST_OPSET)
         opset = helper.make_opsetid("", kwargs.pop("opset_version", newest))
         graph = helper.make_graph([node], node.op_type, [], results, weights)
-        return cls.prepare(helper.make_model(graph, opset_imports=[opset]), device, **kwargs).run(
-            []
-        )
+        model = helper.make_model(graph, opset_imports=[opset])
+        return cls.prepare(model, device, **kwargs).run([])
 
 
 is_compatible = Backend.is_compatible

@@ -9,28 +9,27 @@ import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from hostcann._toolkit import library_path
+from hostcann._native import Library
 
 from .utils.log import logger
 
-_PATH = library_path("libms_service_profiler.so")
+_LIBRARY = "libms_service_profiler.so"
 # Recording calls never wait, and are cheaper if they keep the interpreter lock.
-_quick, _waiting = ctypes.PyDLL(_PATH), ctypes.CDLL(_PATH)
+_quick = Library(_LIBRARY, never_waits=True).function
+_waiting = Library(_LIBRARY).function
 _Callback = ctypes.CFUNCTYPE(None)
 
-
-def _function(name: str, result: Any = None) -> Any:
-    function = _quick[name]
-    function.restype = result
-    return function
-
-
-_is_enable = _function("IsEnable", ctypes.c_bool)
-_is_valid_domain = _function("IsValidDomain", ctypes.c_bool)
-_start_span = _function("StartSpan", ctypes.c_uint64)
-_span_end = _function("SpanEndEx")
-_mark_event = _function("MarkEventEx")
-_Handle = ctypes.c_uint64
+_is_enable = _quick("IsEnable")
+_is_valid_domain = _quick("IsValidDomain")
+_start_span = _quick("StartSpan")
+_span_end_ex = _quick("SpanEndEx")
+_mark_event_ex = _quick("MarkEventEx")
+_mark_span_attr = _quick("MarkSpanAttr")
+_end_span = _quick("EndSpan")
+_mark_event = _quick("MarkEvent")
+_add_meta_info = _quick("AddMetaInfo")
+_get_prof_path = _quick("GetProfPath")
+_get_task_time_level = _quick("GetAclTaskTimeLevel")
 
 
 def _utf8(text: Any) -> bytes:
@@ -60,13 +59,14 @@ class _Listeners:
     """The library takes one callback for each change, so this one calls all of Python's."""
 
     def __init__(self, change: str) -> None:
-        self._register = _waiting[f"RegisterProfiler{change}Callback"]
+        self._register = _waiting(f"RegisterProfiler{change}Callback")
         self._callbacks: list[Callable[[], object]] = []
         self._entry = _Callback(self._call_all)
         self._only_last = False
 
     def _call_all(self) -> None:
-        for callback in self._callbacks[-self._only_last :]:
+        due = self._callbacks[-1:] if self._only_last else self._callbacks[:]
+        for callback in due:
             try:
                 callback()
             except Exception:
@@ -84,14 +84,14 @@ class _Listeners:
 
 class LibServiceProfiler:
     is_enable = _is_enable
-    start_profiler = _waiting["StartServerProfiler"]
-    stop_profiler = _waiting["StopServerProfiler"]
-    set_profiler_current_step = _function("SetProfilerCurrentStep")
-    get_acl_prof_aicore_metrics = _function("GetAclProfAicoreMetrics", ctypes.c_int)
-    get_torch_prof_step_num = _function("GetTorchProfStepNum", ctypes.c_int)
-    is_torch_prof_stack = _function("GetTorchProfStack", ctypes.c_bool)
-    is_torch_prof_modules = _function("GetTorchProfModules", ctypes.c_bool)
-    is_torch_profiler_register = _function("GetTorchProfilerEnable", ctypes.c_bool)
+    start_profiler = _waiting("StartServerProfiler")
+    stop_profiler = _waiting("StopServerProfiler")
+    set_profiler_current_step = _quick("SetProfilerCurrentStep")
+    get_acl_prof_aicore_metrics = _quick("GetAclProfAicoreMetrics")
+    get_torch_prof_step_num = _quick("GetTorchProfStepNum")
+    is_torch_prof_stack = _quick("GetTorchProfStack")
+    is_torch_prof_modules = _quick("GetTorchProfModules")
+    is_torch_profiler_register = _quick("GetTorchProfilerEnable")
     register_profiler_start_callback = _Listeners("Start")
     register_profiler_stop_callback = _Listeners("Stop")
     register_profiler_start_metric_callback = _Listeners("StartMetric")
@@ -114,28 +114,28 @@ class LibServiceProfiler:
         return _start_span()  # type: ignore[no-any-return]
 
     def span_end_ex(self, name: str, domain: str, msg: str, span_handle: int) -> None:
-        _span_end(_utf8(name), _utf8(domain), _utf8(msg), _Handle(span_handle))
+        _span_end_ex(_utf8(name), _utf8(domain), _utf8(msg), span_handle)
 
     def mark_event_ex(self, name: str, domain: str, msg: str) -> None:
-        _mark_event(_utf8(name), _utf8(domain), _utf8(msg))
+        _mark_event_ex(_utf8(name), _utf8(domain), _utf8(msg))
 
     def mark_span_attr(self, msg: str, span_handle: int) -> None:
-        _quick.MarkSpanAttr(_utf8(msg), _Handle(span_handle))
+        _mark_span_attr(_utf8(msg), span_handle)
 
     def end_span(self, span_handle: int) -> None:
-        _quick.EndSpan(_Handle(span_handle))
+        _end_span(span_handle)
 
     def mark_event(self, msg: str) -> None:
-        _quick.MarkEvent(_utf8(msg))
+        _mark_event(_utf8(msg))
 
     def add_meta_info(self, key: str, value: str) -> None:
-        _quick.AddMetaInfo(_utf8(key), _utf8(value))
+        _add_meta_info(_utf8(key), _utf8(value))
 
     def get_prof_path(self) -> str:
-        return os.fsdecode(_function("GetProfPath", ctypes.c_char_p)())
+        return os.fsdecode(_get_prof_path())
 
     def get_acl_task_time_level(self) -> str:
-        return os.fsdecode(_function("GetAclTaskTimeLevel", ctypes.c_char_p)())
+        return os.fsdecode(_get_task_time_level())
 
 
 service_profiler = LibServiceProfiler()
@@ -143,7 +143,7 @@ service_profiler = LibServiceProfiler()
 
 def _flush_when_worker_ends(_: object = None) -> None:
     """multiprocessing's workers leave by os._exit, which skips the library's own exit handler."""
-    multiprocessing.util.Finalize(None, _waiting.hc_service_flush, exitpriority=-1000)
+    multiprocessing.util.Finalize(None, _waiting("hc_service_flush"), exitpriority=-1000)
 
 
 _flush_when_worker_ends()

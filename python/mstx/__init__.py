@@ -8,12 +8,12 @@ from __future__ import annotations
 from hostcann._native import Library
 
 _bind = Library("libms_tools_ext.so").bind
-_mark = _bind("mstxDomainMarkA", "ptr str ptr", "void")
-_range_start = _bind("mstxDomainRangeStartA", "ptr str ptr", "u64")
-_get_tool_id = _bind("mstxGetToolId", ">u64", "void")
-range_end = _bind("mstxRangeEnd", "u64", "void")
-domain_create = _bind("mstxDomainCreateA", "str", "ptr")
-domain_destroy = _bind("mstxDomainDestroy", "ptr", "void")
+_mark = _bind("mstxDomainMarkA")
+_range_start = _bind("mstxDomainRangeStartA")
+_get_tool_id = _bind("mstxGetToolId")
+range_end = _bind("mstxRangeEnd")
+domain_create = _bind("mstxDomainCreateA")
+domain_destroy = _bind("mstxDomainDestroy")
 
 
 def mark(message: str, stream: int | None = None, domain: int | None = None) -> None:

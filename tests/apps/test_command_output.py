@@ -75,11 +75,11 @@ def test_a_models_names_stay_text(tmp_path, name):
 
 
 def test_escaping_agrees_with_pythons_decoder():
-    escape = Library("libhostcann.so").bind("hc_text_escape", "str ptr size", "ptr")
+    escape = Library("libhostcann.so").handle["hc_text_escape"]
 
     def escaped(data, size=400):
         buffer = ctypes.create_string_buffer(b"#" * size)
-        escape(data, buffer, size)
+        escape(data, buffer, ctypes.c_size_t(size))
         assert len(buffer.value) < size
         return buffer.value.decode()
 

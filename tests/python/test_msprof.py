@@ -90,7 +90,8 @@ def test_a_model_keeps_its_names_as_text(tmp_path, browser):
         x = getattr(net, op)(x)
         net.nodes[-1].name = name
     source = f"""
-import acl, mstx, numpy, harness
+import acl, mstx, numpy
+from support import harness
 acl.rt.set_device(0)
 domain = mstx.domain_create({HOSTILE[1]!r})
 first, second = mstx.range_start({HOSTILE[0]!r}, None, domain), mstx.range_start("never ends")
@@ -288,3 +289,37 @@ def test_intervals_agree_with_sets(seed):
     assert points(timeline.union(a)) == sorted(set(points(a)))
     left = timeline.without(timeline.union(a), timeline.union(b))
     assert points(left) == sorted(set(points(a)) - set(points(b)))
+
+
+@pytest.mark.plain_build
+@pytest.mark.parametrize("mode", [[], ["op"]])
+def test_a_runner_that_drops_our_variables_fails_the_command(tmp_path, program, mode):
+    runner = ["env", "-i", f"LD_LIBRARY_PATH={os.environ['LD_LIBRARY_PATH']}"]
+    result = run("msprof", *mode, f"--output={tmp_path}", *runner, program, "pipeline", status=1)
+    assert "Nothing was recorded" in result.stderr and "HOSTCANN_MSPROF_*" in result.stderr
+    run(
+        *runner,
+        f"PATH={os.environ['PATH']}",
+        "msprof",
+        *mode,
+        f"--output={tmp_path}",
+        program,
+        "pipeline",
+    )
+
+
+@pytest.mark.plain_build
+def test_the_note_of_a_signal_follows_no_link(tmp_path):
+    (tmp_path / "precious").write_text("mine")
+    script = 'ln -s "$0/precious" "$HOSTCANN_MSPROF_FOLDER/host/signal"; kill -KILL $$'
+    result = msprof(tmp_path, "sh", "-c", script, tmp_path, status=137)
+    assert "cut short by signal 9" in result.stdout
+    assert (tmp_path / "precious").read_text() == "mine"
+
+
+def test_only_the_star_is_special_in_a_kernels_name(tmp_path, program):
+    for pattern in ("Matmul_M?tMul", "[M]atmul", "Matmul\\"):
+        result = msprof_op(tmp_path, f"--kernel-name={pattern}", program, "pipeline")
+        assert "nothing was replayed" in result.stderr
+    result = msprof_op(tmp_path, "--kernel-name=none||M*_Mat", "--warm-up=0", program, "pipeline")
+    assert "Matmul_MatMul" in result.stdout

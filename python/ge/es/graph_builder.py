@@ -9,23 +9,23 @@ from typing import Any, Callable
 
 import numpy as np
 
-from hostcann._native import array
+from hostcann._native import array, enumerator
 
 from .. import _library
 from .._library import GraphError
 from ..graph import DataType, Format, Graph
 
+_INTEGER_NAMES = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
+_INTEGERS = {DataType[f"DT_{name.upper()}"]: np.iinfo(name) for name in _INTEGER_NAMES}
 _FROM_NUMPY = {
+    "float16": DataType.DT_FLOAT16,
     "float32": DataType.DT_FLOAT,
     "float64": DataType.DT_DOUBLE,
     "bfloat16": DataType.DT_BF16,
-    **{
-        name: DataType[f"DT_{name.upper()}"]
-        for name in ("float16", "bool", *(f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)))
-    },
+    "bool": DataType.DT_BOOL,
+    **{limits.dtype.name: data_type for data_type, limits in _INTEGERS.items()},
 }
 _FLOATS = {DataType.DT_FLOAT, DataType.DT_FLOAT16, DataType.DT_BF16, DataType.DT_DOUBLE}
-_INT64_ATTRIBUTE, _DOUBLE_ATTRIBUTE, _STRING_ATTRIBUTE = range(3)
 
 
 def operator_names() -> list[str]:
@@ -36,24 +36,28 @@ def operator_names() -> list[str]:
 def _value_info(data_type: int, shape: Sequence[int]) -> Any:
     if len(shape) > _library.MAX_RANK:
         raise GraphError(f"the shape {list(shape)} has more than {_library.MAX_RANK} dimensions")
-    return ctypes.byref(_library.ValueInfo(data_type, len(shape), tuple(shape)))
+    return ctypes.byref(_library.ValueInfo(type=data_type, rank=len(shape), dims=tuple(shape)))
 
 
-def _attribute(name: str, value: Any, keep_alive: list[Any]) -> _library.Attribute:
+def _attribute(name: str, value: Any, keep_alive: list[Any]) -> Any:
+    data: Any = np.ravel(value)
     if isinstance(value, str):
-        kind, data = _STRING_ATTRIBUTE, np.frombuffer(value.encode() + b"\0", np.uint8)
+        kind, data = "HC_ATTRIBUTE_STRING", np.frombuffer(value.encode() + b"\0", np.uint8)
+    elif data.dtype.kind in "biu" or data.size == 0:
+        kind, data = "HC_ATTRIBUTE_INT64", data.astype(np.int64)
     else:
-        numbers = np.ravel(value)
-        whole = numbers.dtype.kind in "biu" or numbers.size == 0
-        kind = _INT64_ATTRIBUTE if whole else _DOUBLE_ATTRIBUTE
-        data = numbers.astype(np.int64 if whole else np.float64)
+        kind, data = "HC_ATTRIBUTE_DOUBLE", data.astype(np.float64)
+
     keep_alive.append(data)
-    return _library.Attribute(name.encode(), kind, data.size, data.ctypes.data)
+    return _library.Attribute(
+        name=name.encode(), kind=enumerator(kind), count=data.size, data=data.ctypes.data
+    )
 
 
 def _binary(op: str, reflected: bool = False) -> Callable[[TensorHolder, Any], TensorHolder]:
     def apply(self: TensorHolder, other: Any) -> TensorHolder:
-        result: TensorHolder = self.builder.op(op, *((other, self) if reflected else (self, other)))
+        operands = (other, self) if reflected else (self, other)
+        result: TensorHolder = self.builder.op(op, *operands)
         return result
 
     return apply
@@ -115,6 +119,7 @@ class GraphBuilder:
             raise GraphError(f"a constant cannot be of type {data.dtype}")
         if data_type is None and data.dtype == np.float64 and not hasattr(values, "dtype"):
             data_type = DataType.DT_FLOAT
+
         info = _value_info(_FROM_NUMPY[data.dtype.name], data.shape)
         value = _library.add_constant(self._graph.handle, info, data.ctypes.data, data.nbytes)
         constant = TensorHolder(self, self._graph, value)
@@ -132,15 +137,17 @@ class GraphBuilder:
         values = [_library.NO_VALUE if x is None else self._tensor(x, like).value for x in inputs]
         keep_alive: list[Any] = []
         attributes = [_attribute(key, value, keep_alive) for key, value in attrs.items()]
+
         node = _library.Node(
-            op.encode(),
-            name.encode() if name else None,
-            array(ctypes.c_int64, values),
-            len(values),
-            array(_library.Attribute, attributes),
-            len(attributes),
-            outputs,
+            op=op.encode(),
+            name=name.encode() if name else None,
+            inputs=array(ctypes.c_int64, values),
+            inputCount=len(values),
+            attributes=array(_library.Attribute, attributes),
+            attributeCount=len(attributes),
+            outputCount=outputs,
         )
+
         results = (ctypes.c_int64 * outputs)()
         _library.add_node(self._graph.handle, ctypes.byref(node), results)
         tensors = [TensorHolder(self, self._graph, value) for value in results]
@@ -161,12 +168,12 @@ class GraphBuilder:
             if x.graph is not self._graph:
                 raise GraphError(f"{x} belongs to another graph, or to one that is already built")
             return x
+
         # A plain number takes the type of the tensor beside it, where that can hold it.
-        adapts = type(x) in (int, float) and like in _FLOATS
-        adapts |= type(x) is int and like is not None and _fits(x, like)
-        return self.create_constant(x, like if adapts else None)
+        return self.create_constant(x, like if _can_hold(like, x) else None)
 
 
-def _fits(number: int, data_type: DataType) -> bool:
-    name = data_type.name[len("DT_") :].lower()
-    return "int" in name and np.iinfo(name).min <= number <= np.iinfo(name).max
+def _can_hold(data_type: DataType | None, x: Any) -> bool:
+    if data_type in _INTEGERS:
+        return type(x) is int and _INTEGERS[data_type].min <= x <= _INTEGERS[data_type].max
+    return data_type in _FLOATS and type(x) in (int, float)

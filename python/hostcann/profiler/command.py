@@ -61,14 +61,13 @@ def _create_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _export(folder: Path, options: argparse.Namespace) -> bool:
+def _export(folder: Path, options: argparse.Namespace, *, must_be_whole: bool) -> bool:
     def keeps(domain: str) -> bool:
         included = options.mstx_domain_include
         is_excluded = domain in options.mstx_domain_exclude
         return not is_excluded and (not included or domain in included)
 
-    has_just_run = options.export != "on"
-    return launch.try_to_report(functools.partial(export, folder, keeps), folder, has_just_run)
+    return launch.try_to_report(functools.partial(export, folder, keeps), folder, must_be_whole)
 
 
 def _export_existing(options: argparse.Namespace) -> int:
@@ -76,10 +75,12 @@ def _export_existing(options: argparse.Namespace) -> int:
     folders = [folder for folder in candidates if (folder / "host" / "data").is_dir()]
     if not folders:
         sys.exit(f"msprof: there is no PROF_ folder in {options.output}")
-    return int(sum(not _export(folder, options) for folder in folders) > 0)
+
+    outcomes = [_export(folder, options, must_be_whole=False) for folder in folders]
+    return 0 if all(outcomes) else 1
 
 
-def _settings(options: argparse.Namespace) -> dict[str, object]:
+def _settings(options: argparse.Namespace) -> dict[str, int]:
     parts = {
         _CALLS: options.ascendcl,
         _TASKS: options.task_time,
@@ -99,12 +100,17 @@ def _settings(options: argparse.Namespace) -> dict[str, object]:
 def main() -> int:
     if sys.argv[1:2] == ["op"]:
         return replay.main(sys.argv[2:])
+
     parser = _create_parser()
     options = parser.parse_args()
     if options.export == "on":
         return _export_existing(options)
+
     command = launch.command_of(parser, options)
     folder = launch.create_folder(options.output, "PROF_000001")
-    status = launch.run(command, folder, _settings(options), options.environment)
-    is_reported = _export(folder, options)
+    settings = _settings(options)
+    status = launch.run(command, folder, settings, options.environment)
+
+    has_outlasted_delay = time.monotonic_ns() > settings["FROM"]
+    is_reported = _export(folder, options, must_be_whole=has_outlasted_delay)
     return status or int(not is_reported)

@@ -14,29 +14,24 @@ from hostcann.report.page import Page
 from hostcann.report.tables import as_text, printable, write_csv
 from hostcann.report.timeline import Timeline
 
-from . import NOTICE, summaries, tracks
+from . import NOTHING_RECORDED, NOTICE, summaries, tracks
 from .records import Kind, Profile, read_folder
 
 
 def _write_report(path: Path, profile: Profile, timeline: Timeline) -> None:
     processes = profile.processes
     programs = ", ".join(sorted({process.program for process in processes}))
-    page = Page(f"Profile of {programs or 'nothing'}", [NOTICE, *shortcomings(profile)])
+    notes = list(map(printable, profile.losses))
+    if not processes and not notes:
+        notes = [NOTHING_RECORDED]
+
+    page = Page(f"Profile of {programs or 'nothing'}", [NOTICE, *notes])
     page.add_timeline("Timeline", timeline)
     page.add_table("Top operators", summaries.top_operators(processes, 25))
     page.add_table("Streams", summaries.stream_use(processes))
     memory = {name: g.counters.get(tracks.MEMORY_COUNTER) for name, g in timeline.groups.items()}
     page.add_chart(tracks.MEMORY_COUNTER, {n: s for n, s in memory.items() if s}, timeline)
     page.write(path)
-
-
-def shortcomings(profile: Profile) -> list[str]:
-    if profile.processes or profile.losses:
-        return [printable(loss) for loss in profile.losses]
-    return [
-        "Nothing was recorded: did the program use hostcann's libraries, and did whatever "
-        "started it pass on the variables HOSTCANN_MSPROF_*?"
-    ]
 
 
 def export(folder: Path, keeps_domain: Callable[[str], bool]) -> Profile:
@@ -63,5 +58,7 @@ def export(folder: Path, keeps_domain: Callable[[str], bool]) -> Profile:
 
     if (top := summaries.top_operators(processes, 10)).rows:
         print(f"\n{as_text(top)}")
-    print("", *shortcomings(profile), NOTICE, f"Report: {output / 'report.html'}", sep="\n")
+    print(
+        "", *map(printable, profile.losses), NOTICE, f"Report: {output / 'report.html'}", sep="\n"
+    )
     return profile

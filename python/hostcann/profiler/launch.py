@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import ctypes
 import os
 import shlex
 import shutil
 import signal
-import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
+from hostcann._native import Library, array
 from hostcann._toolkit import library_path, version_line
+from hostcann.report.files import writing
 from hostcann.report.tables import printable
 
-from .records import ENDING, Profile
+from . import NOTHING_RECORDED
+from .records import SIGNAL_FILE, Profile
 
 SWITCH = ("on", "off")
+_PREFIX = "HOSTCANN_MSPROF_"
 
 
 def within(low: int, high: int) -> Callable[[str], int]:
@@ -55,11 +60,14 @@ def accept_without_effect(parser: argparse.ArgumentParser, names: str) -> None:
 
 
 def command_of(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[str]:
-    words: list[str] = options.command[options.command[:1] == ["--"] :]
+    words: list[str] = options.command
+    if words[:1] == ["--"]:
+        words = words[1:]
     try:
         words = shlex.split(options.application or "") + words
     except ValueError as error:
         parser.error(f"--application: {error}")
+
     if not words:
         parser.error("name a program to run")
     if not shutil.which(words[0]):
@@ -79,33 +87,40 @@ def create_folder(output: Path, prefix: str) -> Path:
     return folder
 
 
+def _c_strings(texts: Iterable[str]) -> Any:
+    return array(ctypes.c_char_p, [*map(os.fsencode, texts), None])
+
+
+def _variables(folder: Path, settings: Mapping[str, object]) -> dict[str, str]:
+    variables = {k: v for k, v in os.environ.items() if not k.startswith(_PREFIX)}
+    variables |= {f"{_PREFIX}{name}": str(value) for name, value in settings.items()}
+    variables[f"{_PREFIX}FOLDER"] = str(folder)
+    variables["MSTX_INJECTION_PATH"] = library_path("libms_tools_ext.so")
+    return variables
+
+
 def run(
     command: Sequence[str], folder: Path, settings: Mapping[str, object], extra: Mapping[str, str]
 ) -> int:
     """Gives the exit status as a shell would. A signal ends the program, and we go on to report."""
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("HOSTCANN_MSPROF_")}
-    environment |= {f"HOSTCANN_MSPROF_{name}": str(value) for name, value in settings.items()}
-    environment["HOSTCANN_MSPROF_FOLDER"] = str(folder)
-    environment["MSTX_INJECTION_PATH"] = library_path("libms_tools_ext.so")
-    try:
-        program = subprocess.Popen(command, env={**environment, **extra}, close_fds=False)
-    except OSError as error:
-        sys.exit(f"msprof: cannot run {command[0]}: {error.strerror}")
+    # Python ignores these, and the program would inherit that. A handler ends at exec.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, lambda *_: None)
 
-    def pass_on(number: int, _frame: object) -> None:
-        is_from_terminal = number == signal.SIGINT and os.isatty(0)  # which told the program too
-        if not is_from_terminal:
-            program.send_signal(number)
+    variables = {**_variables(folder, settings), **extra}
+    assignments = (f"{name}={value}" for name, value in variables.items())
+    run_child = Library("libhostcann.so").bind("hc_child_run")
+    status, ending_signal, error = run_child(_c_strings(command), _c_strings(assignments))
+    if error:
+        print(f"msprof: cannot run {command[0]}: {os.strerror(error)}", file=sys.stderr)
+        sys.exit(status)
 
-    before = {n: signal.signal(n, pass_on) for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
-    status = program.wait()
-    for number, handler in before.items():
-        signal.signal(number, handler)
-    if status < 0:
-        print(f"msprof: the program ended: {signal.strsignal(-status)}", file=sys.stderr)
-        with contextlib.suppress(OSError):  # on a full disk, writing the reports fails too
-            (folder / ENDING).write_text(str(-status))
-    return status if status >= 0 else 128 - status
+    if ending_signal:
+        print(f"msprof: the program ended: {signal.strsignal(ending_signal)}", file=sys.stderr)
+        # On a full disk, writing the reports fails too, and says so.
+        with contextlib.suppress(OSError), writing(folder / SIGNAL_FILE) as file:
+            file.write(str(ending_signal))
+    return int(status)
 
 
 def try_to_report(report: Callable[[], Profile], folder: Path, must_be_whole: bool = True) -> bool:
@@ -115,6 +130,10 @@ def try_to_report(report: Callable[[], Profile], folder: Path, must_be_whole: bo
     except OSError as error:
         print(f"msprof: cannot write the reports in {folder}: {error.strerror}", file=sys.stderr)
         return False
+
     if profile.is_damaged:
         print(f"msprof: {printable(' '.join(profile.losses))}", file=sys.stderr)
-    return not (must_be_whole and profile.is_damaged)
+    elif not profile.processes:
+        print(f"msprof: {NOTHING_RECORDED}", file=sys.stderr)
+    is_whole = bool(profile.processes) and not profile.is_damaged
+    return is_whole or not must_be_whole

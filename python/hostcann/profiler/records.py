@@ -20,7 +20,7 @@ _DTYPES = {
     29: "INT4",
 }
 NO_STREAM = 0xFFFFFFFF
-ENDING = "host/signal"  # in a profile's folder: the number of the signal that ended the program
+SIGNAL_FILE = "host/signal"  # in a profile's folder: the signal that ended the program, if any
 SIZE_LIMIT = "it has reached its size limit"  # the recorder's reason, at a limit that was asked for
 
 
@@ -189,8 +189,8 @@ def read_folder(folder: Path) -> Profile:
         profile.processes.append(process)
     profile.processes.sort(key=lambda process: process.pid)
 
-    if (folder / ENDING).is_file():
-        number = (folder / ENDING).read_text(errors="replace")[:8]
+    if (folder / SIGNAL_FILE).is_file():
+        number = (folder / SIGNAL_FILE).read_text(errors="replace")[:8]
         profile.losses.append(f"The program was cut short by signal {number}.")
     if stopped := [process for process in profile.processes if process.dropped]:
         profile.losses.append(_describe_drops(stopped))

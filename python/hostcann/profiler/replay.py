@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import ctypes
 import math
 import re
 import statistics
@@ -12,11 +11,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from hostcann._toolkit import library_path
+from hostcann._native import Library
 from hostcann.report.tables import Table, as_text, printable, write_csv
 
 from . import NOTICE, launch
-from .export import shortcomings
 from .records import Kind, Process, Profile, Record, read_folder
 
 _MOST_NAMES = 200
@@ -38,9 +36,8 @@ _PRINTED = {
 
 def _measure_peaks() -> tuple[float, float]:
     """Operations and bytes in a nanosecond. The second is NaN if there is no memory to try."""
-    library = ctypes.CDLL(library_path("libhostcann.so"))
-    library.hc_peak_operations.restype = library.hc_peak_bandwidth.restype = ctypes.c_double
-    return library.hc_peak_operations(), library.hc_peak_bandwidth() or math.nan
+    bind = Library("libhostcann.so").bind
+    return bind("hc_peak_operations")(), bind("hc_peak_bandwidth")() or math.nan
 
 
 def _row(
@@ -104,8 +101,8 @@ def _report(folder: Path) -> Profile:
     profile = read_folder(folder)
     processes = profile.processes
     replays = list(_replays(processes))
-    for line in shortcomings(profile):
-        print(f"msprof: {line}", file=sys.stderr)
+    for loss in profile.losses:
+        print(f"msprof: {printable(loss)}", file=sys.stderr)
     if not replays:
         _list_names(processes)
         return profile
