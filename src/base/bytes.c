@@ -3,12 +3,14 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/parallel.h"
 
 /* The size of a huge page, which takes far less time to fill than as many small ones. */
 enum { PIECE = 2 << 20 };
@@ -54,19 +56,36 @@ static hc_status allocate_pages(size_t size, hc_bytes **result) {
     return HC_OK;
 }
 
-static hc_status read_unchanged(int fd, const struct stat *before, hc_bytes *bytes) {
-    size_t done = 0;
-    while (done < bytes->size) {
-        ssize_t count = read(fd, (uint8_t *)bytes->data + done, bytes->size - done);
+typedef struct reading {
+    int fd;
+    const hc_bytes *bytes;
+    atomic_int error; /* an errno */
+    atomic_bool ended_early;
+} reading;
+
+static void read_pieces(void *context, int64_t first, int64_t end_piece, int thread) {
+    (void)thread;
+    reading *r = context;
+    size_t end = HC_MIN((size_t)end_piece * PIECE, r->bytes->size);
+    for (size_t at = (size_t)first * PIECE; at < end;) {
+        ssize_t count = pread(r->fd, (uint8_t *)r->bytes->data + at, end - at, (off_t)at);
         if (count < 0 && errno == EINTR) continue;
-        HC_REQUIRE(count >= 0, HC_CANNOT_READ, "%s", strerror(errno));
-        if (count == 0) break;
-        done += (size_t)count;
+        if (count < 0) r->error = errno;
+        if (count == 0) r->ended_early = true;
+        if (count <= 0) return;
+        at += (size_t)count;
     }
+}
+
+/* Clearing the pages and filling them is much of a model's load, so the threads share it. */
+static hc_status read_unchanged(int fd, const struct stat *before, const hc_bytes *bytes) {
+    reading r = {.fd = fd, .bytes = bytes};
+    hc_parallel_for(hc_divide_up((int64_t)bytes->size, PIECE), PIECE, read_pieces, &r);
+    HC_REQUIRE(!r.error, HC_CANNOT_READ, "%s", strerror(r.error));
 
     struct stat after;
     HC_REQUIRE(fstat(fd, &after) == 0, HC_CANNOT_READ, "%s", strerror(errno));
-    bool is_unchanged = done == bytes->size && after.st_size == before->st_size &&
+    bool is_unchanged = !r.ended_early && after.st_size == before->st_size &&
                         after.st_mtim.tv_sec == before->st_mtim.tv_sec &&
                         after.st_mtim.tv_nsec == before->st_mtim.tv_nsec;
     HC_REQUIRE(is_unchanged, HC_CANNOT_READ, "it changed while it was being read");
