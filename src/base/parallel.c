@@ -122,7 +122,7 @@ static void work_on(loop *work, int thread) {
 
 static void *helper_main(void *self);
 
-static void rouse(helper *h) {
+static void wake(helper *h) {
     helper_state seen = h->state;
     while (seen != AWAKE && !atomic_compare_exchange_weak(&h->state, &seen, AWAKE)) {
     }
@@ -134,13 +134,14 @@ static void rouse(helper *h) {
 }
 
 /* Each thread wakes two more, so that the caller makes few system calls however large the team. */
-static void rouse_followers(const loop *work, int thread) {
+static void wake_followers(const loop *work, int thread) {
     int end = HC_MIN(2 * thread + 3, work->thread_count);
-    for (int follower = 2 * thread + 1; follower < end; follower++) rouse(&pool.helpers[follower]);
+    for (int follower = 2 * thread + 1; follower < end; follower++) wake(&pool.helpers[follower]);
 }
 
 static bool wants(uint32_t state, int thread) {
-    return state & OPEN && (uint32_t)thread < state / ONE_WANTED;
+    uint32_t wanted_threads = state / ONE_WANTED;
+    return (state & OPEN) && (uint32_t)thread < wanted_threads;
 }
 
 static void help_in(slot *s, int thread) {
@@ -149,7 +150,7 @@ static void help_in(slot *s, int thread) {
         if (!wants(state, thread)) return;
     } while (!atomic_compare_exchange_weak(&s->state, &state, state + ONE_INSIDE));
 
-    rouse_followers(s->work, thread);
+    wake_followers(s->work, thread);
     work_on(s->work, thread);
 
     atomic_fetch_and(&s->state, ~(uint32_t)OPEN);
@@ -286,7 +287,7 @@ void hc_parallel_for(int64_t count, int64_t cost, hc_parallel_body *body, void *
 
     int64_t offered_at = hc_now();
     slot *s = offer(&work);
-    if (s) rouse_followers(&work, 0);
+    if (s) wake_followers(&work, 0);
     is_in_loop = true;
     work_on(&work, 0);
     is_in_loop = false;

@@ -34,12 +34,14 @@ static uint32_t usable_dtypes;
 static void detect(void) {
     enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18, BF16_BIT = 22, FP16_BIT = 21 };
     unsigned a, b, c, d;
-    if (hc_settings_get()->isa_limit < HC_ISA_AMX || !__get_cpuid_count(7, 0, &a, &b, &c, &d) ||
-        !(d >> BF16_BIT & 1) || syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) != 0)
-        return;
+    if (hc_settings_get()->isa_limit < HC_ISA_AMX) return;
+
+    bool has_bf16 = __get_cpuid_count(7, 0, &a, &b, &c, &d) && (d & 1U << BF16_BIT);
+    if (!has_bf16 || syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) != 0) return;
     usable_dtypes = HC_TYPE(ACL_BF16);
-    if (__get_cpuid_count(7, 1, &a, &b, &c, &d) && a >> FP16_BIT & 1)
-        usable_dtypes |= HC_TYPE(ACL_FLOAT16);
+
+    bool has_fp16 = __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & 1U << FP16_BIT);
+    if (has_fp16) usable_dtypes |= HC_TYPE(ACL_FLOAT16);
 }
 
 static bool has_unit(hc_dtype dtype) {
@@ -74,7 +76,9 @@ static void claim_tiles(void) {
         uint8_t palette, reserved[15];
         uint16_t row_bytes[16];
         uint8_t rows[16];
-    } shapes = {1, {0}, {64, 64, 64, 64, 64, 64, 64, 64}, {16, 16, 16, 16, 16, 16, 16, 16}};
+    } shapes = {.palette = 1,
+                .row_bytes = {64, 64, 64, 64, 64, 64, 64, 64},
+                .rows = {16, 16, 16, 16, 16, 16, 16, 16}};
     __asm__ volatile("ldtilecfg %0" ::"m"(shapes));
 }
 
@@ -167,8 +171,12 @@ void hc_amx_set(const hc_amx_rows *rows, int64_t row, int64_t at, const void *fr
     const hc_simd *simd = hc_simd_get();
     float rest[HC_LONGEST_PIECE];
     memcpy(rest, from, (size_t)count * sizeof *rest);
-    for (int part = 0; part < rows->parts; part++, to += rows->part_size)
-        (rows->dtype == ACL_BF16 ? simd->split_bf16 : simd->split_f16)(to, rest, count);
+    for (int part = 0; part < rows->parts; part++) {
+        if (rows->dtype == ACL_BF16)
+            simd->split_bf16(to + part * rows->part_size, rest, count);
+        else
+            simd->split_f16(to + part * rows->part_size, rest, count);
+    }
 }
 
 void hc_amx_pad(const hc_amx_rows *rows) {
@@ -220,8 +228,9 @@ hc_status hc_amx_pack(void *packed, hc_dtype dtype, const hc_tensor *matrix, int
         hc_tensor to = hc_dense_like(&from, dtype);
         to.data = rounded;
         hc_transfer(&to, &from);
-        pack_part((uint16_t *)packed + column * round_to_step(depth),
-                  &(hc_matrix){rounded, dtype, {1, depth}}, part);
+
+        hc_matrix by_columns = {.data = rounded, .dtype = dtype, .strides = {1, depth}};
+        pack_part((uint16_t *)packed + column * round_to_step(depth), &by_columns, part);
     }
     hc_free(rounded);
     return HC_OK;
@@ -258,11 +267,12 @@ void hc_amx_multiply(float *sums, const hc_amx_rows *rows, const hc_right *right
         const uint16_t *panel =
             (const uint16_t *)right->values.data + column * round_to_step(rows->depth);
         multiply_panel(sums, rows, panel, part, uses_unit);
-    }
-    for (; !right->packed_depth && part.row < rows->depth; part.row += part.depth) {
-        part.depth = HC_MIN(HC_AMX_PIECE_DEPTH, rows->depth - part.row);
-        pack_part(scratch, &right->values, part);
-        multiply_panel(sums, rows, scratch, part, uses_unit);
+    } else {
+        for (; part.row < rows->depth; part.row += part.depth) {
+            part.depth = HC_MIN(HC_AMX_PIECE_DEPTH, rows->depth - part.row);
+            pack_part(scratch, &right->values, part);
+            multiply_panel(sums, rows, scratch, part, uses_unit);
+        }
     }
 
     if (uses_unit) release_tiles();

@@ -139,6 +139,8 @@ static hc_status plan(hc_kernel *k) {
     return HC_OK;
 }
 
+/* ---- Running ---- */
+
 typedef struct job {
     const hc_args *args;
     const state *s;
@@ -153,9 +155,9 @@ typedef struct part {
 
 static void *query_line(const job *j, int operand, const part *p, int64_t row, int64_t column) {
     const hc_tensor *t = &j->operands[operand];
-    return hc_element(t, p->batch * t->strides[BATCH] + p->head * t->strides[HEAD] +
-                             (p->first + row) * t->strides[POSITION] +
-                             column * t->strides[FEATURE]);
+    int64_t head = p->batch * t->strides[BATCH] + p->head * t->strides[HEAD];
+    int64_t line = head + (p->first + row) * t->strides[POSITION];
+    return hc_element(t, line + column * t->strides[FEATURE]);
 }
 
 static void read_line(const job *j, float *to, int operand, const part *p, int64_t row,
@@ -167,7 +169,8 @@ static void read_line(const job *j, float *to, int operand, const part *p, int64
 
 static const void *keys_or_values(const job *j, int operand, const part *p, int64_t first) {
     const hc_tensor *t = &j->operands[operand];
-    int64_t head = p->head / (j->s->scores.dims[HEAD] / t->dims[HEAD]);
+    int64_t sharing_heads = j->s->scores.dims[HEAD] / t->dims[HEAD];
+    int64_t head = p->head / sharing_heads;
     int64_t offset =
         p->batch * t->strides[BATCH] + head * t->strides[HEAD] + first * t->strides[POSITION];
     return hc_advance(t->data, offset * (int64_t)hc_dtype_size(t->dtype));
@@ -184,9 +187,11 @@ static void bias_and_hide(const job *j, float *scores, const part *p, int64_t ro
         read_line(j, line, MASK, p, row, first, count);
         for (int64_t i = 0; i < count; i++) scores[i] = line[i] != 0 ? -INFINITY : scores[i];
     }
+
     int64_t diagonal = p->first + row - first;
-    for (int64_t i = 0; i < HC_MIN(diagonal - j->s->behind, count); i++) scores[i] = -INFINITY;
-    for (int64_t i = HC_MAX(diagonal + j->s->ahead + 1, 0); i < count; i++) scores[i] = -INFINITY;
+    int64_t first_seen = diagonal - j->s->behind, last_seen = diagonal + j->s->ahead;
+    for (int64_t i = 0; i < HC_MIN(first_seen, count); i++) scores[i] = -INFINITY;
+    for (int64_t i = HC_MAX(last_seen + 1, 0); i < count; i++) scores[i] = -INFINITY;
 }
 
 /* One thread's working memory. */
@@ -208,7 +213,7 @@ static void begin_part(const job *j, const part *p, int thread, blocks *m) {
     int64_t features = j->operands[QUERY].dims[FEATURE];
     for (int64_t row = 0; row < p->count; row++) {
         read_line(j, m->queries + row * features, QUERY, p, row, 0, features);
-        m->running[row] = (hc_running_softmax){-INFINITY, 0};
+        m->running[row] = (hc_running_softmax){.top = -INFINITY, .sum = 0};
     }
     if (!s->uses_matrix_unit) j->simd->scale(m->queries, p->count * features, s->scale);
 }
@@ -222,7 +227,7 @@ typedef struct stretch {
 static stretch stretch_from(const job *j, const part *p, int64_t first) {
     int64_t end = HC_MIN(p->first + p->count + j->s->ahead, j->s->scores.dims[FEATURE]);
     first = HC_MAX(first, p->first - j->s->behind);
-    return (stretch){first, HC_MIN(KEYS, end - first)};
+    return (stretch){.first = first, .count = HC_MIN(KEYS, end - first)};
 }
 
 static void score(const job *j, const part *p, const blocks *m, stretch keys) {
@@ -314,6 +319,7 @@ static void attend(const job *j, const part *p, int thread) {
     if (j->operands[LOG_SUM].data) write_log_sums(j, p, &m);
     if (!j->operands[RESULT].data) return;
 
+    /* One pass settles a row unless it has met a NaN or an infinity, or lacks a guard. */
     bool is_settled[QUERIES], are_all_settled = true;
     bool are_all_finite = are_finite(j, m.sums, p->count * m.width);
     for (int64_t row = 0; row < p->count; row++) {
@@ -335,21 +341,27 @@ static void attend_parts(void *context, int64_t begin, int64_t end, int thread) 
     const state *s = j->s;
     for (int64_t item = begin; item < end; item++) {
         int64_t head = item / s->blocks, first = item % s->blocks * s->block_height;
-        part p = {head / s->scores.dims[HEAD], head % s->scores.dims[HEAD], first,
-                  HC_MIN(s->block_height, s->scores.dims[POSITION] - first)};
+        part p = {.batch = head / s->scores.dims[HEAD],
+                  .head = head % s->scores.dims[HEAD],
+                  .first = first,
+                  .count = HC_MIN(s->block_height, s->scores.dims[POSITION] - first)};
         if (p.count > 0) attend(j, &p, thread);
     }
 }
 
 static hc_status run(const hc_args *args) {
     const state *s = args->kernel->state;
-    job j = {args, s, hc_simd_get(), {{0}}};
+    job j = {.args = args, .s = s, .simd = hc_simd_get()};
     for (int i = 0; i < hc_operand_count(args->kernel); i++) j.operands[i] = hc_input(args, i);
     j.operands[KEY] = upright_key(s, j.operands[KEY]);
     for (int i = BIAS; i <= MASK; i++)
         j.operands[i] = hc_view_broadcast(&j.operands[i], &s->scores);
-    hc_parallel_for(hc_extent(&s->scores, BATCH, POSITION) * s->blocks,
-                    (s->block_height + 8) * s->scores.dims[FEATURE] * 16, attend_parts, &j);
+
+    /* A score costs as much as touching so many elements, and reading a key as so many scores. */
+    enum { ELEMENTS_PER_SCORE = 16, SCORES_PER_KEY = 8 };
+    int64_t heads = hc_extent(&s->scores, BATCH, POSITION), keys = s->scores.dims[FEATURE];
+    int64_t cost = (s->block_height + SCORES_PER_KEY) * keys * ELEMENTS_PER_SCORE;
+    hc_parallel_for(heads * s->blocks, cost, attend_parts, &j);
     return HC_OK;
 }
 

@@ -37,13 +37,20 @@ static int64_t even_share(int64_t total, int64_t most) {
 /* The piece that starts at this place. It has no runs if the depth ends there. */
 static hc_piece piece_from(const work *w, int64_t run, int64_t offset) {
     int64_t length = w->runs.length, most_depth = w->plan->piece_depth;
-    if (offset == length) run++, offset = 0;
+    if (offset == length) {
+        run++;
+        offset = 0;
+    }
     if (run >= w->runs.count || length == 0) return (hc_piece){0};
-    if (length > most_depth)
-        return (hc_piece){run, 1, offset, even_share(length - offset, most_depth)};
 
-    int64_t most_runs = HC_MIN(most_depth / length, w->plan->piece_runs);
-    return (hc_piece){run, even_share(w->runs.count - run, most_runs), 0, length};
+    hc_piece piece = {.first_run = run, .runs = 1, .offset = offset, .length = length};
+    if (length > most_depth) {
+        piece.length = even_share(length - offset, most_depth);
+    } else if (run + 1 < w->runs.count) {
+        int64_t most_runs = HC_MIN(most_depth / length, w->plan->piece_runs);
+        piece.runs = even_share(w->runs.count - run, most_runs);
+    }
+    return piece;
 }
 
 static hc_piece piece_after(const work *w, const hc_piece *piece) {
@@ -60,11 +67,19 @@ static hc_right_part right_part(const work *w, const hc_piece *piece, int64_t co
 
 /* ---- Results ---- */
 
+static void skip_columns(const work *w, hc_target *target, int64_t columns) {
+    target->data = advance(w, target->data, columns);
+    target->epilogue.bias = advance(w, target->epilogue.bias, columns);
+    target->epilogue.addend = advance(w, target->epilogue.addend, columns);
+}
+
 static hc_target result_columns(const work *w, int64_t column, int64_t columns) {
-    hc_target target = {advance(w, w->block->result, column), w->result_offsets, w->rows, columns,
-                        w->block->epilogue};
-    target.epilogue.bias = advance(w, target.epilogue.bias, column);
-    target.epilogue.addend = advance(w, target.epilogue.addend, column);
+    hc_target target = {.data = w->block->result,
+                        .row_offsets = w->result_offsets,
+                        .rows = w->rows,
+                        .columns = columns,
+                        .epilogue = w->block->epilogue};
+    skip_columns(w, &target, column);
     return target;
 }
 
@@ -72,30 +87,33 @@ static hc_target result_columns(const work *w, int64_t column, int64_t columns) 
 static void deliver_sums(const work *w, int64_t column, int64_t columns) {
     hc_dtype sum_dtype = hc_compute_dtype(w->compute), dtype = w->block->product->result_dtype;
     hc_target target = result_columns(w, column, columns);
-    if (dtype != sum_dtype) target.data = NULL;
+    bool converts = dtype != sum_dtype;
+    if (converts) target.data = NULL;
     w->block->kernels->finish(&target, w->sums, w->sum_pitch);
+    if (!converts) return;
 
     int64_t result_size = (int64_t)hc_dtype_size(dtype);
-    for (int64_t r = 0; r < w->rows && !target.data; r++)
+    for (int64_t r = 0; r < w->rows; r++)
         hc_convert(hc_advance(w->block->result, (w->result_offsets[r] + column) * result_size),
                    dtype, 1, advance(w, w->sums, r * w->sum_pitch), sum_dtype, 1, columns);
 }
 
 /* Where one piece's sums go. The first piece brings the bias and the addend, each later one is
  * added to what is there, and the last is activated. */
-static hc_target target_of_piece(const work *w, hc_right_part part, bool is_last) {
-    hc_target target = result_columns(w, part.column, part.columns);
+static void aim_at_piece(const work *w, hc_target *target, const hc_piece *piece, bool is_last) {
+    *target = result_columns(w, w->first_column, 0);
     if (w->plan->buffers_sums) {
-        target.data = advance(w, w->sums, part.column - w->first_column);
-        target.row_offsets = scratch_at(w, w->plan->scratch.sum_offsets);
-        target.epilogue = (hc_epilogue){.alpha = 1};
+        target->data = w->sums;
+        target->row_offsets = scratch_at(w, w->plan->scratch.sum_offsets);
+        target->epilogue = (hc_epilogue){.alpha = 1};
     }
-    if (part.row > 0) {
-        target.epilogue.bias = NULL;
-        target.epilogue.addend = target.data;
+
+    bool is_first = piece->first_run == 0 && piece->offset == 0;
+    if (!is_first) {
+        target->epilogue.bias = NULL;
+        target->epilogue.addend = target->data;
     }
-    if (!is_last) target.epilogue.activation.kind = HC_LINEAR;
-    return target;
+    if (!is_last) target->epilogue.activation.kind = HC_LINEAR;
 }
 
 /* ---- The methods ---- */
@@ -128,29 +146,48 @@ static void aim_prefetch(const work *w, hc_strip *strip, hc_right_part part) {
     strip->prefetch_step = (uintptr_t)HC_MIN(step, CACHE_LINE);
 }
 
-static void multiply_piece_by_tiles(const work *w, const hc_piece *piece, bool is_last) {
+/* Packed panels lie apart, and only the one-row microkernel takes several. */
+static int64_t columns_at_once(const work *w, const hc_piece *piece, int64_t column) {
+    int64_t narrow = w->block->kernels->tile_columns, wide = HC_ROW_PANELS * narrow;
+    if (!w->plan->takes_wide_panels) return narrow;
+    if (!w->block->right.packed_depth) return wide;
+    return w->rows == 1 && piece->runs == 1 && column + wide <= w->end_column ? wide : narrow;
+}
+
+/* Leaves the strip's target at the columns after the part. */
+static void multiply_part_by_tiles(const work *w, hc_strip *strip, hc_right_part part) {
     const hc_product_kernels *kernels = w->block->kernels;
     const hc_right *right = &w->block->right;
-    int64_t width = kernels->tile_columns, row_width = HC_ROW_PANELS * width;
-    bool is_one_row =
-        w->rows == 1 && piece->runs == 1 && right->packed_depth && w->plan->options.may_specialize;
+    const int64_t width = kernels->tile_columns;
+    hc_panel panel = hc_right_panel(right, w->compute, part, w->plan->has_few_rows,
+                                    scratch_at(w, w->plan->scratch.right));
+    strip->panel = panel.data;
+    strip->panel_pitch = panel.pitch;
 
+    if (w->rows == 1 && strip->left.runs == 1 && part.columns == HC_ROW_PANELS * width) {
+        strip->target.columns = part.columns;
+        kernels->multiply_row(strip, right->packed_depth ? right->packed_depth * width : width);
+        skip_columns(w, &strip->target, part.columns);
+        return;
+    }
+
+    aim_prefetch(w, strip, part);
+    for (int64_t done = 0; done < part.columns; done += width) {
+        strip->panel = advance(w, panel.data, done);
+        strip->target.columns = HC_MIN(width, part.columns - done);
+        kernels->multiply_strip(strip);
+        skip_columns(w, &strip->target, width);
+    }
+}
+
+static void multiply_piece_by_tiles(const work *w, const hc_piece *piece, bool is_last) {
     hc_strip strip = {.left = hc_left_read(&w->reader, &w->block->rows, piece)};
-    for (int64_t column = w->first_column; column < w->end_column; column += strip.target.columns) {
-        hc_right_part part = right_part(w, piece, column, width);
-        hc_panel panel = hc_right_panel(right, w->compute, part, w->plan->has_few_rows,
-                                        scratch_at(w, w->plan->scratch.right));
-        strip.panel = panel.data;
-        strip.panel_pitch = panel.pitch;
+    aim_at_piece(w, &strip.target, piece, is_last);
 
-        if (is_one_row && column + row_width <= w->end_column) {
-            strip.target = target_of_piece(w, right_part(w, piece, column, row_width), is_last);
-            kernels->multiply_row(&strip, right->packed_depth * width);
-        } else {
-            strip.target = target_of_piece(w, part, is_last);
-            aim_prefetch(w, &strip, part);
-            kernels->multiply_strip(&strip);
-        }
+    for (int64_t column = w->first_column; column < w->end_column;) {
+        hc_right_part part = right_part(w, piece, column, columns_at_once(w, piece, column));
+        multiply_part_by_tiles(w, &strip, part);
+        column += part.columns;
     }
 }
 
@@ -238,15 +275,16 @@ static void multiply_by_matrix_unit(const work *w) {
 
 /* An empty sum is zero, and still has its epilogue. */
 static void multiply_nothing(const work *w) {
-    int64_t step = w->sum_pitch;
+    const hc_product_kernels *kernels = w->block->kernels;
+    int64_t step = w->plan->buffers_sums ? w->sum_pitch : kernels->tile_columns;
     for (int64_t column = w->first_column; column < w->end_column; column += step) {
+        int64_t columns = HC_MIN(step, w->end_column - column);
         if (w->plan->buffers_sums) {
             memset(w->sums, 0, (size_t)(w->rows * w->sum_pitch * w->size));
-            deliver_sums(w, column, HC_MIN(step, w->end_column - column));
-            continue;
+            deliver_sums(w, column, columns);
+        } else {
+            kernels->multiply_strip(&(hc_strip){.target = result_columns(w, column, columns)});
         }
-        step = HC_MIN(w->block->kernels->tile_columns, w->end_column - column);
-        w->block->kernels->multiply_strip(&(hc_strip){.target = result_columns(w, column, step)});
     }
 }
 
@@ -254,7 +292,7 @@ void hc_block_multiply(const hc_block *block) {
     const hc_product *p = block->product;
     const hc_product_plan *plan = &p->plan;
     bool uses_unit = plan->method == HC_BY_MATRIX_UNIT;
-    int64_t lanes = block->kernels->lanes;
+    int64_t padded_columns = hc_whole_vectors(block->kernels, block->columns);
     assert(block->rows.count <= plan->block_rows && block->columns <= plan->block_columns);
 
     work w = {.block = block,
@@ -265,7 +303,7 @@ void hc_block_multiply(const hc_block *block) {
               .first_column = block->first_column,
               .end_column = block->first_column + block->columns,
               .runs = hc_left_runs(&p->left),
-              .sum_pitch = uses_unit ? HC_AMX_WIDTH : (block->columns + lanes - 1) & -lanes};
+              .sum_pitch = uses_unit ? HC_AMX_WIDTH : padded_columns};
     w.reader = (hc_left_reader){.left = &p->left,
                                 .data = block->left_data,
                                 .dtype = uses_unit ? p->left.dtype : hc_compute_dtype(p->compute),

@@ -103,9 +103,15 @@ typedef struct roles {
 static const struct {
     roles source, filters, result;
 } roles_by_kind[] = {
-    [HC_FORWARD] = {.source = {1, 1}, .filters = {0, 1}, .result = {1, 1}},
-    [HC_TRANSPOSED] = {.source = {1, 1}, .filters = {0, 0}, .result = {1, 1}},
-    [HC_WEIGHT_GRADIENT] = {.source = {1, 0}, .filters = {1, 0}, .result = {0, 0}},
+    [HC_FORWARD] = {.source = {.grouped = 1, .inner = 1},
+                    .filters = {.grouped = 0, .inner = 1},
+                    .result = {.grouped = 1, .inner = 1}},
+    [HC_TRANSPOSED] = {.source = {.grouped = 1, .inner = 1},
+                       .filters = {.grouped = 0, .inner = 0},
+                       .result = {.grouped = 1, .inner = 1}},
+    [HC_WEIGHT_GRADIENT] = {.source = {.grouped = 1, .inner = 0},
+                            .filters = {.grouped = 1, .inner = 0},
+                            .result = {.grouped = 0, .inner = 0}},
 };
 
 static hc_tensor with_six_axes(hc_tensor t, roles r, int64_t groups) {
@@ -114,11 +120,15 @@ static hc_tensor with_six_axes(hc_tensor t, roles r, int64_t groups) {
     view.dims[HC_GROUP_AXIS] = groups;
     view.strides[HC_GROUP_AXIS] = t.dims[r.grouped] * t.strides[r.grouped];
 
-    for (int axis = HC_OUTER_AXIS; axis < HC_CONV_RANK; axis++) {
-        int from = axis == HC_OUTER_AXIS   ? 1 - r.inner
-                   : axis == HC_INNER_AXIS ? r.inner
-                                           : t.rank - (HC_INNER_AXIS - axis);
-        bool is_missing = axis != HC_OUTER_AXIS && axis != HC_INNER_AXIS && from < SPATIAL;
+    int outer = r.inner == CHANNEL ? BATCH : CHANNEL;
+    view.dims[HC_OUTER_AXIS] = t.dims[outer];
+    view.strides[HC_OUTER_AXIS] = t.strides[outer];
+    view.dims[HC_INNER_AXIS] = t.dims[r.inner];
+    view.strides[HC_INNER_AXIS] = t.strides[r.inner];
+
+    for (int axis = HC_FIRST_SPATIAL_AXIS; axis < HC_INNER_AXIS; axis++) {
+        int from = t.rank - (HC_INNER_AXIS - axis);
+        bool is_missing = from < SPATIAL;
         view.dims[axis] = is_missing ? 1 : t.dims[from];
         view.strides[axis] = is_missing ? 0 : t.strides[from];
     }
@@ -126,7 +136,8 @@ static hc_tensor with_six_axes(hc_tensor t, roles r, int64_t groups) {
 }
 
 static hc_window with_three_axes(const hc_window *given) {
-    hc_window w = {HC_MAX_SPATIAL, .size = {1, 1, 1}, .stride = {1, 1, 1}, .dilation = {1, 1, 1}};
+    hc_window w = {
+        .rank = HC_MAX_SPATIAL, .size = {1, 1, 1}, .stride = {1, 1, 1}, .dilation = {1, 1, 1}};
     for (int64_t from = 0, to = HC_MAX_SPATIAL - given->rank; from < given->rank; from++, to++) {
         w.size[to] = given->size[from];
         w.stride[to] = given->stride[from];
@@ -187,16 +198,17 @@ static hc_status pack(const hc_conv *c, const hc_tensor *filters, hc_packed_filt
     for (int64_t i = 0; i < hc_tap_class_count(c); i++) {
         hc_tap_class class = hc_tap_class_at(c, filters, i);
         void *to = hc_advance(packed, packed_bytes(c, class.taps_before));
+        hc_panel_form all_groups = {.dtype = ACL_FLOAT, .width = c->groups, .width_step = 1};
         if (c->method == HC_DEPTHWISE)
-            hc_pack_panels(to, (hc_panel_form){ACL_FLOAT, c->groups, 1}, &class.filters,
-                           HC_GROUP_AXIS);
+            hc_pack_panels(to, all_groups, &class.filters, HC_GROUP_AXIS);
         else
             HC_TRY(hc_product_pack(&c->product, to, &class.filters, HC_OUTER_AXIS));
     }
 
     hc_compute compute = c->product.compute;
+    bool needs_finite_filters = c->method != HC_AS_PRODUCT || c->kind == HC_TRANSPOSED;
     header->magnitude = 0;
-    if ((c->method != HC_AS_PRODUCT || c->kind == HC_TRANSPOSED) && compute != HC_I64)
+    if (needs_finite_filters && compute != HC_I64)
         header->magnitude =
             hc_simd_get()->fold[HC_FOLD_ABS][compute](packed, packed_size(c, tap_count(c))).real;
     if (c->method == HC_WINOGRAD) hc_winograd_pack(c, packed);
@@ -217,13 +229,13 @@ static void plan_packing(hc_kernel *k, size_t more_bytes) {
         return;
     }
 
-    int64_t form[2 + 2 * HC_MAX_SPATIAL] = {c->method, c->groups};
-    for (int d = 0; d < HC_MAX_SPATIAL && c->kind == HC_TRANSPOSED; d++) {
-        form[2 + 2 * d] = c->window.stride[d];
-        form[3 + 2 * d] = c->window.dilation[d];
+    uint64_t form = hc_linear_form(k, &c->product, (int64_t[]){c->method, c->groups}, 2);
+    if (c->kind == HC_TRANSPOSED) { /* these decide the classes of taps */
+        form = hc_linear_extend_form(form, c->window.stride, HC_MAX_SPATIAL);
+        form = hc_linear_extend_form(form, c->window.dilation, HC_MAX_SPATIAL);
     }
-    k->packing = (hc_packing){HC_WEIGHTS, bytes, pack_constant,
-                              hc_linear_form(k, &c->product, form, HC_COUNT(form))};
+    k->packing =
+        (hc_packing){.input = HC_WEIGHTS, .size = bytes, .pack = pack_constant, .form = form};
 }
 
 /* ---- Planning ---- */

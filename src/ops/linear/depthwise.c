@@ -7,6 +7,8 @@
 
 /* Long lines are cut, so that threads can share a single one. */
 enum { SEGMENT = 256 };
+/* So many taps take as long as touching the element does. */
+enum { TAPS_PER_PASS = 8 };
 enum { ACROSS = HC_MAX_SPATIAL - 1 };
 
 typedef struct job {
@@ -20,17 +22,23 @@ static hc_inside taps_inside(const hc_row_axis *axis, int64_t window) {
                         axis->size);
 }
 
+static bool is_inside(const job *j, int64_t tap, const hc_inside inside[HC_MAX_SPATIAL]) {
+    const hc_row_axis *axes = &j->phase.left.axes[HC_DEEP];
+    for (int d = ACROSS; d >= 0; d--) {
+        int64_t along = tap % axes[d].taps;
+        if (along < inside[d].first || along >= inside[d].first + inside[d].count) return false;
+        tap /= axes[d].taps;
+    }
+    return true;
+}
+
 /* Padding is zeros, and zero times an infinite weight is NaN. Every activation passes that on. */
 static void add_padding_terms(const job *j, const hc_depthwise_line *line, const float *filters,
                               const hc_inside inside[HC_MAX_SPATIAL]) {
-    const hc_row_axis *axes = &j->phase.left.axes[HC_DEEP];
-    for (int64_t tap = 0; tap < axes[0].taps * axes[1].taps * axes[2].taps; tap++) {
-        bool is_inside = true;
-        for (int64_t d = ACROSS, rest = tap; d >= 0; rest /= axes[d--].taps) {
-            int64_t along = rest % axes[d].taps - inside[d].first;
-            is_inside &= along >= 0 && along < inside[d].count;
-        }
-        for (int64_t c = 0; c < line->channels && !is_inside; c++) {
+    int64_t taps = hc_left_depth(&j->phase.left);
+    for (int64_t tap = 0; tap < taps; tap++) {
+        if (is_inside(j, tap, inside)) continue;
+        for (int64_t c = 0; c < line->channels; c++) {
             if (isfinite(filters[tap * line->channels + c])) continue;
             for (int64_t i = 0; i < line->pixels; i++)
                 line->result[i * line->result_step + c] = NAN;
@@ -68,9 +76,11 @@ static void filter_segment(const job *j, hc_depthwise_line *line, const hc_row_b
 
     int64_t end = windows->first[HC_ACROSS] + windows->count;
     for (int64_t window = windows->first[HC_ACROSS]; window < end; window += line->pixels) {
-        hc_inside taps = inside[ACROSS] = taps_inside(across, window);
+        hc_inside taps = taps_inside(across, window);
+        inside[ACROSS] = taps;
         int64_t place = across->start + window * across->stride + taps.first * across->dilation;
         int64_t at = result_at + window * across->result_pitch;
+
         line->pixels = HC_MIN(count_alike(across, window, taps), end - window);
         line->taps[ACROSS] = taps.count;
         line->source =
@@ -101,22 +111,24 @@ static void filter_segments(void *context, int64_t begin, int64_t end, int threa
     }
 
     for (int64_t item = begin; item < end; item++) {
+        int64_t line_start = item / j->segments * across->count;
         int64_t first = item % j->segments * SEGMENT;
-        hc_row_block windows = hc_row_block_at(left, item / j->segments * across->count + first,
-                                               HC_MIN(SEGMENT, across->count - first));
+        int64_t count = HC_MIN(SEGMENT, across->count - first);
+        hc_row_block windows = hc_row_block_at(left, line_start + first, count);
         filter_segment(j, &line, &windows);
     }
 }
 
 void hc_depthwise_run(const hc_conv_run *run) {
     for (int64_t i = 0, count = hc_phase_count(run->conv); i < count; i++) {
-        job j = {run, hc_phase_at(run->conv, i)};
+        job j = {.run = run, .phase = hc_phase_at(run->conv, i)};
         hc_left_simplify(&j.phase.left);
         int64_t width = j.phase.left.axes[HC_ACROSS].count;
         j.segments = hc_divide_up(width, SEGMENT);
 
-        int64_t passes = 1 + hc_left_depth(&j.phase.left) / 8;
-        hc_parallel_for(hc_left_rows(&j.phase.left) / width * j.segments,
-                        passes * HC_MIN(width, SEGMENT) * run->conv->groups, filter_segments, &j);
+        int64_t lines = hc_left_rows(&j.phase.left) / width;
+        int64_t passes = 1 + hc_left_depth(&j.phase.left) / TAPS_PER_PASS;
+        int64_t segment_cost = passes * HC_MIN(width, SEGMENT) * run->conv->groups;
+        hc_parallel_for(lines * j.segments, segment_cost, filter_segments, &j);
     }
 }

@@ -20,22 +20,28 @@ hc_row_axis hc_plain_axis(int64_t count, int64_t pitch, int64_t result_pitch) {
 hc_left hc_plain_left(hc_dtype dtype, int64_t rows, int64_t depth, int64_t pitch,
                       int64_t result_pitch) {
     hc_row_axis single = hc_plain_axis(1, 0, 0);
-    return (hc_left){
-        dtype, depth, {single, single, single, hc_plain_axis(rows, pitch, result_pitch)}};
+    hc_row_axis line = hc_plain_axis(rows, pitch, result_pitch);
+    return (hc_left){.dtype = dtype, .channels = depth, .axes = {single, single, single, line}};
 }
 
 static bool is_plain(const hc_row_axis *axis) {
     return axis->taps == 1 && axis->start == 0 && axis->stride == 1 && axis->count == axis->size;
 }
 
-void hc_left_simplify(hc_left *left) {
+/* A line of one pixel gives its place to the next axis out. */
+static void drop_single_lines(hc_left *left) {
     hc_row_axis *line = &left->axes[HC_ACROSS];
     for (int turn = HC_DEEP; turn < HC_ACROSS && is_plain(line) && line->count == 1; turn++) {
         *line = left->axes[HC_DOWN];
         left->axes[HC_DOWN] = left->axes[HC_DEEP];
         left->axes[HC_DEEP] = hc_plain_axis(1, 0, 0);
     }
+}
 
+void hc_left_simplify(hc_left *left) {
+    drop_single_lines(left);
+
+    hc_row_axis *line = &left->axes[HC_ACROSS];
     for (int d = HC_DOWN; d >= HC_IMAGE && is_plain(line); d--) {
         hc_row_axis *outer = &left->axes[d];
         bool continues = outer->pitch == line->count * line->pitch &&
@@ -66,8 +72,9 @@ hc_runs hc_left_runs(const hc_left *left) {
     int64_t lines = left->axes[HC_DEEP].taps * left->axes[HC_DOWN].taps;
     int64_t taps = left->axes[HC_ACROSS].taps;
     assert(left->axes[HC_IMAGE].taps == 1);
-    return has_contiguous_lines(left) ? (hc_runs){lines, taps * left->channels}
-                                      : (hc_runs){lines * taps, left->channels};
+    if (has_contiguous_lines(left))
+        return (hc_runs){.count = lines, .length = taps * left->channels};
+    return (hc_runs){.count = lines * taps, .length = left->channels};
 }
 
 hc_row_block hc_row_block_at(const hc_left *left, int64_t first_row, int64_t count) {
@@ -87,8 +94,11 @@ static int64_t line_length(const hc_left *left, const hc_row_block *rows) {
 static void drop_line(const hc_left *left, hc_row_block *rows) {
     rows->count -= line_length(left, rows);
     rows->first[HC_ACROSS] = 0;
-    for (int d = HC_DOWN; d >= HC_IMAGE && ++rows->first[d] == left->axes[d].count; d--)
+    for (int d = HC_DOWN; d >= HC_IMAGE; d--) {
+        rows->first[d]++;
+        if (rows->first[d] < left->axes[d].count) return;
         rows->first[d] = 0;
+    }
 }
 
 void hc_find_result_offsets(const hc_left *left, const hc_row_block *rows, int64_t *offsets) {
@@ -116,22 +126,41 @@ static int64_t place_of(const reading *r, const hc_row_block *rows, int d) {
     return axis->start + rows->first[d] * axis->stride + r->taps[d] * axis->dilation;
 }
 
-/* For a stretch whose elements from `first` up to `end` exist. */
-static const void *copy_stretch(reading *r, const void *stretch, int64_t first, int64_t end) {
+/* Copies the stretch that starts `position` elements into a dense line, with zeros for padding. */
+static const void *copy_stretch(reading *r, const void *stretch, int64_t position) {
+    const hc_left *left = r->reader->left;
+    int64_t length = r->piece->length, line_end = left->axes[HC_ACROSS].size * left->channels;
+    int64_t first = HC_MAX(-position, 0), end = HC_MIN(line_end - position, length);
     if (first >= end) return hc_zeros;
-    char *copy = r->next_copy;
-    int64_t length = r->piece->length;
-    r->next_copy += length * r->wanted_size;
 
+    char *copy = r->next_copy;
+    r->next_copy += length * r->wanted_size;
     if (end - first < length) memset(copy, 0, (size_t)(length * r->wanted_size));
     hc_convert(copy + first * r->wanted_size, r->reader->dtype, 1,
-               hc_advance(stretch, first * r->source_size), r->reader->left->dtype, 1, end - first);
+               hc_advance(stretch, first * r->source_size), left->dtype, 1, end - first);
     return copy;
+}
+
+/* For the stretches of one line, of which the first starts at pixel `place`. Those that overhang
+ * are at the ends. If the type is not the wanted one, all are copied. */
+static void copy_where_needed(reading *r, const void **starts, int64_t count, int64_t place) {
+    const hc_left *left = r->reader->left;
+    const hc_row_axis *across = &left->axes[HC_ACROSS];
+    const int64_t origin = place * left->channels + r->piece->offset;
+    const int64_t step = across->stride * left->channels;
+    const int64_t last_whole = across->size * left->channels - r->piece->length;
+    const bool converts = left->dtype != r->reader->dtype;
+
+    int64_t first = 0;
+    for (; first < count && (converts || origin + first * step < 0); first++)
+        starts[first] = copy_stretch(r, starts[first], origin + first * step);
+    for (int64_t i = count - 1; i >= first && origin + i * step > last_whole; i--)
+        starts[i] = copy_stretch(r, starts[i], origin + i * step);
 }
 
 static void read_line(reading *r, const hc_row_block *rows) {
     const hc_left *left = r->reader->left;
-    const int64_t count = line_length(left, rows), length = r->piece->length;
+    const int64_t count = line_length(left, rows);
     const void **starts = r->next_start;
     r->next_start += count;
 
@@ -152,19 +181,15 @@ static void read_line(reading *r, const hc_row_block *rows) {
     const int64_t byte_step = across->stride * across->pitch * r->source_size;
     for (int64_t i = 0; i < count; i++) starts[i] = hc_advance(first, i * byte_step);
 
-    /* Those that overhang are at the ends. Positions count elements as if the line were dense. */
-    const int64_t origin = place * left->channels + r->piece->offset;
-    const int64_t step = across->stride * left->channels, limit = across->size * left->channels;
-    int64_t whole_from = 0, whole_to = left->dtype == r->reader->dtype ? count : 0;
-    while (whole_from < whole_to && origin + whole_from * step < 0) whole_from++;
-    while (whole_to > whole_from && origin + (whole_to - 1) * step + length > limit) whole_to--;
+    copy_where_needed(r, starts, count, place);
+}
 
-    for (int64_t i = 0; i < count; i++) {
-        if (i == whole_from) i = whole_to;
-        if (i == count) break;
-        int64_t position = origin + i * step;
-        starts[i] =
-            copy_stretch(r, starts[i], HC_MAX(-position, 0), HC_MIN(limit - position, length));
+static void find_taps(reading *r, int64_t run) {
+    const hc_left *left = r->reader->left;
+    int innermost = has_contiguous_lines(left) ? HC_DOWN : HC_ACROSS;
+    for (int d = innermost; d > HC_IMAGE; d--) {
+        r->taps[d] = run % left->axes[d].taps;
+        run /= left->axes[d].taps;
     }
 }
 
@@ -179,13 +204,12 @@ hc_left_table hc_left_read(const hc_left_reader *reader, const hc_row_block *row
                  .next_start = reader->starts,
                  .next_copy = reader->copies};
 
-    int innermost = has_contiguous_lines(left) ? HC_DOWN : HC_ACROSS;
     for (int64_t run = piece->first_run; run < piece->first_run + piece->runs; run++) {
-        for (int64_t d = innermost, rest = run; d > HC_IMAGE && run > 0; d--) {
-            r.taps[d] = rest % left->axes[d].taps;
-            rest /= left->axes[d].taps;
-        }
+        if (run > 0) find_taps(&r, run);
         for (hc_row_block rest = *rows; rest.count; drop_line(left, &rest)) read_line(&r, &rest);
     }
-    return (hc_left_table){reader->starts, rows->count, piece->runs, piece->length};
+    return (hc_left_table){.starts = reader->starts,
+                           .pitch = rows->count,
+                           .runs = piece->runs,
+                           .run_length = piece->length};
 }

@@ -49,7 +49,11 @@ uint64_t hc_linear_form(const hc_kernel *k, const hc_product *product, const int
                         size_t count) {
     const int64_t planned[] = {product->plan.method, product->compute};
     uint64_t form = XXH3_64bits(k->op->name, strlen(k->op->name));
-    form = XXH3_64bits_withSeed(planned, sizeof planned, form);
+    form = hc_linear_extend_form(form, planned, HC_COUNT(planned));
+    return hc_linear_extend_form(form, more, count);
+}
+
+uint64_t hc_linear_extend_form(uint64_t form, const int64_t *more, size_t count) {
     return XXH3_64bits_withSeed(more, count * sizeof *more, form);
 }
 

@@ -15,12 +15,14 @@ extern const char *const hc_activation_names[];
 /* For infer, once the output is known. Checks the residual, and reads the activation. */
 hc_status hc_linear_infer_epilogue(const hc_kernel *k, hc_product *product);
 
-/* Whether an input is a constant that can be packed ahead of time. */
+/* Whether an input is a constant that can be packed ahead of time. Its data can be read while the
+ * kernel is planned, and by its own packer. It may be gone after that. */
 bool hc_linear_is_fixed(const hc_kernel *k, int input);
 /* Has the product round its factors to bfloat16, if that is allowed and would be quicker. */
 void hc_linear_allow_bfloat16(const hc_kernel *k, hc_product_options *options);
 /* An hc_packing's form, from the operator, the product's plan and whatever else decides it. */
 uint64_t hc_linear_form(const hc_kernel *k, const hc_product *product, const int64_t *more,
                         size_t count);
+uint64_t hc_linear_extend_form(uint64_t form, const int64_t *more, size_t count);
 
 void hc_linear_run(const hc_args *args, const hc_product *product, hc_thread_scratch scratch);

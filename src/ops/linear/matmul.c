@@ -88,7 +88,7 @@ static matrices flattened(matrices m) {
 
 static matrices matrices_of(const hc_kernel *k) {
     const hc_matmul *s = k->state;
-    matrices m = {k->in[HC_SOURCE], k->in[HC_WEIGHTS], k->out[0]};
+    matrices m = {.a = k->in[HC_SOURCE], .b = k->in[HC_WEIGHTS], .y = k->out[0]};
     if (m.b.rank == 1) {
         m.b = hc_view_insert(&m.b, 1);
         m.y = hc_view_insert(&m.y, m.y.rank);
@@ -177,7 +177,8 @@ static void stage_a(hc_kernel *k, hc_dtype dtype, bool may_pack) {
         a->dtype = dtype;
         hc_lay_out(a, order);
         uint64_t form = hc_linear_form(k, &s->product, (int64_t[]){HC_SOURCE, inner, dtype}, 3);
-        k->packing = (hc_packing){HC_SOURCE, hc_dense_bytes(a), pack_a, form};
+        k->packing = (hc_packing){
+            .input = HC_SOURCE, .size = hc_dense_bytes(a), .pack = pack_a, .form = form};
     } else {
         hc_kernel_stage(k, a, dtype, order);
     }
@@ -197,12 +198,14 @@ static void plan_packing_of_b(hc_kernel *k, const hc_tensor *b) {
         (hc_right){.values.dtype = hc_product_packed_dtype(p), .packed_depth = p->left.channels};
 
     int64_t size = hc_product_packed_size(p, p->right.packed_depth);
-    for (int d = p->batch_rank; d-- > 0; size *= b->dims[d])
+    for (int d = p->batch_rank - 1; d >= 0; d--) {
         p->batch[d].right = b->dims[d] > 1 ? size : 0;
+        size *= b->dims[d];
+    }
 
     uint64_t form = hc_linear_form(k, p, (int64_t[]){HC_WEIGHTS, s->transposes_b}, 2);
     size_t bytes = (size_t)size * hc_dtype_size(p->right.values.dtype);
-    k->packing = (hc_packing){HC_WEIGHTS, bytes, pack_b, form};
+    k->packing = (hc_packing){.input = HC_WEIGHTS, .size = bytes, .pack = pack_b, .form = form};
 }
 
 hc_status hc_matmul_plan(hc_kernel *k) {

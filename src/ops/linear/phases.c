@@ -7,14 +7,12 @@ typedef struct axis_class {
     int64_t taps_before; /* in the classes with lower numbers */
 } axis_class;
 
+static int64_t greatest_common_divisor(int64_t a, int64_t b) {
+    return b == 0 ? a : greatest_common_divisor(b, a % b);
+}
+
 static int64_t period_of(const hc_window *w, int d) {
-    int64_t divisor = w->stride[d];
-    for (int64_t rest = w->dilation[d]; rest;) {
-        int64_t next = divisor % rest;
-        divisor = rest;
-        rest = next;
-    }
-    return w->stride[d] / divisor;
+    return w->stride[d] / greatest_common_divisor(w->stride[d], w->dilation[d]);
 }
 
 static int64_t classes_along(const hc_window *w, int d) {
@@ -24,17 +22,20 @@ static int64_t classes_along(const hc_window *w, int d) {
 static axis_class class_along(const hc_window *w, int d, int64_t first_tap) {
     int64_t period = period_of(w, d), size = w->size[d];
     int64_t taps = hc_divide_up(size - first_tap, period);
+    int64_t fewest_taps = size / period, longer_classes = size % period;
     return (axis_class){.taps = taps,
                         .last_tap = first_tap + (taps - 1) * period,
                         .period = period,
-                        .taps_before =
-                            first_tap * (size / period) + HC_MIN(first_tap, size % period)};
+                        .taps_before = first_tap * fewest_taps + HC_MIN(first_tap, longer_classes)};
 }
 
+/* The classes are packed in row-major order of their numbers along the axes. */
 static int64_t taps_before(const hc_window *w, const axis_class classes[HC_MAX_SPATIAL]) {
     int64_t before = 0, inner_taps = 1;
-    for (int d = HC_MAX_SPATIAL; d-- > 0; inner_taps *= w->size[d])
+    for (int d = HC_MAX_SPATIAL - 1; d >= 0; d--) {
         before = classes[d].taps_before * inner_taps + classes[d].taps * before;
+        inner_taps *= w->size[d];
+    }
     return before;
 }
 
@@ -47,7 +48,7 @@ int64_t hc_tap_class_count(const hc_conv *conv) {
 
 hc_tap_class hc_tap_class_at(const hc_conv *conv, const hc_tensor *filters, int64_t index) {
     hc_tensor view = *filters;
-    if (conv->kind != HC_TRANSPOSED) return (hc_tap_class){view, 0};
+    if (conv->kind != HC_TRANSPOSED) return (hc_tap_class){.filters = view};
 
     axis_class classes[HC_MAX_SPATIAL];
     for (int d = 0; d < HC_MAX_SPATIAL; d++) {
@@ -60,7 +61,7 @@ hc_tap_class hc_tap_class_at(const hc_conv *conv, const hc_tensor *filters, int6
         view = hc_view_range(&view, axis, classes[d].last_tap, classes[d].taps);
         if (classes[d].taps > 1) view.strides[axis] *= -classes[d].period;
     }
-    return (hc_tap_class){view, taps_before(&conv->window, classes)};
+    return (hc_tap_class){.filters = view, .taps_before = taps_before(&conv->window, classes)};
 }
 
 hc_left hc_forward_windows(const hc_conv *conv) {

@@ -35,6 +35,7 @@ typedef struct hc_inside {
 
 static inline hc_inside hc_inside_of(int64_t start, int64_t step, int64_t count, int64_t size) {
     if (start >= 0 && start + (count - 1) * step < size) return (hc_inside){0, count};
+
     int64_t first = start < 0 ? hc_divide_up(-start, step) : 0;
     int64_t end = HC_MIN(hc_divide_up(size - start, step), count);
     return first < end ? (hc_inside){first, end - first} : (hc_inside){0};

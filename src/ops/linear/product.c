@@ -2,30 +2,27 @@
 #include "ops/linear/product.h"
 
 #include <assert.h>
-#include <stdlib.h>
 
 #include "base/parallel.h"
 #include "ops/linear/amx.h"
 #include "ops/linear/block.h"
-
-static int64_t tune(const char *name, int64_t fallback) {
-    return getenv(name) ? atoi(getenv(name)) : fallback;
-}
 
 /* Up to this many multiplications, setting up a tile takes longer than they do. */
 enum { TINY = 128 };
 /* Up to this many rows, it does not pay to transpose or copy the right factor. */
 enum { FEW_ROWS = 6 };
 /* A piece of a block's rows stays in the second-level cache while the panels pass by. */
-enum { BLOCK_BYTES = 320 << 10, MOST_BLOCK_ROWS = 256, MOST_PIECE_RUNS = 32 };
+enum { PIECE_DEPTH = 1024, BLOCK_BYTES = 320 << 10, MOST_BLOCK_ROWS = 256, MOST_PIECE_RUNS = 32 };
 /* Panels that are packed as they are needed must each serve many rows. */
-enum { UNPACKED_BLOCK_ROWS = 512, UNPACKED_PIECE_DEPTH = 256, PACKED_PIECE_DEPTH = 1024 };
+enum { UNPACKED_BLOCK_ROWS = 512 };
+/* With not many rows, the time goes on fetching a factor that lies in rows, so long lines pay. */
+enum { LONG_LINE_BYTES = 256, MOST_ROWS_FOR_WIDE_PANELS = 64, WIDE_PANEL_DEPTH = 256 };
 /* With few rows by a wide factor, each line of a piece is a stream that the CPU must follow. */
-enum { WIDE = 256, MOST_STREAMS = 16 };
-/* If the right factor stays in the cache, blocks are small, so that results are written in order.
- */
+enum { WIDE = 256, ONE_ROW_STREAMS = 32, FEW_ROW_STREAMS = 64 };
+/* If the right factor stays in the cache, blocks are small, and results are written in order. */
 enum { SMALL_RIGHT_BYTES = 96 << 10, FEW_TILES = 8 };
-enum { BUFFERED_SUMS = 128 << 10, DOT_BLOCK_ROWS = 64, DOT_STEP_BYTES = 16 << 10 };
+enum { BUFFERED_SUMS = 128 << 10, MOST_BUFFERED_COLUMNS = 4096 };
+enum { DOT_BLOCK_ROWS = 64, DOT_STEP_BYTES = 16 << 10 };
 /* The matrix unit is so quick that only a tall, wide block repays preparing its factors. */
 enum { UNIT_BLOCK_ROWS = 512, UNIT_BLOCK_ELEMENTS = 512 << 10, UNIT_PANELS = 4 };
 
@@ -60,29 +57,50 @@ static hc_product_method choose_method(const hc_product *p, const hc_product_opt
                                                                            : HC_BY_TILES;
 }
 
+static bool suits_wide_panels(const hc_product *p) {
+    const hc_product_options *options = &p->plan.options;
+    int64_t rows = hc_left_rows(&p->left);
+    if (!options->may_specialize) return false;
+    if (options->is_packed) return rows == 1;
+
+    bool lies_in_rows = p->right.values.strides[HC_DEPTH_AXIS] != 1;
+    int64_t line_bytes = kernels_of(p)->tile_columns * hc_compute_size(p->compute);
+    int64_t most_rows = line_bytes < LONG_LINE_BYTES ? MOST_ROWS_FOR_WIDE_PANELS : FEW_ROWS;
+    return lies_in_rows && rows <= most_rows;
+}
+
+static int64_t unpacked_piece_depth(const hc_product *p) {
+    if (!p->plan.takes_wide_panels) return PIECE_DEPTH;
+    if (!p->plan.has_few_rows || p->columns < WIDE) return WIDE_PANEL_DEPTH;
+    return hc_left_rows(&p->left) == 1 ? ONE_ROW_STREAMS : FEW_ROW_STREAMS;
+}
+
 static void size_blocks_of_tiles(hc_product *p) {
     hc_product_plan *plan = &p->plan;
     const hc_product_kernels *kernels = kernels_of(p);
-    int64_t rows = hc_left_rows(&p->left), depth = hc_left_depth(&p->left);
-    int64_t size = hc_compute_size(p->compute);
-
-    plan->column_step = kernels->tile_columns * (rows == 1 ? HC_ROW_PANELS : 1);
+    plan->takes_wide_panels = suits_wide_panels(p);
+    plan->column_step = kernels->tile_columns * (plan->takes_wide_panels ? HC_ROW_PANELS : 1);
     plan->buffers_sums = p->result_dtype != hc_compute_dtype(p->compute);
     if (!plan->options.is_packed) {
-        bool streams = plan->has_few_rows && p->columns >= WIDE;
-        plan->piece_depth =
-            streams ? tune("T_STREAMS", MOST_STREAMS) : tune("T_UD", UNPACKED_PIECE_DEPTH);
-        plan->block_rows = tune("T_UR", UNPACKED_BLOCK_ROWS);
+        plan->piece_depth = unpacked_piece_depth(p);
+        plan->block_rows = UNPACKED_BLOCK_ROWS;
         return;
     }
 
-    plan->piece_depth = tune("T_PD", PACKED_PIECE_DEPTH);
-    plan->prefetches_results = p->columns * depth * size <= tune("T_SM", SMALL_RIGHT_BYTES) &&
-                               rows > FEW_TILES * kernels->tile_rows;
-    int64_t row_bytes = HC_MAX(HC_MIN(depth, plan->piece_depth), 1) * size;
-    plan->block_rows = plan->prefetches_results ? tune("T_FT", FEW_TILES) * kernels->tile_rows
-                                                : HC_MIN(tune("T_BB", BLOCK_BYTES) / row_bytes,
-                                                         tune("T_MR", MOST_BLOCK_ROWS));
+    int64_t depth = hc_left_depth(&p->left), size = hc_compute_size(p->compute);
+    int64_t few_tiles = FEW_TILES * kernels->tile_rows;
+    bool is_right_small = p->columns * depth * size <= SMALL_RIGHT_BYTES;
+    plan->prefetches_results = is_right_small && hc_left_rows(&p->left) > few_tiles;
+    plan->piece_depth = PIECE_DEPTH;
+
+    int64_t row_bytes = HC_MAX(HC_MIN(depth, PIECE_DEPTH), 1) * size;
+    plan->block_rows =
+        plan->prefetches_results ? few_tiles : HC_MIN(BLOCK_BYTES / row_bytes, MOST_BLOCK_ROWS);
+}
+
+/* A block's rows are a multiple of this. */
+static int64_t row_step_of(const hc_product *p) {
+    return p->plan.method == HC_BY_TILES ? kernels_of(p)->tile_rows : 1;
 }
 
 static void size_blocks(hc_product *p) {
@@ -96,7 +114,7 @@ static void size_blocks(hc_product *p) {
     case HC_BY_DOTS: {
         int64_t column_bytes = HC_MIN(depth, plan->piece_depth) * hc_compute_size(p->compute);
         plan->block_rows = DOT_BLOCK_ROWS;
-        plan->column_step = round_up(hc_divide_up(DOT_STEP_BYTES, column_bytes), 4);
+        plan->column_step = round_up(hc_divide_up(DOT_STEP_BYTES, column_bytes), HC_DOTS);
         break;
     }
     case HC_BY_SCALARS: plan->block_rows = plan->column_step = TINY; break;
@@ -107,19 +125,18 @@ static void size_blocks(hc_product *p) {
         break;
     }
 
-    int64_t row_step = plan->method == HC_BY_TILES ? kernels_of(p)->tile_rows : 1;
-    plan->block_rows =
-        round_up(HC_MIN(plan->block_rows, HC_MAX(hc_left_rows(&p->left), 1)), row_step);
+    int64_t rows = HC_MAX(hc_left_rows(&p->left), 1);
+    plan->block_rows = round_up(HC_MIN(plan->block_rows, rows), row_step_of(p));
     plan->piece_depth = HC_MIN(plan->piece_depth, depth);
     plan->piece_runs = HC_MIN(HC_MAX(hc_left_runs(&p->left).count, 1), MOST_PIECE_RUNS);
 
     int64_t columns = HC_MAX(p->columns, 1);
     if (plan->buffers_sums && plan->method != HC_BY_MATRIX_UNIT)
-        columns =
-            HC_MIN(columns, HC_MAX(tune("T_BS", BUFFERED_SUMS) / HC_MAX(plan->block_rows, 32), 1));
+        columns = HC_MIN(columns, HC_MIN(BUFFERED_SUMS / plan->block_rows, MOST_BUFFERED_COLUMNS));
     plan->block_columns = round_up(columns, plan->column_step);
 }
 
+/* Gives an offset in the scratch memory, which starts a cache line. */
 static size_t reserve(hc_product_plan *plan, int64_t bytes) {
     size_t offset = plan->scratch_size;
     plan->scratch_size += hc_round_up((size_t)bytes, 64);
@@ -131,7 +148,7 @@ static int64_t right_scratch(const hc_product *p) {
     if (plan->options.is_packed || plan->method == HC_BY_SCALARS) return 0;
     if (plan->method == HC_BY_MATRIX_UNIT) return HC_AMX_PANEL_BYTES;
     if (plan->method == HC_BY_TILES)
-        return (int64_t)hc_right_panel_scratch(p->compute, plan->piece_depth);
+        return hc_right_panel_scratch(p->compute, plan->piece_depth, plan->column_step);
     return HC_MIN(plan->column_step, p->columns) * plan->piece_depth * hc_compute_size(p->compute);
 }
 
@@ -151,7 +168,7 @@ static void lay_out_scratch(hc_product *p) {
         plan->scratch.unit_rows = reserve(plan, hc_amx_bytes(&layout));
         plan->scratch.sums = reserve(plan, round_up(rows, HC_AMX_STEP) * HC_AMX_WIDTH * size);
     } else if (plan->buffers_sums) {
-        int64_t columns = round_up(HC_MIN(plan->block_columns, p->columns), kernels_of(p)->lanes);
+        int64_t columns = hc_whole_vectors(kernels_of(p), HC_MIN(plan->block_columns, p->columns));
         plan->scratch.sum_offsets = reserve(plan, rows * (int64_t)sizeof(int64_t));
         plan->scratch.sums = reserve(plan, rows * columns * size);
     }
@@ -173,9 +190,10 @@ void hc_product_make_plan(hc_product *p, hc_product_options options) {
 static hc_panel_form panel_form(const hc_product *p) {
     hc_dtype dtype = hc_compute_dtype(p->compute);
     assert(p->plan.options.is_packed && p->plan.method != HC_BY_MATRIX_UNIT);
-    return p->plan.method == HC_BY_DOTS
-               ? (hc_panel_form){dtype, 1, 1}
-               : (hc_panel_form){dtype, kernels_of(p)->tile_columns, kernels_of(p)->lanes};
+    if (p->plan.method == HC_BY_DOTS)
+        return (hc_panel_form){.dtype = dtype, .width = 1, .width_step = 1};
+    return (hc_panel_form){
+        .dtype = dtype, .width = kernels_of(p)->tile_columns, .width_step = kernels_of(p)->lanes};
 }
 
 int64_t hc_product_packed_size(const hc_product *p, int64_t depth) {
@@ -234,8 +252,8 @@ static void choose_matrix(hc_block *block, int64_t index) {
 static void multiply_items(void *context, int64_t begin, int64_t end, int thread) {
     const division *d = context;
     const hc_product *p = d->product;
-    const int64_t column_step = p->plan.column_step,
-                  most_steps = p->plan.block_columns / column_step;
+    const int64_t column_step = p->plan.column_step;
+    const int64_t most_steps = p->plan.block_columns / column_step;
     hc_block block = {.product = p,
                       .kernels = kernels_of(p),
                       .scratch = hc_advance(d->scratch, thread * (int64_t)d->scratch_stride),
@@ -243,16 +261,19 @@ static void multiply_items(void *context, int64_t begin, int64_t end, int thread
                       .epilogue = p->epilogue};
 
     for (int64_t item = begin, steps; item < end; item += steps) {
-        int64_t step = item % d->part_steps, band = item / d->part_steps;
-        int64_t first_row = band % d->row_blocks * d->block_rows, part = band / d->row_blocks;
+        int64_t step = item % d->part_steps, outer = item / d->part_steps;
+        int64_t row_block = outer % d->row_blocks, part = outer / d->row_blocks;
+        int64_t column_part = part % d->column_parts, matrix = part / d->column_parts;
         steps = HC_MIN(HC_MIN(end - item, d->part_steps - step), most_steps);
 
-        block.first_column = (part % d->column_parts * d->part_steps + step) * column_step;
+        block.first_column = (column_part * d->part_steps + step) * column_step;
         block.columns = HC_MIN(steps * column_step, p->columns - block.first_column);
-        if (block.columns <= 0) continue;
+        if (block.columns <= 0) continue; /* the last part may be short */
+
+        int64_t first_row = row_block * d->block_rows;
         block.rows =
             hc_row_block_at(&p->left, first_row, HC_MIN(d->block_rows, d->rows - first_row));
-        choose_matrix(&block, part / d->column_parts);
+        choose_matrix(&block, matrix);
         hc_block_multiply(&block);
     }
 }
@@ -267,15 +288,17 @@ static int64_t count_matrices(const hc_product *p) {
 static void divide(division *d, int64_t threads) {
     const hc_product *p = d->product;
     int64_t steps = hc_divide_up(p->columns, p->plan.column_step);
-    int64_t row_step = p->plan.method == HC_BY_TILES ? kernels_of(p)->tile_rows : 1;
+    int64_t row_step = row_step_of(p);
     int64_t parts = hc_divide_up(threads, d->matrices);
     bool has_enough_steps = steps >= 2 * parts || d->rows < steps * row_step;
     bool by_columns = d->rows < p->columns && has_enough_steps;
 
     d->column_parts = by_columns ? HC_MIN(parts, steps) : 1;
     d->part_steps = hc_divide_up(steps, d->column_parts);
-    d->row_blocks = round_up(hc_divide_up(d->rows, p->plan.block_rows), by_columns ? 1 : parts);
-    d->block_rows = round_up(hc_divide_up(d->rows, d->row_blocks), row_step);
+
+    int64_t row_parts = by_columns ? 1 : parts;
+    int64_t wanted_blocks = round_up(hc_divide_up(d->rows, p->plan.block_rows), row_parts);
+    d->block_rows = round_up(hc_divide_up(d->rows, wanted_blocks), row_step);
     d->row_blocks = hc_divide_up(d->rows, d->block_rows);
 }
 
@@ -283,6 +306,7 @@ static int64_t count_items(const division *d) {
     return d->matrices * d->column_parts * d->row_blocks * d->part_steps;
 }
 
+/* False if the result is empty. */
 static bool begin_division(division *d, const hc_product *p, void *scratch, size_t scratch_stride) {
     *d = (division){.product = p,
                     .scratch = scratch,

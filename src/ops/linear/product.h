@@ -7,7 +7,8 @@
  * threads. Scratch memory is that of one block, however large the product is.
  *
  * Fill in the shape, plan it, set the data, and run. A plan also serves any smaller shape with the
- * same types. Nothing here allocates or fails. */
+ * same types. The caller owns all the memory, and several threads may run one plan at once, each
+ * with scratch memory of its own. Planning and running neither allocate nor fail. */
 #pragma once
 
 #include "ops/linear/right.h"
@@ -41,6 +42,7 @@ typedef struct hc_product_plan {
     int64_t column_step;     /* a block's columns start at a multiple of this */
     bool buffers_sums;       /* they are kept in scratch memory until they are finished */
     bool has_few_rows;       /* so that reading the right factor takes most of the time */
+    bool takes_wide_panels;  /* HC_ROW_PANELS at once, so that memory is read in long lines */
     bool prefetches_results; /* in place of the right factor, which is small enough to stay */
     struct {
         size_t result_offsets, sum_offsets, starts, copies, right, sums, unit_rows;
@@ -74,4 +76,5 @@ hc_status hc_product_pack(const hc_product *p, void *packed, const hc_tensor *ma
 
 /* On all the threads, whose scratch memory starts `scratch_stride` bytes apart. */
 void hc_product_run(const hc_product *p, void *scratch, size_t scratch_stride);
+/* On the calling thread alone. */
 void hc_product_run_here(const hc_product *p, void *scratch);

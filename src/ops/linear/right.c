@@ -11,7 +11,7 @@
 enum { BAND = 16 };
 
 hc_matrix hc_matrix_of(const hc_tensor *t) {
-    hc_matrix m = {t->data, t->dtype, {0}};
+    hc_matrix m = {.data = t->data, .dtype = t->dtype};
     for (int i = 0; i < 2; i++) {
         int d = t->rank - 2 + i;
         if (d >= 0 && t->dims[d] > 1) m.strides[i] = t->strides[d];
@@ -51,12 +51,12 @@ static void read_quantised(const reader *r, float *to, int64_t row, int64_t colu
     else
         r->simd->load[HC_F32][m->dtype](to, element_at(m, row, column), m->strides[axis], count);
 
-    int64_t group = axis == HC_DEPTH_AXIS ? right->group : 1, phase = row % group;
-    int64_t groups = hc_divide_up(phase + count, group);
+    int64_t group = axis == HC_DEPTH_AXIS ? right->group : 1, skipped = row % group;
+    int64_t groups = hc_divide_up(skipped + count, group);
     float scales[HC_LONGEST_PIECE], offsets[HC_LONGEST_PIECE];
     read_parameters(r, scales, &right->scales, row / right->group, column, axis, groups);
     read_parameters(r, offsets, &right->offsets, row / right->group, column, axis, groups);
-    r->simd->dequantize(to, count, scales, offsets, group, phase);
+    r->simd->dequantize(to, count, scales, offsets, group, skipped);
 }
 
 static bool lies_ready(const reader *r, int axis) {
@@ -71,8 +71,14 @@ static void read_lines(const reader *r, void *to, int64_t pitch, hc_right_part p
     int64_t lines = are_columns ? part.columns : part.depth;
     int64_t length = are_columns ? part.depth : part.columns;
     const void *first = element_at(m, part.row, part.column);
-    int64_t line_step = m->strides[!axis] * (int64_t)hc_dtype_size(m->dtype);
+    int64_t source_pitch = m->strides[are_columns ? HC_COLUMN_AXIS : HC_DEPTH_AXIS];
+    int64_t line_step = source_pitch * (int64_t)hc_dtype_size(m->dtype);
 
+    bool are_both_dense = m->strides[axis] == 1 && source_pitch == length && pitch == length;
+    if (are_both_dense && !r->right->scales.data) {
+        r->simd->load[r->compute][m->dtype](to, first, 1, lines * length);
+        return;
+    }
     for (int64_t i = 0; i < lines; i++) {
         void *line = hc_advance(to, i * pitch * hc_compute_size(r->compute));
         if (!r->right->scales.data)
@@ -94,7 +100,7 @@ hc_panel hc_right_columns(const hc_right *right, hc_compute compute, hc_right_pa
                           right->packed_depth};
     }
 
-    reader r = {hc_simd_get(), right, compute};
+    reader r = {.simd = hc_simd_get(), .right = right, .compute = compute};
     if (lies_ready(&r, HC_DEPTH_AXIS))
         return (hc_panel){element_at(m, part.row, part.column), m->strides[HC_COLUMN_AXIS]};
     read_lines(&r, scratch, part.depth, part, HC_DEPTH_AXIS);
@@ -103,26 +109,27 @@ hc_panel hc_right_columns(const hc_right *right, hc_compute compute, hc_right_pa
 
 static void transpose_into_panel(const reader *r, void *panel, int64_t pitch, hc_right_part part) {
     int64_t size = hc_compute_size(r->compute);
+    int size_log = __builtin_ctzll((uint64_t)size);
     void *band_scratch = hc_advance(panel, part.depth * pitch * size);
     for (int64_t done = 0; done < part.columns; done += BAND) {
         hc_right_part band = part;
         band.column += done;
         band.columns = HC_MIN(BAND, part.columns - done);
         hc_panel columns = hc_right_columns(r->right, r->compute, band, band_scratch);
-        r->simd->transpose[__builtin_ctzll((uint64_t)size)](hc_advance(panel, done * size), pitch,
-                                                            columns.data, columns.pitch, part.depth,
-                                                            band.columns);
+        r->simd->transpose[size_log](hc_advance(panel, done * size), pitch, columns.data,
+                                     columns.pitch, part.depth, band.columns);
     }
 }
 
 hc_panel hc_right_panel(const hc_right *right, hc_compute compute, hc_right_part part,
                         bool may_lie_in_place, void *scratch) {
     const hc_matrix *m = &right->values;
-    reader r = {hc_simd_get(), right, compute};
-    int64_t size = hc_compute_size(compute), lanes = r.simd->product[compute].lanes;
-    int64_t width = (part.columns + lanes - 1) & -lanes;
+    reader r = {.simd = hc_simd_get(), .right = right, .compute = compute};
+    const hc_product_kernels *kernels = &r.simd->product[compute];
+    int64_t size = hc_compute_size(compute), width = hc_whole_vectors(kernels, part.columns);
 
     if (right->packed_depth) {
+        width = HC_MIN(width, kernels->tile_columns);
         int64_t offset = part.column * right->packed_depth + (right->first_row + part.row) * width;
         return (hc_panel){hc_advance(m->data, offset * size), width};
     }
@@ -138,9 +145,8 @@ hc_panel hc_right_panel(const hc_right *right, hc_compute compute, hc_right_part
     return (hc_panel){scratch, width};
 }
 
-size_t hc_right_panel_scratch(hc_compute compute, int64_t depth) {
-    int64_t columns = hc_simd_get()->product[compute].tile_columns + BAND;
-    return (size_t)(depth * columns * hc_compute_size(compute));
+int64_t hc_right_panel_scratch(hc_compute compute, int64_t depth, int64_t columns) {
+    return depth * (columns + BAND) * hc_compute_size(compute);
 }
 
 /* ---- Packing ---- */
@@ -179,7 +185,7 @@ static void pack_some_panels(void *context, int64_t begin, int64_t end, int thre
         int64_t columns_before = matrix * hc_packed_columns(p->form, columns) + column;
         hc_tensor to = from;
         to.dtype = p->form.dtype;
-        to.dims[0] = width;
+        to.dims[0] = width; /* for the strides, which leave room for the spare columns */
         hc_lay_out(&to, hc_order_with_last(to.rank, 1));
         to.dims[0] = from.dims[0];
         to.data = hc_advance(p->packed, columns_before * p->depth * size);

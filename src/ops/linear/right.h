@@ -38,10 +38,12 @@ typedef struct hc_panel {
 
 /* Each of the next two gives a part where it lies if it can, and otherwise in `scratch`. */
 
-/* As [depth][columns], readable up to a whole vector. The part is one panel wide at most. */
+/* As [depth][columns], readable up to a whole vector. Of a packed matrix, only the part's
+ * first panel is given. */
 hc_panel hc_right_panel(const hc_right *right, hc_compute compute, hc_right_part part,
                         bool may_lie_in_place, void *scratch);
-size_t hc_right_panel_scratch(hc_compute compute, int64_t depth);
+/* In bytes, for a part of up to this many columns, which are whole vectors. */
+int64_t hc_right_panel_scratch(hc_compute compute, int64_t depth, int64_t columns);
 /* As [columns][depth], which is all the scratch memory that it needs. */
 hc_panel hc_right_columns(const hc_right *right, hc_compute compute, hc_right_part part,
                           void *scratch);

@@ -4,6 +4,7 @@
  *
  * Every result of a tile has the rounding error of the tile's largest input, and gets its NaN or
  * infinity. So a tile whose inputs differ too much is computed directly. */
+#include <assert.h>
 #include <float.h>
 #include <math.h>
 
@@ -119,17 +120,20 @@ static void transform_panels(void *context, int64_t begin, int64_t end, int thre
     const packer *p = context;
     const hc_simd *simd = hc_simd_get();
     int64_t channels = channels_of(p->conv), width = simd->product[HC_F32].tile_columns;
-    for (int64_t column = begin * width; column < end * width; column += width)
-        simd->winograd.transform_weights(filter_planes(p->conv, p->filters) + column * channels,
-                                         p->conv->winograd.planes.batch[0].right,
-                                         p->filters + column * TAPS * channels,
-                                         channels * HC_MIN(width, columns_of(p->conv) - column));
+    int64_t plane_pitch = p->conv->winograd.planes.batch[0].right;
+
+    for (int64_t column = begin * width; column < end * width; column += width) {
+        float *planes = filter_planes(p->conv, p->filters) + column * channels;
+        const float *taps = p->filters + column * TAPS * channels;
+        int64_t columns = HC_MIN(width, columns_of(p->conv) - column);
+        simd->winograd.transform_weights(planes, plane_pitch, taps, channels * columns);
+    }
 }
 
 void hc_winograd_pack(const hc_conv *conv, float *filters) {
     int64_t width = hc_simd_get()->product[HC_F32].tile_columns;
     hc_parallel_for(hc_divide_up(columns_of(conv), width), PLANES * channels_of(conv) * width,
-                    transform_panels, &(packer){conv, filters});
+                    transform_panels, &(packer){.conv = conv, .filters = filters});
 }
 
 /* ---- Running ---- */
@@ -256,7 +260,7 @@ static void use_planes_of(job *j, int thread) {
     j->planes.result = planes + PLANES * j->planes.batch[0].left;
 }
 
-/* Each block goes through all three stages while it is in the cache. */
+/* Each block goes through all three steps while it is in the cache. */
 static void convolve_blocks(void *context, int64_t begin, int64_t end, int thread) {
     job j = *(const job *)context;
     use_planes_of(&j, thread);
@@ -265,6 +269,7 @@ static void convolve_blocks(void *context, int64_t begin, int64_t end, int threa
     for (int64_t block = begin; block < end; block++) {
         j.first = j.tiles * block / j.blocks;
         int64_t count = j.tiles * (block + 1) / j.blocks - j.first;
+        assert(count <= j.run->conv->winograd.block_tiles);
         j.planes.left.axes[HC_ACROSS].count = count;
         transform_inputs(&j, 0, count, thread);
         hc_product_run_here(&j.planes, scratch);
@@ -295,6 +300,7 @@ void hc_winograd_run(const hc_conv_run *run) {
 
     int64_t tile_cost = channels_of(c) * columns_of(c);
     int64_t threads = hc_parallel_threads(j.tiles, tile_cost);
-    j.blocks = HC_MIN(hc_divide_up(j.tiles, TILES_IN_A_BLOCK * threads) * threads, j.tiles);
+    int64_t blocks_per_thread = hc_divide_up(j.tiles, TILES_IN_A_BLOCK * threads);
+    j.blocks = HC_MIN(blocks_per_thread * threads, j.tiles);
     hc_parallel_for(j.blocks, hc_divide_up(j.tiles * tile_cost, j.blocks), convolve_blocks, &j);
 }

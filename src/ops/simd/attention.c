@@ -12,7 +12,7 @@ static float extend_softmax(float *scores, int64_t count, hc_running_softmax *ru
 
     HC_FOLD(float, sum, 0, HC_PLUS, count, scores[i])
     float decay = exp_of_negative(running->top - shift);
-    *running = (hc_running_softmax){top, running->sum * decay + sum};
+    *running = (hc_running_softmax){.top = top, .sum = running->sum * decay + sum};
     return decay;
 }
 

@@ -7,9 +7,9 @@
 
 /* Out of range is undefined in C. This gives what x86 does, and NumPy and PyTorch with it. */
 HC_INLINE int64_t to_integer(double x) {
-    return fabs(x) < 0x1p63            ? (int64_t)x
-           : x >= 0x1p63 && x < 0x1p64 ? (int64_t)(uint64_t)x
-                                       : INT64_MIN;
+    if (fabs(x) < 0x1p63) return (int64_t)x;
+    bool fits_unsigned = x >= 0x1p63 && x < 0x1p64;
+    return fits_unsigned ? (int64_t)(uint64_t)x : INT64_MIN;
 }
 
 #define IS_REAL(type) ((type)0.5 != 0)
@@ -100,12 +100,17 @@ static void split_f16(uint16_t *restrict to, float *restrict x, int64_t count) {
         *(loose_floats *)(x + i) -= WIDEN(to + i);
     }
 #endif
-    for (; i < count; i++) x[i] -= hc_f16_to_float(to[i] = hc_float_to_f16(x[i]));
+    for (; i < count; i++) {
+        to[i] = hc_float_to_f16(x[i]);
+        x[i] -= hc_f16_to_float(to[i]);
+    }
 }
 
 static void split_bf16(uint16_t *restrict to, float *restrict x, int64_t count) {
-    for (int64_t i = 0; i < count; i++)
-        x[i] -= hc_bf16_to_float(to[i] = (uint16_t)(hc_float_bits(x[i]) >> 16));
+    for (int64_t i = 0; i < count; i++) {
+        to[i] = (uint16_t)(hc_float_bits(x[i]) >> 16);
+        x[i] -= hc_bf16_to_float(to[i]);
+    }
 }
 
 static void interleave(uint16_t *restrict to, const uint16_t *a, const uint16_t *b, int64_t count) {

@@ -14,8 +14,10 @@ HC_INLINE void slide(vector sums[PIXELS], int pixels, const hc_depthwise_line *f
         load_up_to(weight + x * f->weight_pitch[ACROSS], lanes);
     UNROLLED for (int i = 0; i < pixels + 2; i++) {
         vector value = load_up_to(tap + i * f->source_step, lanes);
-        UNROLLED for (int x = 0; x < 3; x++) if (i >= x && i - x < pixels) sums[i - x] +=
-            weights[x] * value;
+        UNROLLED for (int x = 0; x < 3; x++) {
+            int pixel = i - x;
+            if (pixel >= 0 && pixel < pixels) sums[pixel] += weights[x] * value;
+        }
     }
 }
 
@@ -97,7 +99,8 @@ static void filter_line(const hc_depthwise_line *given) {
     const hc_depthwise_line f = *given; /* a copy, which the stores cannot alias */
     for (int64_t first = 0, count; first < f.pixels; first += count) {
         int64_t left = f.pixels - first;
-        count = left <= PIXELS ? left : left < 2 * PIXELS ? left / 2 : PIXELS;
+        bool would_leave_few = left > PIXELS && left < 2 * PIXELS;
+        count = would_leave_few ? left / 2 : HC_MIN(left, PIXELS);
 #define CASE(pixels)                                                                               \
     case pixels: filter_pixels(&f, first, pixels); break;
         switch (count) {

@@ -69,6 +69,9 @@ typedef struct hc_dots {
     bool accumulates;
 } hc_dots;
 
+/* How many dot products are made at once. */
+enum { HC_DOTS = 4 };
+
 /* Two whole matrices of any strides. */
 typedef struct hc_tiny_product {
     const void *left, *right;
@@ -86,7 +89,7 @@ typedef struct hc_product_kernels {
     int tile_rows, tile_columns; /* of the sums that fit in the registers */
     /* Any number of rows, and up to tile_columns columns. */
     void (*multiply_strip)(const hc_strip *strip);
-    /* One row of one run, and HC_ROW_PANELS whole panels that start `panel_size` apart. */
+    /* One row of one run, and HC_ROW_PANELS whole panels, which start `panel_size` apart. */
     void (*multiply_row)(const hc_strip *strip, int64_t panel_size);
     void (*multiply_dots)(const hc_dots *dots);
     void (*multiply_tiny)(const hc_tiny_product *product);
@@ -94,6 +97,12 @@ typedef struct hc_product_kernels {
      * leaves the results in their place. */
     void (*finish)(const hc_target *target, void *sums, int64_t sum_pitch);
 } hc_product_kernels;
+
+/* Rounds up a count of elements. */
+static inline int64_t hc_whole_vectors(const hc_product_kernels *kernels, int64_t count) {
+    int64_t lane_mask = kernels->lanes - 1; /* a power of two, and a division would be slow */
+    return (count + lane_mask) & ~lane_mask;
+}
 
 /* ---- Convolutions that are not products: float32, channels last ---- */
 

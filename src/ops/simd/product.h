@@ -55,8 +55,10 @@ HC_INLINE void finish_tile(const hc_target *t, vector sums[ROWS][VECTORS], int64
 
     if (t->columns < vectors * LANES || epilogue->alpha != 1) {
         EACH_SUM spilled[r * vectors + v] = sums[r][v];
-        finish(&(hc_target){result, offsets, rows, t->columns, *epilogue}, spilled,
-               vectors * LANES);
+        hc_target tile = *t;
+        tile.row_offsets = offsets;
+        tile.rows = rows;
+        finish(&tile, spilled, vectors * LANES);
         return;
     }
 
@@ -155,7 +157,7 @@ static void multiply_row(const hc_strip *s, int64_t panel_size) {
 
 /* ---- Dot products ---- */
 
-enum { DOTS = 4 };
+enum { DOTS = HC_DOTS };
 
 HC_INLINE element sum_lanes(vector x) {
     typedef element narrow __attribute__((vector_size(16)));

@@ -30,21 +30,25 @@ enum { STRETCH = 4096 };
             total += sum_##C(x + at, HC_MIN(STRETCH, length - at)).real;                           \
         return total;                                                                              \
     }                                                                                              \
+                                                                                                   \
     static void softmax_##C(void *out, const void *in, int64_t length) {                           \
         typedef C T;                                                                               \
         T *y = out;                                                                                \
         const T *x = in;                                                                           \
         HC_FOLD(T, top, -INFINITY, HC_MAX, length, x[i]) /* a NaN reaches the sum regardless */    \
         HC_EACH for (int64_t i = 0; i < length; i++) y[i] = exp_of_negative(x[i] - top);           \
+                                                                                                   \
         T scale = (T)(1 / long_sum_##C(y, length));                                                \
         HC_EACH for (int64_t i = 0; i < length; i++) y[i] *= scale;                                \
     }                                                                                              \
+                                                                                                   \
     /* The largest term, 1, stays out of the sum, where it would swamp tiny ones. */               \
     static void log_softmax_##C(void *out, const void *in, int64_t length) {                       \
         typedef C T;                                                                               \
         T *y = out, terms[STRETCH];                                                                \
         const T *x = in;                                                                           \
         HC_FOLD(T, top, -INFINITY, HC_MAX, length, x[i])                                           \
+                                                                                                   \
         double rest = 0, extra_tops = -1;                                                          \
         for (int64_t at = 0; at < length; at += STRETCH) {                                         \
             int64_t count = HC_MIN(STRETCH, length - at);                                          \
@@ -55,14 +59,17 @@ enum { STRETCH = 4096 };
             rest += others;                                                                        \
             extra_tops += tops;                                                                    \
         }                                                                                          \
+                                                                                                   \
         T shift = (T)log1p(rest + extra_tops);                                                     \
         HC_EACH for (int64_t i = 0; i < length; i++) y[i] = x[i] - top - shift;                    \
     }                                                                                              \
+                                                                                                   \
     static void normalize_##C(hc_norm_row *row) {                                                  \
         typedef C T;                                                                               \
         T *y = row->y;                                                                             \
         const T *x = row->x, *scale = row->scale, *bias = row->bias;                               \
         int64_t length = row->length;                                                              \
+                                                                                                   \
         double squares = 0;                                                                        \
         row->mean = row->centred ? long_sum_##C(x, length) / (double)length : 0;                   \
         T mean = (T)row->mean;                                                                     \
@@ -72,6 +79,7 @@ enum { STRETCH = 4096 };
             squares += part;                                                                       \
         }                                                                                          \
         row->rstd = 1 / sqrt(squares / (double)length + row->epsilon);                             \
+                                                                                                   \
         T rstd = (T)row->rstd;                                                                     \
         if (scale && bias) {                                                                       \
             HC_EACH for (int64_t i = 0; i < length; i++) y[i] =                                    \

@@ -77,9 +77,9 @@ typedef struct hc_simd {
     /* Signed, low nibble first. `first` and `stride` count nibbles. */
     void (*load_nibbles)(float *to, const uint8_t *bytes, int64_t first, int64_t stride,
                          int64_t count);
-    /* x = (x + offset) * scale, by groups. x starts `phase` elements into the first group. */
+    /* x = (x + offset) * scale, by groups. x starts `skipped` elements into the first group. */
     void (*dequantize)(float *x, int64_t count, const float *scales, const float *offsets,
-                       int64_t group, int64_t phase);
+                       int64_t group, int64_t skipped);
 
     /* scores = exp(scores - top) */
     void (*exponentiate)(float *scores, int64_t count, float top);
@@ -92,4 +92,5 @@ typedef struct hc_simd {
     hc_winograd_kernels winograd;
 } hc_simd;
 
+/* The table is filled on the first call, and never changes. */
 const hc_simd *hc_simd_get(void);

@@ -33,12 +33,12 @@ HC_VECTOR_FORM float expf(float), exp2f(float), expm1f(float), logf(float), log2
 HC_INLINE float exp_of_negative_f32(float x) {
     const float shifter = 0x1.8p23F; /* adding it rounds to an integer, left in the low bits */
     float shifted = x * 1.44269504F + shifter, n = shifted - shifter;
-    float r = x - n * 0.693359375F + n * 2.12194440e-4F;
-    float series =
-        1 +
-        r * (1 + r * (0.5F + r * (0.166665187F + r * (0.0416668504F +
-                                                      r * (8.36889591e-3F + r * 1.38991958e-3F)))));
-    float result = series * hc_bits_float((hc_float_bits(shifted) + 127) << 23);
+    float r = x - n * 0.693359375F + n * 2.12194440e-4F; /* x - n * log(2), in two parts */
+
+    float tail = 0.0416668504F + r * (8.36889591e-3F + r * 1.38991958e-3F);
+    float series = 1 + r * (1 + r * (0.5F + r * (0.166665187F + r * tail)));
+    float two_to_the_n = hc_bits_float((hc_float_bits(shifted) + 127) << 23);
+    float result = series * two_to_the_n;
     return x < -86.5F ? 0 : result;
 }
 
