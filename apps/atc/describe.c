@@ -14,29 +14,34 @@ static void print_ports(const char *role, const hc_ports *ports, FILE *file) {
     }
 }
 
-/* In alphabetical order, by finding the next name each time: there are few. */
+/* The operator that comes next in alphabetical order, or NULL. A graph has few kinds. */
+static const char *operator_after(const hc_graph *graph, const char *last) {
+    const char *next = NULL;
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const char *name = graph->nodes.items[i]->op->name;
+        if (strcmp(name, last) > 0 && (!next || strcmp(name, next) < 0)) next = name;
+    }
+    return next;
+}
+
 static void print_operators(const hc_graph *graph, FILE *file) {
-    for (const char *last = "", *next;; last = next) {
+    for (const char *name = operator_after(graph, ""); name; name = operator_after(graph, name)) {
         size_t count = 0;
-        next = NULL;
-        for (size_t i = 0; i < graph->nodes.count; i++) {
-            const char *name = graph->nodes.items[i]->op->name;
-            int order = strcmp(name, last) <= 0 ? 1 : next ? strcmp(name, next) : -1;
-            if (order < 0) next = name, count = 0;
-            count += order <= 0;
-        }
-        if (!next) return;
-        fprintf(file, "  %s: %zu\n", next, count);
+        for (size_t i = 0; i < graph->nodes.count; i++)
+            if (strcmp(graph->nodes.items[i]->op->name, name) == 0) count++;
+        fprintf(file, "  %s: %zu\n", name, count);
     }
 }
 
 void atc_print(const hc_graph *graph, FILE *file) {
-    static const char *const kinds[] = {"", "batch", "image", "dims"};
+    static const char *const kinds[] = {
+        [HC_BATCH_GEARS] = "batch", [HC_IMAGE_GEARS] = "image", [HC_DIMS_GEARS] = "dims"};
     const hc_gears *gears = &graph->gears;
     size_t bytes = 0;
     for (size_t i = 0; i < graph->values.count; i++)
         if (hc_is_constant(graph->values.items[i]))
             bytes += hc_dense_bytes(&graph->values.items[i]->tensor);
+
     fprintf(file, "model: %s\nsoc_version: %s\n", HC_PRINTABLE(graph->name),
             HC_PRINTABLE(graph->soc));
     print_ports("input", &graph->inputs, file);
@@ -44,6 +49,7 @@ void atc_print(const hc_graph *graph, FILE *file) {
     for (size_t g = 0; g < gears->count; g++)
         fprintf(file, "%s gear %zu: %s\n", kinds[gears->kind], g,
                 HC_DIMS(gears->keys + g * gears->width, gears->width));
+
     fprintf(file, "constants: %zu bytes\nnodes: %zu\n", bytes, graph->nodes.count);
     print_operators(graph, file);
 }

@@ -8,5 +8,5 @@
 
 /* Its ports, gears and operators. */
 void atc_print(const hc_graph *graph, FILE *file);
-/* Everything but the weights' data. NULL if memory runs out. */
+/* Everything but the weights' data. The caller owns it. NULL if memory runs out. */
 json_t *atc_graph_json(const hc_graph *graph);

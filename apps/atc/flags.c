@@ -1,5 +1,6 @@
 #include "flags.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -70,9 +71,20 @@ enum {
 enum { MOST_FLAGS = 128, LONGEST_FLAG = 64 };
 
 static const char *const own_flags[OWN_COUNT] = {
-    "mode",     "framework",    "model",           "output",       "om",
-    "json",     "check_report", "host_env_os",     "host_env_cpu", "log",
-    "singleop", "keep_dtype",   "customize_dtypes"};
+    [MODE] = "mode",
+    [FRAMEWORK] = "framework",
+    [MODEL] = "model",
+    [OUTPUT] = "output",
+    [OM] = "om",
+    [JSON] = "json",
+    [CHECK_REPORT] = "check_report",
+    [HOST_OS] = "host_env_os",
+    [HOST_CPU] = "host_env_cpu",
+    [LOG] = "log",
+    [SINGLE_OP] = "singleop",
+    [KEEP_DTYPE] = "keep_dtype",
+    [CUSTOM_DTYPES] = "customize_dtypes",
+};
 
 /* None of these changes what a model computes here. */
 static const char *const tuning_flags[] = {"ac_parallel_enable",
@@ -112,65 +124,87 @@ static const char *const tuning_flags[] = {"ac_parallel_enable",
                                            "virtual_type",
                                            "weight"};
 
-/* Our own flags, the tuning flags, then the compile options. NULL past the last. */
-static const char *flag_name(size_t index) {
-    if (index < OWN_COUNT) return own_flags[index];
-    index -= OWN_COUNT;
-    return index < HC_COUNT(tuning_flags) ? tuning_flags[index]
-                                          : hc_compile_option_name(index - HC_COUNT(tuning_flags));
+/* Flags are numbered: our own, the tuning flags, then the compile options. */
+enum { FIRST_TUNING = OWN_COUNT, FIRST_OPTION = FIRST_TUNING + HC_COUNT(tuning_flags) };
+
+/* NULL past the last. */
+static const char *flag_name(size_t flag) {
+    assert(flag < MOST_FLAGS);
+    if (flag < FIRST_TUNING) return own_flags[flag];
+    if (flag < FIRST_OPTION) return tuning_flags[flag - FIRST_TUNING];
+    return hc_compile_option_name(flag - FIRST_OPTION);
 }
 
+/* Levenshtein's, with one row of the table. */
 static size_t edit_distance(const char *a, const char *b) {
     size_t row[LONGEST_FLAG + 1], length = strlen(b);
+    assert(length <= LONGEST_FLAG);
     for (size_t j = 0; j <= length; j++) row[j] = j;
+
     for (; *a; a++) {
         size_t diagonal = row[0]++;
         for (size_t j = 1; j <= length; j++) {
-            size_t best = HC_MIN(HC_MIN(row[j], row[j - 1]) + 1, diagonal + (*a != b[j - 1]));
+            size_t by_replacing = *a == b[j - 1] ? diagonal : diagonal + 1;
+            size_t by_adding_or_removing = HC_MIN(row[j], row[j - 1]) + 1;
             diagonal = row[j];
-            row[j] = best;
+            row[j] = HC_MIN(by_replacing, by_adding_or_removing);
         }
     }
     return row[length];
 }
 
-static hc_status find_flag(const char *text, size_t length, size_t *index) {
-    char name[LONGEST_FLAG] = "";
-    for (size_t i = 0; i < HC_MIN(length, sizeof name - 1); i++)
-        name[i] = (char)(text[i] == '-' ? '_' : text[i]);
+/* NULL if none is near. */
+static const char *nearest_flag(const char *name) {
+    size_t length = strlen(name), least = 2 + length / 4;
     const char *nearest = NULL, *candidate;
-    size_t least = 2 + length / 4;
-    for (*index = 0; (candidate = flag_name(*index)); ++*index) {
-        size_t distance = edit_distance(name, candidate);
-        if (distance == 0) return HC_OK;
-        if (length > 3 && strncmp(name, candidate, length) == 0) distance = 1;
+    for (size_t flag = 0; (candidate = flag_name(flag)); flag++) {
+        bool is_abbreviation = length > 3 && strncmp(name, candidate, length) == 0;
+        size_t distance = is_abbreviation ? 1 : edit_distance(name, candidate);
         if (distance >= least) continue;
         least = distance;
         nearest = candidate;
     }
-    return hc_fail(HC_INVALID, "--%.*s is not a flag that this atc has; %s%s%s", (int)length, text,
-                   nearest ? "did you mean --" : "see atc --help", nearest ? nearest : "",
-                   nearest ? "?" : "");
+    return nearest;
+}
+
+/* A dash within the name stands for an underscore. */
+static hc_status find_flag(const char *text, int length, size_t *flag) {
+    char name[LONGEST_FLAG];
+    snprintf(name, sizeof name, "%.*s", length, text);
+    for (char *c = name; *c; c++)
+        if (*c == '-') *c = '_';
+
+    for (*flag = 0; flag_name(*flag); ++*flag)
+        if (strcmp(name, flag_name(*flag)) == 0) return HC_OK;
+
+    const char *nearest = nearest_flag(name);
+    HC_REQUIRE(nearest, HC_INVALID, "--%.*s is not a flag that this atc has; see atc --help",
+               length, text);
+    return hc_fail(HC_INVALID, "--%.*s is not a flag that this atc has; did you mean --%s?", length,
+                   text, nearest);
 }
 
 /* A later flag may replace an earlier one that says where files are, or which chip is meant. Those
  * that decide what the model takes, gives and computes may not contradict themselves. */
 static bool may_be_replaced(size_t flag) {
-    return flag < OWN_COUNT + HC_COUNT(tuning_flags) || strcmp(flag_name(flag), "soc_version") == 0;
+    return flag < FIRST_OPTION || strcmp(flag_name(flag), "soc_version") == 0;
 }
 
 static hc_status collect(int argc, char **argv, atc_request *request, const char **values) {
     for (int i = 1; i < argc; i++) {
         const char *argument = argv[i], *name = argument + strspn(argument, "-");
         HC_REQUIRE(name > argument, HC_INVALID, "\"%s\" is not a flag; see atc --help", argument);
-        request->wants_help |= strcmp(name, "help") == 0 || strcmp(name, "h") == 0;
-        request->wants_version |= strcmp(name, "version") == 0;
+        request->wants_help = strcmp(name, "help") == 0 || strcmp(name, "h") == 0;
+        request->wants_version = strcmp(name, "version") == 0;
         if (request->wants_help || request->wants_version) break;
+
         size_t length = strcspn(name, "="), f;
-        HC_TRY(find_flag(name, length, &f));
-        HC_REQUIRE(name[length] || (i + 1 < argc && strncmp(argv[i + 1], "--", 2) != 0), HC_INVALID,
-                   "%s needs a value", argument);
-        const char *value = name[length] ? name + length + 1 : argv[++i];
+        HC_TRY(find_flag(name, (int)length, &f));
+        bool has_equals = name[length] == '=';
+        bool value_follows = i + 1 < argc && strncmp(argv[i + 1], "--", 2) != 0;
+        HC_REQUIRE(has_equals || value_follows, HC_INVALID, "%s needs a value", argument);
+        const char *value = has_equals ? name + length + 1 : argv[++i];
+
         HC_REQUIRE(!values[f] || strcmp(values[f], value) == 0 || may_be_replaced(f), HC_INVALID,
                    "--%s is given twice, as \"%.200s\" and as \"%.200s\"; give it once",
                    flag_name(f), values[f], value);
@@ -179,19 +213,22 @@ static hc_status collect(int argc, char **argv, atc_request *request, const char
     return HC_OK;
 }
 
+static const char *advice_for_framework(const char *value) {
+    if (strcmp(value, "0") == 0)
+        return "Caffe is not supported; convert the model to ONNX first, as with caffe2onnx, and "
+               "pass --framework=5";
+    if (strcmp(value, "1") == 0)
+        return "MindSpore is not supported; export ONNX with mindspore.export(..., "
+               "file_format=\"ONNX\"), and pass --framework=5";
+    if (strcmp(value, "3") == 0)
+        return "TensorFlow is not supported; convert the model to ONNX with python -m "
+               "tf2onnx.convert, and pass --framework=5";
+    return "only 5 (ONNX) is supported";
+}
+
 static hc_status check_framework(hc_compile_options *options, const char *value) {
-    static const char *const advice[] = {
-        "Caffe is not supported; convert the model to ONNX first, as with caffe2onnx, and pass "
-        "--framework=5",
-        "MindSpore is not supported; export ONNX with mindspore.export(..., file_format=\"ONNX\"), "
-        "and pass --framework=5",
-        NULL,
-        "TensorFlow is not supported; convert the model to ONNX with python -m tf2onnx.convert, "
-        "and pass --framework=5"};
-    size_t number = value[1] ? SIZE_MAX : (size_t)(value[0] - '0');
-    HC_REQUIRE_CODED(options, number == 5, "E10007", "--framework is \"%s\": %s", value,
-                     number < HC_COUNT(advice) && advice[number] ? advice[number]
-                                                                 : "only 5 (ONNX) is supported");
+    HC_REQUIRE_CODED(options, strcmp(value, "5") == 0, "E10007", "--framework is \"%s\": %s", value,
+                     advice_for_framework(value));
     return HC_OK;
 }
 
@@ -207,13 +244,16 @@ static hc_status set_log(const char *value) {
 }
 
 static hc_status check_required(atc_request *request, const char *const *values) {
-    static const unsigned required[] = {[ATC_CONVERT] = 1 << FRAMEWORK | 1 << MODEL | 1 << OUTPUT,
-                                        [ATC_TO_JSON] = 1 << OM | 1 << JSON,
-                                        [ATC_CHECK] = 1 << FRAMEWORK | 1 << MODEL,
-                                        [ATC_DESCRIBE] = 1 << OM};
+    static const bool is_required[][OWN_COUNT] = {
+        [ATC_CONVERT] = {[FRAMEWORK] = true, [MODEL] = true, [OUTPUT] = true},
+        [ATC_TO_JSON] = {[OM] = true, [JSON] = true},
+        [ATC_CHECK] = {[FRAMEWORK] = true, [MODEL] = true},
+        [ATC_DESCRIBE] = {[OM] = true},
+    };
     for (int f = 0; f < OWN_COUNT; f++)
-        HC_REQUIRE_CODED(&request->options, values[f] || !(required[request->mode] >> f & 1),
-                         "E10004", "--%s is required; see atc --help", own_flags[f]);
+        HC_REQUIRE_CODED(&request->options, values[f] || !is_required[request->mode][f], "E10004",
+                         "--%s is required; see atc --help", own_flags[f]);
+
     HC_REQUIRE_CODED(&request->options, request->options.soc || request->mode != ATC_CONVERT,
                      "E10004", "--soc_version is required; see atc --help");
     return HC_OK;
@@ -226,9 +266,11 @@ static hc_status apply_own(atc_request *request, const char *const *values) {
     HC_REQUIRE(!values[SINGLE_OP], HC_INVALID,
                "--singleop is not supported; call the operator through aclnn");
     request->mode = (atc_mode)(*mode - '0');
+
     if (values[FRAMEWORK]) HC_TRY(check_framework(&request->options, values[FRAMEWORK]));
     if (values[LOG]) HC_TRY(set_log(values[LOG]));
     HC_TRY(check_required(request, values));
+
     HC_REQUIRE(!values[JSON] || request->mode == ATC_TO_JSON, HC_INVALID,
                "--json contradicts --mode=%s: only --mode=1 writes that file", mode);
     HC_REQUIRE(!values[OUTPUT] || values[OUTPUT][strlen(values[OUTPUT]) - 1] != '/', HC_INVALID,
@@ -236,6 +278,7 @@ static hc_status apply_own(atc_request *request, const char *const *values) {
     for (int f = HOST_OS; f <= HOST_CPU; f++)
         HC_REQUIRE(!values[f] || !strchr(values[f], '/'), HC_INVALID, "--%s is \"%s\"",
                    own_flags[f], values[f]);
+
     for (int f = KEEP_DTYPE; f <= CUSTOM_DTYPES; f++) {
         if (!values[f]) continue;
         HC_REQUIRE(!request->options.rounds_to_half, HC_INVALID,
@@ -244,6 +287,7 @@ static hc_status apply_own(atc_request *request, const char *const *values) {
                         "--%s has no effect, since the model keeps its own precision",
                         own_flags[f]);
     }
+
     bool om_is_onnx = request->mode == ATC_TO_JSON && values[FRAMEWORK];
     request->model = values[om_is_onnx ? OM : MODEL];
     request->om = om_is_onnx ? NULL : values[OM];
@@ -260,17 +304,20 @@ hc_status atc_parse(int argc, char **argv, atc_request *request) {
     hc_compile_options *options = &request->options;
     HC_TRY(collect(argc, argv, request, values));
     if (request->wants_help || request->wants_version) return HC_OK;
+
     HC_TRY(hc_settings_check());
     HC_TRY(hc_compile_option(options, "input_format", "NCHW"));
-    for (size_t f = OWN_COUNT; flag_name(f); f++) {
-        if (values[f] && f < OWN_COUNT + HC_COUNT(tuning_flags))
+    for (size_t f = FIRST_TUNING; flag_name(f); f++) {
+        if (!values[f]) continue;
+        if (f < FIRST_OPTION)
             hc_compile_note(options, "--%s has no effect on a CPU", flag_name(f));
-        else if (values[f])
+        else
             HC_TRY(hc_compile_option(options, flag_name(f), values[f]));
     }
+
     HC_TRY(apply_own(request, values));
     HC_REQUIRE(options->input_format != ACL_FORMAT_NHWC, HC_INVALID,
                "--input_format for ONNX must be NCHW, NCDHW or ND");
-    options->frees_shapes |= request->mode != ATC_CONVERT;
+    if (request->mode != ATC_CONVERT) options->frees_shapes = true;
     return HC_OK;
 }

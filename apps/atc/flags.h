@@ -20,5 +20,7 @@ typedef struct atc_request {
 
 extern const char atc_usage[];
 
-/* On failure, the options have the detail code for the message, unless it is for a bad value. */
+/* The request starts zeroed, apart from its listener, and borrows the arguments' texts. The caller
+ * clears its options, even after a failure. They then hold the message's detail code, unless a
+ * value was bad. */
 hc_status atc_parse(int argc, char **argv, atc_request *request);

@@ -14,8 +14,9 @@
 #include "graph/om/om.h"
 
 /* A quick conversion shows no progress, and a long one not too often. */
-#define PROGRESS_DELAY (250000 * HC_MICROSECOND)
-#define PROGRESS_INTERVAL (50000 * HC_MICROSECOND)
+#define PROGRESS_DELAY (250 * HC_MILLISECOND)
+#define PROGRESS_INTERVAL (50 * HC_MILLISECOND)
+#define CLEAR_LINE "\r\033[K"
 
 typedef struct job {
     atc_request request;
@@ -43,10 +44,15 @@ static void note(void *context, const char *text) {
 static void show_progress(void *context, const char *activity, size_t done, size_t total) {
     job *j = context;
     int64_t now = hc_now();
-    if (now < j->next_progress && (done || !j->shows_progress)) return;
+    bool starts_an_activity = done == 0 && j->shows_progress;
+    if (now < j->next_progress && !starts_an_activity) return;
+
     j->next_progress = now + PROGRESS_INTERVAL;
     j->shows_progress = true;
-    fprintf(stderr, total > 1 ? "\r\033[K%s: %zu of %zu" : "\r\033[K%s", activity, done, total);
+    if (total > 1)
+        fprintf(stderr, CLEAR_LINE "%s: %zu of %zu", activity, done, total);
+    else
+        fprintf(stderr, CLEAR_LINE "%s", activity);
 }
 
 static hc_status make_folder_for(job *j, const char *path) {
@@ -66,15 +72,20 @@ static hc_status save_json(job *j, const char *path, json_t *value) {
     return status;
 }
 
+static bool has_free_shapes(const hc_graph *graph) {
+    if (graph->gears.count) return false;
+    HC_FOREACH (input, &graph->inputs)
+        if (!hc_range_is_fixed(&input->range)) return true;
+    return false;
+}
+
 /* Scripts that name a host expect it in the name of a model with free shapes. */
 static const char *output_path(atc_request *request, const hc_graph *graph) {
-    bool is_free = false;
     struct utsname host;
-    for (size_t i = 0; i < graph->inputs.count; i++)
-        is_free |= !hc_range_is_fixed(&graph->inputs.items[i].range);
-    if (!is_free || graph->gears.count || (!request->host_os && !request->host_cpu) ||
-        uname(&host) != 0)
+    bool names_a_host = request->host_os || request->host_cpu;
+    if (!names_a_host || !has_free_shapes(graph) || uname(&host) != 0)
         return hc_arena_printf(&request->options.arena, "%s.om", request->output);
+
     return hc_arena_printf(&request->options.arena, "%s_%s_%s.om", request->output,
                            request->host_os ? request->host_os : "linux",
                            request->host_cpu ? request->host_cpu : host.machine);
@@ -82,10 +93,11 @@ static const char *output_path(atc_request *request, const hc_graph *graph) {
 
 static hc_status write_model(job *j, hc_graph *graph) {
     const char *path = output_path(&j->request, graph);
-    hc_om_image *image;
     if (!path) return HC_NO_MEMORY;
     hc_compile_progress(&j->request.options, "Writing", 0, 1);
     HC_TRY(make_folder_for(j, path));
+
+    hc_om_image *image;
     HC_TRY(hc_om_write(&graph, 1, false, &image));
     hc_status status = hc_file_replace(path, image->data, image->size);
     hc_release(image);
@@ -108,6 +120,7 @@ static hc_status convert(job *j) {
     hc_graph *graph = NULL;
     hc_status status = hc_compile_onnx(request->model, &request->options, &graph);
     if (request->check_report || request->mode == ATC_CHECK) status = write_report(j, status);
+
     if (request->mode == ATC_TO_JSON && status == HC_OK)
         status = save_json(j, request->json, atc_graph_json(graph));
     if (request->mode == ATC_CONVERT && status == HC_OK) status = write_model(j, graph);
@@ -118,6 +131,7 @@ static hc_status convert(job *j) {
 static hc_status inspect(job *j) {
     hc_om *om;
     HC_TRY(hc_om_open_file(j->request.om, &om));
+
     bool wants_json = j->request.mode == ATC_TO_JSON;
     json_t *graphs = json_array();
     hc_status status = HC_OK;
@@ -150,24 +164,39 @@ static const char *code_for(const job *j, hc_status status, bool parsed) {
     return status == HC_UNKNOWN_OPERATOR ? "E19010" : "E19999";
 }
 
+static void print_verdict(job *j, hc_status status, bool parsed) {
+    if (j->shows_progress) fputs(CLEAR_LINE, stderr);
+    fflush(j->details);
+
+    if (status != HC_OK)
+        printf("ATC run failed.\n%s%s: %s\n", j->details_text, code_for(j, status, parsed),
+               hc_message());
+    else if (j->written)
+        printf("ATC run success: wrote %s\n%s", HC_PRINTABLE(j->written), j->details_text);
+    else
+        printf("ATC run success.\n%s", j->details_text);
+}
+
 static int run(job *j, int argc, char **argv) {
     j->request.options.listener = (hc_compile_listener){
-        note_unsupported, note, isatty(STDERR_FILENO) ? show_progress : NULL, j};
+        .unsupported = note_unsupported,
+        .note = note,
+        .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
+        .context = j,
+    };
     j->next_progress = hc_now() + PROGRESS_DELAY;
-    hc_status parsing = atc_parse(argc, argv, &j->request);
-    if (j->request.wants_help) return fputs(atc_usage, stdout) < 0;
-    if (j->request.wants_version) return puts("atc (hostcann) " HC_VERSION) < 0;
+
+    hc_status status = atc_parse(argc, argv, &j->request);
+    if (j->request.wants_help || j->request.wants_version) {
+        fputs(j->request.wants_help ? atc_usage : "atc (hostcann) " HC_VERSION "\n", stdout);
+        return EXIT_SUCCESS;
+    }
+
     puts("ATC start working now (hostcann " HC_VERSION ").");
     fflush(stdout);
-    hc_status status = parsing == HC_OK ? perform(j) : parsing;
-    if (j->shows_progress) fputs("\r\033[K", stderr);
-    fflush(j->details);
-    if (status == HC_OK)
-        printf("ATC run success%s%s\n%s", j->written ? ": wrote " : ".",
-               HC_PRINTABLE(j->written ? j->written : ""), j->details_text);
-    else
-        printf("ATC run failed.\n%s%s: %s\n", j->details_text,
-               code_for(j, status, parsing == HC_OK), hc_message());
+    bool parsed = status == HC_OK;
+    if (parsed) status = perform(j);
+    print_verdict(j, status, parsed);
     return status == HC_OK ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

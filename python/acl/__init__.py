@@ -11,7 +11,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from hostcann._native import array, ascendcl, struct
+from hostcann._native import Library, array, struct
 
 from . import _structs
 from . import mdl as mdl
@@ -19,7 +19,7 @@ from . import prof as prof
 from . import rt as rt
 from . import util as util
 
-_bind = ascendcl.bind
+_bind = Library("libascendcl.so").bind
 _init = _bind("aclInit")
 _app_log = _bind("aclAppLog")
 _version_str = _bind("aclsysGetVersionStr")

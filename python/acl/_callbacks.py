@@ -7,15 +7,16 @@ import ctypes
 import itertools
 from typing import Any, Callable
 
-from hostcann._native import ascendcl
+from hostcann._native import Library
 
 Callback = Callable[[Any], object]
 
-_capture_info = ascendcl.bind("aclmdlRICaptureGetInfo")
-_on_graph_destroy = ascendcl.bind("aclmdlRIDestroyRegisterCallback")
-_set_exception_callback = ascendcl.bind("aclrtSetExceptionInfoCallback")
-_device_count = ascendcl.bind("aclrtGetDeviceCount")
-_abort_device = ascendcl.bind("aclrtDeviceTaskAbort")
+_bind = Library("libascendcl.so").bind
+_capture_info = _bind("aclmdlRICaptureGetInfo")
+_on_graph_destroy = _bind("aclmdlRIDestroyRegisterCallback")
+_set_exception_callback = _bind("aclrtSetExceptionInfoCallback")
+_device_count = _bind("aclrtGetDeviceCount")
+_abort_device = _bind("aclrtDeviceTaskAbort")
 
 _EXIT_PATIENCE_MS = 1000
 

@@ -6,11 +6,11 @@ import ctypes
 from collections.abc import Mapping
 from typing import Any, Callable
 
-from hostcann._native import ascendcl, struct
+from hostcann._native import Library, struct
 
 from . import _callbacks, _structs
 
-_bind = ascendcl.bind
+_bind = Library("libascendcl.so").bind
 _Dims = struct("aclmdlIODims")
 
 

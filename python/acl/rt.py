@@ -6,11 +6,11 @@ import ctypes
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hostcann._native import array, ascendcl, struct
+from hostcann._native import Library, array, struct
 
 from . import _callbacks, _structs
 
-_bind = ascendcl.bind
+_bind = Library("libascendcl.so").bind
 
 set_device = _bind("aclrtSetDevice")
 reset_device = _bind("aclrtResetDevice")

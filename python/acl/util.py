@@ -53,6 +53,7 @@ def ptr_to_numpy(ptr: int, shape: Sequence[int], type_number: int) -> Any:
     types = {np.dtype(code).num: np.dtype(code) for code in "?bBhHiIlLqQefdFD"}
     if type_number not in types:
         raise ValueError(f"{type_number} is not the number of a NumPy numeric type")
+
     dtype = types[type_number]
     return np.frombuffer(_memory_at(ptr, math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from hostcann._native import Function, Library, array, ascendcl, struct
+from hostcann._native import Function, Library, array, struct
 
 ValueInfo = struct("hcValueInfo")
 Attribute = struct("hcAttribute")
@@ -17,7 +17,7 @@ MAX_RANK = len(ValueInfo().dims)
 NO_VALUE = -1
 
 _library = Library("libhostcann.so")
-_recent_message = ascendcl.bind("aclGetRecentErrMsg")
+_recent_message = Library("libascendcl.so").bind("aclGetRecentErrMsg")
 
 
 class GraphError(RuntimeError):

@@ -97,12 +97,13 @@ class Library:
         loader = ctypes.PyDLL if never_waits else ctypes.CDLL
         self.handle = loader(library_path(name))
 
-    def function(self, name: str) -> Any:
-        """A C function as ctypes gives it, with its prototype."""
-        prototype = _DECLARED["functions"][name]
+    def unchecked(self, name: str) -> Any:
+        """A C function with its result's type, for calls where a tenth of a microsecond counts.
+
+        Arguments are not converted, so each must be bytes, a ctypes value, or fit in a C int.
+        """
         function = self.handle[name]
-        function.restype = _passed_type(prototype["result"])
-        function.argtypes = [_passed_type(kind) for kind in prototype["parameters"]]
+        function.restype = _passed_type(_DECLARED["functions"][name]["result"])
         return function
 
     def bind(self, name: str, *, has_outputs: bool = True) -> Function:
@@ -112,9 +113,11 @@ class Library:
         not passed: they are returned in order, followed by the function's own result. For a
         function that takes such a pointer as an array, say that it has no outputs.
         """
-        function = self.function(name)
-        result_type = function.restype
         kinds = _DECLARED["functions"][name]["parameters"]
+        function = self.unchecked(name)
+        function.argtypes = [_passed_type(kind) for kind in kinds]
+        result_type = function.restype
+
         output_types = [_output_type(kind) if has_outputs else None for kind in kinds]
         parameters = list(zip(function.argtypes, output_types))
         input_count = output_types.count(None)
@@ -140,6 +143,3 @@ class Library:
         call.__name__ = call.__qualname__ = name
         call.__doc__ = f"Calls {name}. Any outputs are returned first, and its result last."
         return call
-
-
-ascendcl = Library("libascendcl.so")

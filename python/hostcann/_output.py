@@ -43,8 +43,8 @@ def checks_output(command: str) -> Callable[[Main], Main]:
         output = _take_over()
         try:
             status = main()
-        except SystemExit as ending:  # as after --help
-            if ending.code:
+        except SystemExit as stop:  # as after --help
+            if stop.code:
                 raise
             status = 0
 

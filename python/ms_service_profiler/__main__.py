@@ -14,10 +14,11 @@ def main() -> int:
     if sys.argv[1:] == ["--version"]:
         print(parse.VERSION)
         return 0
-    asked = sys.argv[1:] in (["--help"], ["-h"])
+
+    wants_help = sys.argv[1:] in (["--help"], ["-h"])
     usage = f"usage: msserviceprofiler parse OPTION...\n{parse.__doc__}\n\n{parse.EXAMPLE}"
-    print(usage, file=sys.stdout if asked else sys.stderr)
-    return 0 if asked else 2
+    print(usage, file=sys.stdout if wants_help else sys.stderr)
+    return 0 if wants_help else 2
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from .mstx import describe
 _DEEPEST, _LARGEST_ARRAY = 16, 4096
 
 
-def _stand_in(value: Any) -> Any:
+def _as_plain_value(value: Any) -> Any:
     if hasattr(value, "tolist"):  # NumPy and PyTorch
         shape = tuple(getattr(value, "shape", ()))
         is_small = math.prod(shape) <= _LARGEST_ARRAY
@@ -25,7 +25,7 @@ def _stand_in(value: Any) -> Any:
     return dict(value) if isinstance(value, Mapping) else describe(value)
 
 
-def _mend(value: Any, parents: tuple[int, ...]) -> Any:
+def _sanitise(value: Any, parents: tuple[int, ...]) -> Any:
     if id(value) in parents or len(parents) > _DEEPEST:
         return "..."
     if isinstance(value, float):
@@ -34,20 +34,29 @@ def _mend(value: Any, parents: tuple[int, ...]) -> Any:
         return value if value.bit_length() < 4096 else "<a huge integer>"
     if value is None or isinstance(value, str):
         return value
+
     inside = (*parents, id(value))
     try:
         if isinstance(value, dict):
-            return {describe(key): _mend(item, inside) for key, item in list(value.items())}
+            return {describe(key): _sanitise(item, inside) for key, item in list(value.items())}
         if isinstance(value, (list, tuple)):
-            return [_mend(item, inside) for item in value]
-        return _mend(_stand_in(value), inside)
+            return [_sanitise(item, inside) for item in value]
+        return _sanitise(_as_plain_value(value), inside)
     except Exception:
         return describe(value)
 
 
 # json.dumps builds this anew for each call, which costs more than the rest of a span.
 _encode = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
-    None, _stand_in, json.encoder.encode_basestring_ascii, None, ":", ",", False, False, False
+    markers=None,
+    default=_as_plain_value,
+    encoder=json.encoder.encode_basestring_ascii,
+    indent=None,
+    key_separator=":",
+    item_separator=",",
+    sort_keys=False,
+    skipkeys=False,
+    allow_nan=False,
 )
 
 
@@ -55,4 +64,4 @@ def to_json(attributes: dict[str, Any]) -> str:
     try:
         return "".join(_encode(attributes, 0))
     except Exception:
-        return json.dumps(_mend(attributes, ()))
+        return json.dumps(_sanitise(attributes, ()))

@@ -15,13 +15,14 @@ from .utils.log import logger
 
 _LIBRARY = "libms_service_profiler.so"
 # Recording calls never wait, and are cheaper if they keep the interpreter lock.
-_quick = Library(_LIBRARY, never_waits=True).function
-_waiting = Library(_LIBRARY).function
+_quick = Library(_LIBRARY, never_waits=True).unchecked
+_waiting = Library(_LIBRARY).bind
 _Callback = ctypes.CFUNCTYPE(None)
 
 _is_enable = _quick("IsEnable")
 _is_valid_domain = _quick("IsValidDomain")
 _start_span = _quick("StartSpan")
+_Handle = _start_span.restype
 _span_end_ex = _quick("SpanEndEx")
 _mark_event_ex = _quick("MarkEventEx")
 _mark_span_attr = _quick("MarkSpanAttr")
@@ -75,6 +76,7 @@ class _Listeners:
     def __call__(self, callback: Callable[[], object]) -> ProfilerCallbackResult:
         if not self._callbacks:
             atexit.register(self._register, None)
+
         self._callbacks.append(callback)
         self._only_last = True  # registering calls back at once if it is on already
         self._register(self._entry)
@@ -84,8 +86,8 @@ class _Listeners:
 
 class LibServiceProfiler:
     is_enable = _is_enable
-    start_profiler = _waiting("StartServerProfiler")
-    stop_profiler = _waiting("StopServerProfiler")
+    start_profiler = staticmethod(_waiting("StartServerProfiler"))
+    stop_profiler = staticmethod(_waiting("StopServerProfiler"))
     set_profiler_current_step = _quick("SetProfilerCurrentStep")
     get_acl_prof_aicore_metrics = _quick("GetAclProfAicoreMetrics")
     get_torch_prof_step_num = _quick("GetTorchProfStepNum")
@@ -114,16 +116,16 @@ class LibServiceProfiler:
         return _start_span()  # type: ignore[no-any-return]
 
     def span_end_ex(self, name: str, domain: str, msg: str, span_handle: int) -> None:
-        _span_end_ex(_utf8(name), _utf8(domain), _utf8(msg), span_handle)
+        _span_end_ex(_utf8(name), _utf8(domain), _utf8(msg), _Handle(span_handle))
 
     def mark_event_ex(self, name: str, domain: str, msg: str) -> None:
         _mark_event_ex(_utf8(name), _utf8(domain), _utf8(msg))
 
     def mark_span_attr(self, msg: str, span_handle: int) -> None:
-        _mark_span_attr(_utf8(msg), span_handle)
+        _mark_span_attr(_utf8(msg), _Handle(span_handle))
 
     def end_span(self, span_handle: int) -> None:
-        _end_span(span_handle)
+        _end_span(_Handle(span_handle))
 
     def mark_event(self, msg: str) -> None:
         _mark_event(_utf8(msg))

@@ -27,6 +27,7 @@ def analyse(source: Path, output: Path, formats: Sequence[str]) -> str:
     """Gives the summary."""
     trace = records.read_folder(source)
     output.mkdir(parents=True, exist_ok=True)
+
     served = requests.gather(trace.records)
     tables = {
         "request": requests.request_table(served),
@@ -36,6 +37,7 @@ def analyse(source: Path, output: Path, formats: Sequence[str]) -> str:
         "kvcache": batches.cache_table(trace.records),
     }
     timeline = tracks.lay_out(trace, source)
+
     if "csv" in formats:
         for name, table in tables.items():
             write_csv(output / f"{name}.csv", table.columns, table.rows)
@@ -54,9 +56,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--output-path", type=user_path, default=Path("output"))
     parser.add_argument("--format", nargs="+", choices=_FORMATS, default=_FORMATS)
     parser.add_argument("--log-level")
+
     options = parser.parse_args(arguments)
     if options.log_level:
         set_log_level(options.log_level)
+
     gc.disable()  # collecting is not linear in the records, and nothing is freed before the end
     try:
         print(analyse(options.input_path, options.output_path, options.format))

@@ -24,7 +24,8 @@ class Level(IntEnum):
     VERBOSE = 40
 
 
-_EVENT, _, _SPAN, _LINK = map(int, MarkType)
+# Plain integers are quicker to fetch and to encode.
+_EVENT, _SPAN, _LINK = int(MarkType.TYPE_EVENT), int(MarkType.TYPE_SPAN), int(MarkType.TYPE_LINK)
 _is_enable = service_profiler.is_enable
 
 
@@ -109,6 +110,7 @@ def prof_step(stop_check: bool = False) -> None:
     if not stop_check:
         _steps += 1
         service_profiler.set_profiler_current_step(_steps)
+
     if not service_profiler.is_torch_profiler_enable(Level.L0):
         torch_mode.stop()
     elif not stop_check:

@@ -11,6 +11,7 @@ COMMUNICATION = "communication"
 WAITS = frozenset({"event wait", "value wait"})
 # These only hold other tasks.
 COMPOSITES = frozenset({"launch", "graph segment"})
+_AT_START, _AT_END = 0, 1  # the level of a device time
 _SEQUENCE_BITS = (1 << 48) - 1
 
 
@@ -32,6 +33,7 @@ def tasks_in_order(process: Process) -> list[Record]:
 
 
 def peers_arrived(task: Record) -> int:
+    """When a collective stopped waiting, and began to transfer."""
     return min(max(task.link, task.start), task.end)
 
 
@@ -49,11 +51,16 @@ def marks_and_ranges(process: Process) -> Iterator[Annotation]:
     openings = records[Kind.MARK] + records[Kind.RANGE_START]
     if not openings:
         return
+
     last = max(max(r.start, r.end) for kind in records.values() for r in kind)
     ends = {record.id: record.start for record in records[Kind.RANGE_END]}
-    on_device = {(record.id, record.level): record for record in records[Kind.DEVICE_TIME]}
+    device_starts = {r.id: r for r in records[Kind.DEVICE_TIME] if r.level == _AT_START}
+    device_ends = {r.id: r for r in records[Kind.DEVICE_TIME] if r.level == _AT_END}
+
     for opening in sorted(openings, key=lambda record: record.start):
-        is_mark = opening.kind == Kind.MARK
-        end = opening.start if is_mark else ends.get(opening.id, last)
-        device_end = on_device.get((opening.id, 0 if is_mark else 1))
-        yield Annotation(opening, end, on_device.get((opening.id, 0)), device_end)
+        device_start = device_starts.get(opening.id)
+        if opening.kind == Kind.MARK:
+            end, device_end = opening.start, device_start
+        else:
+            end, device_end = ends.get(opening.id, last), device_ends.get(opening.id)
+        yield Annotation(opening, end, device_start, device_end)

@@ -29,8 +29,12 @@ def _write_report(path: Path, profile: Profile, timeline: Timeline) -> None:
     page.add_timeline("Timeline", timeline)
     page.add_table("Top operators", summaries.top_operators(processes, 25))
     page.add_table("Streams", summaries.stream_use(processes))
-    memory = {name: g.counters.get(tracks.MEMORY_COUNTER) for name, g in timeline.groups.items()}
-    page.add_chart(tracks.MEMORY_COUNTER, {n: s for n, s in memory.items() if s}, timeline)
+    memory = {
+        name: series
+        for name, group in timeline.groups.items()
+        if (series := group.counters.get(tracks.MEMORY_COUNTER))
+    }
+    page.add_chart(tracks.MEMORY_COUNTER, memory, timeline)
     page.write(path)
 
 
@@ -49,6 +53,7 @@ def export(folder: Path, keeps_domain: Callable[[str], bool]) -> Profile:
     stamp = named[1] if named else time.strftime("%Y%m%d%H%M%S")
     output = folder / "mindstudio_profiler_output"
     make_own_folder(output)
+
     chrome.write_trace(output / f"msprof_{stamp}.json", timeline)
     for name, summary in summaries.SUMMARIES.items():
         rows = summary(processes)

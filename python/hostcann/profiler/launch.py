@@ -49,7 +49,7 @@ def create_parser(name: str, purpose: str, example: str) -> argparse.ArgumentPar
     parser.add_argument(
         "--output", type=user_path, default=Path(), help="where the result folder goes"
     )
-    parser.add_argument("--application", help="the program and its arguments, as one word")
+    parser.add_argument("--application", help="the program and its arguments, as one argument")
     parser.add_argument("command", nargs=argparse.REMAINDER, metavar="APP ARGS")
     return parser
 
@@ -60,21 +60,21 @@ def accept_without_effect(parser: argparse.ArgumentParser, names: str) -> None:
 
 
 def command_of(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[str]:
-    words: list[str] = options.command
-    if words[:1] == ["--"]:
-        words = words[1:]
+    command: list[str] = options.command
+    if command[:1] == ["--"]:
+        command = command[1:]
     try:
-        words = shlex.split(options.application or "") + words
+        command = shlex.split(options.application or "") + command
     except ValueError as error:
         parser.error(f"--application: {error}")
 
-    if not words:
+    if not command:
         parser.error("name a program to run")
-    if not shutil.which(words[0]):
-        if not shutil.which(f"./{words[0]}"):
-            parser.error(f"there is no program {words[0]!r}, or it is not executable")
-        words[0] = f"./{words[0]}"
-    return words
+    if not shutil.which(command[0]):
+        if not shutil.which(f"./{command[0]}"):
+            parser.error(f"there is no program {command[0]!r}, or it is not executable")
+        command[0] = f"./{command[0]}"
+    return command
 
 
 def create_folder(output: Path, prefix: str) -> Path:
@@ -110,16 +110,16 @@ def run(
     variables = {**_variables(folder, settings), **extra}
     assignments = (f"{name}={value}" for name, value in variables.items())
     run_child = Library("libhostcann.so").bind("hc_child_run")
-    status, ending_signal, error = run_child(_c_strings(command), _c_strings(assignments))
+    status, fatal_signal, error = run_child(_c_strings(command), _c_strings(assignments))
     if error:
         print(f"msprof: cannot run {command[0]}: {os.strerror(error)}", file=sys.stderr)
         sys.exit(status)
 
-    if ending_signal:
-        print(f"msprof: the program ended: {signal.strsignal(ending_signal)}", file=sys.stderr)
+    if fatal_signal:
+        print(f"msprof: the program ended: {signal.strsignal(fatal_signal)}", file=sys.stderr)
         # On a full disk, writing the reports fails too, and says so.
         with contextlib.suppress(OSError), writing(folder / SIGNAL_FILE) as file:
-            file.write(str(ending_signal))
+            file.write(str(fatal_signal))
     return int(status)
 
 

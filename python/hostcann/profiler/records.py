@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import itertools
 import os
 import struct
 from collections import defaultdict
@@ -10,15 +11,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from hostcann._native import enumerator
+
 _CHUNK = 64 << 10
 _HEADER = struct.Struct("<8sIIqQ64s64s64sI")
 _RECORD = struct.Struct("<BBhIqqQQQQIi")
-_DTYPES = {
-    **dict(enumerate(("FLOAT", "FLOAT16", "INT8", "INT32", "UINT8"))),
-    **dict(enumerate(("INT16", "UINT16", "UINT32", "INT64", "UINT64", "DOUBLE", "BOOL"), 6)),
-    27: "DT_BF16",
-    29: "INT4",
-}
+_TYPE_NAMES = "FLOAT FLOAT16 DOUBLE BOOL INT4 INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64"
+_DTYPES = {enumerator(f"ACL_{name}"): name for name in _TYPE_NAMES.split()}
+_DTYPES[enumerator("ACL_BF16")] = "DT_BF16"
 NO_STREAM = 0xFFFFFFFF
 SIGNAL_FILE = "host/signal"  # in a profile's folder: the signal that ended the program, if any
 SIZE_LIMIT = "it has reached its size limit"  # the recorder's reason, at a limit that was asked for
@@ -41,6 +41,7 @@ class Kind(enum.IntEnum):
     UNFINISHED = 255
 
 
+_END_OF_CHUNK = 0  # in place of a kind
 _WITH_PAYLOAD = frozenset({Kind.TEXT, Kind.SPAN, Kind.UNFINISHED})
 
 
@@ -79,18 +80,35 @@ def _decode(raw: bytes) -> str:
     return raw.decode(errors="backslashreplace")
 
 
+def _join(operands: list[Operands]) -> Operands:
+    return Operands(
+        shapes=";".join(operand.shapes for operand in operands),
+        types=";".join(operand.types for operand in operands),
+        formats=";".join(operand.formats for operand in operands),
+    )
+
+
 def _describe(raw: bytes) -> Description:
-    *names, packed = raw.split(b"\0", 3) if raw.count(0) >= 3 else [b""] * 4
-    words = struct.unpack_from(f"<{len(packed) // 8}q", packed)
-    sides: tuple[list[tuple[str, str, str]], ...] = ([], [])
-    at = 0
-    while at < len(words):
-        rank, dtype = words[at] >> 16 & 0xFF, words[at] >> 8 & 0xFF
-        shape = ",".join(map(str, words[at + 1 : at + 1 + rank]))
-        sides[words[at] & 1].append((shape, _DTYPES.get(dtype, str(dtype)), "ND"))
-        at += 1 + rank
-    inputs, outputs = (Operands(*(";".join(x[i] for x in s) for i in range(3))) for s in sides)
-    return Description(_decode(names[0]), _decode(names[1]), _decode(names[2]), inputs, outputs)
+    """Three names, each ended by a zero. Then for each operand, a header and its dimensions."""
+    has_names = raw.count(0) >= 3
+    task_type, operator, program, packed = raw.split(b"\0", 3) if has_names else [b""] * 4
+    numbers = iter(struct.unpack_from(f"<{len(packed) // 8}q", packed))
+
+    inputs: list[Operands] = []
+    outputs: list[Operands] = []
+    for header in numbers:
+        is_output, dtype, rank = header & 1, (header >> 8) & 0xFF, (header >> 16) & 0xFF
+        shape = ",".join(map(str, itertools.islice(numbers, rank)))
+        side = outputs if is_output else inputs
+        side.append(Operands(shapes=shape, types=_DTYPES.get(dtype, str(dtype)), formats="ND"))
+
+    return Description(
+        task_type=_decode(task_type),
+        operator=_decode(operator),
+        program=_decode(program),
+        inputs=_join(inputs),
+        outputs=_join(outputs),
+    )
 
 
 @dataclass
@@ -125,7 +143,9 @@ class Process:
             record = Record._make(_RECORD.unpack(raw))
             position += _RECORD.size
             has_payload = record.kind in _WITH_PAYLOAD
-            if record.kind == 0 or (has_payload and record.link > size - position):
+            is_cut_short = has_payload and record.link > size - position
+
+            if record.kind == _END_OF_CHUNK or is_cut_short:
                 position = file.seek(_round_up(position, _CHUNK))
             elif has_payload:
                 self._add_payload(record, file.read(record.link))
@@ -148,7 +168,7 @@ class Profile:
 
 
 def _round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
+    return (value + multiple - 1) // multiple * multiple
 
 
 def read_process(path: Path) -> Process:
@@ -156,13 +176,23 @@ def read_process(path: Path) -> Process:
         header = file.read(_CHUNK).ljust(_HEADER.size, b"\0")
         if not any(header):
             raise ValueError("its process could write nothing into it, so its records are lost")
+
         magic, version, pid, offset, dropped, *texts, parent_pid = _HEADER.unpack_from(header)
         if magic != b"hctrace\0":
             raise ValueError("it is not a trace")
         if version != 1:
             raise ValueError(f"its format, version {version}, needs a newer hostcann")
+
         program, host, reason = (_decode(text.split(b"\0")[0]) for text in texts)
-        process = Process(pid, program, host, offset, dropped, reason, parent_pid)
+        process = Process(
+            pid=pid,
+            program=program,
+            host=host,
+            epoch_offset=offset,
+            dropped=dropped,
+            reason=reason,
+            parent_pid=parent_pid,
+        )
         process.read_records(file)
     return process
 

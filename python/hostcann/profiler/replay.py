@@ -18,6 +18,7 @@ from . import NOTICE, launch
 from .records import Kind, Process, Profile, Record, read_folder
 
 _MOST_NAMES = 200
+_WARM, _COLD = 0, 1  # the level of a pass
 _PRINTED = {
     "Op Name": "Kernel",
     "Input Shapes": "Inputs",
@@ -43,9 +44,14 @@ def _measure_peaks() -> tuple[float, float]:
 def _row(
     process: Process, replay: Record, passes: Sequence[Record], peaks: tuple[float, float]
 ) -> dict[str, object]:
-    warm, cold = ([max(p.end, 1) for p in passes if p.level == level] for level in (0, 1))
+    """A pass's `end` is its duration. A replay's `start` counts operations, and its `end` bytes."""
+    warm = [max(p.end, 1) for p in passes if p.level == _WARM]
+    cold = [max(p.end, 1) for p in passes if p.level == _COLD]
     low, median, high = statistics.quantiles(warm, method="inclusive")
-    operations, bandwidth = replay.start / median, replay.end / statistics.median(cold)
+    operations = replay.start / median
+    bandwidth = replay.end / statistics.median(cold)
+    peak_operations, peak_bandwidth = peaks
+
     d = process.description(replay.detail)
     row = {
         "Op Name": process.text(replay.name),
@@ -66,9 +72,9 @@ def _row(
         "Cold Min(us)": min(cold) / 1000,
         "Cold Median(us)": statistics.median(cold) / 1000,
         "GFLOP/s": operations,
-        "Compute Peak(%)": 100 * operations / peaks[0],
+        "Compute Peak(%)": 100 * operations / peak_operations,
         "GB/s": bandwidth,
-        "Memory Peak(%)": 100 * bandwidth / peaks[1],
+        "Memory Peak(%)": 100 * bandwidth / peak_bandwidth,
         "Output Differed": "yes" if replay.level else "no",
         "Replay Time(us)": replay.link / 1000,
         "Clock": "CPU time",
@@ -82,6 +88,7 @@ def _replays(processes: Sequence[Process]) -> Iterator[tuple[Process, Record, li
         passes = defaultdict(list)
         for record in process.records[Kind.PASS]:
             passes[record.id].append(record)
+
         for replay in sorted(process.records[Kind.REPLAY], key=lambda record: record.id):
             if replay.status == 0:
                 yield process, replay, passes[replay.id]
@@ -93,8 +100,9 @@ def _replays(processes: Sequence[Process]) -> Iterator[tuple[Process, Record, li
 def _list_names(processes: Sequence[Process]) -> None:
     names = list(dict.fromkeys(p.text(r.name) for p in processes for r in p.records[Kind.SEEN]))
     listed = "".join(f"\n  {printable(name)}" for name in names[:_MOST_NAMES]) or " none"
-    more = f"\n  and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
-    print(f"msprof: nothing was replayed. The names seen:{listed}{more}", file=sys.stderr)
+    if len(names) > _MOST_NAMES:
+        listed += f"\n  and {len(names) - _MOST_NAMES} more"
+    print(f"msprof: nothing was replayed. The names seen:{listed}", file=sys.stderr)
 
 
 def _report(folder: Path) -> Profile:
@@ -106,9 +114,11 @@ def _report(folder: Path) -> Profile:
     if not replays:
         _list_names(processes)
         return profile
+
     peaks = _measure_peaks()
     rows = [_row(*replay, peaks) for replay in replays]
     write_csv(folder / "OpBasicInfo.csv", list(rows[0]), [list(row.values()) for row in rows])
+
     table = Table(list(_PRINTED.values()), [[row[key] for key in _PRINTED] for row in rows])
     print(f"\n{as_text(table)}\n")
     print(f"This machine's peaks: {peaks[0]:.0f} GFLOP/s in float32, and {peaks[1]:.1f} GB/s.")
@@ -143,6 +153,7 @@ def main(arguments: Sequence[str]) -> int:
     by_range = options.replay_mode == "range"
     if not by_range and (options.mstx == "on" or options.mstx_include != "*"):
         parser.error("mstx ranges are chosen with --replay-mode=range")
+
     command = launch.command_of(parser, options)
     folder = launch.create_folder(options.output, "OPPROF")
     settings = {
@@ -152,6 +163,7 @@ def main(arguments: Sequence[str]) -> int:
         "SKIP": options.launch_skip_before_match,
         "WARM_UP": options.warm_up,
     }
+
     status = launch.run(command, folder, settings, {})
     is_reported = launch.try_to_report(lambda: _report(folder), folder)
     return status or int(not is_reported)

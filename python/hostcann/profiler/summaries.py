@@ -39,6 +39,7 @@ def _spread(groups: dict[tuple[object, ...], list[int]]) -> Iterator[Row]:
     totals: Counter[object] = Counter()
     for key, times in groups.items():
         totals[key[0]] += sum(times)
+
     for key, times in sorted(groups.items(), key=lambda item: -sum(item[1])):
         total = sum(times)
         figures = (total, min(times), total // len(times), max(times))
@@ -57,23 +58,32 @@ def op_summary(processes: Sequence[Process]) -> Iterator[Row]:
         *counters,
         "PID",
     )
+
     for process in processes:
         launches: Counter[int] = Counter()
         current_launch: dict[str, int] = {}
         last_end: dict[str, int] = {}
         for task in activity.tasks_in_order(process):
-            d, stream = process.description(task.detail), activity.stream_name(task)
+            d = process.description(task.detail)
+            stream = activity.stream_name(task)
             if d.task_type == "launch":
                 launches[task.name] += 1
                 current_launch[stream] = launches[task.name]
             if not d.operator and d.task_type != activity.COMMUNICATION:
                 continue
+
             name = process.text(task.name)
-            gap, last_end[stream] = task.start - last_end.get(stream, task.start), task.end
+            gap = task.start - last_end.get(stream, task.start)
+            last_end[stream] = task.end
+            if d.operator:
+                launch, task_type = current_launch.get(stream, _NONE), _CORE
+            else:
+                launch, task_type = _NONE, "COMMUNICATION"
+
             yield (
                 *(task.device, d.program or _NONE, _NONE, activity.task_number(task)),
-                *(_stream(task), current_launch.get(stream, _NONE) if d.operator else _NONE, name),
-                *(d.operator or name, "static", _CORE if d.operator else "COMMUNICATION"),
+                *(_stream(task), launch, name),
+                *(d.operator or name, "static", task_type),
                 *(_instant(process, task.start), (task.end - task.start) / 1000, gap / 1000),
                 *(_NONE, _NONE, "NO", *d.inputs, *d.outputs, *[_NONE] * len(counters), process.pid),
             )
@@ -101,8 +111,10 @@ def communication_statistic(processes: Sequence[Process]) -> Iterator[Row]:
                 key = task.device, process.text(task.name)
                 groups[key].append(task.end - task.start)
                 waited[key] += activity.peers_arrived(task) - task.start
+
     for row in _spread(groups):
-        wait, total = waited[tuple(row[:2])], sum(groups[tuple(row[:2])])
+        device_and_name = tuple(row[:2])
+        wait, total = waited[device_and_name], sum(groups[device_and_name])
         yield (*row, wait / 1000, (total - wait) / 1000)
 
 
@@ -112,10 +124,12 @@ def api_statistic(processes: Sequence[Process]) -> Iterator[Row]:
         *("Device_id", "Level", "API Name", "Time(us)", "Count"),
         *("Avg(us)", "Min(us)", "Max(us)", "Variance"),
     )
+
     groups = defaultdict(list)
     for process in processes:
         for call in process.records[Kind.CALL]:
             groups[process.text(call.name)].append((call.end - call.start) / 1000)
+
     for name, times in sorted(groups.items(), key=lambda item: -sum(item[1])):
         mean = sum(times) / len(times)
         variance = sum((time - mean) ** 2 for time in times) / len(times)
@@ -170,6 +184,15 @@ def top_operators(processes: Sequence[Process], count: int) -> Table:
     return Table(("Operator", *_SPREAD), [row[1:] for row in _spread(groups)][:count])
 
 
+def _time_waiting(process: Process, task: Record) -> int:
+    task_type = process.description(task.detail).task_type
+    if task_type in activity.WAITS:
+        return task.end - task.start
+    if task_type == activity.COMMUNICATION:
+        return activity.peers_arrived(task) - task.start
+    return 0
+
+
 def stream_use(processes: Sequence[Process]) -> Table:
     """From each stream's first task to its last."""
     rows = []
@@ -178,18 +201,15 @@ def stream_use(processes: Sequence[Process]) -> Table:
         for task in activity.tasks_in_order(process):
             if task.stream != NO_STREAM:
                 streams[task.device, task.stream].append(task)
+
         for key, tasks in sorted(streams.items()):
             span = max(task.end for task in tasks) - tasks[0].start
             occupied = sum(task.end - task.start for task in tasks if task.level == 0)
-            waiting = 0
-            for task in tasks:
-                kind = process.description(task.detail).task_type
-                if kind in activity.WAITS:
-                    waiting += task.end - task.start
-                elif kind == activity.COMMUNICATION:
-                    waiting += activity.peers_arrived(task) - task.start
-            times = (time / 1e6 for time in (occupied - waiting, waiting, span - occupied))
-            rows.append((process.pid, *key, *times, 100 * (span - occupied) / (span or 1)))
+            waiting = sum(_time_waiting(process, task) for task in tasks)
+            busy, idle = occupied - waiting, span - occupied
+            idle_share = 100 * idle / (span or 1)
+            rows.append((process.pid, *key, busy / 1e6, waiting / 1e6, idle / 1e6, idle_share))
+
     return Table(
         ("PID", "Device", "Stream", "Busy, ms", "Waiting, ms", "Idle, ms", "Idle, %"), rows
     )

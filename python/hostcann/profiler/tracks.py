@@ -35,6 +35,7 @@ class _Layout:
             details = json.dumps({"domain": self.process.text(opening.detail) or "default"})
             track = self.timeline.track(self.group("Marks"), f"Thread {opening.thread}")
             track.append(self.slice(opening.start, note.end, name, details))
+
             if (first := note.device_start) and (last := note.device_end):
                 group = self.group("Marks", first.device)
                 track = self.timeline.track(group, activity.stream_name(first))
@@ -42,9 +43,10 @@ class _Layout:
 
     def add_calls(self) -> None:
         for call in sorted(self.process.records[Kind.CALL], key=lambda call: call.start):
-            details = f'{{"error":{call.status}}}' if call.status else "{}"
+            details = json.dumps({"error": call.status}) if call.status else "{}"
             name = self.process.text(call.name)
             self.calls[call.thread].append(self.slice(call.start, call.end, name, details))
+
         for thread, calls in self.calls.items():
             self.timeline.track(self.group("CANN"), f"Thread {thread}").extend(calls)
 
@@ -71,7 +73,8 @@ class _Layout:
                 self.add_communication(task, item)
             elif task.link:
                 waits.append((task.link, item))
-        self.submitted.pop(0, None)
+
+        self.submitted.pop(0, None)  # which is no task's id
         for awaited, wait in waits:
             if awaited in self.submitted:
                 self.timeline.arrows.append(("RecordToWait", self.submitted[awaited], wait))
@@ -98,19 +101,24 @@ class _Layout:
                     self.timeline.arrows.append(("HostToDevice", call, self.submitted[submit.id]))
 
     def add_overlap(self, tasks: list[Record]) -> None:
-        work: defaultdict[int, tuple[list[Interval], ...]] = defaultdict(lambda: ([], []))
+        launches: defaultdict[int, list[Interval]] = defaultdict(list)  # by device
+        collectives: defaultdict[int, list[Interval]] = defaultdict(list)
         for task in tasks:
-            kind = self.process.description(task.detail).task_type
-            if kind in ("launch", activity.COMMUNICATION):
-                work[task.device][kind != "launch"].append((task.start, task.end))
-        for device, intervals in work.items():
-            computing, communicating = map(union, intervals)
+            task_type = self.process.description(task.detail).task_type
+            if task_type == "launch":
+                launches[task.device].append((task.start, task.end))
+            elif task_type == activity.COMMUNICATION:
+                collectives[task.device].append((task.start, task.end))
+
+        for device in sorted(launches.keys() | collectives.keys()):
+            computing, communicating = union(launches[device]), union(collectives[device])
             busy = union(computing + communicating)
+            whole = (busy[0][0], busy[-1][1])
             for name, spans in {
                 "Computing": computing,
                 "Communication": communicating,
                 "Communication(Not Overlapped)": without(communicating, computing),
-                "Free": without([(busy[0][0], busy[-1][1])], busy),
+                "Free": without([whole], busy),
             }.items():
                 track = self.timeline.track(self.group("Overlap Analysis", device), name)
                 track.extend(self.slice(start, end, name) for start, end in spans)

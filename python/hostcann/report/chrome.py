@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from .files import writing
-from .timeline import Timeline
+from .timeline import Group, Subtrack, Timeline
 
 
 def _metadata(timeline: Timeline) -> Iterator[str]:
@@ -21,46 +22,63 @@ def _metadata(timeline: Timeline) -> Iterator[str]:
         yield entry("process_name", group.pid, 0, name=name)
         yield entry("process_sort_index", group.pid, 0, sort_index=group.pid)
         yield entry("process_labels", group.pid, 0, labels=label)
-        for lane in group.lanes:
-            yield entry("thread_name", group.pid, lane.tid, name=lane.name)
-            yield entry("thread_sort_index", group.pid, lane.tid, sort_index=lane.tid)
+        for subtrack in group.subtracks:
+            yield entry("thread_name", group.pid, subtrack.tid, name=subtrack.name)
+            yield entry("thread_sort_index", group.pid, subtrack.tid, sort_index=subtrack.tid)
 
 
-def _events(timeline: Timeline) -> Iterator[str]:
-    """Times count from the start, since a double cannot hold Unix time to the nanosecond."""
-    quoted = functools.cache(json.dumps)
+# A trace can have millions of events, so they are formatted here, where json.dumps would take
+# several times as long. Every name still goes through it. Times count from the timeline's start,
+# since a double cannot hold Unix time to the nanosecond.
+
+
+def _slices(subtrack: Subtrack, origin: int, quoted: Callable[[str], str]) -> Iterator[str]:
+    head = f'{{"ph":"X","pid":{subtrack.pid},"tid":{subtrack.tid},"name":'
+    for s in subtrack.slices:
+        yield (
+            f'{head}{quoted(s.name)},"ts":{(s.start - origin) / 1000:.3f},'
+            f'"dur":{(s.end - s.start) / 1000:.3f},"args":{s.details}}}'
+        )
+
+
+def _counters(group: Group, origin: int) -> Iterator[str]:
+    for name, series in group.counters.items():
+        head = f'{{"ph":"C","pid":{group.pid},"tid":0,"name":{json.dumps(name)},"ts":'
+        for time, value in series:
+            if math.isfinite(value):
+                yield f'{head}{(time - origin) / 1000:.3f},"args":{{"value":{value}}}}}'
+
+
+def _arrows(timeline: Timeline, quoted: Callable[[str], str]) -> Iterator[str]:
     origin = timeline.start
-    yield from _metadata(timeline)
-    for group in timeline.groups.values():
-        for lane in group.lanes:
-            head = f'{{"ph":"X","pid":{lane.pid},"tid":{lane.tid},"name":'
-            for s in lane.slices:
-                yield (
-                    f'{head}{quoted(s.name)},"ts":{(s.start - origin) / 1000:.3f},'
-                    f'"dur":{(s.end - s.start) / 1000:.3f},"args":{s.details}}}'
-                )
-        for name, series in group.counters.items():
-            head = f'{{"ph":"C","pid":{group.pid},"tid":0,"name":{quoted(name)},"ts":'
-            for time, value in series:
-                if math.isfinite(value):
-                    yield f'{head}{(time - origin) / 1000:.3f},"args":{{"value":{value}}}}}'
     for number, (kind, source, target) in enumerate(timeline.arrows):
         # An arrow must go forwards, and a wait can begin before what it waits for.
         arrival = max(source.start, target.start)
-        if arrival == target.start or arrival < target.end:
-            head = f'{{"name":"{kind}","cat":"{kind}","id":{number},"pid":'
+        is_within_target = arrival == target.start or arrival < target.end
+        if is_within_target:
+            head = f'{{"name":{quoted(kind)},"cat":{quoted(kind)},"id":{number},"pid":'
             yield (
-                f'{head}{source.lane.pid},"tid":{source.lane.tid},"ph":"s",'
+                f'{head}{source.subtrack.pid},"tid":{source.subtrack.tid},"ph":"s",'
                 f'"ts":{(source.start - origin) / 1000:.3f}}},\n'
-                f'{head}{target.lane.pid},"tid":{target.lane.tid},"ph":"f","bp":"e",'
+                f'{head}{target.subtrack.pid},"tid":{target.subtrack.tid},"ph":"f","bp":"e",'
                 f'"ts":{(arrival - origin) / 1000:.3f}}}'
             )
 
 
+def _events(timeline: Timeline) -> Iterator[str]:
+    quoted = functools.cache(json.dumps)
+    parts = [_metadata(timeline)]
+    for group in timeline.groups.values():
+        parts += (_slices(subtrack, timeline.start, quoted) for subtrack in group.subtracks)
+        parts.append(_counters(group, timeline.start))
+    return itertools.chain(*parts, _arrows(timeline, quoted))
+
+
 def write_trace(path: Path, timeline: Timeline, *, as_object: bool = False) -> None:
     """The format has two forms: an array of events, or an object that holds it."""
+    opening, closing = ('{"traceEvents":[\n', "\n]}\n") if as_object else ("[\n", "\n]\n")
+    events = _events(timeline)
     with writing(path) as file:
-        events = _events(timeline)
-        file.write(('{"traceEvents":[\n' if as_object else "[\n") + next(events, ""))
-        file.writelines(map(",\n".__add__, events))
-        file.write("\n]}\n" if as_object else "\n]\n")
+        file.write(opening + next(events, ""))
+        file.writelines(",\n" + event for event in events)
+        file.write(closing)

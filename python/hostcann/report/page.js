@@ -8,15 +8,22 @@ function add(parent, tag, text = "", className = "") {
   return Object.assign(element, { textContent: text, className });
 }
 
+function clamp(value, low, high) {
+  return Math.max(low, Math.min(high, value));
+}
+
 function duration(ns, resolution = ns / 100) {
-  const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([s]) => ns >= s) ?? [1, "ns"];
-  const digits = Math.min(9, Math.max(0, Math.ceil(-Math.log10(resolution / size || 1))));
+  const units = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
+  const [size, unit] = units.find(([least]) => ns >= least) ?? [1, "ns"];
+  const digits = clamp(Math.ceil(-Math.log10(resolution / size || 1)), 0, 9);
   return `${(ns / size).toFixed(digits)} ${unit}`;
 }
 
 function ticks(from, to, count) {
   const rough = (to - from) / count, power = 10 ** Math.floor(Math.log10(rough));
-  const step = [1, 2, 5, 10].map((m) => m * power).find((s) => s >= rough), values = [];
+  const step = [1, 2, 5, 10].map((m) => m * power).find((s) => s >= rough);
+
+  const values = [];
   for (let i = Math.ceil(from / step); i * step <= to; i++) values.push(i * step);
   return { step, values };
 }
@@ -61,16 +68,19 @@ function chart(parent, { series, span }) {
   series.forEach(({ name }, i) => (add(legend, "span", name, "key").style.borderColor = colour(i)));
   const values = series.flatMap(({ points }) => points.map(([, value]) => value));
   const low = Math.min(0, ...values), high = Math.max(0, ...values) * 1.08 || 1;
+
   const draw = () => {
     const pen = blankCanvas(canvas, HEIGHT);
     const toX = (time) => LEFT + (time / (span || 1)) * (canvas.clientWidth - LEFT - 2);
     const toY = (value) => BASE * (1 - (value - low) / (high - low));
     drawTimeAxis(pen, 0, span || 1, toX, HEIGHT - 10, HEIGHT);
+
     for (const value of ticks(low, high, 5).values) {
       pen.fillStyle = RULE;
       pen.fillRect(LEFT, toY(value), canvas.clientWidth, 1);
       write(pen, `${+value.toPrecision(6)}`, 4, Math.max(7, toY(value)), LEFT - 8, FAINT);
     }
+
     series.forEach(({ points }, i) => {
       Object.assign(pen, { strokeStyle: colour(i), lineWidth: 1.5 }).beginPath();
       pen.moveTo(toX(points[0][0]), toY(0));
@@ -98,6 +108,7 @@ class TimelineView {
       if (row.group !== rows[i - 1]?.group) this.lines.push({ heading: row.group, slices: [] });
       this.lines.push(row);
     });
+
     const bar = add(parent, "div");
     add(bar, "button", "Zoom in").onclick = () => this.zoom(0.5, 0.5);
     add(bar, "button", "Zoom out").onclick = () => this.zoom(2, 0.5);
@@ -105,6 +116,7 @@ class TimelineView {
     this.range = add(bar, "output");
     add(bar, "span", " · Ctrl and the wheel zoom, dragging pans, a double click fits a slice.", "hint");
     if (hidden) add(parent, "p", `${hidden} more rows are only in the JSON timeline.`, "hint");
+
     this.canvas = add(add(parent, "div", "", "scroll"), "canvas");
     this.listen();
     this.show(0, this.span);
@@ -122,17 +134,22 @@ class TimelineView {
       event.preventDefault();
       this.zoom(1.005 ** event.deltaY, (event.offsetX - TimelineView.LEFT) / this.width);
     };
+
     this.canvas.onpointermove = (event) => {
       if (event.buttons) this.show(this.from - (event.movementX / this.width) * this.size, this.size);
       const slice = this.sliceAt(event);
       tip.hidden = !slice;
       if (!slice) return;
-      const [start, end, name, details] = slice, extra = this.texts[details];
-      tip.textContent = `${this.texts[name]}\n${duration(end - start)}${extra === "{}" ? "" : `\n${extra}`}`;
+
+      const [start, end, name, details] = slice;
+      const lines = [this.texts[name], duration(end - start)];
+      if (this.texts[details] !== "{}") lines.push(this.texts[details]);
+      tip.textContent = lines.join("\n");
       tip.style.left = `${Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20)}px`;
       tip.style.top = `${event.clientY + 14}px`;
     };
     this.canvas.onpointerleave = () => (tip.hidden = true);
+
     this.canvas.ondblclick = (event) => {
       const [start, end] = this.sliceAt(event) ?? [0, this.span];
       this.show(start - (end - start) / 10, (end - start) * 1.2);
@@ -151,8 +168,8 @@ class TimelineView {
   }
 
   show(from, size) {
-    this.size = Math.min(this.span, Math.max(10, size));
-    this.from = Math.max(0, Math.min(from, this.span - this.size));
+    this.size = clamp(size, 10, this.span);
+    this.from = clamp(from, 0, this.span - this.size);
     this.range.textContent = `${duration(this.size)} from ${duration(this.from, this.size / 100)}`;
     this.draw();
   }
@@ -160,13 +177,15 @@ class TimelineView {
   draw() {
     const { LEFT, ROW } = TimelineView, height = this.lines.length * ROW + 4;
     const pen = blankCanvas(this.canvas, height), width = this.width, to = this.from + this.size;
-    const toX = (time) => LEFT + Math.max(0, Math.min(1, (time - this.from) / this.size)) * width;
+    const toX = (time) => LEFT + clamp((time - this.from) / this.size, 0, 1) * width;
     drawTimeAxis(pen, this.from, to, toX, ROW / 2, height);
+
     this.lines.forEach(({ heading, name, slices }, i) => {
       const top = i * ROW, middle = top + ROW / 2;
       pen.fillStyle = "#eef1f5";
       if (heading) pen.fillRect(0, top, LEFT + width, ROW - 1);
       write(pen, heading ?? name, heading ? 6 : 18, middle, heading ? width : LEFT - 24, INK);
+
       let drawnTo = 0;
       for (const [start, end, text] of slices) {
         const left = toX(start), right = Math.max(toX(end), left + 1);

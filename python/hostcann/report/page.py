@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import operator
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -12,7 +13,11 @@ from .tables import Table, show
 from .timeline import Series, Slice, Timeline
 
 # These keep the page small enough to open, however long the program ran.
-_MOST_SLICES, _MOST_ROWS, _MOST_POINTS, _MOST_SERIES, _LONGEST_DETAILS = 60_000, 400, 2_000, 16, 400
+_MOST_SLICES = 60_000
+_MOST_ROWS = 400
+_MOST_POINTS = 2_000
+_MOST_SERIES = 16
+_LONGEST_DETAILS = 400
 
 
 def _coarsen(slices: list[Slice], grain: int) -> Iterator[Slice]:
@@ -22,8 +27,11 @@ def _coarsen(slices: list[Slice], grain: int) -> Iterator[Slice]:
         last = first
         while last + 1 < len(slices) and slices[last + 1].end - slices[first].start < grain:
             last += 1
-        merged = Slice(slices[first].start, slices[last].end, f"{last - first + 1} merged")
-        yield merged if last > first else slices[first]
+
+        if last == first:
+            yield slices[first]
+        else:
+            yield Slice(slices[first].start, slices[last].end, f"{last - first + 1} merged")
         first = last + 1
 
 
@@ -32,12 +40,26 @@ def _thin(series: Series) -> Series:
     points = [point for point in series if math.isfinite(point[1])]
     if len(points) <= _MOST_POINTS:
         return points
+
+    value_of = operator.itemgetter(1)
     step = math.ceil(3 * len(points) / _MOST_POINTS)
     kept = []
     for first in range(0, len(points), step):
         part = points[first : first + step]
-        kept += sorted({min(part, key=lambda p: p[1]), max(part, key=lambda p: p[1]), part[-1]})
+        lowest, highest = min(part, key=value_of), max(part, key=value_of)
+        kept += sorted({lowest, highest, part[-1]})
     return kept
+
+
+def _rows_of(timeline: Timeline) -> Iterator[tuple[str, str, list[Slice]]]:
+    """The group, label and slices of each depth of each subtrack. Only depth 0 has a label."""
+    for group_name, group in timeline.groups.items():
+        for subtrack in group.subtracks:
+            by_depth: dict[int, list[Slice]] = {}
+            for item in subtrack.slices:
+                by_depth.setdefault(item.depth, []).append(item)
+            for depth, items in by_depth.items():
+                yield group_name, subtrack.name if depth == 0 else "", items
 
 
 class Page:
@@ -46,11 +68,8 @@ class Page:
         self._content = {"title": title, "notes": notes, "sections": self._sections}
 
     def add_table(self, title: str, table: Table) -> None:
-        is_text = [
-            any(isinstance(row[i], str) for row in table.rows) for i in range(len(table.columns))
-        ]
         rows = [list(map(show, row)) for row in table.rows]
-        self._add("table", title, columns=list(table.columns), isText=is_text, rows=rows)
+        self._add("table", title, columns=list(table.columns), isText=table.is_text, rows=rows)
 
     def add_chart(self, title: str, lines: Mapping[str, Series], timeline: Timeline) -> None:
         """Each value holds until the next. The time axis is the timeline's."""
@@ -62,17 +81,13 @@ class Page:
         self._add("chart", title, series=series, span=timeline.end - timeline.start)
 
     def add_timeline(self, title: str, timeline: Timeline) -> None:
-        layers: list[tuple[str, str, list[Slice]]] = []
-        for name, group in timeline.groups.items():
-            for lane in group.lanes:
-                depths: dict[int, list[Slice]] = {}
-                for item in lane.slices:
-                    depths.setdefault(item.depth, []).append(item)
-                layers += [(name, "" if d else lane.name, items) for d, items in depths.items()]
-        hidden, layers = max(0, len(layers) - _MOST_ROWS), layers[:_MOST_ROWS]
+        all_rows = list(_rows_of(timeline))
+        shown = all_rows[:_MOST_ROWS]
+        hidden = len(all_rows) - len(shown)
+
         span = timeline.end - timeline.start
-        is_crowded = sum(len(items) for _, _, items in layers) > _MOST_SLICES
-        grain = 2 * span * len(layers) // _MOST_SLICES if is_crowded else 0
+        is_crowded = sum(len(items) for _, _, items in shown) > _MOST_SLICES
+        grain = 2 * span * len(shown) // _MOST_SLICES if is_crowded else 0
         texts: dict[str, int] = {}
 
         def pack(s: Slice) -> tuple[int, int, int, int]:
@@ -82,7 +97,7 @@ class Page:
 
         rows = [
             {"group": group, "name": name, "slices": list(map(pack, _coarsen(items, grain)))}
-            for group, name, items in layers
+            for group, name, items in shown
         ]
         self._add("timeline", title, rows=rows, texts=list(texts), span=span, hidden=hidden)
 

@@ -21,6 +21,12 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Row]
 
+    @property
+    def is_text(self) -> list[bool]:
+        """For each column: whether it holds any text, and so is aligned to the left."""
+        indices = range(len(self.columns))
+        return [any(isinstance(row[i], str) for row in self.rows) for i in indices]
+
 
 def _inert(text: str) -> str:
     """A spreadsheet must not run it as a formula, nor a terminal as an escape sequence."""
@@ -45,7 +51,8 @@ def printable(text: str) -> str:
 
 def show(cell: object) -> str:
     if isinstance(cell, float):
-        return f"{cell:,.{0 if abs(cell) >= 1000 else 2}f}"
+        decimals = 0 if abs(cell) >= 1000 else 2
+        return f"{cell:,.{decimals}f}"
     return "" if cell is None else str(cell).encode(errors="backslashreplace").decode()
 
 
@@ -55,8 +62,8 @@ def as_text(table: Table) -> str:
 
     lines = [[shorten(printable(show(x))) for x in row] for row in (table.columns, *table.rows)]
     columns = []
-    for i, cells in enumerate(zip(*lines)):
-        align = str.ljust if any(isinstance(row[i], str) for row in table.rows) else str.rjust
+    for cells, is_text in zip(zip(*lines), table.is_text):
+        align = str.ljust if is_text else str.rjust
         width = max(map(len, cells))
         columns.append([align(cell, width) for cell in cells])
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns))

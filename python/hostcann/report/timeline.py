@@ -13,8 +13,8 @@ Interval = tuple[int, int]
 class Slice:
     """`details` is the text of a JSON object."""
 
-    __slots__ = ("depth", "details", "end", "lane", "name", "start")
-    lane: Lane
+    __slots__ = ("depth", "details", "end", "name", "start", "subtrack")
+    subtrack: Subtrack
     depth: int
 
     def __init__(self, start: int, end: int, name: str, details: str = "{}") -> None:
@@ -22,8 +22,8 @@ class Slice:
 
 
 @dataclass(eq=False)
-class Lane:
-    """Slices that nest, in order of their start."""
+class Subtrack:
+    """Those of a track's slices that nest, in order of their start. Viewers show it as a thread."""
 
     pid: int
     tid: int
@@ -36,25 +36,40 @@ class Group:
     pid: int
     tracks: dict[str, list[Slice]] = field(default_factory=dict)
     counters: dict[str, Series] = field(default_factory=dict)
-    lanes: list[Lane] = field(default_factory=list)
+    subtracks: list[Subtrack] = field(default_factory=list)
+
+
+class _Nest:
+    """Takes slices in order of their start."""
+
+    def __init__(self) -> None:
+        self.slices: list[Slice] = []
+        self._open_ends: list[int] = []  # of the slices that are still going on, outermost first
+
+    def try_to_add(self, item: Slice) -> bool:
+        ends = self._open_ends
+        while ends and ends[-1] <= item.start:
+            ends.pop()
+        if ends and item.end > ends[-1]:
+            return False
+
+        item.depth = len(ends)
+        ends.append(item.end)
+        self.slices.append(item)
+        return True
 
 
 def _nest(slices: list[Slice]) -> list[list[Slice]]:
-    """Viewers drop a slice that straddles the end of another, so that one gets another lane."""
-    lanes: list[tuple[list[Slice], list[int]]] = []
+    """Viewers drop a slice that straddles the end of another, so that one gets another subtrack."""
+    nests: list[_Nest] = []
     for item in sorted(slices, key=lambda s: (s.start, -s.end)):
-        for index in itertools.count():
-            if index == len(lanes):
-                lanes.append(([], []))
-            members, open_ends = lanes[index]
-            while open_ends and open_ends[-1] <= item.start:
-                open_ends.pop()
-            if not open_ends or item.end <= open_ends[-1]:
+        for nest in nests:
+            if nest.try_to_add(item):
                 break
-        item.depth = len(open_ends)
-        open_ends.append(item.end)
-        members.append(item)
-    return [members for members, _ in lanes]
+        else:
+            nests.append(_Nest())
+            nests[-1].try_to_add(item)
+    return [nest.slices for nest in nests]
 
 
 class Timeline:
@@ -76,19 +91,22 @@ class Timeline:
         return self._group(group).counters.setdefault(name, [])
 
     def finish(self) -> None:
-        """Sets every slice's lane and depth, and the times that the whole spans."""
+        """Sets every slice's subtrack and depth, and the times that the whole spans."""
         tids = itertools.count(len(self.groups) + 1)
         bounds = []
         for group in self.groups.values():
             for name in sorted(group.tracks, key=lambda name: (len(name), name)):
                 for members in _nest(group.tracks[name]):
-                    group.lanes.append(Lane(group.pid, next(tids), name, members))
+                    subtrack = Subtrack(pid=group.pid, tid=next(tids), name=name, slices=members)
+                    group.subtracks.append(subtrack)
                     bounds += [members[0].start, max(item.end for item in members)]
                     for item in members:
-                        item.lane = group.lanes[-1]
+                        item.subtrack = subtrack
+
             for series in filter(None, group.counters.values()):
                 series.sort(key=lambda point: point[0])
                 bounds += [series[0][0], series[-1][0]]
+
         self.start, self.end = min(bounds, default=0), max(bounds, default=0)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,8 +15,8 @@ _CACHE_COLUMNS = (
     *("total_blocks", "used_blocks", "free_blocks"),
     *("blocks_allocated", "blocks_freed", "kvcache_usage_rate"),
 )
+_MOST_TOKENS = 2**40  # so that their sum fits in SQLite's integers
 _NO_CACHE = (None,) * len(_CACHE_COLUMNS)
-_TYPES = {(True, False): "Prefill", (False, True): "Decode", (True, True): "Prefill, Decode"}
 
 
 def _cell(value: Any) -> object:
@@ -34,7 +34,10 @@ def _with_prefill_flags(records: Sequence[Record]) -> Iterator[tuple[Record, lis
     for record in records:
         if record.name not in BATCHES and record.name != "forward":
             continue
-        is_prefill.update((rid, turn == 0) for rid, turn in record.members if turn is not None)
+
+        is_prefill.update(
+            (rid, iteration == 0) for rid, iteration in record.members if iteration is not None
+        )
         flags = [is_prefill.get(rid, True) for rid, _ in record.members]
         if record.name in EXECUTION:
             last_executed[record.process] = flags
@@ -44,7 +47,26 @@ def _with_prefill_flags(records: Sequence[Record]) -> Iterator[tuple[Record, lis
 
 
 def _type(flags: list[bool]) -> str | None:
-    return _TYPES.get((True in flags, False in flags))
+    if not flags:
+        return None
+    if all(flags):
+        return "Prefill"
+    return "Prefill, Decode" if any(flags) else "Decode"
+
+
+def _blocks(record: Record) -> tuple[float | None, float | None, float | None]:
+    """The total, used and free blocks. Either of the last two follows from the rest."""
+    total = record.number("TotalBlocks=")
+    used = record.number("UsedBlocks=")
+    free = record.number("FreeBlocks=")
+    if free is None:
+        free = record.number("deviceBlock=")
+
+    if total is not None and free is None and used is not None:
+        free = total - used
+    elif total is not None and used is None and free is not None:
+        used = total - free
+    return total, used, free
 
 
 def cache_states(records: Sequence[Record]) -> Iterator[tuple[Record, Row]]:
@@ -53,25 +75,24 @@ def cache_states(records: Sequence[Record]) -> Iterator[tuple[Record, Row]]:
     for record in records:
         if record.domain != "KVCache" and record.name != "KVCacheStatus":
             continue
-        total, used, free = (record.number(f"{x}Blocks=") for x in ("Total", "Used", "Free"))
-        free = record.number("deviceBlock=") if free is None else free
-        if total is not None and free is None and used is not None:
-            free = total - used
-        elif total is not None and used is None and free is not None:
-            used = total - free
-        changes: Row = (None, None)
+        total, used, free = _blocks(record)
+
+        allocated = freed = None
         if free is not None:
             taken = last_free.get(record.process, total or free) - free
-            last_free[record.process], changes = free, (max(taken, 0), max(-taken, 0))
+            allocated, freed = max(taken, 0), max(-taken, 0)
+            last_free[record.process] = free
+
         rate = round(used / total, 6) if total and used is not None else None
-        yield record, (total, used, free, *changes, rate)
+        yield record, (total, used, free, allocated, freed, rate)
 
 
 def cache_table(records: Sequence[Record]) -> Table:
-    rows = [
-        (",".join(rid for rid, _ in r.members), r.name, local_time(r.start), *state, state[2])
-        for r, state in cache_states(records)
-    ]
+    rows = []
+    for record, state in cache_states(records):
+        rids = ",".join(rid for rid, _ in record.members)
+        free = state[_CACHE_COLUMNS.index("free_blocks")]
+        rows.append((rids, record.name, local_time(record.start), *state, free))
     return Table(("rid", "name", "start_time", *_CACHE_COLUMNS, "device_kvcache_left"), rows)
 
 
@@ -79,12 +100,19 @@ def _scheduled_tokens(record: Record, flags: list[bool]) -> Row:
     given = record.attributes.get("rid")
     if type(given) is not list or len(given) != len(flags) or "scheduled_tok" not in record.json:
         return None, None, None
-    tokens = [0, 0]
+
+    prefill = decode = 0
     for item, is_prefill in zip(given, flags):
-        if type(item) is dict:
-            count = item.get("num_scheduled_tokens=", item.get("num_scheduled_tokens"))
-            tokens[not is_prefill] += count if type(count) is int and count < 2**40 else 0
-    return *tokens, sum(tokens)
+        if type(item) is not dict:
+            continue
+        count = item.get("num_scheduled_tokens=", item.get("num_scheduled_tokens"))
+        if type(count) is not int or count >= _MOST_TOKENS:
+            continue
+        if is_prefill:
+            prefill += count
+        else:
+            decode += count
+    return prefill, decode, prefill + decode
 
 
 def batch_table(records: Sequence[Record]) -> Table:
@@ -95,18 +123,21 @@ def batch_table(records: Sequence[Record]) -> Table:
         *(f"{kind}_scheduled_tokens" for kind in ("prefill", "decode", "total")),
         *("dp_rank", "start_time(ms)", "end_time(ms)", "accepted_ratio", "accepted_ratio_per_pos"),
     )
-    pending: dict[Process, list[tuple[Record, Row]]] = {}
-    for report in reversed(list(cache_states(records))):
-        pending.setdefault(report[0].process, []).append(report)
+
+    reports: defaultdict[Process, deque[tuple[int, Row]]] = defaultdict(deque)
+    for report, state in cache_states(records):
+        reports[report.process].append((report.start, state))
+
     cache: dict[Process, Row] = {}
     rows = []
     for r, flags in _with_prefill_flags(records):
         if r.name == "forward":
             continue
-        reports = pending.get(r.process)
-        while reports and reports[-1][0].start <= r.end:
-            cache[r.process] = reports.pop()[1]
-        members = json.dumps([{"rid": rid, "iter": turn} for rid, turn in r.members])
+        pending = reports[r.process]
+        while pending and pending[0][0] <= r.end:
+            _, cache[r.process] = pending.popleft()
+
+        members = json.dumps([{"rid": rid, "iter": iteration} for rid, iteration in r.members])
         rows.append(
             (
                 *(r.name, members, local_time(r.start), local_time(r.end)),
@@ -128,6 +159,7 @@ def forward_table(records: Sequence[Record]) -> Table:
         *("bubble_time(ms)", "batch_size", "batch_type", "forward_iter", "dp_rank", "prof_id"),
         "hostname",
     )
+
     rows: list[list[object]] = []
     counts: Counter[Process] = Counter()
     previous: dict[Process, tuple[Record, list[object]]] = {}
@@ -140,6 +172,7 @@ def forward_table(records: Sequence[Record]) -> Table:
         if r.process in previous:
             before, its_row = previous[r.process]
             its_row[columns.index("bubble_time(ms)")] = milliseconds(r.start - before.end)
+
         row: list[object] = [
             *(r.name, milliseconds(r.start - origin), local_time(r.start), local_time(r.end)),
             *(milliseconds(r.end - r.start), None, len(flags), _type(flags), counts[r.process]),
@@ -160,10 +193,11 @@ def membership_tables(records: Sequence[Record]) -> dict[str, Table]:
         if r.name in SCHEDULING:
             count += 1
             batch_of.update((rid, count) for rid, _ in r.members)
-            members += [(count, rid, turn) for rid, turn in r.members]
+            members += [(count, rid, iteration) for rid, iteration in r.members]
         if r.name in BATCHES and r.members:
             times = milliseconds(r.start), milliseconds(r.end)
             spans.append((batch_of.get(r.members[0][0]), r.name, r.process.pid, *times))
+
     return {
         "batch_exec": Table(("batch_id", "name", "pid", "start", "end"), spans),
         "batch_req": Table(("batch_id", "req_id", "iter"), members),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import shutil
 import sqlite3
@@ -24,6 +25,8 @@ def _add(db: sqlite3.Connection, name: str, columns: Sequence[str], rows: Iterab
     quoted = ", ".join(f'"{column}"' for column in columns)
     db.execute(f"CREATE TABLE {name} ({quoted})")
     insertion = f"INSERT INTO {name} VALUES ({', '.join('?' * len(columns))})"
+
+    # Few rows need _storable, so only one that SQLite refuses goes through it.
     current: Row = ()
     remaining = ((current := row) for row in rows)
     while True:
@@ -36,25 +39,27 @@ def _add(db: sqlite3.Connection, name: str, columns: Sequence[str], rows: Iterab
 
 def _flows(timeline: Timeline) -> Iterator[Row]:
     for number, (kind, source, target) in enumerate(timeline.arrows):
-        yield number, kind, source.lane.tid, source.start, "s"
-        yield number, kind, target.lane.tid, target.start, "f"
+        yield number, kind, source.subtrack.tid, source.start, "s"
+        yield number, kind, target.subtrack.tid, target.start, "f"
 
 
 def _add_timeline(db: sqlite3.Connection, timeline: Timeline) -> None:
     groups = timeline.groups
-    lanes = [lane for group in groups.values() for lane in group.lanes]
+    subtracks = [subtrack for group in groups.values() for subtrack in group.subtracks]
     _add(db, "process", ("pid", "process_name"), ((g.pid, name) for name, g in groups.items()))
-    threads = ((lane.tid, lane.pid, lane.name) for lane in lanes)
+    threads = ((subtrack.tid, subtrack.pid, subtrack.name) for subtrack in subtracks)
     _add(db, "thread", ("track_id", "pid", "thread_name"), threads)
+
     slices = (
-        (s.start, s.end - s.start, s.name, s.depth, lane.tid, s.details, s.end)
-        for lane in lanes
-        for s in lane.slices
+        (s.start, s.end - s.start, s.name, s.depth, subtrack.tid, s.details, s.end)
+        for subtrack in subtracks
+        for s in subtrack.slices
     )
     columns = ("timestamp", "duration", "name", "depth", "track_id", "args", "end_time")
     _add(db, "slice", columns, slices)
+
     points = (
-        (name, group.pid, time, f'{{"value":{value}}}')
+        (name, group.pid, time, json.dumps({"value": value}))
         for group in groups.values()
         for name, series in group.counters.items()
         for time, value in series
@@ -79,11 +84,13 @@ def write(path: Path, tables: Mapping[str, Table], timeline: Timeline) -> None:
             db = sqlite3.connect(name)
         finally:
             os.unlink(name)  # with no journal, it needs the name no longer
+
         with contextlib.closing(db):
             try:
                 _fill(db, tables, timeline)
             except sqlite3.Error as error:
                 place = f"{path}, by way of {tempfile.gettempdir()}"
                 raise sqlite3.Error(f"cannot write {place}: {error}") from error
+
         with replacing(path) as file:
             shutil.copyfileobj(scratch, file)

@@ -14,7 +14,7 @@ from hostcann.profiler import records as recorder
 
 from . import messages
 
-LATEST = 2**62
+LATEST = 2**62  # no sound time or count is larger
 Row = tuple[int, int, str, str, str, int]  # start, end, name, domain, attributes, thread
 
 
@@ -44,6 +44,7 @@ def _read_database(path: Path, recording: Recording) -> None:
     with contextlib.closing(sqlite3.connect(path, timeout=30)) as db:
         if (version := db.execute("PRAGMA user_version").fetchone()[0]) > 1:
             raise sqlite3.DatabaseError(f"its format, version {version}, needs a newer hostcann")
+
         query = f"""
             SELECT timestamp, max(timestamp, end_time), CAST(ifnull(name, '') AS TEXT),
                 CAST(ifnull(cat, '') AS TEXT), CAST(ifnull(args, '') AS TEXT), tid
@@ -57,6 +58,7 @@ def _read_database(path: Path, recording: Recording) -> None:
         db.text_factory = _lenient
         recording.meta = dict(db.execute("SELECT name, value FROM Meta"))
         (recording.pid,) = db.execute("SELECT pid FROM slice LIMIT 1").fetchone() or (0,)
+
     recording.rows = list(map(_unpacked, rows))
     recording.is_readable = True
 
@@ -71,7 +73,10 @@ def _recover(process: recorder.Process, recording: Recording) -> int:
         is_whole = len(texts) == 4 and 0 <= start <= end < LATEST
         if not is_whole or (span.thread, end) in stored:
             continue
-        name, domain, attributes = messages.unpack(texts[2]) if span.level else texts[:3]
+
+        name, domain, attributes, _ = texts
+        if span.level:  # the name and the domain are among the attributes
+            name, domain, attributes = messages.unpack(attributes)
         recording.rows.append((start, end, name, domain, attributes or "{}", span.thread))
 
     recording.meta = {"hostname": process.host, "ppid": process.parent_pid, **recording.meta}
@@ -94,10 +99,10 @@ def _read_traces(paths: list[Path], recording: Recording) -> list[recorder.Proce
 
 def _note_drops(processes: list[recorder.Process], recording: Recording) -> None:
     """A .trace file's count includes those that its process had put in the database."""
-    in_database = str(recording.meta.get("dropped", 0))
-    count = max(
-        int(in_database) if in_database.isdecimal() else 0, sum(p.dropped for p in processes)
-    )
+    noted = str(recording.meta.get("dropped", 0))
+    in_database = int(noted) if noted.isdecimal() else 0
+    in_traces = sum(process.dropped for process in processes)
+    count = max(in_database, in_traces)
     if count:
         reason = next((f": {p.reason}" for p in processes if p.reason), "")
         recording.warnings.append(

@@ -44,14 +44,21 @@ def salvage(text: str) -> dict[str, Any] | None:
     return None
 
 
+def _text_at(attributes: dict[str, Any], key: str) -> str:
+    value = attributes.get(key)
+    return value if type(value) is str else ""
+
+
 def unpack(message: str) -> tuple[str, str, str]:
     """The name, domain and attributes in a message of the older calls, as the recorder finds them.
 
     It may lack its braces, and have carets for quotes. One that is no object becomes the name.
     """
-    mended = message.rstrip(",").replace("^", '"')
-    for text in (message, mended if mended.startswith("{") else f"{{{mended}}}"):
+    repaired = message.rstrip(",").replace("^", '"')
+    if not repaired.startswith("{"):
+        repaired = "{" + repaired + "}"
+
+    for text in (message, repaired):
         if (found := salvage(text)) is not None:
-            name, domain = (found.get(key) for key in ("name", "domain"))
-            return name if type(name) is str else "", domain if type(domain) is str else "", text
+            return _text_at(found, "name"), _text_at(found, "domain"), text
     return message, "", "{}"

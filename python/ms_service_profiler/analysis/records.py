@@ -15,7 +15,7 @@ from hostcann.report.tables import printable
 
 from ..utils.log import logger
 from . import messages
-from .files import LATEST, read_recordings
+from .files import LATEST, Row, read_recordings
 
 SCHEDULING = frozenset({"BatchSchedule", "batchFrameworkProcessing"})
 EXECUTION = frozenset({"modelExec", "Execute", "modelRunnerExec"})
@@ -37,28 +37,35 @@ class Process:
 class Record:
     """`members` pairs each request's id with its iteration, or with None."""
 
-    __slots__ = "attributes domain end json members name process start thread".split()  # noqa: SIM905
+    __slots__ = (
+        "attributes",
+        "domain",
+        "end",
+        "json",
+        "members",
+        "name",
+        "process",
+        "start",
+        "thread",
+    )
 
-    def __init__(self, process: Process, row: tuple[Any, ...]) -> None:
+    def __init__(self, process: Process, row: Row) -> None:
         self.process = process
-        self.start: int
-        self.end: int
-        self.name: str
-        self.domain: str
-        self.json: str
         self.start, self.end, self.name, self.domain, self.json, self.thread = row
         self.members: list[tuple[str, int | None]] = []
+
         try:
-            self.attributes: dict[str, Any] = _decode(self.json)
+            attributes = _decode(self.json)
         except (ValueError, RecursionError):
-            self.attributes = None  # type: ignore[assignment]
-        if type(self.attributes) is not dict:
-            self.attributes = _salvage(self.json)
-            self.json = json.dumps(self.attributes)
+            attributes = None
+        if type(attributes) is not dict:
+            attributes = _salvage(self.json)
+            self.json = json.dumps(attributes)
+        self.attributes: dict[str, Any] = attributes
 
     def number(self, key: str) -> float | None:
-        value = self.attributes.get(key)
-        return value if type(value) in (int, float) and abs(value) < LATEST else None  # type: ignore[arg-type]
+        value: Any = self.attributes.get(key)
+        return value if type(value) in (int, float) and abs(value) < LATEST else None
 
 
 @dataclass
@@ -89,7 +96,8 @@ def _second(second: int) -> str:
 
 
 def local_time(nanoseconds: int) -> str:
-    return f"{_second(nanoseconds // 10**9)}:{nanoseconds // 1000 % 10**6:06}"
+    second, microsecond = divmod(nanoseconds // 1000, 10**6)
+    return f"{_second(second)}:{microsecond:06}"
 
 
 def _identity(value: Any) -> str:
@@ -108,8 +116,11 @@ def _share_aliases(processes: list[Process]) -> None:
     agreed: dict[str, str] = {}
     disputed = set()
     for process in processes:
-        disputed |= {k for k, v in process.aliases.items() if agreed.setdefault(k, v) != v}
+        for alias, rid in process.aliases.items():
+            if agreed.setdefault(alias, rid) != rid:
+                disputed.add(alias)
     agreed = {alias: rid for alias, rid in agreed.items() if alias not in disputed}
+
     own = {(p.meta.get("hostname"), str(p.pid)): p.aliases for p in processes}
     for process in processes:
         parents = own.get((process.meta.get("hostname"), str(process.meta.get("ppid"))), {})
@@ -117,20 +128,31 @@ def _share_aliases(processes: list[Process]) -> None:
         process.aliases = {alias: _follow(known, alias) for alias in known}
 
 
+def _iteration_in_text(value: Any) -> int | None:
+    digits = str(value)
+    return int(digits) if digits.isdecimal() and len(digits) < 18 else None
+
+
 def _find_members(record: Record, batches_joined: Counter[str]) -> None:
     given = record.attributes["rid"]
     for item in given if type(given) is list else (given,):
-        rid, turn = (item.get("rid"), item.get("iter")) if type(item) is dict else (item, None)
+        if type(item) is dict:
+            rid, iteration = item.get("rid"), item.get("iter")
+        else:
+            rid, iteration = item, None
         if rid is None or rid == "":
             continue
+
         rid = rid if type(rid) is str else _identity(rid)
         rid = record.process.aliases.get(rid, rid)
-        if type(turn) is not int or abs(turn) > LATEST:
-            turn = int(str(turn)) if str(turn).isdecimal() and len(str(turn)) < 18 else None
-        if record.name in SCHEDULING:  # some servers leave the counting to us
-            turn = batches_joined[rid] if turn is None else turn
+        if type(iteration) is not int or abs(iteration) > LATEST:
+            iteration = _iteration_in_text(iteration)
+
+        if record.name in SCHEDULING:
+            if iteration is None:  # some servers leave the counting to us
+                iteration = batches_joined[rid]
             batches_joined[rid] += 1
-        record.members.append((rid, turn))
+        record.members.append((rid, iteration))
 
 
 def read_folder(folder: Path) -> Trace:
@@ -151,6 +173,7 @@ def read_folder(folder: Path) -> Trace:
             source, alias = (_identity(record.attributes[key]) for key in ("from", "to"))
             record.process.aliases[alias] = source
     _share_aliases(processes)
+
     batches_joined: Counter[str] = Counter()
     for record in trace.records:
         if "rid" in record.attributes:

@@ -39,11 +39,13 @@ class Request:
     is_decoding: bool = False
     token_kinds_seen: tuple[str, ...] = ()
 
-    def add_batch(self, record: Record, turn: int | None) -> None:
-        if turn is not None:
-            self.is_decoding = turn > 0
-        (self.decodes if self.is_decoding else self.prefills).append((record.start, record.end))
-        if turn == 0:
+    def add_batch(self, record: Record, iteration: int | None) -> None:
+        if iteration is not None:
+            self.is_decoding = iteration > 0
+        intervals = self.decodes if self.is_decoding else self.prefills
+        intervals.append((record.start, record.end))
+
+        if iteration == 0:
             self.first_token = max(self.first_token or 0, record.end)
         if record.name in SCHEDULING:
             self.batch_sizes.append(len(record.members))
@@ -61,11 +63,13 @@ class Request:
             self.arrival = record.start
         elif name in _CLOSING or name in _REPLYING:
             self.end = record.end
-            self.synced_outputs += name == "outputSync"
+            if name == "outputSync":
+                self.synced_outputs += 1
             is_last = name in _CLOSING or record.attributes.get("endFlag", replies_finish)
             self.is_finished = self.is_finished or bool(is_last)
         elif name == "CacheHitRate" and self.cache_hit_rate is None:
             self.cache_hit_rate = record.number("hitCache") or 0
+
         if (kind := _TOKEN_KINDS.get(name)) and kind not in self.token_kinds_seen:
             self.token_kinds_seen += (kind,)
             self.first_token = max(self.first_token or 0, record.end)
@@ -104,14 +108,16 @@ class Request:
 
     def phases(self) -> list[int]:
         """Its time in each of PHASES. They add up to its life, as far as that was recorded."""
-        left = [
-            (self.arrival or self.first_seen, (self.is_finished and self.end) or self.last_seen)
-        ]
-        lengths = []
+        start = self.arrival or self.first_seen
+        end = self.end if self.is_finished and self.end else self.last_seen
+
+        # Time that two phases share counts for the first.
+        unclaimed, lengths = [(start, end)], []
         for intervals in (self.waits, self.prefills, self.decodes):
-            before, left = length(left), list(without(left, union(intervals)))
-            lengths.append(before - length(left))
-        return [*lengths, length(left)]
+            rest = list(without(unclaimed, union(intervals)))
+            lengths.append(length(unclaimed) - length(rest))
+            unclaimed = rest
+        return [*lengths, length(unclaimed)]
 
 
 def gather(records: Sequence[Record]) -> list[Request]:
@@ -121,15 +127,19 @@ def gather(records: Sequence[Record]) -> list[Request]:
     queue_events = {r for r in records if r.name in ("Enqueue", "Dequeue")}
     if any("status" in record.attributes for record in queue_events):
         queue_events = {r for r in queue_events if r.attributes.get("status") == "waiting"}
+
     for record in records:
         if record.domain in _NOT_OF_REQUESTS or record.name == "forward":
             continue
-        for rid, turn in record.members:
-            request = requests.get(rid) or requests.setdefault(rid, Request(rid, record.start))
+        for rid, iteration in record.members:
+            request = requests.get(rid)
+            if request is None:
+                request = requests[rid] = Request(rid, first_seen=record.start)
             if record.end > request.last_seen:
                 request.last_seen = record.end
+
             if record.name in BATCHES:
-                request.add_batch(record, turn)
+                request.add_batch(record, iteration)
             elif record in queue_events:
                 request.add_queue_event(record)
             else:
@@ -137,8 +147,14 @@ def gather(records: Sequence[Record]) -> list[Request]:
     return sorted(requests.values(), key=lambda r: (r.arrival is None, r.arrival or r.first_seen))
 
 
+def _execution_time(request: Request) -> int | None:
+    """As in the vendor's file, both ends are floored to a millisecond."""
+    if not (request.is_finished and request.end and request.arrival):
+        return None
+    return request.end // 10**6 - request.arrival // 10**6
+
+
 def request_table(requests: Sequence[Request]) -> Table:
-    """As in the vendor's file, both ends of the execution time are floored to a millisecond."""
     columns = (
         *("http_rid", "start_datetime", "recv_token_size", "reply_token_size"),
         *("execution_time(ms)", "queue_wait_time(ms)", "first_token_latency(ms)"),
@@ -148,7 +164,7 @@ def request_table(requests: Sequence[Request]) -> Table:
         (
             *(r.rid, r.arrival and local_time(r.arrival), r.prompt_tokens),
             r.synced_outputs or r.reply_tokens,
-            r.end // 10**6 - r.arrival // 10**6 if r.is_finished and r.end and r.arrival else None,
+            _execution_time(r),
             *(milliseconds(length(r.waits)), milliseconds(r.time_to_first_token or 0)),
             "N/A" if r.cache_hit_rate is None else r.cache_hit_rate,
             *(r.arrival and r.arrival // 10**6, r.status),
@@ -164,12 +180,13 @@ def occupancy(requests: Sequence[Request]) -> list[tuple[int, int, int]]:
     present: Counter[int] = Counter()
     for r in requests:
         present[r.first_seen] += 1
-        present[r.last_seen] -= r.is_finished
+        present[r.last_seen] -= 1 if r.is_finished else 0
         for start, end in r.waits:
             waiting[start] += 1
             waiting[end] -= 1
         if r.queued_since and not r.is_finished:
             waiting[r.queued_since] += 1
+
     points, queued, total = [], 0, 0
     for time in sorted(waiting.keys() | present.keys()):
         queued, total = queued + waiting[time], total + present[time]

@@ -47,7 +47,8 @@ def _slowest_table(requests: Sequence[Request], count: int) -> Table:
         phases = r.phases()
         times = (time / 1e6 for time in (sum(phases), *phases))
         batch = statistics.fmean(r.batch_sizes) if r.batch_sizes else None
-        rows.append((r.rid, r.status, *times, r.tokens, batch, PHASES[phases.index(max(phases))]))
+        longest_phase = PHASES[phases.index(max(phases))]
+        rows.append((r.rid, r.status, *times, r.tokens, batch, longest_phase))
     return Table(("Request", "Status", "Total, ms", *PHASES, "Tokens", "Batch", "Mostly"), rows)
 
 
@@ -64,6 +65,7 @@ def series_tables(requests: Sequence[Request]) -> dict[str, Table]:
             latencies[r.end // 10**9].append(r.latency / 1e6)
         for _, end in r.decodes:
             decoded[end // 10**9] += max(r.tokens - 1, 0) / len(r.decodes)
+
     tables = {}
     for name, seconds in (("first_token_latency", first_tokens), ("req_latency", latencies)):
         rows = [(local_time(s * 10**9), *_spread(seconds[s])) for s in sorted(seconds)]
@@ -76,7 +78,9 @@ def series_tables(requests: Sequence[Request]) -> dict[str, Table]:
 
 def _overview(requests: Sequence[Request]) -> str:
     counts = Counter(request.status for request in requests)
-    text = f"Requests: {', '.join(f'{n} {status}' for status, n in counts.items()) or 'none'}."
+    listing = ", ".join(f"{count} {status}" for status, count in counts.items())
+    text = f"Requests: {listing or 'none'}."
+
     if done := [request for request in requests if request.latency]:
         seconds = (max(r.last_seen for r in done) - min(r.first_seen for r in done)) / 1e9
         tokens = sum(request.tokens for request in done)
@@ -93,6 +97,7 @@ def _add_charts(page: Page, trace: Trace, requests: Sequence[Request], timeline:
         "Requests waiting": [(time, waiting) for time, waiting, _ in points],
     }
     page.add_chart("Batch size and queue", load, timeline)
+
     cache: defaultdict[str, Series] = defaultdict(list)
     for record, (_, used, free, *_) in batches.cache_states(trace.records):
         for kind, blocks in (("Used", used), ("Free", free)):
@@ -105,11 +110,16 @@ def report(path: Path, trace: Trace, requests: Sequence[Request], timeline: Time
     """Writes the page, and gives the text."""
     overview, latency = _overview(requests), _latency_table(requests)
     slowest = _slowest_table(requests, 20)
-    page = Page("Requests", [overview, *trace.warnings, *filter(None, [timeline.notice])])
+    notes = [overview, *trace.warnings]
+    if timeline.notice:
+        notes.append(timeline.notice)
+
+    page = Page("Requests", notes)
     page.add_table("Latency", latency)
     page.add_table("The slowest requests, in ms", slowest)
     _add_charts(page, trace, requests, timeline)
     page.add_timeline("Timeline", timeline)
     page.write(path)
+
     tables = [as_text(t) for t in (latency, Table(slowest.columns, slowest.rows[:5])) if t.rows]
     return "\n\n".join([overview, *tables, *trace.warnings, f"Report: {path}"])

@@ -43,18 +43,22 @@ def lay_out(trace: Trace, folder: Path) -> Timeline:
     for record in trace.records:
         item = Slice(record.start, record.end, record.name, record.json)
         track(record.process, record.domain, record.thread).append(item)
-        if '="' in record.json or '+"' in record.json:
+        if '="' in record.json or '+"' in record.json:  # a quick test for any metric
             _add_metrics(timeline, record)
+
         sources = []
         for rid, _ in record.members:  # requests that move together share an arrow
-            source, last_of[rid] = last_of.get(rid, item), item
+            source = last_of.get(rid, item)
+            last_of[rid] = item
             if source is not item and source not in sources:
                 sources.append(source)
                 timeline.arrows.append(("Request", source, item))
+
     for profile in map(read_folder, sorted(folder.rglob("PROF_*"))):
         trace.warnings += (f"Device tasks: {printable(loss)}" for loss in profile.losses)
         for process in profile.processes:
             timeline.notice = NOTICE
             tracks.add_process(timeline, process)
+
     timeline.finish()
     return timeline
