@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "hccl/hccl_types.h"
+#include "tools/tools.h"
 
 static _Thread_local char recent_message[HC_MESSAGE_SIZE + 128];
 static _Thread_local int32_t recent_code;
@@ -15,6 +16,15 @@ static int32_t acl_code_of(hc_status status) {
 /* It goes before our other constructors, which read the settings too. */
 __attribute__((constructor(101))) static void attach_tools(void) {
     hc_tools_attach(acl_code_of);
+}
+
+hc_call hc_call_notify_began(hc_call call) {
+    HC_NOTIFY(call_began, call.name, call.slots, &call.status);
+    return call;
+}
+
+void hc_call_notify_ended(const hc_call *call, int32_t code) {
+    HC_NOTIFY(call_ended, call->name, call->slots, code);
 }
 
 /* Clients search the text for these. */

@@ -12,8 +12,6 @@
 #include "base/handle.h"
 #include "runtime/context.h"
 #include "runtime/stream.h"
-#include "tools/calls.h"
-#include "tools/profile.h"
 
 enum { HC_MAX_PINS = 4 };
 
@@ -22,9 +20,9 @@ typedef struct hc_call {
     hc_status status;
     hc_library library;
     hc_thread *thread;
-    int64_t started_at; /* if it is being profiled */
     int pin_count;
     const void *pins[HC_MAX_PINS];
+    hc_slot slots[HC_TOOL_COUNT];
 } hc_call;
 
 /* Makes the failure this thread's recent one. */
@@ -32,13 +30,16 @@ void hc_call_record_failure(const char *name, int32_t code);
 const char *hc_recent_message(void);
 int32_t hc_recent_code(bool clear);
 
+/* Out of line, since every exported function would otherwise have a copy of the loops. */
+hc_call hc_call_notify_began(hc_call call);
+void hc_call_notify_ended(const hc_call *call, int32_t code);
+
 static inline hc_call hc_call_begin_in(hc_library library, const char *name) {
     hc_call call = {.name = name, .library = library};
-    if (hc_profiles(HC_PROFILE_CALLS)) call.started_at = hc_now();
     hc_thread *thread = NULL;
     call.status = hc_thread_get(&thread);
     call.thread = thread;
-    if (hc_calls_are_watched && call.status == HC_OK) call.status = hc_watched_call_begin(name);
+    if (hc_is_observed()) call = hc_call_notify_began(call);
     return call;
 }
 
@@ -58,8 +59,7 @@ static inline int32_t hc_call_end(hc_call *call) {
         hc_call_record_failure(call->name, code);
     }
     while (call->pin_count > 0) hc_handle_unpin(call->pins[--call->pin_count]);
-    if (hc_calls_are_watched) hc_watched_call_end(call->status);
-    if (call->started_at) hc_profile_call(call->name, call->started_at, code);
+    if (hc_is_observed()) hc_call_notify_ended(call, code);
     return code;
 }
 

@@ -186,10 +186,7 @@ void hc_moment_drop(hc_moment *moment) {
 }
 
 static void mark_witnessed(hc_stamp stamp) {
-    uint64_t count = witnessed[stamp.slot];
-    while (count < stamp.count &&
-           !atomic_compare_exchange_weak(&witnessed[stamp.slot], &count, stamp.count)) {
-    }
+    hc_atomic_raise(&witnessed[stamp.slot], stamp.count);
 }
 
 void hc_timeline_witness(hc_timeline *host, const hc_moment *moment) {

@@ -1,6 +1,7 @@
 #include "base/handle.h"
 
 #include "base/alloc.h"
+#include "base/observer.h"
 #include "base/sync.h"
 
 /* A handle is  0 | generation:32 | kind:7 | index:24.
@@ -30,8 +31,6 @@ static const char *const kind_names[] = {"",
                                          HC_HANDLE_KINDS(X)
 #undef X
 };
-
-void (*hc_handle_observer)(size_t slot, hc_handle_kind kind);
 
 const char *hc_handle_kind_name(hc_handle_kind kind) {
     return kind_names[kind];
@@ -77,7 +76,7 @@ hc_status hc_handle_open(hc_handle_kind kind, void *object, void **handle) {
     slot *s = slot_of(index);
     uint64_t state = next_generation(s->state) | (uint64_t)kind << KIND_SHIFT;
     s->object = object;
-    if (hc_handle_observer) hc_handle_observer(index, kind);
+    HC_NOTIFY(handle_changed, index, kind);
     atomic_store_explicit(&s->state, state, memory_order_release);
     *handle = (void *)(uintptr_t)(state | index);
     return HC_OK;
@@ -118,8 +117,7 @@ void hc_handle_unpin(const void *handle) {
 bool hc_handle_close(hc_handle_kind kind, const void *handle) {
     if (!hc_handle_pin(kind, handle)) return false;
     bool won = atomic_fetch_and(&slot_of((uintptr_t)handle)->state, ~KIND_MASK) & KIND_MASK;
-    if (won && hc_handle_observer)
-        hc_handle_observer((uintptr_t)handle & INDEX_MASK, HC_HANDLE_NONE);
+    if (won) HC_NOTIFY(handle_changed, (uintptr_t)handle & INDEX_MASK, HC_HANDLE_NONE);
     hc_handle_unpin(handle);
     if (!won) refuse(kind, handle);
     return won;

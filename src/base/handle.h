@@ -42,8 +42,6 @@ typedef enum hc_handle_kind {
 } hc_handle_kind;
 
 const char *hc_handle_kind_name(hc_handle_kind kind);
-/* If set, it hears of each slot that is opened, and with HC_HANDLE_NONE of each that is closed. */
-extern void (*hc_handle_observer)(size_t slot, hc_handle_kind kind);
 
 /* The table takes over the caller's reference, and drops it on failure. */
 hc_status hc_handle_open(hc_handle_kind kind, void *object, void **handle);

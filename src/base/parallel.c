@@ -55,14 +55,14 @@ enum { INSIDE_MASK = ONE_WANTED - ONE_INSIDE };
 typedef struct slot {
     _Alignas(64) _Atomic uint32_t state;
     loop *work;
-    hc_bell emptied;
+    hc_notification emptied;
 } slot;
 
 typedef enum helper_state { ABSENT, AWAKE, ASLEEP } helper_state;
 
 typedef struct helper {
     _Atomic helper_state state;
-    hc_bell bell;
+    hc_notification woken;
 } helper;
 
 static struct {
@@ -126,7 +126,7 @@ static void wake(helper *h) {
     helper_state seen = h->state;
     while (seen != AWAKE && !atomic_compare_exchange_weak(&h->state, &seen, AWAKE)) {
     }
-    if (seen == ASLEEP) hc_bell_ring(&h->bell);
+    if (seen == ASLEEP) hc_notification_post(&h->woken);
     if (seen == ABSENT && hc_spawn("hc-compute", helper_main, h) != HC_OK) {
         pool.alone_until = hc_now() + TIME_ALONE;
         h->state = ABSENT;
@@ -156,7 +156,7 @@ static void help_in(slot *s, int thread) {
     atomic_fetch_and(&s->state, ~(uint32_t)OPEN);
     uint32_t before = atomic_fetch_sub(&s->state, ONE_INSIDE);
     bool was_last = (before & INSIDE_MASK) == ONE_INSIDE;
-    if (was_last && before & CALLER_SLEEPS) hc_bell_ring(&s->emptied);
+    if (was_last && before & CALLER_SLEEPS) hc_notification_post(&s->emptied);
 }
 
 static bool is_wanted(int thread) {
@@ -175,9 +175,9 @@ static bool await_loop(helper *self, int thread) {
     if (is_wanted(thread)) self->state = AWAKE;
 
     for (int64_t deadline = hc_now() + HELPER_LIFE;;) {
-        uint32_t peeked = hc_bell_peek(&self->bell);
+        uint32_t token = hc_notification_prepare(&self->woken);
         if (self->state == AWAKE) return true;
-        if (hc_bell_sleep(&self->bell, peeked, deadline)) continue;
+        if (hc_notification_await(&self->woken, token, deadline)) continue;
         helper_state expected = ASLEEP;
         return !atomic_compare_exchange_strong(&self->state, &expected, ABSENT);
     }
@@ -223,9 +223,9 @@ static void wait_until_empty(slot *s, int64_t since) {
     while (s->state & INSIDE_MASK && hc_now() < since + CALLER_SPIN) hc_pause();
 
     while (s->state & INSIDE_MASK) {
-        uint32_t peeked = hc_bell_peek(&s->emptied);
+        uint32_t token = hc_notification_prepare(&s->emptied);
         if (atomic_fetch_or(&s->state, CALLER_SLEEPS) & INSIDE_MASK)
-            hc_bell_sleep(&s->emptied, peeked, HC_NEVER);
+            hc_notification_await(&s->emptied, token, HC_NEVER);
     }
 }
 

@@ -55,11 +55,12 @@ typedef enum hc_status {
     HC_KERNEL_FAILED,
     HC_MODEL_FAILED,
     HC_KERNEL_TIMEOUT,
-    HC_WAIT_TIMEOUT, /* of a wait that is queued on a stream */
+    HC_WAIT_TIMEOUT,
     HC_STREAM_ABORTED,
     HC_DEVICE_ABORTED,
 
     /* Host waits and events */
+    HC_INTERRUPTED,
     HC_STREAM_TIMEOUT,
     HC_EVENT_TIMEOUT,
     HC_RECORDER_ENDED, /* the process that was to signal a shared event */
@@ -117,6 +118,10 @@ typedef enum hc_status {
     /* Last. HC_INJECTED + n stands for the code that rule n of HOSTCANN_FAULT asks for. */
     HC_INJECTED,
 } hc_status;
+
+static inline bool hc_is_failure(hc_status status) {
+    return status > HC_OK;
+}
 
 enum { HC_MESSAGE_SIZE = 1024 };
 

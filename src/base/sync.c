@@ -33,6 +33,12 @@ int64_t hc_deadline_after_ms(int64_t timeout_ms) {
     return timeout_ms < 0 ? HC_NEVER : hc_now() + timeout_ms * HC_MILLISECOND;
 }
 
+int hc_milliseconds_until(int64_t deadline) {
+    if (deadline == HC_NEVER) return -1;
+    int64_t left = HC_MAX(deadline - hc_now(), 0);
+    return (int)HC_MIN(hc_divide_up(left, HC_MILLISECOND), INT32_MAX);
+}
+
 /* Returns whether it gave up the core. */
 static bool relax(unsigned round) {
     if (round % ROUNDS_PER_YIELD == 0) return sched_yield() == 0;
@@ -54,16 +60,16 @@ bool hc_spin(hc_spinner *spinner) {
     return now < spinner->until;
 }
 
-bool hc_bell_sleep(hc_bell *bell, uint32_t peeked, int64_t deadline) {
-    struct timespec until = {deadline / HC_SECOND, deadline % HC_SECOND};
-    return syscall(SYS_futex, &bell->rings, FUTEX_WAIT_BITSET_PRIVATE, peeked,
-                   deadline == HC_NEVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY) == 0 ||
-           errno != ETIMEDOUT;
+bool hc_notification_await(hc_notification *notification, uint32_t token, int64_t deadline) {
+    struct timespec until = hc_timespec(deadline);
+    long result = syscall(SYS_futex, &notification->posts, FUTEX_WAIT_BITSET_PRIVATE, token,
+                          deadline == HC_NEVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
+    return result == 0 || errno != ETIMEDOUT;
 }
 
-void hc_bell_ring(hc_bell *bell) {
-    atomic_fetch_add(&bell->rings, 1);
-    syscall(SYS_futex, &bell->rings, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+void hc_notification_post(hc_notification *notification) {
+    atomic_fetch_add(&notification->posts, 1);
+    syscall(SYS_futex, &notification->posts, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
 hc_status hc_spawn(const char *name, void *(*main)(void *), void *argument) {

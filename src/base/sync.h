@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <time.h>
 
 #include "base/status.h"
 
@@ -17,6 +18,12 @@ int64_t hc_now(void);
 int64_t hc_epoch_offset(void);
 /* A negative timeout is HC_NEVER. */
 int64_t hc_deadline_after_ms(int64_t timeout_ms);
+/* The reverse, for poll. */
+int hc_milliseconds_until(int64_t deadline);
+
+static inline struct timespec hc_timespec(int64_t time) {
+    return (struct timespec){.tv_sec = time / HC_SECOND, .tv_nsec = time % HC_SECOND};
+}
 
 static inline hc_status hc_unlock_with(pthread_mutex_t *mutex, hc_status status) {
     pthread_mutex_unlock(mutex);
@@ -61,19 +68,30 @@ typedef struct hc_spinner {
 
 bool hc_spin(hc_spinner *spinner);
 
-/* A place to sleep until something changes. Read hc_bell_peek, test the condition, then sleep:
- * a ring after the peek is never missed. Zero is a valid bell. */
-typedef struct hc_bell {
-    _Atomic uint32_t rings;
-} hc_bell;
+/* A place to sleep until something changes. Prepare, test the condition, and then await with the
+ * token: a post after the preparation is never missed. Zeroed, it is ready for use.
+ *
+ * It is for our own threads. A call blocks the program's thread through base/wait.h. */
+typedef struct hc_notification {
+    _Atomic uint32_t posts;
+} hc_notification;
 
-static inline uint32_t hc_bell_peek(hc_bell *bell) {
-    return atomic_load(&bell->rings);
+static inline uint32_t hc_notification_prepare(hc_notification *notification) {
+    return atomic_load(&notification->posts);
 }
 
 /* False if the deadline passed. May return early. */
-bool hc_bell_sleep(hc_bell *bell, uint32_t peeked, int64_t deadline);
-void hc_bell_ring(hc_bell *bell);
+bool hc_notification_await(hc_notification *notification, uint32_t token, int64_t deadline);
+/* Wakes all who await it. */
+void hc_notification_post(hc_notification *notification);
 
-/* Starts a detached thread that takes none of the program's signals. */
+/* Makes a counter at least the value. */
+static inline void hc_atomic_raise(_Atomic uint64_t *counter, uint64_t value) {
+    uint64_t seen = *counter;
+    while (seen < value && !atomic_compare_exchange_weak(counter, &seen, value)) {
+    }
+}
+
+/* Starts a detached thread that takes none of the program's signals. It may take a while, so no
+ * spinlock may be held. Fails with HC_NO_THREAD. */
 hc_status hc_spawn(const char *name, void *(*main)(void *), void *argument);

@@ -9,7 +9,6 @@
 #include "comm/engine.h"
 #include "comm/ring.h"
 #include "comm/stall.h"
-#include "runtime/observer.h"
 
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, hc_comm) open_comms;
@@ -80,7 +79,7 @@ hc_status hc_comm_open(hc_comm *comm) {
     for (uint32_t rank = 0; rank < comm->size; rank++)
         comm->group =
             XXH3_64bits_withSeed(&comm->peers[rank].info, sizeof(hc_peer_info), comm->group);
-    HC_TELL_OBSERVERS(joined, comm->group, comm->rank);
+    HC_NOTIFY(joined, comm->group, comm->rank);
     pthread_mutex_lock(&open_lock);
     comm->is_open = true;
     opener = getpid();

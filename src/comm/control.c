@@ -40,7 +40,7 @@ static void note_subgroup(hc_comm *comm, uint32_t rank, const hc_control_message
     hc_subgroup_notice notice = {.from = rank, .id = message->number, .address = message->address};
     if (HC_PUSH(&comm->subgroups, notice) != HC_OK)
         hc_control_announce_failure(comm, HC_DEVICE_FULL, "rank %u ran out of memory", comm->rank);
-    hc_bell_ring(&comm->bell);
+    hc_notification_post(&comm->changed);
 }
 
 static void act_on(hc_comm *comm, uint32_t rank, hc_control_message *message) {
@@ -49,7 +49,7 @@ static void act_on(hc_comm *comm, uint32_t rank, hc_control_message *message) {
     case HC_CONTROL_FAILURE:
         message->text[sizeof message->text - 1] = 0;
         if (!comm->failure.result) comm->failure = *message;
-        hc_bell_ring(&comm->bell);
+        hc_notification_post(&comm->changed);
         break;
     case HC_CONTROL_QUERY:
         hc_control_send(comm, rank,
@@ -74,5 +74,5 @@ void hc_control_receive(hc_comm *comm, uint32_t rank) {
     }
     hc_socket_close(&peer->socket);
     if (peer->state == HC_PEER_CONNECTED) peer->state = HC_PEER_LOST;
-    hc_bell_ring(&comm->bell);
+    hc_notification_post(&comm->changed);
 }

@@ -6,13 +6,13 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "base/wait.h"
 #include "comm/control.h"
 #include "comm/ring.h"
 #include "comm/schedule.h"
 #include "comm/stall.h"
 #include "comm/ucx.h"
 #include "runtime/gate.h"
-#include "runtime/observer.h"
 #include "runtime/scheduler.h"
 
 #define STALL_CHECK_MS 50
@@ -33,7 +33,8 @@ static void end_operation(hc_comm *comm, hc_operation *operation, hc_status stat
         comm->collective = NULL;
         if (status == HC_OK) comm->finished++;
     }
-    hc_fence_signal(&operation->fence, status, comm->failure.text);
+    hc_outcome outcome = {.status = status, .message = comm->failure.text};
+    hc_semaphore_signal(&operation->ended, HC_SIGNALLED, outcome);
     hc_release(operation);
 }
 
@@ -130,7 +131,7 @@ static bool advance_moves(hc_comm *comm, hc_operation *operation) {
 static bool may_proceed(hc_comm *comm, hc_operation *operation) {
     if (!hc_is_collective(operation->request->signature.kind)) return true;
     if (comm->collective) return comm->collective == operation;
-    if (operation->turn && !hc_turn_has_come(&comm->turns, operation->turn)) return false;
+    if (!hc_turn_has_come(&comm->turns, operation->turn)) return false;
 
     comm->collective = operation;
     operation->number = ++comm->begun;
@@ -170,9 +171,13 @@ static bool advance(hc_comm *comm) {
 
 static void destroy_operation(void *self) {
     hc_operation *operation = self;
-    hc_free(operation->fence.message);
+    hc_semaphore_clear(&operation->ended);
     hc_free(operation->moves.items);
     hc_free(operation);
+}
+
+static bool has_ended(hc_operation *operation) {
+    return hc_timepoint_is_reached(hc_once_signalled(&operation->ended));
 }
 
 static void drive(hc_comm *comm, hc_operation *operation) {
@@ -182,56 +187,60 @@ static void drive(hc_comm *comm, hc_operation *operation) {
     hc_spinner spinner = {0};
     for (bool patient = true; patient;) {
         bool moved = advance(comm);
-        if (operation->fence.done) break;
+        if (has_ended(operation)) break;
         pthread_mutex_unlock(&comm->lock);
         if (moved) spinner = (hc_spinner){0};
         patient =
             !hc_gate_closing() && (moved || (!hc_scheduler_has_backlog() && hc_spin(&spinner)));
         pthread_mutex_lock(&comm->lock);
     }
-    operation->is_parked = !operation->fence.done;
+    operation->is_parked = !has_ended(operation);
     if (operation->is_parked) comm->parked++;
     /* Others may have been waiting behind this one. */
     if (comm->parked) hc_control_wake_engine(comm);
     pthread_mutex_unlock(&comm->lock);
 }
 
-hc_status hc_engine_run(hc_comm *comm, const hc_comm_request *request, hc_turn *turn, hc_run *run) {
-    if (!run->resuming) {
-        hc_operation *operation = hc_object_create(sizeof *operation, destroy_operation);
-        if (!operation) {
-            pthread_mutex_lock(&comm->lock);
-            fail_for_lack_of_memory(comm);
-            pthread_mutex_unlock(&comm->lock);
-            return HC_DEVICE_FULL;
-        }
-        operation->request = request;
-        operation->turn = turn;
-        run->job = &operation->fence;
-        drive(comm, operation);
-    }
-
-    if (run->cancelled) {
+static hc_status begin_operation(hc_comm *comm, const hc_comm_request *request, hc_turn *turn,
+                                 hc_run *run) {
+    assert(hc_is_collective(request->signature.kind) == (turn != NULL));
+    hc_operation *operation = hc_alloc(sizeof *operation);
+    if (!operation) {
         pthread_mutex_lock(&comm->lock);
-        if (!run->job->done) {
-            hc_control_announce_failure(comm, HC_PEER_FAILED,
-                                        "rank %u aborted its stream during %s", comm->rank,
-                                        hc_request_name(request->signature.kind));
-            fail_operations(comm);
-        }
-        pthread_mutex_unlock(&comm->lock);
+        fail_for_lack_of_memory(comm);
+        return hc_unlock_with(&comm->lock, HC_DEVICE_FULL);
     }
 
-    hc_status status = hc_fence_await(run->job, run);
-    if (status == HC_PARKED) return status;
-    run->peers_arrived_at = ((const hc_operation *)run->job)->agreed_at;
-    hc_release(run->job);
-    run->job = NULL;
-    return status;
+    hc_semaphore_init(&operation->ended, destroy_operation);
+    operation->request = request;
+    operation->turn = turn;
+    run->state = operation;
+    drive(comm, operation);
+    return HC_OK;
 }
 
-void hc_engine_drop_turn(hc_comm *comm, hc_turn *turn) {
-    if (hc_turn_end(&comm->turns, turn)) hc_control_wake_engine(comm);
+static void cancel_operation(hc_comm *comm, hc_operation *operation) {
+    pthread_mutex_lock(&comm->lock);
+    if (!has_ended(operation)) {
+        hc_control_announce_failure(comm, HC_PEER_FAILED, "rank %u aborted its stream during %s",
+                                    comm->rank,
+                                    hc_request_name(operation->request->signature.kind));
+        fail_operations(comm);
+    }
+    pthread_mutex_unlock(&comm->lock);
+}
+
+hc_status hc_engine_run(hc_comm *comm, const hc_comm_request *request, hc_turn *turn, hc_run *run) {
+    if (!run->resuming) HC_TRY(begin_operation(comm, request, turn, run));
+    hc_operation *operation = run->state;
+    if (hc_run_is_cancelled(run)) cancel_operation(comm, operation);
+    HC_TRY(hc_timepoint_park(hc_once_signalled(&operation->ended), &run->stream->waiter, HC_NEVER));
+
+    HC_NOTIFY(peers_arrived, run, operation->agreed_at);
+    hc_status status = hc_semaphore_outcome(&operation->ended);
+    hc_release(operation);
+    run->state = NULL;
+    return status;
 }
 
 /* The other ranks would wait for it, or pair their call with this rank's next. */
@@ -329,7 +338,7 @@ static void *engine_main(void *self) {
 
     hc_free(self);
     comm->engine_runs = false;
-    hc_bell_ring(&comm->bell);
+    hc_notification_post(&comm->changed);
     hc_release(comm);
     return NULL;
 }
@@ -350,6 +359,10 @@ hc_status hc_engine_start(hc_comm *comm) {
     return status;
 }
 
+static bool has_stopped(void *comm) {
+    return !((const hc_comm *)comm)->engine_runs;
+}
+
 void hc_engine_stop(hc_comm *comm) {
     pthread_mutex_lock(&comm->lock);
     close_ucx(comm, true);
@@ -357,9 +370,10 @@ void hc_engine_stop(hc_comm *comm) {
     pthread_mutex_unlock(&comm->lock);
     hc_control_wake_engine(comm);
 
-    for (;;) {
-        uint32_t peeked = hc_bell_peek(&comm->bell);
-        if (!comm->engine_runs) return;
-        hc_bell_sleep(&comm->bell, peeked, HC_NEVER);
-    }
+    hc_host_wait wait = {.is_over = has_stopped,
+                         .context = comm,
+                         .notification = &comm->changed,
+                         .deadline = HC_NEVER,
+                         .is_uninterruptible = true};
+    hc_host_wait_run(&wait);
 }

@@ -14,7 +14,5 @@ void hc_engine_stop(hc_comm *comm);
 /* A task's run, by one of the communicator's users. The request and the turn must last until it
  * gives something other than HC_PARKED. */
 hc_status hc_engine_run(hc_comm *comm, const hc_comm_request *request, hc_turn *turn, hc_run *run);
-/* For a task that ends, whether or not it ran. */
-void hc_engine_drop_turn(hc_comm *comm, hc_turn *turn);
 /* For a task that will not run: fails the communicator on every rank. */
 void hc_engine_skip(hc_comm *comm, const char *call);

@@ -1,8 +1,9 @@
 #include "comm/handshake.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <string.h>
+
+#include "base/wait.h"
 
 /* The digit is the version of all that ranks say to each other. */
 #define PROTOCOL "hccl/hc2"
@@ -98,10 +99,12 @@ hc_status hc_handshake_accept(hc_listener *listener, int64_t deadline, hc_peer_i
                               int *fd) {
     *fd = -1;
     do {
-        struct pollfd watched[HC_MOST_CALLERS + 1] = {{listener->fd, POLLIN}};
+        struct pollfd watched[HC_MOST_CALLERS + 1] = {{.fd = listener->fd, .events = POLLIN}};
         for (size_t i = 0; i < listener->count; i++)
-            watched[i + 1] = (struct pollfd){listener->callers[i].fd, POLLIN};
-        poll(watched, listener->count + 1, hc_milliseconds_until(deadline));
+            watched[i + 1] = (struct pollfd){.fd = listener->callers[i].fd, .events = POLLIN};
+        hc_status status = hc_host_wait_poll(watched, listener->count + 1, deadline);
+        if (status == HC_INTERRUPTED) return status;
+
         for (size_t index = listener->count; index-- > 0 && *fd < 0;)
             if (watched[index + 1].revents) *fd = hear(listener, index, info);
         if (*fd < 0 && watched[0].revents) HC_TRY(greet(listener));

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/wait.h"
 #include "comm/rank_list.h"
 
 #define CHECK_INTERVAL (200 * HC_MILLISECOND)
@@ -155,14 +155,14 @@ static hc_status find_server(client *c, int64_t deadline) {
     const hc_invitation *invitation = c->invitation;
     hc_status status = HC_OK;
     char reason[256];
-    for (useconds_t nap = 2000;; nap = HC_MIN(2 * nap, 200000)) {
+    for (int64_t nap = 2 * HC_MILLISECOND;; nap = HC_MIN(2 * nap, CHECK_INTERVAL)) {
         for (uint32_t port = 0; port < invitation->ports; port++) {
             status = try_port(c, port, deadline);
-            if (status == HC_OK || c->is_hopeless) return status;
+            if (status == HC_OK || status == HC_INTERRUPTED || c->is_hopeless) return status;
             if (port == 0) snprintf(reason, sizeof reason, "%s", hc_message());
         }
-        if (!invitation->may_be_late || hc_now() + nap * HC_MICROSECOND >= deadline) break;
-        usleep(nap);
+        if (!invitation->may_be_late || hc_now() + nap >= deadline) break;
+        if (hc_host_wait_poll(NULL, 0, hc_now() + nap) == HC_INTERRUPTED) return HC_INTERRUPTED;
     }
     if (invitation->may_be_late)
         return hc_fail(

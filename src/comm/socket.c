@@ -2,9 +2,10 @@
 
 #include <errno.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "base/wait.h"
 
 enum { TRACKED = 1 << 16, FLAGS = SOCK_NONBLOCK | SOCK_CLOEXEC };
 
@@ -67,17 +68,10 @@ int hc_socket_accept(int listener) {
     return adopt(accept4(listener, NULL, NULL, FLAGS));
 }
 
-int hc_milliseconds_until(int64_t deadline) {
-    if (deadline == HC_NEVER) return -1;
-    int64_t left = (deadline - hc_now() + HC_MILLISECOND - 1) / HC_MILLISECOND;
-    return (int)HC_MIN(HC_MAX(left, 0), INT32_MAX);
-}
-
-static bool becomes_ready(int fd, short event, int64_t deadline) {
-    int count;
-    do count = poll(&(struct pollfd){fd, event}, 1, hc_milliseconds_until(deadline));
-    while (count < 0 && errno == EINTR);
-    return count > 0;
+static hc_status await_ready(int fd, short event, int64_t deadline) {
+    hc_status status = hc_host_wait_poll(&(struct pollfd){.fd = fd, .events = event}, 1, deadline);
+    HC_REQUIRE(status != HC_WAIT_TIMEOUT, HC_PEER_TIMEOUT, "it does not answer");
+    return status;
 }
 
 hc_status hc_socket_connect(const hc_address *address, int64_t deadline, int *fd) {
@@ -88,8 +82,13 @@ hc_status hc_socket_connect(const hc_address *address, int64_t deadline, int *fd
     *fd = adopt(socket(address->any.sa_family, SOCK_STREAM | FLAGS, 0));
     int error = *fd >= 0 && connect(*fd, &address->any, sizeof *address) == 0 ? 0 : errno;
     if (error == EINPROGRESS) {
+        hc_status status = await_ready(*fd, POLLOUT, deadline);
+        if (status == HC_INTERRUPTED) {
+            hc_socket_close(fd);
+            return status;
+        }
         error = ETIMEDOUT;
-        if (becomes_ready(*fd, POLLOUT, deadline))
+        if (status == HC_OK)
             getsockopt(*fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     }
     return error ? give_up(fd, "connect to", address, error) : HC_OK;
@@ -100,9 +99,10 @@ hc_status hc_socket_write(int fd, const void *data, size_t size, int64_t deadlin
         ssize_t count = send(fd, (const char *)data + done, size - done, MSG_NOSIGNAL);
         HC_REQUIRE(count >= 0 || errno == EAGAIN, HC_CONNECTION_CLOSED,
                    "the connection was closed");
-        HC_REQUIRE(count >= 0 || becomes_ready(fd, POLLOUT, deadline), HC_PEER_TIMEOUT,
-                   "it does not answer");
-        done += (size_t)HC_MAX(count, 0);
+        if (count < 0)
+            HC_TRY(await_ready(fd, POLLOUT, deadline));
+        else
+            done += (size_t)count;
     }
     return HC_OK;
 }
@@ -115,7 +115,7 @@ bool hc_socket_collect(int fd, void *data, size_t size, size_t *filled) {
 
 hc_status hc_socket_read(int fd, void *data, size_t size, int64_t deadline) {
     for (size_t filled = 0; filled < size;) {
-        HC_REQUIRE(becomes_ready(fd, POLLIN, deadline), HC_PEER_TIMEOUT, "it does not answer");
+        HC_TRY(await_ready(fd, POLLIN, deadline));
         HC_REQUIRE(hc_socket_collect(fd, data, size, &filled), HC_CONNECTION_CLOSED,
                    "the connection was closed");
     }

@@ -1,5 +1,6 @@
 /* TCP, for finding each other and for control messages. Data goes other ways. A call that takes a
- * deadline blocks until then at most, and 0 means not at all. */
+ * deadline blocks until then at most, and 0 means not at all. It fails with
+ * HC_PEER_TIMEOUT then, and can be interrupted. */
 #pragma once
 
 #include <net/if.h>
@@ -54,6 +55,3 @@ hc_status hc_socket_write(int fd, const void *data, size_t size, int64_t deadlin
 hc_status hc_socket_read(int fd, void *data, size_t size, int64_t deadline);
 /* Reads what has come towards `size` bytes. False if the other end has gone. */
 bool hc_socket_collect(int fd, void *data, size_t size, size_t *filled);
-
-/* For poll. */
-int hc_milliseconds_until(int64_t deadline);

@@ -6,13 +6,13 @@
 #include "comm/handshake.h"
 #include "comm/move.h"
 #include "comm/turn.h"
-#include "runtime/fence.h"
+#include "runtime/stream.h"
 
-/* One run of one request. The fence is signalled when it is over. */
+/* One run of one request. It is an hc_object, through its semaphore. */
 typedef struct hc_operation {
-    hc_fence fence;
+    hc_semaphore ended;
     const hc_comm_request *request;
-    hc_turn *turn;   /* NULL if it need not wait for one */
+    hc_turn *turn;   /* of a collective, and otherwise NULL */
     uint64_t number; /* of a collective that has begun, from 1 */
 
     /* Its place in the schedule, and the moves of that step. */
@@ -87,7 +87,8 @@ typedef struct hc_comm {
     /* These look after their own locking. */
     atomic_size_t users; /* the handle, queued calls and running operations */
     atomic_bool engine_runs;
-    hc_bell bell; /* rung for a control message that someone may await, and at the engine's end */
+    hc_notification
+        changed; /* posted for a control message that someone may await, and at the engine's end */
     hc_turn_queue turns;
     hc_claims claims;
     bool is_open; /* with `link`, guarded in comm.c */

@@ -1,6 +1,7 @@
 /* A sub-communicator is a new one, whose first member sends the others its rendezvous's address. */
 #include <string.h>
 
+#include "base/wait.h"
 #include "comm/control.h"
 #include "comm/join.h"
 
@@ -35,17 +36,33 @@ static hc_status look_for_notice(hc_comm *parent, uint32_t from, uint64_t id, hc
     return HC_TRY_AGAIN;
 }
 
+typedef struct notice_wait {
+    hc_comm *parent;
+    uint32_t from;
+    uint64_t id;
+    hc_address *address;
+    hc_status status;
+} notice_wait;
+
+static bool has_answer(void *context) {
+    notice_wait *w = context;
+    w->status = HC_LOCKED(&w->parent->lock, look_for_notice(w->parent, w->from, w->id, w->address));
+    return w->status != HC_TRY_AGAIN;
+}
+
 static hc_status await_notice(hc_comm *parent, uint32_t from, uint64_t id, int64_t deadline,
                               hc_address *address) {
-    for (;;) {
-        uint32_t peeked = hc_bell_peek(&parent->bell);
-        hc_status status = HC_LOCKED(&parent->lock, look_for_notice(parent, from, id, address));
-        if (status != HC_TRY_AGAIN) return status;
-        HC_REQUIRE(hc_bell_sleep(&parent->bell, peeked, deadline), HC_PEER_TIMEOUT,
-                   "rank %u of the parent did not start sub-communicator %llu within "
-                   "HCCL_CONNECT_TIMEOUT",
-                   from, (unsigned long long)id);
-    }
+    notice_wait w = {.parent = parent, .from = from, .id = id, .address = address};
+    hc_host_wait wait = {.is_over = has_answer,
+                         .context = &w,
+                         .notification = &parent->changed,
+                         .deadline = deadline};
+    hc_status status = hc_host_wait_run(&wait);
+    HC_REQUIRE(status != HC_WAIT_TIMEOUT, HC_PEER_TIMEOUT,
+               "rank %u of the parent did not start sub-communicator %llu within "
+               "HCCL_CONNECT_TIMEOUT",
+               from, (unsigned long long)id);
+    return status == HC_OK ? w.status : status;
 }
 
 hc_status hc_comm_join_subgroup(hc_comm *parent, const uint32_t *members, uint32_t size,

@@ -1,6 +1,5 @@
 #include "comm/submit.h"
 
-#include "base/handle.h"
 #include "comm/schedule.h"
 #include "comm/task.h"
 #include "runtime/capture.h"
@@ -152,15 +151,11 @@ static hc_status open_collective(hc_comm_task *self, hc_stream *stream,
     return needs_saving(request, size) ? save_input(self, stream) : HC_OK;
 }
 
+/* A claim lets the communicator find the graph, even if it has no memory. */
 static hc_status record_in_graph(hc_comm_task *self, hc_stream *stream) {
-    static _Atomic uint64_t captured_calls;
     void *handle = graph_handle(stream);
-    if (!handle) return HC_OK;
-    self->graph = hc_handle_pin(HC_HANDLE_RECORDING, handle);
-    if (!self->graph) return HC_DESTROYED;
-    hc_handle_unpin(handle); /* the task runs only as part of it */
-    self->call_number = ++captured_calls;
-    return self->claim ? HC_OK : hc_claim_create(&self->comm->claims, 0, handle, &self->claim);
+    if (!handle || self->claim) return HC_OK;
+    return hc_claim_create(&self->comm->claims, 0, handle, &self->claim);
 }
 
 static hc_status enrol(hc_comm_task *self, hc_stream *stream) {

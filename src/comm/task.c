@@ -1,41 +1,69 @@
 #include "comm/task.h"
 
+#include "comm/control.h"
 #include "comm/engine.h"
-#include "runtime/recording.h"
 
-static const hc_task_type task_type;
+/* A captured collective's turn in one replay. */
+typedef struct ticket {
+    hc_object object;
+    hc_comm *comm;
+    hc_turn turn;
+} ticket;
 
-static bool is_earlier_collective(const hc_comm_task *other, const hc_comm_task *self) {
-    return other->comm == self->comm && hc_is_collective(other->request.signature.kind) &&
-           other->call_number < self->call_number;
+static bool is_collective(const hc_comm_task *self) {
+    return hc_is_collective(self->request.signature.kind);
 }
 
-/* The last collective that was captured before this one. Those in task groups do not count, since
- * an update can replace them, and they would then never run. */
-static const hc_turn *find_predecessor(const hc_comm_task *self) {
-    const hc_comm_task *last = NULL;
-    if (self->graph->lanes.count == 1) return NULL; /* the stream's own order will do */
-    HC_FOREACH (step, &self->graph->steps) {
-        if (step->kind != HC_STEP_RUN || step->segment->group_handle) continue;
-        HC_FOREACH (task, &step->segment->latest->tasks) {
-            const hc_comm_task *other = (const hc_comm_task *)*task;
-            if ((*task)->type != &task_type || !is_earlier_collective(other, self)) continue;
-            if (!last || other->call_number > last->call_number) last = other;
-        }
-    }
-    return last ? &last->turn : NULL;
+/* Lets later collectives go ahead, if this one never ran. */
+static void give_up_turn(hc_comm *comm, hc_turn *turn) {
+    if (!hc_turn_end(&comm->turns, turn) || !hc_comm_enter(comm)) return;
+    hc_control_wake_engine(comm);
+    hc_comm_leave(comm);
+}
+
+static void destroy_ticket(void *self) {
+    ticket *t = self;
+    give_up_turn(t->comm, &t->turn);
+    hc_release(t->comm);
+    hc_free(t);
+}
+
+static hc_status take_ticket(hc_task *task, void **result) {
+    hc_comm_task *self = (hc_comm_task *)task;
+    if (!is_collective(self)) return HC_OK;
+    ticket *t = hc_object_create(sizeof *t, destroy_ticket);
+    if (!t) return HC_NO_MEMORY;
+
+    t->comm = hc_retain(self->comm);
+    hc_turn_enqueue(&t->comm->turns, &t->turn);
+    *result = t;
+    return HC_OK;
+}
+
+/* The ticket was given to whichever task was in this place at the launch. If an update has since
+ * put another communicator's collective there, the ranks could not agree on its order. */
+static hc_status run_captured(hc_comm_task *self, hc_run *run) {
+    if (!is_collective(self)) return hc_engine_run(self->comm, &self->request, NULL, run);
+
+    ticket *t = run->ticket;
+    if (t && t->object.destroy == destroy_ticket && t->comm == self->comm)
+        return hc_engine_run(self->comm, &self->request, &t->turn, run);
+
+    hc_engine_skip(self->comm, self->task.label);
+    return hc_fail(HC_TASK_GROUP_MISMATCH,
+                   "an update added this collective to a replay that had been launched without it");
 }
 
 static hc_status run_task(hc_task *task, hc_run *run) {
     hc_comm_task *self = (hc_comm_task *)task;
-    hc_turn *turn = hc_is_collective(self->request.signature.kind) ? &self->turn : NULL;
-    if (self->is_user) return hc_engine_run(self->comm, &self->request, turn, run);
+    if (self->is_user) {
+        hc_turn *turn = is_collective(self) ? &self->turn : NULL;
+        return hc_engine_run(self->comm, &self->request, turn, run);
+    }
 
-    if (turn && self->graph) turn->predecessor = find_predecessor(self);
-    self->graph = NULL;
     HC_REQUIRE(run->resuming || hc_comm_enter(self->comm), HC_DESTROYED,
                "the graph's communicator has been destroyed");
-    hc_status status = hc_engine_run(self->comm, &self->request, turn, run);
+    hc_status status = run_captured(self, run);
     if (status != HC_PARKED) hc_comm_leave(self->comm);
     return status;
 }
@@ -49,28 +77,34 @@ static void skip_task(hc_task *task) {
 
 static void destroy_task(hc_task *task) {
     hc_comm_task *self = (hc_comm_task *)task;
-    hc_engine_drop_turn(self->comm, &self->turn);
+    give_up_turn(self->comm, &self->turn);
     hc_claim_drop(&self->comm->claims, self->claim);
     if (self->is_user) hc_comm_leave(self->comm);
     hc_release(self->comm);
     hc_task_free(task);
 }
 
-static hc_meeting describe_meeting(const hc_task *task) {
+static hc_wait describe_wait(const hc_task *task) {
     const hc_comm_task *self = (const hc_comm_task *)task;
-    const hc_comm_request *request = &self->request;
-    hc_meeting meeting = {self->comm->group, self->comm->rank, 0, HC_MEETS_ALL, self->comm->name};
-    if (hc_is_collective(request->signature.kind)) return meeting;
-    meeting.kind = HC_MEETS_SOME;
-    if (request->item_count != 1) return meeting;
-    const hc_comm_signature *only = &request->items[0].signature;
-    meeting.kind = only->direction == HC_SENDS ? HC_SENDS_TO_PEER : HC_RECEIVES_FROM_PEER;
-    meeting.peer = only->peer;
-    return meeting;
+    hc_meeting meeting = {.group = self->comm->group,
+                          .group_name = self->comm->name,
+                          .kind = is_collective(self) ? HC_MEETS_ALL : HC_MEETS_SOME,
+                          .rank = self->comm->rank};
+
+    if (self->request.item_count == 1) {
+        const hc_comm_signature *only = &self->request.items[0].signature;
+        meeting.kind = only->direction == HC_SENDS ? HC_SENDS_TO_PEER : HC_RECEIVES_FROM_PEER;
+        meeting.peer = only->peer;
+    }
+    return (hc_wait){.kind = HC_WAITS_FOR_RANKS, .meeting = meeting};
 }
 
-static const hc_task_type task_type = {"communication", HC_TASK_COMMUNICATES, run_task,
-                                       destroy_task,    describe_meeting,     skip_task};
+static const hc_task_type task_type = {.name = "communication",
+                                       .run = run_task,
+                                       .destroy = destroy_task,
+                                       .skip = skip_task,
+                                       .launch = take_ticket,
+                                       .describe_wait = describe_wait};
 
 hc_comm_task *hc_comm_task_create(hc_comm *comm, hc_comm_signature signature, size_t list_bytes,
                                   size_t most_accesses) {

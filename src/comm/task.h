@@ -7,12 +7,9 @@
 typedef struct hc_comm_task {
     hc_task task;
     hc_comm *comm;
-    hc_claim *claim; /* if it is captured, or needs memory */
-    bool is_user;    /* a captured one is a user only while it runs */
-    hc_turn turn;
-    /* Of a captured one until its first run, when the graph is complete and so can be searched. */
-    const struct hc_recording *graph;
-    uint64_t call_number;    /* rises with each captured call */
+    hc_claim *claim;         /* if it is captured, or needs memory */
+    bool is_user;            /* a captured one is a user only while it runs */
+    hc_turn turn;            /* of a collective that is not captured */
     hc_comm_request request; /* its lists follow */
 } hc_comm_task;
 

@@ -16,8 +16,8 @@ void hc_turn_enqueue(hc_turn_queue *queue, hc_turn *turn) {
 
 bool hc_turn_has_come(hc_turn_queue *queue, const hc_turn *turn) {
     hc_spin_lock(&queue->lock);
-    bool has_come = turn->is_queued ? turn == TAILQ_FIRST(&queue->turns)
-                                    : !turn->predecessor || turn->predecessor->runs > turn->runs;
+    assert(turn->is_queued);
+    bool has_come = turn == TAILQ_FIRST(&queue->turns);
     hc_spin_unlock(&queue->lock);
     return has_come;
 }
@@ -27,7 +27,6 @@ bool hc_turn_end(hc_turn_queue *queue, hc_turn *turn) {
     bool was_queued = turn->is_queued;
     if (was_queued) TAILQ_REMOVE(&queue->turns, turn, link);
     turn->is_queued = false;
-    turn->runs++;
     hc_spin_unlock(&queue->lock);
     return was_queued;
 }

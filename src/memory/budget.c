@@ -1,23 +1,17 @@
 #include "memory/budget.h"
 
+#include "base/observer.h"
 #include "base/settings.h"
 #include "base/sync.h"
 
 static hc_spinlock lock;
 static hc_usage usage[HC_MAX_DEVICES];
 
-void (*_Atomic hc_budget_observer)(int device, size_t used);
-
 size_t hc_budget_used(int device) {
     hc_spin_lock(&lock);
     size_t used = usage[device].used;
     hc_spin_unlock(&lock);
     return used;
-}
-
-static void announce(int device, size_t change) {
-    void (*observer)(int, size_t) = hc_budget_observer;
-    if (observer && change) observer(device, hc_budget_used(device));
 }
 
 hc_status hc_budget_charge(int device, size_t size) {
@@ -32,7 +26,7 @@ hc_status hc_budget_charge(int device, size_t size) {
         size <= left, HC_DEVICE_FULL,
         "device %d is out of memory: %zu bytes wanted, %zu of %zu free (see HOSTCANN_MEMORY)",
         device, size, left, total);
-    announce(device, size);
+    if (size) HC_NOTIFY(usage_changed, device);
     return HC_OK;
 }
 
@@ -40,7 +34,7 @@ void hc_budget_refund(int device, size_t size) {
     hc_spin_lock(&lock);
     usage[device].used -= size;
     hc_spin_unlock(&lock);
-    announce(device, size);
+    if (size) HC_NOTIFY(usage_changed, device);
 }
 
 hc_usage hc_budget_usage(int device) {

@@ -1,8 +1,6 @@
 /* How much of each device's emulated capacity is taken. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "base/status.h"
 
 typedef struct hc_usage {
@@ -13,6 +11,3 @@ hc_status hc_budget_charge(int device, size_t size);
 void hc_budget_refund(int device, size_t size);
 hc_usage hc_budget_usage(int device);
 size_t hc_budget_used(int device);
-
-/* Told of each change, if it is not NULL. */
-extern void (*_Atomic hc_budget_observer)(int device, size_t used);

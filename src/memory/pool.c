@@ -157,7 +157,7 @@ static hc_status lease_out(hc_pool *pool, size_t size, hc_timeline *stream, void
     block->version = ++pool->last_version;
     block->birth_id = stream->id;
     block->birth_label = label;
-    hc_memory_changed(&pool->arena, HC_PART_LEASED, block->offset, size);
+    HC_NOTIFY(allocation_changed, &pool->arena, HC_PART_LEASED, block->offset, size);
     *lease = (hc_lease){block, block->handle};
     return HC_OK;
 }
@@ -259,7 +259,7 @@ static hc_status shrink(hc_pool_block *block, size_t size, hc_stamp_source *stam
         hc_blocks_give_back(tail);
     }
     block->requested = size;
-    hc_memory_changed(&block->pool->arena, HC_PART_SHRUNK, block->offset, size);
+    HC_NOTIFY(allocation_changed, &block->pool->arena, HC_PART_SHRUNK, block->offset, size);
     return HC_OK;
 }
 

@@ -27,8 +27,6 @@ static const struct {
     [HC_MEMORY_REGISTERED] = {"registered host memory", "aclrtHostUnregister"},
 };
 
-const hc_memory_observer *hc_memory_watcher;
-
 const char *hc_memory_kind_name(hc_memory_kind kind) {
     return kinds[kind].name;
 }
@@ -42,7 +40,7 @@ static hc_allocation *find(const void *address) {
 
 hc_status hc_registry_add(hc_allocation *allocation) {
     hc_status status = HC_OK;
-    if (hc_memory_watcher) hc_memory_watcher->added(allocation);
+    HC_NOTIFY(allocation_added, allocation);
     hc_spin_lock(&lock);
     hc_allocation *other = RB_INSERT(registry, &registry, allocation);
     if (other && other != allocation)
@@ -59,8 +57,7 @@ void hc_registry_remove(hc_allocation *allocation) {
     hc_spin_lock(&lock);
     if (find(allocation->address) == allocation) RB_REMOVE(registry, &registry, allocation);
     hc_spin_unlock(&lock);
-    if (allocation->shadow && allocation->object.references == 0)
-        hc_memory_watcher->ended(allocation);
+    if (allocation->object.references == 0) HC_NOTIFY(allocation_ended, allocation);
 }
 
 static hc_status check_retirable(const hc_allocation *a, const void *address, hc_memory_kind kind) {
@@ -83,9 +80,9 @@ hc_status hc_registry_retire(const void *address, hc_memory_kind kind, hc_alloca
     bool is_live = *allocation && !(*allocation)->freed;
     hc_spin_unlock(&lock);
     if (status == HC_OK)
-        hc_memory_changed(*allocation, HC_PART_FREED, 0, (*allocation)->size);
-    else if (hc_memory_watcher && !is_live)
-        hc_memory_watcher->named(address, 0, false, status);
+        HC_NOTIFY(allocation_changed, *allocation, HC_PART_FREED, 0, (*allocation)->size);
+    else if (!is_live)
+        HC_NOTIFY(span_named, address, 0, false, &status);
     return status;
 }
 
@@ -115,9 +112,9 @@ static hc_status open_listed(const void *address, size_t span, hc_place *place) 
     bool starts_in_use = a && !a->freed;
     hc_spin_unlock(&lock);
     if (a && status == HC_OK && a->hooks) status = a->hooks->check(a, place->offset, span);
-    if (hc_memory_watcher) {
+    if (hc_is_observed()) {
         if (place->allocation && status != HC_OK) starts_in_use = is_in_use(*place);
-        status = hc_memory_watcher->named(address, span, starts_in_use, status);
+        HC_NOTIFY(span_named, address, span, starts_in_use, &status);
     }
     if (status != HC_OK) hc_place_close(place);
     return status;

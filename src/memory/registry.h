@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/object.h"
-#include "base/status.h"
+#include "base/observer.h"
 
 typedef enum hc_memory_kind {
     HC_MEMORY_DEVICE,
@@ -45,34 +45,8 @@ struct hc_allocation {
     const hc_allocation_hooks *hooks;
     atomic_size_t open_places; /* counted only if there are hooks */
     RB_ENTRY(hc_allocation) node;
-    struct hc_shadow *shadow; /* the observer's */
+    void *slots[HC_TOOL_COUNT];
 };
-
-typedef enum hc_memory_change {
-    HC_PART_LEASED,
-    HC_PART_SHRUNK,
-    HC_PART_MAPPED,
-    HC_PART_MAPPED_SHARED, /* to memory that others may have written, or another device's */
-    HC_PART_FREED,
-} hc_memory_change;
-
-typedef struct hc_memory_observer {
-    /* Before it is listed, so this may give it another `address`, and pinned memory other `data`.
-     */
-    void (*added)(hc_allocation *allocation);
-    void (*ended)(hc_allocation *allocation);
-    void (*changed)(hc_allocation *allocation, hc_memory_change change, size_t offset, size_t size);
-    /* A caller has named a span. Gives the outcome anew, since it may refuse what we would not. */
-    hc_status (*named)(const void *address, size_t span, bool starts_in_use, hc_status outcome);
-} hc_memory_observer;
-
-/* Set before the first allocation, if at all. */
-extern const hc_memory_observer *hc_memory_watcher;
-
-static inline void hc_memory_changed(hc_allocation *a, hc_memory_change change, size_t offset,
-                                     size_t size) {
-    if (hc_memory_watcher) hc_memory_watcher->changed(a, change, offset, size);
-}
 
 const char *hc_memory_kind_name(hc_memory_kind kind);
 

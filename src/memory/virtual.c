@@ -208,8 +208,8 @@ static hc_status add_mapping(reservation *r, size_t offset, const void *argument
     *at = (mapping){offset, part->size, hc_retain(part->physical), ++r->last_serial};
     bool is_shared = atomic_exchange(&part->physical->was_mapped, true) ||
                      part->physical->imported || part->physical->device != r->allocation.device;
-    hc_memory_changed(&r->allocation, is_shared ? HC_PART_MAPPED_SHARED : HC_PART_MAPPED, offset,
-                      part->size);
+    HC_NOTIFY(allocation_changed, &r->allocation,
+              is_shared ? HC_PART_MAPPED_SHARED : HC_PART_MAPPED, offset, part->size);
     return HC_OK;
 }
 
@@ -229,7 +229,7 @@ static hc_status remove_mapping(reservation *r, size_t offset, const void *unuse
     HC_REQUIRE(i < r->mappings.count && r->mappings.items[i].offset == offset, HC_BAD_ARGUMENT,
                "no mapping starts at %p", (void *)(r->allocation.address + offset));
     mapping *at = &r->mappings.items[i];
-    hc_memory_changed(&r->allocation, HC_PART_FREED, offset, at->size);
+    HC_NOTIFY(allocation_changed, &r->allocation, HC_PART_FREED, offset, at->size);
     hc_release(at->physical);
     memmove(at, at + 1, (--r->mappings.count - i) * sizeof *at);
     r->has_stale_pages = true;

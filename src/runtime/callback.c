@@ -1,163 +1,214 @@
 #include "runtime/callback.h"
 
 #include "base/alloc.h"
-#include "runtime/mailbox.h"
-#include "runtime/observer.h"
+#include "base/wait.h"
+#include "runtime/job.h"
 #include "runtime/stream.h"
 
-#define IDLE_THREAD_LIFE HC_SECOND
+#define UNSERVED "the stream was unsubscribed before its callback ran"
+
+/* ---- Mailboxes: the jobs that wait for one subscribed thread ---- */
+
+typedef struct hc_mailbox {
+    uint64_t thread;
+    size_t stream_count; /* it is listed while this is not 0 */
+    hc_job_queue jobs;
+    LIST_ENTRY(hc_mailbox) link;
+} hc_mailbox;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, hc_mailbox) mailboxes;
+static hc_notification changed; /* one for all, since a thread may wait before it has a mailbox */
+
+static hc_mailbox *find_mailbox(uint64_t thread) {
+    hc_mailbox *mailbox;
+    LIST_FOREACH (mailbox, &mailboxes, link)
+        if (mailbox->thread == thread) return mailbox;
+    return NULL;
+}
+
+static hc_job *pop_job(hc_mailbox *mailbox) {
+    hc_job *job = STAILQ_FIRST(&mailbox->jobs);
+    if (job) STAILQ_REMOVE_HEAD(&mailbox->jobs, link);
+    return job;
+}
+
+static hc_status subscribe_locked(uint64_t thread, hc_stream *stream) {
+    HC_REQUIRE(!stream->mailbox, HC_STREAM_SUBSCRIPTION, "stream %u already has a callback thread",
+               stream->timeline.id);
+
+    hc_mailbox *mailbox = find_mailbox(thread);
+    if (!mailbox) {
+        mailbox = hc_alloc(sizeof *mailbox);
+        if (!mailbox) return HC_NO_MEMORY;
+        mailbox->thread = thread;
+        STAILQ_INIT(&mailbox->jobs);
+        LIST_INSERT_HEAD(&mailboxes, mailbox, link);
+    }
+
+    mailbox->stream_count++;
+    stream->mailbox = mailbox;
+    return HC_OK;
+}
+
+hc_status hc_callback_subscribe(uint64_t thread, hc_stream *stream) {
+    return HC_LOCKED(&lock, subscribe_locked(thread, stream));
+}
+
+static void fail_job(hc_job *job) {
+    hc_status status = hc_fail(HC_NO_CALLBACK_THREAD, UNSERVED);
+    hc_failure_id id = hc_failure_id_create();
+    HC_NOTIFY(failed, id, status, NULL, NULL);
+    hc_stream_fail(job->stream, status, id);
+    hc_job_finish(job);
+}
+
+static void detach_locked(hc_stream *stream) {
+    hc_mailbox *mailbox = stream->mailbox;
+    stream->mailbox = NULL;
+    if (!mailbox || --mailbox->stream_count > 0) return;
+
+    for (hc_job *job = pop_job(mailbox); job; job = pop_job(mailbox)) fail_job(job);
+    LIST_REMOVE(mailbox, link);
+    hc_free(mailbox);
+    hc_notification_post(&changed);
+}
+
+void hc_callback_detach(hc_stream *stream) {
+    pthread_mutex_lock(&lock);
+    detach_locked(stream);
+    pthread_mutex_unlock(&lock);
+}
+
+static hc_status unsubscribe_locked(uint64_t thread, hc_stream *stream) {
+    HC_REQUIRE(stream->mailbox, HC_STREAM_SUBSCRIPTION, "stream %u has no callback thread",
+               stream->timeline.id);
+    HC_REQUIRE(stream->mailbox->thread == thread, HC_THREAD_NOT_SUBSCRIBED,
+               "thread %#llx does not serve stream %u", (unsigned long long)thread,
+               stream->timeline.id);
+    detach_locked(stream);
+    return HC_OK;
+}
+
+hc_status hc_callback_unsubscribe(uint64_t thread, hc_stream *stream) {
+    return HC_LOCKED(&lock, unsubscribe_locked(thread, stream));
+}
+
+/* Takes its own reference to the job. */
+static hc_status post_to_mailbox(uint64_t thread, hc_job *job) {
+    pthread_mutex_lock(&lock);
+    hc_mailbox *mailbox = find_mailbox(thread);
+    if (mailbox) {
+        hc_retain(job);
+        STAILQ_INSERT_TAIL(&mailbox->jobs, job, link);
+    }
+    pthread_mutex_unlock(&lock);
+
+    HC_REQUIRE(mailbox, HC_NO_CALLBACK_THREAD, UNSERVED);
+    hc_notification_post(&changed);
+    return HC_OK;
+}
+
+typedef struct fetch {
+    hc_job *job;
+    bool was_subscribed;
+} fetch;
+
+/* True once there is a job, or the thread has lost its last stream. */
+static bool try_to_fetch(void *context) {
+    fetch *f = context;
+    pthread_mutex_lock(&lock);
+    hc_mailbox *mailbox = find_mailbox((uint64_t)pthread_self());
+    if (mailbox) f->job = pop_job(mailbox);
+    pthread_mutex_unlock(&lock);
+
+    bool is_dismissed = f->was_subscribed && !mailbox;
+    f->was_subscribed = mailbox != NULL;
+    return f->job || is_dismissed;
+}
+
+hc_status hc_callback_process(int64_t deadline) {
+    fetch f = {0};
+    hc_host_wait wait = {
+        .is_over = try_to_fetch, .context = &f, .notification = &changed, .deadline = deadline};
+    hc_status status = hc_host_wait_run(&wait);
+    if (status == HC_INTERRUPTED) return status;
+
+    HC_REQUIRE(f.was_subscribed, HC_THREAD_NOT_SUBSCRIBED, "this thread serves no stream");
+    HC_REQUIRE(f.job, HC_CALLBACK_TIMEOUT, "no callback came within the timeout");
+    hc_job_run(f.job);
+    return HC_OK;
+}
+
+/* ---- The task ---- */
 
 typedef struct callback_task {
     hc_task task;
-    uint64_t server;
+    uint64_t thread; /* the subscribed one, or 0 for one of ours */
     void (*function)(void *);
     void *argument;
     bool blocks_stream;
 } callback_task;
 
-/* There is a thread for every waiting job, so one blocked callback never delays another. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t job_posted = PTHREAD_COND_INITIALIZER;
-static hc_job_queue jobs = STAILQ_HEAD_INITIALIZER(jobs);
-static size_t job_count, idle_threads;
-
-static void destroy_job(void *self) {
-    hc_job *job = self;
-    hc_moment_drop(&job->moment);
-    hc_release(job->stream);
-    hc_free(job);
-}
-
-static hc_job *create_job(hc_stream *stream, void (*function)(void *), void *argument) {
-    hc_job *job = hc_object_create(sizeof *job, destroy_job);
-    if (!job) return NULL;
-    job->function = function;
-    job->argument = argument;
-    job->stream = hc_retain(stream);
-    return job;
-}
-
-static void call(hc_job *job) {
-    hc_thread *thread, untracked = {0};
-    if (hc_thread_get(&thread) == HC_OK)
-        hc_timeline_witness(&thread->timeline, &job->moment);
-    else
-        thread = &untracked;
-    hc_stream *outer_stream = thread->serving;
-    bool outer_callback = thread->in_callback;
-    thread->serving = job->blocks_stream ? job->stream : NULL;
-    thread->in_callback = true;
-    HC_TELL_OBSERVERS(calls_back, job, false);
-    job->function(job->argument);
-    HC_TELL_OBSERVERS(calls_back, job, true);
-    thread->serving = outer_stream;
-    thread->in_callback = outer_callback;
-    if (job->blocks_stream && thread != &untracked)
-        hc_timeline_follow(&job->stream->timeline, &thread->timeline);
-}
-
-static void conclude(hc_job *job) {
-    hc_fence_signal(&job->fence, HC_OK, NULL);
-    if (job->is_notice && --job->stream->notices == 0) hc_bell_ring(&job->stream->bell);
-    hc_release(job);
-}
-
-void hc_job_run(hc_job *job) {
-    call(job);
-    conclude(job);
-}
-
-static hc_job *next_job(void) {
-    int64_t until = hc_now() + IDLE_THREAD_LIFE;
-    struct timespec deadline = {until / HC_SECOND, until % HC_SECOND};
-    pthread_mutex_lock(&lock);
-    while (!job_count &&
-           pthread_cond_clockwait(&job_posted, &lock, CLOCK_MONOTONIC, &deadline) == 0) {
-    }
-    hc_job *job = hc_process_usable() ? STAILQ_FIRST(&jobs) : NULL;
-    if (job) {
-        STAILQ_REMOVE_HEAD(&jobs, link);
-        job_count--;
-    }
-    idle_threads--;
-    pthread_mutex_unlock(&lock);
-    return job;
-}
-
-static void *callback_thread_main(void *unused) {
-    for (hc_job *job; (job = next_job());) {
-        call(job);
-        /* Before the stream resumes, so that its next callback needs no new thread. */
-        pthread_mutex_lock(&lock);
-        idle_threads++;
-        pthread_mutex_unlock(&lock);
-        conclude(job);
-    }
-    return unused;
-}
-
-/* Takes its own reference. */
-static hc_status post(hc_job *job) {
-    pthread_mutex_lock(&lock);
-    hc_status status = HC_OK;
-    if (idle_threads <= job_count) {
-        status = hc_spawn("hc-callback", callback_thread_main, NULL);
-        idle_threads += status == HC_OK;
-    }
-    if (status == HC_OK) {
-        hc_retain(job);
-        STAILQ_INSERT_TAIL(&jobs, job, link);
-        job_count++;
-        pthread_cond_signal(&job_posted);
-    }
-    pthread_mutex_unlock(&lock);
-    return status;
+/* Leaves the job, if there is one, as the run's state. */
+static hc_status post_job(const callback_task *self, hc_run *run) {
+    hc_job *job = hc_job_create(run->stream, self->function, self->argument);
+    if (!job) return HC_NO_MEMORY;
+    job->moment = hc_moment_copy(run->moment);
+    job->blocks_stream = self->blocks_stream;
+    run->state = job;
+    return self->thread ? post_to_mailbox(self->thread, job) : hc_job_post(job);
 }
 
 static hc_status run_callback(hc_task *task, hc_run *run) {
-    callback_task *self = (callback_task *)task;
-    hc_status status = HC_OK;
-    if (!run->resuming) {
-        hc_job *job = create_job(run->stream, self->function, self->argument);
-        if (!job) return HC_NO_MEMORY;
-        job->moment = hc_moment_copy(run->sequence ? run->sequence_moment : &task->moment);
-        job->blocks_stream = self->blocks_stream;
-        run->job = &job->fence;
-        status = self->server ? hc_mailbox_post(self->server, job) : post(job);
-    }
-    if (status == HC_OK && self->blocks_stream) status = hc_fence_await(run->job, run);
-    if (status != HC_PARKED) {
-        hc_release(run->job);
-        run->job = NULL;
-    }
+    const callback_task *self = (const callback_task *)task;
+    hc_status status = run->resuming ? HC_OK : post_job(self, run);
+
+    hc_job *job = run->state;
+    if (status == HC_OK && self->blocks_stream && !hc_run_is_cancelled(run))
+        status =
+            hc_timepoint_park(hc_once_signalled(&job->returned), &run->stream->waiter, HC_NEVER);
+    if (status == HC_PARKED) return status;
+
+    hc_release(job);
+    run->state = NULL;
     return status;
 }
 
-static const hc_task_type callback_type = {"host callback", HC_TASK_NEEDS_MOMENT, run_callback,
-                                           NULL};
+static hc_wait describe_callback(const hc_task *task) {
+    bool blocks = ((const callback_task *)task)->blocks_stream;
+    return (hc_wait){.kind = blocks ? HC_WAITS_FOR_CALLBACK : HC_WAITS_FOR_NOTHING};
+}
 
-hc_status hc_callback_launch(hc_stream *stream, uint64_t server, void (*function)(void *),
-                             void *argument, bool blocks_stream) {
+static const hc_task_type callback_type = {.name = "host callback",
+                                           .traits = HC_TASK_NEEDS_MOMENT,
+                                           .run = run_callback,
+                                           .describe_wait = describe_callback};
+
+static hc_status submit(hc_stream *stream, uint64_t thread, void (*function)(void *),
+                        void *argument, bool blocks_stream) {
     callback_task *self = hc_task_create(&callback_type, sizeof *self, 0);
     if (!self) return HC_NO_MEMORY;
+
     self->task.brief = true;
-    self->server = server;
+    self->thread = thread;
     self->function = function;
     self->argument = argument;
     self->blocks_stream = blocks_stream;
     return hc_stream_submit(stream, &self->task);
 }
 
-void hc_callback_notify(hc_stream *stream, void (*function)(void *), void *argument) {
-    hc_job *job = create_job(stream, function, argument);
-    if (!job) {
-        function(argument);
-        return;
-    }
-    job->is_notice = true;
-    stream->notices++;
-    if (post(job) == HC_OK)
-        hc_release(job);
-    else
-        hc_job_run(job);
+hc_status hc_callback_launch(hc_stream *stream, void (*function)(void *), void *argument) {
+    return submit(stream, 0, function, argument, true);
+}
+
+hc_status hc_callback_launch_subscribed(hc_stream *stream, void (*function)(void *), void *argument,
+                                        bool blocks_stream) {
+    pthread_mutex_lock(&lock);
+    uint64_t thread = stream->mailbox ? stream->mailbox->thread : 0;
+    pthread_mutex_unlock(&lock);
+
+    HC_REQUIRE(thread, HC_NO_CALLBACK_THREAD,
+               "no thread serves stream %u; call aclrtSubscribeReport first", stream->timeline.id);
+    return submit(stream, thread, function, argument, blocks_stream);
 }

@@ -3,8 +3,7 @@
 #include "base/handle.h"
 #include "base/settings.h"
 #include "runtime/context.h"
-#include "runtime/observer.h"
-#include "runtime/stream.h"
+#include "runtime/replay.h"
 
 typedef struct hc_group_update {
     hc_segment *group;
@@ -28,10 +27,56 @@ static bool in_group(const hc_stream *stream) {
 static hc_status require_capturing(const hc_stream *stream) {
     HC_REQUIRE(stream->recording, HC_STREAM_NOT_CAPTURING, "stream %u is not capturing",
                stream->timeline.id);
-    HC_REQUIRE(!stream->recording->invalidated, HC_CAPTURE_INVALIDATED,
+    HC_REQUIRE(!stream->recording->is_invalidated, HC_CAPTURE_INVALIDATED,
                "an earlier error invalidated the capture on stream %u", stream->timeline.id);
     return HC_OK;
 }
+
+/* ---- Storing tasks ---- */
+
+static hc_status open_segment(hc_stream *stream) {
+    hc_step step = {.kind = HC_STEP_RUN, .lane = stream->lane, .segment = hc_segment_create()};
+    if (!step.segment || HC_PUSH(&stream->recording->steps, step) != HC_OK) {
+        hc_release(step.segment);
+        return HC_NO_MEMORY;
+    }
+    lane_of(stream)->open = step.segment;
+    return HC_OK;
+}
+
+static hc_status store_in_recording(hc_stream *stream, hc_task *task) {
+    HC_TRY(require_capturing(stream));
+    if (!lane_of(stream)->open) HC_TRY(open_segment(stream));
+
+    hc_segment *segment = lane_of(stream)->open;
+    HC_TRY(HC_RESERVE(&segment->call_numbers, segment->call_numbers.count + 1));
+    HC_TRY(hc_sequence_append(segment->latest, task));
+    segment->call_numbers.items[segment->call_numbers.count++] = stream->recording->call_count++;
+    return HC_OK;
+}
+
+static hc_status store_locked(hc_stream *stream, hc_task *task, bool *is_taken) {
+    if (!stream->diverted) return HC_OK;
+    if (stream->update)
+        HC_TRY(hc_sequence_append(stream->update->replacement, task));
+    else
+        HC_TRY(store_in_recording(stream, task));
+
+    HC_NOTIFY(captured, task);
+    *is_taken = true;
+    return HC_OK;
+}
+
+static hc_status store(hc_stream *stream, hc_task *task, bool *is_taken) {
+    return HC_LOCKED(&lock, store_locked(stream, task, is_taken));
+}
+
+static void start_diverting(hc_stream *stream) {
+    stream->divert = store;
+    stream->diverted = true;
+}
+
+/* ---- Beginning and ending ---- */
 
 static hc_status add_lane(hc_recording *recording, hc_stream *stream) {
     HC_REQUIRE(stream != stream->context->default_stream, HC_CAPTURE_OF_DEFAULT_STREAM,
@@ -39,7 +84,7 @@ static hc_status add_lane(hc_recording *recording, hc_stream *stream) {
     HC_TRY(HC_PUSH(&recording->lanes, (hc_lane){.captured = stream}));
     stream->recording = recording;
     stream->lane = recording->lanes.count - 1;
-    stream->diverted = true;
+    start_diverting(stream);
     return HC_OK;
 }
 
@@ -60,7 +105,7 @@ static hc_recording *stop(hc_recording *recording) {
 
 /* Without the lock, since it runs the program's callbacks. */
 static void discard(hc_recording *recording) {
-    recording->capturing = false;
+    recording->is_capturing = false;
     hc_recording_destroy(recording);
     hc_release(recording);
 }
@@ -82,7 +127,7 @@ hc_status hc_capture_begin(hc_stream *stream, const hc_thread *thread, aclmdlRIC
     HC_TRY(hc_recording_create(stream->device, &recording));
     recording->mode = mode;
     recording->thread_id = thread->timeline.id;
-    recording->capturing = true;
+    recording->is_capturing = true;
     hc_status status = HC_LOCKED(&lock, begin(recording, stream));
     if (status != HC_OK) discard(recording);
     return status;
@@ -90,10 +135,12 @@ hc_status hc_capture_begin(hc_stream *stream, const hc_thread *thread, aclmdlRIC
 
 /* Walks backwards from the end of lane 0, noting which lanes and edges lead there. */
 static hc_status check_joined(const hc_recording *recording) {
-    size_t lane_count = recording->lanes.count, stray = 0;
-    bool *lane_leads = hc_alloc(lane_count + recording->edge_count),
-         *edge_leads = lane_leads + lane_count;
+    size_t lane_count = recording->lanes.count;
+    bool *lane_leads = hc_alloc(lane_count + recording->edge_count);
     if (!lane_leads) return HC_NO_MEMORY;
+    bool *edge_leads = lane_leads + lane_count;
+
+    size_t stray = 0; /* lane 0 never is one */
     lane_leads[0] = true;
     for (size_t i = recording->steps.count; i-- > 0;) {
         const hc_step *step = &recording->steps.items[i];
@@ -104,6 +151,7 @@ static hc_status check_joined(const hc_recording *recording) {
     for (size_t lane = 1; lane < lane_count; lane++)
         if (!lane_leads[lane]) stray = lane;
     hc_free(lane_leads);
+
     HC_REQUIRE(
         !stray, HC_CAPTURE_UNJOINED,
         "stream %u joined the capture, and the first stream never waited for the end of its work",
@@ -148,7 +196,7 @@ hc_status hc_capture_end(hc_stream *stream, const hc_thread *thread, void **hand
         return status;
     }
     *handle = recording->handle;
-    recording->capturing = false;
+    recording->is_capturing = false;
     hc_release(recording);
     return HC_OK;
 }
@@ -159,8 +207,8 @@ aclmdlRICaptureStatus hc_capture_status(hc_stream *stream, void **handle) {
     const hc_recording *recording = stream->recording;
     *handle = recording ? recording->handle : NULL;
     if (recording)
-        status = recording->invalidated ? ACL_MODEL_RI_CAPTURE_STATUS_INVALIDATED
-                                        : ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE;
+        status = recording->is_invalidated ? ACL_MODEL_RI_CAPTURE_STATUS_INVALIDATED
+                                           : ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE;
     pthread_mutex_unlock(&lock);
     return status;
 }
@@ -183,7 +231,7 @@ void hc_capture_abandon(hc_stream *stream) {
     if (stream->recording && stream->lane == 0) {
         ended = stop(stream->recording);
     } else if (stream->recording) {
-        stream->recording->invalidated = true;
+        stream->recording->is_invalidated = true;
         release_lane(lane_of(stream));
     }
     pthread_mutex_unlock(&lock);
@@ -192,38 +240,14 @@ void hc_capture_abandon(hc_stream *stream) {
     if (ended) discard(ended);
 }
 
-static hc_status open_segment(hc_stream *stream) {
-    hc_step step = {HC_STEP_RUN, stream->lane, 0, hc_segment_create()};
-    if (!step.segment || HC_PUSH(&stream->recording->steps, step) != HC_OK) {
-        hc_release(step.segment);
-        return HC_NO_MEMORY;
-    }
-    lane_of(stream)->open = step.segment;
-    return HC_OK;
-}
-
-static hc_status store(hc_stream *stream, hc_task *task, bool *stored) {
-    if (!stream->diverted) return HC_OK;
-    if (!stream->update) {
-        HC_TRY(require_capturing(stream));
-        if (!lane_of(stream)->open) HC_TRY(open_segment(stream));
-    }
-    HC_TRY(hc_sequence_append(
-        stream->update ? stream->update->replacement : lane_of(stream)->open->latest, task));
-    HC_TELL_OBSERVERS(captured, task, stream);
-    *stored = true;
-    return HC_OK;
-}
-
-hc_status hc_capture_store(hc_stream *stream, hc_task *task, bool *stored) {
-    return HC_LOCKED(&lock, store(stream, task, stored));
-}
+/* ---- Events ---- */
 
 static hc_status add_edge_step(hc_stream *stream, hc_step_kind kind, size_t edge) {
     HC_REQUIRE(!stream->update && !in_group(stream), HC_TASK_GROUP_EVENT,
                "events cannot be used inside a task group");
     HC_TRY(require_capturing(stream));
-    HC_TRY(HC_PUSH(&stream->recording->steps, (hc_step){kind, stream->lane, edge, NULL}));
+    HC_TRY(HC_PUSH(&stream->recording->steps,
+                   (hc_step){.kind = kind, .lane = stream->lane, .edge = edge}));
     lane_of(stream)->open = NULL;
     return HC_OK;
 }
@@ -231,7 +255,8 @@ static hc_status add_edge_step(hc_stream *stream, hc_step_kind kind, size_t edge
 static hc_status record(hc_stream *stream, hc_capture_edge *edge) {
     hc_recording *recording = stream->recording;
     HC_TRY(add_edge_step(stream, HC_STEP_RECORD, recording ? recording->edge_count : 0));
-    *edge = (hc_capture_edge){stream->recording->id, stream->recording->edge_count++};
+    *edge = (hc_capture_edge){.recording_id = stream->recording->id,
+                              .index = stream->recording->edge_count++};
     return HC_OK;
 }
 
@@ -244,7 +269,7 @@ static hc_status await(hc_stream *stream, hc_capture_edge edge) {
     LIST_FOREACH (source, &active, link)
         if (source->id == edge.recording_id) break;
     if (stream->recording && stream->recording != source) {
-        stream->recording->invalidated = true;
+        stream->recording->is_invalidated = true;
         return hc_fail(HC_CAPTURE_DEPENDENCY,
                        "stream %u is capturing, and the event was recorded outside that capture",
                        stream->timeline.id);
@@ -272,6 +297,8 @@ hc_status hc_capture_keep(hc_stream *stream, void *object) {
     return status;
 }
 
+/* ---- Task groups ---- */
+
 static hc_status group_begin(hc_stream *stream) {
     HC_TRY(require_capturing(stream));
     HC_REQUIRE(!in_group(stream), HC_TASK_GROUP_STATE, "a task group is open already");
@@ -298,7 +325,7 @@ hc_status hc_capture_group_end(hc_stream *stream, void **handle) {
 
 static hc_status update_begin(hc_stream *stream, hc_segment *group) {
     HC_REQUIRE(!stream->update, HC_TASK_GROUP_STATE, "an update is open already");
-    HC_TRY(hc_capture_refuse_stream(stream));
+    HC_TRY(hc_stream_require_uncaptured(stream));
     hc_group_update *update = hc_alloc(sizeof *update);
     if (update) update->replacement = hc_sequence_create();
     if (!update || !update->replacement) {
@@ -307,7 +334,7 @@ static hc_status update_begin(hc_stream *stream, hc_segment *group) {
     }
     update->group = hc_retain(group);
     stream->update = update;
-    stream->diverted = true;
+    start_diverting(stream);
     return HC_OK;
 }
 
@@ -321,16 +348,12 @@ hc_status hc_capture_update_end(hc_stream *stream) {
     pthread_mutex_unlock(&lock);
     HC_REQUIRE(update.group, HC_TASK_GROUP_STATE, "no update is open on stream %u",
                stream->timeline.id);
-    hc_status status = hc_segment_update(update.group, update.replacement, stream);
+    hc_status status = hc_replay_update(update.group, update.replacement, stream);
     hc_release(update.group);
     return status;
 }
 
-hc_status hc_capture_refuse_stream(const hc_stream *stream) {
-    HC_REQUIRE(!stream->diverted, HC_STREAM_CAPTURING, "not allowed while stream %u is capturing",
-               stream->timeline.id);
-    return HC_OK;
-}
+/* ---- Blocking calls ---- */
 
 static hc_status refuse_blocking(const hc_thread *thread) {
     const hc_recording *recording;

@@ -1,4 +1,6 @@
-/* Capture: diverting the work of streams into a recording, or into a task group's update. */
+/* Capture: diverting the work of streams into a recording, or into a task group's update.
+ *
+ * One lock covers all of it, and none of these waits. A capture that fails to end is discarded. */
 #pragma once
 
 #include "runtime/recording.h"
@@ -15,8 +17,6 @@ aclmdlRICaptureStatus hc_capture_status(hc_stream *stream, void **handle);
 /* The stream is going away. */
 void hc_capture_abandon(hc_stream *stream);
 
-/* Takes over the task if it sets *stored, which it does unless the diversion has just ended. */
-hc_status hc_capture_store(hc_stream *stream, hc_task *task, bool *stored);
 hc_status hc_capture_record(hc_stream *stream, hc_capture_edge *edge);
 /* An empty edge stands for an event that was recorded outside any capture. */
 hc_status hc_capture_await(hc_stream *stream, hc_capture_edge edge);
@@ -28,7 +28,5 @@ hc_status hc_capture_group_end(hc_stream *stream, void **handle);
 hc_status hc_capture_update_begin(hc_stream *stream, hc_segment *group);
 hc_status hc_capture_update_end(hc_stream *stream);
 
-/* For calls that make no sense on a capturing stream. */
-hc_status hc_capture_refuse_stream(const hc_stream *stream);
 /* For blocking device work, which a graph would silently lack. Capture modes decide. */
 hc_status hc_capture_refuse_blocking(const hc_thread *thread);

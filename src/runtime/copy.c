@@ -36,8 +36,9 @@ static void destroy_transfer(hc_task *task) {
     hc_task_free(task);
 }
 
-static const hc_task_type copy_type = {"copy", 0, run_copy, destroy_transfer};
-static const hc_task_type fill_type = {"fill", 0, run_fill, NULL};
+static const hc_task_type copy_type = {
+    .name = "copy", .run = run_copy, .destroy = destroy_transfer};
+static const hc_task_type fill_type = {.name = "fill", .run = run_fill};
 
 bool hc_task_is_transfer(const hc_task *task) {
     return task->type == &copy_type || task->type == &fill_type;
@@ -131,8 +132,12 @@ static hc_status stage_source(transfer *copy) {
     return HC_OK;
 }
 
+static bool writes_pageable(const hc_task *task) {
+    return !task->accesses[DESTINATION].place.allocation;
+}
+
 static hc_status make_queueable(hc_task *task, const hc_thread *thread, hc_stream *stream) {
-    if (!task->accesses[DESTINATION].place.allocation) {
+    if (writes_pageable(task)) {
         HC_REQUIRE(!stream->diverted, HC_STREAM_CAPTURING,
                    "a write to pageable memory cannot be captured; use aclrtMallocHost");
         HC_REQUIRE(thread->serving != stream, HC_BAD_ARGUMENT,
@@ -145,14 +150,17 @@ static hc_status make_queueable(hc_task *task, const hc_thread *thread, hc_strea
 
 hc_status hc_transfer_start(hc_task *task, hc_thread *thread, int device, hc_stream *stream) {
     if (!task) return HC_OK;
+    bool blocks_on_stream = stream && writes_pageable(task);
     hc_status status =
         stream ? make_queueable(task, thread, stream) : hc_capture_refuse_blocking(thread);
+    /* Once the write is queued the call cannot be interrupted, so the long wait comes first. */
+    if (status == HC_OK && blocks_on_stream) status = hc_stream_finish(stream, HC_NEVER);
     if (status != HC_OK) {
         hc_task_destroy(task);
         return status;
     }
+
     if (!stream) return hc_task_run_now(task, thread, device);
-    bool pageable_destination = !task->accesses[DESTINATION].place.allocation;
     HC_TRY(hc_stream_submit(stream, task));
-    return pageable_destination ? hc_stream_finish(stream, HC_NEVER) : HC_OK;
+    return blocks_on_stream ? hc_stream_finish_uninterrupted(stream) : HC_OK;
 }

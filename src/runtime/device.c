@@ -1,154 +1,93 @@
 #include "runtime/device.h"
 
-#include "base/handle.h"
 #include "base/settings.h"
+#include "runtime/callback.h"
 #include "runtime/capture.h"
-#include "runtime/mailbox.h"
-#include "runtime/observer.h"
-#include "runtime/stream.h"
+#include "runtime/stream_set.h"
 
-typedef struct device {
-    /* Newest first. The list has a reference to each until it closes, and its link until it is
-     * freed. So a walk that holds one stream can let go of the lock, and needs no memory. */
-    LIST_HEAD(, hc_stream) streams;
-    _Atomic uint64_t peers;
-} device;
+static _Atomic uint64_t peers[HC_MAX_DEVICES]; /* a bit for each device that it may access */
 
-static device devices[HC_MAX_DEVICES];
-static pthread_mutex_t streams_lock = PTHREAD_MUTEX_INITIALIZER; /* never held while waiting */
-
-hc_status hc_device_check(int64_t id) {
+hc_status hc_device_check(int64_t device) {
     int count = hc_settings_get()->device_count;
-    HC_REQUIRE(id >= 0 && id < count, HC_NO_SUCH_DEVICE,
+    HC_REQUIRE(device >= 0 && device < count, HC_NO_SUCH_DEVICE,
                "there is no device %lld: %d are visible (see HOSTCANN_DEVICES and "
                "ASCEND_RT_VISIBLE_DEVICES)",
-               (long long)id, count);
+               (long long)device, count);
     return HC_OK;
 }
 
-void hc_device_add_stream(hc_stream *stream) {
-    hc_retain(stream);
-    pthread_mutex_lock(&streams_lock);
-    LIST_INSERT_HEAD(&devices[stream->device].streams, stream, device_link);
-    stream->is_on_device = true;
-    pthread_mutex_unlock(&streams_lock);
+static hc_status finish_all(int device, const struct hc_context *context, int64_t deadline) {
+    HC_FOREACH_STREAM (stream, device) {
+        if (context && stream->context != context) continue;
+        hc_status status = hc_stream_finish(stream, deadline);
+        if (status == HC_OK) continue;
+        hc_release(stream);
+        return status;
+    }
+    return HC_OK;
 }
 
-void hc_device_close_stream(hc_stream *stream) {
-    hc_spin_lock(&stream->lock);
-    bool already = stream->closed;
-    stream->closed = true;
-    hc_spin_unlock(&stream->lock);
-    if (already) return;
-    hc_capture_abandon(stream);
-    hc_mailbox_detach(stream);
-    pthread_mutex_lock(&streams_lock);
-    stream->is_on_device = false;
-    pthread_mutex_unlock(&streams_lock);
-    if (stream->handle) hc_handle_close(HC_HANDLE_STREAM, stream->handle);
-    hc_release(stream);
+hc_status hc_device_finish(int device, const struct hc_context *context) {
+    return finish_all(device, context, HC_NEVER);
 }
 
-void hc_device_forget_stream(hc_stream *stream) {
-    pthread_mutex_lock(&streams_lock);
-    LIST_REMOVE(stream, device_link);
-    pthread_mutex_unlock(&streams_lock);
-}
+hc_status hc_device_synchronize(int device, int64_t deadline) {
+    HC_TRY(finish_all(device, NULL, deadline));
 
-bool hc_device_stamp_stream(uint32_t id, hc_stamp *stamp) {
-    hc_stream *stream = NULL;
-    pthread_mutex_lock(&streams_lock);
-    for (int i = 0; i < HC_MAX_DEVICES && !stream; i++)
-        LIST_FOREACH (stream, &devices[i].streams, device_link)
-            if (stream->is_on_device && stream->timeline.id == id) break;
-    if (stream) *stamp = hc_timeline_tick(&stream->timeline);
-    pthread_mutex_unlock(&streams_lock);
-    return stream != NULL;
-}
-
-/* Trades a reference to one open stream, or NULL, for one to the next. The streams are those of
- * one context, or of the whole device if that is NULL. */
-static hc_stream *next_stream(int id, const struct hc_context *context, hc_stream *previous) {
-    pthread_mutex_lock(&streams_lock);
-    hc_stream *next =
-        previous ? LIST_NEXT(previous, device_link) : LIST_FIRST(&devices[id].streams);
-    while (next && (!next->is_on_device || (context && next->context != context)))
-        next = LIST_NEXT(next, device_link);
-    hc_retain(next);
-    pthread_mutex_unlock(&streams_lock);
-    hc_release(previous);
-    return next;
-}
-
-static hc_status finish_all(int id, const struct hc_context *context, int64_t deadline) {
     hc_status status = HC_OK;
-    hc_stream *stream = NULL;
-    while (status == HC_OK && (stream = next_stream(id, context, stream)))
-        status = hc_stream_finish(stream, deadline);
-    hc_release(stream);
-    return status;
-}
-
-hc_status hc_device_synchronize(int id, int64_t deadline) {
-    HC_TRY(finish_all(id, NULL, deadline));
-    /* Newest stream first, so that the code and message are the oldest stream's. */
-    hc_status status = HC_OK;
-    for (hc_stream *stream = NULL; (stream = next_stream(id, NULL, stream));) {
-        hc_status failure = stream->context ? hc_stream_report_failure(stream) : HC_OK;
+    HC_FOREACH_STREAM (stream, device) {
+        bool is_helper = !stream->context;
+        hc_status failure = is_helper ? HC_OK : hc_stream_report_failure(stream);
         if (failure != HC_OK) status = failure;
     }
     return status;
 }
 
-hc_status hc_device_finish(int id, const struct hc_context *context) {
-    return finish_all(id, context, HC_NEVER);
+hc_status hc_device_abort(int device, int64_t deadline) {
+    HC_FOREACH_STREAM (stream, device) hc_stream_cancel(stream, HC_DEVICE_ABORTED);
+    return finish_all(device, NULL, deadline);
 }
 
-hc_status hc_device_abort(int id, int64_t deadline) {
-    for (hc_stream *stream = NULL; (stream = next_stream(id, NULL, stream));)
-        hc_stream_cancel(stream, HC_DEVICE_ABORTED);
-    return finish_all(id, NULL, deadline);
-}
-
-void hc_device_wake_helpers(void) {
-    for (int id = 0; id < HC_MAX_DEVICES; id++)
-        for (hc_stream *stream = NULL; (stream = next_stream(id, NULL, stream));)
-            if (!stream->context) hc_stream_wake(stream);
-}
-
-void hc_device_close_streams(int id, const struct hc_context *context) {
-    for (hc_stream *stream = NULL; (stream = next_stream(id, context, stream));)
-        hc_device_close_stream(stream);
-}
-
-bool hc_device_is_busy(int id) {
+bool hc_device_is_busy(int device) {
     bool is_busy = false;
-    for (hc_stream *stream = NULL; (stream = next_stream(id, NULL, stream));)
-        is_busy |= stream->completed < stream->submitted;
+    HC_FOREACH_STREAM (stream, device)
+        if (stream->completed < stream->submitted) is_busy = true;
     return is_busy;
 }
 
-bool hc_device_report_failures(int id) {
+bool hc_device_report_failures(int device) {
     bool has_failed = false;
-    for (hc_stream *stream = NULL; (stream = next_stream(id, NULL, stream));) {
+    HC_FOREACH_STREAM (stream, device) {
         if (stream->failure == HC_OK) continue;
         has_failed = true;
-        HC_TELL_OBSERVERS(failure_reported, stream->failure_id);
+        HC_NOTIFY(failure_reported, stream->failure_id);
     }
     return has_failed;
 }
 
-void hc_device_set_peer_access(int id, int peer, bool enabled) {
-    if (enabled)
-        devices[id].peers |= UINT64_C(1) << peer;
+void hc_device_close_stream(hc_stream *stream) {
+    hc_stream_close(stream);
+    hc_capture_abandon(stream);
+    hc_callback_detach(stream);
+}
+
+void hc_device_close_streams(int device, const struct hc_context *context) {
+    HC_FOREACH_STREAM (stream, device)
+        if (stream->context == context) hc_device_close_stream(stream);
+}
+
+void hc_device_set_peer_access(int device, int peer, bool is_enabled) {
+    uint64_t bit = UINT64_C(1) << peer;
+    if (is_enabled)
+        peers[device] |= bit;
     else
-        devices[id].peers &= ~(UINT64_C(1) << peer);
+        peers[device] &= ~bit;
 }
 
-void hc_device_end_peer_access(int id) {
-    devices[id].peers = 0;
+void hc_device_end_peer_access(int device) {
+    peers[device] = 0;
 }
 
-bool hc_device_has_peer_access(int id, int peer) {
-    return devices[id].peers >> peer & 1;
+bool hc_device_has_peer_access(int device, int peer) {
+    return peers[device] & UINT64_C(1) << peer;
 }

@@ -1,13 +1,18 @@
-/* Events. An ordinary event is its latest mark. An external event is a flag, which can be waited
- * for before it is recorded. A shared event is a pair of counters that other processes map. */
+/* Events. Each kind is a way to use a semaphore:
+ *
+ *     ordinary   Each record places a new mark, and a wait is for the latest at the time.
+ *     external   One semaphore is a flag, so a wait may be queued before the record.
+ *     shared     One semaphore, which other processes map, counts the records.
+ *
+ * An event is an hc_object, and thread-safe. Only hc_event_synchronize waits for it. */
 #pragma once
 
 #include "runtime/mark.h"
 
 typedef struct hc_event hc_event;
 
-/* `rerecordable` is the kind from aclrtCreateEventExWithFlag. */
-hc_status hc_event_create(uint32_t flags, bool rerecordable, hc_event **event);
+/* `is_rerecordable` is the kind from aclrtCreateEventExWithFlag. */
+hc_status hc_event_create(uint32_t flags, bool is_rerecordable, hc_event **event);
 hc_status hc_event_export(hc_event *event, uint64_t *share_id);
 hc_status hc_event_import(uint64_t share_id, hc_event **event);
 
@@ -17,7 +22,7 @@ hc_status hc_event_await(hc_event *event, hc_stream *stream);
 
 /* Also returns the failure, if any, of the work before the record. */
 hc_status hc_event_synchronize(hc_event *event, hc_thread *thread, int64_t deadline);
-hc_status hc_event_query(hc_event *event, hc_thread *thread, bool *complete);
+hc_status hc_event_query(hc_event *event, hc_thread *thread, bool *is_complete);
 hc_status hc_event_time(hc_event *event, int64_t *time);
 bool hc_event_has_waiters(const hc_event *event);
 /* Fails for a rerecordable event, to which `what` does not apply. */

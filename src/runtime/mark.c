@@ -1,106 +1,258 @@
 #include "runtime/mark.h"
 
-#include "runtime/stream.h"
-#include "runtime/watch.h"
-
-typedef struct mark_task {
+typedef struct signal_task {
     hc_task task;
-    hc_fence *fence;
+    hc_semaphore *semaphore;
+    uint64_t value; /* 0 resets it */
+    bool ends_helping;
+} signal_task;
+
+/* Each pointer may be NULL. A task has a reference to each that is not. */
+typedef struct wait_options {
+    bool ignores_failure;
     hc_wait_count *count;
-    bool inherits_failure;
-    hc_stamp awaited;
-} mark_task;
+    hc_stream *client; /* of a fork: whom the helper works for from here on */
+    hc_stream *helper; /* of a join */
+} wait_options;
 
-static hc_status run_record(hc_task *task, hc_run *run) {
-    hc_fence *fence = ((mark_task *)task)->fence;
+typedef struct wait_task {
+    hc_task task;
+    hc_timepoint point;
+    hc_stamp mark;
+    wait_options options;
+    uint64_t client_count;
+} wait_task;
+
+/* ---- Signalling ---- */
+
+static void signal_with_failure(const signal_task *self, hc_stream *stream) {
     /* No one synchronises a helper stream, so it hands its failure over for good. */
-    hc_status failure = hc_stream_failure(run->stream, !run->stream->context, &fence->failure_id);
-    hc_fence_signal(fence, failure, hc_message());
+    bool is_helper = !stream->context;
+    hc_semaphore_signal(self->semaphore, self->value, hc_stream_failure(stream, is_helper));
+}
+
+static hc_status run_mark_signal(hc_task *task, hc_run *run) {
+    const signal_task *self = (const signal_task *)task;
+    if (self->ends_helping) hc_stream_set_client(run->stream, NULL, 0);
+    signal_with_failure(self, run->stream);
     return HC_OK;
 }
 
-static hc_status run_wait(hc_task *task, hc_run *run) {
-    hc_fence *fence = ((mark_task *)task)->fence;
-    if (!fence->done) HC_TRY(hc_watch_check_timeout(run));
-    hc_status status = hc_fence_await(fence, run);
-    if (status == HC_PARKED && run->deadline != HC_NEVER)
-        return hc_watch(run, NULL, 0, run->deadline);
-    if (status <= HC_OK) return status;
-    /* Not returned, since the exception callback has heard of it already. */
-    if (((mark_task *)task)->inherits_failure)
-        hc_stream_fail(run->stream, status, fence->failure_id);
+static const _Atomic uint64_t *signalled_word(const hc_task *task) {
+    return &((const signal_task *)task)->semaphore->state->value;
+}
+
+static hc_status run_timepoint_signal(hc_task *task, hc_run *run) {
+    const signal_task *self = (const signal_task *)task;
+    hc_store_log_add(signalled_word(task), self->value, run->moment, run->depth > 1);
+    if (self->value == 0)
+        hc_semaphore_reset(self->semaphore);
+    else
+        signal_with_failure(self, run->stream);
     return HC_OK;
 }
 
-static void destroy_mark_task(hc_task *task) {
-    mark_task *self = (mark_task *)task;
-    if (self->count) self->count->pending--;
-    hc_release(self->count);
-    hc_release(self->fence);
+static void destroy_signal(hc_task *task) {
+    hc_release(((signal_task *)task)->semaphore);
     hc_task_free(task);
 }
 
-static const hc_task_type record_type = {"event record", HC_TASK_ORDERS, run_record,
-                                         destroy_mark_task};
-static const hc_task_type wait_type = {"event wait", HC_TASK_ORDERS, run_wait, destroy_mark_task};
+static const hc_task_type mark_signal_type = {.name = "event record",
+                                              .traits = HC_TASK_ORDERS,
+                                              .run = run_mark_signal,
+                                              .destroy = destroy_signal};
+static const hc_task_type timepoint_signal_type = {.name = "value write",
+                                                   .traits = HC_TASK_ORDERS | HC_TASK_NEEDS_MOMENT,
+                                                   .run = run_timepoint_signal,
+                                                   .destroy = destroy_signal,
+                                                   .stored_word = signalled_word};
 
-static mark_task *create_task(const hc_task_type *type, hc_fence *fence) {
-    mark_task *self = hc_task_create(type, sizeof *self, 0);
+static signal_task *create_signal(const hc_task_type *type, hc_timepoint point) {
+    signal_task *self = hc_task_create(type, sizeof *self, 0);
     if (!self) return NULL;
     self->task.brief = true;
-    self->fence = hc_retain(fence);
+    self->semaphore = hc_retain(point.semaphore);
+    self->value = point.value;
     return self;
 }
 
-hc_status hc_mark_place(hc_stream *stream, hc_mark *mark) {
-    hc_mark placed = {.fence = hc_fence_create()};
-    mark_task *self = placed.fence ? create_task(&record_type, placed.fence) : NULL;
-    hc_status status =
-        self ? hc_stream_submit_ordered(stream, &self->task, NULL, &placed.moment) : HC_NO_MEMORY;
-    hc_mark_drop(status == HC_OK ? mark : &placed);
-    if (status == HC_OK) *mark = placed;
-    return status;
+/* ---- Waiting ---- */
+
+/* A cancelled join still waits for a helper that may be in one of its kernels. A helper that has
+ * not come to that work will skip it all, and may be held up for any time by another client's. */
+static bool gives_up(const wait_task *self, const hc_run *run) {
+    bool helper_has_begun = self->options.helper && self->options.helper->client == run->stream;
+    return hc_run_is_cancelled(run) && !helper_has_begun;
 }
 
-static hc_status submit_wait(hc_stream *stream, const hc_mark *mark, hc_wait_count *count,
-                             bool inherits_failure) {
-    if (!mark->fence) return HC_OK;
-    mark_task *self = create_task(&wait_type, mark->fence);
+/* Sets *is_reached unless it parks, fails or gives up. */
+static hc_status await_point(const wait_task *self, hc_run *run, bool *is_reached) {
+    if (!hc_timepoint_is_reached(self->point)) {
+        if (gives_up(self, run)) return HC_OK;
+        HC_TRY(hc_run_check_wait_timeout(run));
+        HC_TRY(hc_timepoint_park(self->point, &run->stream->waiter, run->deadline));
+    }
+    *is_reached = true;
+
+    /* Not returned, since the exception callback has heard of it already. */
+    hc_semaphore *semaphore = self->point.semaphore;
+    hc_status failure = self->options.ignores_failure ? HC_OK : hc_semaphore_outcome(semaphore);
+    if (failure != HC_OK) hc_stream_fail(run->stream, failure, semaphore->state->failure_id);
+    return HC_OK;
+}
+
+static hc_status run_mark_wait(hc_task *task, hc_run *run) {
+    const wait_task *self = (const wait_task *)task;
+    if (self->options.client && !run->resuming)
+        hc_stream_set_client(run->stream, self->options.client, self->client_count);
+    bool is_reached = false;
+    return await_point(self, run, &is_reached);
+}
+
+static hc_status run_timepoint_wait(hc_task *task, hc_run *run) {
+    const wait_task *self = (const wait_task *)task;
+    bool is_reached = false;
+    HC_TRY(await_point(self, run, &is_reached));
+    if (!is_reached) return HC_OK;
+    return hc_store_log_learn(&self->point.semaphore->state->value, &run->stream->timeline);
+}
+
+static hc_wait describe_mark_wait(const hc_task *task) {
+    return (hc_wait){.kind = HC_WAITS_FOR_MARK, .mark = ((const wait_task *)task)->mark};
+}
+
+static hc_wait describe_timepoint_wait(const hc_task *task) {
+    hc_timepoint point = ((const wait_task *)task)->point;
+    return (hc_wait){.kind = HC_WAITS_FOR_VALUE,
+                     .word = &point.semaphore->state->value,
+                     .condition = {.comparison = HC_AT_LEAST, .operand = point.value}};
+}
+
+static void destroy_wait(hc_task *task) {
+    wait_task *self = (wait_task *)task;
+    if (self->options.count) self->options.count->pending--;
+    hc_release(self->options.count);
+    hc_release(self->point.semaphore);
+    hc_release(self->options.client);
+    hc_release(self->options.helper);
+    hc_task_free(task);
+}
+
+static const hc_task_type mark_wait_type = {.name = "event wait",
+                                            .traits = HC_TASK_ORDERS,
+                                            .run = run_mark_wait,
+                                            .destroy = destroy_wait,
+                                            .describe_wait = describe_mark_wait};
+static const hc_task_type timepoint_wait_type = {.name = "value wait",
+                                                 .run = run_timepoint_wait,
+                                                 .destroy = destroy_wait,
+                                                 .describe_wait = describe_timepoint_wait};
+
+static wait_task *create_wait(const hc_task_type *type, hc_timepoint point) {
+    wait_task *self = hc_task_create(type, sizeof *self, 0);
+    if (!self) return NULL;
+    self->task.brief = true;
+    self->point = point;
+    hc_retain(point.semaphore);
+    return self;
+}
+
+/* ---- Marks ---- */
+
+static hc_status place(hc_stream *stream, hc_mark *mark, bool ends_helping) {
+    hc_mark placed = {.semaphore = hc_semaphore_create()};
+    if (!placed.semaphore) return HC_NO_MEMORY;
+
+    hc_status status = HC_NO_MEMORY;
+    signal_task *self = create_signal(&mark_signal_type, hc_once_signalled(placed.semaphore));
+    if (self) {
+        self->ends_helping = ends_helping;
+        status = hc_stream_submit_ordered(stream, &self->task, NULL, &placed.moment);
+    }
+    if (status != HC_OK) {
+        hc_mark_drop(&placed);
+        return status;
+    }
+
+    hc_mark_drop(mark);
+    *mark = placed;
+    return HC_OK;
+}
+
+hc_status hc_mark_place(hc_stream *stream, hc_mark *mark) {
+    return place(stream, mark, false);
+}
+
+static hc_status submit_mark_wait(hc_stream *stream, const hc_mark *mark, wait_options options) {
+    if (!mark->semaphore) return HC_OK;
+    wait_task *self = create_wait(&mark_wait_type, hc_once_signalled(mark->semaphore));
     if (!self) return HC_NO_MEMORY;
-    self->inherits_failure = inherits_failure;
-    self->awaited = mark->moment.stamp;
-    self->count = hc_retain(count);
-    if (count) count->pending++;
+
+    self->mark = mark->moment.stamp;
+    self->options = options;
+    hc_retain(options.count);
+    hc_retain(options.client);
+    hc_retain(options.helper);
+    if (options.count) options.count->pending++;
+    if (options.client) self->client_count = options.client->submitted;
     return hc_stream_submit_ordered(stream, &self->task, &mark->moment, NULL);
 }
 
 hc_status hc_mark_await(hc_stream *stream, const hc_mark *mark, hc_wait_count *count) {
-    return submit_wait(stream, mark, count, true);
+    return submit_mark_wait(stream, mark, (wait_options){.count = count});
 }
 
 hc_status hc_mark_queue_behind(hc_stream *stream, const hc_mark *mark) {
     if (hc_timeline_knows(&stream->timeline, mark->moment.stamp)) return HC_OK;
-    return submit_wait(stream, mark, NULL, false);
+    return submit_mark_wait(stream, mark, (wait_options){.ignores_failure = true});
 }
 
-hc_status hc_mark_join(hc_stream *follower, hc_stream *leader) {
+hc_mark hc_mark_copy(const hc_mark *mark) {
+    return (hc_mark){.semaphore = hc_retain(mark->semaphore),
+                     .moment = hc_moment_copy(&mark->moment)};
+}
+
+void hc_mark_drop(hc_mark *mark) {
+    hc_release(mark->semaphore);
+    mark->semaphore = NULL;
+    hc_moment_drop(&mark->moment);
+}
+
+/* ---- Helper streams ---- */
+
+hc_status hc_mark_fork_at(hc_stream *helper, hc_stream *client, const hc_mark *mark) {
+    return submit_mark_wait(helper, mark, (wait_options){.client = client});
+}
+
+hc_status hc_mark_fork(hc_stream *helper, hc_stream *client) {
     hc_mark mark = {0};
-    HC_TRY(hc_mark_place(leader, &mark));
-    hc_status status = hc_mark_await(follower, &mark, NULL);
+    HC_TRY(hc_mark_place(client, &mark));
+    hc_status status = hc_mark_fork_at(helper, client, &mark);
     hc_mark_drop(&mark);
     return status;
 }
 
-hc_stamp hc_task_awaited(const hc_task *task) {
-    return task->type == &wait_type ? ((const mark_task *)task)->awaited : (hc_stamp){0};
+hc_status hc_mark_join(hc_stream *client, hc_stream *helper) {
+    hc_mark mark = {0};
+    HC_TRY(place(helper, &mark, true));
+    hc_status status = submit_mark_wait(client, &mark, (wait_options){.helper = helper});
+    hc_mark_drop(&mark);
+    return status;
 }
 
-hc_mark hc_mark_copy(const hc_mark *mark) {
-    return (hc_mark){hc_retain(mark->fence), hc_moment_copy(&mark->moment)};
+/* ---- Timepoints ---- */
+
+hc_status hc_timepoint_queue_signal(hc_stream *stream, hc_timepoint point) {
+    signal_task *self = create_signal(&timepoint_signal_type, point);
+    return self ? hc_stream_submit(stream, &self->task) : HC_NO_MEMORY;
 }
 
-void hc_mark_drop(hc_mark *mark) {
-    hc_release(mark->fence);
-    mark->fence = NULL;
-    hc_moment_drop(&mark->moment);
+hc_status hc_semaphore_queue_reset(hc_stream *stream, hc_semaphore *semaphore) {
+    return hc_timepoint_queue_signal(stream, (hc_timepoint){.semaphore = semaphore, .value = 0});
+}
+
+hc_status hc_timepoint_queue_wait(hc_stream *stream, hc_timepoint point) {
+    if (point.semaphore->share) HC_TRY(hc_watch_start());
+    wait_task *self = create_wait(&timepoint_wait_type, point);
+    return self ? hc_stream_submit(stream, &self->task) : HC_NO_MEMORY;
 }

@@ -1,13 +1,18 @@
-/* A mark: a point in a stream that others can wait for. Events, graph replay and multi-stream
- * models are all made of these. */
+/* The tasks that signal a semaphore and wait for one. Events, graph replay and multi-stream models
+ * are all made of these. Each call queues one or two, and blocks and fails as hc_stream_submit
+ * does.
+ *
+ * A signal carries its stream's failure, and a wait passes that on to its own stream. */
 #pragma once
 
-#include "runtime/fence.h"
+#include "runtime/stream.h"
 
-/* Zeroed, it is a point that has always been reached. */
+/* ---- Marks: points in a stream. A wait knows from the start what it comes after. ---- */
+
+/* It holds references, which hc_mark_drop releases. Zeroed, it has always been reached. */
 typedef struct hc_mark {
-    hc_fence *fence;  /* signalled when the stream gets there, with its failure if it has one */
-    hc_moment moment; /* the stream's clock when the mark was placed */
+    hc_semaphore *semaphore; /* signalled once, when the stream gets there */
+    hc_moment moment;        /* the stream's clock when the mark was placed */
 } hc_mark;
 
 /* Counts waits that are still queued. */
@@ -18,15 +23,29 @@ typedef struct hc_wait_count {
 
 /* Replaces what was in *mark. */
 hc_status hc_mark_place(hc_stream *stream, hc_mark *mark);
-/* Orders the stream's later work after the mark, and passes on its failure. `count` may be NULL. */
+/* Orders the stream's later work after the mark. `count` may be NULL. */
 hc_status hc_mark_await(hc_stream *stream, const hc_mark *mark, hc_wait_count *count);
 /* Only orders, for taking turns at a resource: the last user's failure is not the next one's. */
 hc_status hc_mark_queue_behind(hc_stream *stream, const hc_mark *mark);
-/* Orders `follower` after all that has been submitted to `leader`. */
-hc_status hc_mark_join(hc_stream *follower, hc_stream *leader);
-
-/* The stamp of the mark that a task waits for, or an empty one. */
-hc_stamp hc_task_awaited(const hc_task *task);
 
 hc_mark hc_mark_copy(const hc_mark *mark);
 void hc_mark_drop(hc_mark *mark);
+
+static inline bool hc_mark_is_reached(const hc_mark *mark) {
+    return !mark->semaphore || hc_timepoint_is_reached(hc_once_signalled(mark->semaphore));
+}
+
+/* ---- Helper streams. From the fork to the join, cancelling the client cancels the helper. ---- */
+
+/* Orders the helper after all that has been submitted to the client. */
+hc_status hc_mark_fork(hc_stream *helper, hc_stream *client);
+/* The same, but it is ordered after the mark. */
+hc_status hc_mark_fork_at(hc_stream *helper, hc_stream *client, const hc_mark *mark);
+/* Orders the client after all that has been submitted to the helper. */
+hc_status hc_mark_join(hc_stream *client, hc_stream *helper);
+
+/* ---- Timepoints. A wait may be queued first, and learns as it ends what it came after. ---- */
+
+hc_status hc_timepoint_queue_signal(hc_stream *stream, hc_timepoint point);
+hc_status hc_timepoint_queue_wait(hc_stream *stream, hc_timepoint point);
+hc_status hc_semaphore_queue_reset(hc_stream *stream, hc_semaphore *semaphore);

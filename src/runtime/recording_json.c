@@ -20,9 +20,8 @@ static json_t *describe_step(const hc_step *step) {
     if (step->kind != HC_STEP_RUN)
         return json_pack("{sI sI}", "stream", lane,
                          step->kind == HC_STEP_RECORD ? "record" : "wait", (json_int_t)step->edge);
-    hc_spin_lock(&step->segment->lock);
-    hc_sequence *sequence = hc_retain(step->segment->latest);
-    hc_spin_unlock(&step->segment->lock);
+
+    hc_sequence *sequence = hc_segment_latest(step->segment);
     json_t *tasks = json_array();
     for (size_t i = 0; i < sequence->tasks.count; i++)
         hc_json_append(&tasks, describe_task(sequence->tasks.items[i]));

@@ -1,11 +1,37 @@
-/* The workers that run streams. A stream has a worker only while it has a task that can run. */
+/* The few worker threads that run all streams. A stream has a worker only while it has a task that
+ * can run. Nothing here waits, and only starting can fail. */
 #pragma once
 
-#include "runtime/task.h"
+#include <bsd/sys/queue.h>
+
+#include "base/sync.h"
+
+typedef enum hc_runnable_state {
+    HC_RUNNABLE_IDLE,   /* it has no work */
+    HC_RUNNABLE_ACTIVE, /* it has a worker, or is queued for one */
+    HC_RUNNABLE_PARKED, /* its next task is waiting for something */
+} hc_runnable_state;
+
+/* A stream, as the scheduler sees it. Its owner keeps it alive until it is idle again. */
+typedef struct hc_runnable {
+    hc_spinlock lock; /* for the next two, and whatever else the owner chooses */
+    hc_runnable_state state;
+    bool was_woken; /* while active, so it must look again before it parks */
+    /* Runs it for a turn. On a host thread it runs only brief tasks. False if there was more to do,
+     * and it has queued itself again. */
+    bool (*take_turn)(struct hc_runnable *self, bool on_host_thread);
+    STAILQ_ENTRY(hc_runnable) ready_link;
+} hc_runnable;
 
 /* Makes sure that there is a worker. */
 hc_status hc_scheduler_start(void);
-void hc_scheduler_enqueue(hc_stream *stream);
+
+/* For one that has become active. It may start a thread, so no spinlock may be held. */
+void hc_scheduler_enqueue(hc_runnable *runnable);
+/* Ends its parking. It is harmless without a reason, and safe under any lock but the runnable's.
+ * Follow it with hc_scheduler_dispatch, once those locks are released. */
+void hc_scheduler_unpark(hc_runnable *runnable);
+void hc_scheduler_dispatch(void);
 
 /* A worker that makes another stream ready often parks its own next, and can then take the other
  * itself. So it wakes no one until it calls this, before anything that may take a while. */

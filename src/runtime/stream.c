@@ -4,15 +4,214 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "runtime/capture.h"
-#include "runtime/device.h"
-#include "runtime/observer.h"
-#include "runtime/scheduler.h"
+#include "base/log.h"
+#include "base/wait.h"
+#include "runtime/gate.h"
+#include "runtime/job.h"
+#include "runtime/stream_set.h"
+
+/* After this many brief tasks, or one that is not, other streams get their turn. */
+enum { BRIEF_TASKS_PER_TURN = 64 };
+/* The next task is still in its submitter's cache. */
+enum { PREFETCHED_BYTES = 256, CACHE_LINE = 64 };
+
+/* ---- Failures ---- */
+
+/* It has the pid in it, since a shared event passes it to other processes. */
+hc_failure_id hc_failure_id_create(void) {
+    enum { PID_SHIFT = 40 };
+    static _Atomic uint64_t count;
+    return (uint64_t)getpid() << PID_SHIFT | ++count;
+}
+
+void hc_stream_fail(hc_stream *stream, hc_status status, hc_failure_id id) {
+    assert(status != HC_OK);
+    pthread_mutex_lock(&stream->failure_lock);
+    if (stream->failure == HC_OK) {
+        snprintf(stream->failure_message, sizeof stream->failure_message, "%s", hc_message());
+        stream->failure_id = id;
+        stream->failure = status;
+    } else {
+        HC_NOTIFY(failure_hidden, id, stream->failure_id);
+    }
+    pthread_mutex_unlock(&stream->failure_lock);
+}
+
+hc_outcome hc_stream_failure(hc_stream *stream, bool clears) {
+    hc_outcome outcome = {.status = HC_OK};
+    if (stream->failure == HC_OK) return outcome;
+
+    pthread_mutex_lock(&stream->failure_lock);
+    if (stream->failure != HC_OK) {
+        hc_message_set("%s", stream->failure_message);
+        outcome = (hc_outcome){
+            .status = stream->failure, .message = hc_message(), .id = stream->failure_id};
+    }
+    if (clears) stream->failure = HC_OK;
+    pthread_mutex_unlock(&stream->failure_lock);
+    return outcome;
+}
+
+hc_status hc_stream_report_failure(hc_stream *stream) {
+    hc_outcome outcome = hc_stream_failure(stream, true);
+    if (outcome.status != HC_OK) HC_NOTIFY(failure_reported, outcome.id);
+    return outcome.status;
+}
+
+/* ---- Running tasks ---- */
+
+static void note_task_failure(hc_stream *stream, const hc_task *task, hc_status status) {
+    hc_message_prefix("%s on stream %u", task->type->name, stream->timeline.id);
+    hc_log(ACL_ERROR, "%s", hc_message());
+
+    hc_failure_id id = hc_failure_id_create();
+    bool program_knows = hc_run_is_cancelled(&stream->run) || hc_exception_callback;
+    if (!program_knows) HC_NOTIFY(failed, id, status, task, &stream->run);
+    hc_stream_fail(stream, status, id);
+
+    aclrtExceptionInfo info = {.task_id = (uint32_t)stream->completed,
+                               .stream_id = stream->timeline.id,
+                               .thread_id = task->thread_id,
+                               .device_id = (uint32_t)stream->device,
+                               .status = status};
+    hc_exception_raise(&info, stream);
+}
+
+static bool is_skipped(const hc_stream *stream, const hc_task *task) {
+    bool has_begun = stream->run.resuming;
+    if (has_begun || task->type->traits & HC_TASK_ORDERS) return false;
+
+    bool is_stopped = stream->failure != HC_OK &&
+                      stream->attributes[ACL_STREAM_ATTR_FAILURE_MODE] == ACL_STOP_ON_FAILURE;
+    return is_stopped || hc_run_is_cancelled(&stream->run);
+}
+
+bool hc_stream_step(hc_stream *stream, hc_task *task) {
+    hc_status status = HC_OK;
+    if (!is_skipped(stream, task))
+        status = hc_task_execute(task, &stream->run);
+    else if (task->type->skip)
+        task->type->skip(task);
+
+    stream->run.resuming = status == HC_PARKED;
+    if (hc_is_failure(status)) note_task_failure(stream, task, status);
+    return status != HC_PARKED;
+}
+
+/* The task goes first, so that whoever sees it complete also sees its memory released. */
+static void retire(hc_stream *stream, hc_task *task) {
+    stream->batch = task->next;
+    hc_task_destroy(task);
+
+    if (++stream->completed < stream->wake_at) return;
+    stream->wake_at = UINT64_MAX;
+    hc_notification_post(&stream->progressed);
+}
+
+static void prefetch(const hc_task *task) {
+    for (size_t offset = 0; offset < PREFETCHED_BYTES; offset += CACHE_LINE)
+        __builtin_prefetch((void *)((uintptr_t)task + offset), 1);
+}
+
+static bool is_held_back(hc_stream *stream) {
+    bool is_held = false;
+    if (!stream->run.resuming) HC_NOTIFY(holds_back, &stream->run, &is_held);
+    return is_held;
+}
+
+/* Runs tasks until the batch is empty or the turn is over. False if the stream parked. */
+static bool run_batch(hc_stream *stream, bool on_host_thread, int *tasks_left) {
+    bool has_parked = false;
+    hc_gate_enter();
+    while (stream->batch && !has_parked && *tasks_left > 0 && !hc_gate_closing()) {
+        hc_task *task = stream->batch;
+        prefetch(task->next);
+
+        bool may_be_long = on_host_thread && task->type->traits & HC_TASK_COMPOSITE;
+        *tasks_left = task->brief && !may_be_long ? *tasks_left - 1 : 0;
+        if (*tasks_left == 0 && on_host_thread) break;
+        if (*tasks_left == 0) hc_scheduler_share_work();
+
+        has_parked = is_held_back(stream) || !hc_stream_step(stream, task);
+        if (!has_parked) retire(stream, task);
+    }
+    hc_gate_leave();
+    return !has_parked;
+}
+
+/* Takes more tasks if it has none. Any state but active means that the thread has let go. */
+static hc_runnable_state refill(hc_stream *stream, bool has_parked) {
+    hc_runnable *runnable = &stream->runnable;
+    hc_spin_lock(&runnable->lock);
+    assert(runnable->state == HC_RUNNABLE_ACTIVE);
+    if (!stream->batch) {
+        stream->batch = stream->incoming;
+        stream->incoming = NULL;
+    }
+
+    if (!stream->batch)
+        runnable->state = HC_RUNNABLE_IDLE;
+    else if (has_parked && !runnable->was_woken)
+        runnable->state = HC_RUNNABLE_PARKED;
+    runnable->was_woken = false;
+    hc_runnable_state state = runnable->state;
+    hc_spin_unlock(&runnable->lock);
+    return state;
+}
+
+static bool take_turn(hc_runnable *runnable, bool on_host_thread) {
+    hc_stream *stream = (hc_stream *)((char *)runnable - offsetof(hc_stream, runnable));
+    int tasks_left = BRIEF_TASKS_PER_TURN;
+    bool has_parked = false;
+
+    for (;;) {
+        if (has_parked || !stream->batch) {
+            hc_runnable_state state = refill(stream, has_parked);
+            if (state == HC_RUNNABLE_IDLE) hc_release(stream);
+            if (state != HC_RUNNABLE_ACTIVE) return true;
+        }
+
+        bool is_turn_over = tasks_left == 0 || has_parked;
+        if (is_turn_over && (on_host_thread || hc_scheduler_has_backlog())) {
+            hc_scheduler_enqueue(runnable);
+            return false;
+        }
+
+        if (tasks_left == 0) tasks_left = BRIEF_TASKS_PER_TURN;
+        hc_waiter_clear(&stream->waiter);
+        has_parked = !run_batch(stream, on_host_thread, &tasks_left);
+    }
+}
+
+void hc_stream_wake(hc_stream *stream) {
+    hc_scheduler_unpark(&stream->runnable);
+    hc_scheduler_dispatch();
+}
+
+hc_status hc_run_check_wait_timeout(hc_run *run) {
+    int64_t limit = hc_wait_timeout;
+    if (!run->resuming) run->deadline = limit ? hc_now() + limit : HC_NEVER;
+    HC_REQUIRE(run->deadline == HC_NEVER || hc_now() < run->deadline, HC_WAIT_TIMEOUT,
+               "it did not end within the timeout set by aclrtSetOpWaitTimeout");
+    return HC_OK;
+}
+
+bool hc_stream_waits_indefinitely(const hc_stream *stream) {
+    const hc_waiter *waiter = &stream->waiter;
+    return waiter->is_watching ? waiter->wake_time == HC_NEVER : waiter->semaphore != NULL;
+}
+
+/* ---- Lifetime ---- */
 
 static void destroy_stream(void *self) {
     hc_stream *stream = self;
-    hc_device_forget_stream(stream);
+    assert(!stream->batch && !stream->incoming);
+    hc_stream_set_forget(stream);
+    hc_release(stream->client);
+    hc_run_end(&stream->run);
     hc_timeline_end(&stream->timeline);
+    pthread_mutex_destroy(&stream->submit_lock);
+    pthread_mutex_destroy(&stream->failure_lock);
     hc_free(stream);
 }
 
@@ -25,77 +224,214 @@ hc_status hc_stream_create(struct hc_context *context, int device, hc_stream **r
         hc_free(stream);
         return status;
     }
+
     stream->context = context;
-    stream->device = stream->run.device = device;
-    stream->run.stream = stream;
+    stream->device = device;
     stream->wake_at = UINT64_MAX;
-    hc_device_add_stream(stream);
+    stream->runnable.take_turn = take_turn;
+    stream->waiter.runnable = &stream->runnable;
+    stream->run.stream = stream;
+    stream->run.device = device;
+    pthread_mutex_init(&stream->submit_lock, NULL);
+    pthread_mutex_init(&stream->failure_lock, NULL);
+
+    hc_stream_set_add(stream);
     *result = stream;
     return HC_OK;
 }
 
-static bool has_reached(hc_stream *stream, uint64_t count, bool with_notices) {
-    return stream->completed >= count && !(with_notices && stream->notices);
+void hc_stream_close(hc_stream *stream) {
+    pthread_mutex_lock(&stream->submit_lock);
+    bool was_closed = stream->is_closed;
+    stream->is_closed = true;
+    pthread_mutex_unlock(&stream->submit_lock);
+    if (was_closed) return;
+
+    if (stream->handle) hc_handle_close(HC_HANDLE_STREAM, stream->handle);
+    hc_stream_set_remove(stream);
 }
 
-static hc_status await_count(hc_stream *stream, uint64_t count, bool with_notices,
-                             int64_t deadline) {
-    while (stream->completed < count && (deadline == HC_NEVER || hc_now() < deadline) &&
-           hc_scheduler_help()) {
-    }
-    for (hc_spinner spinner = {0};
-         !has_reached(stream, count, with_notices) && hc_spin(&spinner);) {
-    }
-    while (!has_reached(stream, count, with_notices)) {
-        uint32_t peeked = hc_bell_peek(&stream->bell);
-        uint64_t wanted = stream->wake_at;
-        while (count < wanted && !atomic_compare_exchange_weak(&stream->wake_at, &wanted, count)) {
-        }
-        HC_REQUIRE(has_reached(stream, count, with_notices) ||
-                       hc_bell_sleep(&stream->bell, peeked, deadline),
-                   HC_STREAM_TIMEOUT, "timed out: stream %u still has %llu tasks to run",
-                   stream->timeline.id,
-                   (unsigned long long)(stream->submitted - stream->completed));
-    }
-    return HC_OK;
+/* ---- Waiting ---- */
+
+typedef struct stream_wait {
+    hc_stream *stream;
+    uint64_t count;
+    int64_t deadline;
+    bool is_uninterruptible;
+    bool awaits_notices;
+} stream_wait;
+
+static bool has_completed(void *context) {
+    const stream_wait *w = context;
+    bool has_notices = w->awaits_notices && w->stream->notices > 0;
+    return w->stream->completed >= w->count && !has_notices;
 }
 
-static hc_status wait_for(hc_stream *stream, hc_thread *thread, uint64_t count, int64_t deadline) {
-    HC_REQUIRE(thread->serving != stream || stream->completed >= count, HC_BAD_ARGUMENT,
+static void ask_for_notification(void *context) {
+    const stream_wait *w = context;
+    uint64_t asked = w->stream->wake_at;
+    while (w->count < asked &&
+           !atomic_compare_exchange_weak(&w->stream->wake_at, &asked, w->count)) {
+    }
+}
+
+static void help_until_completed(const stream_wait *w) {
+    while (w->stream->completed < w->count) {
+        bool is_late = w->deadline != HC_NEVER && hc_now() >= w->deadline;
+        if (is_late || !hc_scheduler_help()) return;
+    }
+}
+
+static hc_status wait_for_count(stream_wait *w, const hc_thread *thread) {
+    hc_stream *stream = w->stream;
+    HC_REQUIRE(thread->serving != stream || stream->completed >= w->count, HC_BAD_ARGUMENT,
                "a callback cannot wait for stream %u, which is waiting for that callback",
                stream->timeline.id);
-    hc_host_wait wait = {.stream = stream, .count = count};
-    HC_TELL_OBSERVERS(waits, &wait);
-    /* A callback might itself be one of the notices. */
-    hc_status status = await_count(stream, count, !thread->in_callback, deadline);
-    HC_TELL_OBSERVERS(waits, NULL);
+    w->awaits_notices = !thread->in_callback; /* it might itself be one of them */
+    help_until_completed(w);
+    if (has_completed(w)) return HC_OK;
+
+    hc_host_wait wait = {.is_over = has_completed,
+                         .will_sleep = ask_for_notification,
+                         .context = w,
+                         .notification = &stream->progressed,
+                         .deadline = w->deadline,
+                         .is_uninterruptible = w->is_uninterruptible,
+                         .kind = HC_HOST_WAITS_FOR_STREAM,
+                         .stream_id = stream->timeline.id};
+    hc_status status = hc_host_wait_run(&wait);
+    HC_REQUIRE(status != HC_WAIT_TIMEOUT, HC_STREAM_TIMEOUT,
+               "timed out: stream %u still has %llu tasks to run", stream->timeline.id,
+               (unsigned long long)(stream->submitted - stream->completed));
     return status;
 }
 
-/* Returns with the lock held. */
-static hc_status lock_with_room(hc_stream *stream, hc_thread *thread) {
+/* The moment, and how many tasks must complete for it to have come to pass. */
+static uint64_t take_moment(hc_stream *stream, hc_moment *moment) {
+    pthread_mutex_lock(&stream->submit_lock);
+    uint64_t count = stream->submitted;
+    *moment = hc_timeline_moment(&stream->timeline);
+    pthread_mutex_unlock(&stream->submit_lock);
+    return count;
+}
+
+static hc_status finish(stream_wait *w) {
+    hc_stream *stream = w->stream;
+    hc_thread *thread;
+    HC_TRY(hc_thread_get(&thread));
+
+    hc_moment moment;
+    w->count = take_moment(stream, &moment);
+    hc_status status = wait_for_count(w, thread);
+    if (status == HC_OK) hc_timeline_witness(&thread->timeline, &moment);
+
+    /* A value wait learns only when it ends which write it was waiting for. */
+    bool has_learnt_more = stream->timeline.now != moment.stamp.count;
+    if (status == HC_OK && has_learnt_more) {
+        hc_moment_drop(&moment);
+        bool has_no_new_task = take_moment(stream, &moment) == w->count;
+        if (has_no_new_task) hc_timeline_witness(&thread->timeline, &moment);
+    }
+    hc_moment_drop(&moment);
+    return status;
+}
+
+hc_status hc_stream_finish(hc_stream *stream, int64_t deadline) {
+    return finish(&(stream_wait){.stream = stream, .deadline = deadline});
+}
+
+hc_status hc_stream_finish_uninterrupted(hc_stream *stream) {
+    return finish(
+        &(stream_wait){.stream = stream, .deadline = HC_NEVER, .is_uninterruptible = true});
+}
+
+hc_status hc_stream_require_uncaptured(const hc_stream *stream) {
+    HC_REQUIRE(!stream->diverted, HC_STREAM_CAPTURING, "not allowed while stream %u is capturing",
+               stream->timeline.id);
+    return HC_OK;
+}
+
+hc_status hc_stream_synchronize(hc_stream *stream, int64_t deadline) {
+    HC_TRY(hc_stream_require_uncaptured(stream));
+    HC_TRY(hc_stream_finish(stream, deadline));
+    return hc_stream_report_failure(stream);
+}
+
+hc_status hc_stream_query(hc_stream *stream, bool *is_complete) {
+    hc_thread *thread;
+    HC_TRY(hc_thread_get(&thread));
+    HC_TRY(hc_stream_require_uncaptured(stream));
+
+    hc_moment moment;
+    uint64_t count = take_moment(stream, &moment);
+    *is_complete = stream->completed >= count;
+    if (*is_complete) hc_timeline_witness(&thread->timeline, &moment);
+    hc_moment_drop(&moment);
+    return HC_OK;
+}
+
+hc_runnable_state hc_stream_state(hc_stream *stream) {
+    pthread_mutex_lock(&stream->submit_lock);
+    hc_spin_lock(&stream->runnable.lock);
+    hc_runnable_state state = stream->runnable.state;
+    hc_spin_unlock(&stream->runnable.lock);
+    pthread_mutex_unlock(&stream->submit_lock);
+    return state;
+}
+
+/* ---- Submitting ---- */
+
+static bool is_full(hc_stream *stream) {
+    if (stream->submitted - stream->known_completed < HC_STREAM_DEPTH) return false;
+    stream->known_completed = stream->completed;
+    return stream->submitted - stream->known_completed >= HC_STREAM_DEPTH;
+}
+
+/* Succeeds with the submit lock held. */
+static hc_status lock_with_room(hc_stream *stream, const hc_thread *thread) {
     for (;;) {
-        hc_spin_lock(&stream->lock);
-        uint64_t submitted = stream->submitted;
-        if (submitted - stream->known_completed >= HC_STREAM_DEPTH)
-            stream->known_completed = stream->completed;
+        pthread_mutex_lock(&stream->submit_lock);
         /* The stream's own callback is let through, or neither would ever move. */
-        if (submitted - stream->known_completed < HC_STREAM_DEPTH || thread->serving == stream)
-            return HC_OK;
-        hc_spin_unlock(&stream->lock);
-        HC_TRY(wait_for(stream, thread, submitted - HC_STREAM_DEPTH + 1, HC_NEVER));
+        if (!is_full(stream) || thread->serving == stream) return HC_OK;
+
+        stream_wait w = {.stream = stream,
+                         .count = stream->submitted - HC_STREAM_DEPTH + 1,
+                         .deadline = HC_NEVER};
+        pthread_mutex_unlock(&stream->submit_lock);
+        HC_TRY(wait_for_count(&w, thread));
     }
 }
 
+/* Orders the task after all that its thread knows, and after the given moment. */
 static hc_status stamp(hc_stream *stream, hc_task *task, hc_thread *thread,
                        const hc_moment *after) {
-    HC_REQUIRE(!stream->closed, HC_DESTROYED, "stream %u has been destroyed", stream->timeline.id);
+    HC_REQUIRE(!stream->is_closed, HC_DESTROYED, "stream %u has been destroyed",
+               stream->timeline.id);
     HC_TRY(hc_timeline_follow(&stream->timeline, &thread->timeline));
     if (after) HC_TRY(hc_timeline_learn(&stream->timeline, after));
+
     task->moment.stamp = hc_timeline_tick(&stream->timeline);
     if (task->type->traits & HC_TASK_NEEDS_MOMENT)
         task->moment = hc_timeline_moment(&stream->timeline);
     return HC_OK;
+}
+
+/* True if the stream was idle, and so needs a worker. */
+static bool append(hc_stream *stream, hc_task *task) {
+    task->next = NULL;
+
+    hc_spin_lock(&stream->runnable.lock);
+    if (stream->incoming)
+        stream->incoming_last->next = task;
+    else
+        stream->incoming = task;
+    stream->incoming_last = task;
+    atomic_store_explicit(&stream->submitted, stream->submitted + 1, memory_order_release);
+
+    bool was_idle = stream->runnable.state == HC_RUNNABLE_IDLE;
+    if (was_idle) stream->runnable.state = HC_RUNNABLE_ACTIVE;
+    hc_spin_unlock(&stream->runnable.lock);
+    return was_idle;
 }
 
 static hc_status enqueue(hc_stream *stream, hc_task *task, const hc_moment *after,
@@ -103,25 +439,24 @@ static hc_status enqueue(hc_stream *stream, hc_task *task, const hc_moment *afte
     hc_thread *thread;
     HC_TRY(hc_thread_get(&thread));
     task->thread_id = thread->os_id;
-    bool stored = false;
-    if (stream->diverted) HC_TRY(hc_capture_store(stream, task, &stored));
-    if (stored) return HC_OK;
+
+    bool is_captured = false;
+    if (stream->diverted) HC_TRY(stream->divert(stream, task, &is_captured));
+    if (is_captured) return HC_OK;
 
     HC_TRY(lock_with_room(stream, thread));
     hc_status status = stamp(stream, task, thread, after);
-    bool starts = status == HC_OK && stream->state == HC_STREAM_IDLE;
-    if (status == HC_OK) {
-        if (reached) *reached = hc_timeline_moment(&stream->timeline);
-        HC_TELL_OBSERVERS(submitted, task, stream);
-        task->next = NULL;
-        *(stream->incoming ? &stream->incoming_last->next : &stream->incoming) = task;
-        stream->incoming_last = task;
-        atomic_store_explicit(&stream->submitted, stream->submitted + 1, memory_order_release);
+    if (status != HC_OK) return hc_unlock_with(&stream->submit_lock, status);
+    if (reached) *reached = hc_timeline_moment(&stream->timeline);
+    HC_NOTIFY(submitted, task, &stream->run);
+    bool was_idle = append(stream, task);
+    pthread_mutex_unlock(&stream->submit_lock);
+
+    if (was_idle) {
+        hc_retain(stream); /* released when it is idle again */
+        hc_scheduler_enqueue(&stream->runnable);
     }
-    if (starts) stream->state = HC_STREAM_ACTIVE;
-    hc_spin_unlock(&stream->lock);
-    if (starts) hc_scheduler_enqueue(hc_retain(stream)); /* released when it is idle again */
-    return status;
+    return HC_OK;
 }
 
 hc_status hc_stream_submit_ordered(hc_stream *stream, hc_task *task, const hc_moment *after,
@@ -135,95 +470,30 @@ hc_status hc_stream_submit(hc_stream *stream, hc_task *task) {
     return hc_stream_submit_ordered(stream, task, NULL, NULL);
 }
 
-/* The moment, and how many tasks must complete for it to have come to pass. */
-static uint64_t take_moment(hc_stream *stream, hc_moment *moment) {
-    hc_spin_lock(&stream->lock);
-    uint64_t count = stream->submitted;
-    *moment = hc_timeline_moment(&stream->timeline);
-    hc_spin_unlock(&stream->lock);
-    return count;
-}
-
-hc_status hc_stream_finish(hc_stream *stream, int64_t deadline) {
-    hc_thread *thread;
-    hc_moment moment;
-    HC_TRY(hc_thread_get(&thread));
-    uint64_t count = take_moment(stream, &moment);
-    hc_status status = wait_for(stream, thread, count, deadline);
-    if (status == HC_OK) hc_timeline_witness(&thread->timeline, &moment);
-    /* A value wait learns only when it ends which write it was waiting for. */
-    if (status == HC_OK && stream->timeline.now != moment.stamp.count) {
-        hc_moment_drop(&moment);
-        if (take_moment(stream, &moment) == count) hc_timeline_witness(&thread->timeline, &moment);
-    }
-    hc_moment_drop(&moment);
-    return status;
-}
-
-hc_status hc_stream_synchronize(hc_stream *stream, int64_t deadline) {
-    HC_TRY(hc_capture_refuse_stream(stream));
-    HC_TRY(hc_stream_finish(stream, deadline));
-    return hc_stream_report_failure(stream);
-}
-
-hc_status hc_stream_query(hc_stream *stream, bool *complete) {
-    hc_thread *thread;
-    hc_moment moment;
-    HC_TRY(hc_thread_get(&thread));
-    HC_TRY(hc_capture_refuse_stream(stream));
-    uint64_t count = take_moment(stream, &moment);
-    *complete = stream->completed >= count;
-    if (*complete) hc_timeline_witness(&thread->timeline, &moment);
-    hc_moment_drop(&moment);
-    return HC_OK;
-}
+/* ---- Cancelling ---- */
 
 void hc_stream_cancel(hc_stream *stream, hc_status reason) {
     uint64_t submitted = stream->submitted;
     if (stream->completed >= submitted) return;
+
     hc_message_set("the work queued on stream %u was aborted", stream->timeline.id);
     hc_stream_fail(stream, reason, 0);
-    stream->cancel_until = submitted;
+    hc_atomic_raise(&stream->cancel_until, submitted);
+
+    /* A helper that takes it as its client after this sees the cancellation for itself. */
     hc_stream_wake(stream);
-    if (stream->context) hc_device_wake_helpers(); /* some may be replaying a graph for it */
+    HC_FOREACH_STREAM (helper, stream->device)
+        if (helper->client == stream) hc_stream_wake(helper);
 }
 
-/* It has the pid in it, since a shared event passes it to other processes. */
-hc_failure_id hc_failure_id_create(void) {
-    enum { PID_SHIFT = 40 };
-    static _Atomic uint64_t count;
-    return (uint64_t)getpid() << PID_SHIFT | ++count;
-}
+void hc_stream_set_client(hc_stream *helper, hc_stream *client, uint64_t client_count) {
+    assert(!helper->context);
+    helper->client_count = client_count;
+    hc_stream *previous = atomic_exchange(&helper->client, hc_retain(client));
+    if (!previous) return;
 
-void hc_stream_fail(hc_stream *stream, hc_status status, hc_failure_id id) {
-    hc_spin_lock(&stream->lock);
-    if (stream->failure == HC_OK) {
-        snprintf(stream->failure_message, sizeof stream->failure_message, "%s", hc_message());
-        stream->failure_id = id;
-        stream->failure = status;
-    } else {
-        HC_TELL_OBSERVERS(failure_hidden, id, stream->failure_id);
-    }
-    hc_spin_unlock(&stream->lock);
-}
-
-hc_status hc_stream_failure(hc_stream *stream, bool clear, hc_failure_id *id) {
-    *id = 0;
-    if (stream->failure == HC_OK) return HC_OK;
-    hc_spin_lock(&stream->lock);
-    hc_status status = stream->failure;
-    if (status != HC_OK) {
-        hc_message_set("%s", stream->failure_message);
-        *id = stream->failure_id;
-    }
-    if (clear) stream->failure = HC_OK;
-    hc_spin_unlock(&stream->lock);
-    return status;
-}
-
-hc_status hc_stream_report_failure(hc_stream *stream) {
-    hc_failure_id id;
-    hc_status status = hc_stream_failure(stream, true, &id);
-    if (status != HC_OK) HC_TELL_OBSERVERS(failure_reported, id);
-    return status;
+    /* If it has been cancelled, it waits for us only while we work for it. */
+    if (previous != client && previous->completed < previous->cancel_until)
+        hc_stream_wake(previous);
+    hc_release(previous);
 }

@@ -1,89 +1,98 @@
 #include "runtime/watch.h"
 
-#include "runtime/stream.h"
+#include "runtime/thread.h"
 
 /* Polls start fast and slow down, so short waits end promptly and long ones cost little. */
 #define FASTEST_POLL (50 * HC_MICROSECOND)
 #define SLOWEST_POLL (4 * HC_MILLISECOND)
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, hc_run) watchers;
-static hc_bell bell;
-static atomic_bool started;
+static LIST_HEAD(, hc_waiter) waiters;
 static int64_t interval, next_poll;
+static hc_notification poll_sooner;
+
+static bool has_changed(const hc_waiter *waiter) {
+    return waiter->word && *waiter->word != waiter->value_seen;
+}
 
 /* Returns when to look again. */
-static int64_t poll_watchers(void) {
-    int64_t now = hc_now(), next = HC_NEVER;
-    hc_run *run;
-    LIST_FOREACH (run, &watchers, watch_link) {
-        if (now >= run->wake_time || (run->word && *run->word != run->word_seen))
-            hc_stream_wake(run->stream);
-        else
-            next =
-                HC_MIN(next, run->word ? HC_MIN(now + interval, run->wake_time) : run->wake_time);
+static int64_t poll_waiters(void) {
+    int64_t now = hc_now();
+    int64_t next = HC_NEVER;
+    hc_waiter *waiter;
+    LIST_FOREACH (waiter, &waiters, watch_link) {
+        if (now >= waiter->wake_time || has_changed(waiter)) {
+            hc_scheduler_unpark(waiter->runnable);
+            continue;
+        }
+        next = HC_MIN(next, waiter->wake_time);
+        if (waiter->word) next = HC_MIN(next, now + interval);
     }
+
     interval = HC_MIN(interval + interval / 4, SLOWEST_POLL);
     return next;
 }
 
-static void *watcher_main(void *unused) {
+static void *poller_main(void *unused) {
     while (hc_process_usable()) {
         pthread_mutex_lock(&lock);
-        uint32_t peeked = hc_bell_peek(&bell);
-        int64_t until = next_poll = poll_watchers();
+        uint32_t token = hc_notification_prepare(&poll_sooner);
+        int64_t until = poll_waiters();
+        next_poll = until;
         pthread_mutex_unlock(&lock);
-        hc_bell_sleep(&bell, peeked, until);
+
+        hc_scheduler_dispatch();
+        hc_notification_await(&poll_sooner, token, until);
     }
     return unused;
 }
 
 hc_status hc_watch_start(void) {
-    if (started) return HC_OK;
-    pthread_mutex_lock(&lock);
-    hc_status status = started ? HC_OK : hc_spawn("hc-watch", watcher_main, NULL);
-    started = status == HC_OK;
-    return hc_unlock_with(&lock, status);
+    static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
+    static atomic_bool has_started;
+    if (has_started) return HC_OK;
+
+    pthread_mutex_lock(&starting);
+    hc_status status = has_started ? HC_OK : hc_spawn("hc-watch", poller_main, NULL);
+    has_started = status == HC_OK;
+    return hc_unlock_with(&starting, status);
 }
 
-hc_status hc_watch(hc_run *run, const _Atomic uint64_t *word, uint64_t seen, int64_t wake_time) {
+void hc_watch(hc_waiter *waiter, const _Atomic uint64_t *word, uint64_t value_seen,
+              int64_t wake_time) {
+    assert(!waiter->is_watching);
+    int64_t first_poll = word ? hc_now() + FASTEST_POLL : wake_time;
+
     pthread_mutex_lock(&lock);
-    run->watching = true;
-    run->word = word;
-    run->word_seen = seen;
-    run->wake_time = wake_time;
-    LIST_INSERT_HEAD(&watchers, run, watch_link);
+    waiter->is_watching = true;
+    waiter->word = word;
+    waiter->value_seen = value_seen;
+    waiter->wake_time = wake_time;
+    LIST_INSERT_HEAD(&waiters, waiter, watch_link);
     interval = FASTEST_POLL;
-    int64_t wanted = word ? hc_now() + FASTEST_POLL : wake_time;
-    if (word && *word != seen) {
-        hc_stream_wake(run->stream);
-    } else if (wanted < next_poll) {
-        next_poll = wanted;
-        hc_bell_ring(&bell);
+
+    if (has_changed(waiter)) {
+        hc_scheduler_unpark(waiter->runnable); /* it is active, so there is nothing to dispatch */
+    } else if (first_poll < next_poll) {
+        next_poll = first_poll;
+        hc_notification_post(&poll_sooner);
     }
-    return hc_unlock_with(&lock, HC_PARKED);
+    pthread_mutex_unlock(&lock);
 }
 
-void hc_unwatch(hc_run *run) {
-    if (!run->watching) return;
+void hc_unwatch(hc_waiter *waiter) {
+    if (!waiter->is_watching) return;
     pthread_mutex_lock(&lock);
-    LIST_REMOVE(run, watch_link);
-    run->watching = false;
+    LIST_REMOVE(waiter, watch_link);
+    waiter->is_watching = false;
     pthread_mutex_unlock(&lock);
 }
 
 void hc_watch_notify(const _Atomic uint64_t *word) {
-    hc_run *run;
+    hc_waiter *waiter;
     pthread_mutex_lock(&lock);
-    LIST_FOREACH (run, &watchers, watch_link)
-        if (run->word == word) hc_stream_wake(run->stream);
+    LIST_FOREACH (waiter, &waiters, watch_link)
+        if (waiter->word == word) hc_scheduler_unpark(waiter->runnable);
     pthread_mutex_unlock(&lock);
-}
-
-hc_status hc_watch_check_timeout(hc_run *run) {
-    int64_t limit = hc_wait_timeout;
-    if (!run->resuming) run->deadline = limit ? hc_now() + limit : HC_NEVER;
-    HC_REQUIRE(run->deadline == HC_NEVER || hc_now() < run->deadline, HC_WAIT_TIMEOUT,
-               "it did not end within the timeout set by aclrtSetOpWaitTimeout");
-    return HC_OK;
+    hc_scheduler_dispatch();
 }

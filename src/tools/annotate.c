@@ -28,7 +28,7 @@ static hc_status run_marker(hc_task *task, hc_run *run) {
     return HC_OK;
 }
 
-static const hc_task_type marker_type = {"marker", 0, run_marker, NULL};
+static const hc_task_type marker_type = {.name = "marker", .run = run_marker};
 
 /* Not under capture, where it would change the graph. */
 static void place_marker(hc_stream *stream, uint32_t id, bool ends) {

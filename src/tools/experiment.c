@@ -6,9 +6,9 @@
 #include "ops/program.h"
 #include "ops/transfer.h"
 #include "runtime/copy.h"
-#include "tools/calls.h"
 #include "tools/cost.h"
 #include "tools/profile.h"
+#include "tools/tools.h"
 
 enum { LEAST_PASSES = 5, MOST_PASSES = 50 };
 #define TIME_FOR_PASSES (200 * HC_MILLISECOND)
@@ -32,6 +32,7 @@ typedef struct step {
 } step;
 
 struct hc_experiment {
+    hc_object object;
     hc_arena arena;
     hc_record result;
     HC_VECTOR(step) steps;
@@ -39,9 +40,20 @@ struct hc_experiment {
     size_t largest;
 };
 
+static void destroy_experiment(void *self) {
+    hc_experiment *e = self;
+    HC_FOREACH (s, &e->steps) {
+        for (size_t a = 0; a < s->access_count; a++) hc_place_close(&s->accesses[a].place);
+        hc_release(s->program);
+    }
+    hc_free(e->steps.items);
+    hc_arena_free(&e->arena);
+    hc_free(e);
+}
+
 hc_experiment *hc_experiment_create(const char *name) {
-    hc_experiment *e = hc_alloc(sizeof *e);
-    if (e) e->result = (hc_record){HC_RECORD_REPLAY, .name = hc_trace_text(name)};
+    hc_experiment *e = hc_object_create(sizeof *e, destroy_experiment);
+    if (e) e->result = (hc_record){.kind = HC_RECORD_REPLAY, .name = hc_trace_text(name)};
     return e;
 }
 
@@ -180,12 +192,4 @@ void hc_experiment_conduct(hc_experiment *e, int device) {
     e->result.link = (uint64_t)(hc_now() - start);
     pthread_mutex_unlock(&one_at_a_time);
     hc_trace_write(e->result);
-    for (size_t i = 0; i < e->steps.count; i++) {
-        step *s = &e->steps.items[i];
-        for (size_t a = 0; a < s->access_count; a++) hc_place_close(&s->accesses[a].place);
-        hc_release(s->program);
-    }
-    hc_free(e->steps.items);
-    hc_arena_free(&e->arena);
-    hc_free(e);
 }

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "memory/budget.h"
+#include "base/observer.h"
 #include "ops/program.h"
 #include "runtime/context.h"
-#include "runtime/observer.h"
+#include "runtime/stream.h"
 #include "tools/check/check.h"
 
 typedef struct rule {
@@ -87,9 +87,15 @@ static bool admits(const rule *r, long number) {
     return !*r->filter || strtol(r->filter, NULL, 10) == number;
 }
 
-static hc_status override_task(const hc_task *task, const hc_run *run) {
+static bool stalls(const rule *r, const hc_task *task) {
+    if (!is_about(r, "stall") || stalled_run) return false;
+    hc_wait wait = hc_task_wait(task);
+    return wait.kind == HC_WAITS_FOR_RANKS && admits(r, wait.meeting.rank);
+}
+
+static hc_status fault_for_task(const hc_task *task, const hc_run *run) {
     if (run->resuming && run == stalled_run) {
-        if (!run->cancelled) return HC_PARKED;
+        if (!hc_run_is_cancelled(run)) return HC_PARKED;
         stalled_run = NULL;
         return hc_fail(HC_STREAM_ABORTED, "it had been stalled by HOSTCANN_FAULT");
     }
@@ -101,25 +107,12 @@ static hc_status override_task(const hc_task *task, const hc_run *run) {
             return fail(r, HC_KERNEL_FAILED);
         if (is_about(r, "device") && admits(r, run->device) && fires(r, "the device"))
             lost_devices |= UINT64_C(1) << run->device;
-        if (is_about(r, "stall") && task->type->meeting &&
-            admits(r, task->type->meeting(task).rank) && !stalled_run && fires(r, name)) {
+        if (stalls(r, task) && fires(r, name)) {
             stalled_run = run;
             return HC_PARKED;
         }
     }
     return check_device(run->device);
-}
-
-void hc_faults_attach(const char *text) {
-    static const hc_observer observer = {.overrides = override_task};
-    for (const char *at = text; at && !*complaint;
-         at = strchr(at, ',') ? strchr(at, ',') + 1 : NULL)
-        if (rule_count == HC_COUNT(rules) || !parse_rule(at, &rules[rule_count++]))
-            snprintf(complaint, sizeof complaint,
-                     "HOSTCANN_FAULT has \"%.64s\", but must be up to %zu rules such as "
-                     "aclrtMalloc:3, alloc:1+, kernel@Add:2, device:5 or stall@1:2",
-                     at, HC_COUNT(rules));
-    hc_observe(HC_FAULT_INJECTOR, &observer);
 }
 
 /* Otherwise a test of an error path would pass with a misspelt rule. */
@@ -131,7 +124,7 @@ __attribute__((destructor)) static void warn_of_unused_rules(void) {
                     r->subject, r->first, r->seen);
 }
 
-hc_status hc_fault_for_call(const char *name) {
+static hc_status fault_for_call(const char *name) {
     HC_REQUIRE(!*complaint, HC_BAD_SETTING, "%s", complaint);
     if (!calling_process) calling_process = getpid();
     bool allocates = rule_count && is_allocation(name);
@@ -140,4 +133,31 @@ hc_status hc_fault_for_call(const char *name) {
             return fail(r, allocates ? HC_DEVICE_FULL : HC_INTERNAL);
     const hc_context *context = allocates ? hc_thread_current()->context : NULL;
     return context && !strstr(name, "Host") ? check_device(context->device) : HC_OK;
+}
+
+static void override_call(const char *name, hc_slot *slots, hc_status *status) {
+    (void)slots;
+    if (*status == HC_OK) *status = fault_for_call(name);
+}
+
+static void override_task(const hc_task *task, const hc_run *run, hc_status *status) {
+    if (*status == HC_OK) *status = fault_for_task(task, run);
+}
+
+static void parse_rules(const char *text) {
+    while (rule_count < HC_COUNT(rules) && parse_rule(text, &rules[rule_count++])) {
+        const char *comma = strchr(text, ',');
+        if (!comma) return;
+        text = comma + 1;
+    }
+    snprintf(complaint, sizeof complaint,
+             "HOSTCANN_FAULT has \"%.64s\", but must be up to %zu rules such as "
+             "aclrtMalloc:3, alloc:1+, kernel@Add:2, device:5 or stall@1:2",
+             text, HC_COUNT(rules));
+}
+
+void hc_faults_attach(const char *text) {
+    static const hc_observer observer = {.call_began = override_call, .overrides = override_task};
+    parse_rules(text);
+    hc_observe(HC_FAULT_INJECTOR, &observer);
 }

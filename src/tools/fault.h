@@ -5,6 +5,5 @@
 
 /* If the rules make no sense, every call fails with a message that says why. */
 void hc_faults_attach(const char *rules);
-hc_status hc_fault_for_call(const char *name);
 /* The code that a rule asked for, if the status came from one. Otherwise 0. */
 int32_t hc_fault_code(hc_status status);

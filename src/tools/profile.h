@@ -1,4 +1,5 @@
-/* Profiling: recording calls, tasks and memory as they happen. */
+/* Profiling: recording calls, tasks and memory as they happen. Any thread may call these, and
+ * none waits for queued work. */
 #pragma once
 
 #include "runtime/task.h"
@@ -19,6 +20,9 @@ static inline bool hc_profiles(hc_profile_part part) {
     return atomic_load_explicit(&hc_profile_parts, memory_order_relaxed) & part;
 }
 
+/* For a program that msprof has started. */
+void hc_profile_attach(void);
+
 /* Makes a PROF_ folder under `output`, and opens the recorder on it. */
 hc_status hc_profile_begin(const char *output, uint64_t byte_limit);
 /* `devices` has a bit for each. No parts stops the recording, which can then start again. */
@@ -29,6 +33,5 @@ void hc_profile_end(void);
 hc_status hc_profile_configure(const char *config_path);
 void hc_profile_unconfigure(void);
 
-void hc_profile_call(const char *name, int64_t start, int32_t code);
 /* A text with the task's type, operator, program, and the types and shapes of its operands. */
 uint64_t hc_profile_describe(const hc_task *task);

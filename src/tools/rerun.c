@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/observer.h"
 #include "base/settings.h"
 #include "ops/program.h"
-#include "runtime/observer.h"
 #include "tools/experiment.h"
 #include "tools/trace.h"
 
@@ -33,17 +33,27 @@ static bool choose(const char *name) {
            chosen++ < tools->rerun_count;
 }
 
+/* msprof op takes the profiler's place, and keeps a run's current experiment in its slot. */
+static hc_experiment *experiment_of(const hc_run *run) {
+    return run->slots[HC_PROFILER];
+}
+
+static void conclude(hc_run *run) {
+    hc_experiment *experiment = atomic_exchange(&run->slots[HC_PROFILER], NULL);
+    if (experiment) hc_experiment_conduct(experiment, run->device);
+    hc_release(experiment);
+}
+
 static void kernel_started(const hc_task *task, hc_run *run) {
     if (hc_task_kernel(task) && choose(task->label))
-        run->experiment = hc_experiment_create(task->label);
-    if (run->experiment) hc_experiment_add(run->experiment, task);
+        run->slots[HC_PROFILER] = hc_experiment_create(task->label);
+    if (experiment_of(run)) hc_experiment_add(experiment_of(run), task);
 }
 
 static void kernel_stopped(const hc_task *task, hc_run *run, hc_status status) {
-    if (!run->experiment) return;
-    hc_experiment_complete(run->experiment, task, status);
-    hc_experiment_conduct(run->experiment, run->device);
-    run->experiment = NULL;
+    if (!experiment_of(run)) return;
+    hc_experiment_complete(experiment_of(run), task, status);
+    conclude(run);
 }
 
 /* ---- Ranges: one at a time, each on one stream ---- */
@@ -52,7 +62,7 @@ static struct {
     pthread_mutex_t lock;
     uint32_t id;
     hc_stream *stream;
-} range = {PTHREAD_MUTEX_INITIALIZER};
+} range = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 typedef struct boundary {
     hc_task task;
@@ -60,30 +70,38 @@ typedef struct boundary {
 } boundary;
 
 static hc_status run_boundary(hc_task *task, hc_run *run) {
-    if (run->experiment) hc_experiment_conduct(run->experiment, run->device);
-    run->experiment = ((boundary *)task)->experiment;
+    conclude(run);
+    run->slots[HC_PROFILER] = hc_retain(((boundary *)task)->experiment);
     return HC_OK;
 }
 
-static const hc_task_type boundary_type = {"range boundary", HC_TASK_ORDERS, run_boundary, NULL};
+static void destroy_boundary(hc_task *task) {
+    hc_release(((boundary *)task)->experiment);
+    hc_task_free(task);
+}
+
+static const hc_task_type boundary_type = {.name = "range boundary",
+                                           .traits = HC_TASK_ORDERS,
+                                           .run = run_boundary,
+                                           .destroy = destroy_boundary};
 
 static bool is_part(const hc_task *task, const hc_run *run) {
-    return run->experiment && task->type != &boundary_type &&
+    return experiment_of(run) && task->type != &boundary_type &&
            !(task->type->traits & HC_TASK_COMPOSITE);
 }
 
 static void part_started(const hc_task *task, hc_run *run) {
-    if (is_part(task, run)) hc_experiment_add(run->experiment, task);
+    if (is_part(task, run)) hc_experiment_add(experiment_of(run), task);
 }
 
 static void part_stopped(const hc_task *task, hc_run *run, hc_status status) {
-    if (is_part(task, run)) hc_experiment_complete(run->experiment, task, status);
+    if (is_part(task, run)) hc_experiment_complete(experiment_of(run), task, status);
 }
 
 static hc_status place_boundary(hc_stream *stream, hc_experiment *experiment) {
     boundary *self = hc_task_create(&boundary_type, sizeof *self, 0);
     if (!self) return HC_NO_MEMORY;
-    self->experiment = experiment;
+    self->experiment = hc_retain(experiment);
     return hc_stream_submit(stream, &self->task);
 }
 
@@ -104,6 +122,8 @@ uint32_t hc_rerun_start_range(const char *message, hc_stream *stream) {
         hc_experiment_conduct(experiment, 0);
     }
     pthread_mutex_unlock(&range.lock);
+
+    hc_release(experiment);
     return id;
 }
 
@@ -113,12 +133,12 @@ void hc_rerun_end_range(uint64_t id) {
     bool ends = stream && !stream->diverted && place_boundary(stream, NULL) == HC_OK;
     if (stream) range.stream = NULL;
     pthread_mutex_unlock(&range.lock);
-    if (ends) hc_stream_finish(stream, HC_NEVER);
+    if (ends) hc_stream_finish_uninterrupted(stream);
     hc_release(stream);
 }
 
 void hc_rerun_attach(void) {
-    static const hc_observer of_kernels = {NULL, kernel_started, kernel_stopped};
-    static const hc_observer of_ranges = {NULL, part_started, part_stopped};
+    static const hc_observer of_kernels = {.started = kernel_started, .stopped = kernel_stopped};
+    static const hc_observer of_ranges = {.started = part_started, .stopped = part_stopped};
     hc_observe(HC_PROFILER, hc_rerun_wants_ranges() ? &of_ranges : &of_kernels);
 }

@@ -27,10 +27,11 @@ static hc_status open_recorder(const char *folder, uint64_t byte_limit) {
 }
 
 /* It must not read the other settings, which a program may still be going to set. */
-__attribute__((constructor)) static void attach(void) {
+void hc_profile_attach(void) {
     const hc_tool_settings *tools = hc_tool_settings_get();
-    if (!tools->folder) return;
     is_imposed = open_recorder(tools->folder, tools->byte_limit) == HC_OK;
+    if (!is_imposed) return;
+
     if (tools->rerun_names)
         hc_rerun_attach();
     else

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 
+#include "base/wait.h"
 #include "census.h"
 #include "hccl/hccl.h"
 #include "support.h"
@@ -281,6 +282,124 @@ static void destroy_graphs(void) {
         OK(aclmdlRIDestroy(graphs[r]));
 }
 
+static void sum_at(int r, int place, aclrtStream stream) {
+    OK(HcclAllReduce(data[r] + place, data[r] + place, 1, INT32, SUM, comms[r], stream));
+}
+
+static void expect_both_sums(void) {
+    EACH_RANK {
+        OK(aclrtSynchronizeDevice());
+        assert_int_equal(value_at(r, 0), 30);
+        assert_int_equal(value_at(r, 1), 33);
+    }
+}
+
+/* Rank 0 reaches the later of two like sums first, and the others the earlier. */
+TEST(a_replay_keeps_its_place_among_the_other_collectives) {
+    for (int replays_first = 0; replays_first <= 1; replays_first++) {
+        aclrtStream second[RANKS] = {0};
+        reset_data();
+        EACH_RANK {
+            OK(aclrtCreateStream(&second[r]));
+            OK(aclmdlRICaptureBegin(streams[r], ACL_MODEL_RI_CAPTURE_MODE_GLOBAL));
+            sum_at(r, 0, streams[r]);
+            OK(aclmdlRICaptureEnd(streams[r], &graphs[r]));
+        }
+        EACH_RANK {
+            OK(aclrtLaunchHostFunc((r == 0) == replays_first ? streams[r] : second[r], dawdle,
+                                   NULL));
+            if (replays_first) OK(aclmdlRIExecuteAsync(graphs[r], streams[r]));
+            sum_at(r, 1, second[r]);
+            if (!replays_first) OK(aclmdlRIExecuteAsync(graphs[r], streams[r]));
+        }
+        expect_both_sums();
+        EACH_RANK
+            OK(aclrtDestroyStream(second[r]));
+        destroy_graphs();
+    }
+}
+
+/* The branch's sum is called first, though the first stream's segment began before it. */
+static aclrtTaskGrp capture_group_on_a_branch(int r) {
+    aclrtStream branch;
+    aclrtEvent event;
+    aclrtTaskGrp group;
+    OK(aclrtCreateStream(&branch));
+    OK(aclrtCreateEvent(&event));
+
+    OK(aclmdlRICaptureBegin(streams[r], ACL_MODEL_RI_CAPTURE_MODE_GLOBAL));
+    OK(aclrtRecordEvent(event, streams[r]));
+    OK(aclrtStreamWaitEvent(branch, event));
+    OK(aclrtLaunchHostFunc(r == 0 ? streams[r] : branch, dawdle, NULL));
+    OK(aclmdlRICaptureTaskGrpBegin(branch));
+    sum_at(r, 2, branch);
+    OK(aclmdlRICaptureTaskGrpEnd(branch, &group));
+    sum_at(r, 1, streams[r]);
+    OK(aclrtRecordEvent(event, branch));
+    OK(aclrtStreamWaitEvent(streams[r], event));
+    OK(aclmdlRICaptureEnd(streams[r], &graphs[r]));
+
+    OK(aclrtDestroyEvent(event));
+    OK(aclrtDestroyStream(branch));
+    return group;
+}
+
+TEST(a_collective_in_a_task_group_keeps_its_place_through_an_update) {
+    for (int launches_first = 0; launches_first <= 1; launches_first++) {
+        reset_data();
+        EACH_RANK {
+            aclrtTaskGrp group = capture_group_on_a_branch(r);
+            gate *g = block(streams[r]);
+            if (launches_first) OK(aclmdlRIExecuteAsync(graphs[r], streams[r]));
+            OK(aclmdlRICaptureTaskUpdateBegin(NULL, group));
+            sum_at(r, 0, NULL);
+            OK(aclmdlRICaptureTaskUpdateEnd(NULL));
+            OK(aclrtSynchronizeStream(NULL));
+            if (!launches_first) OK(aclmdlRIExecuteAsync(graphs[r], streams[r]));
+            open_gate(g);
+        }
+        expect_both_sums();
+        destroy_graphs();
+    }
+}
+
+TEST(an_update_cannot_add_a_collective_to_a_replay_under_way) {
+    aclrtTaskGrp group;
+    OK(aclrtSetCurrentContext(contexts[0]));
+    OK(aclmdlRICaptureBegin(streams[0], ACL_MODEL_RI_CAPTURE_MODE_GLOBAL));
+    OK(aclmdlRICaptureTaskGrpBegin(streams[0]));
+    fill(data[0], 0, 1, streams[0]);
+    OK(aclmdlRICaptureTaskGrpEnd(streams[0], &group));
+    OK(aclmdlRICaptureEnd(streams[0], &graphs[0]));
+
+    gate *g = block(streams[0]);
+    OK(aclmdlRIExecuteAsync(graphs[0], streams[0]));
+    OK(aclmdlRICaptureTaskUpdateBegin(NULL, group));
+    sum_at(0, 0, NULL);
+    OK(aclmdlRICaptureTaskUpdateEnd(NULL));
+    OK(aclrtSynchronizeStream(NULL));
+    open_gate(g);
+    FAILS(aclrtSynchronizeStream(streams[0]), ACL_ERROR_RT_FEATURE_NOT_SUPPORT_UPDATE_OP,
+          "launched without it");
+    OK(aclmdlRIDestroy(graphs[0]));
+}
+
+static bool always(void) {
+    return true;
+}
+
+TEST(waiting_for_ranks_to_join_can_be_interrupted) {
+    HcclRootInfo info;
+    HcclComm comm;
+    OK(HcclGetRootInfo(&info));
+    hc_host_wait_set_interrupt_check(always);
+    FAILS(HcclCommInitRootInfo(2, &info, 0, &comm), HCCL_E_AGAIN, "interrupted");
+    OK(aclrtSetCurrentContext(contexts[1]));
+    FAILS(HcclCreateSubCommConfig(&comms[1], 2, (uint32_t[]){0, 1}, 7, 1, NULL, &comm),
+          HCCL_E_AGAIN, "interrupted");
+    hc_host_wait_set_interrupt_check(NULL);
+}
+
 TEST(a_graph_whose_communicator_is_gone_cannot_run) {
     capture_and_replay();
     OK(aclrtSetCurrentContext(contexts[0]));
@@ -362,6 +481,10 @@ SUITE(CASE(a_call_returns_at_once_and_its_stream_waits), CASE(queued_work_outliv
       CASE(a_collective_that_is_dropped_frees_the_other_ranks), CASE(bad_arguments_are_refused),
       CASE(a_root_info_needs_its_secret_and_serves_once),
       CASE(captured_collectives_keep_the_order_of_their_calls),
+      CASE(a_replay_keeps_its_place_among_the_other_collectives),
+      CASE(a_collective_in_a_task_group_keeps_its_place_through_an_update),
+      CASE(an_update_cannot_add_a_collective_to_a_replay_under_way),
       CASE(a_graph_whose_communicator_is_gone_cannot_run),
       CASE(a_thousand_rounds_in_both_orders_leave_nothing),
-      CASE(what_cannot_be_released_is_reported_and_kept))
+      CASE(what_cannot_be_released_is_reported_and_kept),
+      CASE(waiting_for_ranks_to_join_can_be_interrupted))

@@ -1,6 +1,6 @@
 #include "base/alloc.h"
+#include "base/observer.h"
 #include "models.h"
-#include "runtime/observer.h"
 #include "runtime/stream.h"
 
 enum { ROWS = BRANCH_ROWS, COUNT = BRANCH_COUNT, BYTES = COUNT * sizeof(float) };
@@ -168,9 +168,30 @@ TEST(observers_see_each_step_and_branches_take_their_own_streams) {
     }
 }
 
+TEST(aborting_a_stream_drops_the_branches_on_the_models_own_streams) {
+    static const hc_observer observer = {.started = note_step};
+    aclrtStream stream = new_stream();
+    uint32_t model;
+    OK(load(false, &model));
+    steps_seen = 0;
+    hc_observe(HC_PROFILER, &observer);
+    block(stream);
+    OK(aclmdlExecuteAsync(model, io.inputs, io.outputs, stream));
+    OK(aclrtStreamAbort(stream));
+    FAILS(aclrtSynchronizeDevice(), ACL_ERROR_RT_STREAM_ABORT, "aborted");
+    hc_observe(HC_PROFILER, NULL);
+    assert_int_equal(steps_seen, 0);
+
+    OK(aclmdlExecuteAsync(model, io.inputs, io.outputs, stream));
+    OK(aclrtSynchronizeStream(stream));
+    check_and_clear_result();
+    OK(aclmdlUnload(model));
+}
+
 #define IO_CASE(name) cmocka_unit_test_setup_teardown(name, set_up_io, tear_down_io)
 
 SUITE(IO_CASE(every_way_of_running_gives_the_result), IO_CASE(a_model_can_use_the_callers_memory),
       IO_CASE(a_warm_execute_allocates_nothing), IO_CASE(bad_buffers_and_ids_are_named),
       IO_CASE(a_failing_kernel_names_its_node),
+      IO_CASE(aborting_a_stream_drops_the_branches_on_the_models_own_streams),
       IO_CASE(observers_see_each_step_and_branches_take_their_own_streams))

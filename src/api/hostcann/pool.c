@@ -2,6 +2,7 @@
 
 #include "api/call.h"
 #include "runtime/capture.h"
+#include "runtime/stream_set.h"
 
 aclError hcPoolCreate(hcPool *pool) {
     hc_call call = hc_call_begin(__func__);
@@ -87,7 +88,7 @@ aclError hcBlockRelease(hcBlock block, aclrtStream stream) {
 aclError hcBlockShrink(hcBlock block, size_t size) {
     hc_call call = hc_call_begin(__func__);
     hc_lease lease = arg_lease(&call, block);
-    return HC_FINISH(&call, hc_lease_shrink(lease, size, hc_device_stamp_stream));
+    return HC_FINISH(&call, hc_lease_shrink(lease, size, hc_stream_set_stamp));
 }
 
 void *hcBlockAddress(hcBlock block) {

@@ -4,6 +4,7 @@
 #include "acl/acl_prof.h"
 #include "api/call.h"
 #include "base/alloc.h"
+#include "tools/profile.h"
 
 typedef struct config {
     hc_object object;

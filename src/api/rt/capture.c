@@ -5,6 +5,7 @@
 
 #include "api/call.h"
 #include "base/file.h"
+#include "runtime/replay.h"
 
 static void arg_mode(hc_call *call, aclmdlRICaptureMode mode) {
     HC_EXPECT(call, (unsigned)mode <= ACL_MODEL_RI_CAPTURE_MODE_RELAXED, "%d is not a capture mode",
@@ -49,7 +50,7 @@ aclError aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream) {
     hc_call call = hc_call_begin(__func__);
     hc_recording *recording = hc_arg(&call, HC_HANDLE_RECORDING, modelRI);
     hc_stream *s = hc_arg_stream(&call, stream);
-    return HC_FINISH(&call, hc_recording_replay(recording, s));
+    return HC_FINISH(&call, hc_replay_launch(recording, s));
 }
 
 aclError aclmdlRIDestroy(aclmdlRI modelRI) {

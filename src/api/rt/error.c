@@ -1,5 +1,5 @@
 #include "api/call.h"
-#include "runtime/exception.h"
+#include "runtime/job.h"
 
 const char *aclGetRecentErrMsg(void) {
     return hc_recent_message();

@@ -5,6 +5,7 @@
 #include "api/call.h"
 #include "base/log.h"
 #include "runtime/process.h"
+#include "tools/profile.h"
 
 /* The toolkit release whose interface we offer. Clients choose features by it. */
 static const aclCANNPackageVersion toolkit_version = {"8.5.0", "8", "5", "0", "", ""};

@@ -3,7 +3,6 @@
 #include "memory/heap.h"
 #include "memory/pages.h"
 #include "memory/registered.h"
-#include "tools/check/check.h"
 
 enum { GRAIN = 32 };
 enum {
@@ -16,9 +15,8 @@ static aclError allocate(hc_call *call, hc_memory_kind kind, void **pointer, siz
     HC_NOT_NULL(call, pointer);
     hc_context *context = hc_arg_context(call);
     HC_EXPECT(call, size > 0, "the size is 0");
-    if (HC_STEP(call, hc_heap_alloc(kind, context->device, padded, pointer)) == HC_OK &&
-        hc_is_checking)
-        hc_check_set_usable_size(*pointer, size);
+    HC_STEP(call, hc_heap_alloc(kind, context->device, padded, pointer));
+    if (hc_call_ok(call)) HC_NOTIFY(allocation_padded, *pointer, size);
     return hc_call_end(call);
 }
 

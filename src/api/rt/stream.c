@@ -1,5 +1,4 @@
 #include "api/call.h"
-#include "runtime/capture.h"
 
 enum { LOWEST_PRIORITY = 7, KNOWN_FLAGS = 0x1f };
 
@@ -79,7 +78,7 @@ aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status) {
 aclError aclrtStreamAbort(aclrtStream stream) {
     hc_call call = hc_call_begin(__func__);
     hc_stream *s = hc_arg_any_stream(&call, stream);
-    HC_STEP(&call, hc_capture_refuse_stream(s));
+    HC_STEP(&call, hc_stream_require_uncaptured(s));
     if (hc_call_ok(&call)) hc_stream_cancel(s, HC_STREAM_ABORTED);
     return HC_FINISH(&call, hc_stream_finish(s, HC_NEVER));
 }

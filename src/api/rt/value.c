@@ -27,7 +27,9 @@ aclError aclrtValueWait(void *devAddr, uint64_t value, uint32_t flag, aclrtStrea
     hc_place word = {0};
     HC_EXPECT(&call, flag <= ACL_STREAM_WAIT_VALUE_NOR, "flag %u is not a comparison", flag);
     HC_STEP(&call, open_word(devAddr, &word));
-    HC_STEP(&call, hc_value_await(s, word, (hc_value_wait){(hc_comparison)flag, value, 0}));
+    HC_STEP(&call,
+            hc_value_await(s, word,
+                           (hc_condition){.comparison = (hc_comparison)flag, .operand = value}));
     hc_place_close(&word);
     return hc_call_end(&call);
 }

@@ -99,8 +99,7 @@ static hc_status check_interruption(const hc_run *run, int64_t started_at) {
     int64_t limit = hc_execute_timeout;
     HC_REQUIRE(!limit || hc_now() - started_at <= limit, HC_KERNEL_TIMEOUT,
                "it has passed the operator timeout");
-    HC_REQUIRE(!run->stream || run->stream->completed >= run->stream->cancel_until, HC_MODEL_FAILED,
-               "its stream's work was dropped");
+    HC_REQUIRE(!hc_run_is_cancelled(run), HC_MODEL_FAILED, "its stream's work was dropped");
     return HC_OK;
 }
 

@@ -81,7 +81,7 @@ static hc_status submit_step(spreader *s, size_t index) {
 static hc_status submit_all(spreader *s) {
     const hc_plan *plan = &s->model->plan;
     for (int lane = 1; lane < plan->lane_count; lane++)
-        HC_TRY(hc_mark_join(s->streams[lane], s->streams[0]));
+        HC_TRY(hc_mark_fork(s->streams[lane], s->streams[0]));
     for (size_t i = 0; i < plan->steps.count; i++) HC_TRY(submit_step(s, i));
     return HC_OK;
 }

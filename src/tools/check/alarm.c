@@ -11,7 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "tools/check/site.h"
+#include "base/json.h"
 
 #define COMMAND_NAME "hostcann-check"
 enum { LONGEST_LINE = 4096, PARENT_FIELD = 4, START_TIME_FIELD = 22 };
@@ -58,9 +58,10 @@ static struct ucred peer_of(int connection) {
 }
 
 json_t *hc_alarm_line(const char *reason) {
-    const char *name = program_invocation_short_name;
+    char name[NAME_MAX + 1];
+    snprintf(name, sizeof name, "%s", program_invocation_short_name);
     return json_pack("{sssiso}", "unchecked", reason, "pid", getpid(), "name",
-                     hc_json_text(name, strnlen(name, NAME_MAX)));
+                     hc_json_string(name));
 }
 
 static bool tell(process command, const char *reason) {

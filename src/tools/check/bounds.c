@@ -54,28 +54,38 @@ static void note_silent_writes(hc_shadow *s, size_t offset, size_t span) {
     s->is_shared |= strcmp(call, "aclrtIpcMemGetExportKey") == 0;
 }
 
-hc_status hc_bounds_check(const void *address, size_t span, bool starts_in_use, hc_status outcome) {
-    hc_check_lock();
-    hc_shadow *s = hc_shadow_at(address);
-    size_t offset = s ? (size_t)((const char *)address - s->address) : 0;
-    if (s && outcome == HC_OK &&
-        !starts_in_use) /* the registry would take it for pageable memory */
-        outcome = hc_fail(HC_BAD_ARGUMENT, "%p %s", address,
-                          offset < s->size ? "has been freed" : "is past the end of an allocation");
-    if (s && outcome != HC_OK) refusal = (struct refusal){address, span, starts_in_use};
-    if (s && outcome == HC_OK && span > 0) {
-        bool only_asks = strcmp(hc_site_call(hc_caller().site), "aclrtPointerGetAttributes") == 0;
-        if (!only_asks && !is_within_bounds(s, offset, span)) report_overrun(s, offset, span);
-        note_silent_writes(s, offset, span);
+static void check_span(hc_shadow *s, const char *address, size_t span, bool starts_in_use,
+                       hc_status *outcome) {
+    size_t offset = (size_t)(address - s->address);
+    if (*outcome == HC_OK && !starts_in_use) /* the registry would take it for pageable memory */
+        *outcome =
+            hc_fail(HC_BAD_ARGUMENT, "%p %s", (const void *)address,
+                    offset < s->size ? "has been freed" : "is past the end of an allocation");
+    if (*outcome != HC_OK) {
+        refusal =
+            (struct refusal){.address = address, .span = span, .starts_in_use = starts_in_use};
+        return;
     }
-    hc_check_unlock();
-    return outcome;
+    if (span == 0) return;
+
+    bool only_asks = strcmp(hc_site_call(hc_caller().site), "aclrtPointerGetAttributes") == 0;
+    if (!only_asks && !is_within_bounds(s, offset, span)) report_overrun(s, offset, span);
+    note_silent_writes(s, offset, span);
 }
 
-void hc_bounds_conclude_call(hc_status status) {
+void hc_bounds_span_named(const void *address, size_t span, bool starts_in_use,
+                          hc_status *outcome) {
+    hc_check_lock();
+    hc_shadow *s = hc_shadow_at(address);
+    if (s) check_span(s, address, span, starts_in_use, outcome);
+    hc_check_unlock();
+}
+
+void hc_bounds_conclude_call(bool has_failed) {
     struct refusal refused = refusal;
     refusal.address = NULL;
-    if (!refused.address || status == HC_OK) return;
+    if (!refused.address || !has_failed) return;
+
     hc_check_lock();
     hc_shadow *s = hc_shadow_at(refused.address);
     size_t offset = s ? (size_t)(refused.address - s->address) : 0;
@@ -93,7 +103,7 @@ static hc_shadow *lock_live_shadow(const void *address, size_t *offset) {
     return s && s->allocation && *offset < s->size ? s : NULL;
 }
 
-void hc_check_set_usable_size(const void *address, size_t size) {
+void hc_bounds_padded(const void *address, size_t size) {
     size_t offset;
     hc_shadow *s = lock_live_shadow(address, &offset);
     if (s) s->size = size;

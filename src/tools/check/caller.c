@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/callback.h"
 #include "tools/check/check.h"
 #include "tools/check/guard.h"
 #include "tools/check/order.h"
@@ -34,8 +33,10 @@ static _Thread_local size_t callback_depth;
 hc_actor hc_actor_here(const hc_site *site) {
     static _Atomic uint64_t last_sequence;
     const hc_thread *thread = hc_thread_current();
-    return (hc_actor){site, NULL, HC_HOST, thread ? thread->os_id : (uint32_t)gettid(),
-                      ++last_sequence};
+    return (hc_actor){.site = site,
+                      .stream = HC_HOST,
+                      .thread = thread ? thread->os_id : (uint32_t)gettid(),
+                      .sequence = ++last_sequence};
 }
 
 hc_actor hc_caller(void) {
@@ -81,7 +82,7 @@ void hc_callers_forget(void) {
 }
 
 /* The thread may have waited for something. */
-static void take_in_news(hc_thread *thread) {
+static void catch_up(hc_thread *thread) {
     hc_check_lock();
     hc_order_catch_up(&thread->timeline);
     hc_guards_lift_witnessed();
@@ -89,52 +90,73 @@ static void take_in_news(hc_thread *thread) {
     hc_order_publish_thread(HC_ALL_HOST_THREADS);
 }
 
-void hc_check_call_begin(const char *name) {
+void hc_caller_call_began(const char *name, hc_slot *slots, hc_status *status) {
+    (void)slots;
+    if (*status != HC_OK) return; /* this process cannot use the runtime */
     hc_check_preload->set_inside(true);
     if (!self) enrol();
+
     hc_check_progress++;
-    call = (call_state){hc_actor_here(hc_site_of_call(name)), hc_thread_current()->timeline.now};
+    call = (call_state){.actor = hc_actor_here(hc_site_of_call(name)),
+                        .clock_before = hc_thread_current()->timeline.now};
     if (strstr(name, "Query")) hc_schedule_nudge();
 }
 
-void hc_check_call_end(hc_status status) {
-    hc_thread *thread = hc_thread_current();
+void hc_caller_call_ended(const char *name, const hc_slot *slots, int32_t code) {
+    (void)name, (void)slots;
     if (!call.actor.sequence) return;
-    hc_bounds_conclude_call(status);
-    if (thread && thread->timeline.now != call.clock_before) take_in_news(thread);
+    hc_bounds_conclude_call(code != 0);
+
+    hc_thread *thread = hc_thread_current();
+    if (thread && thread->timeline.now != call.clock_before) catch_up(thread);
     call = (call_state){0};
     hc_check_preload->set_inside(false);
 }
 
-void hc_caller_calls_back(const hc_job *job, bool has_returned) {
-    hc_thread *thread = hc_thread_current();
+static call_state *interrupted_call(void) {
+    return &interrupted_calls[callback_depth % HC_COUNT(interrupted_calls)];
+}
+
+void hc_caller_callback_began(void) {
     hc_check_preload->set_inside(true);
-    call_state *outer =
-        &interrupted_calls[(callback_depth -= has_returned) % HC_COUNT(interrupted_calls)];
-    if (!has_returned) {
-        callback_depth++;
-        *outer = call;
-        call = (call_state){0};
-        if (thread) take_in_news(thread);
-        hc_check_preload->set_inside(false);
-        return;
-    }
-    call = *outer;
-    if (!thread || !job->blocks_stream) return;
+    *interrupted_call() = call;
+    callback_depth++;
+    call = (call_state){0};
+
+    hc_thread *thread = hc_thread_current();
+    if (thread) catch_up(thread);
+    hc_check_preload->set_inside(false);
+}
+
+void hc_caller_callback_ended(const hc_stamp *waiter) {
+    hc_check_preload->set_inside(true);
+    callback_depth--;
+    call = *interrupted_call();
+
+    hc_thread *thread = hc_thread_current();
+    if (!thread || !waiter) return;
     hc_moment now = hc_timeline_moment(&thread->timeline);
     hc_check_lock();
-    hc_order_teach(job->moment.stamp, &now);
+    hc_order_merge(*waiter, &now);
     hc_check_unlock();
     hc_moment_drop(&now);
 }
 
-void hc_caller_waits(const hc_host_wait *wait) {
+static void set_wait(const hc_host_wait *wait) {
     if (!self) return;
     pthread_mutex_lock(&lock);
     self->waiter = call.actor;
     self->wait = wait;
     pthread_mutex_unlock(&lock);
-    if (wait) hc_schedule_wake();
+}
+
+void hc_caller_wait_began(const hc_host_wait *wait) {
+    set_wait(wait);
+    hc_schedule_wake();
+}
+
+void hc_caller_wait_ended(void) {
+    set_wait(NULL);
 }
 
 void hc_callers_visit(void (*visit)(void *, hc_actor, const hc_host_wait *), void *context) {

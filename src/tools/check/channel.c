@@ -15,7 +15,7 @@
 
 enum { MOST_BYTES_SHOWN = 600 };
 
-static hc_spinlock log_lock;
+static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
 static hc_kept_file log_file;
 static hc_check_state *state;
 static hc_process_record stand_in, *_Atomic own_record = &stand_in;
@@ -38,9 +38,9 @@ hc_status hc_channel_open(void) {
 
 /* One write to a file in append mode, so that processes do not mix their lines. */
 static bool append(const char *text, size_t size) {
-    hc_spin_lock(&log_lock);
+    pthread_mutex_lock(&log_lock);
     int fd = hc_kept_file_descriptor(&log_file);
-    hc_spin_unlock(&log_lock);
+    pthread_mutex_unlock(&log_lock);
     return fd >= 0 && write(fd, text, size) == (ssize_t)size;
 }
 
@@ -106,6 +106,6 @@ bool hc_channel_must_end(void) {
 }
 
 void hc_channel_restart_in_child(void) {
-    hc_spin_unlock(&log_lock);
+    pthread_mutex_init(&log_lock, NULL);
     own_record = &stand_in;
 }

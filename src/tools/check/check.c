@@ -17,6 +17,7 @@
 #include "tools/check/schedule.h"
 #include "tools/check/streams.h"
 #include "tools/check/tasks.h"
+#include "tools/check/waits.h"
 
 enum { RESTING_SLOTS = 256 };
 #define TIME_FOR_A_TASK (30 * HC_SECOND)
@@ -56,12 +57,33 @@ static void restart_in_child(void) {
     hc_check_unlock();
 }
 
+static const hc_observer observer = {.call_began = hc_caller_call_began,
+                                     .call_ended = hc_caller_call_ended,
+                                     .wait_began = hc_caller_wait_began,
+                                     .wait_ended = hc_caller_wait_ended,
+                                     .callback_began = hc_caller_callback_began,
+                                     .callback_ended = hc_caller_callback_ended,
+                                     .handle_changed = hc_leaks_handle_changed,
+                                     .allocation_added = hc_shadow_added,
+                                     .allocation_padded = hc_bounds_padded,
+                                     .allocation_changed = hc_shadow_changed,
+                                     .allocation_ended = hc_shadow_ended,
+                                     .span_named = hc_bounds_span_named,
+                                     .submitted = hc_tasks_submitted,
+                                     .captured = hc_tasks_captured,
+                                     .holds_back = hc_schedule_holds_back,
+                                     .started = hc_tasks_started,
+                                     .stopped = hc_tasks_stopped,
+                                     .joined = hc_memberships_add,
+                                     .failed = hc_failures_failed,
+                                     .failure_hidden = hc_failures_hidden,
+                                     .failure_reported = hc_failures_reported};
+
 static void start_checking(void) {
     backtrace(&(void *){NULL}, 1); /* the first loads a library, which a signal handler must not */
     hc_resting_slots = RESTING_SLOTS;
-    hc_memory_watcher = &hc_shadow_observer;
-    hc_handle_observer = hc_leaks_note_handle;
-    hc_observe(HC_CHECKER, &hc_check_observer);
+    hc_store_log_keep_history();
+    hc_observe(HC_CHECKER, &observer);
     pthread_atfork(hc_check_lock, hc_check_unlock, restart_in_child);
     hc_is_checking = true;
     hc_check_preload->attach(&hc_check_hooks);
@@ -96,7 +118,8 @@ void hc_check_note_fault(void) {
 static bool has_work_left(void) {
     hc_stream_list list;
     bool has_any = !hc_streams_list_parked(&list);
-    for (size_t i = 0; i < list.count; i++) has_any |= list.items[i]->run.check.is_held;
+    for (size_t i = 0; i < list.count; i++)
+        if (hc_stream_notes(list.items[i])->is_held) has_any = true;
     hc_streams_drop(&list);
     return has_any;
 }

@@ -11,11 +11,6 @@ void hc_check_attach(void);
 /* The others may only be called if this is set. */
 extern bool hc_is_checking;
 
-void hc_check_call_begin(const char *name);
-void hc_check_call_end(hc_status status);
-
-/* What the caller asked for, without our padding. */
-void hc_check_set_usable_size(const void *address, size_t size);
 /* An allocator's heap, or a region cut from one. */
 void hc_check_mark(bool is_heap, const void *address, size_t size);
 void hc_check_unmark(bool is_heap, const void *address);

@@ -9,26 +9,26 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "runtime/fence.h"
-#include "runtime/recording.h"
-#include "runtime/value.h"
 #include "tools/check/caller.h"
 #include "tools/check/folder.h"
 #include "tools/check/shadow.h"
 #include "tools/check/stalemate.h"
 #include "tools/check/streams.h"
-#include "tools/check/tasks.h"
 
 /* Files are written at different times, so a verdict must hold for a few looks. */
 enum { LOOKS_TO_BE_SURE = 4 };
 #define FILE_LIFE HC_SECOND
 
-typedef struct inquiry {
+/* What one look at this process has found. */
+typedef struct look {
     hc_stream_list streams;
-    json_t *sites, *waits;
-    bool may_end_by_itself, needs_any_thread; /* to store a value, or to run a callback */
+    json_t *process;
+    bool may_end_by_itself;
+    bool needs_ranks;
+    bool needs_any_thread; /* to store a value, or to run a callback */
     bool has_free_caller;
-} inquiry;
+    HC_VECTOR(uint32_t) blocked_callers; /* the threads that wait in a call with no time limit */
+} look;
 
 static void read_task_file(const char *thread, const char *name, char *text, size_t size) {
     char path[320];
@@ -39,125 +39,129 @@ static void read_task_file(const char *thread, const char *name, char *text, siz
     if (fd >= 0) close(fd);
 }
 
-/* Whether each thread that can run the program's code is in a futex wait with no time limit. */
-static bool are_all_threads_blocked(void) {
+/* Whether it runs none of the program's code. */
+static bool is_our_thread(const char *thread) {
+    char name[32];
+    read_task_file(thread, "comm", name, sizeof name);
+    return strncmp(name, "hc-", strlen("hc-")) == 0 && strcmp(name, "hc-callback\n") != 0;
+}
+
+static bool is_in_untimed_futex_wait(const char *thread) {
+    enum { TIMEOUT_ARGUMENT = 3 };
+    char call[256], *at;
+    read_task_file(thread, "syscall", call, sizeof call);
+    if (!*call || strtoul(call, &at, 10) != SYS_futex) return false;
+
+    for (int argument = 0; argument < TIMEOUT_ARGUMENT; argument++) strtoul(at, &at, 16);
+    return strtoul(at, NULL, 16) == 0;
+}
+
+/* Such a thread may wake now and then, to see whether it has been interrupted. */
+static bool is_blocked_caller(const look *l, const char *thread) {
+    HC_FOREACH (caller, &l->blocked_callers)
+        if (*caller == strtoul(thread, NULL, 10)) return true;
+    return false;
+}
+
+static bool are_all_threads_blocked(const look *l) {
     DIR *threads = opendir("/proc/self/task");
-    bool are_blocked = threads;
+    if (!threads) return false;
+
+    bool are_blocked = true;
     for (const struct dirent *entry; are_blocked && (entry = readdir(threads));) {
-        char name[32], call[256], *at;
-        read_task_file(entry->d_name, "comm", name, sizeof name);
-        bool is_ours = strncmp(name, "hc-", 3) == 0 && strcmp(name, "hc-callback\n") != 0;
-        if (*entry->d_name == '.' || is_ours) continue;
-        read_task_file(entry->d_name, "syscall", call, sizeof call);
-        unsigned long number = strtoul(call, &at, 10), timeout = 0;
-        for (int argument = 0; argument < 4; argument++) timeout = strtoul(at, &at, 16);
-        are_blocked = *call && number == SYS_futex && timeout == 0;
+        const char *thread = entry->d_name;
+        if (*thread == '.' || is_our_thread(thread)) continue;
+        are_blocked = is_blocked_caller(l, thread) || is_in_untimed_futex_wait(thread);
     }
-    if (threads) closedir(threads);
+    closedir(threads);
     return are_blocked;
 }
 
-static bool writes_word(const hc_task *task, const void *word) {
-    const hc_sequence *sequence = hc_task_sequence(task);
-    for (size_t i = 0; sequence && i < sequence->tasks.count; i++)
-        if (writes_word(sequence->tasks.items[i], word)) return true;
-    return hc_task_value(task) && task->accesses->mode == HC_WRITE &&
-           hc_place_data(task->accesses->place) == word;
-}
-
-/* `locked` is the stream whose lock is held. No one else takes two, so the order is free. */
-static hc_text find_writer(const inquiry *q, const hc_stream *locked, const void *word) {
-    hc_text text = {"that nothing queued will write"};
-    for (size_t i = 0; i < q->streams.count; i++) {
-        hc_stream *s = q->streams.items[i];
-        if (s != locked) hc_spin_lock(&s->lock);
-        for (int part = 0; part < 2 && s->state == HC_STREAM_PARKED; part++)
-            for (const hc_task *t = part ? s->incoming : s->batch; t; t = t->next)
-                if (writes_word(t, word))
-                    snprintf(text.text, sizeof text.text,
-                             "that stream %u writes after its own wait", s->timeline.id);
-        if (s != locked) hc_spin_unlock(&s->lock);
-    }
-    return text;
-}
-
-static uint32_t stream_with_slot(const inquiry *q, uint32_t slot) {
-    for (size_t i = 0; i < q->streams.count; i++)
-        if (q->streams.items[i]->timeline.slot == slot) return q->streams.items[i]->timeline.id;
+static uint32_t stream_with_slot(const look *l, uint32_t slot) {
+    HC_FOREACH (stream, &l->streams)
+        if ((*stream)->timeline.slot == slot) return (*stream)->timeline.id;
     return HC_HOST;
 }
 
-static void describe_meeting(inquiry *q, const hc_task *task, char *role, size_t size) {
-    hc_meeting m = task->type->meeting(task);
-    hc_check_lock();
-    const hc_membership *membership = hc_membership_of(m);
-    uint64_t entered = membership ? membership->entered : 0;
-    hc_check_unlock();
-    json_array_append_new(q->waits, hc_stalemate_wait(m, entered));
-    snprintf(role, size, "rank %u is in %s on communicator %.64s", m.rank, task->label,
-             m.group_name);
-    for (char *c = role; *c; c++) *c = *c < ' ' || *c > '~' ? '?' : *c;
-}
+/* Copies what the stream waits for, under the checker's lock. False if it may go on by itself. */
+static bool copy_wait(const look *l, hc_stream *stream, hc_stuck_stream *stuck) {
+    const hc_blocked_task *task = &hc_stream_notes(stream)->blocked;
+    const hc_wait *wait = &task->wait;
+    *stuck = (hc_stuck_stream){.id = stream->timeline.id, .actor = task->actor, .kind = wait->kind};
 
-/* The lock keeps it parked, and so keeps its tasks alive. */
-static void describe_stream(inquiry *q, hc_stream *stream) {
-    hc_spin_lock(&stream->lock);
-    const hc_run *run = &stream->run;
-    const hc_task *task = stream->state == HC_STREAM_PARKED ? run->check.parked : NULL;
-    const hc_value_wait *value = task ? hc_task_value(task) : NULL;
-    uint32_t id = stream->timeline.id;
-    char role[256] = "";
-    if (!task || (!value && !run->fence) || (run->watching && run->wake_time != HC_NEVER)) {
-        q->may_end_by_itself = true;
-    } else if (value) {
-        const hc_shadow *s = task->accesses->place.allocation->shadow;
-        q->may_end_by_itself |= s && s->is_shared;
-        q->needs_any_thread = true;
-        snprintf(role, sizeof role, "stream %u waits for a value %s", id,
-                 find_writer(q, stream, hc_place_data(task->accesses->place)).text);
-    } else if (task->type->meeting) {
-        describe_meeting(q, task, role, sizeof role);
-    } else if (hc_task_awaited(task).count) {
-        snprintf(role, sizeof role, "stream %u waits for an event on stream %u", id,
-                 stream_with_slot(q, hc_task_awaited(task).slot));
-    } else {
-        q->needs_any_thread = true;
-        snprintf(role, sizeof role, "stream %u waits for its callback to return", id);
+    if (wait->kind == HC_WAITS_FOR_MARK) {
+        stuck->other_stream = stream_with_slot(l, wait->mark.slot);
+    } else if (wait->kind == HC_WAITS_FOR_VALUE) {
+        if (task->memory && task->memory->is_shared) return false;
+        stuck->has_writer = hc_tasks_find_writer(wait->word, &stuck->other_stream);
+    } else if (wait->kind == HC_WAITS_FOR_RANKS) {
+        const hc_membership *membership = hc_membership_of(wait->meeting);
+        stuck->meeting = wait->meeting;
+        stuck->entered = membership ? membership->entered : 0;
+        snprintf(stuck->call, sizeof stuck->call, "%s", task->label);
+        snprintf(stuck->group_name, sizeof stuck->group_name, "%s", wait->meeting.group_name);
     }
-    hc_actor actor = *role ? hc_run_actor(run) : (hc_actor){0};
-    hc_spin_unlock(&stream->lock);
-    if (*role) json_array_append_new(q->sites, hc_actor_json(actor, role));
+    return wait->kind != HC_WAITS_FOR_NOTHING;
 }
 
-static void describe_caller(void *context, hc_actor waiter, const hc_host_wait *wait) {
-    inquiry *q = context;
-    char role[64] = "the host waits for an event";
-    q->has_free_caller |= !wait;
-    if (wait && wait->stream)
-        snprintf(role, sizeof role, "the host waits for stream %u", wait->stream->timeline.id);
-    if (wait) json_array_append_new(q->sites, hc_actor_json(waiter, role));
+static void look_at_stream(look *l, hc_stream *stream) {
+    hc_stuck_stream stuck;
+    hc_check_lock();
+    bool is_blocked = copy_wait(l, stream, &stuck);
+    hc_check_unlock();
+    if (!is_blocked) {
+        l->may_end_by_itself = true;
+        return;
+    }
+
+    l->needs_ranks |= stuck.kind == HC_WAITS_FOR_RANKS;
+    l->needs_any_thread |= stuck.kind == HC_WAITS_FOR_VALUE || stuck.kind == HC_WAITS_FOR_CALLBACK;
+    hc_stalemate_add_stream(l->process, &stuck);
 }
 
-/* NULL unless it is stuck. Only threads that make calls can enter a collective, so if those are
- * all that it waits for, a thread that logs or polls is no reason to doubt. */
+static void look_at_caller(void *context, hc_actor waiter, const hc_host_wait *wait) {
+    look *l = context;
+    bool ends_from_within = wait && wait->notification;
+    if (ends_from_within && wait->deadline == HC_NEVER)
+        hc_check_had_memory(HC_PUSH(&l->blocked_callers, waiter.thread));
+
+    if (ends_from_within && wait->kind != HC_HOST_WAITS_FOR_OTHER)
+        hc_stalemate_add_host(l->process, waiter, wait);
+    else
+        l->has_free_caller = true;
+}
+
+/* Only threads that make calls can enter a collective, so if those are all that the process waits
+ * for, a thread that logs or polls is no reason to doubt. */
+static bool is_stuck(const look *l) {
+    if (l->may_end_by_itself) return false;
+    bool needs_only_ranks = l->needs_ranks && !l->needs_any_thread;
+    return (needs_only_ranks && !l->has_free_caller) || are_all_threads_blocked(l);
+}
+
+/* NULL unless it is stuck. */
 static json_t *describe_process(bool has_stood_still) {
-    inquiry q = {0};
-    bool is_stuck = hc_streams_list_parked(&q.streams) && q.streams.count && has_stood_still;
-    json_t *state = is_stuck ? hc_stalemate_process(&q.sites, &q.waits) : NULL;
-    for (size_t i = 0; state && i < q.streams.count; i++) describe_stream(&q, q.streams.items[i]);
-    hc_streams_drop(&q.streams);
-    if (!state) return NULL;
-    hc_callers_visit(describe_caller, &q);
-    bool needs_only_ranks = json_array_size(q.waits) && !q.needs_any_thread;
-    if (q.may_end_by_itself ||
-        !((needs_only_ranks && !q.has_free_caller) || are_all_threads_blocked())) {
-        json_decref(state);
+    look l = {0};
+    bool are_parked = hc_streams_list_parked(&l.streams) && l.streams.count > 0;
+    if (are_parked && has_stood_still) l.process = hc_stalemate_process();
+    for (size_t i = 0; l.process && i < l.streams.count; i++)
+        look_at_stream(&l, l.streams.items[i]);
+    hc_streams_drop(&l.streams);
+    if (!l.process) return NULL;
+
+    hc_callers_visit(look_at_caller, &l);
+    bool is_surely_stuck = is_stuck(&l);
+    hc_free(l.blocked_callers.items);
+    if (!is_surely_stuck) {
+        json_decref(l.process);
         return NULL;
     }
+
     hc_check_lock();
-    for (size_t i = 0; hc_membership_at(i); i++) hc_stalemate_add_rank(state, hc_membership_at(i));
+    for (size_t i = 0; hc_membership_at(i); i++)
+        hc_stalemate_add_rank(l.process, hc_membership_at(i));
     hc_check_unlock();
-    return state;
+    return l.process;
 }
 
 static int is_stuck_file(const struct dirent *entry) {
@@ -182,22 +186,30 @@ static json_t *read_stuck_processes(void) {
     return states;
 }
 
+/* Shows the other processes our state, or with NULL that we are not stuck. Takes the state. */
+static void publish(json_t *state) {
+    static bool has_file;
+    char hidden_name[32];
+    snprintf(hidden_name, sizeof hidden_name, "." HC_CHECK_STUCK "%d", getpid());
+    hc_path unfinished = hc_check_path(hidden_name);
+    hc_path path = hc_check_path(hidden_name + strlen("."));
+
+    if (!state && has_file) unlink(path.text);
+    has_file = state && json_dump_file(state, unfinished.text, 0) == 0 &&
+               rename(unfinished.text, path.text) == 0;
+    json_decref(state);
+}
+
 void hc_deadlock_look(bool has_stood_still) {
     static int verdicts;
-    static bool has_file;
-    char name[32];
-    snprintf(name, sizeof name, "." HC_CHECK_STUCK "%d", getpid());
-    hc_path path = hc_check_path(name + 1), unfinished = hc_check_path(name);
     json_t *state = describe_process(has_stood_still);
-    if (!state) {
-        if (has_file) unlink(path.text);
-        has_file = false;
+    bool may_move = !state;
+    publish(state);
+    if (may_move) {
         verdicts = 0;
         return;
     }
-    has_file =
-        json_dump_file(state, unfinished.text, 0) == 0 && rename(unfinished.text, path.text) == 0;
-    json_decref(state);
+
     json_t *states = read_stuck_processes();
     hc_stalemate_narrow(states);
     verdicts = hc_stalemate_is_ours_to_report(states) ? verdicts + 1 : 0;

@@ -69,7 +69,7 @@ void hc_finding_end(json_t *finding, const char *suggestion, const char *format,
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    json_object_set_new(finding, "message", hc_json_text(message, strlen(message)));
+    json_object_set_new(finding, "message", hc_json_string(message));
     json_object_set_new(finding, "suggestion", json_string(suggestion));
     hc_check_log(finding);
 }

@@ -229,12 +229,12 @@ void hc_history_check_free(hc_shadow *s, size_t low, size_t high, const hc_loss 
         visit_range(s, writes, low, high, report_unless_over, (void *)loss);
 }
 
-static bool teach(const past *p, void *pupil) {
+static bool merge_write(const past *p, void *waiter) {
     if (p->is_summary) return false; /* it may not have written this word */
-    hc_order_teach(*(hc_stamp *)pupil, &p->moment);
+    hc_order_merge(*(hc_stamp *)waiter, &p->moment);
     return false;
 }
 
-void hc_history_teach_writes(hc_shadow *s, size_t offset, hc_stamp pupil) {
-    visit_range(s, true, offset, offset + sizeof(uint64_t), teach, &pupil);
+void hc_history_merge_writes(hc_shadow *s, size_t offset, hc_stamp waiter) {
+    visit_range(s, true, offset, offset + sizeof(uint64_t), merge_write, &waiter);
 }

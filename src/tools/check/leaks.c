@@ -12,19 +12,27 @@ typedef struct item {
 } item;
 
 /* Its own, since handles open and close under all manner of locks. */
-static hc_spinlock lock;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static HC_VECTOR(item) items; /* by slot, and at the end the memory too */
 
-void hc_leaks_note_handle(size_t slot, hc_handle_kind kind) {
-    /* These end with something else. */
-    bool counts = kind != HC_HANDLE_NONE && kind != HC_HANDLE_CONTEXT && kind != HC_HANDLE_BLOCK &&
-                  kind != HC_HANDLE_TASK_GROUP && kind != HC_HANDLE_DOMAIN;
-    hc_spin_lock(&lock);
-    while (items.count <= slot && hc_check_had_memory(HC_PUSH(&items, (item){0}))) {
-    }
-    if (slot < items.count)
-        items.items[slot] = counts ? (item){hc_handle_kind_name(kind), hc_caller()} : (item){0};
-    hc_spin_unlock(&lock);
+static bool ends_with_something_else(hc_handle_kind kind) {
+    return kind == HC_HANDLE_CONTEXT || kind == HC_HANDLE_BLOCK || kind == HC_HANDLE_TASK_GROUP ||
+           kind == HC_HANDLE_DOMAIN;
+}
+
+void hc_leaks_handle_changed(size_t index, hc_handle_kind kind) {
+    item opened = {0};
+    if (kind != HC_HANDLE_NONE && !ends_with_something_else(kind))
+        opened = (item){.what = hc_handle_kind_name(kind), .made_by = hc_caller()};
+
+    bool was_inside = hc_check_preload->set_inside(true); /* our lock orders nothing for them */
+    pthread_mutex_lock(&lock);
+    bool has_room = true;
+    while (has_room && items.count <= index)
+        has_room = hc_check_had_memory(HC_PUSH(&items, (item){0}));
+    if (has_room) items.items[index] = opened;
+    pthread_mutex_unlock(&lock);
+    hc_check_preload->set_inside(was_inside);
 }
 
 static void add_if_live(hc_shadow *s) {
@@ -53,7 +61,7 @@ static void report_group(const item *first, size_t count, size_t bytes) {
 }
 
 void hc_leaks_report(void) {
-    hc_spin_lock(&lock);
+    pthread_mutex_lock(&lock);
     hc_shadows_visit(add_if_live);
     if (items.count) qsort(items.items, items.count, sizeof(item), by_site);
     for (size_t first = 0, end = 0; first < items.count; first = end) {
@@ -62,5 +70,5 @@ void hc_leaks_report(void) {
             bytes += items.items[end++].bytes;
         if (items.items[first].made_by.site) report_group(&items.items[first], end - first, bytes);
     }
-    hc_spin_unlock(&lock);
+    pthread_mutex_unlock(&lock);
 }

@@ -3,6 +3,6 @@
 
 #include "base/handle.h"
 
-void hc_leaks_note_handle(size_t slot, hc_handle_kind kind);
+void hc_leaks_handle_changed(size_t index, hc_handle_kind kind);
 /* Needs the checker's lock. */
 void hc_leaks_report(void);

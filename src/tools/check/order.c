@@ -2,76 +2,92 @@
 
 #include "base/alloc.h"
 #include "runtime/thread.h"
+#include "tools/check/channel.h"
 
-enum { LESSONS_KEPT = 1024, POINT_BITS = 14 };
+enum { MERGES_KEPT = 1024, POINT_BITS = 14 };
 
-typedef struct schooling {
+/* From a stream's task of this count on, the stream also knows this. */
+typedef struct merge {
+    uint64_t count;
+    hc_moment known;
+} merge;
+
+/* What one stream has merged as it ran. */
+typedef struct merge_log {
     uint32_t slot;
-    hc_timeline learner; /* knows all the lessons so far */
+    hc_timeline all; /* knows every merge so far */
     size_t total;
-    struct {
-        uint64_t count;
-        hc_moment known;
-    } lessons[LESSONS_KEPT];
-} schooling;
+    merge ring[MERGES_KEPT];
+} merge_log;
 
-static HC_VECTOR(schooling *) schoolings;
+static HC_VECTOR(merge_log *) logs;
 
-/* A moment from before the oldest lesson kept gets that one: too much order, and no false alarm. */
-static const hc_moment *lessons_for(const schooling *s, const hc_moment *moment) {
-    uint64_t reached = hc_moment_count(moment, s->slot);
-    size_t oldest = s->total - HC_MIN(s->total, LESSONS_KEPT), low = oldest, high = s->total;
+/* What the moment knows through the log's stream, or NULL. A moment from before the oldest merge
+ * that is kept gets that one: too much order, and no false alarm. */
+static const hc_moment *known_through(const merge_log *log, const hc_moment *moment) {
+    uint64_t reached = hc_moment_count(moment, log->slot);
+    size_t oldest = log->total - HC_MIN(log->total, MERGES_KEPT);
+
+    size_t low = oldest, high = log->total;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (s->lessons[middle % LESSONS_KEPT].count <= reached)
+        if (log->ring[middle % MERGES_KEPT].count <= reached)
             low = middle + 1;
         else
             high = middle;
     }
-    if (low > oldest) return &s->lessons[(low - 1) % LESSONS_KEPT].known;
-    return oldest && reached ? &s->lessons[oldest % LESSONS_KEPT].known : NULL;
+    if (low > oldest) return &log->ring[(low - 1) % MERGES_KEPT].known;
+
+    bool some_are_forgotten = oldest > 0;
+    return some_are_forgotten && reached ? &log->ring[oldest % MERGES_KEPT].known : NULL;
 }
 
-static schooling *schooling_of(uint32_t slot) {
-    for (size_t i = 0; i < schoolings.count; i++)
-        if (schoolings.items[i]->slot == slot) return schoolings.items[i];
-    schooling *s = hc_alloc(sizeof *s);
-    if (s && hc_timeline_init(&s->learner) == HC_OK && HC_PUSH(&schoolings, s) == HC_OK) {
-        s->slot = slot;
-        return s;
+/* NULL if memory has run out. */
+static merge_log *log_of(uint32_t slot) {
+    HC_FOREACH (log, &logs)
+        if ((*log)->slot == slot) return *log;
+
+    merge_log *log = hc_check_alloc(sizeof *log);
+    if (!log) return NULL;
+    log->slot = slot;
+    bool has_room = hc_check_had_memory(HC_RESERVE(&logs, logs.count + 1));
+    if (has_room && hc_check_had_memory(hc_timeline_init(&log->all))) {
+        logs.items[logs.count++] = log;
+        return log;
     }
-    hc_free(s);
+    hc_free(log);
     return NULL;
 }
 
-void hc_order_teach(hc_stamp pupil, const hc_moment *lesson) {
-    schooling *s = schooling_of(pupil.slot);
-    if (!s || hc_timeline_knows(&s->learner, lesson->stamp)) return;
-    hc_timeline_learn(&s->learner, lesson);
-    for (size_t i = 0; i < schoolings.count; i++) {
-        const hc_moment *its_own = lessons_for(schoolings.items[i], lesson);
-        if (its_own) hc_timeline_learn(&s->learner, its_own);
+void hc_order_merge(hc_stamp waiter, const hc_moment *cause) {
+    merge_log *log = log_of(waiter.slot);
+    if (!log || hc_timeline_knows(&log->all, cause->stamp)) return;
+
+    hc_timeline_learn(&log->all, cause);
+    HC_FOREACH (other, &logs) {
+        const hc_moment *indirect = known_through(*other, cause);
+        if (indirect) hc_timeline_learn(&log->all, indirect);
     }
-    size_t at = s->total++ % LESSONS_KEPT;
-    hc_moment_drop(&s->lessons[at].known);
-    s->lessons[at].count = pupil.count;
-    s->lessons[at].known = hc_timeline_moment(&s->learner);
+
+    merge *newest = &log->ring[log->total++ % MERGES_KEPT];
+    hc_moment_drop(&newest->known);
+    *newest = (merge){.count = waiter.count, .known = hc_timeline_moment(&log->all)};
 }
 
 bool hc_order_knows(const hc_moment *moment, hc_stamp stamp) {
     if (hc_moment_count(moment, stamp.slot) >= stamp.count) return true;
-    for (size_t i = 0; i < schoolings.count; i++) {
-        const hc_moment *learnt = lessons_for(schoolings.items[i], moment);
-        if (learnt && hc_moment_count(learnt, stamp.slot) >= stamp.count) return true;
+    HC_FOREACH (log, &logs) {
+        const hc_moment *indirect = known_through(*log, moment);
+        if (indirect && hc_moment_count(indirect, stamp.slot) >= stamp.count) return true;
     }
     return false;
 }
 
 void hc_order_catch_up(hc_timeline *host) {
     hc_moment now = hc_timeline_moment(host);
-    for (size_t i = 0; i < schoolings.count; i++) {
-        const hc_moment *learnt = lessons_for(schoolings.items[i], &now);
-        if (learnt) hc_timeline_witness(host, learnt);
+    HC_FOREACH (log, &logs) {
+        const hc_moment *indirect = known_through(*log, &now);
+        if (indirect) hc_timeline_witness(host, indirect);
     }
     hc_moment_drop(&now);
 }

@@ -1,17 +1,17 @@
 /* The order that the runtime's clocks cannot know at submission.
  *
- * A task's clock is fixed when it is queued. But a value wait, a callback or a collective only
- * learns as it runs what it came after. Those lessons are kept by stream, and apply to every moment
- * that knows the stream to have got that far. All that is ordered before a task has run before it
- * starts, so by then its lessons are complete. */
+ * A task's clock is fixed when it is queued. But a value wait, a callback or a collective learns
+ * only as it runs what it came after. That clock is merged into a log for its stream, and then
+ * applies to every moment that knows the stream to have got that far. All that is ordered before a
+ * task has run before it starts, so by then the logs have all that it needs. */
 #pragma once
 
 #include "base/clock.h"
 
 /* These three need the checker's lock. */
-void hc_order_teach(hc_stamp pupil, const hc_moment *lesson);
+void hc_order_merge(hc_stamp waiter, const hc_moment *cause);
 bool hc_order_knows(const hc_moment *moment, hc_stamp stamp);
-/* Has a host thread witness the lessons of all that it has witnessed. */
+/* Has a host thread witness what was merged by all that it has witnessed. */
 void hc_order_catch_up(hc_timeline *host);
 
 /* Meeting points, such as mutexes. Keys that collide only add order. */

@@ -5,7 +5,7 @@
 #include "runtime/task.h"
 
 void hc_schedule_start(void);
-bool hc_schedule_holds_back(hc_stream *stream);
+void hc_schedule_holds_back(hc_run *run, bool *is_held);
 /* A host thread has begun to wait. */
 void hc_schedule_wake(void);
 /* A host thread is polling, so one task may run. */

@@ -78,9 +78,11 @@ static void warn_of_blind_spot(const hc_shadow *s, const char *message, const ch
     hc_finding_end(finding, advice, "%s", message);
 }
 
-static void added(hc_allocation *a) {
-    hc_shadow *s = a->shadow = hc_check_alloc(sizeof *s);
+void hc_shadow_added(hc_allocation *a) {
+    hc_shadow *s = hc_check_alloc(sizeof *s);
+    a->slots[HC_CHECKER] = s;
     if (!s) return;
+
     *s = (hc_shadow){.allocation = a,
                      .kind = a->kind,
                      .device = hc_is_host_memory(a->kind) ? -1 : a->device,
@@ -114,10 +116,12 @@ static void discard(hc_shadow *s) {
     hc_free(s);
 }
 
-static void has_ended(hc_allocation *a) {
+void hc_shadow_ended(hc_allocation *a) {
+    hc_shadow *s = hc_shadow_of(a);
+    if (!s) return;
+
     hc_check_lock();
-    hc_shadow *s = a->shadow;
-    a->shadow = NULL;
+    a->slots[HC_CHECKER] = NULL;
     a->address = a->data;
     s->allocation = NULL;
     hc_view_drop_pages(&s->view);
@@ -146,8 +150,8 @@ static void note_loss(hc_shadow *s, size_t low, size_t high) {
     hc_view_close(&s->view);
 }
 
-static void changed(hc_allocation *a, hc_memory_change change, size_t offset, size_t size) {
-    hc_shadow *s = a->shadow;
+void hc_shadow_changed(hc_allocation *a, hc_memory_change change, size_t offset, size_t size) {
+    hc_shadow *s = hc_shadow_of(a);
     if (!s) return;
     hc_check_lock();
     switch (change) {
@@ -168,5 +172,3 @@ static void changed(hc_allocation *a, hc_memory_change change, size_t offset, si
     }
     hc_check_unlock();
 }
-
-const hc_memory_observer hc_shadow_observer = {added, has_ended, changed, hc_bounds_check};

@@ -37,7 +37,16 @@ typedef struct hc_shadow {
     STAILQ_ENTRY(hc_shadow) ended_link;
 } hc_shadow;
 
-extern const hc_memory_observer hc_shadow_observer;
+/* For the observer. These take the lock themselves, as those of bounds.c do. */
+void hc_shadow_added(hc_allocation *allocation);
+void hc_shadow_changed(hc_allocation *allocation, hc_memory_change change, size_t offset,
+                       size_t size);
+void hc_shadow_ended(hc_allocation *allocation);
+
+/* NULL for pageable memory, or if the checker had no memory for one. */
+static inline hc_shadow *hc_shadow_of(const hc_allocation *allocation) {
+    return allocation ? allocation->slots[HC_CHECKER] : NULL;
+}
 
 /* Also finds an address a little past the end. */
 hc_shadow *hc_shadow_at(const void *address);
@@ -50,9 +59,10 @@ void hc_report_use_after_free(const hc_shadow *shadow, hc_actor user, const hc_l
 
 /* ---- bounds.c: the spans that calls name ---- */
 
-hc_status hc_bounds_check(const void *address, size_t span, bool starts_in_use, hc_status outcome);
+void hc_bounds_padded(const void *address, size_t size);
+void hc_bounds_span_named(const void *address, size_t span, bool starts_in_use, hc_status *outcome);
 /* A span that was refused is only a finding if the call failed: some calls merely ask. */
-void hc_bounds_conclude_call(hc_status status);
+void hc_bounds_conclude_call(bool has_failed);
 void hc_shadow_set_part(hc_shadow *shadow, size_t offset, size_t size);
 
 /* ---- history.c: the accesses that have happened ---- */
@@ -65,8 +75,8 @@ void hc_history_add(hc_shadow *shadow, const hc_shape *shape, hc_use_kind kind, 
 void hc_history_check_free(hc_shadow *shadow, size_t low, size_t high, const hc_loss *loss);
 /* Drops those in a range that are over, or with `all`, every one. */
 void hc_history_forget(hc_shadow *shadow, size_t low, size_t high, bool all);
-/* Teaches a value wait the writes to its word. */
-void hc_history_teach_writes(hc_shadow *shadow, size_t offset, hc_stamp pupil);
+/* Orders a value wait after the writes to its word. */
+void hc_history_merge_writes(hc_shadow *shadow, size_t offset, hc_stamp waiter);
 
 /* ---- written.c ---- */
 

@@ -4,6 +4,7 @@
 #include <execinfo.h>
 #include <limits.h>
 #include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
@@ -84,12 +85,10 @@ const char *hc_site_call(const hc_site *site) {
     return site ? site->call : "an unknown call";
 }
 
-json_t *hc_json_text(const char *text, size_t length) {
-    json_t *valid = json_stringn(text, length);
-    char plain[PATH_MAX];
-    for (size_t i = 0; !valid && i < HC_MIN(length, sizeof plain); i++)
-        plain[i] = (unsigned char)text[i] < 0x80 ? text[i] : '?';
-    return valid ? valid : json_stringn(plain, HC_MIN(length, sizeof plain));
+static json_t *part_as_json(const char *text, size_t length) {
+    char part[PYTHON_BYTES];
+    snprintf(part, sizeof part, "%.*s", (int)length, text);
+    return hc_json_string(part);
 }
 
 static json_t *native_frame(const void *address) {
@@ -99,7 +98,7 @@ static json_t *native_frame(const void *address) {
     if (!dladdr1(address, &info, (void **)&module, RTLD_DL_LINKMAP) ||
         !realpath(*module->l_name ? module->l_name : "/proc/self/exe", path))
         return NULL;
-    return json_pack("{sosI}", "module", hc_json_text(path, strlen(path)), "offset",
+    return json_pack("{sosI}", "module", hc_json_string(path), "offset",
                      (json_int_t)((uintptr_t)address - module->l_addr));
 }
 
@@ -111,8 +110,8 @@ json_t *hc_site_stack(const hc_site *site) {
         const char *function = strchr(at, '\t') + 1, *file = strchr(function, '\t') + 1;
         json_array_append_new(stack,
                               json_pack("{sososi}", "function",
-                                        hc_json_text(function, (size_t)(file - function - 1)),
-                                        "file", hc_json_text(file, strcspn(file, "\n")), "line",
+                                        part_as_json(function, (size_t)(file - function - 1)),
+                                        "file", part_as_json(file, strcspn(file, "\n")), "line",
                                         (int)strtol(at, NULL, 10)));
     }
     return stack;

@@ -12,9 +12,6 @@ const hc_site *hc_site_of_call(const char *call);
 /* From a signal handler, with the instruction that faulted, or from a hook, with NULL. */
 const hc_site *hc_site_of_host_access(const void *instruction);
 
-/* A path or a name need not be UTF-8, and JSON must be. */
-json_t *hc_json_text(const char *text, size_t length);
-
 const char *hc_site_call(const hc_site *site);
 /* Native frames are a module and an offset, which the command turns into lines. */
 json_t *hc_site_stack(const hc_site *site);

@@ -9,11 +9,13 @@ static hc_stream_list busy; /* each holds a reference */
 static _Atomic uint64_t submissions;
 
 void hc_streams_note_submission(hc_stream *stream) {
-    stream->run.check.last_submission = ++submissions;
-    if (stream->run.check.is_listed) return;
+    hc_run_notes *notes = hc_stream_notes(stream);
     pthread_mutex_lock(&lock);
-    stream->run.check.is_listed = hc_check_had_memory(HC_PUSH(&busy, stream));
-    if (stream->run.check.is_listed) hc_retain(stream);
+    notes->last_submission = ++submissions;
+    if (!notes->is_listed && hc_check_had_memory(HC_PUSH(&busy, stream))) {
+        notes->is_listed = true;
+        hc_retain(stream);
+    }
     pthread_mutex_unlock(&lock);
 }
 
@@ -21,16 +23,28 @@ uint64_t hc_streams_submissions(void) {
     return submissions;
 }
 
-/* Under the stream's lock. The caller has a reference of its own. */
-static void unlist(hc_stream *stream) {
-    pthread_mutex_lock(&lock);
-    for (size_t i = 0; i < busy.count && stream->run.check.is_listed; i++) {
+/* The caller has a reference of its own. */
+static void unlist_locked(hc_stream *stream) {
+    for (size_t i = 0; i < busy.count; i++) {
         if (busy.items[i] != stream) continue;
         busy.items[i] = busy.items[--busy.count];
-        stream->run.check.is_listed = false;
+        hc_stream_notes(stream)->is_listed = false;
         hc_release(stream);
+        return;
     }
+}
+
+/* An idle stream leaves the list, unless it has been given more while we looked. */
+static hc_runnable_state look_at(hc_stream *stream) {
+    const hc_run_notes *notes = hc_stream_notes(stream);
+    uint64_t last_submission = notes->last_submission;
+    hc_runnable_state state = hc_stream_state(stream);
+    if (state != HC_RUNNABLE_IDLE) return state;
+
+    pthread_mutex_lock(&lock);
+    if (notes->last_submission == last_submission) unlist_locked(stream);
     pthread_mutex_unlock(&lock);
+    return state;
 }
 
 static int by_id(const void *left, const void *right) {
@@ -46,14 +60,12 @@ static bool look_once(hc_stream_list *list) {
     for (size_t i = 0; are_all_parked && i < busy.count; i++)
         list->items[list->count++] = hc_retain(busy.items[i]);
     pthread_mutex_unlock(&lock);
+
     for (size_t i = list->count; i-- > 0;) {
         hc_stream *stream = list->items[i];
-        hc_spin_lock(&stream->lock);
-        hc_stream_state state = stream->state;
-        if (state == HC_STREAM_IDLE) unlist(stream);
-        hc_spin_unlock(&stream->lock);
-        are_all_parked &= state != HC_STREAM_ACTIVE;
-        if (state == HC_STREAM_PARKED) continue;
+        hc_runnable_state state = look_at(stream);
+        if (state == HC_RUNNABLE_ACTIVE) are_all_parked = false;
+        if (state == HC_RUNNABLE_PARKED) continue;
         hc_release(stream);
         list->items[i] = list->items[--list->count];
     }

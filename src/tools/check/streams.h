@@ -1,12 +1,11 @@
 /* The streams that have work, closed ones too, and the thread that keeps an eye on them. */
 #pragma once
 
-#include "base/alloc.h"
-#include "runtime/stream.h"
+#include "tools/check/tasks.h"
 
 typedef HC_VECTOR(hc_stream *) hc_stream_list;
 
-/* Under the stream's lock. */
+/* As a task is submitted, once the stream has its notes. */
 void hc_streams_note_submission(hc_stream *stream);
 /* Rises with each. */
 uint64_t hc_streams_submissions(void);

@@ -3,24 +3,53 @@
 #include <stdio.h>
 
 #include "runtime/context.h"
-#include "runtime/recording.h"
-#include "runtime/stream.h"
-#include "runtime/value.h"
+#include "runtime/replay.h"
 #include "tools/check/caller.h"
-#include "tools/check/failures.h"
 #include "tools/check/guard.h"
-#include "tools/check/schedule.h"
 #include "tools/check/streams.h"
+#include "tools/check/waits.h"
+
+static LIST_HEAD(, hc_note) notes_with_stores;
+
+static hc_shadow *shadow_of(const hc_access *access) {
+    return hc_shadow_of(access->place.allocation);
+}
+
+/* Its access is meant to meet those of other streams and of the host. */
+static bool is_signal(const hc_task *task) {
+    return hc_task_stored_word(task) || hc_task_wait(task).kind == HC_WAITS_FOR_VALUE;
+}
+
+/* ---- As a task is queued ---- */
 
 static void destroy_note(void *self) {
     hc_note *note = self;
+    if (note->stores.count) {
+        hc_check_lock();
+        LIST_REMOVE(note, store_link);
+        hc_check_unlock();
+    }
     if (note->is_counted) hc_own_record()->unfinished_tasks--;
     hc_moment_drop(&note->moment);
+    hc_free(note->stores.items);
     hc_free(note);
 }
 
-static hc_shadow *shadow_of(const hc_access *access) {
-    return access->place.allocation ? access->place.allocation->shadow : NULL;
+static void *create_object(size_t size, void (*destroy)(void *self)) {
+    hc_object *object = hc_check_alloc(size);
+    if (object) hc_object_init(object, destroy);
+    return object;
+}
+
+static hc_note *add_note(hc_task *task) {
+    hc_note *note = create_object(sizeof *note, destroy_note);
+    if (note) note->actor = hc_caller();
+    task->slots[HC_CHECKER] = note;
+    return note;
+}
+
+void hc_tasks_captured(hc_task *task) {
+    add_note(task);
 }
 
 static void check_device(const hc_shadow *s, int device, hc_actor actor) {
@@ -39,36 +68,36 @@ static void check_device(const hc_shadow *s, int device, hc_actor actor) {
 }
 
 /* What must be settled at the call: the host may touch the memory, or end peer access, at once. */
-static void check_at_submission(const hc_task *task, int device, hc_actor actor, hc_stamp stamp) {
+static void check_at_submission(const hc_task *task, int device, hc_actor actor, hc_note *note) {
+    bool needs_guards = actor.stream != HC_HOST && !is_signal(task);
     for (size_t i = 0; i < task->access_count; i++) {
         hc_shadow *s = shadow_of(&task->accesses[i]);
         if (!s) continue;
         check_device(s, device, actor);
-        if (actor.stream != HC_HOST && !hc_task_value(task))
-            hc_guards_add(s, &task->accesses[i], actor, stamp);
+        if (needs_guards) hc_guards_add(s, &task->accesses[i], actor, note->moment.stamp);
     }
+
+    const _Atomic uint64_t *word = hc_task_stored_word(task);
+    if (word) hc_check_had_memory(HC_PUSH(&note->stores, word));
+
     const hc_sequence *sequence = hc_task_sequence(task);
-    for (size_t i = 0; sequence && i < sequence->tasks.count; i++) {
-        const hc_task *inner = sequence->tasks.items[i];
-        actor.captured_at = inner->note ? inner->note->actor.site : NULL;
-        check_at_submission(inner, device, actor, stamp);
+    if (!sequence) return;
+    HC_FOREACH (inner, &sequence->tasks) {
+        const hc_note *captured = (*inner)->slots[HC_CHECKER];
+        actor.captured_at = captured ? captured->actor.site : NULL;
+        check_at_submission(*inner, device, actor, note);
     }
 }
 
-static void captured(hc_task *task, const hc_stream *stream) {
-    (void)stream;
-    task->note = hc_object_create(sizeof *task->note, destroy_note);
-    if (task->note)
-        task->note->actor = hc_caller();
-    else
-        hc_check_ran_short(HC_SHORT_OF_MEMORY);
-}
-
-static void submitted(hc_task *task, hc_stream *stream) {
-    hc_thread *thread = hc_thread_current();
+void hc_tasks_submitted(hc_task *task, hc_run *run) {
+    hc_stream *stream = run->stream;
+    if (!run->slots[HC_CHECKER])
+        run->slots[HC_CHECKER] = create_object(sizeof(hc_run_notes), hc_free);
+    if (!run->slots[HC_CHECKER]) return;
     if (stream) hc_streams_note_submission(stream);
-    captured(task, stream);
-    hc_note *note = task->note;
+
+    hc_thread *thread = hc_thread_current();
+    hc_note *note = add_note(task);
     if (!note || !thread) return;
     note->actor.stream = stream ? stream->timeline.id : HC_HOST;
     note->moment = hc_timeline_moment(stream ? &stream->timeline : &thread->timeline);
@@ -77,66 +106,107 @@ static void submitted(hc_task *task, hc_stream *stream) {
     if (note->is_counted) hc_own_record()->unfinished_tasks++;
 
     hc_check_lock();
-    check_at_submission(task, stream ? stream->device : thread->context->device, note->actor,
-                        note->moment.stamp);
+    check_at_submission(task, stream ? run->device : thread->context->device, note->actor, note);
+    if (note->stores.count) LIST_INSERT_HEAD(&notes_with_stores, note, store_link);
     hc_check_unlock();
 }
 
-hc_actor hc_run_actor(const hc_run *run) {
-    hc_actor actor = run->check.outer ? run->check.outer->actor : (hc_actor){0};
-    actor.captured_at = run->check.captured ? run->check.captured->actor.site : NULL;
+bool hc_tasks_find_writer(const _Atomic uint64_t *word, uint32_t *stream) {
+    const hc_note *note;
+    LIST_FOREACH (note, &notes_with_stores, store_link) {
+        HC_FOREACH (stored, &note->stores) {
+            if (*stored != word) continue;
+            *stream = note->actor.stream;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* ---- As it runs ---- */
+
+/* Who asked for the task that the run is at. */
+static hc_actor current_actor(const hc_run_notes *notes) {
+    hc_actor actor = notes->submitted->actor;
+    actor.captured_at = notes->captured ? notes->captured->actor.site : NULL;
     return actor;
 }
 
-/* Reads go first, so that an operator in place does not count as having written its own input. */
-static void check_accesses(const hc_task *task, hc_actor actor, const hc_moment *moment) {
-    for (hc_access_mode mode = HC_READ; mode <= HC_WRITE; mode++) {
-        for (const hc_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
-            hc_shadow *s = a->mode == mode ? shadow_of(a) : NULL;
-            if (!s || hc_access_bytes(a) == 0) continue;
-            hc_shape shape = hc_shape_of(a);
-            hc_use_kind kind = hc_task_value(task) ? HC_USE_SIGNAL
-                               : mode == HC_WRITE  ? HC_USE_WRITE
-                                                   : HC_USE_READ;
-            hc_history_add(s, &shape, kind, actor, moment);
-            if (kind == HC_USE_READ) hc_written_check(s, &shape, actor);
-            if (mode == HC_WRITE) hc_written_add(s, &shape);
-        }
+static void check_accesses(const hc_task *task, hc_access_mode mode, hc_actor actor,
+                           const hc_moment *moment) {
+    hc_use_kind kind = mode == HC_WRITE ? HC_USE_WRITE : HC_USE_READ;
+    if (is_signal(task)) kind = HC_USE_SIGNAL;
+
+    for (size_t i = 0; i < task->access_count; i++) {
+        const hc_access *access = &task->accesses[i];
+        hc_shadow *s = shadow_of(access);
+        if (access->mode != mode || !s || hc_access_bytes(access) == 0) continue;
+
+        hc_shape shape = hc_shape_of(access);
+        hc_history_add(s, &shape, kind, actor, moment);
+        if (kind == HC_USE_READ) hc_written_check(s, &shape, actor);
+        if (mode == HC_WRITE) hc_written_add(s, &shape);
     }
 }
 
-static void started(const hc_task *task, hc_run *run) {
-    run->check.parked = NULL;
-    if (task->note)
-        *(task->note->moment.stamp.count ? &run->check.outer : &run->check.captured) = task->note;
-    if (run->resuming || !run->check.outer || task->type->traits & HC_TASK_COMPOSITE) return;
+static void set_blocked(hc_run_notes *notes, hc_blocked_task blocked) {
+    hc_check_lock();
+    notes->blocked = blocked;
+    hc_check_unlock();
+}
+
+void hc_tasks_started(const hc_task *task, hc_run *run) {
+    hc_run_notes *notes = run->slots[HC_CHECKER];
+    if (!notes) return;
+    if (notes->blocked.wait.kind != HC_WAITS_FOR_NOTHING) set_blocked(notes, (hc_blocked_task){0});
+
+    const hc_note *note = task->slots[HC_CHECKER];
+    if (note && note->moment.stamp.count)
+        notes->submitted = note;
+    else if (note)
+        notes->captured = note;
+    if (run->resuming || !notes->submitted || task->type->traits & HC_TASK_COMPOSITE) return;
+
+    hc_actor actor = current_actor(notes);
+    const hc_moment *moment = &notes->submitted->moment;
     hc_check_progress++;
     hc_check_lock();
-    check_accesses(task, hc_run_actor(run), &run->check.outer->moment);
-    hc_signals_started(task, &run->check.outer->moment);
+    /* Reads go first, so that an operator in place does not count as having written its input. */
+    check_accesses(task, HC_READ, actor, moment);
+    check_accesses(task, HC_WRITE, actor, moment);
+    hc_waits_task_started(task, moment);
     hc_check_unlock();
 }
 
-static void stopped(const hc_task *task, hc_run *run, hc_status status) {
-    if (status == HC_PARKED && !(task->type->traits & HC_TASK_COMPOSITE)) run->check.parked = task;
-    const hc_note *outer = run->check.outer;
-    if (status == HC_PARKED || !task->note || !outer) return;
+static void note_parking(const hc_task *task, const hc_stream *stream, hc_run_notes *notes) {
+    hc_wait wait = hc_task_wait(task);
+    if (wait.kind == HC_WAITS_FOR_NOTHING || !hc_stream_waits_indefinitely(stream)) return;
+
+    bool has_word = wait.kind == HC_WAITS_FOR_VALUE && task->access_count > 0;
     hc_check_lock();
-    if (status == HC_OK) hc_signals_finished(task, &outer->moment);
-    if (task->note == outer) hc_guards_settle(&outer->moment);
+    notes->blocked = (hc_blocked_task){.wait = wait,
+                                       .actor = current_actor(notes),
+                                       .label = task->label,
+                                       .memory = has_word ? shadow_of(&task->accesses[0]) : NULL};
     hc_check_unlock();
-    run->check.captured = NULL;
-    if (task->note == outer) run->check.outer = NULL;
 }
 
-const hc_observer hc_check_observer = {.submitted = submitted,
-                                       .started = started,
-                                       .stopped = stopped,
-                                       .captured = captured,
-                                       .holds_back = hc_schedule_holds_back,
-                                       .waits = hc_caller_waits,
-                                       .calls_back = hc_caller_calls_back,
-                                       .joined = hc_memberships_add,
-                                       .failed = hc_failures_failed,
-                                       .failure_hidden = hc_failures_hidden,
-                                       .failure_reported = hc_failures_reported};
+void hc_tasks_stopped(const hc_task *task, hc_run *run, hc_status status) {
+    hc_run_notes *notes = run->slots[HC_CHECKER];
+    if (!notes || !notes->submitted) return;
+    if (status == HC_PARKED) {
+        note_parking(task, run->stream, notes);
+        return;
+    }
+
+    const hc_note *note = task->slots[HC_CHECKER];
+    if (!note) return;
+    bool is_outermost = note == notes->submitted;
+    hc_check_lock();
+    if (status == HC_OK) hc_waits_task_finished(task, &notes->submitted->moment);
+    if (is_outermost) hc_guards_settle(&note->moment);
+    hc_check_unlock();
+
+    notes->captured = NULL;
+    if (is_outermost) notes->submitted = NULL;
+}

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/handle.h"
+#include "base/observer.h"
 #include "base/settings.h"
 #include "base/sync.h"
 #include "memory/budget.h"
@@ -25,7 +25,8 @@ static void count_handle(size_t slot, hc_handle_kind kind) {
 }
 
 void begin_census(void) {
-    hc_handle_observer = count_handle;
+    static const hc_observer observer = {.handle_changed = count_handle};
+    hc_observe(HC_CHECKER, &observer);
 }
 
 static int64_t count_device_bytes(void) {
