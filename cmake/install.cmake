@@ -45,4 +45,3 @@ configure_file(cmake/hostcann-config.cmake.in share/cmake/hostcann/hostcann-conf
 write_basic_package_version_file(share/cmake/hostcann/hostcann-config-version.cmake
                                  COMPATIBILITY SameMinorVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share DESTINATION .)
-install(FILES src/aclnn/operators.txt DESTINATION python/site-packages/hostcann)

@@ -91,9 +91,6 @@ foreach(family rt mdl nnopbase opapi hccl prof mstx service dvpp)
 endforeach()
 
 include(${PROJECT_SOURCE_DIR}/cmake/aclnn.cmake)
-generate_aclnn(${CMAKE_CURRENT_SOURCE_DIR}/aclnn/operators.txt
-               ${PROJECT_BINARY_DIR}/include/aclnnop ${CMAKE_CURRENT_BINARY_DIR}/operators.c)
-target_sources(api_opapi PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/operators.c)
 
 function(add_vendor_library name)
   list(TRANSFORM ARGN REPLACE "(.+)" "$<TARGET_OBJECTS:api_\\1>")

@@ -84,7 +84,7 @@ static json_t *attributes_json(hc_attrs attrs) {
     return object;
 }
 
-static json_t *value_json(const hc_value *value) {
+static json_t *value_json(const hc_graph_value *value) {
     if (!value) return json_null();
     json_int_t id = (json_int_t)value->index;
     json_t *constant = hc_is_constant(value) ? json_true() : NULL;
@@ -95,7 +95,7 @@ static json_t *value_json(const hc_value *value) {
                      integers_json(tensor->dims, (size_t)tensor->rank), "constant", constant);
 }
 
-static json_t *values_json(hc_value *const *values, int count) {
+static json_t *values_json(hc_graph_value *const *values, int count) {
     json_t *list = json_array();
     for (int i = 0; i < count; i++) hc_json_append(&list, value_json(values[i]));
     return list;

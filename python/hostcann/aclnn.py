@@ -1,11 +1,11 @@
-"""Calls any aclnn operator from its line in operators.txt. The tests use this too."""
+"""Calls any aclnn operator, from the table that the build generates."""
 
 from __future__ import annotations
 
 import ctypes
-import re
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -47,34 +47,31 @@ class Parameter:
     optional: bool
 
 
-def _read_list() -> dict[str, list[Parameter]]:
-    text = Path(__file__).with_name("operators.txt").read_text()
-    operators = {}
-    for name, arguments in re.findall(r"^(\w+\+?) +\S+ +\S+(.*(?:\n +.*)*)", text, re.MULTILINE):
-        found = re.findall(r"([>&]?)(?:(\w+):)?(\w+)(\??)", arguments)
-        parameters = [Parameter(r, k or "tensor", n, bool(o)) for r, k, n, o in found]
-        operators[name.rstrip("+")] = parameters
-        if name.endswith("+"):
-            rest = [p for p in parameters[1:] if p.name != "out"]
-            operators["Inplace" + name[:-1]] = [replace(parameters[0], role="&"), *rest]
-    return operators
+def _read_table() -> dict[str, list[Parameter]]:
+    table = json.loads(Path(__file__).with_name("aclnn_operators.json").read_text())
+    return {name: [Parameter(**row) for row in rows] for name, rows in table.items()}
 
 
-OPERATORS = _read_list()
+OPERATORS = _read_table()
 _create_tensor = opapi.bind("aclCreateTensor")
 _CREATE = {
     "scalar": opapi.bind("aclCreateScalar"),
     "bools": opapi.bind("aclCreateBoolArray"),
     "ints": opapi.bind("aclCreateIntArray"),
+    "floats": opapi.bind("aclCreateFloatArray"),
     "tensors": opapi.bind("aclCreateTensorList"),
+    "scalars": opapi.bind("aclCreateScalarList"),
 }
 _DESTROY = {
     "tensor": opapi.bind("aclDestroyTensor"),
     "scalar": opapi.bind("aclDestroyScalar"),
     "bools": opapi.bind("aclDestroyBoolArray"),
     "ints": opapi.bind("aclDestroyIntArray"),
+    "floats": opapi.bind("aclDestroyFloatArray"),
     "tensors": opapi.bind("aclDestroyTensorList"),
+    "scalars": opapi.bind("aclDestroyScalarList"),
 }
+_ARRAY_ITEMS = {"bools": ctypes.c_bool, "ints": ctypes.c_int64, "floats": ctypes.c_float}
 _SCALARS: dict[type, tuple[Any, int]] = {
     bool: (ctypes.c_bool, 12),
     int: (ctypes.c_int64, 9),
@@ -102,11 +99,10 @@ def _create(kind: str, value: Any) -> Any:
     if kind == "scalar":
         c_type, dtype = _SCALARS[type(value)]
         return _CREATE[kind](ctypes.byref(c_type(value)), dtype)
-    if kind == "bools":
-        return _CREATE[kind](array(ctypes.c_bool, value), len(value))
-    if kind == "ints":
-        return _CREATE[kind](array(ctypes.c_int64, value), len(value))
-    return _CREATE[kind](array(ctypes.c_void_p, (view.create() for view in value)), len(value))
+    if kind in _ARRAY_ITEMS:
+        return _CREATE[kind](array(_ARRAY_ITEMS[kind], value), len(value))
+    members = (_create(kind.removesuffix("s"), member) for member in value)
+    return _CREATE[kind](array(ctypes.c_void_p, members), len(value))
 
 
 def _convert(kind: str, value: Any) -> Any:

@@ -48,3 +48,7 @@ hc_status hc_descriptor_view(const hc_descriptor *d, hc_tensor *view, int64_t *s
     *start = packed ? d->offset / 2 : d->offset * (int64_t)hc_dtype_size(d->dtype);
     return HC_OK;
 }
+
+void hc_descriptor_set_length(hc_descriptor *d, int64_t length) {
+    d->dims[0] = length;
+}

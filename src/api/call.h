@@ -67,10 +67,11 @@ static inline int32_t hc_call_end(hc_call *call) {
 #define HC_STEP(call, expression)                                                                  \
     (hc_call_ok(call) ? (call)->status = (expression) : (call)->status)
 #define HC_FINISH(call, expression) (HC_STEP(call, expression), hc_call_end(call))
-#define HC_CHECK(call, condition, status, ...)                                                     \
+#define HC_VERIFY(call, condition, status, ...)                                                    \
     HC_STEP(call, (condition) ? HC_OK : hc_fail(status, __VA_ARGS__))
-#define HC_EXPECT(call, condition, ...) HC_CHECK(call, condition, HC_INVALID, __VA_ARGS__)
-#define HC_NOT_NULL(call, pointer) HC_CHECK(call, pointer, HC_NULL_ARGUMENT, "%s is NULL", #pointer)
+#define HC_EXPECT(call, condition, ...) HC_VERIFY(call, condition, HC_INVALID, __VA_ARGS__)
+#define HC_NOT_NULL(call, pointer)                                                                 \
+    HC_VERIFY(call, pointer, HC_NULL_ARGUMENT, "%s is NULL", #pointer)
 /* Finishes a call by storing a value. */
 #define HC_FINISH_SETTING(call, target, value)                                                     \
     (hc_call_ok(call) ? (void)((target) = (value)) : (void)0, hc_call_end(call))

@@ -85,7 +85,7 @@ static void flip_signs(hc_chunk *values, int64_t count) {
 
 void hc_comm_fold(const hc_comm_signature *s, void *out, const void *a, const void *b,
                   size_t size) {
-    static const double unscaled[3] = {1};
+    static const hc_scalar unscaled[3] = {{.real = 1}};
     const hc_simd *simd = hc_simd_get();
     hc_dtype dtype = types[s->type].dtype;
     hc_compute compute = hc_compute_for(dtype);

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/settings.h"
+#include "graph/control.h"
 #include "graph/interface.h"
-#include "graph/lower/composite.h"
 #include "graph/onnx/onnx.h"
 #include "graph/open_outputs.h"
 #include "graph/passes/passes.h"
@@ -22,7 +22,7 @@ static void list_unknown(const hc_graph *graph, const hc_compile_listener *liste
         const hc_node *node = graph->nodes.items[n];
         for (int i = 0; i < HC_MAX_BODIES && node->bodies[i]; i++)
             list_unknown(node->bodies[i], listener, found);
-        if (node->op != &hc_unknown->op) continue;
+        if (node->op != &hc_composite_Unknown) continue;
         const char *type = hc_attr_string(node->attrs, "type", "");
         size_t used = strlen(found->types);
         if (!strstr(found->types, type))
@@ -41,7 +41,7 @@ static hc_status fill_open(hc_graph *graph, const hc_graph *source, hc_compile_o
     graph->multi_stream = options->multi_stream;
     graph->allows_bfloat16 = options->allows_bfloat16;
     graph->disabled = options->disabled;
-    HC_TRY(hc_copier_begin(&c, graph, source, NULL));
+    HC_TRY(hc_copier_begin(&c, graph, source));
     HC_TRY(hc_interface_add_inputs(&c, options));
     for (size_t i = 0; i < source->nodes.count; i++) {
         const hc_node *node = source->nodes.items[i];

@@ -1,15 +1,11 @@
 #include "graph/copy.h"
 
-hc_status hc_copier_begin(hc_copier *c, hc_graph *to, const hc_graph *from,
-                          hc_value *const *arguments) {
-    *c = (hc_copier){to, from, hc_graph_value_list(to, from->values.count)};
-    if (!c->copies) return HC_NO_MEMORY;
-    for (size_t i = 0; arguments && i < from->inputs.count; i++)
-        c->copies[from->inputs.items[i].value->index] = arguments[i];
-    return HC_OK;
+hc_status hc_copier_begin(hc_copier *c, hc_graph *to, const hc_graph *from) {
+    *c = (hc_copier){.to = to, .from = from, .copies = hc_graph_value_list(to, from->values.count)};
+    return c->copies ? HC_OK : HC_NO_MEMORY;
 }
 
-hc_status hc_copier_value(hc_copier *c, const hc_value *value, hc_value **copy) {
+hc_status hc_copier_value(hc_copier *c, const hc_graph_value *value, hc_graph_value **copy) {
     if (hc_is_constant(value) && !c->copies[value->index])
         HC_TRY(hc_graph_share_constant(c->to, value, &c->copies[value->index]));
     *copy = value ? c->copies[value->index] : NULL;
@@ -19,7 +15,7 @@ hc_status hc_copier_value(hc_copier *c, const hc_value *value, hc_value **copy) 
     return HC_OK;
 }
 
-hc_status hc_copier_inputs(hc_copier *c, const hc_node *node, hc_value ***inputs) {
+hc_status hc_copier_inputs(hc_copier *c, const hc_node *node, hc_graph_value ***inputs) {
     *inputs = hc_graph_value_list(c->to, (size_t)node->input_count);
     if (!*inputs) return HC_NO_MEMORY;
     for (int i = 0; i < node->input_count; i++)
@@ -29,7 +25,7 @@ hc_status hc_copier_inputs(hc_copier *c, const hc_node *node, hc_value ***inputs
 
 hc_status hc_copier_add(hc_copier *c, const hc_node *node, const hc_node_spec *spec) {
     /* A node's outputs are neighbours in the graph's list. */
-    hc_value **outputs = &c->copies[node->outputs[0]->index];
+    hc_graph_value **outputs = &c->copies[node->outputs[0]->index];
     HC_TRY(hc_graph_add_node(c->to, spec, outputs));
     for (int i = 0; i < node->output_count; i++)
         if (hc_is_open(outputs[i]) && outputs[i]->producer)
@@ -39,7 +35,7 @@ hc_status hc_copier_add(hc_copier *c, const hc_node *node, const hc_node_spec *s
 
 hc_status hc_copier_node(hc_copier *c, const hc_node *node) {
     hc_node_spec spec = hc_node_spec_of(node);
-    hc_value **inputs;
+    hc_graph_value **inputs;
     HC_TRY(hc_copier_inputs(c, node, &inputs));
     spec.inputs = inputs;
     return hc_copier_add(c, node, &spec);
@@ -55,10 +51,10 @@ hc_status hc_copier_outputs(hc_copier *c, const hc_port *ports, size_t count) {
     for (size_t i = 0; i < count; i++) {
         hc_port port = ports[i];
         HC_TRY(hc_copier_value(c, port.value, &port.value));
-        hc_value *result = port.value;
+        hc_graph_value *result = port.value;
         bool differs = result && !hc_is_open(result) && port.dtype != result->tensor.dtype;
-        hc_node_spec cast = {
-            hc_op_find("Cast"), port.name, HC_ATTRS(HC_INT("to", port.dtype)), &result, 1, 1};
+        hc_node_spec cast = {&hc_op_Cast, port.name, HC_ATTRS(HC_INT("to", port.dtype)),
+                             &result,     1,         1};
         if (differs && port.dtype != ACL_DT_UNDEFINED)
             HC_TRY(hc_graph_add_node(c->to, &cast, &port.value));
         HC_TRY(hc_graph_set_output(c->to, i, port));
@@ -67,19 +63,25 @@ hc_status hc_copier_outputs(hc_copier *c, const hc_port *ports, size_t count) {
     return HC_OK;
 }
 
-hc_status hc_graph_inline(hc_graph *to, const hc_graph *from, hc_value *const *arguments,
-                          hc_value **results) {
+hc_status hc_graph_inline(hc_graph *to, const hc_graph *from, const hc_value *arguments,
+                          hc_value *results) {
     hc_copier c;
-    HC_TRY(hc_copier_begin(&c, to, from, arguments));
+    HC_TRY(hc_copier_begin(&c, to, from));
+    for (size_t i = 0; i < from->inputs.count; i++)
+        c.copies[from->inputs.items[i].value->index] = hc_as_graph_value(arguments[i]);
     HC_TRY(copy_nodes(&c));
-    for (size_t i = 0; i < from->outputs.count; i++)
-        HC_TRY(hc_copier_value(&c, from->outputs.items[i].value, &results[i]));
+
+    for (size_t i = 0; i < from->outputs.count; i++) {
+        hc_graph_value *copy;
+        HC_TRY(hc_copier_value(&c, from->outputs.items[i].value, &copy));
+        results[i] = hc_as_value(copy);
+    }
     return HC_OK;
 }
 
 static hc_status bind_input(hc_copier *c, size_t index, const hc_tensor *t) {
     hc_port port = c->from->inputs.items[index];
-    hc_value **copy = &c->copies[port.value->index];
+    hc_graph_value **copy = &c->copies[port.value->index];
     bool becomes_constant = port.value->steers && t->data;
     HC_TRY(hc_graph_add_value(c->to, port.name, t->dtype, (size_t)t->rank, t->dims, NULL, copy));
     port.value = *copy;
@@ -93,7 +95,7 @@ static hc_status bind_input(hc_copier *c, size_t index, const hc_tensor *t) {
 
 static hc_status specialize(hc_graph *to, const hc_graph *from, const hc_tensor *inputs) {
     hc_copier c;
-    HC_TRY(hc_copier_begin(&c, to, from, NULL));
+    HC_TRY(hc_copier_begin(&c, to, from));
     for (size_t i = 0; i < from->inputs.count; i++) HC_TRY(bind_input(&c, i, &inputs[i]));
     HC_TRY(copy_nodes(&c));
     return hc_copier_outputs(&c, from->outputs.items, from->outputs.count);

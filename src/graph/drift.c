@@ -1,9 +1,9 @@
 /* A graph that runs a model both exactly and rounded, and measures the drift at each node. */
-#include "graph/lower/composite.h"
 #include "graph/precision.h"
+#include "ops/operators.h"
 
 static hc_status add_drift(hc_graph *graph, const hc_node *node, int output,
-                           hc_value *const *pair) {
+                           hc_graph_value *const *pair) {
     const char *name =
         node->output_count > 1
             ? hc_arena_printf(&graph->arena, "%s:%d (%s)", node->name, output, node->op->name)
@@ -11,8 +11,7 @@ static hc_status add_drift(hc_graph *graph, const hc_node *node, int output,
     if (!name) return HC_NO_MEMORY;
     hc_port port = {name, .dtype = ACL_FLOAT, .range = HC_ANY_SHAPE};
     HC_TRY(hc_graph_add_node(
-        graph,
-        &(hc_node_spec){&hc_composite_find("Drift")->op, node->name, HC_NO_ATTRS, pair, 2, 1},
+        graph, &(hc_node_spec){&hc_composite_Drift, node->name, HC_NO_ATTRS, pair, 2, 1},
         &port.value));
     return hc_graph_set_output(graph, graph->outputs.count, port);
 }
@@ -21,8 +20,8 @@ static hc_status fill_comparison(hc_graph *to, const hc_graph *from) {
     hc_copier exact, rounded;
     uint8_t *marks = hc_arena_alloc(&to->arena, from->values.count, 1);
     if (!marks) return HC_NO_MEMORY;
-    HC_TRY(hc_copier_begin(&exact, to, from, NULL));
-    HC_TRY(hc_copier_begin(&rounded, to, from, NULL));
+    HC_TRY(hc_copier_begin(&exact, to, from));
+    HC_TRY(hc_copier_begin(&rounded, to, from));
     HC_FOREACH (port, &from->inputs) {
         HC_TRY(hc_graph_add_open_input(to, *port, &exact.copies[port->value->index]));
         rounded.copies[port->value->index] = exact.copies[port->value->index];
@@ -35,7 +34,7 @@ static hc_status fill_comparison(hc_graph *to, const hc_graph *from) {
             size_t index = node->outputs[i]->index;
             if (node->outputs[i]->uses && marks[index] == HC_IS_ROUNDED)
                 HC_TRY(add_drift(to, node, i,
-                                 (hc_value *[]){exact.copies[index], rounded.copies[index]}));
+                                 (hc_graph_value *[]){exact.copies[index], rounded.copies[index]}));
         }
     }
     HC_REQUIRE(to->outputs.count, HC_INVALID, "the model computes nothing from its inputs");

@@ -25,7 +25,9 @@ bool hc_fold_is_wanted(const hc_kernel *k) {
 }
 
 double hc_fold_cost(const hc_kernel *k) {
-    return (k->is_view ? 0 : bytes_of(k, 0, k->input_count)) + bytes_written(k) + k->steps;
+    double bytes_read = k->is_view ? 0 : bytes_of(k, 0, k->input_count);
+    double multiply_adds = k->op->cost ? hc_kernel_cost(k) / 2 : 0;
+    return bytes_read + bytes_written(k) + multiply_adds;
 }
 
 static hc_status run_on_host(const hc_kernel *k) {

@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "graph/fold.h"
-#include "graph/lower/composite.h"
 #include "ops/define.h"
 
 enum { MAX_FUSED_NAMES = 32, LONGEST_FUSED_NAME = 2048 };
@@ -75,24 +73,26 @@ hc_status hc_graph_keep(hc_graph *graph, void *object) {
     return HC_OK;
 }
 
-hc_value **hc_graph_value_list(hc_graph *graph, size_t count) {
-    return hc_arena_alloc(&graph->arena, count, sizeof(hc_value *));
+hc_graph_value **hc_graph_value_list(hc_graph *graph, size_t count) {
+    return hc_arena_alloc(&graph->arena, count, sizeof(hc_graph_value *));
 }
 
-static hc_status add_value(hc_graph *graph, const char *name, hc_tensor tensor, hc_value **result) {
+static hc_status add_value(hc_graph *graph, const char *name, hc_tensor tensor,
+                           hc_graph_value **result) {
     HC_REQUIRE(graph->values.count < HC_MAX_VALUES, HC_INVALID, "the graph has more than %d values",
                HC_MAX_VALUES);
     HC_TRY(hc_graph_afford(graph, 0));
-    hc_value *value = hc_arena_alloc(&graph->arena, 1, sizeof *value);
+    hc_graph_value *value = hc_arena_alloc(&graph->arena, 1, sizeof *value);
     if (!value) return HC_NO_MEMORY;
-    *value = (hc_value){graph->values.count, hc_graph_copy_text(graph, name), tensor};
+    *value = (hc_graph_value){
+        .tensor = tensor, .index = graph->values.count, .name = hc_graph_copy_text(graph, name)};
     if (!value->name) return HC_NO_MEMORY;
     *result = value;
     return HC_PUSH(&graph->values, value);
 }
 
 hc_status hc_graph_add_value(hc_graph *graph, const char *name, hc_dtype dtype, size_t rank,
-                             const int64_t *dims, const void *data, hc_value **value) {
+                             const int64_t *dims, const void *data, hc_graph_value **value) {
     HC_REQUIRE(hc_dtype_in(dtype, HC_STORABLE), HC_INVALID, "tensors of %s are not supported",
                hc_dtype_name(dtype));
     HC_TRY(hc_shape_check(rank, dims));
@@ -101,17 +101,18 @@ hc_status hc_graph_add_value(hc_graph *graph, const char *name, hc_dtype dtype, 
     return add_value(graph, name, tensor, value);
 }
 
-hc_status hc_graph_add_open_value(hc_graph *graph, const char *name, hc_value **value) {
+hc_status hc_graph_add_open_value(hc_graph *graph, const char *name, hc_graph_value **value) {
     return add_value(graph, name, HC_ABSENT, value);
 }
 
-hc_status hc_graph_share_constant(hc_graph *graph, const hc_value *constant, hc_value **value) {
+hc_status hc_graph_share_constant(hc_graph *graph, const hc_graph_value *constant,
+                                  hc_graph_value **value) {
     HC_TRY(add_value(graph, constant->name, constant->tensor, value));
     (*value)->digest = constant->digest;
     return HC_OK;
 }
 
-hc_status hc_graph_add_open_input(hc_graph *graph, hc_port port, hc_value **value) {
+hc_status hc_graph_add_open_input(hc_graph *graph, hc_port port, hc_graph_value **value) {
     HC_TRY(hc_graph_add_open_value(graph, port.name, &port.value));
     *value = port.value;
     return hc_graph_set_input(graph, graph->inputs.count, port);
@@ -178,8 +179,8 @@ hc_status hc_node_infer(const hc_node_spec *spec, hc_kernel **kernel) {
 
 /* Gives the node its operator, attributes and inputs, or on failure changes nothing. */
 static hc_status define_node(hc_graph *graph, hc_node *node, const hc_node_spec *spec) {
-    hc_value **inputs =
-        hc_arena_copy(&graph->arena, spec->inputs, (size_t)spec->input_count * sizeof(hc_value *));
+    hc_graph_value **inputs = hc_arena_copy(&graph->arena, spec->inputs,
+                                            (size_t)spec->input_count * sizeof(hc_graph_value *));
     if (!inputs) return HC_NO_MEMORY;
     HC_TRY(hc_attrs_merge(&graph->arena, spec->attrs, HC_NO_ATTRS, &node->attrs));
     node->op = spec->op;
@@ -190,14 +191,14 @@ static hc_status define_node(hc_graph *graph, hc_node *node, const hc_node_spec 
     return HC_OK;
 }
 
-/* The outputs have been added. */
-static hc_status append_node(hc_graph *graph, const hc_node_spec *spec, hc_value **outputs) {
+hc_status hc_graph_append_node(hc_graph *graph, const hc_node_spec *spec,
+                               hc_graph_value **outputs) {
     hc_node *node = hc_arena_alloc(&graph->arena, 1, sizeof *node);
     if (!node) return HC_NO_MEMORY;
     node->name = outputs[0]->name;
     node->output_count = spec->output_count;
-    node->outputs =
-        hc_arena_copy(&graph->arena, outputs, (size_t)spec->output_count * sizeof(hc_value *));
+    node->outputs = hc_arena_copy(&graph->arena, outputs,
+                                  (size_t)spec->output_count * sizeof(hc_graph_value *));
     if (!node->outputs) return HC_NO_MEMORY;
     for (int i = 0; i < HC_MAX_BODIES && spec->bodies[i]; i++)
         HC_TRY(hc_graph_keep(graph, node->bodies[i] = spec->bodies[i]));
@@ -206,62 +207,6 @@ static hc_status append_node(hc_graph *graph, const hc_node_spec *spec, hc_value
     for (int i = 0; i < spec->output_count; i++) outputs[i]->producer = node;
     graph->nodes.items[graph->nodes.count++] = node;
     return HC_OK;
-}
-
-static hc_status add_inferred(hc_graph *graph, const hc_node_spec *spec, hc_kernel *kernel,
-                              hc_value **outputs) {
-    bool folds = hc_graph_optimizes(graph, HC_OPTIMIZE_FOLDING) && hc_fold_is_wanted(kernel) &&
-                 hc_allowance_folds(&graph->allowance, hc_fold_cost(kernel));
-    if (folds) HC_TRY(hc_fold(kernel, &graph->arena));
-    for (int i = 0; i < spec->output_count; i++) {
-        const hc_tensor *t = hc_kernel_output(kernel, i);
-        HC_TRY(hc_graph_add_value(graph, spec->name, t->dtype, (size_t)t->rank, t->dims, t->data,
-                                  &outputs[i]));
-    }
-    return folds ? HC_OK : append_node(graph, spec, outputs);
-}
-
-static bool is_awaited(const hc_node_spec *spec, int index) {
-    const hc_value *input = spec->inputs[index];
-    return input && hc_op_is_steered_by(spec->op, index) && !hc_is_constant(input) &&
-           hc_elements(&input->tensor) > 0;
-}
-
-static bool stays_open(const hc_graph *graph, const hc_node_spec *spec) {
-    const hc_composite *composite = hc_as_composite(spec->op);
-    bool guesses = graph->guess && spec->bodies[0];
-    for (int i = 0; i < spec->input_count; i++)
-        if (hc_is_open(spec->inputs[i]) || (is_awaited(spec, i) && !guesses)) return true;
-    return composite == hc_unknown || (composite == hc_loop && !guesses);
-}
-
-static hc_status add_open(hc_graph *graph, const hc_node_spec *spec, hc_value **outputs) {
-    if (spec->op->dtypes && spec->op->min_inputs)
-        HC_TRY(hc_check_dtype(&spec->inputs[0]->tensor, "the input", spec->op->dtypes));
-    for (int i = 0; i < spec->output_count; i++)
-        HC_TRY(hc_graph_add_open_value(graph, spec->name, &outputs[i]));
-    for (int i = 0; i < spec->input_count; i++)
-        if (is_awaited(spec, i)) spec->inputs[i]->steers = true;
-    return append_node(graph, spec, outputs);
-}
-
-hc_status hc_graph_add_part(hc_graph *graph, const hc_node_spec *spec, hc_value **outputs) {
-    HC_TRY(hc_op_check(spec->op, spec->attrs, spec->input_count, spec->output_count));
-    HC_TRY(hc_composite_check(spec));
-    for (int i = 0; i < hc_required_inputs(spec->op, spec->input_count); i++)
-        HC_REQUIRE(i < spec->input_count && spec->inputs[i], HC_INVALID, "input %d is missing", i);
-    if (!graph->is_strict && stays_open(graph, spec)) return add_open(graph, spec, outputs);
-    if (hc_as_composite(spec->op)) return hc_composite_lower(graph, spec, outputs);
-    hc_kernel *kernel;
-    HC_TRY(hc_node_infer(spec, &kernel));
-    hc_status status = add_inferred(graph, spec, kernel, outputs);
-    hc_release(kernel);
-    return status;
-}
-
-hc_status hc_graph_add_node(hc_graph *graph, const hc_node_spec *spec, hc_value **outputs) {
-    hc_status status = hc_graph_add_part(graph, spec, outputs);
-    return status == HC_OK ? HC_OK : hc_node_fail(status, spec);
 }
 
 static bool is_unused(const hc_node *node) {
@@ -282,7 +227,7 @@ static hc_status absorb_inputs(hc_graph *graph, const hc_node *node, const char 
     const hc_node *queue[MAX_FUSED_NAMES] = {node};
     for (size_t next = 0, count = 1; next < count; next++) {
         for (int i = 0; i < queue[next]->input_count; i++) {
-            hc_value *input = queue[next]->inputs[i];
+            hc_graph_value *input = queue[next]->inputs[i];
             if (!input) continue;
             input->uses--;
             if (!input->producer || !is_unused(input->producer) || count == MAX_FUSED_NAMES)

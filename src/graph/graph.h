@@ -1,45 +1,45 @@
 /* The graph IR. Values are dense here: layouts are chosen at load, for the CPU at hand.
  *
- * Adding a node infers its results, and computes them if its inputs are constant. If that has to
- * wait, for an input's shape or for numbers that decide a shape, the node and its results stay
- * *open*. Copying the graph onto better known inputs (copy.h) then takes it further. */
+ * Adding a node (sink.h) infers its results, and computes them if its inputs are constant. If that
+ * has to wait, for an input's shape or for numbers that decide a shape, the node and its results
+ * stay *open*. Copying the graph onto better known inputs (copy.h) then takes it further. */
 #pragma once
 
 #include "base/alloc.h"
 #include "graph/allowance.h"
 #include "graph/shapes.h"
-#include "ops/op.h"
+#include "ops/operators.h"
 
 enum { HC_MAX_BODIES = 2 };
 
 typedef struct hc_node hc_node;
 typedef struct hc_graph hc_graph;
 
-typedef struct hc_value {
-    size_t index; /* in the graph's list */
+typedef struct hc_graph_value {
+    hc_tensor tensor; /* absent if it is open; has data if it is a constant */
+    size_t index;     /* in the graph's list */
     const char *name;
-    hc_tensor tensor;  /* absent if it is open; has data if it is a constant */
     hc_node *producer; /* NULL for a constant or an input */
     bool is_input;
     bool steers;     /* an open node is waiting for its numbers */
     size_t uses;     /* by live nodes, and as a graph output */
     uint64_t digest; /* a hash of a constant's data, or 0 if it is yet to be taken */
-} hc_value;
+} hc_graph_value;
 
 struct hc_node {
     const hc_op *op;  /* from the table or, only while the node is open, a composite */
     const char *name; /* after fusion, the original names joined by + */
     hc_attrs attrs;
     int input_count, output_count;
-    hc_value **inputs; /* NULL where an optional one is absent */
-    hc_value **outputs;
+    hc_graph_value **inputs; /* NULL where an optional one is absent */
+    hc_graph_value **outputs;
     hc_graph *bodies[HC_MAX_BODIES]; /* of If and Loop. All that they use is passed as inputs. */
     bool dead;
 };
 
 typedef struct hc_port {
     const char *name;
-    hc_value *value;
+    hc_graph_value *value;
     aclFormat format;
     /* These come from the value unless it is open. An open output is cast to the type, if any. */
     hc_dtype dtype;
@@ -81,7 +81,7 @@ struct hc_graph {
     bool is_strict;    /* a node that would stay open is an error */
     hc_guess guess;
     hc_gears gears;
-    HC_VECTOR(hc_value *) values;
+    HC_VECTOR(hc_graph_value *) values;
     HC_VECTOR(hc_node *) nodes; /* each after those it depends on */
     hc_ports inputs, outputs;
     HC_VECTOR(void *) kept; /* bodies, and objects that own the data of constants */
@@ -92,7 +92,7 @@ typedef struct hc_node_spec {
     const hc_op *op;
     const char *name;
     hc_attrs attrs;
-    hc_value *const *inputs;
+    hc_graph_value *const *inputs;
     int input_count, output_count;
     hc_graph *bodies[HC_MAX_BODIES];
 } hc_node_spec;
@@ -108,26 +108,25 @@ hc_status hc_graph_finish(hc_status status, hc_graph *graph, hc_graph **result);
 hc_status hc_graph_keep(hc_graph *graph, void *object);
 char *hc_graph_copy_text(hc_graph *graph, const char *text);
 /* Room for pointers to values, all NULL, for the graph's lifetime. */
-hc_value **hc_graph_value_list(hc_graph *graph, size_t count);
+hc_graph_value **hc_graph_value_list(hc_graph *graph, size_t count);
 
 /* A constant, whose data must outlive the graph, or with no data the value for an input. */
 hc_status hc_graph_add_value(hc_graph *graph, const char *name, hc_dtype dtype, size_t rank,
-                             const int64_t *dims, const void *data, hc_value **value);
-hc_status hc_graph_add_open_value(hc_graph *graph, const char *name, hc_value **value);
+                             const int64_t *dims, const void *data, hc_graph_value **value);
+hc_status hc_graph_add_open_value(hc_graph *graph, const char *name, hc_graph_value **value);
 /* The same constant as one of another graph, whose data must outlive this one. */
-hc_status hc_graph_share_constant(hc_graph *graph, const hc_value *constant, hc_value **value);
+hc_status hc_graph_share_constant(hc_graph *graph, const hc_graph_value *constant,
+                                  hc_graph_value **value);
 /* Adds an open value as the next input. The port's own value is ignored. */
-hc_status hc_graph_add_open_input(hc_graph *graph, hc_port port, hc_value **value);
+hc_status hc_graph_add_open_input(hc_graph *graph, hc_port port, hc_graph_value **value);
 /* Ports may be set in any order, and the gaps filled later. */
 hc_status hc_graph_set_input(hc_graph *graph, size_t index, hc_port port);
 hc_status hc_graph_set_output(hc_graph *graph, size_t index, hc_port port);
 void hc_graph_clear_outputs(hc_graph *graph);
 hc_status hc_graph_check_ports(const hc_graph *graph);
 
-/* A composite gives NULL for an optional output that it does not support. */
-hc_status hc_graph_add_node(hc_graph *graph, const hc_node_spec *spec, hc_value **outputs);
-/* The same, without the node's name in the message. */
-hc_status hc_graph_add_part(hc_graph *graph, const hc_node_spec *spec, hc_value **outputs);
+/* For sink.c, which has added the outputs. */
+hc_status hc_graph_append_node(hc_graph *graph, const hc_node_spec *spec, hc_graph_value **outputs);
 
 /* Makes a node of one output compute it another way, and drops what only the old way needed.
  * Does nothing if the operator refuses the inputs or gives another type or shape. */
@@ -145,11 +144,11 @@ static inline hc_status hc_graph_afford(hc_graph *graph, size_t more) {
     return hc_allowance_check(&graph->allowance, &graph->arena, more);
 }
 
-static inline bool hc_is_constant(const hc_value *value) {
+static inline bool hc_is_constant(const hc_graph_value *value) {
     return value && value->tensor.data;
 }
 
-static inline bool hc_is_open(const hc_value *value) {
+static inline bool hc_is_open(const hc_graph_value *value) {
     return value && !hc_present(&value->tensor);
 }
 
@@ -158,7 +157,7 @@ static inline bool hc_op_is_steered_by(const hc_op *op, int input) {
     return !op->ignores_values && hc_is_shape_input(op, input);
 }
 
-static inline hc_value *hc_node_input(const hc_node *node, int index) {
+static inline hc_graph_value *hc_node_input(const hc_node *node, int index) {
     return index < node->input_count ? node->inputs[index] : NULL;
 }
 

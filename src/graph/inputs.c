@@ -4,7 +4,7 @@
 
 #include "graph/aipp/aipp.h"
 #include "graph/interface.h"
-#include "graph/lower/composite.h"
+#include "ops/operators.h"
 
 hc_status hc_ports_find(const hc_port *ports, size_t count, const char *role, const char *name,
                         size_t *index) {
@@ -133,7 +133,7 @@ static hc_status apply_aipp(hc_copier *c, hc_compile_options *options, hc_attrs 
             settings,
             &c->to->gears
                  .shapes[g * (inputs + hc_interface_output_count(c->from, options)) + index]));
-    adapters[index] = (hc_node_spec){&hc_composite_find("Aipp")->op, .attrs = settings};
+    adapters[index] = (hc_node_spec){&hc_composite_Aipp, .attrs = settings};
     port->dtype = ACL_UINT8;
     port->format = ACL_FORMAT_NHWC;
     port->has_aipp = true;
@@ -148,7 +148,7 @@ static hc_status choose_adapters(hc_copier *c, hc_compile_options *options, hc_p
         hc_dtype own = c->from->inputs.items[i].dtype;
         HC_REQUIRE(hc_dtype_is_float(own), HC_INVALID, "--input_fp16_nodes: \"%s\" is %s",
                    ports[i].name, hc_dtype_name(own));
-        adapters[i].op = hc_op_find("Cast");
+        adapters[i].op = &hc_op_Cast;
         HC_TRY(hc_attrs_merge(&options->arena, HC_NO_ATTRS, HC_ATTRS(HC_INT("to", own)),
                               &adapters[i].attrs));
         ports[i].dtype = ACL_FLOAT16;
@@ -180,7 +180,7 @@ hc_status hc_interface_add_inputs(hc_copier *c, hc_compile_options *options) {
     HC_TRY(add_gears(c, options, ports, named));
     HC_TRY(choose_adapters(c, options, ports, adapters));
     for (size_t i = 0; i < count; i++) {
-        hc_value *given, **seen = &c->copies[ports[i].value->index];
+        hc_graph_value *given, **seen = &c->copies[ports[i].value->index];
         label_format(options, &ports[i]);
         HC_TRY(hc_graph_add_open_input(c->to, ports[i], &given));
         *seen = given;

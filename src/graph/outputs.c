@@ -9,7 +9,7 @@ size_t hc_interface_output_count(const hc_graph *source, const hc_compile_option
 }
 
 /* Whether `text` is the value's own name, or its node's with ":" and its position there. */
-static bool is_called(const hc_value *value, const char *text) {
+static bool is_called(const hc_graph_value *value, const char *text) {
     const hc_node *node = value->producer;
     const char *colon = strrchr(text, ':');
     if (strcmp(value->name, text) == 0) return true;
@@ -25,7 +25,7 @@ static bool is_called(const hc_value *value, const char *text) {
 static hc_status find_result(const hc_graph *graph, const char *text, hc_port *port) {
     for (size_t n = graph->nodes.count; n-- > 0;) {
         for (int i = 0; i < graph->nodes.items[n]->output_count; i++) {
-            hc_value *value = graph->nodes.items[n]->outputs[i];
+            hc_graph_value *value = graph->nodes.items[n]->outputs[i];
             if (!is_called(value, text)) continue;
             *port = HC_OPEN_PORT(value->name, value);
             for (size_t o = 0; o < graph->outputs.count; o++)

@@ -1,12 +1,11 @@
 #include "graph/precision.h"
 
-#include "graph/lower/composite.h"
+#include "ops/operators.h"
 
-static hc_status round_value(hc_graph *graph, const char *name, hc_value **value) {
-    hc_value *x = *value;
+static hc_status round_value(hc_graph *graph, const char *name, hc_graph_value **value) {
+    hc_graph_value *x = *value;
     HC_TRY(hc_graph_add_node(
-        graph, &(hc_node_spec){&hc_composite_find("RoundToHalf")->op, name, HC_NO_ATTRS, &x, 1, 1},
-        value));
+        graph, &(hc_node_spec){&hc_composite_RoundToHalf, name, HC_NO_ATTRS, &x, 1, 1}, value));
     if (hc_is_open(*value)) (*value)->name = x->name;
     return HC_OK;
 }
@@ -15,7 +14,7 @@ static hc_status fill_rounded(hc_graph *to, const hc_graph *from) {
     hc_copier c;
     uint8_t *marks = hc_arena_alloc(&to->arena, from->values.count, 1);
     if (!marks) return HC_NO_MEMORY;
-    HC_TRY(hc_copier_begin(&c, to, from, NULL));
+    HC_TRY(hc_copier_begin(&c, to, from));
     HC_FOREACH (port, &from->inputs)
         HC_TRY(hc_graph_add_open_input(to, *port, &c.copies[port->value->index]));
     for (size_t i = 0; i < from->nodes.count; i++)
@@ -40,7 +39,7 @@ static bool is_from_shapes(const hc_node *node, const uint8_t *marks) {
 hc_status hc_copier_node_rounded(hc_copier *c, const hc_node *node, uint8_t *marks) {
     bool rounds = !is_from_shapes(node, marks);
     hc_node_spec spec = hc_node_spec_of(node);
-    hc_value **inputs;
+    hc_graph_value **inputs;
     HC_TRY(hc_copier_inputs(c, node, &inputs));
     spec.inputs = inputs;
     for (int i = 0; rounds && i < node->input_count; i++)

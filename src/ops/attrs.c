@@ -48,6 +48,13 @@ double hc_attr_real(hc_attrs attrs, const char *name, double fallback) {
     return a && a->count ? hc_attr_real_at(a, 0) : fallback;
 }
 
+hc_scalar hc_attr_scalar(hc_attrs attrs, const char *name, double fallback) {
+    const hc_attr *a = hc_attr_find(attrs, name);
+    if (!a || !a->count) return (hc_scalar){.real = fallback};
+    if (a->kind == HC_ATTR_REALS) return (hc_scalar){.real = *(const double *)a->data};
+    return (hc_scalar){.integer = *(const int64_t *)a->data, .is_integer = true};
+}
+
 double hc_attr_real_at(const hc_attr *a, size_t index) {
     return a->kind == HC_ATTR_INTS ? (double)((const int64_t *)a->data)[index]
                                    : ((const double *)a->data)[index];

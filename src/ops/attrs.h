@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "ops/dtype.h"
 
 typedef enum hc_attr_kind { HC_ATTR_INTS, HC_ATTR_REALS, HC_ATTR_STRING } hc_attr_kind;
 
@@ -21,6 +22,9 @@ typedef struct hc_attrs {
 #define HC_INTS(name, values, count) ((hc_attr){name, HC_ATTR_INTS, (size_t)(count), values})
 #define HC_INT(name, value) HC_INTS(name, &(int64_t){value}, 1)
 #define HC_REAL(name, value) ((hc_attr){name, HC_ATTR_REALS, 1, &(double){value}})
+/* Of an hc_scalar that outlives it. */
+#define HC_SCALAR(name, scalar)                                                                    \
+    ((hc_attr){name, (scalar).is_integer ? HC_ATTR_INTS : HC_ATTR_REALS, 1, &(scalar)})
 #define HC_STRING(name, text) ((hc_attr){name, HC_ATTR_STRING, 0, text})
 #define HC_ATTRS(...)                                                                              \
     ((hc_attrs){sizeof((hc_attr[]){__VA_ARGS__}) / sizeof(hc_attr), (hc_attr[]){__VA_ARGS__}})
@@ -38,6 +42,7 @@ char hc_attrs_kind(const char *spec, const char *name);
 const hc_attr *hc_attr_find(hc_attrs attrs, const char *name);
 int64_t hc_attr_int(hc_attrs attrs, const char *name, int64_t fallback);
 double hc_attr_real(hc_attrs attrs, const char *name, double fallback);
+hc_scalar hc_attr_scalar(hc_attrs attrs, const char *name, double fallback);
 /* One number of a list of either kind. */
 double hc_attr_real_at(const hc_attr *attr, size_t index);
 const char *hc_attr_string(hc_attrs attrs, const char *name, const char *fallback);

@@ -2,14 +2,17 @@
 #pragma once
 
 #include "base/parallel.h"
-#include "ops/op.h"
+#include "ops/operators.h"
 
 /* ---- For infer ---- */
 
 #define HC_CHECK(condition, ...) HC_REQUIRE(condition, HC_INVALID, __VA_ARGS__)
 
 /* Optional inputs up to max_inputs can always be looked at: missing ones are absent. */
-hc_status hc_check_dtype(const hc_tensor *t, const char *role, uint32_t dtypes);
+hc_status hc_check_dtype(const hc_tensor *t, const char *role, hc_dtypes dtypes);
+
+/* The attribute "dtype", which must be a type that has arithmetic. */
+hc_status hc_kernel_dtype(const hc_kernel *k, hc_dtype fallback, hc_dtype *dtype);
 
 typedef struct hc_int_list {
     bool given;
@@ -17,9 +20,11 @@ typedef struct hc_int_list {
     int64_t values[2 * HC_MAX_RANK];
 } hc_int_list;
 
+/* The axes below `rank` whose bits are set, in order. */
+hc_int_list hc_axes_listed(unsigned axes, int rank);
 /* A list that is either an attribute or a constant, which may be absent. */
 hc_status hc_int_list_read(hc_attrs attrs, const char *name, hc_tensor source, hc_int_list *list);
-/* The same for one of the kernel's inputs. Pass -1 if it cannot be an input. */
+/* The same for one of the kernel's inputs. Pass HC_NO_INPUT if it cannot be one. */
 hc_status hc_kernel_ints(const hc_kernel *k, const char *name, int input, hc_int_list *list);
 
 /* ---- For plan ---- */
@@ -54,20 +59,7 @@ static inline void *hc_scratch_of(const hc_args *args, hc_thread_scratch scratch
 
 /* NULL for an operand that is absent. */
 static inline void *hc_operand_data(const hc_args *args, int operand) {
-    size_t staged_at = args->kernel->staged_at[operand];
-    return staged_at ? hc_scratch(args, staged_at - 1)
-                     : hc_place_data(args->accesses[operand].place);
+    const hc_staging *staging = &args->kernel->staging[operand];
+    return staging->is_staged ? hc_scratch(args, staging->offset)
+                              : hc_place_data(args->accesses[operand].place);
 }
-
-/* ---- The families, each ending with an unnamed entry ---- */
-
-// clang-format off
-#define HC_OP_FAMILIES(X) \
-    X(elementwise) X(view) X(join) X(generate) X(gather) X(reduce) X(order) X(scan) X(softmax) \
-    X(normalize) X(matmul) X(quantized) X(attention) X(solve) X(conv) X(pool) X(locate) \
-    X(resample) X(sample) X(suppress) X(recurrence) X(noise)
-// clang-format on
-
-#define X(family) extern const hc_op hc_##family##_ops[];
-HC_OP_FAMILIES(X)
-#undef X

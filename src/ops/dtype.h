@@ -1,4 +1,4 @@
-/* Element types, which are ACL's, and the three types that arithmetic is done in. */
+/* Element types, which are ACL's, and what is known of each. */
 #pragma once
 
 #include "acl/acl_base.h"
@@ -6,7 +6,75 @@
 
 typedef aclDataType hc_dtype;
 
-/* name, storage. The two 16-bit floats and bool need conversions of their own. */
+enum { HC_DTYPE_LIMIT = ACL_FLOAT4_E1M2 + 1 };
+
+/* In PyTorch's order: of two operands, the later category decides the result's. */
+typedef enum hc_category {
+    HC_CATEGORY_NONE, /* not a number */
+    HC_CATEGORY_BOOL,
+    HC_CATEGORY_INTEGER,
+    HC_CATEGORY_FLOAT,
+    HC_CATEGORY_COMPLEX,
+} hc_category;
+
+/* The types that arithmetic is done in. */
+typedef enum hc_compute { HC_F32, HC_F64, HC_I64, HC_COMPUTE_COUNT } hc_compute;
+
+typedef struct hc_dtype_traits {
+    const char *name;
+    int bits; /* 0 if the size is not fixed */
+    hc_category category;
+    bool is_unsigned;
+    hc_compute compute;    /* of a complex type: for each part */
+    hc_dtype part;         /* of a complex type */
+    double largest_finite; /* of a float that has arithmetic */
+} hc_dtype_traits;
+
+/* The last row stands for every value that is not a type. */
+extern const hc_dtype_traits hc_dtype_table[HC_DTYPE_LIMIT + 1];
+
+static inline const hc_dtype_traits *hc_traits(hc_dtype dtype) {
+    return &hc_dtype_table[(unsigned)dtype < HC_DTYPE_LIMIT ? dtype : (hc_dtype)HC_DTYPE_LIMIT];
+}
+
+/* In bytes, rounded up. */
+static inline size_t hc_dtype_size(hc_dtype dtype) {
+    return ((size_t)hc_traits(dtype)->bits + 7) / 8;
+}
+
+const char *hc_dtype_name(hc_dtype dtype);
+/* The least or greatest value of bool or of one of HC_INTEGERS. */
+int64_t hc_dtype_limit(hc_dtype dtype, bool greatest);
+/* PyTorch's rule for two tensors. */
+hc_dtype hc_dtype_promote(hc_dtype a, hc_dtype b);
+
+/* ---- Sets of types ---- */
+
+typedef uint64_t hc_dtypes;
+
+#define HC_TYPE(dtype) ((hc_dtypes)1 << (dtype))
+#define HC_HALVES (HC_TYPE(ACL_FLOAT16) | HC_TYPE(ACL_BF16))
+#define HC_NARROW_FLOATS (HC_HALVES | HC_TYPE(ACL_FLOAT))
+#define HC_FLOATS (HC_NARROW_FLOATS | HC_TYPE(ACL_DOUBLE))
+#define HC_INDICES (HC_TYPE(ACL_INT32) | HC_TYPE(ACL_INT64))
+#define HC_INTEGERS                                                                                \
+    (HC_INDICES | HC_TYPE(ACL_INT8) | HC_TYPE(ACL_UINT8) | HC_TYPE(ACL_INT16) |                    \
+     HC_TYPE(ACL_UINT16) | HC_TYPE(ACL_UINT32))
+#define HC_MASKS (HC_TYPE(ACL_BOOL) | HC_TYPE(ACL_UINT8))
+#define HC_NUMBERS (HC_FLOATS | HC_INTEGERS)
+#define HC_ARITHMETIC (HC_NUMBERS | HC_TYPE(ACL_BOOL))
+/* uint64 does not fit the signed arithmetic, so it can only be moved and cast. */
+#define HC_STORABLE (HC_ARITHMETIC | HC_TYPE(ACL_UINT64))
+
+static inline bool hc_dtype_in(hc_dtype dtype, hc_dtypes set) {
+    return (unsigned)dtype < HC_DTYPE_LIMIT && (set & HC_TYPE(dtype));
+}
+
+static inline bool hc_dtype_is_float(hc_dtype dtype) {
+    return hc_dtype_in(dtype, HC_FLOATS);
+}
+
+/* The types that C has, and its name for each. */
 // clang-format off
 #define HC_PLAIN_DTYPES(X) \
     X(ACL_FLOAT, float) X(ACL_DOUBLE, double) X(ACL_INT8, int8_t) X(ACL_UINT8, uint8_t) \
@@ -14,41 +82,10 @@ typedef aclDataType hc_dtype;
     X(ACL_INT64, int64_t) X(ACL_UINT64, uint64_t)
 // clang-format on
 
-enum { HC_DTYPE_LIMIT = ACL_INT4 + 1 };
-
-/* Sets of types. */
-#define HC_TYPE(dtype) (UINT32_C(1) << (dtype))
-#define HC_NARROW_FLOATS (HC_TYPE(ACL_FLOAT) | HC_TYPE(ACL_FLOAT16) | HC_TYPE(ACL_BF16))
-#define HC_FLOATS (HC_NARROW_FLOATS | HC_TYPE(ACL_DOUBLE))
-#define HC_INDICES (HC_TYPE(ACL_INT32) | HC_TYPE(ACL_INT64))
-#define HC_INTEGERS                                                                                \
-    (HC_INDICES | HC_TYPE(ACL_INT8) | HC_TYPE(ACL_UINT8) | HC_TYPE(ACL_INT16) |                    \
-     HC_TYPE(ACL_UINT16) | HC_TYPE(ACL_UINT32))
-#define HC_NUMBERS (HC_FLOATS | HC_INTEGERS)
-#define HC_ARITHMETIC (HC_NUMBERS | HC_TYPE(ACL_BOOL))
-/* uint64 does not fit the signed arithmetic, so it can only be moved and cast. */
-#define HC_STORABLE (HC_ARITHMETIC | HC_TYPE(ACL_UINT64))
-
-static inline bool hc_dtype_in(hc_dtype dtype, uint32_t set) {
-    return (unsigned)dtype < HC_DTYPE_LIMIT && set >> dtype & 1;
-}
-
-static inline bool hc_dtype_is_float(hc_dtype dtype) {
-    return hc_dtype_in(dtype, HC_FLOATS);
-}
-
-/* In bytes, rounded up. 0 for a type with no fixed size. */
-size_t hc_dtype_size(hc_dtype dtype);
-const char *hc_dtype_name(hc_dtype dtype);
-/* The least or greatest value of bool or of one of HC_INTEGERS. */
-int64_t hc_dtype_limit(hc_dtype dtype, bool greatest);
-/* PyTorch's rule for two tensors. */
-hc_dtype hc_dtype_promote(hc_dtype a, hc_dtype b);
-
-typedef enum hc_compute { HC_F32, HC_F64, HC_I64, HC_COMPUTE_COUNT } hc_compute;
+/* ---- Arithmetic ---- */
 
 static inline hc_compute hc_compute_for(hc_dtype dtype) {
-    return dtype == ACL_DOUBLE ? HC_F64 : hc_dtype_is_float(dtype) ? HC_F32 : HC_I64;
+    return hc_traits(dtype)->compute;
 }
 
 static inline hc_dtype hc_compute_dtype(hc_compute compute) {
@@ -57,4 +94,23 @@ static inline hc_dtype hc_compute_dtype(hc_compute compute) {
 
 static inline int64_t hc_compute_size(hc_compute compute) {
     return compute == HC_F32 ? 4 : 8;
+}
+
+/* A number that keeps every bit, whether it was given as a real or as an integer. */
+typedef struct hc_scalar {
+    union {
+        double real;
+        int64_t integer;
+    };
+    bool is_integer;
+} hc_scalar;
+
+static inline double hc_scalar_real(hc_scalar scalar) {
+    return scalar.is_integer ? (double)scalar.integer : scalar.real;
+}
+
+/* A real loses its fraction, and is 0 if it is out of range. */
+static inline int64_t hc_scalar_integer(hc_scalar scalar) {
+    if (scalar.is_integer) return scalar.integer;
+    return scalar.real >= -0x1p63 && scalar.real < 0x1p63 ? (int64_t)scalar.real : 0;
 }

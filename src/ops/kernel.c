@@ -1,3 +1,4 @@
+#include <assert.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -7,13 +8,7 @@
 
 enum { SCRATCH_ALIGNMENT = 64 };
 
-static void destroy_kernel(void *self) {
-    hc_kernel *k = self;
-    hc_arena_free(&k->arena);
-    hc_free(k);
-}
-
-hc_status hc_check_dtype(const hc_tensor *t, const char *role, uint32_t dtypes) {
+hc_status hc_check_dtype(const hc_tensor *t, const char *role, hc_dtypes dtypes) {
     HC_CHECK(!hc_present(t) || hc_dtype_in(t->dtype, dtypes), "%s cannot be %s", role,
              hc_dtype_name(t->dtype));
     return HC_OK;
@@ -33,37 +28,55 @@ static hc_status check_inputs(const hc_op *op, const hc_tensor *inputs, int inpu
     return op->min_inputs ? hc_check_dtype(&inputs[0], "the input", op->dtypes) : HC_OK;
 }
 
-static hc_status infer(hc_kernel *k, const hc_tensor *inputs, int given) {
-    size_t count = (size_t)hc_operand_count(k);
-    k->operands = hc_arena_alloc(&k->arena, 2 * count, sizeof(hc_tensor));
-    k->staged_at = hc_arena_alloc(&k->arena, count, sizeof(size_t));
-    k->state = hc_arena_alloc(&k->arena, 1, k->op->state_size);
-    if (!k->operands || !k->staged_at || !k->state) return HC_NO_MEMORY;
+/* One block holds the kernel, its state, and both views of its operands. */
+static hc_kernel *allocate_kernel(const hc_op *op, int input_count, int output_count) {
+    size_t count = (size_t)input_count + (size_t)output_count;
+    size_t state_at = hc_round_up(sizeof(hc_kernel), _Alignof(max_align_t));
+    size_t operands_at = state_at + hc_round_up(op->state_size, _Alignof(max_align_t));
+    size_t staging_at = operands_at + 2 * count * sizeof(hc_tensor);
+    char *block = hc_object_create(staging_at + count * sizeof(hc_staging), hc_free);
+    if (!block) return NULL;
+
+    hc_kernel *k = (hc_kernel *)block;
+    k->op = op;
+    k->input_count = input_count;
+    k->output_count = output_count;
+    k->state = block + state_at;
+    k->operands = (hc_tensor *)(block + operands_at);
     k->in = k->operands + count;
-    k->out = k->in + k->input_count;
-    for (int i = 0; i < k->input_count; i++) k->in[i] = i < given ? inputs[i] : HC_ABSENT;
-    HC_TRY(k->op->infer(k));
+    k->out = k->in + input_count;
+    k->staging = (hc_staging *)(block + staging_at);
+    k->overwrites = HC_NO_INPUT;
+    k->may_specialize = true;
+    return k;
+}
+
+static hc_status infer(hc_kernel *k, hc_attrs attrs) {
+    k->attrs = attrs;
+    hc_status status = k->op->infer(k);
+    k->attrs = HC_NO_ATTRS;
+    HC_TRY(status);
+
     for (int i = 0; i < k->output_count; i++) {
         HC_TRY(hc_shape_check((size_t)k->out[i].rank, k->out[i].dims));
         k->out[i].data = NULL;
     }
-    memcpy(k->operands, k->in, count * sizeof(hc_tensor));
+    memcpy(k->operands, k->in, (size_t)hc_operand_count(k) * sizeof(hc_tensor));
     return HC_OK;
 }
 
 hc_status hc_kernel_create(const hc_op *op, hc_attrs attrs, const hc_tensor *inputs,
                            int input_count, int output_count, hc_kernel **result) {
+    assert(hc_has_kernel(op));
     HC_TRY(hc_op_check(op, attrs, input_count, output_count));
     HC_TRY(check_inputs(op, inputs, input_count));
-    hc_kernel *k = hc_object_create(sizeof *k, destroy_kernel);
+
+    int input_room = op->max_inputs == HC_ANY_COUNT ? input_count : op->max_inputs;
+    hc_kernel *k = allocate_kernel(op, input_room, output_count);
     if (!k) return HC_NO_MEMORY;
-    k->op = op;
-    k->attrs = attrs;
-    k->input_count = op->max_inputs == HC_ANY_COUNT ? input_count : op->max_inputs;
-    k->output_count = output_count;
-    k->overwrites = -1;
-    k->may_specialize = true;
-    hc_status status = infer(k, inputs, input_count);
+    for (int i = 0; i < input_room; i++) k->in[i] = i < input_count ? inputs[i] : HC_ABSENT;
+
+    hc_status status = infer(k, attrs);
     if (status == HC_OK)
         *result = k;
     else
@@ -80,13 +93,34 @@ static bool has_work(const hc_kernel *k) {
 
 hc_status hc_kernel_plan(hc_kernel *k) {
     memcpy(k->out, hc_kernel_output(k, 0), (size_t)k->output_count * sizeof(hc_tensor));
-    hc_status status = k->op->plan && has_work(k) ? k->op->plan(k) : HC_OK;
-    k->attrs = HC_NO_ATTRS;
-    return status;
+    return k->op->plan && has_work(k) ? k->op->plan(k) : HC_OK;
+}
+
+double hc_kernel_cost(const hc_kernel *k) {
+    if (k->is_view || !has_work(k)) return 0;
+    if (k->op->cost) return k->op->cost(k);
+
+    int64_t read = hc_kernel_uses(k, 0) ? hc_elements(&k->operands[0]) : 0;
+    return (double)HC_MAX(read, hc_elements(hc_kernel_output(k, 0)));
+}
+
+hc_int_list hc_axes_listed(unsigned axes, int rank) {
+    hc_int_list list = {.given = true};
+    for (int d = 0; d < rank; d++)
+        if (axes >> d & 1) list.values[list.count++] = d;
+    return list;
+}
+
+hc_status hc_kernel_dtype(const hc_kernel *k, hc_dtype fallback, hc_dtype *dtype) {
+    int64_t chosen = hc_attr_int(k->attrs, "dtype", fallback);
+    HC_CHECK(chosen >= 0 && chosen < HC_DTYPE_LIMIT && hc_dtype_in((hc_dtype)chosen, HC_ARITHMETIC),
+             "dtype %lld has no arithmetic", (long long)chosen);
+    *dtype = (hc_dtype)chosen;
+    return HC_OK;
 }
 
 hc_status hc_kernel_ints(const hc_kernel *k, const char *name, int input, hc_int_list *list) {
-    return hc_int_list_read(k->attrs, name, input >= 0 ? k->in[input] : HC_ABSENT, list);
+    return hc_int_list_read(k->attrs, name, input == HC_NO_INPUT ? HC_ABSENT : k->in[input], list);
 }
 
 hc_status hc_int_list_read(hc_attrs attrs, const char *name, hc_tensor source, hc_int_list *list) {
@@ -127,7 +161,8 @@ void hc_kernel_stage(hc_kernel *k, hc_tensor *operand, hc_dtype dtype, hc_order 
     hc_lay_out(operand, order);
     if (suits) return;
     operand->data = NULL;
-    k->staged_at[operand - k->in] = 1 + hc_kernel_scratch(k, hc_dense_bytes(operand));
+    k->staging[operand - k->in] =
+        (hc_staging){.is_staged = true, .offset = hc_kernel_scratch(k, hc_dense_bytes(operand))};
 }
 
 void hc_kernel_stage_dense(hc_kernel *k, hc_tensor *operand, hc_dtype dtype) {
@@ -185,7 +220,7 @@ hc_tensor hc_output(const hc_args *args, int index) {
 static void copy_staged(const hc_args *args, int first, int end) {
     const hc_kernel *k = args->kernel;
     for (int i = first; i < end; i++) {
-        if (!k->staged_at[i]) continue;
+        if (!k->staging[i].is_staged) continue;
         hc_tensor staged = hc_input(args, i), callers = k->operands[i];
         callers.data = hc_place_data(args->accesses[i].place);
         if (i < k->input_count)

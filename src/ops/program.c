@@ -14,17 +14,16 @@ typedef struct launch {
     step_task current; /* its accesses follow the launch's own */
 } launch;
 
-void hc_program_clear(hc_program *program) {
-    while (program->steps.count) hc_release(program->steps.items[--program->steps.count].kernel);
-}
-
 static void destroy_program(void *self) {
     hc_program *program = self;
     for (hc_task *spare; (spare = program->spares);) {
         program->spares = spare->next;
         hc_task_free(spare);
     }
-    hc_program_clear(program);
+
+    HC_FOREACH (step, &program->steps) hc_release(step->kernel);
+    HC_FOREACH (object, &program->kept) hc_release(*object);
+    hc_free(program->kept.items);
     hc_free(program->steps.items);
     hc_arena_free(&program->arena);
     pthread_mutex_destroy(&program->turn);
@@ -56,6 +55,12 @@ hc_status hc_program_append(hc_program *program, hc_kernel *kernel, const char *
     }
     program->widest_step = HC_MAX(program->widest_step, width);
     *operands = step.operands;
+    return HC_OK;
+}
+
+hc_status hc_program_keep(hc_program *program, void *object) {
+    HC_TRY(HC_PUSH(&program->kept, object));
+    hc_retain(object);
     return HC_OK;
 }
 

@@ -23,6 +23,7 @@ typedef struct hc_program {
     hc_status failure_code; /* what the device reports when a kernel fails */
     size_t slot_count;
     HC_VECTOR(hc_program_step) steps;
+    HC_VECTOR(void *) kept; /* objects that its kernels point to */
     int widest_step;
     bool exclusive; /* all launches share memory, so they take turns */
     pthread_mutex_t turn;
@@ -35,8 +36,8 @@ hc_status hc_program_create(const char *name, hc_status failure_code, hc_program
 hc_status hc_program_append(hc_program *program, hc_kernel *kernel, const char *label,
                             hc_operand **operands);
 
-/* Drops the steps of a program that has not been launched. */
-void hc_program_clear(hc_program *program);
+/* Adds a reference to an object for the program's lifetime. */
+hc_status hc_program_keep(hc_program *program, void *object);
 
 /* A task that runs the whole program. Its accesses are the slots, and the caller fills them in. */
 hc_task *hc_program_launch(hc_program *program);

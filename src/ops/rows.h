@@ -26,8 +26,3 @@ const void *hc_row_read(const hc_args *args, const hc_rows *rows, int64_t row, i
 /* Where to compute an output row. Follow it with hc_row_commit. */
 void *hc_row_target(const hc_args *args, const hc_rows *rows, int64_t row, int thread);
 void hc_row_commit(const hc_args *args, const hc_rows *rows, int64_t row, int thread);
-
-/* The axes from `first` to the last. */
-static inline unsigned hc_axes_from(int first, int rank) {
-    return (1U << rank) - (1U << first);
-}

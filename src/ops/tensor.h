@@ -75,6 +75,11 @@ hc_tensor hc_view_range(const hc_tensor *t, int axis, int64_t start, int64_t cou
 /* False if the strides do not allow it. The element counts must match. */
 bool hc_view_reshape(const hc_tensor *t, int rank, const int64_t *dims, hc_tensor *view);
 
+/* The axes from `first` to the last, as a bit mask. */
+static inline unsigned hc_axes_from(int first, int rank) {
+    return (1U << rank) - (1U << first);
+}
+
 /* Counts a negative axis from the end. */
 hc_status hc_axis_resolve(int64_t axis, int rank, int *resolved);
 /* The same for a list, as a bit mask. */

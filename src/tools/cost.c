@@ -5,31 +5,10 @@
 
 #include "base/parallel.h"
 #include "memory/pages.h"
-#include "ops/linear/matmul.h"
+#include "ops/linear/product.h"
 #include "ops/simd/simd.h"
 
 enum { ATTEMPTS = 5 };
-
-static bool is_named(const hc_kernel *k, const char *name) {
-    return strcmp(k->op->name, name) == 0;
-}
-
-static double count_of(const hc_tensor *t) {
-    return (double)hc_elements(t);
-}
-
-double hc_kernel_operations(const hc_kernel *k) {
-    const hc_tensor *x = &k->operands[0], *w = &k->operands[1], *y = hc_kernel_output(k, 0);
-    if (k->is_view || count_of(y) == 0) return 0;
-    if (is_named(k, "MatMul") || is_named(k, "Gemm") || is_named(k, "QuantizedMatMul"))
-        return 2 * count_of(y) * (double)hc_matmul_depth(k);
-    if (is_named(k, "Conv")) return 2 * count_of(y) * (double)hc_extent(w, 1, w->rank);
-    if (is_named(k, "ConvTranspose")) return 2 * count_of(x) * (double)hc_extent(w, 1, w->rank);
-    if (is_named(k, "ConvWeightGradient")) return 2 * k->steps;
-    if (is_named(k, "FlashAttention"))
-        return 2 * (count_of(x) + count_of(y)) * (double)k->operands[2].dims[2];
-    return hc_kernel_uses(k, 0) ? HC_MAX(count_of(x), count_of(y)) : count_of(y);
-}
 
 void hc_cache_evict(const void *start, size_t size) {
     for (size_t at = 0; size && at < size + 63; at += 64) {

@@ -3,9 +3,6 @@
 
 #include "ops/op.h"
 
-/* A multiplication and an addition count as two, and any other result as one. */
-double hc_kernel_operations(const hc_kernel *k);
-
 /* Drops memory from every cache. */
 void hc_cache_evict(const void *start, size_t size);
 

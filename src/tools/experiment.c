@@ -121,7 +121,7 @@ void hc_experiment_complete(hc_experiment *e, const hc_task *task, hc_status sta
     for (size_t i = 0; i < s->image_count; i++)
         move(&s->images[i], s->images[i].versions[AFTER], false);
     /* The record has no better fields for these. */
-    e->result.start += s->kernel ? (int64_t)hc_kernel_operations(s->kernel) : 0;
+    e->result.start += s->kernel ? (int64_t)hc_kernel_cost(s->kernel) : 0;
     for (size_t a = 0; a < task->access_count - (s->kernel != NULL); a++)
         e->result.end += (int64_t)hc_access_bytes(&task->accesses[a]);
 }

@@ -17,6 +17,7 @@ from support.harness import fails, ok
 
 NULL, INVALID, DEVICE_FAULT = 161001, 161002, 507015
 CASES_EACH = int(os.environ.get("ACLNN_CASES", "16"))
+PADDED = {"Nonzero", "MaskedSelect"}  # the data decides the length of their results
 every_operator = pytest.mark.parametrize("name", aclnn.OPERATORS)
 pytestmark = pytest.mark.filterwarnings("ignore:.*degrees of freedom")
 torch.set_num_threads(1)
@@ -36,7 +37,7 @@ def test_agrees_with_pytorch(name, stream):
             call = aclnn.Call(name, views_of(tensors))
             ok(call.prepare())
             ok(launch(call, stream, captured=seed % 2))
-            verify(tensors, expected)
+            verify(tensors, expected, name in PADDED)
 
 
 def is_twin(a, b):
@@ -69,7 +70,7 @@ def test_an_output_may_overlap_an_input(name, stream):
             call = aclnn.Call(name, {**views_of(tensors), source: view})
             ok(call.prepare())
             ok(launch(call, stream))
-            verify(tensors, expected)
+            verify(tensors, expected, name in PADDED)
 
 
 def refuses(name, views, code, words):

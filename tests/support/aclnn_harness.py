@@ -178,10 +178,12 @@ def assert_matches(actual, expected, precision):
     )
 
 
-def verify(arguments, expected):
+def verify(arguments, expected, is_padded=False):
+    """A padded output has room for the most that it could need, and only its start counts."""
     for key, value in arguments.items():
         for i, tensor in enumerate(members(value)):
             actual = tensor.fetch(key in expected) if isinstance(tensor, Placed) else None
             if actual is not None:
                 precision = torch.float64 if actual.dtype == torch.float64 else torch.float32
-                assert_matches(actual, members(expected[key])[i], precision)
+                wanted = members(expected[key])[i]
+                assert_matches(actual[: len(wanted)] if is_padded else actual, wanted, precision)

@@ -1,46 +1,44 @@
-/* Activations that are more than one row of the table. */
-#include "aclnn/builder.h"
+/* Activations that are more than one row of the elementwise table. */
+#include "aclnn/arguments/activation.h"
+#include "ops/compose/pointwise.h"
 
-static const char *gelu_kind(hc_builder *b) {
-    return hc_in_choice(b, "approximate", 2) ? "GeluTanh" : "Gelu";
+static const hc_op *gelu_of(int64_t approximate) {
+    return approximate ? &hc_op_GeluTanh : &hc_op_Gelu;
 }
 
-void hc_translate_gelu(hc_builder *b) {
-    hc_emit(b, gelu_kind(b), HC_NO_ATTRS, HC_TENSORS(hc_in_of(b, "self", HC_FLOATS)),
-            hc_out(b, "out"));
+void hc_translate_gelu(hc_emitter *e, const hc_gelu_arguments *a) {
+    hc_give(e, a->out, hc_emit_op(e, gelu_of(a->approximate), HC_NO_ATTRS, HC_VALUES(a->self)));
 }
 
-void hc_translate_prelu(hc_builder *b) {
-    hc_tensor x = hc_in_of(b, "self", HC_FLOATS), slopes = hc_in_of(b, "weight", HC_FLOATS);
-    int64_t count = hc_elements(&slopes);
-    HC_ENSURE(b, slopes.rank <= 1 && (count == 1 || (x.rank >= 2 && x.dims[1] == count)),
+/* The weight may be a vector, or have been shaped to broadcast already. */
+void hc_translate_prelu(hc_emitter *e, const hc_prelu_arguments *a) {
+    hc_value x = a->self;
+    int64_t count = hc_elements(a->weight);
+    HC_ENSURE(e, count == 1 || (x->rank >= 2 && x->dims[1] == count),
               "weight must have one element, or one for each channel");
-    if (count == 1) slopes.rank = 0;
-    while (count != 1 && slopes.rank < x.rank - 1) slopes = hc_view_insert(&slopes, slopes.rank);
-    hc_emit(b, "PRelu", HC_NO_ATTRS, HC_TENSORS(x, slopes), hc_out(b, "out"));
+
+    hc_value slopes =
+        count == 1 ? hc_single(e, "weight", a->weight) : hc_emit_along(e, a->weight, 1, x->rank);
+    hc_give(e, a->out, HC_OP(e, PRelu, x, slopes));
 }
 
-static void read_halves(hc_builder *b, hc_tensor halves[2]) {
-    hc_tensor x = halves[0] = halves[1] = hc_in_of(b, "self", HC_FLOATS);
-    int axis = hc_in_axis(b, "dim", x.rank);
-    HC_ENSURE(b, x.rank > 0 && x.dims[axis] % 2 == 0, "axis %d of self cannot be halved", axis);
-    for (int i = 0; i < 2; i++)
-        halves[i] = hc_view_range(&x, axis, i * x.dims[axis] / 2, x.dims[axis] / 2);
+static hc_value half_of(hc_emitter *e, hc_value x, int64_t dim, bool is_left) {
+    int axis = hc_axis(e, "dim", dim, x->rank);
+    HC_NEED(e, x->rank > 0 && x->dims[axis] % 2 == 0, "axis %d of self cannot be halved", axis);
+    int64_t half = x->dims[axis] / 2, start = is_left ? 0 : half;
+    return hc_emit_slice(e, x, axis, start, start + half);
 }
 
-void hc_translate_swiglu(hc_builder *b) {
-    hc_tensor halves[2];
-    read_halves(b, halves);
-    hc_emit(b, "SiluMul", HC_NO_ATTRS, (hc_tensors){2, halves}, hc_out(b, "out"));
+void hc_translate_swiglu(hc_emitter *e, const hc_swiglu_arguments *a) {
+    hc_value left = half_of(e, a->self, a->dim, true), right = half_of(e, a->self, a->dim, false);
+    hc_give(e, a->out, hc_gated(e, &hc_op_Silu, left, right, NULL));
 }
 
-void hc_translate_geglu(hc_builder *b) {
-    hc_tensor halves[2], gelu_out = hc_out(b, "outGelu");
-    read_halves(b, halves);
-    bool left = hc_in_int(b, "activateLeft", 0);
-    hc_dtype working = hc_working_dtype(halves[0].dtype);
-    hc_tensor gate = hc_emit(b, gelu_kind(b), HC_NO_ATTRS, HC_TENSORS(halves[!left]),
-                             gelu_out.dtype == working ? gelu_out : HC_NEW_OF(working));
-    hc_emit(b, "Mul", HC_NO_ATTRS, HC_TENSORS(gate, halves[left]), hc_out(b, "out"));
-    if (gelu_out.dtype != working) hc_copy(b, gate, hc_out_of(b, "outGelu", HC_FLOATS));
+void hc_translate_geglu(hc_emitter *e, const hc_geglu_arguments *a) {
+    hc_value x = hc_emit_widened(e, a->self), activated;
+    hc_value argument = half_of(e, x, a->dim, a->activate_left);
+    hc_value gate = half_of(e, x, a->dim, !a->activate_left);
+
+    hc_give(e, a->out, hc_gated(e, gelu_of(a->approximate), argument, gate, &activated));
+    hc_give(e, a->out_gelu, activated);
 }

@@ -1,44 +1,35 @@
 /* Filling and copying. */
-#include "aclnn/builder.h"
+#include "aclnn/arguments/fill.h"
+#include "ops/compose/arrange.h"
 
-void hc_translate_fill(hc_builder *b) {
-    hc_tensor value = b->op->fixed.count ? hc_number(b, hc_attr_real(b->op->fixed, "value", 0))
-                                         : hc_in(b, "value");
-    HC_ENSURE(b, hc_elements(&value) == 1, "value is %s, and must be one number", HC_SHAPE(&value));
-    value.rank = 0;
-    hc_spread(b, value, hc_out(b, "out"));
+void hc_translate_fill(hc_emitter *e, const hc_fill_arguments *a) {
+    hc_give_converted(e, a->out,
+                      a->value ? hc_single(e, "value", a->value) : hc_emit_integer(e, a->number));
 }
 
-void hc_translate_copy(hc_builder *b) {
-    hc_spread(b, hc_in(b, "src"), hc_out(b, "out"));
+void hc_translate_copy(hc_emitter *e, const hc_copy_arguments *a) {
+    hc_give_converted(e, a->out, a->src);
 }
 
-void hc_translate_cast(hc_builder *b) {
-    hc_copy(b, hc_in(b, "self"), hc_out_typed(b, "out", (hc_dtype)hc_in_int(b, "dtype", 0)));
+void hc_translate_cast(hc_emitter *e, const hc_cast_arguments *a) {
+    if (hc_demand_dtype(e, a->out, a->dtype))
+        hc_give(e, a->out, hc_emit_cast(e, a->self, a->out->view.dtype));
 }
 
-void hc_translate_arange(hc_builder *b) {
-    hc_tensors bounds = HC_TENSORS(hc_in(b, "start"), hc_in(b, "end"), hc_in(b, "step"));
-    double extent = hc_in_real(b, "end", 0) - hc_in_real(b, "start", 0);
-    HC_ENSURE(b, !(extent * hc_in_real(b, "step", 0) < 0), "step leads away from end");
-    hc_tensor out = hc_out_of(b, "out", HC_NUMBERS);
-    int64_t count = hc_elements(&out);
-    out = hc_reshape_target(b, out, 1, &count);
-    if (hc_dtype_is_float(out.dtype))
-        hc_emit(b, "Range", HC_NO_ATTRS, bounds, out);
-    else /* the bounds may still be floats */
-        hc_copy(b, hc_emit(b, "Range", HC_NO_ATTRS, bounds, HC_NEW), out);
+void hc_translate_arange(hc_emitter *e, const hc_arange_arguments *a) {
+    double extent = hc_real_at(a->end, 0) - hc_real_at(a->start, 0);
+    HC_ENSURE(e, !(extent * hc_real_at(a->step, 0) < 0), "step leads away from end");
+
+    const hc_tensor *out = &a->out->view;
+    hc_value range = HC_OP(e, Range, a->start, a->end, a->step);
+    HC_ENSURE(e, hc_elements(range) == hc_elements(out), "out is %s, and the result is %s",
+              HC_SHAPE(out), HC_SHAPE(range));
+    hc_give_converted(e, a->out, hc_emit_reshape(e, range, out->rank, out->dims));
 }
 
-void hc_translate_eye(hc_builder *b) {
-    hc_tensor out = hc_out(b, "out"), diagonal = out;
-    HC_ENSURE(b,
-              out.rank == 2 && out.dims[0] == hc_in_int(b, "n", 0) &&
-                  out.dims[1] == hc_in_int(b, "m", 0),
+void hc_translate_eye(hc_emitter *e, const hc_eye_arguments *a) {
+    const hc_tensor *out = &a->out->view;
+    HC_ENSURE(e, out->rank == 2 && out->dims[0] == a->n && out->dims[1] == a->m,
               "out must be n by m");
-    diagonal.rank = 1;
-    diagonal.dims[0] = HC_MIN(out.dims[0], out.dims[1]);
-    diagonal.strides[0] = out.strides[0] + out.strides[1];
-    hc_spread(b, hc_number(b, 0), out);
-    hc_spread(b, hc_number(b, 1), diagonal);
+    hc_give(e, a->out, hc_eye(e, a->n, a->m, 0, out->dtype));
 }

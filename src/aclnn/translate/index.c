@@ -1,80 +1,106 @@
-/* Reading and writing through indices. */
-#include "aclnn/builder.h"
+/* Reading and writing through indices. As in PyTorch, a tensor with no axes is indexed as a vector
+ * of one. */
+#include "aclnn/arguments/index.h"
+#include "ops/compose/select.h"
 
-static void gather(hc_builder *b, const char *op, hc_tensor x, hc_tensor index) {
-    hc_emit(b, op, HC_ATTRS(HC_INT("axis", hc_in_axis(b, "dim", x.rank))), HC_TENSORS(x, index),
-            hc_out_typed(b, "out", x.dtype));
+static hc_value as_vector(hc_emitter *e, hc_value x) {
+    return hc_emit_at_rank(e, x, 1);
 }
 
-static hc_tensor index_vector(hc_builder *b) {
-    hc_tensor index = hc_in_of(b, "index", HC_INDICES);
-    (void)HC_DEMAND(b, index.rank <= 1, "index must be a vector");
-    return hc_at_least_vector(index);
+static hc_value index_vector(hc_emitter *e, hc_value index) {
+    HC_NEED(e, index->rank <= 1, "index must be a vector");
+    return as_vector(e, index);
 }
 
-void hc_translate_gather(hc_builder *b) {
-    gather(b, b->op->word, hc_in(b, "self"), hc_in_of(b, "index", HC_INDICES));
+static hc_value gather(hc_emitter *e, const hc_op *op, hc_value x, int64_t dim, hc_value index) {
+    hc_attrs attrs = HC_ATTRS(HC_INT("axis", hc_axis(e, "dim", dim, x->rank)));
+    return hc_emit_op(e, op, attrs, HC_VALUES(as_vector(e, x), index));
 }
 
-void hc_translate_index_select(hc_builder *b) {
-    gather(b, "Gather", hc_in(b, "self"), index_vector(b));
+void hc_translate_gather(hc_emitter *e, const hc_gather_arguments *a) {
+    hc_value index = a->op == &hc_op_GatherElements ? as_vector(e, a->index) : a->index;
+    hc_give_exactly(e, a->out, gather(e, a->op, a->self, a->dim, index));
 }
 
-void hc_translate_embedding(hc_builder *b) {
-    hc_tensor table = hc_in(b, "weight");
-    HC_ENSURE(b, table.rank == 2, "weight must be a matrix");
-    gather(b, "Gather", table, hc_in_of(b, "indices", HC_INDICES));
+void hc_translate_index_select(hc_emitter *e, const hc_index_select_arguments *a) {
+    hc_give_exactly(e, a->out,
+                    gather(e, &hc_op_Gather, a->self, a->dim, index_vector(e, a->index)));
 }
 
-static void scatter(hc_builder *b, const char *op, const char *reduction, hc_tensor index,
-                    hc_tensor updates) {
-    hc_tensor x = hc_in(b, "self");
-    hc_emit(
-        b, op,
-        HC_ATTRS(HC_INT("axis", hc_in_axis(b, "dim", x.rank)), HC_STRING("reduction", reduction)),
-        HC_TENSORS(x, index, updates), hc_out_typed(b, "out", x.dtype));
+void hc_translate_embedding(hc_emitter *e, const hc_embedding_arguments *a) {
+    HC_ENSURE(e, a->weight->rank == 2, "weight must be a matrix");
+    hc_give_exactly(e, a->out, HC_OP(e, Gather, a->weight, a->indices));
 }
 
-static hc_tensor updates_for_self(hc_builder *b, const char *name) {
-    hc_tensor x = hc_in(b, "self"), updates = hc_in(b, name);
-    if (hc_builder_is_constant(&updates)) return hc_as(b, updates, x.dtype);
-    (void)HC_DEMAND(b, updates.dtype == x.dtype, "%s must have the type of self", name);
-    return updates;
+static hc_value scatter(hc_emitter *e, const hc_op *op, const char *reduction, hc_value x,
+                        int64_t dim, hc_value index, hc_value updates) {
+    hc_attrs attrs = HC_ATTRS(HC_INT("axis", hc_axis(e, "dim", dim, x->rank)),
+                              HC_STRING("reduction", reduction));
+    return hc_emit_op(e, op, attrs,
+                      HC_VALUES(as_vector(e, x), as_vector(e, index), as_vector(e, updates)));
 }
 
-void hc_translate_scatter(hc_builder *b) {
+/* A scalar takes the type of self, and a tensor must have it. */
+static hc_value updates_for(hc_emitter *e, hc_value self, const char *name, hc_value updates) {
+    HC_NEED(e, updates->data || updates->dtype == self->dtype, "%s must have the type of self",
+            name);
+    return hc_emit_cast(e, updates, self->dtype);
+}
+
+void hc_translate_scatter(hc_emitter *e, const hc_scatter_arguments *a) {
     static const char *const reductions[] = {"none", "add", "mul"};
-    hc_tensor index = hc_in_of(b, "index", HC_INDICES), updates = updates_for_self(b, "src");
-    if (updates.rank == 0) updates = hc_view_broadcast(&updates, &index);
-    scatter(b, "ScatterElements",
-            *b->op->word ? b->op->word
-                         : reductions[hc_in_choice(b, "reduce", HC_COUNT(reductions))],
-            index, updates);
+    hc_value updates = updates_for(e, a->self, "src", a->src);
+    if (updates->rank == 0) updates = hc_emit_expand(e, updates, a->index->rank, a->index->dims);
+    hc_give_exactly(e, a->out,
+                    scatter(e, &hc_op_ScatterElements, reductions[a->reduce], a->self, a->dim,
+                            a->index, updates));
 }
 
-void hc_translate_index_copy(hc_builder *b) {
-    scatter(b, "ScatterSlices", "none", index_vector(b), updates_for_self(b, "source"));
+void hc_translate_index_copy(hc_emitter *e, const hc_index_copy_arguments *a) {
+    hc_value updates = updates_for(e, a->self, "source", a->source);
+    hc_value index = index_vector(e, a->index);
+    hc_give_exactly(e, a->out,
+                    scatter(e, &hc_op_ScatterSlices, "none", a->self, a->dim, index, updates));
 }
 
-void hc_translate_index_add(hc_builder *b) {
-    hc_tensor updates = updates_for_self(b, "source");
-    if (hc_in_real(b, "alpha", 1) != 1)
-        updates = hc_emit(b, "Mul", HC_ATTRS(HC_INT("dtype", updates.dtype)),
-                          HC_TENSORS(updates, hc_in(b, "alpha")),
-                          HC_NEW_OF(hc_working_dtype(updates.dtype)));
-    scatter(b, "ScatterSlices", "add", index_vector(b), updates);
+void hc_translate_index_add(hc_emitter *e, const hc_index_add_arguments *a) {
+    hc_value updates = updates_for(e, a->self, "source", a->source);
+    hc_value index = index_vector(e, a->index);
+    if (hc_real_at(a->alpha, 0) != 1)
+        updates = hc_apply(e, &hc_op_Mul, HC_NO_ATTRS, HC_VALUES(updates, a->alpha),
+                           hc_working_dtype(updates->dtype));
+    hc_give_exactly(e, a->out,
+                    scatter(e, &hc_op_ScatterSlices, "add", a->self, a->dim, index, updates));
 }
 
-void hc_translate_index_fill(hc_builder *b) {
-    hc_tensor shape = hc_in(b, "self"), value = updates_for_self(b, "value");
-    hc_ints index = hc_in_ints(b, "index");
-    int axis = hc_in_axis(b, "dim", shape.rank);
-    HC_ENSURE(b, shape.rank > 0, "self has no axes");
-    for (size_t i = 0; i < index.count; i++)
-        HC_ENSURE(b, index.values[i] >= -shape.dims[axis] && index.values[i] < shape.dims[axis],
-                  "index has %lld, which is out of range", (long long)index.values[i]);
-    shape.dims[axis] = (int64_t)index.count;
-    scatter(b, "ScatterSlices", "none",
-            hc_constant(b, ACL_INT64, 1, &shape.dims[axis], index.values),
-            hc_view_broadcast(&value, &shape));
+void hc_translate_index_fill(hc_emitter *e, const hc_index_fill_arguments *a) {
+    hc_tensor filled = *as_vector(e, a->self);
+    int axis = hc_axis(e, "dim", a->dim, filled.rank);
+    int64_t size = filled.dims[axis], count = (int64_t)a->index.count, *places;
+    hc_value index;
+    if (!HC_ATTEMPT(e, hc_emit_table(e, ACL_INT64, 1, &count, &index, &places))) return;
+    for (int64_t i = 0; i < count; i++) {
+        places[i] = a->index.values[i];
+        HC_ENSURE(e, places[i] >= -size && places[i] < size,
+                  "index has %lld, which is out of range", (long long)places[i]);
+    }
+
+    filled.dims[axis] = count;
+    hc_value updates =
+        hc_emit_expand(e, updates_for(e, a->self, "value", a->value), filled.rank, filled.dims);
+    hc_give_exactly(e, a->out,
+                    scatter(e, &hc_op_ScatterSlices, "none", a->self, a->dim, index, updates));
+}
+
+void hc_translate_nonzero(hc_emitter *e, const hc_nonzero_arguments *a) {
+    hc_give_exactly(e, a->out, hc_nonzero(e, a->self, 0));
+}
+
+void hc_translate_masked_select(hc_emitter *e, const hc_masked_select_arguments *a) {
+    hc_tensor shape = *a->self;
+    if (!HC_ATTEMPT(e, hc_broadcast_shapes(&shape, a->mask))) return;
+
+    hc_value x = hc_emit_flattened(e, hc_emit_expand(e, a->self, shape.rank, shape.dims));
+    hc_value mask = hc_emit_flattened(e, hc_emit_expand(e, a->mask, shape.rank, shape.dims));
+    hc_give_exactly(e, a->out, hc_compress(e, x, mask, 0));
 }

@@ -1,73 +1,77 @@
-/* Matrix products. */
-#include "aclnn/builder.h"
+/* Matrix products. Every cubeMathType allows what we do, which is to compute in float32. */
+#include "aclnn/arguments/linear.h"
 
-/* The attributes "left" and "right" are the ranks that the factors must have. */
-static hc_tensors read_factors(hc_builder *b, const char *left, const char *right,
-                               hc_tensor factors[2]) {
-    const char *names[] = {left, right};
-    for (int i = 0; i < 2; i++) {
-        factors[i] = hc_in_of(b, names[i], HC_NUMBERS);
-        int64_t rank = hc_attr_int(b->op->fixed, i ? "right" : "left", factors[i].rank);
-        (void)HC_DEMAND(b, factors[i].rank == rank, "%s must have %lld dimensions", names[i],
-                        (long long)rank);
-    }
-    hc_accept_math_type(b);
-    return (hc_tensors){2, factors};
+/* A rank of 0 is any. */
+static bool demand_rank(hc_emitter *e, const char *name, hc_value x, int64_t rank) {
+    return HC_DEMAND(e, !rank || x->rank == rank, "%s must have %lld dimensions", name,
+                     (long long)rank);
 }
 
-void hc_translate_product(hc_builder *b) {
-    hc_tensor factors[2];
-    hc_emit(b, "MatMul", HC_NO_ATTRS, read_factors(b, "self", "other", factors), hc_out(b, "out"));
+void hc_translate_product(hc_emitter *e, const hc_product_arguments *a) {
+    if (demand_rank(e, "self", a->self, a->left_rank) &&
+        demand_rank(e, "other", a->other, a->right_rank))
+        hc_give(e, a->out, HC_OP(e, MatMul, a->self, a->other));
 }
 
-void hc_translate_add_product(hc_builder *b) {
-    hc_tensor factors[2];
-    read_factors(b, "mat1", "mat2", factors);
-    hc_emit(b, "MatMul",
-            HC_ATTRS(HC_REAL("alpha", hc_in_real(b, "alpha", 1)),
-                     HC_REAL("beta", hc_in_real(b, "beta", 1)),
-                     HC_INT("transA", hc_in_choice(b, "transA", 2)),
-                     HC_INT("transB", hc_in_choice(b, "transB", 2))),
-            HC_TENSORS(factors[0], factors[1], hc_in_of(b, "self", HC_NUMBERS)), hc_out(b, "out"));
+/* The product's own epilogue holds its factors as doubles, which lose the last bits of an int64. */
+static hc_value add_integer_product(hc_emitter *e, const hc_add_product_arguments *a,
+                                    hc_attrs transposes) {
+    hc_value product = hc_emit_op(e, &hc_op_MatMul, transposes, HC_VALUES(a->mat1, a->mat2));
+    HC_NEED(e, hc_broadcasts_to(a->self, product), "self does not broadcast to %s",
+            HC_SHAPE(product));
+
+    hc_value scaled =
+        hc_apply(e, &hc_op_Mul, HC_NO_ATTRS, HC_VALUES(product, a->alpha), product->dtype);
+    return hc_apply(e, &hc_op_AddProduct, HC_NO_ATTRS, HC_VALUES(scaled, a->self, a->beta),
+                    product->dtype);
 }
 
-void hc_translate_outer(hc_builder *b) {
-    hc_tensor column = hc_in(b, "self"), row = hc_in(b, "other");
-    HC_ENSURE(b, column.rank == 1 && row.rank == 1, "self and other must be vectors");
-    hc_emit(b, "Mul", HC_NO_ATTRS, HC_TENSORS(hc_view_insert(&column, 1), row), hc_out(b, "out"));
+void hc_translate_add_product(hc_emitter *e, const hc_add_product_arguments *a) {
+    if (!demand_rank(e, "mat1", a->mat1, a->rank) || !demand_rank(e, "mat2", a->mat2, a->rank))
+        return;
+    hc_attrs attrs = HC_ATTRS(HC_INT("transA", a->trans_a), HC_INT("transB", a->trans_b),
+                              HC_REAL("alpha", hc_real_at(a->alpha, 0)),
+                              HC_REAL("beta", hc_real_at(a->beta, 0)));
+
+    if (hc_dtype_is_float(hc_dtype_promote(a->mat1->dtype, a->mat2->dtype)))
+        hc_give(e, a->out,
+                hc_emit_op(e, &hc_op_MatMul, attrs, HC_VALUES(a->mat1, a->mat2, a->self)));
+    else
+        hc_give(e, a->out, add_integer_product(e, a, (hc_attrs){2, attrs.items}));
+}
+
+void hc_translate_outer(hc_emitter *e, const hc_outer_arguments *a) {
+    if (demand_rank(e, "self", a->self, 1) && demand_rank(e, "other", a->other, 1))
+        hc_give(e, a->out, HC_OP(e, Mul, hc_emit_along(e, a->self, 0, 2), a->other));
 }
 
 /* The layout is private to the implementation, and ours is row order, so nothing moves. */
-void hc_translate_keep_weight(hc_builder *b) {
-    hc_tensor weight = hc_in_of(b, "weight", HC_NUMBERS);
-    HC_ENSURE(b, weight.rank >= 2, "weight must be a matrix, or a batch of them");
+void hc_translate_keep_weight(hc_emitter *e, const hc_keep_weight_arguments *a) {
+    HC_ENSURE(e, a->weight->rank >= 2, "weight must be a matrix, or a batch of them");
 }
 
 /* A scale or offset for each column may come as a column. */
-static hc_tensor read_quantisation(hc_builder *b, const char *name, bool grouped) {
-    hc_tensor t = hc_in_of(b, name, HC_NARROW_FLOATS);
-    return !grouped && t.rank == 2 && t.dims[1] == 1 ? hc_view_swap(&t, 0, 1) : t;
+static hc_value per_column(hc_emitter *e, hc_value x, bool is_grouped) {
+    return x && !is_grouped && x->rank == 2 && x->dims[1] == 1 ? hc_emit_move_axis(e, x, 0, 1) : x;
 }
 
-void hc_translate_quantized_product(hc_builder *b) {
-    int64_t group = hc_in_int(b, "antiquantGroupSize", 0);
-    hc_emit(b, "QuantizedMatMul", HC_ATTRS(HC_INT("group", group)),
-            HC_TENSORS(hc_in_of(b, "x", HC_NARROW_FLOATS),
-                       hc_in_of(b, "weight", HC_TYPE(ACL_INT8) | HC_TYPE(ACL_INT4)),
-                       hc_in(b, "bias"), HC_ABSENT, read_quantisation(b, "antiquantScale", group),
-                       read_quantisation(b, "antiquantOffset", group)),
-            hc_out(b, "out"));
+void hc_translate_quantized_product(hc_emitter *e, const hc_quantized_product_arguments *a) {
+    int64_t group = a->antiquant_group_size;
+    hc_value scale = per_column(e, a->antiquant_scale, group),
+             offset = per_column(e, a->antiquant_offset, group);
+    hc_give(e, a->out,
+            HC_OP_WITH(e, QuantizedMatMul, HC_INT("group", group), a->x, a->weight, a->bias, NULL,
+                       scale, offset));
 }
 
-void hc_translate_solve(hc_builder *b) {
-    hc_tensor a = hc_in_of(b, "A", HC_FLOATS);
-    bool transposes = hc_in_int(b, "transpose", 0);
-    HC_ENSURE(b, a.rank >= 2, "A must be a matrix");
-    hc_emit(b, "TriangularSolve",
-            HC_ATTRS(HC_INT("upper", hc_in_int(b, "upper", 0) != transposes),
-                     HC_INT("unit_diagonal", hc_in_int(b, "unitriangular", 0))),
-            HC_TENSORS(transposes ? hc_view_swap(&a, a.rank - 2, a.rank - 1) : a,
-                       hc_in_of(b, "self", HC_FLOATS)),
-            hc_out(b, "xOut"));
-    hc_spread(b, a, hc_out_typed(b, "mOut", a.dtype));
+void hc_translate_solve(hc_emitter *e, const hc_solve_arguments *a) {
+    int rank = a->matrix->rank;
+    HC_ENSURE(e, rank >= 2, "A must be a matrix");
+    hc_value matrix =
+        a->transpose ? hc_emit_move_axis(e, a->matrix, rank - 2, rank - 1) : a->matrix;
+    hc_attrs attrs = HC_ATTRS(HC_INT("upper", a->upper != a->transpose),
+                              HC_INT("unit_diagonal", a->unitriangular));
+
+    hc_give(e, a->x_out, hc_emit_op(e, &hc_op_TriangularSolve, attrs, HC_VALUES(matrix, a->self)));
+    if (hc_demand_dtype(e, a->m_out, a->matrix->dtype)) hc_give_converted(e, a->m_out, a->matrix);
 }

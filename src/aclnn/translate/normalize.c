@@ -1,160 +1,128 @@
 /* Softmax and normalisation. */
-#include "aclnn/builder.h"
+#include "aclnn/arguments/normalize.h"
+#include "ops/compose/statistics.h"
 
-void hc_translate_softmax(hc_builder *b) {
-    hc_tensor x = hc_in_of(b, "self", HC_FLOATS);
-    hc_emit(b, b->op->word, HC_ATTRS(HC_INT("axis", hc_in_axis(b, "dim", x.rank))), HC_TENSORS(x),
-            hc_out(b, "out"));
+enum { BATCH, CHANNEL, SPATIAL };
+
+void hc_translate_softmax(hc_emitter *e, const hc_softmax_arguments *a) {
+    hc_attrs attrs = HC_ATTRS(HC_INT("axis", hc_axis(e, "dim", a->dim, a->self->rank)));
+    hc_give(e, a->out, hc_emit_op(e, a->op, attrs, HC_VALUES(a->self)));
 }
 
-void hc_translate_cross_entropy(hc_builder *b) {
-    hc_tensor x = hc_in_of(b, "features", HC_FLOATS), labels = hc_in_of(b, "labels", HC_FLOATS);
-    HC_ENSURE(b, x.rank == 2 && hc_broadcasts_to(&labels, &x),
+void hc_translate_cross_entropy(hc_emitter *e, const hc_cross_entropy_arguments *a) {
+    HC_ENSURE(e, a->features->rank == 2 && hc_broadcasts_to(a->labels, a->features),
               "features must be a matrix, and labels must fit it");
-    hc_tensor fresh = HC_NEW_OF(hc_working_dtype(x.dtype));
-    hc_tensor logs = hc_emit(b, "LogSoftmax", HC_NO_ATTRS, HC_TENSORS(x), fresh);
-    hc_tensor terms = hc_emit(b, "Mul", HC_NO_ATTRS, HC_TENSORS(logs, labels), fresh);
-    hc_tensor sums = hc_emit(b, "ReduceSum", HC_ATTRS(HC_INT("axes", 1), HC_INT("keepdims", 0)),
-                             HC_TENSORS(terms), fresh);
-    hc_emit(b, "Neg", HC_NO_ATTRS, HC_TENSORS(sums), hc_out(b, "loss"));
-    hc_tensor chances = hc_emit(b, "Exp", HC_NO_ATTRS, HC_TENSORS(logs), terms);
-    hc_emit(b, "Sub", HC_NO_ATTRS, HC_TENSORS(chances, labels), hc_out(b, "backprop"));
+    hc_value gradient;
+    hc_give(e, a->loss, hc_cross_entropy(e, hc_emit_widened(e, a->features), a->labels, &gradient));
+    hc_give(e, a->backprop, gradient);
 }
 
-static hc_tensor as_bytes(hc_tensor t) {
-    hc_tensor bytes = hc_dense(ACL_UINT8, 1, &(int64_t){(int64_t)hc_dense_bytes(&t)});
-    bytes.data = t.data;
-    return bytes;
+static void normalize_rows(hc_emitter *e, const hc_op *op, hc_values inputs, int axis,
+                           double epsilon, hc_value *results) {
+    hc_value x = inputs.items[0];
+    (void)HC_DEMAND(e, hc_extent(x, axis, x->rank) > 0, "the rows to normalise are empty");
+    hc_attrs attrs = HC_ATTRS(HC_INT("axis", axis), HC_REAL("epsilon", epsilon));
+    hc_emit_outputs(e, op, attrs, inputs, results, op->max_outputs);
 }
 
-/* Clients disagree on the rank of a statistic, and ggml does not even align its. An empty one
- * is not wanted. */
-static void store_statistic(hc_builder *b, hc_tensor values, const char *name) {
-    hc_tensor target = hc_out_of(b, name, HC_FLOATS);
-    if (!hc_present(&target) || hc_elements(&target) == 0) return;
-    HC_ENSURE(b, hc_elements(&target) == hc_elements(&values), "%s must have %lld elements", name,
-              (long long)hc_elements(&values));
-    values = hc_reshape(b, hc_as(b, values, target.dtype), target.rank, target.dims);
-    bool by_bytes = hc_is_dense(&target) && hc_is_dense(&values);
-    hc_copy(b, by_bytes ? as_bytes(values) : values, by_bytes ? as_bytes(target) : target);
-}
-
-static hc_tensor normalize_rows(hc_builder *b, bool centred, hc_tensors inputs, int axis,
-                                hc_tensor target) {
-    const hc_tensor *x = inputs.items;
-    if (!HC_DEMAND(b, hc_extent(x, axis, x->rank) > 0, "the rows to normalise are empty"))
-        return HC_ABSENT;
-    hc_tensor results[] = {target, HC_NEW, HC_NEW};
-    hc_emit_all(b, centred ? "LayerNormalization" : "RMSNormalization",
-                HC_ATTRS(HC_INT("axis", axis), HC_REAL("epsilon", hc_in_real(b, "eps", 0))), inputs,
-                results, 2 + centred);
-    if (centred) store_statistic(b, results[1], "meanOut");
-    store_statistic(b, results[1 + centred], "rstdOut");
-    return results[0];
-}
-
-void hc_translate_layer_norm(hc_builder *b) {
-    hc_tensor x = hc_in_of(b, "self", HC_FLOATS);
-    hc_ints shape = hc_in_ints(b, "normalizedShape");
-    bool fits = shape.count >= 1 && shape.count <= (size_t)x.rank;
+void hc_translate_layer_norm(hc_emitter *e, const hc_layer_norm_arguments *a) {
+    hc_value x = a->self, results[3];
+    hc_ints shape = a->normalized_shape;
+    bool fits = shape.count >= 1 && shape.count <= (size_t)x->rank;
+    int axis = fits ? x->rank - (int)shape.count : 0;
     for (size_t i = 0; fits && i < shape.count; i++)
-        fits = shape.values[i] == x.dims[(size_t)x.rank - shape.count + i];
-    HC_ENSURE(b, fits, "normalizedShape must be the last axes of self");
-    normalize_rows(b, true, HC_TENSORS(x, hc_in(b, "weight"), hc_in(b, "bias")),
-                   x.rank - (int)shape.count, hc_out(b, "out"));
+        fits = shape.values[i] == x->dims[(size_t)axis + i];
+    HC_ENSURE(e, fits, "normalizedShape must be the last axes of self");
+
+    normalize_rows(e, &hc_op_LayerNormalization, HC_VALUES(x, a->weight, a->bias), axis, a->eps,
+                   results);
+    hc_give(e, a->out, results[0]);
+    hc_give_statistic(e, a->mean_out, results[1]);
+    hc_give_statistic(e, a->rstd_out, results[2]);
 }
 
-void hc_translate_rms_norm(hc_builder *b) {
-    hc_tensor x = hc_in_of(b, "self", HC_FLOATS), other = hc_in_of(b, "other", HC_FLOATS);
-    hc_tensor gamma = hc_in_of(b, "gamma", HC_FLOATS), sum = hc_out_of(b, "sumOut", HC_FLOATS);
-    /* Leading 1s in gamma do not widen the rows. */
-    while (gamma.rank > 1 && gamma.dims[0] == 1) gamma = hc_view_remove(&gamma, 0);
-    HC_ENSURE(b, gamma.rank >= 1 && gamma.rank <= x.rank, "gamma must be the last axes of self");
-    if (hc_present(&other)) {
-        hc_dtype working = hc_working_dtype(x.dtype);
-        x = hc_emit(b, "Add", HC_NO_ATTRS, HC_TENSORS(x, other),
-                    sum.dtype == working ? sum : HC_NEW_OF(working));
-        if (sum.dtype != working) hc_copy(b, x, sum);
-    }
-    if (hc_building(b))
-        normalize_rows(b, false, HC_TENSORS(x, gamma), x.rank - gamma.rank, hc_out(b, "out"));
+void hc_translate_rms_norm(hc_emitter *e, const hc_rms_norm_arguments *a) {
+    hc_value x = a->other ? HC_OP(e, Add, hc_emit_widened(e, a->self), a->other) : a->self;
+    int row_rank = a->gamma->rank;
+    for (int d = 0; row_rank > 1 && a->gamma->dims[d] == 1; d++)
+        row_rank--; /* leading 1s do not count */
+    HC_ENSURE(e, row_rank >= 1 && row_rank <= x->rank, "gamma must be the last axes of self");
+
+    hc_value results[2];
+    normalize_rows(e, &hc_op_RMSNormalization, HC_VALUES(x, a->gamma), x->rank - row_rank, a->eps,
+                   results);
+    hc_give(e, a->out, results[0]);
+    hc_give_statistic(e, a->rstd_out, results[1]);
+    hc_give(e, a->sum_out, x);
 }
 
-static hc_tensor per_channel(hc_builder *b, const char *name, int64_t channels, double fallback) {
-    hc_tensor t = hc_in_of(b, name, HC_FLOATS), shape = hc_dense(ACL_FLOAT, 1, &channels);
-    if (!hc_present(&t)) {
-        t = hc_number(b, fallback);
-        return hc_view_broadcast(&t, &shape);
-    }
-    (void)HC_DEMAND(b, hc_same_shape(&t, &shape), "%s must be %s", name, HC_SHAPE(&shape));
-    return t;
+/* Whether it is NULL, or has an entry for each channel of x. */
+static bool demand_per_channel(hc_emitter *e, const char *name, hc_value list, hc_value x) {
+    return HC_DEMAND(e, !list || (list->rank == 1 && list->dims[0] == x->dims[CHANNEL]),
+                     "%s must be [%lld]", name, (long long)x->dims[CHANNEL]);
 }
 
-void hc_translate_group_norm(hc_builder *b) {
-    hc_tensor x = hc_in_of(b, "self", HC_FLOATS), out = hc_out_of(b, "out", HC_FLOATS);
-    int64_t dims[] = {hc_in_int(b, "N", 0), hc_in_int(b, "C", 0), hc_in_int(b, "HxW", 0)};
-    int64_t groups = hc_in_int(b, "group", 0);
-    hc_demand_shape(b, &out, &x);
-    HC_ENSURE(b,
-              x.rank >= 2 && x.dims[0] == dims[0] && x.dims[1] == dims[1] &&
-                  hc_extent(&x, 2, x.rank) == dims[2] && groups > 0 && dims[1] % groups == 0,
+void hc_translate_group_norm(hc_emitter *e, const hc_group_norm_arguments *a) {
+    hc_value x = hc_emit_widened(e, a->self);
+    HC_ENSURE(e,
+              x->rank >= 2 && x->dims[BATCH] == a->batch && x->dims[CHANNEL] == a->channels &&
+                  hc_extent(x, SPATIAL, x->rank) == a->area && a->group > 0 &&
+                  a->channels % a->group == 0,
               "N, C and HxW must describe self, and group must divide C");
-    int64_t grouped[] = {dims[0], groups, dims[1] / groups, dims[2]};
-    bool is_affine = hc_in(b, "weight").data || hc_in(b, "bias").data;
-    x = hc_reshape(b, x, 4, grouped);
-    out = hc_reshape_target(b, out, 4, grouped);
-    x = normalize_rows(b, true, HC_TENSORS(x), 2,
-                       is_affine ? HC_NEW_OF(hc_working_dtype(x.dtype)) : out);
-    if (!is_affine) return;
-    int64_t column[] = {groups, grouped[2], 1};
-    hc_tensor bias = hc_reshape(b, per_channel(b, "bias", dims[1], 0), 3, column);
-    hc_tensor weight = hc_reshape(b, per_channel(b, "weight", dims[1], 1), 3, column);
-    hc_emit(b, "AddProduct", HC_ATTRS(HC_INT("dtype", x.dtype)), HC_TENSORS(bias, x, weight), out);
+    HC_ENSURE(e, hc_extent(x, CHANNEL, x->rank) > 0, "the groups to normalise are empty");
+    if (!demand_per_channel(e, "weight", a->weight, x) ||
+        !demand_per_channel(e, "bias", a->bias, x))
+        return;
+
+    hc_normalized result = hc_group_norm(e, x, a->group, a->weight, a->bias, a->eps, true);
+    hc_give(e, a->out, result.y);
+    hc_give_statistic(e, a->mean_out, result.mean);
+    hc_give_statistic(e, a->rstd_out, result.inverse_deviation);
 }
 
-static void update_running(hc_builder *b, const char *name, hc_tensor batch, double correction) {
-    hc_tensor running = hc_in(b, name);
-    double momentum = hc_in_real(b, "momentum", 0);
-    if (hc_present(&running))
-        hc_emit(b, "TwoProducts", HC_NO_ATTRS,
-                HC_TENSORS(running, hc_number(b, 1 - momentum), batch,
-                           hc_number(b, momentum * correction)),
-                hc_out(b, name));
+static hc_value per_channel(hc_emitter *e, const char *name, hc_value list, hc_value x,
+                            double fallback) {
+    if (!demand_per_channel(e, name, list, x)) return &hc_stand_in;
+    return list ? list : hc_emit_filled(e, ACL_DOUBLE, 1, &x->dims[CHANNEL], fallback);
 }
 
-static void measure_batch(hc_builder *b, hc_tensor x, hc_tensor *mean, hc_tensor *variance) {
-    int64_t axes[HC_MAX_RANK] = {0}, count = x.dims[0] * hc_extent(&x, 2, x.rank);
-    HC_ENSURE(b, count > 1, "training needs more than one value for each channel");
-    for (int d = 2; d < x.rank; d++) axes[d - 1] = d;
-    hc_attrs over = HC_ATTRS(HC_INTS("axes", axes, x.rank - 1));
-    hc_tensor fresh = HC_NEW_OF(hc_working_dtype(x.dtype));
-    *mean = hc_emit(b, "ReduceMean", over, HC_TENSORS(x), fresh);
-    hc_tensor squares = hc_emit(b, "Sub", HC_NO_ATTRS, HC_TENSORS(x, *mean), fresh);
-    hc_emit(b, "Mul", HC_NO_ATTRS, HC_TENSORS(squares, squares), squares);
-    *variance =
-        hc_reshape(b, hc_emit(b, "ReduceMean", over, HC_TENSORS(squares), fresh), 1, &x.dims[1]);
-    *mean = hc_reshape(b, *mean, 1, &x.dims[1]);
-    update_running(b, "runningMean", *mean, 1);
-    update_running(b, "runningVar", *variance, (double)count / (double)(count - 1));
+static hc_value moving_average(hc_emitter *e, hc_value running, double kept, hc_value latest,
+                               double taken) {
+    return HC_OP(e, TwoProducts, running, hc_emit_number(e, ACL_DOUBLE, kept), latest,
+                 hc_emit_number(e, ACL_DOUBLE, taken));
 }
 
-void hc_translate_batch_norm(hc_builder *b) {
-    hc_tensor x = hc_in_image(b, "self");
-    bool training = hc_in_int(b, "training", 0);
-    double epsilon = hc_in_real(b, "eps", 0);
-    HC_ENSURE(b, x.rank >= 2, "self has no channel axis");
-    HC_ENSURE(b, training || (hc_in(b, "runningMean").data && hc_in(b, "runningVar").data),
+void hc_translate_batch_norm(hc_emitter *e, const hc_batch_norm_arguments *a) {
+    hc_value x = a->self;
+    HC_ENSURE(e, x->rank >= 2, "self has no channel axis");
+    HC_ENSURE(e, a->training || (a->running_mean && a->running_var),
               "runningMean and runningVar are needed unless training");
-    hc_tensor mean = per_channel(b, "runningMean", x.dims[1], 0);
-    hc_tensor variance = per_channel(b, "runningVar", x.dims[1], 1);
-    hc_in_real(b, "momentum", 0); /* it means nothing unless there is something to update */
-    if (training) measure_batch(b, x, &mean, &variance);
-    hc_emit(b, "BatchNormalization", HC_ATTRS(HC_REAL("epsilon", epsilon)),
-            HC_TENSORS(x, per_channel(b, "weight", x.dims[1], 1),
-                       per_channel(b, "bias", x.dims[1], 0), mean, variance),
-            hc_out(b, "out"));
-    store_statistic(b, mean, "saveMean");
-    variance = hc_emit(b, "Add", HC_NO_ATTRS, HC_TENSORS(variance, hc_number(b, epsilon)), HC_NEW);
-    store_statistic(b, hc_emit(b, "Rsqrt", HC_NO_ATTRS, HC_TENSORS(variance), variance),
-                    "saveInvstd");
+    hc_value mean = per_channel(e, "runningMean", a->running_mean, x, 0);
+    hc_value variance = per_channel(e, "runningVar", a->running_var, x, 1);
+
+    if (a->training) {
+        double count = (double)(x->dims[BATCH] * hc_extent(x, SPATIAL, x->rank));
+        HC_ENSURE(e, count > 1, "training needs more than one value for each channel");
+        unsigned axes = hc_axes_from(0, x->rank) & ~(1U << CHANNEL);
+        hc_moments batch = hc_moments_of(e, hc_emit_widened(e, x), axes, 0);
+        hc_value batch_mean = hc_emit_flattened(e, batch.mean),
+                 batch_variance = hc_emit_flattened(e, batch.variance);
+
+        double kept = 1 - a->momentum, unbiased = count / (count - 1);
+        hc_give(e, a->running_mean_out, moving_average(e, mean, kept, batch_mean, a->momentum));
+        hc_give(e, a->running_var_out,
+                moving_average(e, variance, kept, batch_variance, a->momentum * unbiased));
+        mean = batch_mean;
+        variance = batch_variance;
+    }
+
+    hc_value weight = per_channel(e, "weight", a->weight, x, 1),
+             bias = per_channel(e, "bias", a->bias, x, 0);
+    hc_give(e, a->out,
+            HC_OP_WITH(e, BatchNormalization, HC_REAL("epsilon", a->eps), x, weight, bias, mean,
+                       variance));
+    hc_give_statistic(e, a->save_mean, mean);
+    hc_give_statistic(
+        e, a->save_invstd,
+        HC_OP(e, Rsqrt, HC_OP(e, Add, variance, hc_emit_number(e, ACL_DOUBLE, a->eps))));
 }

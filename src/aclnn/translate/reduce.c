@@ -1,149 +1,98 @@
 /* Reductions, running totals and ranking. */
 #include <math.h>
 
-#include "aclnn/builder.h"
+#include "aclnn/arguments/reduce.h"
+#include "ops/compose/statistics.h"
 
-typedef struct reduction {
-    hc_tensor x;
-    int count;
-    int64_t axes[HC_MAX_RANK];
-    int64_t length;
-    bool keeps;
-} reduction;
-
-/* No axes means all of them. */
-static reduction read_reduction(hc_builder *b, uint32_t dtypes) {
-    reduction r = {hc_in_of(b, "self", dtypes), .length = 1, .keeps = hc_in_int(b, "keepDim", 0)};
-    unsigned axes = hc_in_axes(b, "dim", r.x.rank);
-    for (int d = 0; d < r.x.rank; d++) {
-        if (axes && !(axes >> d & 1)) continue;
-        r.axes[r.count++] = d;
-        r.length *= r.x.dims[d];
-    }
-    return r;
+/* None means all. */
+static unsigned reduced_axes(hc_emitter *e, hc_ints dim, hc_value x) {
+    return dim.count ? hc_axes(e, "dim", dim, x->rank) : hc_axes_from(0, x->rank);
 }
 
-static hc_tensor fold(hc_builder *b, const char *op, const reduction *r, hc_tensor x,
-                      hc_tensor target) {
-    return hc_emit(b, op,
-                   HC_ATTRS(HC_INTS("axes", r->axes, r->count), HC_INT("keepdims", r->keeps)),
-                   HC_TENSORS(x), target);
+static bool is_empty_along(hc_value x, unsigned axes) {
+    for (int d = 0; d < x->rank; d++)
+        if ((axes >> d & 1) && x->dims[d] == 0) return true;
+    return false;
+}
+
+static hc_value without_axes(hc_emitter *e, hc_value x, unsigned axes) {
+    hc_int_list listed = hc_axes_listed(axes, x->rank);
+    return axes ? HC_OP_WITH(e, Squeeze, HC_INTS("axes", listed.values, listed.count), x) : x;
 }
 
 /* "dtype" casts the input first. Kernels widen as they read, so only a narrowing needs a step. */
-static hc_tensor narrowed(hc_builder *b, hc_tensor x, hc_dtype dtype) {
-    return hc_building(b) && hc_dtype_promote(x.dtype, dtype) != dtype ? hc_as(b, x, dtype) : x;
+static hc_value narrowed(hc_emitter *e, hc_value x, hc_dtype dtype) {
+    return hc_dtype_promote(x->dtype, dtype) == dtype ? x : hc_emit_cast(e, x, dtype);
 }
 
-static void reduce(hc_builder *b, const char *op, uint32_t result_types) {
-    reduction r = read_reduction(b, HC_ARITHMETIC);
-    hc_out_of(b, "out", result_types);
-    hc_tensor out = hc_out_typed(b, "out", (hc_dtype)hc_in_int(b, "dtype", 0));
-    fold(b, op, &r, narrowed(b, r.x, out.dtype), out);
+void hc_translate_reduce(hc_emitter *e, const hc_reduce_arguments *a) {
+    hc_int_list axes = hc_axes_listed(reduced_axes(e, a->dim, a->self), a->self->rank);
+    if (!hc_demand_dtype(e, a->out, a->dtype)) return;
+
+    hc_attrs attrs = HC_ATTRS(HC_INTS("axes", axes.values, axes.count),
+                              HC_INT("keepdims", a->keep_dim), HC_INT("dtype", a->dtype));
+    hc_give(e, a->out,
+            hc_emit_op(e, a->op, attrs, HC_VALUES(narrowed(e, a->self, a->out->view.dtype))));
 }
 
-void hc_translate_reduce(hc_builder *b) {
-    reduce(b, b->op->word, HC_ARITHMETIC);
+void hc_translate_extreme(hc_emitter *e, const hc_extreme_arguments *a) {
+    unsigned axes = reduced_axes(e, a->dim, a->self);
+    HC_ENSURE(e, !is_empty_along(a->self, axes),
+              "self is empty along the axes, so it has no extreme");
+    hc_give_exactly(e, a->out, hc_emit_reduced(e, a->op, a->self, axes, a->keep_dim));
 }
 
-void hc_translate_mean(hc_builder *b) {
-    reduce(b, "ReduceMean", HC_FLOATS);
+void hc_translate_truth(hc_emitter *e, const hc_truth_arguments *a) {
+    unsigned axes = reduced_axes(e, a->dim, a->self);
+    hc_give(e, a->out,
+            hc_emit_reduced(e, a->op, hc_emit_cast(e, a->self, ACL_BOOL), axes, a->keep_dim));
 }
 
-void hc_translate_extreme(hc_builder *b) {
-    reduction r = read_reduction(b, HC_ARITHMETIC);
-    HC_ENSURE(b, r.length > 0, "self is empty along the axes, so it has no extreme");
-    fold(b, b->op->word, &r, r.x, hc_out_typed(b, "out", r.x.dtype));
+void hc_translate_norm(hc_emitter *e, const hc_norm_arguments *a) {
+    unsigned axes = reduced_axes(e, a->dim, a->self);
+    double p = hc_real_at(a->p, 0);
+    HC_ENSURE(e, !is_empty_along(a->self, axes) || (p >= 0 && !isinf(p)),
+              "an empty self has no such norm");
+    hc_give(e, a->out, hc_vector_norm(e, hc_emit_widened(e, a->self), p, axes, a->keep_dim));
 }
 
-static hc_tensor nonzero(hc_builder *b, hc_tensor x) {
-    return x.dtype == ACL_BOOL
-               ? x
-               : hc_emit(b, "NotEqual", HC_NO_ATTRS, HC_TENSORS(x, hc_number(b, 0)), HC_NEW);
+void hc_translate_variance(hc_emitter *e, const hc_variance_arguments *a) {
+    unsigned axes = reduced_axes(e, a->dim, a->self);
+    hc_value y =
+        hc_moments_of(e, hc_emit_widened(e, a->self), axes, (double)a->correction).variance;
+    if (a->takes_root) y = HC_OP(e, Sqrt, y);
+    hc_give(e, a->out, a->keep_dim ? y : without_axes(e, y, axes));
 }
 
-void hc_translate_truth(hc_builder *b) {
-    reduction r = read_reduction(b, HC_ARITHMETIC);
-    fold(b, b->op->word, &r, nonzero(b, r.x),
-         hc_out_of(b, "out", HC_TYPE(ACL_BOOL) | HC_TYPE(ACL_UINT8)));
+void hc_translate_scan(hc_emitter *e, const hc_scan_arguments *a) {
+    int axis = hc_axis(e, "dim", a->dim, a->self->rank);
+    if (!hc_demand_dtype(e, a->out, a->dtype)) return;
+
+    hc_value x = hc_emit_at_rank(e, narrowed(e, a->self, a->out->view.dtype), 1);
+    hc_attrs attrs = HC_ATTRS(HC_INT("axis", axis), HC_INT("dtype", a->dtype));
+    hc_give(e, a->out, hc_emit_op(e, a->op, attrs, HC_VALUES(x)));
 }
 
-static hc_tensor power(hc_builder *b, hc_tensor x, double exponent, hc_tensor target) {
-    return hc_emit(b, "Pow", HC_ATTRS(HC_INT("dtype", ACL_DOUBLE)),
-                   HC_TENSORS(x, hc_number(b, exponent)), target);
+void hc_translate_best(hc_emitter *e, const hc_best_arguments *a) {
+    hc_value x = hc_emit_at_rank(e, a->self, 1);
+    int axis = hc_axis(e, "dim", a->dim, x->rank);
+    hc_value indices = hc_emit_op(e, a->op, HC_ATTRS(HC_INT("axis", axis)), HC_VALUES(x));
+    hc_value values = HC_OP_WITH(e, GatherElements, HC_INT("axis", axis), x, indices);
+
+    unsigned dropped = a->keep_dim ? 0 : 1U << axis;
+    hc_give(e, a->indices, without_axes(e, indices, dropped));
+    hc_give_exactly(e, a->values, without_axes(e, values, dropped));
 }
 
-void hc_translate_norm(hc_builder *b) {
-    reduction r = read_reduction(b, HC_FLOATS);
-    hc_tensor out = hc_out_of(b, "out", HC_FLOATS);
-    double p = hc_in_real(b, "p", 2);
-    HC_ENSURE(b, r.length > 0 || (p >= 0 && !isinf(p)), "an empty self has no such norm");
-    if (p == 1 || p == 2) {
-        fold(b, p == 1 ? "ReduceL1" : "ReduceL2", &r, r.x, out);
-    } else if (p == 0) {
-        fold(b, "ReduceSum", &r, nonzero(b, r.x), out);
-    } else {
-        hc_tensor sizes = hc_emit(b, "Abs", HC_NO_ATTRS, HC_TENSORS(r.x), HC_NEW);
-        if (isinf(p))
-            fold(b, p > 0 ? "ReduceMax" : "ReduceMin", &r, sizes, out);
-        else
-            power(b, fold(b, "ReduceSum", &r, power(b, sizes, p, HC_NEW), HC_NEW), 1 / p, out);
-    }
-}
+/* The result is always stable and sorted, which is right whichever was asked for. */
+void hc_translate_sort(hc_emitter *e, const hc_sort_arguments *a) {
+    hc_value x = hc_emit_at_rank(e, a->self, 1), results[2];
+    int axis = hc_axis(e, "dim", a->dim, x->rank);
+    hc_attrs attrs =
+        HC_ATTRS(HC_INT("axis", axis), HC_INT("k", a->keeps_all ? x->dims[axis] : a->k),
+                 HC_INT("largest", a->descending));
+    hc_emit_outputs(e, &hc_op_TopK, attrs, HC_VALUES(x), results, 2);
 
-/* The word is an operator to finish with, or empty. */
-void hc_translate_variance(hc_builder *b) {
-    reduction r = read_reduction(b, HC_FLOATS), kept = r;
-    kept.keeps = true;
-    hc_tensor out = hc_out_of(b, "out", HC_FLOATS), fresh = HC_NEW_OF(hc_working_dtype(r.x.dtype));
-    hc_tensor mean = fold(b, "ReduceMean", &kept, r.x, fresh);
-    hc_tensor centred = hc_emit(b, "Sub", HC_NO_ATTRS, HC_TENSORS(r.x, mean), fresh);
-    double freedom = fmax((double)r.length - (double)hc_in_int(b, "correction", 1), 0);
-    hc_tensor variance =
-        hc_emit(b, "Div", HC_NO_ATTRS,
-                HC_TENSORS(fold(b, "ReduceSumSquare", &r, centred, fresh), hc_number(b, freedom)),
-                *b->op->word ? fresh : out);
-    if (*b->op->word) hc_emit(b, b->op->word, HC_NO_ATTRS, HC_TENSORS(variance), out);
-}
-
-void hc_translate_scan(hc_builder *b) {
-    hc_tensor x = hc_in_of(b, "self", HC_ARITHMETIC);
-    hc_out_of(b, "out", HC_NUMBERS);
-    hc_tensor out = hc_out_typed(b, "out", (hc_dtype)hc_in_int(b, "dtype", 0));
-    hc_demand_shape(b, &out, &x);
-    hc_emit(b, b->op->word, HC_ATTRS(HC_INT("axis", hc_in_axis(b, "dim", x.rank))),
-            HC_TENSORS(hc_at_least_vector(narrowed(b, x, out.dtype))), hc_at_least_vector(out));
-}
-
-/* Kernels rank along an axis, so a tensor with none gains one, as do the results. */
-static hc_tensor ranked_like(hc_tensor t, const hc_tensor *x) {
-    return x->rank == 0 && hc_present(&t) ? hc_at_least_vector(t) : t;
-}
-
-void hc_translate_best(hc_builder *b) {
-    hc_tensor given = hc_in_of(b, "self", HC_ARITHMETIC), x = hc_at_least_vector(given);
-    hc_tensor indices = ranked_like(hc_out_of(b, "indices", HC_INDICES), &given);
-    hc_tensor values = ranked_like(hc_out_typed(b, "values", x.dtype), &given);
-    int axis = hc_in_axis(b, "dim", x.rank);
-    bool keeps = hc_in_int(b, "keepDim", 0) || given.rank == 0;
-    hc_emit(b, b->op->word, HC_ATTRS(HC_INT("axis", axis), HC_INT("keepdims", keeps)),
-            HC_TENSORS(x), indices);
-    if (!hc_present(&values) || !hc_demand_shape(b, &values, &indices)) return;
-    hc_emit(b, "GatherElements", HC_ATTRS(HC_INT("axis", axis)),
-            HC_TENSORS(x, keeps ? indices : hc_view_insert(&indices, axis)),
-            keeps ? values : hc_view_insert(&values, axis));
-}
-
-void hc_translate_sort(hc_builder *b) {
-    hc_tensor given = hc_in_of(b, "self", HC_ARITHMETIC), x = hc_at_least_vector(given);
-    hc_tensor results[] = {ranked_like(hc_out_typed(b, "values", x.dtype), &given),
-                           ranked_like(hc_out_of(b, "indices", HC_INDICES), &given)};
-    int axis = hc_in_axis(b, "dim", x.rank);
-    /* The result is always both, which is right whichever was asked for. */
-    hc_in_int(b, "stable", 0);
-    hc_in_int(b, "sorted", 0);
-    hc_emit_all(b, "TopK",
-                HC_ATTRS(HC_INT("axis", axis), HC_INT("k", hc_in_int(b, "k", x.dims[axis])),
-                         HC_INT("largest", hc_in_int(b, "descending", 0))),
-                HC_TENSORS(x), results, 2);
+    hc_give_exactly(e, a->values, results[0]);
+    hc_give(e, a->indices, results[1]);
 }

@@ -104,8 +104,8 @@ HcclResult HcclAlltoAllV(const void *sendBuf, const void *sendCounts, const void
                          const void *rdispls, HcclDataType recvType, HcclComm comm,
                          aclrtStream stream) {
     hc_call call = begin_exchange(__func__, sendType, recvType);
-    HC_CHECK(&call, sendCounts && sdispls && recvCounts && rdispls, HC_NULL_ARGUMENT,
-             "a list of counts or displacements is NULL");
+    HC_VERIFY(&call, sendCounts && sdispls && recvCounts && rdispls, HC_NULL_ARGUMENT,
+              "a list of counts or displacements is NULL");
     return finish(&call, signature(HC_AlltoAllV, 0, sendType, NONE, NONE),
                   LISTED(sendBuf, sendCounts, sdispls), LISTED(recvBuf, recvCounts, rdispls), comm,
                   stream);

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "api/call.h"
-#include "graph/graph.h"
+#include "graph/sink.h"
 
 const char *hcOperatorName(size_t index) {
-    const hc_op *op = hc_op_at(index);
+    const hc_op *op = hc_kernel_op_at(index);
     return op ? op->name : NULL;
 }
 
@@ -28,7 +28,7 @@ aclError hcGraphDestroy(hcGraph graph) {
     return hc_finish_destroy(&call, HC_HANDLE_GRAPH, graph);
 }
 
-static hc_status find_value(const hc_graph *graph, hcValue id, hc_value **value) {
+static hc_status find_value(const hc_graph *graph, hcValue id, hc_graph_value **value) {
     HC_REQUIRE(id >= 0 && (size_t)id < graph->values.count, HC_INVALID,
                "the graph has no value %lld", (long long)id);
     *value = graph->values.items[id];
@@ -41,7 +41,7 @@ aclError hcGraphAddInput(hcGraph graph, size_t index, const char *name, const hc
                          aclFormat format, hcValue *value) {
     hc_call call = hc_call_begin(__func__);
     hc_graph *g = hc_arg(&call, HC_HANDLE_GRAPH, graph);
-    hc_value *v = NULL;
+    hc_graph_value *v = NULL;
     HC_EXPECT(&call, name && info && value, "an argument is NULL");
     HC_STEP(&call, hc_graph_add_value(g, name, info->type, info->rank, info->dims, NULL, &v));
     HC_STEP(&call, hc_graph_set_input(g, index, (hc_port){name, v, format}));
@@ -49,7 +49,7 @@ aclError hcGraphAddInput(hcGraph graph, size_t index, const char *name, const hc
 }
 
 static hc_status add_constant(hc_graph *graph, const hcValueInfo *info, const void *data,
-                              size_t size, hc_value **value) {
+                              size_t size, hc_graph_value **value) {
     HC_TRY(hc_graph_add_value(graph, "constant", info->type, info->rank, info->dims, NULL, value));
     hc_tensor *t = &(*value)->tensor;
     HC_REQUIRE(size == hc_dense_bytes(t), HC_INVALID, "%s %s needs %zu bytes, and has %zu",
@@ -62,7 +62,7 @@ aclError hcGraphAddConstant(hcGraph graph, const hcValueInfo *info, const void *
                             hcValue *value) {
     hc_call call = hc_call_begin(__func__);
     hc_graph *g = hc_arg(&call, HC_HANDLE_GRAPH, graph);
-    hc_value *v = NULL;
+    hc_graph_value *v = NULL;
     HC_EXPECT(&call, info && value && (data || size == 0), "an argument is NULL");
     HC_STEP(&call, add_constant(g, info, data, size, &v));
     return HC_FINISH_SETTING(&call, *value, (hcValue)v->index);
@@ -79,12 +79,12 @@ static hc_status convert_attribute(const hcAttribute *from, hc_attr *to) {
 }
 
 static hc_status add_node(hc_graph *graph, const hcNode *node, hcValue *outputs) {
-    const hc_op *op = hc_op_find(node->op);
+    const hc_op *op = hc_kernel_op_find(node->op);
     HC_REQUIRE(op, HC_UNKNOWN_OPERATOR, "there is no operator \"%s\"", node->op);
     HC_REQUIRE(node->inputCount <= HC_MAX_PORTS && node->outputCount <= HC_MAX_PORTS, HC_INVALID,
                "the node has too many operands");
-    hc_value **values =
-        hc_arena_alloc(&graph->arena, node->inputCount + node->outputCount, sizeof(hc_value *));
+    hc_graph_value **values = hc_arena_alloc(&graph->arena, node->inputCount + node->outputCount,
+                                             sizeof(hc_graph_value *));
     hc_attr *attrs = hc_arena_alloc(&graph->arena, node->attributeCount, sizeof *attrs);
     if (!values || !attrs) return HC_NO_MEMORY;
     for (size_t i = 0; i < node->inputCount; i++)
@@ -112,7 +112,7 @@ aclError hcGraphAddNode(hcGraph graph, const hcNode *node, hcValue *outputs) {
 }
 
 static hc_status set_output(hc_graph *graph, size_t index, hcValue id) {
-    hc_value *value;
+    hc_graph_value *value;
     HC_TRY(find_value(graph, id, &value));
     int position = 0;
     while (value->producer && value->producer->outputs[position] != value) position++;
@@ -130,7 +130,7 @@ aclError hcGraphSetOutput(hcGraph graph, size_t index, hcValue value) {
 aclError hcGraphGetValueInfo(hcGraph graph, hcValue value, hcValueInfo *info) {
     hc_call call = hc_call_begin(__func__);
     hc_graph *g = hc_arg(&call, HC_HANDLE_GRAPH, graph);
-    hc_value *v = NULL;
+    hc_graph_value *v = NULL;
     HC_NOT_NULL(&call, info);
     if (HC_STEP(&call, find_value(g, value, &v)) == HC_OK) {
         *info = (hcValueInfo){v->tensor.dtype, (size_t)v->tensor.rank, {0}};

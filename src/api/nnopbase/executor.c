@@ -23,34 +23,27 @@ aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor *executor) {
     return hc_aclnn_destroy(__func__, HC_HANDLE_EXECUTOR, executor);
 }
 
-typedef enum side { BOTH, INPUTS, OUTPUTS } side;
-
-static hc_binding_range range_of(const hc_executor *e, side which) {
-    return (hc_binding_range){which == OUTPUTS ? e->input_count : 0,
-                              which == INPUTS ? e->input_count : e->bindings.count};
-}
-
-static aclnnStatus set_address(const char *name, side which, aclOpExecutor *executor, size_t index,
-                               aclTensor *tensor, void *addr) {
+static aclnnStatus set_address(const char *name, hc_side side, aclOpExecutor *executor,
+                               size_t index, aclTensor *tensor, void *addr) {
     hc_call call = hc_aclnn_begin(name);
     hc_executor *e = hc_arg(&call, HC_HANDLE_EXECUTOR, executor);
     hc_descriptor *d = hc_arg(&call, HC_HANDLE_TENSOR, tensor);
-    return HC_FINISH(&call, hc_executor_rebind(e, range_of(e, which), index, d, addr));
+    return HC_FINISH(&call, hc_executor_rebind(e, side, index, d, addr));
 }
 
-static aclnnStatus set_member_address(const char *name, side which, aclOpExecutor *executor,
+static aclnnStatus set_member_address(const char *name, hc_side side, aclOpExecutor *executor,
                                       size_t argument, size_t member, aclTensorList *tensors,
                                       void *addr) {
     hc_call call = hc_aclnn_begin(name);
     hc_executor *e = hc_arg(&call, HC_HANDLE_EXECUTOR, executor);
     const hc_array *list = hc_arg(&call, HC_HANDLE_TENSOR_LIST, tensors);
     size_t index = 0;
-    HC_STEP(&call, hc_executor_find_member(e, range_of(e, which), argument, member, &index));
+    HC_STEP(&call, hc_executor_find_member(e, side, argument, member, &index));
     HC_EXPECT(&call, member < list->count, "relativeIndex is %zu, and the list has %zu tensors",
               member, list->count);
     if (!hc_call_ok(&call)) return hc_call_end(&call);
     hc_descriptor *d = hc_arg(&call, HC_HANDLE_TENSOR, hc_list_member(list, member));
-    return HC_FINISH(&call, hc_executor_rebind(e, range_of(e, which), index, d, addr));
+    return HC_FINISH(&call, hc_executor_rebind(e, side, index, d, addr));
 }
 
 #define DEFINE_SETTERS(prefix, infix, which)                                                       \
@@ -65,9 +58,9 @@ static aclnnStatus set_member_address(const char *name, side which, aclOpExecuto
                                   addr);                                                           \
     }
 
-DEFINE_SETTERS(acl, , BOTH)
-DEFINE_SETTERS(acl, Input, INPUTS)
-DEFINE_SETTERS(acl, Output, OUTPUTS)
-DEFINE_SETTERS(Acl, , BOTH)
-DEFINE_SETTERS(Acl, Input, INPUTS)
-DEFINE_SETTERS(Acl, Output, OUTPUTS)
+DEFINE_SETTERS(acl, , HC_BOTH_SIDES)
+DEFINE_SETTERS(acl, Input, HC_INPUT_SIDE)
+DEFINE_SETTERS(acl, Output, HC_OUTPUT_SIDE)
+DEFINE_SETTERS(Acl, , HC_BOTH_SIDES)
+DEFINE_SETTERS(Acl, Input, HC_INPUT_SIDE)
+DEFINE_SETTERS(Acl, Output, HC_OUTPUT_SIDE)

@@ -10,7 +10,7 @@ aclnnStatus hc_aclnn_prepare(const char *name, const hc_aclnn_op *op, const hc_a
     HC_NOT_NULL(&call, workspaceSize);
     HC_NOT_NULL(&call, executor);
     HC_STEP(&call, hc_executor_create(op, arguments, &planned));
-    if (hc_call_ok(&call)) *workspaceSize = planned->workspace;
+    if (hc_call_ok(&call)) *workspaceSize = planned->program.workspace;
     HC_STEP(&call, hc_handle_open(HC_HANDLE_EXECUTOR, planned, &handle));
     if (executor) *executor = handle;
     return hc_call_end(&call);
@@ -21,7 +21,7 @@ static hc_status launch(const hc_aclnn_op *op, void *workspace, uint64_t size,
     hc_task *task;
     HC_REQUIRE(executor->op == op, HC_INVALID, "the executor was planned for %s",
                executor->op->name);
-    HC_TRY(hc_executor_launch(executor, workspace, size, &task));
+    HC_TRY(hc_eager_launch(&executor->program, workspace, size, &task));
     HC_TRY(hc_stream_submit(stream, task));
     if (!executor->is_repeatable) hc_handle_close(HC_HANDLE_EXECUTOR, handle);
     return HC_OK;

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "graph/aipp/aipp.h"
-#include "graph/aipp/settings.h"
+#include "ops/compose/aipp.h"
 
 static const int64_t bytes_per_pixel[] = {1, 3, 4, 1};
 

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "graph/aipp/aipp.h"
-#include "graph/lower/composite.h"
+#include "ops/operators.h"
 
 enum { MOST_BLOCKS = 256, MOST_SETTINGS = 128, LARGEST_FILE = 1 << 20 };
 
@@ -65,8 +65,7 @@ static bool is_a_count(const char *name) {
 static hc_status read_value(reader *r, hc_attr *setting) {
     const char *name = setting->name, *text = r->token;
     *setting = HC_STRING(name, text);
-    if (hc_attrs_check((hc_attrs){1, setting}, hc_composite_find("Aipp")->op.attributes) == HC_OK)
-        return HC_OK;
+    if (hc_attrs_check((hc_attrs){1, setting}, hc_composite_Aipp.attributes) == HC_OK) return HC_OK;
     char *end;
     double number = strtod(text, &end);
     bool is_true = strcasecmp(text, "true") == 0,
@@ -96,7 +95,7 @@ static hc_status read_block(reader *r, hc_attrs *block) {
     HC_TRY(expect(r, "{"));
     while (*r->token && !is(r, "}")) {
         hc_attr setting = {r->token};
-        HC_REQUIRE(hc_attrs_allow(hc_composite_find("Aipp")->op.attributes, r->token), HC_INVALID,
+        HC_REQUIRE(hc_attrs_allow(hc_composite_Aipp.attributes, r->token), HC_INVALID,
                    "\"%.40s\" is not an AIPP setting", r->token);
         HC_TRY(advance(r));
         HC_TRY(expect(r, ":"));

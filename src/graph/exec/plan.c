@@ -3,10 +3,10 @@
 /* Where a value is, and how it is laid out there. */
 typedef struct placement {
     hc_tensor tensor;
-    int64_t offset;           /* in bytes, from the start of its buffer or constant */
-    size_t buffer;            /* HC_NONE_SUCH for a constant that no kernel has yet read plainly */
-    const hc_value *constant; /* that it is, or is a view of */
-    size_t output_slot;       /* the graph output that it should be written to, or 0 */
+    int64_t offset; /* in bytes, from the start of its buffer or constant */
+    size_t buffer;  /* HC_NONE_SUCH for a constant that no kernel has yet read plainly */
+    const hc_graph_value *constant; /* that it is, or is a view of */
+    size_t output_slot;             /* the graph output that it should be written to, or 0 */
 } placement;
 
 typedef struct planner {
@@ -45,13 +45,13 @@ static hc_status add_weights(planner *p, hc_upload upload, size_t *index) {
     return HC_PUSH(&p->plan->uploads, upload);
 }
 
-static void count_reads(planner *p, const hc_value *value, size_t change) {
+static void count_reads(planner *p, const hc_graph_value *value, size_t change) {
     size_t buffer = value ? p->placements[value->index].buffer : HC_NONE_SUCH;
     if (buffer != HC_NONE_SUCH) buffer_at(p, buffer)->reads_left += change;
 }
 
 // NOLINTBEGIN(clang-analyzer-core.*): it cannot see that a kernel has its node's operands
-static hc_status bind_input(planner *p, const hc_kernel *k, int i, const hc_value *value,
+static hc_status bind_input(planner *p, const hc_kernel *k, int i, const hc_graph_value *value,
                             size_t *buffer, int64_t *offset) {
     const placement *at = &p->placements[value->index];
     *buffer = at->buffer;
@@ -211,7 +211,7 @@ static size_t slot_of_output(const hc_graph *graph, size_t index) {
 static hc_status plan_steps(planner *p) {
     const hc_graph *graph = p->graph;
     for (size_t i = 0; i < graph->values.count; i++) {
-        const hc_value *value = graph->values.items[i];
+        const hc_graph_value *value = graph->values.items[i];
         p->placements[i] =
             (placement){value->tensor, 0, HC_NONE_SUCH, hc_is_constant(value) ? value : NULL, 0};
     }
@@ -220,7 +220,7 @@ static hc_status plan_steps(planner *p) {
         HC_TRY(add_buffer(p, HC_SLOT_PORTS + i, hc_dense_bytes(&at->tensor), &at->buffer));
     }
     for (size_t i = 0; i < graph->outputs.count; i++) {
-        const hc_value *value = graph->outputs.items[i].value;
+        const hc_graph_value *value = graph->outputs.items[i].value;
         if (value->producer) p->placements[value->index].output_slot = slot_of_output(graph, i);
     }
     for (size_t i = 0; i < graph->nodes.count; i++) HC_TRY(plan_node(p, graph->nodes.items[i]));
@@ -228,11 +228,32 @@ static hc_status plan_steps(planner *p) {
     for (size_t i = 0; i < graph->outputs.count; i++) {
         const hc_port *port = &graph->outputs.items[i];
         placement copy = {.output_slot = slot_of_output(graph, i)};
-        hc_node_spec spec = {hc_op_find("Identity"), port->name, HC_NO_ATTRS, &port->value, 1, 1};
+        hc_node_spec spec = {&hc_op_Identity, port->name, HC_NO_ATTRS, &port->value, 1, 1};
         if (p->placements[port->value->index].output_slot != copy.output_slot)
             HC_TRY(plan_operation(p, &spec, (placement *[]){&copy}));
     }
     return HC_OK;
+}
+
+static hc_status place_work_buffers(hc_plan *plan, bool reuses) {
+    hc_buffer *buffers = plan->buffers.items; /* in order of first use */
+    hc_lifetime *lifetimes = hc_alloc_array(plan->buffers.count, sizeof *lifetimes);
+    if (!lifetimes) return HC_NO_MEMORY;
+
+    size_t count = 0;
+    for (size_t i = 0; i < plan->buffers.count; i++) {
+        if (buffers[i].slot != HC_SLOT_WORK) continue;
+        lifetimes[count++] =
+            (hc_lifetime){.size = buffers[i].size,
+                          .first_step = buffers[i].first_step,
+                          .last_step = reuses ? buffers[i].last_step : plan->steps.count};
+    }
+    hc_status status = hc_plan_memory(lifetimes, count, &plan->work_size);
+
+    for (size_t i = 0, next = 0; i < plan->buffers.count; i++)
+        if (buffers[i].slot == HC_SLOT_WORK) buffers[i].offset = lifetimes[next++].offset;
+    hc_free(lifetimes);
+    return status;
 }
 
 static void resolve_operands(hc_plan *plan) {
@@ -259,7 +280,7 @@ hc_status hc_plan_graph(const hc_graph *graph, int max_lanes, hc_weight_store *s
     hc_status status = plan_steps(&p);
     hc_free(p.placements);
     HC_TRY(status);
-    HC_TRY(hc_plan_place_buffers(plan, hc_graph_optimizes(graph, HC_OPTIMIZE_REUSE)));
+    HC_TRY(place_work_buffers(plan, hc_graph_optimizes(graph, HC_OPTIMIZE_REUSE)));
     resolve_operands(plan);
     return HC_OK;
 }

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "graph/exec/weights.h"
+#include "ops/memory_plan.h"
 #include "ops/program.h"
 
 /* A model's slots: these two, then its inputs, its outputs, and any shared weights. */
 enum { HC_SLOT_WEIGHTS, HC_SLOT_WORK, HC_SLOT_PORTS };
 /* Few real graphs have more branches that are worth running at once. */
-enum { HC_MAX_LANES = 4, HC_BUFFER_ALIGNMENT = 64 };
+enum { HC_MAX_LANES = 4 };
 
 #define HC_NONE_SUCH SIZE_MAX
 
@@ -48,6 +49,3 @@ hc_status hc_plan_upload(hc_plan *plan, const hc_bytes *file);
 /* A launch with the weights bound. The caller opens the work area and the ports. */
 hc_task *hc_plan_launch(const hc_plan *plan);
 void hc_plan_clear(hc_plan *plan);
-
-/* Gives the work buffers offsets, sharing memory between those that are never live together. */
-hc_status hc_plan_place_buffers(hc_plan *plan, bool shares);

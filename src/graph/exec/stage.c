@@ -1,7 +1,7 @@
 #include "graph/exec/stage.h"
 
+#include "graph/control.h"
 #include "graph/copy.h"
-#include "graph/lower/composite.h"
 #include "graph/passes/passes.h"
 #include "memory/heap.h"
 
@@ -11,8 +11,8 @@ typedef struct divider {
     hc_graph *head;
     size_t *places; /* by value index: 1 + where it is in the stage's list, or 0 */
     hc_copier tail;
-    HC_VECTOR(hc_value *) handed_on; /* the head's new outputs */
-    HC_VECTOR(hc_value *) received;  /* by the tail's inputs */
+    HC_VECTOR(hc_graph_value *) handed_on; /* the head's new outputs */
+    HC_VECTOR(hc_graph_value *) received;  /* by the tail's inputs */
 } divider;
 
 static void destroy_stage(void *self) {
@@ -25,14 +25,14 @@ static void destroy_stage(void *self) {
     hc_free(stage);
 }
 
-static hc_status hand_on(divider *d, hc_value *value) {
+static hc_status hand_on(divider *d, hc_graph_value *value) {
     if (!value || hc_is_open(value) || d->places[value->index]) return HC_OK;
     d->places[value->index] = 1 + d->head->inputs.count + d->handed_on.count;
     return HC_PUSH(&d->handed_on, value);
 }
 
 /* Makes sure that the tail can name a value. */
-static hc_status receive(divider *d, hc_value *value) {
+static hc_status receive(divider *d, hc_graph_value *value) {
     if (!value || hc_is_constant(value) || d->tail.copies[value->index]) return HC_OK;
     HC_TRY(hand_on(d, value));
     HC_TRY(HC_PUSH(&d->received, value));
@@ -43,7 +43,7 @@ static hc_status receive(divider *d, hc_value *value) {
 static hc_status fill_tail(divider *d, const hc_node *loop) {
     const hc_graph *head = d->head;
     HC_TRY(hc_graph_create_like(d->head, &d->stage->tail));
-    HC_TRY(hc_copier_begin(&d->tail, d->stage->tail, head, NULL));
+    HC_TRY(hc_copier_begin(&d->tail, d->stage->tail, head));
     for (size_t n = 0; n < head->nodes.count; n++) {
         const hc_node *node = head->nodes.items[n];
         if (node == loop || !hc_is_open(node->outputs[0])) continue;
@@ -55,7 +55,8 @@ static hc_status fill_tail(divider *d, const hc_node *loop) {
     return hc_copier_outputs(&d->tail, head->outputs.items, head->outputs.count);
 }
 
-static hc_status list_places(divider *d, hc_value *const *values, size_t count, size_t **sources) {
+static hc_status list_places(divider *d, hc_graph_value *const *values, size_t count,
+                             size_t **sources) {
     *sources = hc_arena_alloc(&d->stage->arena, count, sizeof(size_t));
     if (!*sources) return HC_NO_MEMORY;
     for (size_t i = 0; i < count; i++)
@@ -66,7 +67,7 @@ static hc_status list_places(divider *d, hc_value *const *values, size_t count, 
 /* After the tail, since the loop's results follow all of the head's. */
 static hc_status describe_loop(divider *d, const hc_node *node) {
     hc_stage_loop *loop = &d->stage->loop;
-    hc_value *piece;
+    hc_graph_value *piece;
     for (int i = 0; i < node->input_count; i++) HC_TRY(hand_on(d, node->inputs[i]));
     for (int i = 0; i < node->output_count; i++)
         d->places[node->outputs[i]->index] =
@@ -81,7 +82,7 @@ static hc_status describe_loop(divider *d, const hc_node *node) {
 
 static hc_status divide(divider *d, const hc_node *first_open) {
     hc_graph *head = d->head;
-    const hc_node *loop = first_open->op == &hc_loop->op ? first_open : NULL;
+    const hc_node *loop = first_open->op == &hc_composite_Loop ? first_open : NULL;
     d->places = hc_arena_alloc(&head->arena, head->values.count, sizeof(size_t));
     if (!d->places) return HC_NO_MEMORY;
     for (size_t i = 0; i < head->inputs.count; i++)

@@ -62,7 +62,7 @@ hc_status hc_weight_store_get(hc_weight_store *store, const hc_upload *upload, c
     return HC_OK;
 }
 
-static hc_status adopt_constant(hc_weight_store *store, hc_graph *graph, hc_value *value,
+static hc_status adopt_constant(hc_weight_store *store, hc_graph *graph, hc_graph_value *value,
                                 const hc_bytes *file) {
     size_t size = hc_dense_bytes(&value->tensor);
     if (size < HC_SHARED_WEIGHT_SIZE) {

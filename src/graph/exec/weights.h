@@ -24,7 +24,7 @@ typedef struct hc_weight_store {
 /* What must be put in device memory: a constant as it is, or what a kernel packs from it. */
 typedef struct hc_upload {
     size_t offset, size;
-    const hc_value *constant;
+    const hc_graph_value *constant;
     const hc_kernel *packer;
 } hc_upload;
 

@@ -1,9 +1,10 @@
 #include <string.h>
 
-#include "graph/lower/composite.h"
+#include "graph/control.h"
 #include "graph/om/header.h"
 #include "graph/om/om.h"
 #include "graph/proto.h"
+#include "graph/sink.h"
 #include "om.pb-c.h"
 
 static void destroy_om(void *self) {
@@ -109,7 +110,7 @@ hc_status hc_om_open_memory(const void *data, size_t size, hc_om **om) {
 typedef struct reader {
     hc_om *om;
     hc_graph *graph;
-    HC_VECTOR(hc_value *) values; /* by their numbers in the file, less one */
+    HC_VECTOR(hc_graph_value *) values; /* by their numbers in the file, less one */
     int depth;
 } reader;
 
@@ -133,7 +134,7 @@ static hc_status read_range(const Hc__Om__Tensor *tensor, hc_shape_range *range)
     return hc_range_check(range);
 }
 
-static hc_status add_tensor(reader *r, const Hc__Om__Tensor *tensor, hc_value **value) {
+static hc_status add_tensor(reader *r, const Hc__Om__Tensor *tensor, hc_graph_value **value) {
     HC_TRY(hc_graph_add_value(r->graph, hc_proto_text(tensor->name), dtype_of(tensor),
                               tensor->n_dims, tensor->dims, NULL, value));
     return HC_PUSH(&r->values, *value);
@@ -154,7 +155,7 @@ static hc_status add_input(reader *r, const Hc__Om__Tensor *tensor) {
 
 static hc_status add_constant(reader *r, const Hc__Om__Tensor *tensor) {
     const hc_om *om = r->om;
-    hc_value *value;
+    hc_graph_value *value;
     HC_TRY(add_tensor(r, tensor, &value));
     size_t size = hc_dense_bytes(&value->tensor), room = om->bytes->size - om->weights_offset;
     HC_REQUIRE(tensor->offset <= room && size <= room - tensor->offset, HC_INVALID,
@@ -166,7 +167,7 @@ static hc_status add_constant(reader *r, const Hc__Om__Tensor *tensor) {
     return value->tensor.data ? HC_OK : HC_NO_MEMORY;
 }
 
-static hc_status value_numbered(const reader *r, uint32_t number, hc_value **value) {
+static hc_status value_numbered(const reader *r, uint32_t number, hc_graph_value **value) {
     HC_REQUIRE(number >= 1 && number <= r->values.count && r->values.items[number - 1], HC_INVALID,
                "value %u is used before it is defined", number);
     *value = r->values.items[number - 1];
@@ -193,13 +194,12 @@ static hc_status read_body(reader *r, ProtobufCBinaryData bytes, hc_graph **body
 
 static hc_status add_node(reader *r, const Hc__Om__Node *node) {
     const char *name = hc_proto_text(node->op);
-    const hc_op *op = node->composite ? (const hc_op *)hc_composite_find(name) : hc_op_find(name);
-    HC_REQUIRE(op && op != &hc_unknown->op, HC_INVALID, "this hostcann has no operator \"%s\"",
-               name);
+    const hc_op *op = node->composite ? hc_graph_composite_find(name) : hc_kernel_op_find(name);
+    HC_REQUIRE(op, HC_INVALID, "this hostcann has no operator \"%s\"", name);
     HC_REQUIRE(HC_MAX(node->n_inputs, node->output_count) <= HC_MAX_PORTS &&
                    node->n_attributes <= HC_MAX_ATTRIBUTES && node->n_bodies <= HC_MAX_BODIES,
                HC_INVALID, "a node has too many operands or attributes");
-    hc_value **values = hc_graph_value_list(r->graph, node->n_inputs + node->output_count);
+    hc_graph_value **values = hc_graph_value_list(r->graph, node->n_inputs + node->output_count);
     hc_attr *attrs = hc_arena_alloc(&r->graph->arena, node->n_attributes, sizeof *attrs);
     if (!values || !attrs) return HC_NO_MEMORY;
     for (size_t i = 0; i < node->n_inputs; i++)

@@ -1,9 +1,9 @@
 #include <string.h>
 
-#include "graph/lower/composite.h"
 #include "graph/om/header.h"
 #include "graph/om/om.h"
 #include "om.pb-c.h"
+#include "ops/operators.h"
 
 enum { WEIGHTS_ALIGNMENT = 4096 };
 
@@ -47,7 +47,7 @@ static hc_status make_messages(writer *w, const ProtobufCMessageDescriptor *type
                   &(message)->field)
 #define SET(message, field, value) ((message)->has_##field = true, (message)->field = (value))
 
-static void describe_value(writer *w, hc_value *value, Hc__Om__Tensor *tensor) {
+static void describe_value(writer *w, hc_graph_value *value, Hc__Om__Tensor *tensor) {
     w->numbers[value->index] = ++w->last_number;
     SET(tensor, dtype, value->tensor.dtype);
     tensor->n_dims = (size_t)value->tensor.rank;
@@ -80,7 +80,7 @@ static hc_status describe_constants(writer *w, const hc_graph *graph, Hc__Om__Mo
     HC_TRY(MAKE_LIST(w, model, constants, tensor, graph->values.count));
     model->n_constants = 0;
     for (size_t i = 0; i < graph->values.count; i++) {
-        hc_value *value = graph->values.items[i];
+        hc_graph_value *value = graph->values.items[i];
         if (!hc_is_constant(value) || !value->uses) continue;
         Hc__Om__Tensor *tensor = model->constants[model->n_constants++];
         describe_value(w, value, tensor);
@@ -131,7 +131,7 @@ static hc_status describe_node(writer *w, const hc_node *node, Hc__Om__Node *out
     HC_TRY(MAKE_LIST(w, out, attributes, attribute, node->attrs.count));
     for (size_t i = 0; i < node->attrs.count; i++)
         describe_attribute(&node->attrs.items[i], out->attributes[i]);
-    if (!hc_as_composite(node->op)) return HC_OK;
+    if (hc_has_kernel(node->op)) return HC_OK;
     SET(out, composite, true);
     out->bodies = hc_arena_alloc(&w->arena, HC_MAX_BODIES, sizeof *out->bodies);
     if (!out->bodies) return HC_NO_MEMORY;

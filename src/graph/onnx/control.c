@@ -1,20 +1,20 @@
 /* If, Loop and Scan. A Scan becomes a Loop whose body picks its own elements. */
-#include "graph/lower/lower.h"
+#include "graph/control.h"
 #include "graph/onnx/importer.h"
 
 /* Defines a subgraph's inputs. */
 typedef hc_status input_binder(const hc_onnx_call *call, hc_onnx_scope *scope,
                                const onnx_graph *source);
 
-typedef HC_VECTOR(hc_value *) value_list;
+typedef HC_VECTOR(hc_graph_value *) value_list;
 
-static hc_status add_input(hc_onnx_scope *scope, const char *name, hc_value **value) {
+static hc_status add_input(hc_onnx_scope *scope, const char *name, hc_graph_value **value) {
     return hc_graph_add_open_input(scope->graph, HC_OPEN_PORT(hc_proto_text(name), NULL), value);
 }
 
 static hc_status bind_inputs(hc_onnx_scope *scope, const onnx_graph *source, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        hc_value *value;
+        hc_graph_value *value;
         HC_TRY(add_input(scope, source->input[i]->name, &value));
         HC_TRY(hc_onnx_define(scope, source->input[i]->name, value));
     }
@@ -85,7 +85,7 @@ static hc_status bind_loop(const hc_onnx_call *call, hc_onnx_scope *scope,
 
 hc_status hc_onnx_loop(hc_onnx_call *call) {
     hc_node_spec spec = call->spec;
-    hc_value *controls[] = {spec.input_count ? spec.inputs[0] : NULL, NULL};
+    hc_graph_value *controls[] = {spec.input_count ? spec.inputs[0] : NULL, NULL};
     if (spec.input_count < 2) {
         spec.inputs = controls;
         spec.input_count = 2;
@@ -107,8 +107,9 @@ static int states_of(const hc_onnx_call *call) {
 
 static hc_status bind_scan(const hc_onnx_call *call, hc_onnx_scope *scope,
                            const onnx_graph *source) {
-    hc_lowering l = {scope->graph, &call->spec};
-    hc_value *trip, *condition, *whole;
+    hc_graph_sink sink = hc_graph_sink_for(scope->graph, &call->spec);
+    hc_emitter *e = &sink.emitter;
+    hc_graph_value *trip, *condition, *whole;
     int states = states_of(call);
     HC_CHECK(source->n_input == (size_t)call->spec.input_count,
              "its body's inputs do not match its own");
@@ -118,14 +119,13 @@ static hc_status bind_scan(const hc_onnx_call *call, hc_onnx_scope *scope,
     HC_TRY(bind_inputs(scope, source, (size_t)states));
     for (int i = states; i < call->spec.input_count; i++) {
         HC_TRY(add_input(scope, source->input[i]->name, &whole));
-        hc_value *place = listed(call, "scan_input_directions", i - states)
-                              ? HC_OP(&l, "Sub", hc_emit_integer(&l, -1), trip)
-                              : trip;
-        hc_value *element =
-            HC_OP_WITH(&l, "Gather", HC_INT("axis", listed(call, "scan_input_axes", i - states)),
-                       whole, place);
-        HC_TRY(l.status);
-        HC_TRY(hc_onnx_define(scope, source->input[i]->name, element));
+        hc_value place = hc_as_value(trip);
+        if (listed(call, "scan_input_directions", i - states))
+            place = HC_OP(e, Sub, hc_emit_integer(e, -1), place);
+        int64_t axis = listed(call, "scan_input_axes", i - states);
+        hc_value element = HC_OP_WITH(e, Gather, HC_INT("axis", axis), hc_as_value(whole), place);
+        HC_TRY(e->status);
+        HC_TRY(hc_onnx_define(scope, source->input[i]->name, hc_as_graph_value(element)));
     }
     return HC_OK;
 }
@@ -135,29 +135,44 @@ hc_status hc_onnx_scan(hc_onnx_call *call) {
     int64_t scanned = hc_attr_int(call->spec.attrs, "num_scan_inputs", 0);
     HC_CHECK(scanned >= 1 && scanned <= call->spec.input_count, "num_scan_inputs is %lld",
              (long long)scanned);
-    hc_lowering l = {call->scope->graph, &call->spec};
+
+    hc_graph *graph = call->scope->graph;
     int states = states_of(call);
-    hc_value **inputs = hc_graph_value_list(l.graph, 2 + (size_t)call->spec.input_count);
-    const hc_attr *axes = hc_attr_find(call->spec.attrs, "scan_input_axes");
+    hc_graph_value **inputs = hc_graph_value_list(graph, 2 + (size_t)call->spec.input_count);
     if (!inputs) return HC_NO_MEMORY;
     for (int i = 0; i < call->spec.input_count; i++) inputs[2 + i] = call->spec.inputs[i];
-    inputs[0] = hc_emit_op(
-        &l, "CommonLength",
-        HC_ATTRS(axes ? (hc_attr){"axes", axes->kind, axes->count, axes->data} : HC_INT("axes", 0)),
-        inputs + 2 + states, (int)scanned);
-    HC_TRY(l.status);
-    hc_node_spec loop = {&hc_loop->op,
-                         call->spec.name,
-                         HC_ATTRS(HC_INT("carried", states)),
-                         inputs,
-                         2 + call->spec.input_count,
-                         call->spec.output_count};
+
+    const hc_attr *axes = hc_attr_find(call->spec.attrs, "scan_input_axes");
+    hc_node_spec length = {
+        .op = &hc_composite_CommonLength,
+        .name = call->spec.name,
+        .attrs = HC_ATTRS(axes ? (hc_attr){"axes", axes->kind, axes->count, axes->data}
+                               : HC_INT("axes", 0)),
+        .inputs = inputs + 2 + states,
+        .input_count = (int)scanned,
+        .output_count = 1};
+    HC_TRY(hc_graph_add_part(graph, &length, &inputs[0]));
+
+    hc_node_spec loop = {.op = &hc_composite_Loop,
+                         .name = call->spec.name,
+                         .attrs = HC_ATTRS(HC_INT("carried", states)),
+                         .inputs = inputs,
+                         .input_count = 2 + call->spec.input_count,
+                         .output_count = call->spec.output_count};
     HC_TRY(add_with_bodies(call, loop, (const char *[]){"body", NULL}, bind_scan));
-    for (int i = states; i < call->spec.output_count; i++)
-        call->outputs[i] = hc_emit_op(
-            &l, "PlaceFirstAxis",
+
+    for (int i = states; i < call->spec.output_count; i++) {
+        hc_attrs attrs =
             HC_ATTRS(HC_INT("axis", listed(call, "scan_output_axes", i - states)),
-                     HC_INT("reverse", listed(call, "scan_output_directions", i - states))),
-            &call->outputs[i], 1);
-    return l.status;
+                     HC_INT("reverse", listed(call, "scan_output_directions", i - states)));
+        hc_graph_value *stacked = call->outputs[i];
+        hc_node_spec place = {.op = &hc_composite_PlaceFirstAxis,
+                              .name = call->spec.name,
+                              .attrs = attrs,
+                              .inputs = &stacked,
+                              .input_count = 1,
+                              .output_count = 1};
+        HC_TRY(hc_graph_add_part(graph, &place, &call->outputs[i]));
+    }
+    return HC_OK;
 }

@@ -21,7 +21,7 @@ static hc_status gather_operands(hc_onnx_call *call) {
     HC_REQUIRE(outputs > 0, HC_INVALID, "it has no output");
     HC_REQUIRE(HC_MAX(inputs, outputs) <= HC_MAX_PORTS, HC_INVALID,
                "it has more than %d inputs or outputs", HC_MAX_PORTS);
-    hc_value **values = hc_graph_value_list(call->scope->graph, inputs + outputs);
+    hc_graph_value **values = hc_graph_value_list(call->scope->graph, inputs + outputs);
     if (!values) return HC_NO_MEMORY;
     call->outputs = values + inputs;
     for (size_t i = 0; i < inputs; i++)
@@ -77,7 +77,7 @@ hc_status hc_onnx_import_weights(hc_onnx_scope *scope, const onnx_graph *source)
                "sparse initializers are not supported");
     for (size_t i = 0; i < source->n_initializer; i++) {
         const onnx_tensor *tensor = source->initializer[i];
-        hc_value *value;
+        hc_graph_value *value;
         HC_TRY(hc_onnx_constant(scope, tensor, hc_proto_text(tensor->name), &value));
         HC_TRY(hc_onnx_define(scope, tensor->name, value));
     }
@@ -123,7 +123,7 @@ hc_status hc_onnx_import_outputs(hc_onnx_scope *scope, const onnx_graph *source)
 
 static hc_status import_input(hc_onnx_scope *scope, const onnx_value_info *info) {
     hc_port port;
-    hc_value *value;
+    hc_graph_value *value;
     HC_TRY(read_port(info, &port));
     HC_REQUIRE(port.dtype != ACL_DT_UNDEFINED, HC_INVALID, "it has no type");
     HC_TRY(hc_graph_add_open_input(scope->graph, port, &value));

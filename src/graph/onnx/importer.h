@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "graph/onnx/onnx.h"
 #include "graph/proto.h"
+#include "graph/sink.h"
 #include "onnx.pb-c.h"
 
 typedef Hc__Onnx__AttributeProto onnx_attribute;
@@ -30,9 +31,9 @@ typedef struct hc_onnx_scope {
     hc_importer *importer;
     hc_graph *graph;
     RB_HEAD(hc_onnx_names, hc_onnx_name) names;
-    struct hc_onnx_scope *outer;    /* for a subgraph, which can see its names */
-    HC_VECTOR(hc_value *) captures; /* values of `outer` that have become inputs here */
-    const hc_onnx_call *caller;     /* inside a function */
+    struct hc_onnx_scope *outer;          /* for a subgraph, which can see its names */
+    HC_VECTOR(hc_graph_value *) captures; /* values of `outer` that have become inputs here */
+    const hc_onnx_call *caller;           /* inside a function */
     const onnx_function *function;
     int depth;
 } hc_onnx_scope;
@@ -56,22 +57,22 @@ struct hc_onnx_call {
     size_t attribute_count;
     onnx_attribute *attributes; /* with references to a function's own filled in */
     hc_node_spec spec;          /* with the name, the inputs and the counts */
-    hc_value **outputs;
+    hc_graph_value **outputs;
 };
 
 /* ---- scope.c ---- */
 
 /* NULL stands for an optional value that is absent. */
-hc_status hc_onnx_define(hc_onnx_scope *scope, const char *name, hc_value *value);
+hc_status hc_onnx_define(hc_onnx_scope *scope, const char *name, hc_graph_value *value);
 /* Whether the name is that of a constant of this very scope. */
 bool hc_onnx_is_weight(hc_onnx_scope *scope, const char *name);
-hc_status hc_onnx_look_up(hc_onnx_scope *scope, const char *name, hc_value **value);
+hc_status hc_onnx_look_up(hc_onnx_scope *scope, const char *name, hc_graph_value **value);
 
 /* ---- tensors.c ---- */
 
 hc_status hc_onnx_dtype(int64_t onnx_type, hc_dtype *dtype);
 hc_status hc_onnx_constant(const hc_onnx_scope *scope, const onnx_tensor *tensor, const char *name,
-                           hc_value **value);
+                           hc_graph_value **value);
 
 /* ---- schemas.c ---- */
 

@@ -4,7 +4,7 @@
 #include <float.h>
 #include <string.h>
 
-#include "graph/lower/composite.h"
+#include "graph/control.h"
 #include "graph/onnx/importer.h"
 
 enum { LONGEST_TEXT = 4096 };
@@ -102,7 +102,7 @@ static hc_status constant(hc_onnx_call *call) {
 
 static hc_status constant_of_shape(hc_onnx_call *call) {
     const onnx_attribute *fill = hc_onnx_attribute(call, "value");
-    hc_value *inputs[] = {call->spec.inputs[0], NULL};
+    hc_graph_value *inputs[] = {call->spec.inputs[0], NULL};
     if (fill && fill->t)
         HC_TRY(hc_onnx_constant(call->scope, fill->t, call->spec.name, &inputs[1]));
     hc_node_spec spec = call->spec;
@@ -133,7 +133,7 @@ static hc_status early_clip(hc_onnx_call *call) {
 }
 
 static hc_status early_resize(hc_onnx_call *call) {
-    call->spec.op = &hc_composite_find("Upsample")->op;
+    call->spec.op = &hc_composite_Upsample;
     return add_as_it_stands(call);
 }
 
@@ -178,7 +178,7 @@ hc_status hc_onnx_unknown(hc_onnx_call *call) {
     /* These are for whatever reads a SplitToSequence. */
     int64_t axis = hc_attr_int(call->spec.attrs, "axis", 0),
             keeps = hc_attr_int(call->spec.attrs, "keepdims", 1);
-    call->spec.op = &hc_unknown->op;
+    call->spec.op = &hc_composite_Unknown;
     call->spec.attrs = HC_NO_ATTRS;
     return add_with_defaults(
         call, HC_ATTRS(HC_STRING("type", type), HC_INT("axis", axis), HC_INT("keepdims", keeps)));
@@ -186,9 +186,9 @@ hc_status hc_onnx_unknown(hc_onnx_call *call) {
 
 hc_status hc_onnx_translate(hc_onnx_call *call) {
     const char *type = hc_proto_text(call->node->op_type);
-    const hc_composite *composite = hc_composite_find(type);
+    const hc_op *composite = hc_graph_composite_find(type);
     hc_status (*translate)(hc_onnx_call *) = NULL;
-    call->spec.op = composite ? &composite->op : hc_op_find(type);
+    call->spec.op = composite ? composite : hc_kernel_op_find(type);
     for (const struct special *s = specials; s < specials + HC_COUNT(specials); s++)
         if (strcmp(s->type, type) == 0 && (!s->until || call->opset < s->until))
             translate = s->translate;

@@ -5,7 +5,7 @@
 
 typedef struct hc_onnx_name {
     const char *text;
-    hc_value *value;
+    hc_graph_value *value;
     RB_ENTRY(hc_onnx_name) link;
 } hc_onnx_name;
 
@@ -24,7 +24,7 @@ bool hc_onnx_is_weight(hc_onnx_scope *scope, const char *name) {
     return found && hc_is_constant(found->value);
 }
 
-hc_status hc_onnx_define(hc_onnx_scope *scope, const char *text, hc_value *value) {
+hc_status hc_onnx_define(hc_onnx_scope *scope, const char *text, hc_graph_value *value) {
     hc_onnx_name *name = hc_arena_alloc(&scope->graph->arena, 1, sizeof *name);
     if (!name) return HC_NO_MEMORY;
     *name = (hc_onnx_name){.text = hc_proto_text(text), .value = value};
@@ -33,7 +33,7 @@ hc_status hc_onnx_define(hc_onnx_scope *scope, const char *text, hc_value *value
     return HC_OK;
 }
 
-hc_status hc_onnx_look_up(hc_onnx_scope *scope, const char *text, hc_value **value) {
+hc_status hc_onnx_look_up(hc_onnx_scope *scope, const char *text, hc_graph_value **value) {
     const hc_onnx_name *name = find_name(scope, text);
     if (name) {
         *value = name->value;

@@ -156,7 +156,7 @@ static hc_status read_tensor(const hc_onnx_scope *scope, const onnx_tensor *sour
 }
 
 hc_status hc_onnx_constant(const hc_onnx_scope *scope, const onnx_tensor *tensor, const char *name,
-                           hc_value **value) {
+                           hc_graph_value **value) {
     hc_tensor t;
     hc_status status = read_tensor(scope, tensor, &t);
     if (status != HC_OK) return hc_fail_within(status, "tensor \"%s\"", name);

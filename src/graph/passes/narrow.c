@@ -1,7 +1,8 @@
 /* Computing only the part of a result that is read. A classifier keeps one token of its last layer,
  * and a decoder the logits of one position, so the work on the others can go. */
 #include "graph/passes/passes.h"
-#include "ops/define.h"
+#include "graph/sink.h"
+#include "ops/elementwise/map.h"
 #include "ops/linear/linear.h"
 
 /* A stretch of one axis. With a count of 0 it is everything. */
@@ -15,7 +16,7 @@ typedef struct part {
 typedef struct demand {
     bool is_read;
     part part;
-    hc_value *narrowed; /* just that part, once it is computed alone */
+    hc_graph_value *narrowed; /* just that part, once it is computed alone */
 } demand;
 
 static part gathered_part(const hc_node *node) {
@@ -52,9 +53,9 @@ static bool is_separable(const hc_node *node, int axis) {
     if (hc_node_is_product(node))
         return node->inputs[HC_WEIGHTS]->tensor.rank == 2 && axis < rank - 1 &&
                !hc_attr_int(node->attrs, "transA", 0);
-    if (hc_node_is(node, "LayerNormalization") || hc_node_is(node, "RMSNormalization"))
+    if (hc_node_is(node, &hc_op_LayerNormalization) || hc_node_is(node, &hc_op_RMSNormalization))
         return axis < (hc_attr_int(node->attrs, "axis", -1) + rank) % rank;
-    return node->op->run == hc_elementwise_ops->run;
+    return hc_is_elementwise(node->op);
 }
 
 static part part_to_compute(const hc_node *node, const demand *demands) {
@@ -87,26 +88,27 @@ static hc_status find_demands(const hc_graph *graph, demand *demands) {
         for (int i = 0; i < node->input_count; i++) {
             if (!node->inputs[i]) continue;
             part read = part_of_input(node, i, computed);
-            if (i == 0 && hc_node_is(node, "Gather")) read = gathered_part(node);
-            if (i == 0 && hc_node_is(node, "Slice")) HC_TRY(sliced_part(node, &read));
+            if (i == 0 && hc_node_is(node, &hc_op_Gather)) read = gathered_part(node);
+            if (i == 0 && hc_node_is(node, &hc_op_Slice)) HC_TRY(sliced_part(node, &read));
             add_reader(&demands[node->inputs[i]->index], read);
         }
     }
     return HC_OK;
 }
 
-static hc_status add_slice(hc_graph *graph, hc_value *whole, part p, hc_value **result) {
+static hc_status add_slice(hc_graph *graph, hc_graph_value *whole, part p,
+                           hc_graph_value **result) {
     hc_attrs attrs = HC_ATTRS(HC_INT("axes", p.axis), HC_INT("starts", p.first),
                               HC_INT("ends", p.first + p.count));
-    return hc_graph_add_node(
-        graph, &(hc_node_spec){hc_op_find("Slice"), whole->name, attrs, &whole, 1, 1}, result);
+    return hc_graph_add_node(graph, &(hc_node_spec){&hc_op_Slice, whole->name, attrs, &whole, 1, 1},
+                             result);
 }
 
 static hc_status add_narrow_copy(hc_graph *graph, const hc_node *node, part p, demand *demands) {
-    hc_value **inputs = hc_graph_value_list(graph, (size_t)node->input_count);
+    hc_graph_value **inputs = hc_graph_value_list(graph, (size_t)node->input_count);
     if (!inputs) return HC_NO_MEMORY;
     for (int i = 0; i < node->input_count; i++) {
-        hc_value *whole = node->inputs[i];
+        hc_graph_value *whole = node->inputs[i];
         if (!whole) continue;
         part read = part_of_input(node, i, p);
         inputs[i] = read.count ? demands[whole->index].narrowed : whole;
@@ -118,10 +120,10 @@ static hc_status add_narrow_copy(hc_graph *graph, const hc_node *node, part p, d
 }
 
 /* The node that picked the part out now has only to shape it. */
-static hc_status reshape_instead(hc_graph *graph, hc_node *node, hc_value *narrowed) {
+static hc_status reshape_instead(hc_graph *graph, hc_node *node, hc_graph_value *narrowed) {
     const hc_tensor *y = &node->outputs[0]->tensor;
     hc_attrs attrs = HC_ATTRS(HC_INTS("shape", y->dims, y->rank), HC_INT("allowzero", 1));
-    hc_node_spec spec = {hc_op_find("Reshape"), node->name, attrs, &narrowed, 1, 1};
+    hc_node_spec spec = {&hc_op_Reshape, node->name, attrs, &narrowed, 1, 1};
     hc_status status = hc_graph_rewrite(graph, node, &spec);
     node->name = spec.name; /* nothing was fused into it */
     return status;
@@ -129,7 +131,7 @@ static hc_status reshape_instead(hc_graph *graph, hc_node *node, hc_value *narro
 
 static hc_status add_again(hc_graph *graph, hc_node *node, demand *demands) {
     part computed = part_to_compute(node, demands);
-    hc_value *first = hc_node_input(node, 0);
+    hc_graph_value *first = hc_node_input(node, 0);
     if (computed.count)
         HC_TRY(add_narrow_copy(graph, node, computed, demands));
     else if (first && demands[first->index].narrowed)

@@ -1,7 +1,6 @@
 #include "graph/passes/passes.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "ops/transfer.h"
@@ -37,44 +36,44 @@ hc_status hc_optimize(hc_graph *graph) {
     return HC_OK;
 }
 
-bool hc_node_is(const hc_node *node, const char *op) {
-    return node && strcmp(node->op->name, op) == 0;
+bool hc_node_is(const hc_node *node, const hc_op *op) {
+    return node && node->op == op;
 }
 
-bool hc_node_is_plain(const hc_node *node, const char *op) {
+bool hc_node_is_plain(const hc_node *node, const hc_op *op) {
     return hc_node_is(node, op) && node->attrs.count == 0;
 }
 
 bool hc_node_is_product(const hc_node *node) {
-    return hc_node_is(node, "MatMul") || hc_node_is(node, "Gemm");
+    return hc_node_is(node, &hc_op_MatMul) || hc_node_is(node, &hc_op_Gemm);
 }
 
-hc_node *hc_sole_producer(const hc_value *value) {
+hc_node *hc_sole_producer(const hc_graph_value *value) {
     return value->uses == 1 && value->producer && value->producer->output_count == 1
                ? value->producer
                : NULL;
 }
 
-bool hc_is_scalar(const hc_value *value, double *number) {
+bool hc_is_scalar(const hc_graph_value *value, double *number) {
     if (!hc_is_constant(value) || hc_elements(&value->tensor) != 1) return false;
     *number = hc_first_real(&value->tensor);
     return true;
 }
 
-bool hc_is_about(const hc_value *value, double number) {
+bool hc_is_about(const hc_graph_value *value, double number) {
     double actual, tolerance = value->tensor.dtype == ACL_FLOAT16  ? 0x1p-11
                                : value->tensor.dtype == ACL_DOUBLE ? 0x1p-50
                                                                    : 0x1p-22;
     return hc_is_scalar(value, &actual) && fabs(actual - number) <= tolerance * fabs(number);
 }
 
-bool hc_overflows_early(const hc_value *value) {
+bool hc_overflows_early(const hc_graph_value *value) {
     return value->tensor.dtype == ACL_FLOAT16;
 }
 
 hc_status hc_rewrite_extended(hc_graph *graph, hc_node *node, const hc_node *base, hc_attrs extra,
-                              int input, hc_value *value) {
-    hc_value *inputs[MAX_FUSED_INPUTS];
+                              int input, hc_graph_value *value) {
+    hc_graph_value *inputs[MAX_FUSED_INPUTS];
     hc_node_spec spec = hc_node_spec_of(base);
     spec.inputs = inputs;
     spec.input_count = HC_MAX(base->input_count, input + 1);

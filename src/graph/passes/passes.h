@@ -24,18 +24,18 @@ hc_status hc_narrow(hc_graph *graph);
 
 /* ---- For matching ---- */
 
-bool hc_node_is(const hc_node *node, const char *op);
+bool hc_node_is(const hc_node *node, const hc_op *op);
 /* The same, with no attribute set. */
-bool hc_node_is_plain(const hc_node *node, const char *op);
+bool hc_node_is_plain(const hc_node *node, const hc_op *op);
 bool hc_node_is_product(const hc_node *node);
 /* The producer of a value, if nothing else uses any of its results. */
-hc_node *hc_sole_producer(const hc_value *value);
-bool hc_is_scalar(const hc_value *value, double *number);
+hc_node *hc_sole_producer(const hc_graph_value *value);
+bool hc_is_scalar(const hc_graph_value *value, double *number);
 /* Whether it is a scalar equal to `number`, as nearly as its own type can say. */
-bool hc_is_about(const hc_value *value, double number);
+bool hc_is_about(const hc_graph_value *value, double number);
 /* Whether it overflows where a fused kernel, which keeps it in float32, would not. */
-bool hc_overflows_early(const hc_value *value);
+bool hc_overflows_early(const hc_graph_value *value);
 
 /* Rewrites `node` as `base` with more attributes, and one input replaced if `input` >= 0. */
 hc_status hc_rewrite_extended(hc_graph *graph, hc_node *node, const hc_node *base, hc_attrs extra,
-                              int input, hc_value *value);
+                              int input, hc_graph_value *value);

@@ -256,29 +256,29 @@ static void split_part(hc_rule_call *c) {
         hc_facts_remove(c->out, axis);
 }
 
-#define MOVES(op, rule)                                                                            \
-    { .name = (op), .infer = (rule), .compute = hc_move_numbers }
+#define MOVES(which, rule)                                                                         \
+    { .op = (which), .infer = (rule), .compute = hc_move_numbers }
 
 const hc_range_rule hc_arrange_rules[] = {
-    {.name = "Shape", .infer = shape, .takes_any_rank = true},
-    {.name = "Size", .infer = size, .takes_any_rank = true},
-    {.name = "CommonLength", .infer = common_length, .takes_any_rank = true},
-    {.name = "Reshape", .infer = reshape, .takes_any_rank = true, .compute = hc_move_numbers},
-    {.name = "Flatten", .infer = flatten, .takes_any_rank = true, .compute = hc_move_numbers},
-    MOVES("Identity", hc_infer_same_shape),
-    MOVES("Squeeze", squeeze),
-    MOVES("Unsqueeze", unsqueeze),
-    MOVES("Transpose", transpose),
-    MOVES("Expand", expand),
-    MOVES("Tile", tile),
-    MOVES("Concat", concat),
-    MOVES("Split", split),
-    {"SplitPart", split_part},
-    {"PlaceFirstAxis", place_first_axis},
-    {"ConstantOfShape", constant_of_shape},
-    {"Range", range},
-    {"Pad", pad},
-    {"EyeLike", hc_infer_same_shape},
-    {"Trilu", hc_infer_same_shape},
+    {.op = &hc_op_Shape, .infer = shape, .takes_any_rank = true},
+    {.op = &hc_composite_Size, .infer = size, .takes_any_rank = true},
+    {.op = &hc_composite_CommonLength, .infer = common_length, .takes_any_rank = true},
+    {.op = &hc_op_Reshape, .infer = reshape, .takes_any_rank = true, .compute = hc_move_numbers},
+    {.op = &hc_op_Flatten, .infer = flatten, .takes_any_rank = true, .compute = hc_move_numbers},
+    MOVES(&hc_op_Identity, hc_infer_same_shape),
+    MOVES(&hc_op_Squeeze, squeeze),
+    MOVES(&hc_op_Unsqueeze, unsqueeze),
+    MOVES(&hc_op_Transpose, transpose),
+    MOVES(&hc_op_Expand, expand),
+    MOVES(&hc_op_Tile, tile),
+    MOVES(&hc_op_Concat, concat),
+    MOVES(&hc_op_Split, split),
+    {.op = &hc_composite_SplitPart, .infer = split_part},
+    {.op = &hc_composite_PlaceFirstAxis, .infer = place_first_axis},
+    {.op = &hc_composite_ConstantOfShape, .infer = constant_of_shape},
+    {.op = &hc_op_Range, .infer = range},
+    {.op = &hc_op_Pad, .infer = pad},
+    {.op = &hc_composite_EyeLike, .infer = hc_infer_same_shape},
+    {.op = &hc_op_Trilu, .infer = hc_infer_same_shape},
     {0},
 };

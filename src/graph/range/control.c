@@ -1,6 +1,7 @@
 /* Range rules for If and Loop. */
 #include <math.h>
 
+#include "graph/control.h"
 #include "graph/range/rule.h"
 
 static hc_facts either(hc_terms *t, const hc_facts *a, const hc_facts *b) {
@@ -126,7 +127,7 @@ static void with_bodies(hc_rule_call *c) {
 }
 
 const hc_range_rule hc_control_rules[] = {
-    {.name = "If", .infer = with_bodies, .variant = BRANCH, .takes_any_rank = true},
-    {.name = "Loop", .infer = with_bodies, .variant = LOOP, .takes_any_rank = true},
+    {.op = &hc_composite_If, .infer = with_bodies, .variant = BRANCH, .takes_any_rank = true},
+    {.op = &hc_composite_Loop, .infer = with_bodies, .variant = LOOP, .takes_any_rank = true},
     {0},
 };

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "graph/aipp/settings.h"
 #include "graph/range/rule.h"
+#include "ops/compose/aipp.h"
 #include "ops/window.h"
 
 /* Longer than any window reaches, and short enough for the windows' arithmetic. */
@@ -207,23 +207,23 @@ static void aipp(hc_rule_call *c) {
 }
 
 const hc_range_rule hc_image_rules[] = {
-    {.name = "Conv", .infer = convolution, .variant = 1},
-    {.name = "ConvInteger", .infer = convolution, .variant = 1},
-    {.name = "DeformConv", .infer = convolution, .variant = 1},
-    {.name = "QLinearConv", .infer = convolution, .variant = 3},
-    {"ConvTranspose", transposed_convolution},
-    {"AveragePool", pool},
-    {"LpPool", pool},
-    {"MaxPool", pool},
-    {"MaxUnpool", unpool},
-    {"Col2Im", columns_to_image},
-    {.name = "DepthToSpace", .infer = shuffle_pixels, .variant = TO_SPACE},
-    {.name = "SpaceToDepth", .infer = shuffle_pixels, .variant = TO_DEPTH},
-    {.name = "Resize", .infer = resize, .variant = 2},
-    {.name = "Upsample", .infer = resize, .variant = 1},
-    {"GridSample", grid_sample},
-    {"AffineGrid", affine_grid},
-    {"RoiAlign", align_regions},
-    {"Aipp", aipp},
+    {.op = &hc_op_Conv, .infer = convolution, .variant = 1},
+    {.op = &hc_composite_ConvInteger, .infer = convolution, .variant = 1},
+    {.op = &hc_composite_DeformConv, .infer = convolution, .variant = 1},
+    {.op = &hc_composite_QLinearConv, .infer = convolution, .variant = 3},
+    {.op = &hc_op_ConvTranspose, .infer = transposed_convolution},
+    {.op = &hc_op_AveragePool, .infer = pool},
+    {.op = &hc_composite_LpPool, .infer = pool},
+    {.op = &hc_op_MaxPool, .infer = pool},
+    {.op = &hc_composite_MaxUnpool, .infer = unpool},
+    {.op = &hc_composite_Col2Im, .infer = columns_to_image},
+    {.op = &hc_composite_DepthToSpace, .infer = shuffle_pixels, .variant = TO_SPACE},
+    {.op = &hc_composite_SpaceToDepth, .infer = shuffle_pixels, .variant = TO_DEPTH},
+    {.op = &hc_composite_Resize, .infer = resize, .variant = 2},
+    {.op = &hc_composite_Upsample, .infer = resize, .variant = 1},
+    {.op = &hc_op_GridSample, .infer = grid_sample},
+    {.op = &hc_composite_AffineGrid, .infer = affine_grid},
+    {.op = &hc_op_RoiAlign, .infer = align_regions},
+    {.op = &hc_composite_Aipp, .infer = aipp},
     {0},
 };

@@ -1,10 +1,10 @@
 /* Going through a graph, and applying each node's rule. */
 #include <math.h>
-#include <string.h>
 
-#include "graph/lower/lower.h"
 #include "graph/range/range.h"
 #include "graph/range/rule.h"
+#include "ops/compose/emitter.h"
+#include "ops/elementwise/map.h"
 
 /* Past either of these, the nodes that are left prove nothing. */
 enum { MOST_VALUES = 4 * HC_MAX_VALUES, MOST_BYTES = 128 << 20 };
@@ -16,9 +16,9 @@ static const hc_range_rule *rule_for(const hc_op *op) {
                                                     hc_select_rules,     hc_layer_rules,
                                                     hc_image_rules,      hc_control_rules};
     for (size_t i = 0; i < HC_COUNT(families); i++)
-        for (const hc_range_rule *rule = families[i]; rule->name; rule++)
-            if (strcmp(rule->name, op->name) == 0) return rule;
-    return op->infer == hc_elementwise_ops[0].infer ? &hc_elementwise_rule : NULL;
+        for (const hc_range_rule *rule = families[i]; rule->op; rule++)
+            if (rule->op == op || rule->op == op->extends) return rule;
+    return hc_is_elementwise(op->extends ? op->extends : op) ? &hc_elementwise_rule : NULL;
 }
 
 static bool is_spent(const hc_range_inference *inference) {
@@ -35,13 +35,13 @@ static hc_facts facts_of_range(hc_terms *t, const hc_shape_range *range) {
     return facts;
 }
 
-static hc_facts facts_of_closed(hc_terms *t, const hc_value *value) {
+static hc_facts facts_of_closed(hc_terms *t, const hc_graph_value *value) {
     hc_shape_range range = hc_range_of(&value->tensor);
     hc_facts facts = facts_of_range(t, &range);
     int count = hc_is_constant(value) ? hc_number_count(&facts) : -1;
     const hc_term **numbers = count >= 0 ? hc_numbers_create(t, count) : NULL;
     for (int i = 0; numbers && i < count; i++)
-        numbers[i] = hc_term_constant(t, hc_real_at(value, i));
+        numbers[i] = hc_term_constant(t, hc_real_at(&value->tensor, i));
     facts.numbers = numbers;
     facts.dtype = value->tensor.dtype;
     return facts;
@@ -77,7 +77,7 @@ void hc_infer_graph(hc_range_inference *inference, const hc_graph *graph, const 
     for (size_t i = 0; i < graph->inputs.count; i++)
         values[graph->inputs.items[i].value->index] = inputs[i];
     for (size_t i = 0; i < graph->values.count && !is_spent(inference); i++) {
-        const hc_value *value = graph->values.items[i];
+        const hc_graph_value *value = graph->values.items[i];
         if (!hc_is_open(value) && value->uses)
             values[i] = facts_of_closed(&inference->terms, value);
     }

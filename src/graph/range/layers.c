@@ -1,8 +1,8 @@
 /* Range rules for products, normalisation, attention, recurrent layers, spectra and losses. */
 #include <string.h>
 
-#include "graph/lower/einsum.h"
 #include "graph/range/rule.h"
+#include "ops/compose/einsum.h"
 
 /* The variant is the index of the right factor. */
 static void product(hc_rule_call *c) {
@@ -136,30 +136,30 @@ static void drift(hc_rule_call *c) {
 }
 
 const hc_range_rule hc_layer_rules[] = {
-    {.name = "Gemm", .infer = product, .variant = 1},
-    {.name = "MatMul", .infer = product, .variant = 1},
-    {.name = "MatMulInteger", .infer = product, .variant = 1},
-    {.name = "QLinearMatMul", .infer = product, .variant = 3},
-    {"Einsum", einsum},
-    {"LayerNormalization", normalize_rows},
-    {"RMSNormalization", normalize_rows},
-    {"BatchNormalization", hc_infer_same_shape},
-    {"GroupNormalization", hc_infer_same_shape},
-    {"InstanceNormalization", hc_infer_same_shape},
-    {"LogSoftmax", hc_infer_same_shape},
-    {"LpNormalization", hc_infer_same_shape},
-    {"LRN", hc_infer_same_shape},
-    {"MeanVarianceNormalization", hc_infer_same_shape},
-    {"RotaryEmbedding", hc_infer_same_shape},
-    {"Softmax", hc_infer_same_shape},
-    {"Attention", attention},
-    {"GRU", recurrent_layer},
-    {"LSTM", recurrent_layer},
-    {"RNN", recurrent_layer},
-    {"DFT", dft},
-    {"STFT", stft},
-    {"NegativeLogLikelihoodLoss", loss},
-    {"SoftmaxCrossEntropyLoss", loss},
-    {.name = "Drift", .infer = drift, .takes_any_rank = true},
+    {.op = &hc_op_Gemm, .infer = product, .variant = 1},
+    {.op = &hc_op_MatMul, .infer = product, .variant = 1},
+    {.op = &hc_composite_MatMulInteger, .infer = product, .variant = 1},
+    {.op = &hc_composite_QLinearMatMul, .infer = product, .variant = 3},
+    {.op = &hc_composite_Einsum, .infer = einsum},
+    {.op = &hc_op_LayerNormalization, .infer = normalize_rows},
+    {.op = &hc_op_RMSNormalization, .infer = normalize_rows},
+    {.op = &hc_op_BatchNormalization, .infer = hc_infer_same_shape},
+    {.op = &hc_composite_GroupNormalization, .infer = hc_infer_same_shape},
+    {.op = &hc_composite_InstanceNormalization, .infer = hc_infer_same_shape},
+    {.op = &hc_op_LogSoftmax, .infer = hc_infer_same_shape},
+    {.op = &hc_composite_LpNormalization, .infer = hc_infer_same_shape},
+    {.op = &hc_composite_LRN, .infer = hc_infer_same_shape},
+    {.op = &hc_composite_MeanVarianceNormalization, .infer = hc_infer_same_shape},
+    {.op = &hc_composite_RotaryEmbedding, .infer = hc_infer_same_shape},
+    {.op = &hc_op_Softmax, .infer = hc_infer_same_shape},
+    {.op = &hc_composite_Attention, .infer = attention},
+    {.op = &hc_composite_GRU, .infer = recurrent_layer},
+    {.op = &hc_composite_LSTM, .infer = recurrent_layer},
+    {.op = &hc_composite_RNN, .infer = recurrent_layer},
+    {.op = &hc_composite_DFT, .infer = dft},
+    {.op = &hc_composite_STFT, .infer = stft},
+    {.op = &hc_composite_NegativeLogLikelihoodLoss, .infer = loss},
+    {.op = &hc_composite_SoftmaxCrossEntropyLoss, .infer = loss},
+    {.op = &hc_composite_Drift, .infer = drift, .takes_any_rank = true},
     {0},
 };

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "graph/range/rule.h"
+#include "graph/sink.h"
 
 typedef struct mover {
     hc_rule_call *call;
@@ -12,7 +13,7 @@ typedef struct mover {
 } mover;
 
 /* An int64 constant of the input's shape. */
-static hc_status add_constant(hc_graph *graph, const hc_facts *x, hc_value **value,
+static hc_status add_constant(hc_graph *graph, const hc_facts *x, hc_graph_value **value,
                               int64_t **elements) {
     int64_t dims[HC_MAX_RANK];
     int count = hc_number_count(x);
@@ -23,7 +24,7 @@ static hc_status add_constant(hc_graph *graph, const hc_facts *x, hc_value **val
     return hc_graph_add_value(graph, "", ACL_INT64, (size_t)x->rank, dims, *elements, value);
 }
 
-static hc_status add_labels(mover *m, const hc_facts *x, hc_value **value) {
+static hc_status add_labels(mover *m, const hc_facts *x, hc_graph_value **value) {
     int64_t *labels;
     HC_TRY(add_constant(m->graph, x, value, &labels));
     int count = hc_number_count(x);
@@ -36,7 +37,7 @@ static hc_status add_labels(mover *m, const hc_facts *x, hc_value **value) {
 }
 
 /* Indices, axes and the like. */
-static hc_status add_setting(mover *m, const hc_facts *x, hc_value **value) {
+static hc_status add_setting(mover *m, const hc_facts *x, hc_graph_value **value) {
     int64_t *numbers;
     HC_TRY(add_constant(m->graph, x, value, &numbers));
     for (int i = 0; i < hc_number_count(x); i++) {
@@ -49,8 +50,8 @@ static hc_status add_setting(mover *m, const hc_facts *x, hc_value **value) {
 static hc_status run_on_labels(mover *m, int moved_count, hc_dtype dtype) {
     hc_rule_call *c = m->call;
     hc_node_spec spec = hc_node_spec_of(c->node);
-    hc_value **inputs = hc_graph_value_list(m->graph, (size_t)spec.input_count);
-    hc_value **outputs = hc_graph_value_list(m->graph, (size_t)spec.output_count);
+    hc_graph_value **inputs = hc_graph_value_list(m->graph, (size_t)spec.input_count);
+    hc_graph_value **outputs = hc_graph_value_list(m->graph, (size_t)spec.output_count);
     if (!inputs || !outputs) return HC_NO_MEMORY;
     for (int i = 0; i < spec.input_count; i++) {
         if (!hc_has_input(c, i)) continue;

@@ -36,7 +36,7 @@ typedef struct hc_rule_call {
 } hc_rule_call;
 
 typedef struct hc_range_rule {
-    const char *name; /* of an operator of the table, of a composite, or of both */
+    const hc_op *op; /* the rule also serves a composite that extends it */
     void (*infer)(hc_rule_call *c);
     int variant;
     bool takes_any_rank; /* otherwise it is called only if the first input's rank is known */

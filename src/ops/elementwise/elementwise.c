@@ -1,5 +1,7 @@
 /* Turns each row of functions.h into an operator. The attribute "dtype" overrides the type that
  * the inputs promote to, for front ends with rules of their own. */
+#include <assert.h>
+
 #include "ops/define.h"
 #include "ops/elementwise/map.h"
 
@@ -23,10 +25,8 @@ static hc_status common_type(const hc_kernel *k, hc_dtype *common) {
         HC_TRY(hc_check_dtype(&k->in[i], "an input", HC_ARITHMETIC));
         *common = hc_dtype_promote(*common, k->in[i].dtype);
     }
-    int64_t chosen = hc_attr_int(k->attrs, "dtype", *common);
-    HC_CHECK(chosen < HC_DTYPE_LIMIT && chosen >= 0 && hc_dtype_in((hc_dtype)chosen, HC_ARITHMETIC),
-             "dtype %lld has no arithmetic", (long long)chosen);
-    *common = (hc_dtype)chosen;
+    HC_TRY(hc_kernel_dtype(k, *common, common));
+
     hc_map_loop *const *loops = hc_simd_get()->map[k->op->variant];
     if (!loops[HC_I64] && !hc_dtype_is_float(*common)) *common = ACL_FLOAT;
     HC_CHECK(loops[hc_compute_for(*common)], "the inputs must be integers, and one is %s",
@@ -38,11 +38,12 @@ static hc_status infer(hc_kernel *k) {
     hc_mapping *mapping = k->state;
     hc_dtype common;
     HC_TRY(common_type(k, &common));
-    *mapping =
-        (hc_mapping){(hc_function)k->op->variant, hc_compute_for(common), k->input_count, {0}};
+    *mapping = (hc_mapping){.function = (hc_function)k->op->variant,
+                            .compute = hc_compute_for(common),
+                            .input_count = k->input_count};
     for (int i = 0; i < HC_MAP_PARAMETERS && functions[mapping->function].names[i]; i++)
-        mapping->parameters[i] = hc_attr_real(k->attrs, functions[mapping->function].names[i],
-                                              functions[mapping->function].defaults[i]);
+        mapping->parameters[i] = hc_attr_scalar(k->attrs, functions[mapping->function].names[i],
+                                                functions[mapping->function].defaults[i]);
 
     hc_tensor shape = k->in[0];
     for (int i = 1; i < k->input_count; i++) HC_TRY(hc_broadcast_shapes(&shape, &k->in[i]));
@@ -53,10 +54,6 @@ static hc_status infer(hc_kernel *k) {
     for (int i = k->input_count; i-- > 0;)
         if (hc_same_shape(&k->in[i], &shape) && hc_is_laid_out(&k->in[i], hc_order_of(&k->in[i])))
             hc_lay_out(&k->out[0], hc_order_of(&k->in[i]));
-    return HC_OK;
-}
-
-static hc_status plan(hc_kernel *k) {
     k->overwrites = 0;
     return HC_OK;
 }
@@ -67,20 +64,25 @@ static hc_status run(const hc_args *args) {
     return hc_map(args->kernel->state, &out, inputs);
 }
 
-const hc_op hc_elementwise_ops[] = {
 #define X(op_name, arity, rule, parameters, ...)                                                   \
-    {#op_name,                                                                                     \
-     arity,                                                                                        \
-     arity,                                                                                        \
-     .dtypes = HC_ARITHMETIC,                                                                      \
-     .attributes = SPEC parameters,                                                                \
-     .works_in_place = true,                                                                       \
-     .state_size = sizeof(hc_mapping),                                                             \
-     .variant = HC_FN_##op_name,                                                                   \
-     .infer = infer,                                                                               \
-     .plan = plan,                                                                                 \
-     .run = run},
-    HC_FUNCTIONS(X, X, X)
+    const hc_op hc_op_##op_name = {.name = #op_name,                                               \
+                                   .min_inputs = (arity),                                          \
+                                   .max_inputs = (arity),                                          \
+                                   .dtypes = HC_ARITHMETIC,                                        \
+                                   .attributes = SPEC parameters,                                  \
+                                   .works_in_place = true,                                         \
+                                   .state_size = sizeof(hc_mapping),                               \
+                                   .variant = HC_FN_##op_name,                                     \
+                                   .infer = infer,                                                 \
+                                   .run = run};
+HC_FUNCTIONS(X, X, X)
 #undef X
-        {0},
-};
+
+bool hc_is_elementwise(const hc_op *op) {
+    return op->run == run;
+}
+
+const char *hc_elementwise_parameter(const hc_op *op, int index) {
+    assert(hc_is_elementwise(op));
+    return index < HC_MAP_PARAMETERS ? functions[op->variant].names[index] : NULL;
+}

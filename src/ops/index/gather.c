@@ -6,7 +6,7 @@
 #include "ops/walk.h"
 
 enum { DATA, INDICES, UPDATES };
-enum { REPLACE };
+enum { REPLACE, ADD, MULTIPLY };
 
 static const char *const reductions[] = {"none", "add", "mul", "max", "min", NULL};
 static const hc_function combiners[] = {0, HC_FN_Add, HC_FN_Mul, HC_FN_Max, HC_FN_Min};
@@ -14,6 +14,7 @@ static const hc_function combiners[] = {0, HC_FN_Add, HC_FN_Mul, HC_FN_Max, HC_F
 typedef struct state {
     int axis;
     int reduction;
+    bool combines_inexactly;
 } state;
 
 static hc_status infer_common(hc_kernel *k) {
@@ -24,7 +25,11 @@ static hc_status infer_common(hc_kernel *k) {
 
 static hc_status plan(hc_kernel *k) {
     hc_kernel_stage_dense(k, &k->in[INDICES], ACL_INT64);
-    if (k->input_count > UPDATES) k->overwrites = DATA;
+
+    /* An element may be updated many times, and must round only once. */
+    bool combines = ((const state *)k->state)->combines_inexactly;
+    if (combines && hc_dtype_in(k->out[0].dtype, HC_HALVES))
+        hc_kernel_stage_dense(k, &k->out[0], ACL_FLOAT);
     return HC_OK;
 }
 
@@ -169,6 +174,9 @@ static hc_status infer_scatter(hc_kernel *k) {
         HC_TRY(check_element_indices(k, &k->in[DATA], s->axis));
         HC_TRY(check_element_indices(k, &k->in[UPDATES], -1));
     }
+
+    s->combines_inexactly = s->reduction == ADD || s->reduction == MULTIPLY;
+    k->overwrites = DATA;
     k->out[0] = hc_dense_like(&k->in[DATA], k->in[DATA].dtype);
     return HC_OK;
 }
@@ -181,17 +189,19 @@ static hc_status run_scatter(const hc_args *args) {
     return HC_OK;
 }
 
-#define INDEX_OP(name, inputs, how, spec, verb)                                                    \
-    {                                                                                              \
-        name, inputs, inputs, .dtypes = HC_STORABLE, .attributes = spec,                           \
-                              .state_size = sizeof(state), .variant = how, .infer = infer_##verb,  \
-                              .plan = plan, .run = run_##verb                                      \
-    }
+#define INDEX_OP(op_name, inputs, how, spec, verb)                                                 \
+    const hc_op hc_op_##op_name = {.name = #op_name,                                               \
+                                   .min_inputs = inputs,                                           \
+                                   .max_inputs = inputs,                                           \
+                                   .dtypes = HC_STORABLE,                                          \
+                                   .attributes = spec,                                             \
+                                   .state_size = sizeof(state),                                    \
+                                   .variant = how,                                                 \
+                                   .infer = infer_##verb,                                          \
+                                   .plan = plan,                                                   \
+                                   .run = run_##verb}
 
-const hc_op hc_gather_ops[] = {
-    INDEX_OP("Gather", 2, BY_SLICE, "axis:i", gather),
-    INDEX_OP("GatherElements", 2, BY_ELEMENT, "axis:i", gather),
-    INDEX_OP("ScatterSlices", 3, BY_SLICE, "axis:i reduction:s", scatter),
-    INDEX_OP("ScatterElements", 3, BY_ELEMENT, "axis:i reduction:s", scatter),
-    {0},
-};
+INDEX_OP(Gather, 2, BY_SLICE, "axis:i", gather);
+INDEX_OP(GatherElements, 2, BY_ELEMENT, "axis:i", gather);
+INDEX_OP(ScatterSlices, 3, BY_SLICE, "axis:i reduction:s", scatter);
+INDEX_OP(ScatterElements, 3, BY_ELEMENT, "axis:i reduction:s", scatter);

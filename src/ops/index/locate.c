@@ -1,13 +1,12 @@
 /* Operators that give positions. */
-#include <string.h>
-
 #include "ops/define.h"
+#include "ops/transfer.h"
 
 /* LinearIndex turns each row of coordinates into one row-major position within "dims". */
 static hc_status infer_linear(hc_kernel *k) {
     hc_int_list *dims = k->state;
     const hc_tensor *x = &k->in[0];
-    HC_TRY(hc_kernel_ints(k, "dims", -1, dims));
+    HC_TRY(hc_kernel_ints(k, "dims", HC_NO_INPUT, dims));
     HC_TRY(hc_shape_check(dims->count, dims->values));
     HC_CHECK(x->rank >= 1 && x->dims[x->rank - 1] == (int64_t)dims->count,
              "the indices %s do not fit %s", HC_SHAPE(x), HC_DIMS(dims->values, dims->count));
@@ -15,9 +14,9 @@ static hc_status infer_linear(hc_kernel *k) {
     return HC_OK;
 }
 
-static hc_status plan(hc_kernel *k) {
-    hc_kernel_stage_dense(k, &k->in[0], k->op->variant);
-    for (int i = 0; i < k->output_count; i++) hc_kernel_stage_dense(k, &k->out[i], ACL_INT64);
+static hc_status plan_linear(hc_kernel *k) {
+    hc_kernel_stage_dense(k, &k->in[0], ACL_INT64);
+    hc_kernel_stage_dense(k, &k->out[0], ACL_INT64);
     return HC_OK;
 }
 
@@ -47,24 +46,52 @@ static hc_status infer_nonzero(hc_kernel *k) {
     return HC_OK;
 }
 
+static hc_status plan_nonzero(hc_kernel *k) {
+    hc_kernel_stage_dense(k, &k->in[0], ACL_BOOL);
+    if (k->out[0].dtype != ACL_INT64) hc_kernel_stage_dense(k, &k->out[0], ACL_INT64);
+    hc_kernel_stage_dense(k, &k->out[1], ACL_INT64);
+    return HC_OK;
+}
+
 static hc_status run_nonzero(const hc_args *args) {
     hc_tensor x = hc_input(args, 0), y = hc_output(args, 0);
+    const uint8_t *is_set = x.data;
+    int64_t *coordinates = y.data, index[HC_MAX_RANK] = {0};
     int64_t total = hc_elements(&x), found = 0;
-    if (y.data) memset(y.data, 0, hc_dense_bytes(&y));
     for (int64_t i = 0; i < total; i++) {
-        if (!((const uint8_t *)x.data)[i]) continue;
-        for (int64_t d = x.rank, rest = i; y.data && d-- > 0; rest /= x.dims[d])
-            ((int64_t *)y.data)[d * total + found] = rest % x.dims[d];
-        found++;
+        if (is_set[i]) {
+            for (int d = 0; d < x.rank; d++)
+                coordinates[d * y.strides[0] + found * y.strides[1]] = index[d];
+            found++;
+        }
+        for (int d = x.rank - 1; d >= 0 && ++index[d] == x.dims[d]; d--) index[d] = 0;
     }
+
+    hc_tensor padding = hc_view_range(&y, 1, found, total - found);
+    hc_fill(&padding, 0);
     *(int64_t *)hc_output(args, 1).data = found;
     return HC_OK;
 }
 
-const hc_op hc_locate_ops[] = {
-    {"LinearIndex", 1, 1, 1, HC_INDICES, "dims:I", .state_size = sizeof(hc_int_list),
-     .variant = ACL_INT64, .infer = infer_linear, .plan = plan, .run = run_linear},
-    {"NonZeroPadded", 1, 1, 2, HC_STORABLE, .variant = ACL_BOOL, .infer = infer_nonzero,
-     .plan = plan, .run = run_nonzero},
-    {0},
+const hc_op hc_op_LinearIndex = {
+    .name = "LinearIndex",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .dtypes = HC_INDICES,
+    .attributes = "dims:I",
+    .state_size = sizeof(hc_int_list),
+    .infer = infer_linear,
+    .plan = plan_linear,
+    .run = run_linear,
+};
+
+const hc_op hc_op_NonZeroPadded = {
+    .name = "NonZeroPadded",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .max_outputs = 2,
+    .dtypes = HC_STORABLE,
+    .infer = infer_nonzero,
+    .plan = plan_nonzero,
+    .run = run_nonzero,
 };

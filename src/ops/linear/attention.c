@@ -365,9 +365,21 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-const hc_op hc_attention_ops[] = {
-    {"FlashAttention", 3, 5, 2, HC_NARROW_FLOATS,
-     "scale:f behind:i ahead:i transposed_key:i guard:s", .state_size = sizeof(state),
-     .infer = infer, .plan = plan, .run = run},
-    {0},
+static double cost(const hc_kernel *k) {
+    int64_t features = hc_elements(&k->operands[QUERY]) + hc_elements(hc_kernel_output(k, 0));
+    return 2 * (double)features * (double)k->operands[VALUE].dims[POSITION];
+}
+
+const hc_op hc_op_FlashAttention = {
+    .name = "FlashAttention",
+    .min_inputs = 3,
+    .max_inputs = 5,
+    .max_outputs = 2,
+    .dtypes = HC_NARROW_FLOATS,
+    .attributes = "scale:f behind:i ahead:i transposed_key:i guard:s",
+    .state_size = sizeof(state),
+    .infer = infer,
+    .plan = plan,
+    .run = run,
+    .cost = cost,
 };

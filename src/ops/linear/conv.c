@@ -32,12 +32,6 @@ static hc_status begin_inference(hc_kernel *k) {
     return check_types(k);
 }
 
-static double count_steps(const hc_tensor *weights, const hc_tensor *smaller_image) {
-    double steps = (double)hc_elements(weights) * (double)smaller_image->dims[BATCH];
-    for (int d = SPATIAL; d < smaller_image->rank; d++) steps *= (double)smaller_image->dims[d];
-    return steps;
-}
-
 static hc_status infer(hc_kernel *k) {
     hc_conv *c = k->state;
     const hc_tensor *x = &k->in[HC_SOURCE], *w = &k->in[HC_WEIGHTS], *bias = &k->in[HC_BIAS];
@@ -57,7 +51,6 @@ static hc_status infer(hc_kernel *k) {
              "the bias is %s, and there are %lld output channels", HC_SHAPE(bias),
              (long long)y.dims[CHANNEL]);
 
-    k->steps = count_steps(w, is_transposed ? x : &y);
     k->out[0] = y;
     hc_lay_out(&k->out[0], hc_order_channels_last(y.rank));
     return hc_linear_infer_epilogue(k, &c->product);
@@ -88,7 +81,6 @@ static hc_status infer_weight_gradient(hc_kernel *k) {
         c->window.dilation[d] = stride;
     }
     HC_TRY(hc_shape_check((size_t)w.rank, w.dims));
-    k->steps = count_steps(&w, gradient);
     k->out[0] = hc_dense_like(&w, w.dtype);
     return HC_OK;
 }
@@ -380,17 +372,32 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-#define CONV_OP(op_name, kind, inputs, inference, more_attributes)                                 \
-    {                                                                                              \
-        .name = (op_name), .min_inputs = 2, .max_inputs = (inputs), .dtypes = HC_NUMBERS,          \
-        .attributes = HC_WINDOW_ATTRIBUTES " group:i" more_attributes,                             \
-        .state_size = sizeof(hc_conv), .variant = (kind), .infer = (inference), .plan = plan,      \
-        .run = run                                                                                 \
+static double cost(const hc_kernel *k) {
+    const hc_tensor *result = hc_kernel_output(k, 0);
+    const hc_tensor *weights = &k->operands[HC_WEIGHTS], *window_positions = result;
+    if (k->op->variant == HC_TRANSPOSED) window_positions = &k->operands[HC_SOURCE];
+    if (k->op->variant == HC_WEIGHT_GRADIENT) {
+        weights = result;
+        window_positions = &k->operands[OUTPUT_GRADIENT];
     }
 
-const hc_op hc_conv_ops[] = {
-    CONV_OP("Conv", HC_FORWARD, 4, infer, " " HC_EPILOGUE_ATTRIBUTES),
-    CONV_OP("ConvTranspose", HC_TRANSPOSED, 4, infer, " output_padding:I " HC_EPILOGUE_ATTRIBUTES),
-    CONV_OP("ConvWeightGradient", HC_WEIGHT_GRADIENT, 2, infer_weight_gradient, ""),
-    {0},
-};
+    int64_t per_image = hc_extent(window_positions, SPATIAL, window_positions->rank);
+    return 2 * (double)hc_elements(weights) * (double)(window_positions->dims[BATCH] * per_image);
+}
+
+#define CONV_OP(op_name, kind, inputs, inference, more_attributes)                                 \
+    const hc_op hc_op_##op_name = {.name = #op_name,                                               \
+                                   .min_inputs = 2,                                                \
+                                   .max_inputs = (inputs),                                         \
+                                   .dtypes = HC_NUMBERS,                                           \
+                                   .attributes = HC_WINDOW_ATTRIBUTES " group:i" more_attributes,  \
+                                   .state_size = sizeof(hc_conv),                                  \
+                                   .variant = (kind),                                              \
+                                   .infer = (inference),                                           \
+                                   .plan = plan,                                                   \
+                                   .run = run,                                                     \
+                                   .cost = cost}
+
+CONV_OP(Conv, HC_FORWARD, 4, infer, " " HC_EPILOGUE_ATTRIBUTES);
+CONV_OP(ConvTranspose, HC_TRANSPOSED, 4, infer, " output_padding:I " HC_EPILOGUE_ATTRIBUTES);
+CONV_OP(ConvWeightGradient, HC_WEIGHT_GRADIENT, 2, infer_weight_gradient, "");

@@ -7,8 +7,15 @@
 #include "base/settings.h"
 #include "ops/linear/amx.h"
 
-const char *const hc_activation_names[] = {"",         "Relu",    "LeakyRelu", "Clip", "Gelu",
-                                           "GeluTanh", "Sigmoid", "Tanh",      "Silu", NULL};
+#define X(kind, name, expression) #name,
+static const char *const activation_names[] = {"", HC_ACTIVATIONS(X) NULL};
+#undef X
+
+bool hc_is_activation(const hc_op *op) {
+#define X(kind, name, expression) op == &hc_op_##name ||
+    return HC_ACTIVATIONS(X) false;
+#undef X
+}
 
 hc_status hc_linear_infer_epilogue(const hc_kernel *k, hc_product *product) {
     const hc_tensor *residual = &k->in[HC_RESIDUAL], *y = &k->out[0];
@@ -18,7 +25,7 @@ hc_status hc_linear_infer_epilogue(const hc_kernel *k, hc_product *product) {
              "the residual is %s, and the result %s", HC_SHAPE(residual), HC_SHAPE(y));
 
     int kind;
-    HC_TRY(hc_attr_choice(k->attrs, "activation", hc_activation_names, &kind));
+    HC_TRY(hc_attr_choice(k->attrs, "activation", activation_names, &kind));
     HC_CHECK(kind == HC_LINEAR || hc_compute_for(y->dtype) == HC_F32,
              "a product of %s cannot have an activation", hc_dtype_name(y->dtype));
 

@@ -9,8 +9,8 @@ enum { HC_SOURCE, HC_WEIGHTS, HC_BIAS, HC_RESIDUAL };
 
 #define HC_EPILOGUE_ATTRIBUTES "activation:s activation_alpha:f activation_beta:f"
 
-/* The values of "activation": the names of the operators that can be fused. */
-extern const char *const hc_activation_names[];
+/* Whether an operator can be fused. Its name is then the value of "activation". */
+bool hc_is_activation(const hc_op *op);
 
 /* For infer, once the output is known. Checks the residual, and reads the activation. */
 hc_status hc_linear_infer_epilogue(const hc_kernel *k, hc_product *product);

@@ -24,9 +24,13 @@ static int64_t outer_size(const hc_tensor *matrix, int inner_axis) {
     return matrix->dims[inner_axis == last ? last - 1 : last];
 }
 
-int64_t hc_matmul_depth(const hc_kernel *k) {
+static int64_t depth_of(const hc_kernel *k) {
     const hc_tensor *a = &k->operands[HC_SOURCE];
     return a->dims[inner_axis_of_a(k->state, a)];
+}
+
+double hc_matmul_cost(const hc_kernel *k) {
+    return 2 * (double)hc_elements(hc_kernel_output(k, 0)) * (double)depth_of(k);
 }
 
 static hc_status infer_shape(hc_kernel *k) {
@@ -219,7 +223,7 @@ hc_status hc_matmul_plan(hc_kernel *k) {
     hc_product_options options = {.may_specialize = k->may_specialize};
     if (hc_extent(&m.b, 0, m.b.rank - 2) == 1) hc_linear_allow_bfloat16(k, &options);
     bool is_tiny = k->may_specialize && !s->is_quantised && !options.unit_parts &&
-                   hc_product_is_tiny(rows, columns, hc_matmul_depth(k));
+                   hc_product_is_tiny(rows, columns, depth_of(k));
     options.is_packed = hc_linear_is_fixed(k, HC_WEIGHTS) && !is_tiny && !s->is_quantised;
 
     hc_dtype sum_dtype = hc_compute_dtype(p->compute);
@@ -251,7 +255,8 @@ static hc_status sum_addends(const hc_args *args) {
         hc_fill(&y, 0);
 
     if (!hc_present(&bias) || s->has_row_bias || s->beta == 0) return HC_OK;
-    hc_mapping add = {HC_FN_Add, s->product.compute, .input_count = 2, .parameters = {s->beta}};
+    hc_mapping add = {HC_FN_Add, s->product.compute, .input_count = 2,
+                      .parameters = {{.real = s->beta}}};
     return hc_map(&add, &y, (hc_tensor[]){y, bias});
 }
 
@@ -275,15 +280,18 @@ static hc_status run(const hc_args *args) {
 }
 
 #define PRODUCT_OP(op_name, ranks)                                                                 \
-    {                                                                                              \
-        .name = (op_name), .min_inputs = 2, .max_inputs = 4, .dtypes = HC_NUMBERS,                 \
-        .attributes = "transA:i transB:i alpha:f beta:f " HC_EPILOGUE_ATTRIBUTES,                  \
-        .state_size = sizeof(hc_matmul), .variant = (ranks), .infer = infer,                       \
-        .plan = hc_matmul_plan, .run = run                                                         \
-    }
+    const hc_op hc_op_##op_name = {.name = #op_name,                                               \
+                                   .min_inputs = 2,                                                \
+                                   .max_inputs = 4,                                                \
+                                   .dtypes = HC_NUMBERS,                                           \
+                                   .attributes =                                                   \
+                                       "transA:i transB:i alpha:f beta:f " HC_EPILOGUE_ATTRIBUTES, \
+                                   .state_size = sizeof(hc_matmul),                                \
+                                   .variant = (ranks),                                             \
+                                   .infer = infer,                                                 \
+                                   .plan = hc_matmul_plan,                                         \
+                                   .run = run,                                                     \
+                                   .cost = hc_matmul_cost}
 
-const hc_op hc_matmul_ops[] = {
-    PRODUCT_OP("MatMul", ANY_RANK),
-    PRODUCT_OP("Gemm", MATRICES_ONLY),
-    {0},
-};
+PRODUCT_OP(MatMul, ANY_RANK);
+PRODUCT_OP(Gemm, MATRICES_ONLY);

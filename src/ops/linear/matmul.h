@@ -18,5 +18,4 @@ hc_status hc_matmul_plan(hc_kernel *k);
 /* Gives the planned product with its data, having put in the result what it starts as. */
 hc_status hc_matmul_begin(const hc_args *args, hc_product *product);
 
-/* The length of the sums. */
-int64_t hc_matmul_depth(const hc_kernel *k);
+double hc_matmul_cost(const hc_kernel *k);

@@ -50,8 +50,15 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-const hc_op hc_quantized_ops[] = {
-    {"QuantizedMatMul", 2, 6, .dtypes = HC_NARROW_FLOATS, .attributes = "group:i",
-     .state_size = sizeof(state), .infer = infer, .plan = hc_matmul_plan, .run = run},
-    {0},
+const hc_op hc_op_QuantizedMatMul = {
+    .name = "QuantizedMatMul",
+    .min_inputs = 2,
+    .max_inputs = 6,
+    .dtypes = HC_NARROW_FLOATS,
+    .attributes = "group:i",
+    .state_size = sizeof(state),
+    .infer = infer,
+    .plan = hc_matmul_plan,
+    .run = run,
+    .cost = hc_matmul_cost,
 };

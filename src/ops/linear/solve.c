@@ -67,8 +67,14 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-const hc_op hc_solve_ops[] = {
-    {"TriangularSolve", 2, 2, .dtypes = HC_FLOATS, .attributes = "upper:i unit_diagonal:i",
-     .state_size = sizeof(state), .infer = infer, .plan = plan, .run = run},
-    {0},
+const hc_op hc_op_TriangularSolve = {
+    .name = "TriangularSolve",
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .dtypes = HC_FLOATS,
+    .attributes = "upper:i unit_diagonal:i",
+    .state_size = sizeof(state),
+    .infer = infer,
+    .plan = plan,
+    .run = run,
 };

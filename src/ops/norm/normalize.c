@@ -147,21 +147,27 @@ static hc_status run_batch(const hc_args *args) {
                pair[] = {multiplier, bias[c] - mean[c] * multiplier};
         hc_convert(hc_element(&factor, c), factor.dtype, x.dims[1], pair, ACL_DOUBLE, 1, 2);
     }
-    return hc_map(&(hc_mapping){HC_FN_AddProduct, s->compute, 3, {1}}, &y,
-                  (hc_tensor[]){shift, x, factor});
+    return hc_map(&(hc_mapping){.function = HC_FN_AddProduct,
+                                .compute = s->compute,
+                                .input_count = 3,
+                                .parameters = {{.real = 1}}},
+                  &y, (hc_tensor[]){shift, x, factor});
 }
 
-#define NORM_OP(name, least, most, outputs, spec, kind, centred)                                   \
-    {                                                                                              \
-        name, least, most, outputs, HC_FLOATS, spec,                                               \
-            .works_in_place = true, .state_size = sizeof(state), .variant = (centred),             \
-            .infer = infer_##kind, .plan = plan_##kind, .run = run_##kind                          \
-    }
+#define NORM_OP(op_name, least, most, outputs, spec, kind, centred)                                \
+    const hc_op hc_op_##op_name = {.name = #op_name,                                               \
+                                   .min_inputs = least,                                            \
+                                   .max_inputs = most,                                             \
+                                   .max_outputs = outputs,                                         \
+                                   .dtypes = HC_FLOATS,                                            \
+                                   .attributes = spec,                                             \
+                                   .works_in_place = true,                                         \
+                                   .state_size = sizeof(state),                                    \
+                                   .variant = (centred),                                           \
+                                   .infer = infer_##kind,                                          \
+                                   .plan = plan_##kind,                                            \
+                                   .run = run_##kind}
 
-const hc_op hc_normalize_ops[] = {
-    NORM_OP("LayerNormalization", 1, 3, 3, "axis:i epsilon:f stash_type:i", rows, true),
-    NORM_OP("RMSNormalization", 1, 2, 2, "axis:i epsilon:f stash_type:i", rows, false),
-    NORM_OP("BatchNormalization", 5, 5, 1, "epsilon:f momentum:f spatial:i training_mode:i", batch,
-            true),
-    {0},
-};
+NORM_OP(LayerNormalization, 1, 3, 3, "axis:i epsilon:f stash_type:i", rows, true);
+NORM_OP(RMSNormalization, 1, 2, 2, "axis:i epsilon:f stash_type:i", rows, false);
+NORM_OP(BatchNormalization, 5, 5, 1, "epsilon:f momentum:f spatial:i training_mode:i", batch, true);

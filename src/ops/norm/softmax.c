@@ -43,11 +43,18 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-#define SOFTMAX_OP(name, logarithm)                                                                \
-    {                                                                                              \
-        name, 1, 1, .dtypes = HC_FLOATS, .attributes = "axis:i through_last:i",                    \
-                    .works_in_place = true, .state_size = sizeof(state), .variant = (logarithm),   \
-                    .infer = infer, .plan = plan, .run = run                                       \
-    }
+#define SOFTMAX_OP(op_name, logarithm)                                                             \
+    const hc_op hc_op_##op_name = {.name = #op_name,                                               \
+                                   .min_inputs = 1,                                                \
+                                   .max_inputs = 1,                                                \
+                                   .dtypes = HC_FLOATS,                                            \
+                                   .attributes = "axis:i through_last:i",                          \
+                                   .works_in_place = true,                                         \
+                                   .state_size = sizeof(state),                                    \
+                                   .variant = (logarithm),                                         \
+                                   .infer = infer,                                                 \
+                                   .plan = plan,                                                   \
+                                   .run = run}
 
-const hc_op hc_softmax_ops[] = {SOFTMAX_OP("Softmax", false), SOFTMAX_OP("LogSoftmax", true), {0}};
+SOFTMAX_OP(Softmax, false);
+SOFTMAX_OP(LogSoftmax, true);

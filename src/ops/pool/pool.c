@@ -23,7 +23,7 @@ typedef struct reach {
 
 static hc_status infer_adaptive(const hc_kernel *k, hc_window *window, hc_tensor *shape) {
     hc_int_list size;
-    HC_TRY(hc_kernel_ints(k, "output_size", -1, &size));
+    HC_TRY(hc_kernel_ints(k, "output_size", HC_NO_INPUT, &size));
     *shape = k->in[0];
     window->rank = shape->rank - 2;
     HC_CHECK(
@@ -54,12 +54,6 @@ static hc_status infer(hc_kernel *k) {
                    HC_UNSUPPORTED,
                    "a dilated window that counts padding and overhangs it is not supported, since "
                    "ONNX and ONNX Runtime disagree on its divisor");
-    }
-    k->steps = 1;
-    for (int d = 0; d < shape.rank; d++) {
-        bool slides = d >= 2 && k->op->variant != ADAPTIVE_AVERAGE;
-        k->steps *= (double)shape.dims[d] *
-                    (double)(slides ? HC_MIN(s->window.size[d - 2], k->in[0].dims[d]) : 1);
     }
     k->out[0] = shape;
     hc_lay_out(&k->out[0], hc_order_channels_last(shape.rank));
@@ -147,16 +141,28 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-#define POOL_OP(name, kind, types, spec)                                                           \
-    {                                                                                              \
-        name, 1, 1, .dtypes = (types), .attributes = spec, .state_size = sizeof(state),            \
-                    .variant = (kind), .infer = infer, .run = run                                  \
-    }
+static double cost(const hc_kernel *k) {
+    const hc_window *w = &((const state *)k->state)->window;
+    const hc_tensor *x = &k->operands[0];
+    double taps = (double)hc_elements(hc_kernel_output(k, 0));
+    for (int d = 0; d < w->rank && k->op->variant != ADAPTIVE_AVERAGE; d++)
+        taps *= (double)HC_MIN(w->size[d], x->dims[2 + d]);
+    return fmax(taps, (double)hc_elements(x));
+}
 
-const hc_op hc_pool_ops[] = {
-    POOL_OP("MaxPool", MAXIMUM, HC_NUMBERS, HC_WINDOW_ATTRIBUTES " ceil_mode:i storage_order:i"),
-    POOL_OP("AveragePool", AVERAGE, HC_FLOATS,
-            HC_WINDOW_ATTRIBUTES " ceil_mode:i count_include_pad:i divisor:i"),
-    POOL_OP("AdaptiveAveragePool", ADAPTIVE_AVERAGE, HC_FLOATS, "output_size:I"),
-    {0},
-};
+#define POOL_OP(op_name, kind, types, spec)                                                        \
+    const hc_op hc_op_##op_name = {.name = #op_name,                                               \
+                                   .min_inputs = 1,                                                \
+                                   .max_inputs = 1,                                                \
+                                   .dtypes = (types),                                              \
+                                   .attributes = spec,                                             \
+                                   .state_size = sizeof(state),                                    \
+                                   .variant = (kind),                                              \
+                                   .infer = infer,                                                 \
+                                   .run = run,                                                     \
+                                   .cost = cost}
+
+POOL_OP(MaxPool, MAXIMUM, HC_NUMBERS, HC_WINDOW_ATTRIBUTES " ceil_mode:i storage_order:i");
+POOL_OP(AveragePool, AVERAGE, HC_FLOATS,
+        HC_WINDOW_ATTRIBUTES " ceil_mode:i count_include_pad:i divisor:i");
+POOL_OP(AdaptiveAveragePool, ADAPTIVE_AVERAGE, HC_FLOATS, "output_size:I");

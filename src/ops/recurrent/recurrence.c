@@ -28,19 +28,21 @@ static hc_status read_activation(const hc_kernel *k, int which, hc_mapping *mapp
         {"f", "f_alpha", "f_beta"}, {"g", "g_alpha", "g_beta"}, {"h", "h_alpha", "h_beta"}};
     static const char *const names[] = {"Tanh",      "Sigmoid", "Relu",        "Softplus",
                                         "LeakyRelu", "Elu",     "HardSigmoid", NULL};
-    static const hc_mapping mappings[] = {{HC_FN_Tanh},
-                                          {HC_FN_Sigmoid},
-                                          {HC_FN_Relu},
-                                          {HC_FN_Softplus, .parameters = {1, 36}},
-                                          {HC_FN_LeakyRelu, .parameters = {0.01}},
-                                          {HC_FN_Elu, .parameters = {1, 1, 1}},
-                                          {HC_FN_HardSigmoid, .parameters = {0.2, 0.5}}};
+    static const hc_mapping mappings[] = {
+        {HC_FN_Tanh},
+        {HC_FN_Sigmoid},
+        {HC_FN_Relu},
+        {HC_FN_Softplus, .parameters = {{.real = 1}, {.real = 36}}},
+        {HC_FN_LeakyRelu, .parameters = {{.real = 0.01}}},
+        {HC_FN_Elu, .parameters = {{.real = 1}, {.real = 1}, {.real = 1}}},
+        {HC_FN_HardSigmoid, .parameters = {{.real = 0.2}, {.real = 0.5}}}};
     int choice;
     if (hc_attr_choice(k->attrs, keys[which][0], names, &choice) != HC_OK)
         return hc_fail_within(HC_UNSUPPORTED, "the activation");
     *mapping = mappings[choice];
     for (int i = 0; i < 2; i++)
-        mapping->parameters[i] = hc_attr_real(k->attrs, keys[which][1 + i], mapping->parameters[i]);
+        mapping->parameters[i] =
+            hc_attr_scalar(k->attrs, keys[which][1 + i], mapping->parameters[i].real);
     return HC_OK;
 }
 
@@ -70,7 +72,6 @@ static hc_status infer(hc_kernel *k) {
     HC_TRY(
         expect_shape(k, EXTRA, "the peepholes or bias", 1, s->kind == LSTM ? 3 * width : width, 0));
     for (int i = 0; i < ACTIVATIONS; i++) HC_TRY(read_activation(k, i, &s->activations[i]));
-    k->steps = (double)hc_elements(gates) * (double)width;
     s->reverse = hc_attr_int(k->attrs, "reverse", 0);
     s->resets_after_product = hc_attr_int(k->attrs, "linear_before_reset", 0);
     s->couples_forget = hc_attr_int(k->attrs, "input_forget", 0);
@@ -204,10 +205,22 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-const hc_op hc_recurrence_ops[] = {
-    {"Recurrence", 2, 6, 3, HC_NARROW_FLOATS,
-     "cell:s reverse:i linear_before_reset:i input_forget:i clip:f f:s f_alpha:f f_beta:f g:s "
-     "g_alpha:f g_beta:f h:s h_alpha:f h_beta:f",
-     .state_size = sizeof(state), .infer = infer, .plan = plan, .run = run},
-    {0},
+static double cost(const hc_kernel *k) {
+    return 2 * (double)hc_elements(&k->operands[GATES]) * (double)((const state *)k->state)->width;
+}
+
+const hc_op hc_op_Recurrence = {
+    .name = "Recurrence",
+    .min_inputs = 2,
+    .max_inputs = 6,
+    .max_outputs = 3,
+    .dtypes = HC_NARROW_FLOATS,
+    .attributes =
+        "cell:s reverse:i linear_before_reset:i input_forget:i clip:f f:s f_alpha:f f_beta:f g:s "
+        "g_alpha:f g_beta:f h:s h_alpha:f h_beta:f",
+    .state_size = sizeof(state),
+    .infer = infer,
+    .plan = plan,
+    .run = run,
+    .cost = cost,
 };

@@ -161,19 +161,32 @@ static hc_status run_best(const hc_args *args) {
     return HC_OK;
 }
 
-#define BEST_OP(name, greatest)                                                                    \
-    {                                                                                              \
-        name, 1, 1, .dtypes = HC_ARITHMETIC,                                                       \
-                    .attributes = "axis:i keepdims:i select_last_index:i",                         \
-                    .state_size = sizeof(state), .variant = (greatest), .infer = infer_best,       \
-                    .plan = plan_best, .run = run_best                                             \
-    }
+#define BEST_OP(op_name, greatest)                                                                 \
+    const hc_op hc_op_##op_name = {.name = #op_name,                                               \
+                                   .min_inputs = 1,                                                \
+                                   .max_inputs = 1,                                                \
+                                   .dtypes = HC_ARITHMETIC,                                        \
+                                   .attributes = "axis:i keepdims:i select_last_index:i",          \
+                                   .state_size = sizeof(state),                                    \
+                                   .variant = (greatest),                                          \
+                                   .infer = infer_best,                                            \
+                                   .plan = plan_best,                                              \
+                                   .run = run_best}
 
-const hc_op hc_order_ops[] = {
-    /* The result is always sorted, which "sorted" = 0 allows too. */
-    {"TopK", 1, 2, 2, HC_ARITHMETIC, "axis:i k:i largest:i sorted:i", .shape_inputs = 2,
-     .state_size = sizeof(state), .infer = infer_top, .plan = plan_top, .run = run_top},
-    BEST_OP("ArgMax", true),
-    BEST_OP("ArgMin", false),
-    {0},
+/* The result is always sorted, which "sorted" = 0 allows too. */
+const hc_op hc_op_TopK = {
+    .name = "TopK",
+    .min_inputs = 1,
+    .max_inputs = 2,
+    .max_outputs = 2,
+    .dtypes = HC_ARITHMETIC,
+    .attributes = "axis:i k:i largest:i sorted:i",
+    .shape_inputs = HC_INPUT(1),
+    .state_size = sizeof(state),
+    .infer = infer_top,
+    .plan = plan_top,
+    .run = run_top,
 };
+
+BEST_OP(ArgMax, true);
+BEST_OP(ArgMin, false);

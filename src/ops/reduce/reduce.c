@@ -1,5 +1,6 @@
 /* Reductions over any set of axes. The order of summation depends only on the shapes and
- * strides, so results do not vary with the number of threads. */
+ * strides, so results do not vary with the number of threads. The attribute "dtype" is the
+ * result's. */
 #include <math.h>
 #include <string.h>
 
@@ -19,6 +20,7 @@ static const hc_function combiners[] = {HC_FN_Add, HC_FN_Add, HC_FN_Max, HC_FN_M
 typedef struct state {
     int kind;
     unsigned axes;
+    hc_compute compute;
     hc_rows x;
     int64_t parts;
     int64_t width; /* if not 0: this many consecutive rows are neighbours in memory */
@@ -46,14 +48,16 @@ static hc_status infer(hc_kernel *k) {
         shape.dims[d] = 1;
         if (!hc_attr_int(k->attrs, "keepdims", 1)) shape = hc_view_remove(&shape, d);
     }
+
+    HC_TRY(hc_kernel_dtype(k, shape.dtype, &shape.dtype));
+    s->compute = hc_compute_for(hc_dtype_promote(k->in[0].dtype, shape.dtype));
     k->out[0] = hc_dense_like(&shape, shape.dtype);
     return HC_OK;
 }
 
 static hc_status plan(hc_kernel *k) {
     state *s = k->state;
-    s->x = hc_rows_split(k, &k->in[0], s->axes,
-                         hc_compute_for(hc_dtype_promote(k->in[0].dtype, k->out[0].dtype)));
+    s->x = hc_rows_split(k, &k->in[0], s->axes, s->compute);
     hc_kernel_stage_dense(k, &k->out[0], k->out[0].dtype);
     const hc_tensor *outer = &s->x.outer;
     bool columns = s->kind <= PRODUCT && s->x.length > 0 && outer->rank > 0 &&
@@ -162,26 +166,28 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-#define REDUCE_OP(name, kind)                                                                      \
-    {                                                                                              \
-        name, 1, (kind) >= GLOBAL_MEAN ? 1 : 2,                                                    \
-            .dtypes = HC_ARITHMETIC,                                                               \
-            .attributes =                                                                          \
-                (kind) >= GLOBAL_MEAN ? NULL : "axes:I keepdims:i noop_with_empty_axes:i",         \
-            .shape_inputs = 2, .state_size = sizeof(state), .variant = (kind), .infer = infer,     \
-            .plan = plan, .run = run                                                               \
-    }
+#define REDUCE_OP(op_name, kind)                                                                   \
+    const hc_op hc_op_##op_name = {                                                                \
+        .name = #op_name,                                                                          \
+        .min_inputs = 1,                                                                           \
+        .max_inputs = (kind) >= GLOBAL_MEAN ? 1 : 2,                                               \
+        .dtypes = HC_ARITHMETIC,                                                                   \
+        .attributes =                                                                              \
+            (kind) >= GLOBAL_MEAN ? NULL : "axes:I keepdims:i noop_with_empty_axes:i dtype:i",     \
+        .shape_inputs = HC_INPUT(1),                                                               \
+        .state_size = sizeof(state),                                                               \
+        .variant = (kind),                                                                         \
+        .infer = infer,                                                                            \
+        .plan = plan,                                                                              \
+        .run = run}
 
-const hc_op hc_reduce_ops[] = {
-    REDUCE_OP("ReduceSum", SUM),
-    REDUCE_OP("ReduceMean", MEAN),
-    REDUCE_OP("ReduceMax", MAX),
-    REDUCE_OP("ReduceMin", MIN),
-    REDUCE_OP("ReduceProd", PRODUCT),
-    REDUCE_OP("ReduceL1", L1),
-    REDUCE_OP("ReduceL2", L2),
-    REDUCE_OP("ReduceSumSquare", SUM_SQUARE),
-    REDUCE_OP("GlobalAveragePool", GLOBAL_MEAN),
-    REDUCE_OP("GlobalMaxPool", GLOBAL_MAX),
-    {0},
-};
+REDUCE_OP(ReduceSum, SUM);
+REDUCE_OP(ReduceMean, MEAN);
+REDUCE_OP(ReduceMax, MAX);
+REDUCE_OP(ReduceMin, MIN);
+REDUCE_OP(ReduceProd, PRODUCT);
+REDUCE_OP(ReduceL1, L1);
+REDUCE_OP(ReduceL2, L2);
+REDUCE_OP(ReduceSumSquare, SUM_SQUARE);
+REDUCE_OP(GlobalAveragePool, GLOBAL_MEAN);
+REDUCE_OP(GlobalMaxPool, GLOBAL_MAX);

@@ -15,7 +15,10 @@ static hc_status infer(hc_kernel *k) {
     HC_TRY(hc_axis_resolve(axis.values[0], k->in[0].rank, &s->axis));
     s->exclusive = hc_attr_int(k->attrs, "exclusive", 0);
     s->reverse = hc_attr_int(k->attrs, "reverse", 0);
-    k->out[0] = hc_dense_like(&k->in[0], k->in[0].dtype);
+
+    hc_dtype dtype;
+    HC_TRY(hc_kernel_dtype(k, k->in[0].dtype, &dtype));
+    k->out[0] = hc_dense_like(&k->in[0], dtype);
     return HC_OK;
 }
 
@@ -58,11 +61,19 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-#define SCAN_OP(name, multiplies)                                                                  \
-    {                                                                                              \
-        name, 1, 2, .dtypes = HC_ARITHMETIC, .attributes = "axis:i exclusive:i reverse:i",         \
-                    .shape_inputs = 2, .works_in_place = true, .state_size = sizeof(state),        \
-                    .variant = (multiplies), .infer = infer, .plan = plan, .run = run              \
-    }
+#define SCAN_OP(op_name, multiplies)                                                               \
+    const hc_op hc_op_##op_name = {.name = #op_name,                                               \
+                                   .min_inputs = 1,                                                \
+                                   .max_inputs = 2,                                                \
+                                   .dtypes = HC_ARITHMETIC,                                        \
+                                   .attributes = "axis:i exclusive:i reverse:i dtype:i",           \
+                                   .shape_inputs = HC_INPUT(1),                                    \
+                                   .works_in_place = true,                                         \
+                                   .state_size = sizeof(state),                                    \
+                                   .variant = (multiplies),                                        \
+                                   .infer = infer,                                                 \
+                                   .plan = plan,                                                   \
+                                   .run = run}
 
-const hc_op hc_scan_ops[] = {SCAN_OP("CumSum", false), SCAN_OP("CumProd", true), {0}};
+SCAN_OP(CumSum, false);
+SCAN_OP(CumProd, true);

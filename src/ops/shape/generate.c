@@ -123,13 +123,41 @@ static hc_status run_trilu(const hc_args *args) {
     return HC_OK;
 }
 
-const hc_op hc_generate_ops[] = {
-    {"Shape", 1, 1, .dtypes = HC_STORABLE, .attributes = "start:i end:i", .shape_inputs = 1,
-     .ignores_values = true, .state_size = sizeof(int64_t), .infer = infer_shape, .run = run_shape},
-    {"Range", 3, 3, .dtypes = HC_NUMBERS, .attributes = "stash_type:i", .shape_inputs = 7,
-     .state_size = sizeof(range), .infer = infer_range, .run = run_range},
-    {"Trilu", 1, 2, .dtypes = HC_STORABLE, .attributes = "upper:i k:i", .shape_inputs = 2,
-     .works_in_place = true, .state_size = sizeof(triangle), .infer = infer_trilu,
-     .plan = plan_trilu, .run = run_trilu},
-    {0},
+const hc_op hc_op_Shape = {
+    .name = "Shape",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .dtypes = HC_STORABLE,
+    .attributes = "start:i end:i",
+    .shape_inputs = HC_INPUT(0),
+    .ignores_values = true,
+    .state_size = sizeof(int64_t),
+    .infer = infer_shape,
+    .run = run_shape,
+};
+
+const hc_op hc_op_Range = {
+    .name = "Range",
+    .min_inputs = 3,
+    .max_inputs = 3,
+    .dtypes = HC_NUMBERS,
+    .attributes = "stash_type:i",
+    .shape_inputs = HC_INPUT(0) | HC_INPUT(1) | HC_INPUT(2),
+    .state_size = sizeof(range),
+    .infer = infer_range,
+    .run = run_range,
+};
+
+const hc_op hc_op_Trilu = {
+    .name = "Trilu",
+    .min_inputs = 1,
+    .max_inputs = 2,
+    .dtypes = HC_STORABLE,
+    .attributes = "upper:i k:i",
+    .shape_inputs = HC_INPUT(1),
+    .works_in_place = true,
+    .state_size = sizeof(triangle),
+    .infer = infer_trilu,
+    .plan = plan_trilu,
+    .run = run_trilu,
 };

@@ -29,8 +29,12 @@ static hc_status infer_concat(hc_kernel *k) {
     return HC_OK;
 }
 
+int hc_concat_axis(const hc_kernel *k) {
+    return ((const state *)k->state)->axis;
+}
+
 static hc_status run_concat(const hc_args *args) {
-    int axis = ((const state *)args->kernel->state)->axis;
+    int axis = hc_concat_axis(args->kernel);
     hc_tensor y = hc_output(args, 0);
     int64_t start = 0;
     for (int i = 0; i < args->kernel->input_count; i++) {
@@ -186,17 +190,17 @@ static hc_status run_pad(const hc_args *args) {
     return HC_OK;
 }
 
-#define JOIN_OP(name, inputs, spec, ...)                                                           \
-    {                                                                                              \
-        name, 1, inputs, .dtypes = HC_STORABLE, .attributes = spec, .state_size = sizeof(state),   \
-                         __VA_ARGS__                                                               \
-    }
+#define JOIN_OP(op_name, inputs, spec, ...)                                                        \
+    const hc_op hc_op_##op_name = {.name = #op_name,                                               \
+                                   .min_inputs = 1,                                                \
+                                   .max_inputs = inputs,                                           \
+                                   .dtypes = HC_STORABLE,                                          \
+                                   .attributes = spec,                                             \
+                                   .state_size = sizeof(state),                                    \
+                                   __VA_ARGS__}
 
-const hc_op hc_join_ops[] = {
-    JOIN_OP("Concat", HC_ANY_COUNT, "axis:i", .infer = infer_concat, .run = run_concat),
-    JOIN_OP("Split", 2, "axis:i split:I num_outputs:i", .max_outputs = HC_ANY_COUNT,
-            .shape_inputs = 2, .infer = infer_split, .run = run_split),
-    JOIN_OP("Tile", 2, "repeats:I", .shape_inputs = 2, .infer = infer_tile, .run = run_tile),
-    JOIN_OP("Pad", 4, "pads:I mode:s", .shape_inputs = 2 | 8, .infer = infer_pad, .run = run_pad),
-    {0},
-};
+JOIN_OP(Concat, HC_ANY_COUNT, "axis:i", .infer = infer_concat, .run = run_concat);
+JOIN_OP(Split, 2, "axis:i split:I num_outputs:i", .max_outputs = HC_ANY_COUNT, .shape_inputs = 2,
+        .infer = infer_split, .run = run_split);
+JOIN_OP(Tile, 2, "repeats:I", .shape_inputs = 2, .infer = infer_tile, .run = run_tile);
+JOIN_OP(Pad, 4, "pads:I mode:s", .shape_inputs = 2 | 8, .infer = infer_pad, .run = run_pad);

@@ -39,9 +39,17 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-const hc_op hc_noise_ops[] = {
-    {"NormalNoise", 1, 1, 1, HC_FLOATS, "mean:f scale:f seed:f", .shape_inputs = 1,
-     .ignores_values = true, .is_random = true, .state_size = sizeof(state), .infer = infer,
-     .plan = plan, .run = run},
-    {0},
+const hc_op hc_op_NormalNoise = {
+    .name = "NormalNoise",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .dtypes = HC_FLOATS,
+    .attributes = "mean:f scale:f seed:f",
+    .shape_inputs = HC_INPUT(0),
+    .ignores_values = true,
+    .is_random = true,
+    .state_size = sizeof(state),
+    .infer = infer,
+    .plan = plan,
+    .run = run,
 };

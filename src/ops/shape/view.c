@@ -110,7 +110,7 @@ static hc_status infer_transpose(hc_kernel *k) {
     hc_tensor view = *x;
     hc_int_list perm;
     unsigned mask;
-    HC_TRY(hc_kernel_ints(k, "perm", -1, &perm));
+    HC_TRY(hc_kernel_ints(k, "perm", HC_NO_INPUT, &perm));
     HC_CHECK(!perm.given || perm.count == (size_t)x->rank, "the permutation %s does not fit %s",
              HC_DIMS(perm.values, perm.count), HC_SHAPE(x));
     HC_TRY(hc_axes_resolve(perm.values, perm.count, x->rank, &mask));
@@ -165,6 +165,28 @@ static hc_status infer_expand(hc_kernel *k) {
     return set_view(k, hc_view_broadcast(&k->in[0], &shape), 0);
 }
 
+/* The axis counts the windows along it, and a new last axis the places in each. */
+static hc_status infer_unfold(hc_kernel *k) {
+    const hc_tensor *x = &k->in[0];
+    int axis;
+    HC_TRY(hc_axis_resolve(hc_attr_int(k->attrs, "axis", 0), x->rank, &axis));
+    HC_CHECK(x->rank < HC_MAX_RANK, "the result would have more than %d dimensions", HC_MAX_RANK);
+
+    int64_t size = hc_attr_int(k->attrs, "size", 1), step = hc_attr_int(k->attrs, "step", 1);
+    int64_t dilation = hc_attr_int(k->attrs, "dilation", 1), length = x->dims[axis], reach;
+    HC_CHECK(size > 0 && step > 0 && dilation > 0 &&
+                 !__builtin_mul_overflow(size - 1, dilation, &reach) && reach < length,
+             "the window's size, dilation and stride must be positive, and it must fit in %s",
+             HC_SHAPE(x));
+
+    hc_tensor view = hc_view_insert(x, x->rank);
+    view.dims[axis] = (length - 1 - reach) / step + 1;
+    view.strides[axis] = x->strides[axis] * HC_MIN(step, length);
+    view.dims[x->rank] = size;
+    view.strides[x->rank] = x->strides[axis] * HC_MIN(dilation, length);
+    return set_view(k, view, 0);
+}
+
 static hc_status run(const hc_args *args) {
     hc_tensor x = hc_input(args, 0), y = hc_output(args, 0),
               view = ((const state *)args->kernel->state)->view;
@@ -179,21 +201,24 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-#define VIEW_OP(name, inputs, spec, ...)                                                           \
-    {                                                                                              \
-        name, 1, inputs, .dtypes = HC_STORABLE, .attributes = spec, .shape_inputs = ~1U,           \
-                         .state_size = sizeof(state), .run = run, __VA_ARGS__                      \
-    }
+#define VIEW_OP(op_name, inputs, spec, ...)                                                        \
+    const hc_op hc_op_##op_name = {.name = #op_name,                                               \
+                                   .min_inputs = 1,                                                \
+                                   .max_inputs = inputs,                                           \
+                                   .dtypes = HC_STORABLE,                                          \
+                                   .attributes = spec,                                             \
+                                   .shape_inputs = ~1U,                                            \
+                                   .state_size = sizeof(state),                                    \
+                                   .run = run,                                                     \
+                                   __VA_ARGS__}
 
-const hc_op hc_view_ops[] = {
-    VIEW_OP("Identity", 1, NULL, .infer = infer_identity, .works_in_place = true),
-    VIEW_OP("Cast", 1, "to:i", .infer = infer_cast, .works_in_place = true),
-    VIEW_OP("Reshape", 2, "shape:I allowzero:i", .infer = infer_reshape, .plan = plan_reshape),
-    VIEW_OP("Flatten", 1, "axis:i", .infer = infer_flatten, .plan = plan_reshape),
-    VIEW_OP("Squeeze", 2, "axes:I", .infer = infer_squeeze),
-    VIEW_OP("Unsqueeze", 2, "axes:I", .infer = infer_unsqueeze),
-    VIEW_OP("Transpose", 1, "perm:I", .infer = infer_transpose),
-    VIEW_OP("Slice", 5, "starts:I ends:I axes:I steps:I", .infer = infer_slice),
-    VIEW_OP("Expand", 2, "shape:I", .infer = infer_expand),
-    {0},
-};
+VIEW_OP(Identity, 1, NULL, .infer = infer_identity, .works_in_place = true);
+VIEW_OP(Cast, 1, "to:i", .infer = infer_cast, .works_in_place = true);
+VIEW_OP(Reshape, 2, "shape:I allowzero:i", .infer = infer_reshape, .plan = plan_reshape);
+VIEW_OP(Flatten, 1, "axis:i", .infer = infer_flatten, .plan = plan_reshape);
+VIEW_OP(Squeeze, 2, "axes:I", .infer = infer_squeeze);
+VIEW_OP(Unsqueeze, 2, "axes:I", .infer = infer_unsqueeze);
+VIEW_OP(Transpose, 1, "perm:I", .infer = infer_transpose);
+VIEW_OP(Slice, 5, "starts:I ends:I axes:I steps:I", .infer = infer_slice);
+VIEW_OP(Expand, 2, "shape:I", .infer = infer_expand);
+VIEW_OP(Unfold, 1, "axis:i size:i step:i dilation:i", .infer = infer_unfold);

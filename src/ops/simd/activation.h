@@ -29,25 +29,20 @@ HC_INLINE vector clamp(vector x, float low, float high) {
 __attribute__((noinline, unused)) static void activate(float *values, int64_t vectors,
                                                        const hc_activation *activation) {
     float low = activation->low, high = activation->high, slope = activation->slope;
-#define APPLY(expression)                                                                          \
-    for (float *lanes = values; lanes < values + vectors * LANES; lanes += LANES) {                \
-        HC_EACH for (int i = 0; i < LANES; i++) {                                                  \
-            float x = lanes[i];                                                                    \
-            lanes[i] = (expression);                                                               \
+#define APPLY(kind, name, expression)                                                              \
+    case kind:                                                                                     \
+        for (float *lanes = values; lanes < values + vectors * LANES; lanes += LANES) {            \
+            HC_EACH for (int i = 0; i < LANES; i++) {                                              \
+                float x = lanes[i];                                                                \
+                lanes[i] = (expression);                                                           \
+            }                                                                                      \
         }                                                                                          \
-    }                                                                                              \
-    break
+        break;
     switch (activation->kind) {
-    case HC_LINEAR: break;
-    // NOLINTNEXTLINE(bugprone-branch-clone): it does not look inside vector loops
-    case HC_LEAKY_RELU: APPLY(x < 0 ? x * slope : x);
-    case HC_GELU: APPLY(x * normal_cdf_float(x));
-    case HC_GELU_TANH: APPLY(x * sigmoid_float(x * (1.59576912F + 0.0713548163F * x * x)));
-    case HC_SIGMOID: APPLY(sigmoid_float(x));
-    case HC_SILU: APPLY(x * sigmoid_float(x));
-    case HC_TANH: APPLY(tanh(x));
-    case HC_RELU:
-    case HC_CLIP: APPLY(x < low ? low : x > high ? high : x);
+    case HC_LINEAR:
+        break;
+        // NOLINTNEXTLINE(bugprone-branch-clone): it does not look inside vector loops
+        HC_ACTIVATIONS(APPLY)
     }
 #undef APPLY
 }

@@ -56,13 +56,13 @@ static int64_t power(int64_t base, int64_t exponent) {
     return result;
 }
 
-#define parameter_float(x) ((float)(x))
-#define parameter_double(x) (x)
-#define parameter_int64_t(x) (fabs(x) < 0x1p63 ? (int64_t)(x) : 0)
+#define parameter_float(x) ((float)hc_scalar_real(x))
+#define parameter_double(x) hc_scalar_real(x)
+#define parameter_int64_t(x) hc_scalar_integer(x)
 
 #define DEFINE_LOOP(name, C, arity, pragma, expression)                                            \
     static bool name##_##C(void *out, const void *const *in, int64_t count,                        \
-                           const double *parameters) {                                             \
+                           const hc_scalar *parameters) {                                          \
         typedef C T;                                                                               \
         T *y = out;                                                                                \
         const T *x0 = in[0], *x1 = in[(arity) > 1], *x2 = in[(arity) > 2 ? 2 : 0],                 \

@@ -6,17 +6,25 @@
 
 #include "ops/dtype.h"
 
-/* In the order of hc_activation_names. */
+/* The operators that an epilogue can apply: a kind, the operator's name, and its expression in x.
+ */
+// clang-format off
+#define HC_ACTIVATIONS(X) \
+    X(HC_RELU,       Relu,      x < 0 ? 0 : x) \
+    X(HC_LEAKY_RELU, LeakyRelu, x < 0 ? x * slope : x) \
+    X(HC_CLIP,       Clip,      x < low ? low : x > high ? high : x) \
+    X(HC_GELU,       Gelu,      x * normal_cdf_float(x)) \
+    X(HC_GELU_TANH,  GeluTanh,  x * sigmoid_float(x * (1.59576912F + 0.0713548163F * x * x))) \
+    X(HC_SIGMOID,    Sigmoid,   sigmoid_float(x)) \
+    X(HC_TANH,       Tanh,      tanh(x)) \
+    X(HC_SILU,       Silu,      x * sigmoid_float(x))
+// clang-format on
+
 typedef enum hc_activation_kind {
     HC_LINEAR,
-    HC_RELU,
-    HC_LEAKY_RELU,
-    HC_CLIP,
-    HC_GELU,
-    HC_GELU_TANH,
-    HC_SIGMOID,
-    HC_TANH,
-    HC_SILU
+#define X(kind, name, expression) kind,
+    HC_ACTIVATIONS(X)
+#undef X
 } hc_activation_kind;
 
 /* For float32 only. All zeros is no activation. */

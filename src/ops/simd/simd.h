@@ -45,7 +45,8 @@ typedef struct hc_running_softmax {
 } hc_running_softmax;
 
 /* The output may be one of the inputs. Returns whether an integer was divided by zero. */
-typedef bool hc_map_loop(void *out, const void *const *in, int64_t count, const double *parameters);
+typedef bool hc_map_loop(void *out, const void *const *in, int64_t count,
+                         const hc_scalar *parameters);
 
 typedef struct hc_simd {
     const char *name;

@@ -72,8 +72,14 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-const hc_op hc_resample_ops[] = {
-    {"Resample", 3, 3, 1, HC_NARROW_FLOATS, "axis:i", .state_size = sizeof(state), .infer = infer,
-     .plan = plan, .run = run},
-    {0},
+const hc_op hc_op_Resample = {
+    .name = "Resample",
+    .min_inputs = 3,
+    .max_inputs = 3,
+    .dtypes = HC_NARROW_FLOATS,
+    .attributes = "axis:i",
+    .state_size = sizeof(state),
+    .infer = infer,
+    .plan = plan,
+    .run = run,
 };

@@ -137,8 +137,6 @@ static hc_status infer_regions(hc_kernel *k) {
                             {boxes->dims[0], x->dims[1], hc_attr_int(k->attrs, "output_height", 1),
                              hc_attr_int(k->attrs, "output_width", 1)}};
     hc_lay_out(&k->out[0], hc_order_channels_last(4));
-    k->steps = pow(s->samples > 0 ? (double)s->samples : MOST_SAMPLES, 2);
-    for (int d = 0; d < 4; d++) k->steps *= fmax((double)k->out[0].dims[d], 0);
     return HC_OK;
 }
 
@@ -222,12 +220,35 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-const hc_op hc_sample_ops[] = {
-    {"GridSample", 2, 2, 1, HC_NARROW_FLOATS, "mode:s padding_mode:s align_corners:i in_pixels:i",
-     .state_size = sizeof(state), .infer = infer_grid, .plan = plan, .run = run},
-    {"RoiAlign", 3, 3, 1, HC_NARROW_FLOATS,
-     "mode:s coordinate_transformation_mode:s output_height:i output_width:i sampling_ratio:i "
-     "spatial_scale:f",
-     .state_size = sizeof(state), .infer = infer_regions, .plan = plan, .run = run},
-    {0},
+static double cost_of_regions(const hc_kernel *k) {
+    const state *s = k->state;
+    double side = s->samples > 0 ? (double)s->samples : MOST_SAMPLES;
+    return 2 * side * side * (double)hc_elements(hc_kernel_output(k, 0));
+}
+
+const hc_op hc_op_GridSample = {
+    .name = "GridSample",
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .dtypes = HC_NARROW_FLOATS,
+    .attributes = "mode:s padding_mode:s align_corners:i in_pixels:i",
+    .state_size = sizeof(state),
+    .infer = infer_grid,
+    .plan = plan,
+    .run = run,
+};
+
+const hc_op hc_op_RoiAlign = {
+    .name = "RoiAlign",
+    .min_inputs = 3,
+    .max_inputs = 3,
+    .dtypes = HC_NARROW_FLOATS,
+    .attributes =
+        "mode:s coordinate_transformation_mode:s output_height:i output_width:i sampling_ratio:i "
+        "spatial_scale:f",
+    .state_size = sizeof(state),
+    .cost = cost_of_regions,
+    .infer = infer_regions,
+    .plan = plan,
+    .run = run,
 };

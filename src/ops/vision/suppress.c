@@ -34,7 +34,6 @@ static hc_status infer(hc_kernel *k) {
     s->centred = hc_attr_int(k->attrs, "center_point_box", 0);
     s->limit = HC_MIN(HC_MAX(hc_attr_int(k->attrs, "limit", 0), 0), boxes->dims[1]);
     k->out[0] = hc_dense(ACL_INT64, 2, (int64_t[]){hc_extent(scores, 0, 2) * s->limit, 3});
-    k->steps = (double)hc_elements(scores) * (double)s->limit;
     k->out[1] = hc_dense(ACL_INT64, 1, &(int64_t){1});
     return HC_OK;
 }
@@ -124,8 +123,20 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-const hc_op hc_suppress_ops[] = {
-    {"NonMaxSuppressionPadded", 2, 4, 2, HC_NARROW_FLOATS, "center_point_box:i limit:i",
-     .state_size = sizeof(state), .infer = infer, .plan = plan, .run = run},
-    {0},
+static double cost(const hc_kernel *k) {
+    return 2 * (double)hc_elements(&k->operands[SCORES]) * (double)((const state *)k->state)->limit;
+}
+
+const hc_op hc_op_NonMaxSuppressionPadded = {
+    .name = "NonMaxSuppressionPadded",
+    .min_inputs = 2,
+    .max_inputs = 4,
+    .max_outputs = 2,
+    .dtypes = HC_NARROW_FLOATS,
+    .attributes = "center_point_box:i limit:i",
+    .state_size = sizeof(state),
+    .infer = infer,
+    .plan = plan,
+    .run = run,
+    .cost = cost,
 };

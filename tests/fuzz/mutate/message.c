@@ -1,7 +1,7 @@
 /* Mutating protobuf messages: any field by its descriptor, and nodes by what operators take. */
 #include <string.h>
 
-#include "graph/lower/lower.h"
+#include "graph/control.h"
 #include "graph/proto.h"
 #include "mutate/mutate.h"
 #include "om.pb-c.h"
@@ -114,16 +114,14 @@ static void *any_message(const editor *e, const ProtobufCMessageDescriptor *type
 /* ---- Values ---- */
 
 static const hc_op *any_operator(bool composite) {
-#define X(family) hc_##family##_composites,
-    static const hc_composite *const families[] = {HC_COMPOSITE_FAMILIES(X)};
-#undef X
     const hc_op *chosen = NULL;
     size_t seen = 0;
-    for (size_t i = 0; !composite && hc_op_at(i); i++)
-        if (one_in(++seen)) chosen = hc_op_at(i);
-    for (size_t i = 0; composite && i < HC_COUNT(families); i++)
-        for (const hc_composite *c = families[i]; c->op.name; c++)
-            if (one_in(++seen)) chosen = &c->op;
+    for (size_t i = 0; !composite && hc_kernel_op_at(i); i++)
+        if (one_in(++seen)) chosen = hc_kernel_op_at(i);
+    for (size_t i = 0; composite && hc_composite_at(i); i++)
+        if (one_in(++seen)) chosen = hc_composite_at(i);
+    if (composite && one_in(++seen)) chosen = &hc_composite_If;
+    if (composite && one_in(++seen)) chosen = &hc_composite_Loop;
     return chosen;
 }
 
@@ -238,8 +236,8 @@ static void add_attribute(editor *e, ProtobufCMessage *node, const hc_op *op) {
 
 static void change_node(editor *e, ProtobufCMessage *node) {
     char **type = member(node, field_named(node, "op_type", "op")->offset);
-    const hc_composite *composite = hc_composite_find(hc_proto_text(*type));
-    const hc_op *op = composite ? &composite->op : hc_op_find(hc_proto_text(*type));
+    const hc_op *composite = hc_graph_composite_find(hc_proto_text(*type));
+    const hc_op *op = composite ? composite : hc_kernel_op_find(hc_proto_text(*type));
     if (op && op->attributes && !one_in(3)) {
         add_attribute(e, node, op);
         return;

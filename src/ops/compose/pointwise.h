@@ -1,0 +1,10 @@
+/* Composites that work element by element. */
+#pragma once
+
+#include "ops/compose/emitter.h"
+
+/* Joins the terms from left to right with an operator of two inputs. */
+hc_value hc_chain(hc_emitter *e, const hc_op *op, hc_values terms);
+/* activation(x) * gate. If `activated` is not NULL, it is given the first factor. */
+hc_value hc_gated(hc_emitter *e, const hc_op *activation, hc_value x, hc_value gate,
+                  hc_value *activated);

@@ -1,0 +1,93 @@
+"""Products."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+
+from hostcann.aclnn import OPERATORS
+from support.aclnn_cases.draw import (
+    FLOATS,
+    NARROW,
+    Nibbles,
+    case,
+)
+
+
+def product_sizes(d):
+    """Three sizes on both sides of each tile's edge. At most two are large."""
+    sizes = [d.choice([0, *[1, 2, 5, 7, 33, 64, 70, 200, 1100] * 3]) for _ in range(2)]
+    return d.sample([*sizes, d.choice([1, 4, 9, 70])], 3)
+
+
+@case("Matmul", "Mm", "BatchMatMul", "Mv", "Dot", "Ger", "Addmm", "Baddbmm", "Gemm")
+def product(d, name):
+    m, k, n = product_sizes(d)
+    batch = [d.randint(1, 3) for _ in range(d.randrange(3))]
+    left, right = dict(
+        Matmul=(d.choice([[k], [*d.narrower(batch), m, k]]), d.choice([[k], [*batch, k, n]])),
+        BatchMatMul=([2, m, k], [2, k, n]),
+        Baddbmm=([2, m, k], [2, k, n]),
+        Mv=([m, k], [k]),
+        Dot=([k], [k]),
+        Ger=([m], [n]),
+    ).get(name, ([m, k], [k, n]))
+    dtype = d.choice([*FLOATS, *NARROW, torch.int32])
+    a, b = d.tensor(left, [dtype]), d.tensor(right, [dtype])
+    if "alpha" not in [p.name for p in OPERATORS[name]]:
+        function = torch.outer if name == "Ger" else torch.matmul
+        return dict(
+            self=a, other=b, cubeMathType=d.randrange(5)
+        ), lambda self, other, **_: function(self, other)
+    flips = dict(transA=d.flag(), transB=d.flag()) if name == "Gemm" else {}
+    a, b = (t.mT if flips.get(key) else t for t, key in ((a, "transA"), (b, "transB")))
+
+    def expect(self, mat1, mat2, alpha, beta, transA=False, transB=False):
+        function = torch.baddbmm if name == "Baddbmm" else torch.addmm
+        factors = mat1.mT if transA else mat1, mat2.mT if transB else mat2
+        return function(self, *factors, alpha=alpha, beta=beta)
+
+    bias = d.tensor(d.narrower([*left[:-1], n]), [dtype])
+    alpha, beta = (d.choice([1, d.scalar([dtype])]) for _ in range(2))
+    return dict(self=bias, mat1=a, mat2=b, alpha=alpha, beta=beta, **flips), expect
+
+
+@case("TransMatmulWeight")
+def keep_weight(d, name):
+    return dict(weight=d.normal(d.shape(2))), lambda weight: weight
+
+
+@case("WeightQuantBatchMatmulV2")
+def quantised_product(d, name):
+    m, k, n = (max(size, 2) for size in product_sizes(d))
+    group, limit = d.choice([0, 32, 32, 48]), d.choice([8, 128])
+    x = d.normal([m, k], NARROW)
+    weight = d.integers([k, n], -limit, limit, torch.int8)
+    shape = [math.ceil(k / group), n] if group else d.choice([[n], [1], [1, n]])
+
+    def expect(x, antiquantScale, antiquantOffset, bias, **_):
+        def by_row(t):
+            return t.repeat_interleave(group, 0)[:k] if group else t
+
+        shifted = weight + (0 if antiquantOffset is None else by_row(antiquantOffset))
+        return F.linear(x, (shifted * by_row(antiquantScale)).T, bias)
+
+    given = dict(x=x, weight=weight.as_subclass(Nibbles) if limit == 8 else weight)
+    given.update(antiquantScale=d.like(x, shape) / limit, antiquantOffset=d.maybe(d.like(x, shape)))
+    return dict(given, bias=d.maybe(d.like(x, [n])), antiquantGroupSize=group), expect
+
+
+@case("TriangularSolve")
+def solve(d, name):
+    size, batch = d.randint(1, 20), [d.randint(1, 3) for _ in range(d.randrange(3))]
+    a = d.normal([*d.narrower(batch), size, size], [torch.float32, torch.float64]) / size
+    b = d.like(a, [*d.narrower(batch), size, d.randint(1, 9)])
+    flags = dict(upper=d.flag(), transpose=d.flag(), unitriangular=d.flag())
+
+    def expect(self, A, upper, transpose, unitriangular):
+        x = torch.linalg.solve_triangular(
+            A.mT if transpose else A, self, upper=upper != transpose, unitriangular=unitriangular
+        )
+        return x, A.expand(*x.shape[:-1], size)
+
+    return dict(self=b, A=a + 2 * torch.eye(size), **flags), expect
