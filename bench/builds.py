@@ -15,7 +15,7 @@ def compare_models(other_build: list[str]) -> None:
     for model in models.benchmark_models():
         builds = [(model.convert(tool=tool), tool) for tool in ([], other_build)]
         for threads in 1, 2:
-            entries = [("hostcann", path, threads, tool) for path, tool in builds]
+            entries = [models.Entry("hostcann", path, threads, tool) for path, tool in builds]
             ours, other = models.race(model, entries, models.ROUNDS)
             times = ours.median, other.median, ratio(ours.times, other.times)
             row(model.name, threads, *times, f"{ours.peak:.0f}", f"{other.peak:.0f}")
@@ -28,5 +28,4 @@ def main() -> None:
         return
     other_build = ["bash", "-c", 'source "$0/set_env.sh" && exec "$@"', toolkit]
     compare_models(other_build)
-    print()
     operators.main(other_build=other_build)

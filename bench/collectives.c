@@ -14,6 +14,10 @@ static aclrtStream stream;
 static void *send, *recv; /* device memory is ordinary memory, so both sides use the same pages */
 static int count, calls;
 
+static float term(size_t index, int rank) {
+    return (float)(index % 1000) + (float)rank;
+}
+
 static void ours(void) {
     check(HcclAllReduce(send, recv, (uint64_t)count, HCCL_DATA_TYPE_FP32, HCCL_REDUCE_SUM, comm,
                         stream));
@@ -28,10 +32,13 @@ static double time_calls(void (*call)(void)) {
     MPI_Barrier(MPI_COMM_WORLD);
     memset(recv, 0, count * sizeof(float));
     call();
+
     double start = now_ns();
     for (int i = 0; i < calls; i++) call();
     double each = (now_ns() - start) / calls;
-    check(((float *)recv)[count - 1] != (float)(2 * ((count - 1) % 1000) + 1));
+
+    size_t last = (size_t)count - 1;
+    check(((float *)recv)[last] != term(last, 0) + term(last, 1));
     return each;
 }
 
@@ -50,15 +57,17 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (strcmp(argv[1], "TCP") == 0) setenv("HOSTCANN_HOST", rank ? "second" : "first", 1);
     if (rank > 0) check(!freopen("/dev/null", "w", stdout));
+
     check(aclrtSetDevice(rank));
     check(aclrtCreateStream(&stream));
     check(aclrtMalloc(&send, LARGEST, ACL_MEM_MALLOC_HUGE_FIRST));
     check(aclrtMalloc(&recv, LARGEST, ACL_MEM_MALLOC_HUGE_FIRST));
-    for (size_t i = 0; i < LARGEST / sizeof(float); i++)
-        ((float *)send)[i] = (float)(i % 1000 + rank);
+    for (size_t i = 0; i < LARGEST / sizeof(float); i++) ((float *)send)[i] = term(i, rank);
+
     if (rank == 0) check(HcclGetRootInfo(&root));
     MPI_Bcast(&root, sizeof root, MPI_BYTE, 0, MPI_COMM_WORLD);
     check(HcclCommInitRootInfo(2, &root, (uint32_t)rank, &comm));
+
     print_header("Open MPI");
     static const struct {
         const char *name;
@@ -71,6 +80,7 @@ int main(int argc, char **argv) {
         calls = sizes[i].calls;
         compare(work, time_ours, time_peers);
     }
+
     check(HcclCommDestroy(comm));
     return MPI_Finalize();
 }

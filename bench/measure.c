@@ -20,8 +20,25 @@ void check(int status) {
     exit(EXIT_FAILURE);
 }
 
+int usage(const char *words) {
+    fprintf(stderr, "usage: %s\n", words);
+    return EXIT_FAILURE;
+}
+
 static int ascending(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    double x = *(const double *)a, y = *(const double *)b;
+    if (x == y) return 0;
+    return x < y ? -1 : 1;
+}
+
+static double quartile(double figures[ROUNDS], int which) {
+    qsort(figures, ROUNDS, sizeof *figures, ascending);
+    return figures[which * ROUNDS / 4];
+}
+
+static double time_round(contender *side) {
+    usleep(SETTLE_US); /* so that the other's threads have stopped spinning */
+    return side();
 }
 
 void print_header(const char *peer) {
@@ -29,17 +46,14 @@ void print_header(const char *peer) {
 }
 
 void compare(const char *work, contender *ours, contender *peer) {
-    double figures[3][ROUNDS];
+    double our_times[ROUNDS], peer_times[ROUNDS], ratios[ROUNDS];
     for (int round = 0; round < ROUNDS; round++) {
-        for (int side = 0; side < 2; side++) {
-            usleep(SETTLE_US); /* so that the other's threads have stopped spinning */
-            figures[side][round] = side ? peer() : ours();
-        }
-        figures[2][round] = figures[0][round] / figures[1][round];
+        our_times[round] = time_round(ours);
+        peer_times[round] = time_round(peer);
+        ratios[round] = our_times[round] / peer_times[round];
     }
-    for (int i = 0; i < 3; i++) qsort(figures[i], ROUNDS, sizeof(double), ascending);
-    printf("| %s | %.0f | %.0f | %.3f (%.3f to %.3f) |\n", work, figures[0][ROUNDS / 2],
-           figures[1][ROUNDS / 2], figures[2][ROUNDS / 2], figures[2][ROUNDS / 4],
-           figures[2][3 * ROUNDS / 4]);
+
+    printf("| %s | %.0f | %.0f | %.3f (%.3f to %.3f) |\n", work, quartile(our_times, 2),
+           quartile(peer_times, 2), quartile(ratios, 2), quartile(ratios, 1), quartile(ratios, 3));
     fflush(stdout);
 }

@@ -9,6 +9,8 @@ typedef double contender(void);
 double now_ns(void);
 /* Ends the program on any failure. */
 void check(int status);
+/* Prints how to call the program, and gives its exit status. */
+int usage(const char *words);
 
 void print_header(const char *peer);
 void compare(const char *work, contender *ours, contender *peer);

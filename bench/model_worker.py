@@ -19,6 +19,7 @@ from typing import Any, Callable
 import numpy as np
 
 LEAST_RUNS, SECONDS_IN_A_ROUND = 3, 0.15
+TO_DEVICE, TO_HOST = 1, 2
 
 
 def with_onnxruntime(path: str, inputs: dict[str, Any], threads: int) -> Callable[[], Any]:
@@ -51,10 +52,8 @@ def with_hostcann(path: str, inputs: dict[str, Any], threads: int) -> Callable[[
             raise RuntimeError(acl.get_recent_err_msg())
 
     def make_dataset(arrays: list[Any]) -> tuple[int, list[int]]:
-        dataset, pointers = (
-            acl.mdl.create_dataset(),
-            [acl.rt.malloc(a.nbytes, 0)[0] for a in arrays],
-        )
+        dataset = acl.mdl.create_dataset()
+        pointers = [acl.rt.malloc(a.nbytes, 0)[0] for a in arrays]
         for pointer, a in zip(pointers, arrays):
             check(acl.mdl.add_dataset_buffer(dataset, acl.create_data_buffer(pointer, a.nbytes))[1])
         return dataset, pointers
@@ -70,10 +69,10 @@ def with_hostcann(path: str, inputs: dict[str, Any], threads: int) -> Callable[[
 
     def run() -> Any:
         for pointer, a in zip(input_pointers, inputs.values()):
-            check(acl.rt.memcpy(pointer, a.nbytes, a.ctypes.data, a.nbytes, 1))
+            check(acl.rt.memcpy(pointer, a.nbytes, a.ctypes.data, a.nbytes, TO_DEVICE))
         check(acl.mdl.execute(model, input_set, output_set))
         for pointer, a in zip(output_pointers, outputs):
-            check(acl.rt.memcpy(a.ctypes.data, a.nbytes, pointer, a.nbytes, 2))
+            check(acl.rt.memcpy(a.ctypes.data, a.nbytes, pointer, a.nbytes, TO_HOST))
         return outputs[0]
 
     return run
@@ -88,10 +87,14 @@ def main(contender: str, path: str, inputs: str, output: str, threads: str) -> N
     load = {"hostcann": with_hostcann, "onnxruntime": with_onnxruntime, "openvino": with_openvino}
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # it would call home
     importlib.import_module("acl" if contender == "hostcann" else contender)
-    arrays, start = dict(np.load(inputs)), time.perf_counter()
+    arrays = dict(np.load(inputs))
+
+    start = time.perf_counter()
     run = load[contender](path, arrays, int(threads))
-    first, times = run(), [time.perf_counter() - start]
+    first = run()
+    times = [time.perf_counter() - start]
     np.save(output, first)
+
     while True:
         print(statistics.median(times) * 1000, peak_megabytes(), flush=True)
         if not sys.stdin.readline():

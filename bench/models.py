@@ -10,26 +10,36 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 import assets
 import chart
 import roofline
-from processes import header, ratio, row
+from processes import header, median_ratio, ratio, row
 
 ROUNDS, LOADS = 11, 3
+INPUTS = assets.FOLDER / "inputs.npz"
+
+
+class Entry(NamedTuple):
+    runtime: str
+    model: Path
+    threads: int
+    tool: Sequence[str] = ()  # a prefix of the command
 
 
 class Contender:
     """Stopped between its rounds, so that its spinning threads cannot slow the others."""
 
-    def __init__(self, name: str, model: Path, threads: int, tool: Sequence[str] = ()) -> None:
-        self.output = assets.FOLDER / f"{name}-output.npy"
+    def __init__(self, entry: Entry) -> None:
+        self.entry = entry
+        self.output = assets.FOLDER / f"{entry.runtime}-output.npy"
         worker = Path(__file__).with_name("model_worker.py")
-        words = [sys.executable, worker, name, model, assets.FOLDER / "inputs.npz", self.output]
+        arguments = entry.runtime, entry.model, INPUTS, self.output, entry.threads
         self.process = subprocess.Popen(
-            [*tool, *map(str, words), str(threads)],
+            [*entry.tool, sys.executable, worker, *map(str, arguments)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -58,13 +68,10 @@ class Contender:
         return f"{statistics.median(self.times):.1f}"
 
 
-Entry = tuple[str, Path, int, Sequence[str]]
-
-
 def race(model: assets.Model, entries: Sequence[Entry], rounds: int) -> list[Contender]:
-    np.savez(assets.FOLDER / "inputs.npz", **model.inputs)
+    np.savez(INPUTS, **model.inputs)
     with contextlib.ExitStack() as stack:
-        contenders = [stack.enter_context(contextlib.closing(Contender(*e))) for e in entries]
+        contenders = [stack.enter_context(contextlib.closing(Contender(e))) for e in entries]
         for _ in range(rounds):
             for contender in contenders:
                 contender.run_round()
@@ -74,12 +81,9 @@ def race(model: assets.Model, entries: Sequence[Entry], rounds: int) -> list[Con
 def under(model: assets.Model, *tool: str) -> tuple[str, str, str]:
     """Our median time under a tool and without it, and their ratio."""
     path = model.convert()
-    watched, plain = race(model, [("hostcann", path, 2, t) for t in (tool, ())], 4 * ROUNDS)
+    entries = [Entry("hostcann", path, 2, tool), Entry("hostcann", path, 2)]
+    watched, plain = race(model, entries, 4 * ROUNDS)
     return watched.median, plain.median, ratio(watched.times, plain.times)
-
-
-def _median_ratio(ours: Contender, peer: Contender) -> float:
-    return statistics.median(a / b for a, b in zip(ours.times, peer.times))
 
 
 def _error(ours: Contender, peer: Contender) -> str:
@@ -92,6 +96,13 @@ def benchmark_models() -> list[assets.Model]:
     return [*images, assets.minilm(), assets.minilm(8), assets.distilgpt2_step()]
 
 
+def _costs(model: assets.Model, ours: Contender, peer: Contender) -> list[str]:
+    """Load times, peak memory and the error, beside ONNX Runtime."""
+    loads = zip(*(race(model, [ours.entry, peer.entry], rounds=0) for _ in range(LOADS)))
+    times = (f"{statistics.median(c.load_time for c in tries):.0f}" for tries in loads)
+    return [model.name, *times, f"{ours.peak:.0f}", f"{peer.peak:.0f}", _error(ours, peer)]
+
+
 def main() -> None:
     versus = ("Ours ÷ ONNX Runtime", "Ours ÷ OpenVINO")
     header("Model", "Threads", "Ours, ms", "ONNX Runtime", "OpenVINO", *versus, "Our share of peak")
@@ -101,22 +112,24 @@ def main() -> None:
         paths = {"hostcann": model.convert(), "onnxruntime": model.onnx, "openvino": model.onnx}
         demand = roofline.demands(model)
         for threads in bars:
-            entries = [(name, path, threads, ()) for name, path in paths.items()]
-            ours, *peers = everyone = race(model, entries, ROUNDS)
+            everyone = race(
+                model, [Entry(name, path, threads) for name, path in paths.items()], ROUNDS
+            )
+            ours, *peers = everyone
             comparisons = (ratio(ours.times, peer.times) for peer in peers)
             share = roofline.share_of_peak(demand, threads, statistics.median(ours.times))
             row(model.name, threads, *(c.median for c in everyone), *comparisons, share)
-            ratios.append([_median_ratio(ours, peer) for peer in peers])
-            bars[threads][model.name] = [_median_ratio(c, peers[0]) for c in everyone]
-        loads = zip(*(race(model, entries[:2], 0) for _ in range(LOADS)))
-        times = [f"{statistics.median(c.load_time for c in tries):.0f}" for tries in loads]
-        peaks = (f"{c.peak:.0f}" for c in everyone[:2])
-        costs.append((model.name, *times, *peaks, _error(ours, peers[0])))
+
+            ratios.append([median_ratio(ours.times, peer.times) for peer in peers])
+            bars[threads][model.name] = [median_ratio(c.times, peers[0].times) for c in everyone]
+        costs.append(_costs(model, ours, peers[0]))
     means = (f"{statistics.geometric_mean(column):.3f}" for column in zip(*ratios))
     row("Geometric mean", *[""] * 4, *means, "")
+
     header("Model", "Our load, ms", "ONNX Runtime's", "Our peak, MiB", "ONNX Runtime's", "Error")
     for cells in costs:
         row(*cells)
+
     header("Threads", "FMA peak, GFLOP/s", "Memory peak, GB/s")
     for threads in bars:
         row(threads, *roofline.peaks(threads))
@@ -130,6 +143,6 @@ def bfloat16() -> None:
     header("Model", "Ours, ms", "ONNX Runtime in float32", "Ratio (quartiles)", "Error")
     for model in benchmark_models():
         path = model.convert("--precision_mode=allow_fp32_to_bf16")
-        entries = [("hostcann", path, 2, ()), ("onnxruntime", model.onnx, 2, ())]
+        entries = [Entry("hostcann", path, 2), Entry("onnxruntime", model.onnx, 2)]
         ours, peer = race(model, entries, ROUNDS)
         row(model.name, ours.median, peer.median, ratio(ours.times, peer.times), _error(ours, peer))

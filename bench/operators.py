@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import os
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
-from processes import ask
+from processes import ask, count_threads, header, median_ratio, row, running
 
 ROUNDS = 15
 SECONDS_PER_ROUND = 0.04
+TO_DEVICE, TO_HOST = 1, 2
 TOKENS, WIDTH, HIDDEN, HEADS = 512, 1024, 4096, 16
 NAMES = ["add", "GELU", "softmax", "layer norm", "RMS norm", "sum", "transpose copy"]
 NAMES += ["matmul", "matmul, one row", "attention", "attention, one query"]
+
+
+class Result(NamedTuple):
+    ratio: float
+    microseconds: float
 
 
 def describe(name: str, dtype: Any) -> tuple[str, dict[str, Any], Callable[[], Any]]:
@@ -74,7 +79,7 @@ def prepare_ours(name: str, dtype: Any, stream: int) -> Callable[[], None]:
         if not torch.is_tensor(value):
             return value
         address = allocate(value.nbytes)
-        acl.rt.memcpy(address, value.nbytes, value.data_ptr(), value.nbytes, 1)
+        acl.rt.memcpy(address, value.nbytes, value.data_ptr(), value.nbytes, TO_DEVICE)
         return aclnn.View(aclnn.DTYPES[value.dtype], value.shape, value.stride(), 0, address)
 
     op, given, peer = describe(name, dtype)
@@ -91,7 +96,7 @@ def prepare_ours(name: str, dtype: Any, stream: int) -> Callable[[], None]:
 
     run()
     acl.rt.synchronize_stream(stream)
-    acl.rt.memcpy(actual.data_ptr(), actual.nbytes, views["out"].storage, actual.nbytes, 2)
+    acl.rt.memcpy(actual.data_ptr(), actual.nbytes, views["out"].storage, actual.nbytes, TO_HOST)
     torch.testing.assert_close(actual, expected, rtol=0, atol=2e-3 * expected.abs().max().item())
     return run
 
@@ -124,28 +129,24 @@ def serve(contender: str, threads: int) -> None:
             dtype_name, name = line.strip().split(maxsplit=1)
             dtype = getattr(torch, dtype_name)
             run = prepare_ours(name, dtype, stream) if ours else describe(name, dtype)[2]
-            ready[line] = run, 1 + int(SECONDS_PER_ROUND / min(measure(run, 2), measure(run, 2)))
-        measure(ready[line][0], 1)
-        print(measure(*ready[line]) * 1e6, flush=True)
+            seconds = min(measure(run, 2), measure(run, 2))
+            ready[line] = run, 1 + int(SECONDS_PER_ROUND / seconds)
+
+        run, calls = ready[line]
+        measure(run, 1)  # to wake the threads
+        print(measure(run, calls) * 1e6, flush=True)
 
 
-def compare(
-    threads: int, cases: list[str], other_build: Sequence[str]
-) -> dict[str, tuple[float, float]]:
-    pipe, server = subprocess.PIPE, [sys.executable, __file__]
+def compare(threads: int, cases: list[str], other_build: Sequence[str]) -> dict[str, Result]:
+    server = [sys.executable, __file__]
     peer_command = [*other_build, *server, "hostcann"] if other_build else [*server, "torch"]
     commands = [[*command, str(threads)] for command in ([*server, "hostcann"], peer_command)]
-    pair = [subprocess.Popen(c, stdin=pipe, stdout=pipe, text=True) for c in commands]
     results = {}
-    try:
+    with running(commands) as pair:
         for case in cases:
             rounds = [[ask(process, case) for process in pair] for _ in range(ROUNDS)]
-            ratio = statistics.median(ours / peer for ours, peer in rounds)
-            results[case] = statistics.median(ours for ours, _ in rounds), ratio
-    finally:
-        for process in pair:
-            process.kill()
-            process.wait()
+            ours, peer = zip(*rounds)
+            results[case] = Result(median_ratio(ours, peer), statistics.median(ours))
     return results
 
 
@@ -154,16 +155,17 @@ def main(names: list[str] = NAMES, other_build: Sequence[str] = ()) -> None:
     dtypes = ["float32", "float16"]
     cases = [f"{dtype} {name}" for name in names for dtype in dtypes]
     results = {threads: compare(threads, cases, other_build) for threads in (1, 2)}
-    columns = [(dtype, threads) for dtype in dtypes for threads in results]
-    print(
-        "| Ratio (our µs) |", " | ".join(f"{d}, {t} thread{'s'[: t - 1]}" for d, t in columns), "|"
-    )
-    print("|---" * (len(columns) + 1) + "|")
-    table = {name: [results[t][f"{d} {name}"] for d, t in columns] for name in names}
-    for name, row in table.items():
-        print(f"| {name} |", " | ".join(f"{ratio:.2f} ({us:.0f})" for us, ratio in row), "|")
-    means = [statistics.geometric_mean(r for _, r in column) for column in zip(*table.values())]
-    print("| Geometric mean |", " | ".join(f"{mean:.2f}" for mean in means), "|")
+    columns = {
+        f"{dtype}, {count_threads(threads)}": [by_case[f"{dtype} {name}"] for name in names]
+        for dtype in dtypes
+        for threads, by_case in results.items()
+    }
+
+    header("Ratio (our µs)", *columns)
+    for name, *cells in zip(names, *columns.values()):
+        row(name, *(f"{cell.ratio:.2f} ({cell.microseconds:.0f})" for cell in cells))
+    means = (statistics.geometric_mean(c.ratio for c in cells) for cells in columns.values())
+    row("Geometric mean", *(f"{mean:.2f}" for mean in means))
 
 
 if __name__ == "__main__":

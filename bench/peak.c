@@ -25,7 +25,7 @@ static void *multiply_and_add(void *unused) {
     vector sums[SUMS], factor = unknown + (vector){0};
     for (int i = 0; i < SUMS; i++) sums[i] = factor + (float)i;
     for (int step = 0; step < STEPS; step++)
-        _Pragma("GCC unroll 12") for (int i = 0; i < SUMS; i++) sums[i] = sums[i] * factor + factor;
+        UNROLLED for (int i = 0; i < SUMS; i++) sums[i] = sums[i] * factor + factor;
     for (int i = 1; i < SUMS; i++) sums[0] += sums[i];
     for (int i = 0; i < LANES; i++) sink = sums[0][i];
     return NULL;
@@ -46,10 +46,10 @@ static double best_time(void *(*work)(void *), vector *memory, int threads) {
     for (int round = 0; round < ROUNDS; round++) {
         double start = now_ns();
         pthread_t others[MOST_THREADS];
-        for (int i = 1; i < threads; i++)
-            if (pthread_create(&others[i], NULL, work,
-                               memory + (size_t)i * STREAMS * STREAM_VECTORS))
-                abort();
+        for (int i = 1; i < threads; i++) {
+            vector *share = memory + (size_t)i * STREAMS * STREAM_VECTORS;
+            check(pthread_create(&others[i], NULL, work, share));
+        }
         work(memory);
         for (int i = 1; i < threads; i++) pthread_join(others[i], NULL);
         best = fmin(best, now_ns() - start);
@@ -61,9 +61,10 @@ int main(int argc, char **argv) {
     int threads = argc == 2 ? atoi(argv[1]) : 0;
     size_t bytes = (size_t)threads * STREAMS * STREAM_VECTORS * sizeof(vector);
     vector *memory = threads > 0 && threads <= MOST_THREADS ? aligned_alloc(2 << 20, bytes) : NULL;
-    if (!memory) return fputs("usage: bench_peak THREADS\n", stderr) != EOF;
+    if (!memory) return usage("bench_peak THREADS");
     madvise(memory, bytes, MADV_HUGEPAGE);
     memset(memory, 0x3c, bytes);
+
     double operations = 2.0 * LANES * SUMS * STEPS * threads;
     printf("%.1f %.1f\n", operations / best_time(multiply_and_add, memory, threads),
            (double)bytes / best_time(read_memory, memory, threads));

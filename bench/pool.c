@@ -56,14 +56,15 @@ static hcPool pool_with_live_blocks(size_t count) {
 /* Allocates each work buffer at its first step, and releases it after its last. */
 static void run_trace(const hc_plan *plan, hcPool pool, hcBlock *blocks) {
     for (size_t step = 0; step < plan->steps.count; step++) {
-        for (int releasing = 0; releasing <= 1; releasing++) {
-            for (size_t i = 0; i < plan->buffers.count; i++) {
-                const hc_buffer *b = &plan->buffers.items[i];
-                if (b->slot != HC_SLOT_WORK || step != (releasing ? b->last_step : b->first_step))
-                    continue;
-                check(releasing ? hcBlockRelease(blocks[i], stream)
-                                : hcPoolAlloc(pool, b->size, stream, &blocks[i]));
-            }
+        for (size_t i = 0; i < plan->buffers.count; i++) {
+            const hc_buffer *b = &plan->buffers.items[i];
+            if (b->slot == HC_SLOT_WORK && b->first_step == step)
+                check(hcPoolAlloc(pool, b->size, stream, &blocks[i]));
+        }
+        for (size_t i = 0; i < plan->buffers.count; i++) {
+            const hc_buffer *b = &plan->buffers.items[i];
+            if (b->slot == HC_SLOT_WORK && b->last_step == step)
+                check(hcBlockRelease(blocks[i], stream));
         }
     }
 }
@@ -77,10 +78,12 @@ static void measure_waste(const char *path) {
     check(hc_om_open_file(path, &om));
     check(hc_om_read_graph(om, 0, &graph));
     check(hc_plan_graph(graph, 1, NULL, &plan));
+
     check(hcPoolCreate(&pool));
     hcBlock *blocks = calloc(plan.buffers.count, sizeof(hcBlock));
     for (int run = 0; run < 10; run++) run_trace(&plan, pool, blocks);
     free(blocks);
+
     check(hcPoolGetStats(pool, &stats));
     printf("\nTen runs of the model's allocation trace: peak live %.2f MiB, peak reserved %.2f "
            "MiB, ratio %.3f\n",
@@ -89,7 +92,7 @@ static void measure_waste(const char *path) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 2) return fputs("usage: bench_pool MODEL.om\n", stderr) != EOF;
+    if (argc != 2) return usage("bench_pool MODEL.om");
     check(aclrtSetDevice(0));
     check(aclrtCreateStream(&stream));
     few = pool_with_live_blocks(1000);

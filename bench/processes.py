@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import signal
 import statistics
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import assets
@@ -25,6 +26,19 @@ def measure(*command: object, **options: Any) -> tuple[float, float]:
     return time.perf_counter() - start, int(result.stderr.split()[-1]) / 1024
 
 
+@contextlib.contextmanager
+def running(commands: Sequence[Sequence[str]]) -> Iterator[list[subprocess.Popen[str]]]:
+    """Processes that can be asked, and that are killed afterwards."""
+    pipe = subprocess.PIPE
+    started = [subprocess.Popen(words, stdin=pipe, stdout=pipe, text=True) for words in commands]
+    try:
+        yield started
+    finally:
+        for process in started:
+            process.kill()
+            process.wait()
+
+
 def ask(process: subprocess.Popen[str], case: str) -> float:
     """A contender is stopped between rounds, so that its spinning threads cannot slow the other."""
     assert process.stdin and process.stdout
@@ -35,9 +49,17 @@ def ask(process: subprocess.Popen[str], case: str) -> float:
     return answer
 
 
+def median_ratio(ours: Sequence[float], peer: Sequence[float]) -> float:
+    return statistics.median(a / b for a, b in zip(ours, peer))
+
+
 def ratio(ours: Sequence[float], peer: Sequence[float]) -> str:
     low, middle, high = statistics.quantiles([a / b for a, b in zip(ours, peer)])
     return f"{middle:.3f} ({low:.3f} to {high:.3f})"
+
+
+def count_threads(threads: int) -> str:
+    return "1 thread" if threads == 1 else f"{threads} threads"
 
 
 def row(*cells: object) -> None:
@@ -48,7 +70,3 @@ def header(*columns: str) -> None:
     print()
     row(*columns)
     print("|---" * len(columns) + "|")
-
-
-def environment(**variables: object) -> dict[str, str]:
-    return {**os.environ, **{name: str(value) for name, value in variables.items()}}

@@ -24,7 +24,9 @@ def main() -> None:
     header("Work", "With, ms", "Without, ms", "Ratio (quartiles)")
     with tempfile.TemporaryDirectory() as folder:
         row("MiniLM under msprof", *models.under(assets.minilm(), "msprof", f"--output={folder}"))
-    beside, alone = zip(*((_replay_microseconds(4096), _replay_microseconds(0)) for _ in range(7)))
+
+    rounds = [(_replay_microseconds(4096), _replay_microseconds(0)) for _ in range(7)]
+    beside, alone = zip(*rounds)
     medians = (f"{statistics.median(times) / 1000:.2f}" for times in (beside, alone))
     row("Replaying a small kernel, with 4 GiB of other memory", *medians, ratio(beside, alone))
 

@@ -30,6 +30,7 @@ def demands(model: assets.Model) -> tuple[int, int]:
     session = onnxruntime.InferenceSession(str(model.onnx), options, ["CPUExecutionProvider"])
     session.run(None, model.inputs)
     profile = Path(session.end_profiling())
+
     operations = size = 0
     for node in (event.get("args", {}) for event in json.loads(profile.read_text())):
         if node.get("op_name") in ("Conv", "Gemm", "MatMul") and "input_type_shape" in node:

@@ -9,6 +9,7 @@ from typing import Callable
 
 import assets
 import builds
+import busy
 import checker
 import conversion
 import models
@@ -43,6 +44,7 @@ def tiny() -> None:
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "models": models.main,
     "speech": speech.main,
+    "busy": busy.main,
     "tiny": tiny,
     "bfloat16": models.bfloat16,
     "operators": operators.main,

@@ -5,7 +5,7 @@
 #include "measure.h"
 #include "msServiceProfiler/msServiceProfiler.h"
 
-enum { BURSTS = 10, SPANS = 20000 };
+enum { BURSTS = 10, SPANS = 20000, INFO_LEVEL = 20 };
 
 int main(void) {
     double total = 0;
@@ -13,7 +13,7 @@ int main(void) {
     for (int burst = 0; burst < BURSTS; burst++) {
         double start = now_ns();
         for (int i = 0; i < SPANS; i++)
-            if (IsEnable(20))
+            if (IsEnable(INFO_LEVEL))
                 SpanEndEx("work", "Engine", "{\"a\":1,\"b\":\"text\",\"c\":0.5}", StartSpan());
         total += now_ns() - start;
         usleep(200000);

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import statistics
-import subprocess
 import sys
 import time
 from typing import Any, Callable
@@ -12,8 +11,9 @@ from typing import Any, Callable
 import numpy as np
 
 import assets
-from processes import ask, header, ratio, row
+from processes import ask, header, ratio, row, running
 
+CONTENDERS = "hostcann", "onnxruntime"
 LENGTHS = range(60, 150, 3)  # in phonemes
 WARM_UP_LENGTH = 101
 
@@ -45,7 +45,8 @@ def serve(contender: str, threads: int) -> None:
     """Reads a length from each line, and answers with milliseconds."""
     speak = load(contender, threads)
     for line in sys.stdin:
-        inputs, start = sentence(int(line)), time.perf_counter()
+        inputs = sentence(int(line))
+        start = time.perf_counter()
         sound = speak(inputs)
         taken = time.perf_counter() - start
         np.save(assets.FOLDER / f"{contender}-speech.npy", sound)
@@ -53,27 +54,25 @@ def serve(contender: str, threads: int) -> None:
 
 
 def error() -> float:
-    ours, peer = (np.load(assets.FOLDER / f"{n}-speech.npy") for n in ("hostcann", "onnxruntime"))
+    ours, peer = (np.load(assets.FOLDER / f"{n}-speech.npy") for n in CONTENDERS)
     return float(np.abs(ours - peer).max() / np.abs(peer).max())
 
 
 def compare(threads: int) -> None:
-    pipe = subprocess.PIPE
-    commands = [[sys.executable, __file__, n, str(threads)] for n in ("hostcann", "onnxruntime")]
-    pair = [subprocess.Popen(c, stdin=pipe, stdout=pipe, text=True) for c in commands]
-    try:
+    commands = [[sys.executable, __file__, name, str(threads)] for name in CONTENDERS]
+    rounds: dict[str, list[list[float]]] = {"New": [], "Seen": []}
+    with running(commands) as pair:
         for process in pair:
             ask(process, str(WARM_UP_LENGTH))
         # Each length is asked for twice: when it is new, and when it has just been seen.
-        times = [[ask(process, str(n)) for _ in "12" for process in pair] for n in LENGTHS]
-        columns = list(zip(*times))
-        for label, (ours, peer) in ("New", columns[:2]), ("Seen", columns[2:]):
-            medians = (f"{statistics.median(column):.0f}" for column in (ours, peer))
-            row(label, threads, *medians, ratio(ours, peer), f"{error():.1e}")
-    finally:
-        for process in pair:
-            process.kill()
-            process.wait()
+        for length in LENGTHS:
+            for times in rounds.values():
+                times.append([ask(process, str(length)) for process in pair])
+
+    for label, times in rounds.items():
+        ours, peer = zip(*times)
+        medians = (f"{statistics.median(column):.0f}" for column in (ours, peer))
+        row(label, threads, *medians, ratio(ours, peer), f"{error():.1e}")
 
 
 def main() -> None:

@@ -76,9 +76,10 @@ static double peer_hops(int chains, int length) {
     double start = now_ns();
     for (int chain = 0; chain < chains; chain++) {
         cl_event previous = NULL, next;
-        for (int i = 0; i < length; i++, previous = next) {
+        for (int i = 0; i < length; i++) {
             peer_fill(i % 2, previous ? &previous : NULL, &next);
             if (previous) check(clReleaseEvent(previous));
+            previous = next;
         }
         check(clFinish(queues[(length - 1) % 2]));
         check(clReleaseEvent(previous));
@@ -130,6 +131,7 @@ static void set_up(void) {
     check(status);
     buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, BYTES, NULL, &status);
     check(status);
+
     check(aclrtSetDevice(0));
     check(aclrtMalloc(&memory, BYTES, ACL_MEM_MALLOC_HUGE_FIRST));
     for (int i = 0; i < 2; i++) {
@@ -138,6 +140,7 @@ static void set_up(void) {
         check(aclrtCreateStream(&streams[i]));
         check(aclrtCreateEventExWithFlag(&events[i], ACL_EVENT_SYNC));
     }
+
     check(aclmdlRICaptureBegin(streams[0], ACL_MODEL_RI_CAPTURE_MODE_GLOBAL));
     for (int i = 0; i < BATCH; i++) our_fill(0);
     check(aclmdlRICaptureEnd(streams[0], &graph));

@@ -1,13 +1,15 @@
 /* What one execution costs apart from its arithmetic, beside ONNX Runtime's C interface.
  * usage: bench_tiny ADD.om ADD.onnx libonnxruntime.so, where the model adds "a" and "b" into "y" */
 #include <dlfcn.h>
+#include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "measure.h"
 
-enum { RUNS = 20000, COUNT = 4, A = 0, B, Y, PORTS };
+enum { RUNS = 20000, COUNT = 4 };
+enum { A, B, Y, PORTS };
 
 /* Its Python package has the library and no header. Places in its table never change. */
 enum { CREATE_ENV = 3, DISABLE_TELEMETRY = 6, CREATE_SESSION = 7, RUN = 9, CREATE_OPTIONS = 10 };
@@ -40,7 +42,8 @@ static void load_peer(const char *path, const char *library) {
         void (*const *(*get_table)(uint32_t version))(void);
     } * entry_point(void);
     void *handle = dlopen(library, RTLD_NOW), *environment, *options, *memory;
-    if (!handle) exit(fprintf(stderr, "%s\n", dlerror()) != 0);
+    if (!handle) errx(EXIT_FAILURE, "%s", dlerror());
+
     table = ((entry_point *)dlsym(handle, "OrtGetApiBase"))()->get_table(1);
     PEER(CREATE_ENV, (int, const char *, void **), ERRORS_ONLY, "bench", &environment);
     PEER(DISABLE_TELEMETRY, (void *), environment);
@@ -70,11 +73,12 @@ static double peer(void) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 4) return fputs("usage: bench_tiny ADD.om ADD.onnx LIBRARY\n", stderr) != EOF;
+    if (argc != 4) return usage("bench_tiny ADD.om ADD.onnx LIBRARY");
     load_ours(argv[1]);
     load_peer(argv[2], argv[3]);
     print_header("ONNX Runtime");
     compare("One execution of a tiny Add model, from C", ours, peer);
+
     float sums[COUNT];
     check(aclrtMemcpy(sums, sizeof sums, addresses[Y], sizeof sums, ACL_MEMCPY_DEVICE_TO_HOST));
     for (int i = 0; i < COUNT; i++)

@@ -1,4 +1,4 @@
-/* Work for the tools' benchmarks. usage: bench_workload fills|kernels COUNT OTHER_MEBIBYTES */
+/* Work for the tools' benchmarks. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,11 +27,12 @@ static void add_in_place(void *memory, aclrtStream stream) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 4) return EXIT_FAILURE;
+    if (argc != 4) return usage("bench_workload fills|kernels COUNT OTHER_MEBIBYTES");
     size_t count = strtoul(argv[2], NULL, 10), other = strtoul(argv[3], NULL, 10) << 20;
     check(aclrtSetDevice(0));
     if (other) allocate(other);
     char *memory = allocate(BYTES);
+
     for (size_t i = 0; i < count; i++) {
         if (strcmp(argv[1], "fills") == 0)
             check(aclrtMemsetAsync(memory + i % 256 * 64, 64, 0, 64, NULL));
