@@ -9,10 +9,13 @@ import assets
 import models
 from processes import header, ratio, row, running
 
+# Each keeps to a core, or the scheduler would crowd them together and leave one free.
+SPIN = "import os, sys\nos.sched_setaffinity(0, [int(sys.argv[1])])\nwhile True: pass"
+
 
 def main() -> None:
     header("Model", "Two threads, ms", "One thread", "Ratio (quartiles)")
-    spinners = [[sys.executable, "-c", "while True: pass"]] * len(os.sched_getaffinity(0))
+    spinners = [[sys.executable, "-c", SPIN, str(core)] for core in os.sched_getaffinity(0)]
     for model in assets.resnet50(), assets.mobilenet(), assets.minilm():
         path = model.convert()
         entries = [models.Entry("hostcann", path, threads) for threads in (2, 1)]
