@@ -15,12 +15,26 @@ typedef struct transfer {
     void *staging; /* a pageable source, as it was at the call */
 } transfer;
 
+/* For middling sizes glibc uses `rep movsb`. On AMD's Zen 3, that is ten times slower if the target
+ * is just past the source within a page, as a large block from malloc is past device memory. */
+static void move_bytes(char *to, const char *from, size_t size) {
+    enum { PAGE = 4096, SLOW_DISTANCE = 32, LARGEST_SLOW = 2 << 20, SHORT_COPY = 2048 };
+    uintptr_t distance = (uintptr_t)to - (uintptr_t)from;
+    bool would_be_slow = distance % PAGE > 0 && distance % PAGE < SLOW_DISTANCE;
+    bool can_go_forwards = distance >= size;
+
+    size_t step = would_be_slow && can_go_forwards && size <= LARGEST_SLOW ? SHORT_COPY : size;
+    for (size_t done = 0; done < size; done += step)
+        memmove(to + done, from + done, HC_MIN(step, size - done));
+}
+
 static hc_status run_copy(hc_task *task, hc_run *run) {
     (void)run;
     const hc_access *to = &task->accesses[DESTINATION], *from = &task->accesses[SOURCE];
     for (int64_t row = 0; row < to->dims[0]; row++)
-        memmove((char *)hc_place_data(to->place) + row * to->strides[0],
-                (char *)hc_place_data(from->place) + row * from->strides[0], (size_t)to->dims[1]);
+        move_bytes((char *)hc_place_data(to->place) + row * to->strides[0],
+                   (char *)hc_place_data(from->place) + row * from->strides[0],
+                   (size_t)to->dims[1]);
     return HC_OK;
 }
 

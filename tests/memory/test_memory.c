@@ -98,6 +98,23 @@ TEST(rows_and_batches) {
     assert_string_equal(back, "dedegh");
 }
 
+TEST(a_copy_is_whole_at_any_distance_within_a_page) {
+    enum { PAGE = 4096, SIZE = 3 * PAGE + 5, ROOM = 4 * PAGE };
+    uint8_t *device = new_device(2 * ROOM), given[SIZE], back[SIZE + 1];
+    for (int i = 0; i < SIZE; i++) given[i] = (uint8_t)(1 + i % 251);
+    copy(device, given, SIZE, NULL);
+
+    for (int distance = 0; distance < 40; distance++) {
+        uint8_t *target = device + ROOM + distance;
+        fill(device + ROOM, 0, ROOM, NULL);
+        copy(target, device, SIZE, NULL);
+        copy(back, target, sizeof back, NULL);
+        OK(aclrtSynchronizeStream(NULL));
+        assert_memory_equal(back, given, SIZE);
+        assert_int_equal(back[SIZE], 0);
+    }
+}
+
 TEST(pointers_tell_where_they_are) {
     aclrtPtrAttributes found;
     const void *pointers[] = {(char *)new_pinned(9) + 8, (char *)new_device(9) + 8, &found};
@@ -147,4 +164,5 @@ TEST(mappings_laid_end_to_end_are_one_range) {
 SUITE(CASE(bad_frees_are_named), CASE(capacity_is_accounted), CASE(bad_copies_are_named),
       CASE(pinned_memory_is_read_late_and_pageable_memory_early),
       CASE(a_free_neither_waits_nor_pulls_memory_from_queued_work), CASE(rows_and_batches),
-      CASE(pointers_tell_where_they_are), CASE(mappings_laid_end_to_end_are_one_range))
+      CASE(a_copy_is_whole_at_any_distance_within_a_page), CASE(pointers_tell_where_they_are),
+      CASE(mappings_laid_end_to_end_are_one_range))

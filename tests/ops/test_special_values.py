@@ -135,6 +135,16 @@ def test_an_integer_convolution_is_exact(channels, is_extreme):
     np.testing.assert_array_equal(run(net, net.ConvInteger(net.given(x), weights)), expected)
 
 
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+def test_a_float64_convolution_keeps_its_precision(op):
+    net = Net()
+    x, weights = (net.random.standard_normal(shape) for shape in [(1, 6, 9, 8), (6, 6, 3, 3)])
+    peer = torch.conv2d if op == "Conv" else torch.conv_transpose2d
+    expected = peer(torch.tensor(x), torch.tensor(weights)).numpy()
+    result = run(net, getattr(net, op)(net.given(x), weights))
+    np.testing.assert_allclose(result, expected, rtol=0, atol=1e-12)
+
+
 # ---- Folding and fusing ----
 
 
