@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 
 from hostcann.aclnn import OPERATORS
-from support.aclnn_cases.draw import (
+from support.aclnn_cases.draw import (, unary
     FLOATS,
     NARROW,
     Nibbles,
@@ -20,7 +20,10 @@ def product_sizes(d):
     return d.sample([*sizes, d.choice([1, 4, 9, 70])], 3)
 
 
-@case("Matmul", "Mm", "BatchMatMul", "Mv", "Dot", "Ger", "Addmm", "Baddbmm", "Gemm")
+unary("Ger", lambda d, x: dict(other=d.like(x, [d.randint(0, 70)])), torch.outer, FLOATS, (1, 1))
+
+
+@case("Matmul", "Mm", "BatchMatMul", "Mv", "Dot", "Addmm", "Baddbmm", "Gemm")
 def product(d, name):
     m, k, n = product_sizes(d)
     batch = [d.randint(1, 3) for _ in range(d.randrange(3))]
@@ -30,15 +33,13 @@ def product(d, name):
         Baddbmm=([2, m, k], [2, k, n]),
         Mv=([m, k], [k]),
         Dot=([k], [k]),
-        Ger=([m], [n]),
     ).get(name, ([m, k], [k, n]))
     dtype = d.choice([*FLOATS, *NARROW, torch.int32])
     a, b = d.tensor(left, [dtype]), d.tensor(right, [dtype])
     if "alpha" not in [p.name for p in OPERATORS[name]]:
-        function = torch.outer if name == "Ger" else torch.matmul
         return dict(
             self=a, other=b, cubeMathType=d.randrange(5)
-        ), lambda self, other, **_: function(self, other)
+        ), lambda self, other, **_: torch.matmul(self, other)
     flips = dict(transA=d.flag(), transB=d.flag()) if name == "Gemm" else {}
     a, b = (t.mT if flips.get(key) else t for t, key in ((a, "transA"), (b, "transB")))
 
