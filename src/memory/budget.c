@@ -22,6 +22,7 @@ hc_status hc_budget_charge(int device, size_t size) {
     if (size <= left) u->used += size;
     u->peak = HC_MAX(u->peak, u->used);
     hc_spin_unlock(&lock);
+
     HC_REQUIRE(
         size <= left, HC_DEVICE_FULL,
         "device %d is out of memory: %zu bytes wanted, %zu of %zu free (see HOSTCANN_MEMORY)",
@@ -32,6 +33,7 @@ hc_status hc_budget_charge(int device, size_t size) {
 
 void hc_budget_refund(int device, size_t size) {
     hc_spin_lock(&lock);
+    assert(size <= usage[device].used);
     usage[device].used -= size;
     hc_spin_unlock(&lock);
     if (size) HC_NOTIFY(usage_changed, device);

@@ -12,7 +12,9 @@
 #define CACHE_LIMIT ((size_t)512 << 20)
 #define LARGEST_BLOCK ((size_t)1 << 46)
 
-enum { CLASSES_PER_DOUBLING = 4, CLASS_COUNT = 48 * CLASSES_PER_DOUBLING };
+/* Sizes are rounded up to a size class. The two bits after the leading one choose it. */
+enum { CLASS_BITS = 2, CLASSES_PER_DOUBLING = 1 << CLASS_BITS };
+enum { CLASS_COUNT = 48 * CLASSES_PER_DOUBLING };
 
 typedef struct block {
     hc_allocation allocation;
@@ -24,18 +26,41 @@ typedef struct block {
 } block;
 
 static hc_spinlock cache_lock;
-static block *cache[CLASS_COUNT];
+static block *free_lists[CLASS_COUNT];
 static size_t cached_bytes;
 
-static size_t capacity_for(size_t size) {
-    size_t power = (size_t)1 << (63 - __builtin_clzll(size));
-    return hc_round_up(size, HC_MAX(power / CLASSES_PER_DOUBLING, hc_page_size()));
+static int floor_log2(size_t size) {
+    assert(size > 0);
+    return 63 - __builtin_clzll(size);
 }
 
-static block **shelf(size_t capacity) {
-    int log = 63 - __builtin_clzll(capacity);
-    return &cache[(size_t)log * CLASSES_PER_DOUBLING +
-                  (capacity >> (log - 2)) % CLASSES_PER_DOUBLING];
+static size_t capacity_for(size_t size) {
+    size_t class_step = ((size_t)1 << floor_log2(size)) / CLASSES_PER_DOUBLING;
+    return hc_round_up(size, HC_MAX(class_step, hc_page_size()));
+}
+
+static block **free_list_for(size_t capacity) {
+    int doubling = floor_log2(capacity);
+    size_t within_doubling = (capacity >> (doubling - CLASS_BITS)) % CLASSES_PER_DOUBLING;
+    size_t size_class = (size_t)doubling * CLASSES_PER_DOUBLING + within_doubling;
+    assert(size_class < CLASS_COUNT);
+    return &free_lists[size_class];
+}
+
+/* These two need the cache's lock. */
+static void push_cached(block *b) {
+    block **list = free_list_for(b->capacity);
+    b->next_cached = *list;
+    *list = b;
+    cached_bytes += b->capacity;
+}
+
+static block *pop_cached(block **list) {
+    block *b = *list;
+    if (!b) return NULL;
+    *list = b->next_cached;
+    cached_bytes -= b->capacity;
+    return b;
 }
 
 static void unmap_block(block *b) {
@@ -50,12 +75,9 @@ static void unmap_block(block *b) {
 static block *take_surplus(void) {
     block *b = NULL;
     hc_spin_lock(&cache_lock);
-    for (size_t i = CLASS_COUNT; cached_bytes > CACHE_LIMIT && !b && i-- > 0;) {
-        b = cache[i];
-        if (!b) continue;
-        cache[i] = b->next_cached;
-        cached_bytes -= b->capacity;
-    }
+    if (cached_bytes > CACHE_LIMIT)
+        for (int size_class = CLASS_COUNT - 1; size_class >= 0 && !b; size_class--)
+            b = pop_cached(&free_lists[size_class]);
     hc_spin_unlock(&cache_lock);
     return b;
 }
@@ -72,27 +94,25 @@ static void destroy_block(void *self) {
         unmap_block(b);
         return;
     }
+
     hc_poison(b->pages, b->capacity);
     hc_spin_lock(&cache_lock);
-    b->next_cached = *shelf(b->capacity);
-    *shelf(b->capacity) = b;
-    cached_bytes += b->capacity;
+    push_cached(b);
     hc_spin_unlock(&cache_lock);
-    while ((b = take_surplus())) unmap_block(b);
+
+    for (block *surplus; (surplus = take_surplus());) unmap_block(surplus);
 }
 
-static block *obtain(size_t capacity) {
+static block *reuse_or_map(size_t capacity) {
     hc_spin_lock(&cache_lock);
-    block *b = *shelf(capacity);
-    if (b) {
-        *shelf(capacity) = b->next_cached;
-        cached_bytes -= capacity;
-    }
+    block *b = pop_cached(free_list_for(capacity));
     hc_spin_unlock(&cache_lock);
     if (b) {
-        hc_registry_remove(&b->allocation);
+        assert(b->capacity == capacity);
+        hc_registry_remove(&b->allocation); /* it was still listed, as freed */
         return b;
     }
+
     b = hc_alloc(sizeof *b);
     if (!b) return NULL;
     b->capacity = capacity;
@@ -103,14 +123,20 @@ static block *obtain(size_t capacity) {
 }
 
 static hc_status create(hc_memory_kind kind, int device, size_t size, block **result) {
+    assert(kind == HC_MEMORY_DEVICE || kind == HC_MEMORY_PINNED);
     size_t charge = kind == HC_MEMORY_DEVICE ? size : 0;
     HC_TRY(hc_budget_charge(device, charge));
-    HC_REQUIRE(size <= LARGEST_BLOCK, HC_DEVICE_FULL, "%zu bytes is more than any host has", size);
-    block *b = hc_alloc_refuses() ? NULL : obtain(capacity_for(size));
+
+    block *b = NULL;
+    if (size > LARGEST_BLOCK)
+        hc_message_set("%zu bytes is more than any host has", size);
+    else if (!hc_alloc_refuses())
+        b = reuse_or_map(capacity_for(size));
     if (!b) {
         hc_budget_refund(device, charge);
         return HC_DEVICE_FULL;
     }
+
     hc_allocation *a = &b->allocation;
     hc_object_init(&a->object, destroy_block);
     a->kind = kind;
@@ -119,6 +145,7 @@ static hc_status create(hc_memory_kind kind, int device, size_t size, block **re
     a->size = size;
     a->device_mapped = false;
     b->charged = charge;
+
     hc_unpoison(a->data, size);
     hc_poison(a->data + size, b->capacity - size);
     *result = b;
@@ -147,29 +174,33 @@ hc_status hc_heap_free(hc_memory_kind kind, void *address) {
 hc_status hc_heap_alloc_place(int device, size_t size, hc_place *place) {
     block *b;
     HC_TRY(create(HC_MEMORY_DEVICE, device, HC_MAX(size, 1), &b));
-    *place = (hc_place){&b->allocation, 0}; /* never listed, so that no caller can name it */
+    *place = (hc_place){.allocation = &b->allocation}; /* never listed, so no caller can name it */
     return HC_OK;
 }
 
+/* Copies the data into the share, and then maps the share over it. */
+static hc_status move_into(const hc_share *share, char *data) {
+    char *copy = NULL;
+    HC_TRY(hc_share_map(share, 0, share->size, &copy));
+    memcpy(copy, data, share->size);
+    hc_pages_unmap(copy, share->size);
+    return hc_share_map(share, 0, share->size, &data);
+}
+
 hc_status hc_heap_share(hc_allocation *allocation, hc_share **share) {
+    assert(allocation->kind == HC_MEMORY_DEVICE);
     block *b = (block *)allocation;
     if (!b->share) {
         hc_share *fresh;
-        char *staging = NULL;
         HC_TRY(hc_share_create(HC_SHARE_MEMORY, allocation->size, &fresh));
-        hc_status status = hc_share_map(fresh, 0, fresh->size, &staging);
-        if (status == HC_OK) {
-            memcpy(staging, allocation->data, fresh->size);
-            hc_pages_unmap(staging, fresh->size);
-            staging = allocation->data;
-            status = hc_share_map(fresh, 0, fresh->size, &staging);
-        }
+        hc_status status = move_into(fresh, allocation->data);
         if (status != HC_OK) {
             hc_release(fresh);
             return status;
         }
         b->share = fresh;
     }
+
     *share = b->share;
     return HC_OK;
 }

@@ -1,4 +1,5 @@
-/* Plain device and pinned allocations. */
+/* Plain device and pinned allocations. Any thread may call these. None waits for queued work.
+ * Allocating fails with HC_DEVICE_FULL, whether it is the device or the host that is short. */
 #pragma once
 
 #include "memory/registry.h"
@@ -6,10 +7,11 @@
 
 /* `kind` is HC_MEMORY_DEVICE or HC_MEMORY_PINNED. Addresses are page-aligned. */
 hc_status hc_heap_alloc(hc_memory_kind kind, int device, size_t size, void **address);
+/* Refunds the device's budget at once. The memory lasts until its last place is closed. */
 hc_status hc_heap_free(hc_memory_kind kind, void *address);
 /* Device memory for our own use, which lasts until the place and its copies are closed. */
 hc_status hc_heap_alloc_place(int device, size_t size, hc_place *place);
 
 /* Moves a device allocation into shareable memory at the same address. Nothing may be touching
- * it meanwhile. The share lives as long as the allocation. */
+ * it meanwhile. The allocation owns the share. */
 hc_status hc_heap_share(hc_allocation *allocation, hc_share **share);

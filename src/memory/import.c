@@ -39,6 +39,7 @@ static hc_status create(const hc_share *share, int device, import **result) {
     a->kind = HC_MEMORY_IMPORTED;
     a->device = device;
     a->size = share->size;
+
     hc_status status = hc_share_map(share, 0, a->size, &a->data);
     a->address = a->data;
     if (status == HC_OK) status = hc_registry_add(a);
@@ -46,6 +47,7 @@ static hc_status create(const hc_share *share, int device, import **result) {
         hc_release(entry);
         return status;
     }
+
     entry->share_id = share->id;
     LIST_INSERT_HEAD(&imports, entry, link);
     *result = entry;
@@ -55,6 +57,7 @@ static hc_status create(const hc_share *share, int device, import **result) {
 hc_status hc_import_open(uint64_t id, int device, void **address) {
     hc_share *share;
     HC_TRY(hc_share_open(HC_SHARE_MEMORY, id, &share));
+
     pthread_mutex_lock(&lock);
     import *entry = find(id);
     hc_status status = entry ? HC_OK : create(share, device, &entry);
@@ -63,6 +66,7 @@ hc_status hc_import_open(uint64_t id, int device, void **address) {
         *address = entry->allocation.address;
     }
     pthread_mutex_unlock(&lock);
+
     hc_release(share);
     return status;
 }
@@ -76,6 +80,7 @@ bool hc_import_close(uint64_t id) {
         hc_registry_retire(entry->allocation.address, HC_MEMORY_IMPORTED, &last);
     }
     pthread_mutex_unlock(&lock);
+
     hc_release(last);
     return entry != NULL;
 }

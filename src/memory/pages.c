@@ -13,8 +13,14 @@ size_t hc_page_size(void) {
     return (size_t)getpagesize();
 }
 
+static size_t bytes_to_boundary(const char *address, size_t alignment) {
+    return hc_round_up((uintptr_t)address, alignment) - (uintptr_t)address;
+}
+
 char *hc_pages_map(size_t size, size_t alignment, bool usable) {
     if (size >= HC_HUGE_PAGE) alignment = HC_MAX(alignment, HC_HUGE_PAGE);
+
+    /* Map more than is needed, and then cut off what lies before and after the aligned part. */
     size_t slack = alignment > hc_page_size() ? alignment : 0;
     int protection = usable ? PROT_READ | PROT_WRITE : PROT_NONE;
     char *raw =
@@ -23,11 +29,14 @@ char *hc_pages_map(size_t size, size_t alignment, bool usable) {
         hc_message_set("the host cannot map %zu bytes: %s", size, strerror(errno));
         return NULL;
     }
-    size_t lead = slack ? hc_round_up((uintptr_t)raw, alignment) - (uintptr_t)raw : 0;
-    if (lead) munmap(raw, lead);
-    if (slack > lead) munmap(raw + lead + size, slack - lead);
-    if (usable && size >= HC_HUGE_PAGE) madvise(raw + lead, size, MADV_HUGEPAGE);
-    return raw + lead;
+
+    size_t before = slack ? bytes_to_boundary(raw, alignment) : 0, after = slack - before;
+    char *start = raw + before;
+    if (before) munmap(raw, before);
+    if (after) munmap(start + size, after);
+
+    if (usable && size >= HC_HUGE_PAGE) madvise(start, size, MADV_HUGEPAGE);
+    return start;
 }
 
 void hc_pages_unmap(char *start, size_t size) {
@@ -39,13 +48,17 @@ bool hc_pages_forbid(char *start, size_t size) {
 }
 
 void hc_pages_discard(char *start, size_t size) {
-    size_t page = hc_page_size(), lead = hc_round_up((uintptr_t)start, page) - (uintptr_t)start;
-    if (size >= lead + page) madvise(start + lead, (size - lead) / page * page, MADV_DONTNEED);
+    size_t page = hc_page_size(), before = bytes_to_boundary(start, page);
+    if (size < before + page) return;
+    size_t whole_pages = (size - before) / page;
+    madvise(start + before, whole_pages * page, MADV_DONTNEED);
 }
 
 bool hc_pages_exist(const void *start, size_t size) {
-    size_t lead = (uintptr_t)start % hc_page_size();
-    return size <= PTRDIFF_MAX &&
-           (msync((void *)((uintptr_t)start - lead), lead + size, MS_ASYNC) == 0 ||
-            errno != ENOMEM);
+    if (size > PTRDIFF_MAX) return false;
+
+    /* This msync does nothing, except to fail with ENOMEM if there is a hole. */
+    size_t into_page = (uintptr_t)start % hc_page_size();
+    void *first_page = (void *)((uintptr_t)start - into_page);
+    return msync(first_page, into_page + size, MS_ASYNC) == 0 || errno != ENOMEM;
 }

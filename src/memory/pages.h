@@ -1,4 +1,5 @@
-/* Address space from the operating system. */
+/* Address space from the operating system. These take no lock, and keep no record: the caller owns
+ * what it maps, and unmaps it with the same size. */
 #pragma once
 
 #include "base/status.h"

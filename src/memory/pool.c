@@ -18,8 +18,11 @@ typedef struct block_hold {
 static void destroy_hold(void *self) {
     hc_pool_block *block = ((block_hold *)self)->block;
     hc_spin_lock(&block->pool->lock);
-    if (--block->holds == 0 && block->state == HC_BLOCK_HELD) hc_blocks_give_back(block);
+    assert(block->holds > 0);
+    block->holds--;
+    if (block->holds == 0 && block->state == HC_BLOCK_HELD) hc_blocks_give_back(block);
     hc_spin_unlock(&block->pool->lock);
+
     hc_release(block);
     hc_free(self);
 }
@@ -52,6 +55,7 @@ static hc_status check_within_block(hc_allocation *arena, size_t offset, size_t 
     hc_pool_block *block = hc_blocks_at(pool, offset);
     size_t room = is_in_use(block) ? block->offset + block->size - offset : 0;
     hc_spin_unlock(&pool->lock);
+
     HC_REQUIRE(room, HC_BAD_ARGUMENT, "%p is pool memory that has been released",
                (void *)(arena->address + offset));
     HC_REQUIRE(span <= room, HC_BAD_ARGUMENT,
@@ -71,16 +75,23 @@ static hc_status list_blocks(hc_allocation *arena, hc_regions *regions) {
     hc_pool *pool = (hc_pool *)arena;
     hc_status status = HC_OK;
     hc_spin_lock(&pool->lock);
-    for (hc_pool_block *block = hc_blocks_at(pool, 0); block && status == HC_OK;
-         block = hc_blocks_at(pool, block->offset + block->size))
+    hc_pool_block *block = hc_blocks_at(pool, 0);
+    while (block && status == HC_OK) {
+        hc_place start = {.allocation = arena, .offset = block->offset};
         if (is_in_use(block))
-            status = hc_regions_add(regions, (hc_place){arena, block->offset}, block->requested,
-                                    block->version);
+            status = hc_regions_add(regions, start, block->requested, block->version);
+        block = hc_blocks_at(pool, block->offset + block->size);
+    }
     hc_spin_unlock(&pool->lock);
     return status;
 }
 
-static const hc_allocation_hooks arena_hooks = {check_within_block, on_idle, hold_at, list_blocks};
+static const hc_allocation_hooks arena_hooks = {
+    .check = check_within_block,
+    .idle = on_idle,
+    .hold = hold_at,
+    .list = list_blocks,
+};
 
 static void destroy_pool(void *self) {
     hc_pool *pool = self;
@@ -101,11 +112,13 @@ hc_status hc_pool_create(int device, hc_pool **result) {
     arena->kind = HC_MEMORY_POOL;
     arena->device = device;
     arena->hooks = &arena_hooks;
+
     size_t size = HC_MAX(hc_settings_get()->device_memory * ADDRESSES_PER_BYTE, LEAST_ARENA);
     for (; !arena->data && size >= HC_HUGE_PAGE; size /= 2) { /* address space may be limited */
         arena->size = hc_round_up(size, HC_HUGE_PAGE);
         arena->address = arena->data = hc_pages_map(arena->size, 0, true);
     }
+
     hc_status status = arena->data ? hc_registry_add(arena) : HC_DEVICE_FULL;
     if (status == HC_OK) status = hc_blocks_init(pool);
     if (status == HC_OK)
@@ -146,12 +159,15 @@ static hc_status lease_out(hc_pool *pool, size_t size, hc_timeline *stream, void
     HC_TRY(hc_blocks_take(pool, hc_round_up(size, HC_POOL_ALIGNMENT), stream, &block));
     block->uses.count = 1;
     block->uses.items[0] = (hc_use){.stream_id = stream->id, .count = 1};
-    if (!block->handle &&
-        hc_handle_open(HC_HANDLE_BLOCK, hc_retain(block), &block->handle) != HC_OK) {
+
+    hc_status status = HC_OK;
+    if (!block->handle) status = hc_handle_open(HC_HANDLE_BLOCK, hc_retain(block), &block->handle);
+    if (status != HC_OK) {
         block->uses.items[0].released = hc_timeline_tick(stream);
         hc_blocks_give_back(block);
         return HC_NO_MEMORY;
     }
+
     block->use_count = 1;
     block->requested = size;
     block->version = ++pool->last_version;
@@ -194,11 +210,14 @@ static hc_use *use_by(hc_pool_block *block, const hc_timeline *stream) {
 hc_status hc_lease_retain(hc_lease lease, hc_timeline *stream) {
     hc_pool_block *block = lease.block;
     HC_TRY(lock_lease(lease));
+
     hc_use *use = use_by(block, stream);
-    hc_status status =
-        use ? HC_OK : HC_PUSH(&block->uses, (hc_use){.stream_id = stream->id, .count = 1});
-    if (use) use->count++;
-    block->use_count += status == HC_OK;
+    hc_status status = HC_OK;
+    if (use)
+        use->count++;
+    else
+        status = HC_PUSH(&block->uses, (hc_use){.stream_id = stream->id, .count = 1});
+    if (status == HC_OK) block->use_count++;
     return unlock_pool(block->pool, status);
 }
 
@@ -210,9 +229,13 @@ hc_status hc_lease_release(hc_lease lease, hc_timeline *stream) {
         return unlock_pool(block->pool,
                            hc_fail(HC_BAD_ARGUMENT, "stream %u has no use of block %p to release",
                                    stream->id, lease.handle));
+
+    assert(use->count <= block->use_count);
     use->count--;
+    block->use_count--;
     use->released = hc_timeline_tick(stream);
-    if (--block->use_count == 0) {
+
+    if (block->use_count == 0) {
         block->handle = hc_handle_renew(block->handle);
         if (block->holds)
             block->state = HC_BLOCK_HELD;
@@ -227,13 +250,16 @@ void *hc_lease_address(hc_lease lease) {
 }
 
 hc_place hc_lease_place(hc_lease lease) {
-    return (hc_place){&lease.block->pool->arena, lease.block->offset};
+    return (hc_place){.allocation = &lease.block->pool->arena, .offset = lease.block->offset};
 }
 
 hc_status hc_lease_describe(hc_lease lease, const hc_timeline *stream, hcBlockInfo *info) {
     hc_pool_block *block = lease.block;
     HC_TRY(lock_lease(lease));
-    *info = (hcBlockInfo){block->requested, block->version, block->birth_label, block->use_count};
+    *info = (hcBlockInfo){.size = block->requested,
+                          .version = block->version,
+                          .birthStream = block->birth_label,
+                          .useCount = block->use_count};
     if (stream) {
         hc_use *use = use_by(block, stream);
         info->useCount = use ? use->count : 0;
@@ -249,10 +275,13 @@ hc_status hc_lease_hold(hc_lease lease, void **hold) {
 static hc_status shrink(hc_pool_block *block, size_t size, hc_stamp_source *stamp_now) {
     HC_REQUIRE(size > 0 && size <= block->requested, HC_BAD_ARGUMENT,
                "a block of %zu bytes cannot shrink to %zu", block->requested, size);
+
     size_t kept = hc_round_up(size, HC_POOL_ALIGNMENT);
     if (kept < block->size && !block->holds) { /* a captured graph may use the tail */
         hc_pool_block *tail;
         HC_TRY(hc_blocks_split(block, kept, &tail));
+
+        /* Streams that still use the block may have queued work on its tail, up to now. */
         HC_FOREACH (use, &tail->uses)
             if (use->count && !stamp_now(use->stream_id, &use->released))
                 use->released = (hc_stamp){0};

@@ -9,13 +9,17 @@
 /* With more cached blocks than this, one that fits is taken without looking for a better run. */
 enum { THOROUGH_SEARCH_LIMIT = 64 };
 
+/* Blocks that overlap are equal, so a search for one byte finds the block around it. */
 static int by_address(const hc_pool_block *a, const hc_pool_block *b) {
-    return a->offset + a->size <= b->offset ? -1 : b->offset + b->size <= a->offset;
+    if (a->offset + a->size <= b->offset) return -1;
+    if (b->offset + b->size <= a->offset) return 1;
+    return 0;
 }
 
 static int by_size(const hc_pool_block *a, const hc_pool_block *b) {
     if (a->size != b->size) return a->size < b->size ? -1 : 1;
-    return a->offset < b->offset ? -1 : a->offset > b->offset;
+    if (a->offset != b->offset) return a->offset < b->offset ? -1 : 1;
+    return 0;
 }
 
 RB_GENERATE_INTERNAL(hc_blocks_by_address, hc_pool_block, address_node, by_address,
@@ -35,27 +39,51 @@ static char *start_of(const hc_pool_block *block) {
     return block->pool->arena.data + block->offset;
 }
 
-static void set_unsettled(hc_pool_block *block, bool unsettled) {
-    block->pool->unsettled_count += (size_t)unsettled - block->unsettled;
-    block->unsettled = unsettled;
+static bool is_cached(const hc_pool_block *block) {
+    return block && block->state == HC_BLOCK_CACHED;
 }
 
-/* Moves a block between the trees of free blocks, which go by state. */
-static void set_state(hc_pool_block *block, hc_block_state state) {
+static bool is_vacant(const hc_pool_block *block) {
+    return block && block->state == HC_BLOCK_VACANT;
+}
+
+static void set_unsettled(hc_pool_block *block, bool unsettled) {
+    if (block->unsettled) block->pool->unsettled_count--;
+    block->unsettled = unsettled;
+    if (block->unsettled) block->pool->unsettled_count++;
+}
+
+/* A free block is in the tree for its state, by size. So it leaves while either changes. */
+static void leave_size_tree(hc_pool_block *block) {
     hc_pool *pool = block->pool;
-    if (block->state == HC_BLOCK_CACHED) RB_REMOVE(hc_blocks_by_size, &pool->cached, block);
-    if (block->state == HC_BLOCK_VACANT) RB_REMOVE(hc_blocks_by_size, &pool->vacant, block);
-    pool->cached_count += (size_t)(state == HC_BLOCK_CACHED) - (block->state == HC_BLOCK_CACHED);
+    if (is_cached(block)) {
+        RB_REMOVE(hc_blocks_by_size, &pool->cached, block);
+        pool->cached_count--;
+    } else if (is_vacant(block)) {
+        RB_REMOVE(hc_blocks_by_size, &pool->vacant, block);
+    }
+}
+
+static void enter_size_tree(hc_pool_block *block) {
+    hc_pool *pool = block->pool;
+    if (is_cached(block)) {
+        RB_INSERT(hc_blocks_by_size, &pool->cached, block);
+        pool->cached_count++;
+    } else if (is_vacant(block)) {
+        RB_INSERT(hc_blocks_by_size, &pool->vacant, block);
+    }
+}
+
+static void set_state(hc_pool_block *block, hc_block_state state) {
+    leave_size_tree(block);
     block->state = state;
-    if (state == HC_BLOCK_CACHED) RB_INSERT(hc_blocks_by_size, &pool->cached, block);
-    if (state == HC_BLOCK_VACANT) RB_INSERT(hc_blocks_by_size, &pool->vacant, block);
+    enter_size_tree(block);
 }
 
 static void resize(hc_pool_block *block, size_t size) {
-    hc_block_state state = block->state;
-    set_state(block, HC_BLOCK_LEASED);
+    leave_size_tree(block);
     block->size = size;
-    set_state(block, state);
+    enter_size_tree(block);
 }
 
 static void destroy_block(void *self) {
@@ -86,6 +114,7 @@ static void remove_block(hc_pool_block *block) {
 
 static void absorb_next(hc_pool_block *block) {
     hc_pool_block *next = after(block);
+    assert(next->offset == block->offset + block->size);
     size_t size = block->size + next->size;
     remove_block(next);
     resize(block, size);
@@ -112,6 +141,7 @@ hc_pool_block *hc_blocks_at(hc_pool *pool, size_t offset) {
 }
 
 hc_status hc_blocks_split(hc_pool_block *head, size_t size, hc_pool_block **result) {
+    assert(size > 0 && size < head->size);
     hc_pool *pool = head->pool;
     hc_pool_block *tail =
         create_block(pool, head->offset + size, head->size - size, head->uses.count);
@@ -119,11 +149,13 @@ hc_status hc_blocks_split(hc_pool_block *head, size_t size, hc_pool_block **resu
     tail->uses.count = head->uses.count;
     memcpy(tail->uses.items, head->uses.items, head->uses.count * sizeof(hc_use));
     tail->birth_id = head->birth_id;
+
     resize(head, size);
     RB_INSERT(hc_blocks_by_address, &pool->blocks, tail);
     set_state(tail, head->state);
     set_unsettled(tail, head->unsettled);
-    pool->stats.splits += head->state != HC_BLOCK_VACANT;
+
+    if (!is_vacant(head)) pool->stats.splits++;
     *result = tail;
     return HC_OK;
 }
@@ -132,19 +164,18 @@ hc_status hc_blocks_split(hc_pool_block *head, size_t size, hc_pool_block **resu
 static bool is_safe_for(const hc_pool_block *block, hc_timeline *stream) {
     for (size_t i = 0; i < block->uses.count; i++) {
         hc_stamp released = block->uses.items[i].released;
-        if (!(stream && hc_timeline_knows(stream, released)) && !hc_stamp_witnessed(released))
-            return false;
+        bool is_ordered_after = stream && hc_timeline_knows(stream, released);
+        if (!is_ordered_after && !hc_stamp_witnessed(released)) return false;
     }
     return true;
 }
 
-static bool qualifies(const hc_pool_block *block, hc_timeline *stream) {
-    return block && (block->state == HC_BLOCK_CACHED || block->state == HC_BLOCK_VACANT) &&
-           is_safe_for(block, stream);
+static bool may_take(const hc_pool_block *block, hc_timeline *stream) {
+    return (is_cached(block) || is_vacant(block)) && is_safe_for(block, stream);
 }
 
 /* Free neighbours that one stream may take together. They are not merged any earlier, because
- * a stream that qualifies for one of them might not qualify for the merged block. */
+ * a stream that may take one of them might not be able to take the merged block. */
 typedef struct run {
     hc_pool_block *first;
     size_t skip;   /* bytes of the first block that stay free */
@@ -155,35 +186,45 @@ typedef struct run {
 /* A pool starts in the middle of its addresses, so that free space at either end can be extended.
  * Growing only upwards strands whatever is freed below a live block. */
 static size_t skip_for(hc_pool_block *first, size_t size, hc_timeline *stream) {
-    if (first->offset > 0 || first->state != HC_BLOCK_VACANT) return 0;
-    if (!after(first)) return size <= first->size / 2 ? first->size / 2 : 0;
-    for (hc_pool_block *b = after(first); qualifies(b, stream) && b->state == HC_BLOCK_CACHED;
-         b = after(b)) {
-        if (b->size >= size) return 0; /* no growth is needed, so this run loses anyway */
-        size -= b->size;
+    bool is_bottom_of_arena = first->offset == 0 && is_vacant(first);
+    if (!is_bottom_of_arena) return 0;
+    bool is_whole_arena = !after(first);
+    if (is_whole_arena) return size <= first->size / 2 ? first->size / 2 : 0;
+
+    /* Grow downwards by as much as the cached blocks above are short of. */
+    size_t missing = size;
+    for (hc_pool_block *b = after(first); is_cached(b) && may_take(b, stream); b = after(b)) {
+        if (b->size >= missing) return 0; /* no growth is needed, so this run loses anyway */
+        missing -= b->size;
     }
-    return first->size - HC_MIN(size, first->size);
+    return first->size - HC_MIN(missing, first->size);
+}
+
+static bool is_better(const run *candidate, const run *best) {
+    if (!best->first) return true;
+    if (candidate->growth != best->growth) return candidate->growth < best->growth;
+    return candidate->cached < best->cached;
 }
 
 static void consider_run(hc_pool_block *first, size_t size, hc_timeline *stream, run *best) {
     hc_pool_block *previous = before(first);
-    if (qualifies(previous, stream) && previous->state == HC_BLOCK_CACHED) return;
-    run candidate = {first, skip_for(first, size, stream)};
-    size_t needed = size;
-    for (hc_pool_block *b = first; qualifies(b, stream); b = after(b)) {
-        size_t part = HC_MIN(needed, b->size - (b == first ? candidate.skip : 0));
-        if (b->state == HC_BLOCK_VACANT && needed == 0) break;
-        if (b->state == HC_BLOCK_VACANT) candidate.growth += part;
-        if (b->state == HC_BLOCK_CACHED) candidate.cached += b->size;
-        needed -= part;
-    }
-    if (needed == 0 && (!best->first || candidate.growth < best->growth ||
-                        (candidate.growth == best->growth && candidate.cached < best->cached)))
-        *best = candidate;
-}
+    bool is_within_a_run = is_cached(previous) && may_take(previous, stream);
+    if (is_within_a_run) return;
 
-static bool is_vacant(const hc_pool_block *block) {
-    return block && block->state == HC_BLOCK_VACANT;
+    run candidate = {.first = first, .skip = skip_for(first, size, stream)};
+    size_t needed = size;
+    for (hc_pool_block *b = first; may_take(b, stream); b = after(b)) {
+        if (is_vacant(b) && needed == 0) break;
+        size_t available = b == first ? b->size - candidate.skip : b->size;
+        size_t taken = HC_MIN(needed, available);
+        if (is_vacant(b))
+            candidate.growth += taken;
+        else
+            candidate.cached += b->size;
+        needed -= taken;
+    }
+
+    if (needed == 0 && is_better(&candidate, best)) *best = candidate;
 }
 
 /* Packs towards the middle, so that what is left over stays at an end, where it can be extended. */
@@ -191,11 +232,13 @@ static run pack_inward(hc_pool *pool, run chosen, size_t size) {
     if (!chosen.first || chosen.growth || !is_vacant(before(chosen.first))) return chosen;
     size_t end = chosen.first->offset + chosen.cached;
     if (is_vacant(hc_blocks_at(pool, end))) return chosen;
+
     hc_pool_block *first = hc_blocks_at(pool, end - size);
-    return (run){first, end - size - first->offset};
+    return (run){.first = first, .skip = end - size - first->offset};
 }
 
 static run choose(hc_pool *pool, size_t size, hc_timeline *stream) {
+    /* First, the smallest cached block that fits. */
     hc_pool_block key;
     key.size = size;
     key.offset = 0;
@@ -203,6 +246,7 @@ static run choose(hc_pool *pool, size_t size, hc_timeline *stream) {
     while (b && !is_safe_for(b, stream)) b = RB_NEXT(hc_blocks_by_size, NULL, b);
     if (b && (b->size == size || pool->cached_count > THOROUGH_SEARCH_LIMIT))
         return (run){.first = b};
+
     run best = {0};
     RB_FOREACH (b, hc_blocks_by_size, &pool->cached) consider_run(b, size, stream, &best);
     RB_FOREACH (b, hc_blocks_by_size, &pool->vacant) consider_run(b, size, stream, &best);
@@ -216,11 +260,14 @@ static hc_status choose_and_charge(hc_pool *pool, size_t size, hc_timeline *stre
     return chosen->growth ? hc_budget_charge(pool->arena.device, chosen->growth) : HC_OK;
 }
 
+/* Who may take a free block, now or later. */
 typedef enum audience { EVERY_STREAM, THIS_STREAM, SOME_STREAMS } audience;
 
-/* Steps that no moment has told apart will all be learnt together. */
+/* A stream's releases since it last published its clock will all be merged into others' together.
+ */
 static audience audience_of(const hc_pool_block *block, const hc_timeline *stream) {
-    if (!block || block->state != HC_BLOCK_CACHED) return SOME_STREAMS;
+    if (!is_cached(block)) return SOME_STREAMS;
+
     audience widest = EVERY_STREAM;
     for (size_t i = 0; i < block->uses.count; i++) {
         hc_stamp released = block->uses.items[i].released;
@@ -236,13 +283,17 @@ static audience audience_of(const hc_pool_block *block, const hc_timeline *strea
  * run is merged, as far as that loses no stream anything. */
 static void merge_equivalent(hc_pool_block *block, hc_timeline *stream) {
     audience own = audience_of(block, stream);
-    for (; own != SOME_STREAMS && audience_of(after(block), stream) == own;
-         block->pool->stats.merges++) {
+    if (own == SOME_STREAMS) return;
+
+    while (audience_of(after(block), stream) == own) {
         set_unsettled(block, block->unsettled || after(block)->unsettled);
         absorb_next(block);
-        if (own == EVERY_STREAM) continue;
-        block->uses.count = 1;
-        block->uses.items[0] = (hc_use){stream->id, 0, hc_timeline_tick(stream)};
+        block->pool->stats.merges++;
+        if (own == THIS_STREAM) {
+            block->uses.count = 1;
+            block->uses.items[0] =
+                (hc_use){.stream_id = stream->id, .released = hc_timeline_tick(stream)};
+        }
     }
 }
 
@@ -260,11 +311,12 @@ static void count_reuse(hcPoolStats *stats, run chosen, const hc_timeline *strea
 /* Splits blocks so that the run begins and ends with whole ones. */
 static hc_status cut_out(run *chosen, size_t size) {
     if (chosen->skip) HC_TRY(hc_blocks_split(chosen->first, chosen->skip, &chosen->first));
+
     hc_pool_block *last = chosen->first, *rest;
     size_t end = last->offset + size;
     while (last->offset + last->size < end) last = after(last);
-    return last->offset + last->size > end ? hc_blocks_split(last, end - last->offset, &rest)
-                                           : HC_OK;
+    if (last->offset + last->size == end) return HC_OK;
+    return hc_blocks_split(last, end - last->offset, &rest);
 }
 
 hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_pool_block **result) {
@@ -273,21 +325,29 @@ hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_poo
         hc_blocks_trim(pool, 0);
         HC_TRY(choose_and_charge(pool, size, stream, &chosen));
     }
-    bool exact = chosen.first->size == size;
+
+    bool is_exact_fit = chosen.first->size == size;
     if (cut_out(&chosen, size) != HC_OK) {
         hc_budget_refund(pool->arena.device, chosen.growth);
         return HC_NO_MEMORY;
     }
+
     hc_pool_block *block = chosen.first;
     hcPoolStats *stats = &pool->stats;
     count_reuse(stats, chosen, stream);
     set_state(block, HC_BLOCK_LEASED);
     set_unsettled(block, false);
-    for (; block->size < size; stats->merges++) absorb_next(block);
-    if (!exact) merge_equivalent(after(block), stream);
+    while (block->size < size) {
+        absorb_next(block);
+        stats->merges++;
+    }
+    assert(block->size == size);
+    if (!is_exact_fit) merge_equivalent(after(block), stream);
+
     hc_unpoison(start_of(block), size);
     pool->touched_from = HC_MIN(pool->touched_from, block->offset);
     pool->touched_to = HC_MAX(pool->touched_to, block->offset + size);
+
     stats->reserved += chosen.growth;
     stats->inUse += size;
     stats->peakReserved = HC_MAX(stats->peakReserved, stats->reserved);
@@ -298,13 +358,16 @@ hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_poo
 
 /* Poisons a free block, and discards a vacant one's pages, once no task can be using them. */
 static void settle(hc_pool_block *block) {
-    bool quiet = block->pool->arena.open_places == 0 || is_safe_for(block, NULL);
-    set_unsettled(block, !quiet);
-    if (quiet && block->state == HC_BLOCK_VACANT) hc_pages_discard(start_of(block), block->size);
-    if (quiet) hc_poison(start_of(block), block->size);
+    bool is_idle = block->pool->arena.open_places == 0 || is_safe_for(block, NULL);
+    set_unsettled(block, !is_idle);
+    if (!is_idle) return;
+
+    if (is_vacant(block)) hc_pages_discard(start_of(block), block->size);
+    hc_poison(start_of(block), block->size);
 }
 
 void hc_blocks_give_back(hc_pool_block *block) {
+    assert(block->state == HC_BLOCK_LEASED || block->state == HC_BLOCK_HELD);
     block->pool->stats.inUse -= block->size;
     set_state(block, HC_BLOCK_CACHED);
     if (__asan_poison_memory_region) settle(block);
@@ -319,8 +382,8 @@ void hc_blocks_settle(hc_pool *pool) {
         if (b->unsettled) settle(b);
 }
 
-static bool is_spent(const hc_pool_block *block) {
-    return qualifies(block, NULL) && block->state == HC_BLOCK_VACANT && !block->unsettled;
+static bool is_as_new(const hc_pool_block *block) {
+    return is_vacant(block) && !block->unsettled && is_safe_for(block, NULL);
 }
 
 void hc_blocks_trim(hc_pool *pool, size_t keep) {
@@ -330,9 +393,10 @@ void hc_blocks_trim(hc_pool *pool, size_t keep) {
         hc_budget_refund(pool->arena.device, largest->size);
         set_state(largest, HC_BLOCK_VACANT);
         settle(largest);
+
         /* Blocks that anyone may take lose nothing by merging. */
-        if (!is_spent(largest)) continue;
-        if (is_spent(after(largest))) absorb_next(largest);
-        if (is_spent(before(largest))) absorb_next(before(largest));
+        if (!is_as_new(largest)) continue;
+        if (is_as_new(after(largest))) absorb_next(largest);
+        if (is_as_new(before(largest))) absorb_next(before(largest));
     }
 }

@@ -26,11 +26,13 @@ struct hc_pool_block {
     hc_pool *pool;
     size_t offset, size;
     hc_block_state state;
-    bool unsettled; /* awaits poisoning or discarding, which queued work still forbids */
-    void *handle;   /* NULL until first leased */
-    size_t requested, use_count, holds;
-    uint64_t version;
-    uint32_t birth_id;
+    bool unsettled;    /* awaits poisoning or discarding, which queued work still forbids */
+    void *handle;      /* NULL until first leased */
+    size_t requested;  /* its size before rounding */
+    size_t use_count;  /* of all streams together */
+    size_t holds;      /* by captured graphs */
+    uint64_t version;  /* new with each lease */
+    uint32_t birth_id; /* the stream that it was last leased to */
     void *birth_label;
     HC_VECTOR(hc_use) uses; /* of a free block: what its next user must be ordered after */
     RB_ENTRY(hc_pool_block) address_node, size_node;
@@ -47,7 +49,7 @@ struct hc_pool {
     hcPoolStats stats;
 };
 
-/* All of these need the pool's lock. */
+/* All of these need the pool's lock. The pool owns one reference to each block that is not gone. */
 hc_status hc_blocks_init(hc_pool *pool);
 void hc_blocks_clear(hc_pool *pool);
 hc_pool_block *hc_blocks_at(hc_pool *pool, size_t offset);
@@ -57,4 +59,5 @@ void hc_blocks_give_back(hc_pool_block *block);
 /* The tail starts with the head's state and uses. */
 hc_status hc_blocks_split(hc_pool_block *head, size_t size, hc_pool_block **tail);
 void hc_blocks_trim(hc_pool *pool, size_t keep);
+/* Poisons or discards the free blocks that had to wait for queued work. */
 void hc_blocks_settle(hc_pool *pool);

@@ -3,10 +3,11 @@
 #include "base/sync.h"
 #include "memory/pages.h"
 
+/* Ranges that overlap are equal, so a search for one byte finds the allocation around it. */
 static int by_address(const hc_allocation *a, const hc_allocation *b) {
-    uintptr_t x = (uintptr_t)a->address, y = (uintptr_t)b->address;
-    if (x < y) return y - x < a->size ? 0 : -1; /* ranges that overlap are equal */
-    return x - y < b->size ? 0 : 1;
+    uintptr_t a_start = (uintptr_t)a->address, b_start = (uintptr_t)b->address;
+    if (a_start < b_start) return b_start - a_start < a->size ? 0 : -1;
+    return a_start - b_start < b->size ? 0 : 1;
 }
 
 RB_HEAD(registry, hc_allocation);
@@ -19,20 +20,21 @@ static uint64_t last_id;
 static const struct {
     const char *name, *freed_by;
 } kinds[] = {
-    [HC_MEMORY_DEVICE] = {"device memory", "aclrtFree"},
-    [HC_MEMORY_VIRTUAL] = {"reserved addresses", "aclrtReleaseMemAddress"},
-    [HC_MEMORY_POOL] = {"pool memory", "hcBlockRelease"},
-    [HC_MEMORY_IMPORTED] = {"imported memory", "aclrtIpcMemClose"},
-    [HC_MEMORY_PINNED] = {"pinned host memory", "aclrtFreeHost"},
-    [HC_MEMORY_REGISTERED] = {"registered host memory", "aclrtHostUnregister"},
+    [HC_MEMORY_DEVICE] = {.name = "device memory", .freed_by = "aclrtFree"},
+    [HC_MEMORY_VIRTUAL] = {.name = "reserved addresses", .freed_by = "aclrtReleaseMemAddress"},
+    [HC_MEMORY_POOL] = {.name = "pool memory", .freed_by = "hcBlockRelease"},
+    [HC_MEMORY_IMPORTED] = {.name = "imported memory", .freed_by = "aclrtIpcMemClose"},
+    [HC_MEMORY_PINNED] = {.name = "pinned host memory", .freed_by = "aclrtFreeHost"},
+    [HC_MEMORY_REGISTERED] = {.name = "registered host memory", .freed_by = "aclrtHostUnregister"},
 };
 
 const char *hc_memory_kind_name(hc_memory_kind kind) {
     return kinds[kind].name;
 }
 
+/* Needs the lock. */
 static hc_allocation *find(const void *address) {
-    hc_allocation key;
+    hc_allocation key; /* only these two are read, and zeroing the rest costs every call */
     key.address = (char *)address;
     key.size = 1;
     return RB_FIND(registry, &registry, &key);
@@ -86,8 +88,18 @@ hc_status hc_registry_retire(const void *address, hc_memory_kind kind, hc_alloca
     return status;
 }
 
-static hc_status check_span(const hc_allocation *a, const void *address, size_t span) {
+static hc_place start_of(hc_allocation *a) {
+    return (hc_place){.allocation = a};
+}
+
+static size_t offset_in(const hc_allocation *a, const void *address) {
     size_t offset = (size_t)((const char *)address - a->address);
+    assert(offset < a->size);
+    return offset;
+}
+
+static hc_status check_span(const hc_allocation *a, const void *address, size_t span) {
+    size_t offset = offset_in(a, address);
     HC_REQUIRE(!a->freed, HC_BAD_ARGUMENT, "%p is %s that has been freed", address,
                kinds[a->kind].name);
     HC_REQUIRE(span <= a->size - offset, HC_BAD_ARGUMENT,
@@ -104,11 +116,11 @@ static bool is_in_use(hc_place place) {
 static hc_status open_listed(const void *address, size_t span, hc_place *place) {
     *place = (hc_place){0};
     HC_REQUIRE(address, HC_BAD_ARGUMENT, "the address is NULL");
+
     hc_spin_lock(&lock);
     hc_allocation *a = find(address);
     hc_status status = a ? check_span(a, address, span) : HC_OK;
-    if (a && status == HC_OK)
-        *place = hc_place_copy((hc_place){a, 0}, (size_t)((const char *)address - a->address));
+    if (a && status == HC_OK) *place = hc_place_copy(start_of(a), offset_in(a, address));
     bool starts_in_use = a && !a->freed;
     hc_spin_unlock(&lock);
     if (a && status == HC_OK && a->hooks) status = a->hooks->check(a, place->offset, span);
@@ -123,6 +135,7 @@ static hc_status open_listed(const void *address, size_t span, hc_place *place) 
 hc_status hc_place_open(const void *address, size_t span, hc_place *place) {
     HC_TRY(open_listed(address, span, place));
     if (place->allocation) return HC_OK;
+
     HC_REQUIRE(hc_pages_exist(address, span), HC_BAD_ARGUMENT,
                "the %zu bytes at %p are not memory of this process; were they freed?", span,
                address);
@@ -142,19 +155,32 @@ hc_status hc_place_open_device(const void *address, size_t span, hc_place *place
 hc_place hc_place_copy(hc_place place, size_t offset) {
     hc_allocation *a = hc_retain(place.allocation);
     if (a && a->hooks) a->open_places++;
-    return (hc_place){a, place.offset + offset};
+    return (hc_place){.allocation = a, .offset = place.offset + offset};
 }
 
 void hc_place_close(hc_place *place) {
     hc_allocation *a = place->allocation;
     *place = (hc_place){0};
-    if (a && a->hooks && --a->open_places == 0) a->hooks->idle(a);
+    if (a && a->hooks) {
+        size_t were_open = atomic_fetch_sub(&a->open_places, 1);
+        assert(were_open > 0);
+        if (were_open == 1) a->hooks->idle(a);
+    }
     hc_release(a);
 }
 
 hc_status hc_regions_add(hc_regions *regions, hc_place place, size_t size, uint64_t serial) {
-    return HC_PUSH(regions,
-                   (hc_region){hc_place_copy(place, 0), size, place.allocation->id, serial});
+    HC_TRY(HC_RESERVE(regions, regions->count + 1));
+    regions->items[regions->count++] = (hc_region){.place = hc_place_copy(place, 0),
+                                                   .size = size,
+                                                   .allocation_id = place.allocation->id,
+                                                   .serial = serial};
+    return HC_OK;
+}
+
+static bool is_own_device_memory(const hc_allocation *a, int device) {
+    bool is_own = a->kind != HC_MEMORY_IMPORTED && !hc_is_host_memory(a->kind);
+    return is_own && !a->freed && a->device == device;
 }
 
 hc_status hc_regions_open(int device, hc_regions *regions) {
@@ -163,13 +189,17 @@ hc_status hc_regions_open(int device, hc_regions *regions) {
     hc_allocation *a;
     hc_spin_lock(&lock);
     RB_FOREACH (a, registry, &registry)
-        if (status == HC_OK && !a->freed && a->device == device && a->kind <= HC_MEMORY_POOL)
-            status = hc_regions_add(&whole, (hc_place){a, 0}, a->size, 0);
+        if (status == HC_OK && is_own_device_memory(a, device))
+            status = hc_regions_add(&whole, start_of(a), a->size, 0);
     hc_spin_unlock(&lock);
+
+    /* The hooks take locks of their own. */
     for (size_t i = 0; i < whole.count && status == HC_OK; i++) {
         a = whole.items[i].place.allocation;
-        status = a->hooks ? a->hooks->list(a, regions)
-                          : hc_regions_add(regions, (hc_place){a, 0}, a->size, 0);
+        if (a->hooks)
+            status = a->hooks->list(a, regions);
+        else
+            status = hc_regions_add(regions, start_of(a), a->size, 0);
     }
     hc_regions_close(&whole);
     return status;

@@ -1,5 +1,8 @@
 /* The address registry: which allocation an address belongs to. Tasks reach memory only through
- * the places opened here, and an open place keeps its memory mapped whatever the caller frees. */
+ * the places opened here, and an open place keeps its memory mapped whatever the caller frees.
+ *
+ * Any thread may call these, and none waits for queued work. The registry has one spinlock, which
+ * is not held while a hook or an observer runs. A bad address fails with HC_BAD_ARGUMENT. */
 #pragma once
 
 #include <bsd/sys/tree.h>
@@ -23,6 +26,7 @@ typedef struct hc_regions hc_regions;
 
 /* For allocations that are only usable in parts. */
 typedef struct hc_allocation_hooks {
+    /* Fails unless all of the span is in use. */
     hc_status (*check)(hc_allocation *self, size_t offset, size_t span);
     /* The last open place has just closed. */
     void (*idle)(hc_allocation *self);
@@ -67,12 +71,14 @@ typedef struct hc_place {
     size_t offset;             /* for pageable memory, the address */
 } hc_place;
 
-/* Fails if the span is freed, unmapped, or runs past the end of its allocation. */
+/* The place holds a reference until it is closed. Fails if the span is freed, unmapped, or runs
+ * past the end of its allocation, and then leaves nothing to close. */
 hc_status hc_place_open(const void *address, size_t span, hc_place *place);
 /* The same, for memory that a kernel is to use. */
 hc_status hc_place_open_device(const void *address, size_t span, hc_place *place);
 /* Another place, `offset` bytes further into the same memory. */
 hc_place hc_place_copy(hc_place place, size_t offset);
+/* Zeroes the place, and does nothing to one that is zeroed. It may destroy the allocation. */
 void hc_place_close(hc_place *place);
 
 /* A live allocation, or a live part of one. The two numbers never name another. */

@@ -11,14 +11,12 @@
 
 #include "base/alloc.h"
 #include "base/sync.h"
-#include "memory/budget.h"
 #include "memory/pages.h"
-#include "memory/registry.h"
 
 /* An id is  pid:22 | descriptor:20 | serial:22.  The memfd's name repeats the kind and serial,
  * so a descriptor number that has since been reused is never opened. */
 enum { PID_SHIFT = 42, FD_SHIFT = 22, FD_MASK = (1 << 20) - 1, SERIAL_MASK = (1 << 22) - 1 };
-enum { PRIVATE, LISTED_PROCESSES, ANY_PROCESS };
+enum { PRIVATE, LISTED_PROCESSES, ANY_PROCESS }; /* audiences */
 enum { MAX_ADMITTED = 1000 };
 
 #define NAME_FORMAT "hostcann-%d-%x"
@@ -30,6 +28,23 @@ struct hc_share_control {
     atomic_uint admitted_count;
     _Atomic int32_t admitted[MAX_ADMITTED];
 };
+
+static uint64_t make_id(int fd, unsigned serial) {
+    assert(fd <= FD_MASK && serial <= SERIAL_MASK);
+    return ((uint64_t)getpid() << PID_SHIFT) | ((uint64_t)fd << FD_SHIFT) | serial;
+}
+
+static int creator_of(uint64_t id) {
+    return (int)(id >> PID_SHIFT);
+}
+
+static int descriptor_of(uint64_t id) {
+    return (int)((id >> FD_SHIFT) & FD_MASK);
+}
+
+static unsigned serial_of(uint64_t id) {
+    return (unsigned)id & SERIAL_MASK;
+}
 
 static void destroy_share(void *self) {
     hc_share *share = self;
@@ -48,6 +63,7 @@ static hc_status wrap(int fd, uint64_t id, size_t size, hc_share **result) {
     share->fd = fd;
     share->id = id;
     share->size = size;
+
     void *control = mmap(NULL, hc_page_size(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (control == MAP_FAILED) {
         hc_message_set("cannot map shared memory: %s", strerror(errno));
@@ -64,28 +80,30 @@ hc_status hc_share_create(hc_share_kind kind, size_t size, hc_share **share) {
     unsigned serial = (unsigned)(hc_now() >> 6) & SERIAL_MASK;
     char name[32];
     snprintf(name, sizeof name, NAME_FORMAT, kind, serial);
+
+    /* It cannot shrink, or another process could turn our accesses into SIGBUS. */
     int fd = hc_alloc_refuses() ? -1 : memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd < 0 || fd > FD_MASK || ftruncate(fd, (off_t)(hc_page_size() + size)) != 0 ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) != 0) {
+    bool is_made = fd >= 0 && fd <= FD_MASK && ftruncate(fd, (off_t)(hc_page_size() + size)) == 0 &&
+                   fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0;
+    if (!is_made) {
         hc_message_set("cannot create %zu bytes of shareable memory: %s", size, strerror(errno));
         if (fd >= 0) close(fd);
         return HC_DEVICE_FULL;
     }
-    return wrap(fd, (uint64_t)getpid() << PID_SHIFT | (uint64_t)fd << FD_SHIFT | serial, size,
-                share);
+    return wrap(fd, make_id(fd, serial), size, share);
 }
 
-static int creator_of(uint64_t id) {
-    return (int)(id >> PID_SHIFT);
+/* -1 unless the creator's descriptor still leads to the file that the id names. */
+static int open_creators_file(hc_share_kind kind, uint64_t id) {
+    char path[64], expected[64], link[64] = "";
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", creator_of(id), descriptor_of(id));
+    snprintf(expected, sizeof expected, "/memfd:" NAME_FORMAT " (deleted)", kind, serial_of(id));
+    if (readlink(path, link, sizeof link - 1) <= 0 || strcmp(link, expected) != 0) return -1;
+    return open(path, O_RDWR | O_CLOEXEC);
 }
 
 static hc_status open_published(hc_share_kind kind, uint64_t id, hc_share **share) {
-    char path[64], expected[64], link[64] = "";
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", creator_of(id), (int)(id >> FD_SHIFT & FD_MASK));
-    snprintf(expected, sizeof expected, "/memfd:" NAME_FORMAT " (deleted)", kind,
-             (unsigned)id & SERIAL_MASK);
-    bool named = readlink(path, link, sizeof link - 1) > 0 && strcmp(link, expected) == 0;
-    int fd = named ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    int fd = open_creators_file(kind, id);
     off_t length = fd >= 0 ? lseek(fd, 0, SEEK_END) : 0;
     if (length > (off_t)hc_page_size()) {
         HC_TRY(wrap(fd, id, (size_t)length - hc_page_size(), share));
@@ -94,11 +112,11 @@ static hc_status open_published(hc_share_kind kind, uint64_t id, hc_share **shar
     } else if (fd >= 0) {
         close(fd);
     }
-    return hc_fail(
-        HC_BAD_ARGUMENT,
-        "process %d exports nothing under this handle: it was closed or freed, the process "
-        "has ended, or it is another user's",
-        creator_of(id));
+
+    return hc_fail(HC_BAD_ARGUMENT,
+                   "process %d exports nothing under this handle: it was closed or freed, the "
+                   "process has ended, or it is another user's",
+                   creator_of(id));
 }
 
 static bool admits(struct hc_share_control *control, int pid) {
@@ -139,15 +157,16 @@ static hc_status open_own(hc_share_kind kind, uint64_t id, hc_share **share) {
 hc_status hc_share_admit(hc_share_kind kind, uint64_t id, const int32_t *pids, size_t count) {
     hc_share *share;
     HC_TRY(open_own(kind, id, &share));
-    bool room = true;
-    for (size_t i = 0; i < count && room; i++) {
+
+    bool has_room = true;
+    for (size_t i = 0; i < count && has_room; i++) {
         if (admits(share->control, pids[i])) continue;
         unsigned index = share->control->admitted_count++;
-        room = index < MAX_ADMITTED;
-        if (room) share->control->admitted[index] = pids[i];
+        has_room = index < MAX_ADMITTED;
+        if (has_room) share->control->admitted[index] = pids[i];
     }
     hc_release(share);
-    HC_REQUIRE(room, HC_OVER_LIMIT, "at most %d importers can be listed", MAX_ADMITTED);
+    HC_REQUIRE(has_room, HC_OVER_LIMIT, "at most %d importers can be listed", MAX_ADMITTED);
     return HC_OK;
 }
 
@@ -165,10 +184,10 @@ void hc_share_format_key(uint64_t id, char *key) {
 }
 
 hc_status hc_share_parse_key(const char *key, uint64_t *id) {
+    bool has_our_form = strnlen(key, HC_SHARE_KEY_SIZE) == HC_SHARE_KEY_SIZE - 1 &&
+                        strncmp(key, KEY_PREFIX, strlen(KEY_PREFIX)) == 0;
     char *end = NULL;
-    if (strnlen(key, HC_SHARE_KEY_SIZE) == HC_SHARE_KEY_SIZE - 1 &&
-        strncmp(key, KEY_PREFIX, strlen(KEY_PREFIX)) == 0)
-        *id = strtoull(key + strlen(KEY_PREFIX), &end, 16);
+    if (has_our_form) *id = strtoull(key + strlen(KEY_PREFIX), &end, 16);
     HC_REQUIRE(end && !*end, HC_BAD_ARGUMENT, "that is not a key that hostcann exported");
     return HC_OK;
 }

@@ -1,5 +1,9 @@
 /* Memory that other processes of the same user can open: a memfd, reached through /proc. It has
- * no name in any file system, so nothing outlives the processes that use it. */
+ * no name in any file system, so nothing outlives the processes that use it.
+ *
+ * Creating or opening gives a reference. A mapping outlives the share, and is the caller's to
+ * unmap. Nothing here locks, or waits for another process. A lack of memory or descriptors fails
+ * with HC_DEVICE_FULL. */
 #pragma once
 
 #include "base/object.h"
@@ -21,7 +25,7 @@ typedef struct hc_share {
 } hc_share;
 
 hc_status hc_share_create(hc_share_kind kind, size_t size, hc_share **share);
-/* Fails unless the share is published and admits this process. */
+/* Fails with HC_BAD_ARGUMENT unless it is published, and HC_NO_PERMISSION unless it admits us. */
 hc_status hc_share_open(hc_share_kind kind, uint64_t id, hc_share **share);
 /* Maps a part over whatever is at *address, or anywhere if that is NULL. */
 hc_status hc_share_map(const hc_share *share, size_t offset, size_t size, char **address);

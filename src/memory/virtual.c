@@ -55,6 +55,7 @@ hc_status hc_physical_create(int device, size_t size, hc_physical **physical) {
     hc_share *share;
     HC_TRY(check_granular("size", size));
     HC_TRY(hc_budget_charge(device, size));
+
     hc_status status = hc_share_create(HC_SHARE_PHYSICAL, size, &share);
     if (status == HC_OK) status = wrap_share(device, share, false, physical);
     if (status != HC_OK) hc_budget_refund(device, size);
@@ -85,27 +86,34 @@ static hc_status check_mapped(hc_allocation *self, size_t offset, size_t span) {
     reservation *r = (reservation *)self;
     size_t reached = offset, end = offset + span;
     pthread_mutex_lock(&r->lock);
-    for (size_t i = first_after(r, offset);
-         reached < end && i < r->mappings.count && r->mappings.items[i].offset <= reached; i++)
-        reached = r->mappings.items[i].offset + r->mappings.items[i].size;
+    for (size_t i = first_after(r, offset); i < r->mappings.count && reached < end; i++) {
+        const mapping *m = &r->mappings.items[i];
+        if (m->offset > reached) break; /* a hole */
+        reached = m->offset + m->size;
+    }
     pthread_mutex_unlock(&r->lock);
+
     HC_REQUIRE(reached >= end, HC_BAD_ARGUMENT,
                "the reserved address %p has no memory mapped to it",
                (void *)(self->address + reached));
     return HC_OK;
 }
 
+static void forbid_gap(hc_allocation *self, size_t start, size_t end) {
+    assert(start <= end);
+    if (start < end) hc_pages_forbid(self->data + start, end - start);
+}
+
 static void drop_stale_pages(hc_allocation *self) {
     reservation *r = (reservation *)self;
     pthread_mutex_lock(&r->lock);
     if (r->has_stale_pages && self->open_places == 0) {
-        size_t gap = 0;
-        for (size_t i = 0; i <= r->mappings.count; i++) {
-            mapping m =
-                i < r->mappings.count ? r->mappings.items[i] : (mapping){.offset = self->size};
-            if (m.offset > gap) hc_pages_forbid(self->data + gap, m.offset - gap);
-            gap = m.offset + m.size;
+        size_t gap_start = 0;
+        HC_FOREACH (m, &r->mappings) {
+            forbid_gap(self, gap_start, m->offset);
+            gap_start = m->offset + m->size;
         }
+        forbid_gap(self, gap_start, self->size);
         r->has_stale_pages = false;
     }
     pthread_mutex_unlock(&r->lock);
@@ -117,14 +125,18 @@ static hc_status list_mappings(hc_allocation *self, hc_regions *regions) {
     pthread_mutex_lock(&r->lock);
     for (size_t i = 0; i < r->mappings.count && status == HC_OK; i++) {
         const mapping *m = &r->mappings.items[i];
-        status = hc_regions_add(regions, (hc_place){self, m->offset}, m->size, m->serial);
+        hc_place start = {.allocation = self, .offset = m->offset};
+        status = hc_regions_add(regions, start, m->size, m->serial);
     }
     pthread_mutex_unlock(&r->lock);
     return status;
 }
 
-static const hc_allocation_hooks reservation_hooks = {check_mapped, drop_stale_pages, NULL,
-                                                      list_mappings};
+static const hc_allocation_hooks reservation_hooks = {
+    .check = check_mapped,
+    .idle = drop_stale_pages,
+    .list = list_mappings,
+};
 
 static void destroy_reservation(void *self) {
     reservation *r = self;
@@ -139,8 +151,10 @@ static void destroy_reservation(void *self) {
 hc_status hc_virtual_reserve(int device, size_t size, size_t alignment, void **address) {
     HC_REQUIRE(size <= LARGEST_RESERVATION, HC_DEVICE_FULL, "%zu bytes is too much to reserve",
                size);
-    HC_REQUIRE(!(alignment & (alignment - 1)) && alignment <= LARGEST_RESERVATION, HC_BAD_ARGUMENT,
+    bool is_power_of_two_or_zero = (alignment & (alignment - 1)) == 0;
+    HC_REQUIRE(is_power_of_two_or_zero && alignment <= LARGEST_RESERVATION, HC_BAD_ARGUMENT,
                "the alignment, %zu, is not a usable power of two", alignment);
+
     reservation *r = hc_object_create(sizeof *r, destroy_reservation);
     if (!r) return HC_NO_MEMORY;
     pthread_mutex_init(&r->lock, NULL);
@@ -150,6 +164,7 @@ hc_status hc_virtual_reserve(int device, size_t size, size_t alignment, void **a
     a->hooks = &reservation_hooks;
     a->size = hc_round_up(size, HC_VIRTUAL_GRANULARITY);
     a->address = a->data = hc_pages_map(a->size, alignment, false);
+
     hc_status status = a->data ? hc_registry_add(a) : HC_DEVICE_FULL;
     if (status == HC_OK)
         *address = a->address;
@@ -158,11 +173,13 @@ hc_status hc_virtual_reserve(int device, size_t size, size_t alignment, void **a
     return status;
 }
 
+/* Runs with the reservation's lock held, and a place in it open. */
 typedef hc_status reservation_action(reservation *r, size_t offset, const void *argument);
 
 static hc_status with_reservation(void *address, reservation_action *action, const void *argument) {
     hc_place place;
     HC_TRY(hc_place_open(address, 0, &place));
+
     hc_status status;
     if (place.allocation && place.allocation->kind == HC_MEMORY_VIRTUAL) {
         reservation *r = (reservation *)place.allocation;
@@ -196,16 +213,24 @@ static hc_status add_mapping(reservation *r, size_t offset, const void *argument
     HC_REQUIRE(part->size <= r->allocation.size - offset, HC_BAD_ARGUMENT,
                "%zu bytes at offset %zu run past the %zu reserved", part->size, offset,
                r->allocation.size);
+
     size_t i = first_after(r, offset);
     HC_REQUIRE(i == r->mappings.count || r->mappings.items[i].offset >= offset + part->size,
                HC_BAD_ARGUMENT, "%p is mapped already",
                (void *)(r->allocation.address + r->mappings.items[i].offset));
+
     HC_TRY(HC_RESERVE(&r->mappings, r->mappings.count + 1));
     char *target = r->allocation.data + offset;
     HC_TRY(hc_share_map(part->physical->share, part->offset, part->size, &target));
+
     mapping *at = &r->mappings.items[i];
-    memmove(at + 1, at, (r->mappings.count++ - i) * sizeof *at);
-    *at = (mapping){offset, part->size, hc_retain(part->physical), ++r->last_serial};
+    memmove(at + 1, at, (r->mappings.count - i) * sizeof *at);
+    r->mappings.count++;
+    *at = (mapping){.offset = offset,
+                    .size = part->size,
+                    .physical = hc_retain(part->physical),
+                    .serial = ++r->last_serial};
+
     bool is_shared = atomic_exchange(&part->physical->was_mapped, true) ||
                      part->physical->imported || part->physical->device != r->allocation.device;
     HC_NOTIFY(allocation_changed, &r->allocation,
@@ -220,7 +245,9 @@ hc_status hc_virtual_map(void *address, size_t size, hc_physical *physical, size
     HC_REQUIRE(offset <= available && size <= available - offset, HC_BAD_ARGUMENT,
                "%zu bytes at offset %zu run past the %zu of the physical memory", size, offset,
                available);
-    return with_reservation(address, add_mapping, &(mapping){offset, size, physical});
+
+    mapping part = {.offset = offset, .size = size, .physical = physical};
+    return with_reservation(address, add_mapping, &part);
 }
 
 static hc_status remove_mapping(reservation *r, size_t offset, const void *unused) {
@@ -231,7 +258,8 @@ static hc_status remove_mapping(reservation *r, size_t offset, const void *unuse
     mapping *at = &r->mappings.items[i];
     HC_NOTIFY(allocation_changed, &r->allocation, HC_PART_FREED, offset, at->size);
     hc_release(at->physical);
-    memmove(at, at + 1, (--r->mappings.count - i) * sizeof *at);
+    r->mappings.count--;
+    memmove(at, at + 1, (r->mappings.count - i) * sizeof *at);
     r->has_stale_pages = true;
     return HC_OK;
 }
