@@ -6,11 +6,12 @@ import torch
 import torch.nn.functional as F
 
 from hostcann.aclnn import OPERATORS
-from support.aclnn_cases.draw import (, unary
+from support.aclnn_cases.draw import (
     FLOATS,
     NARROW,
     Nibbles,
     case,
+    unary,
 )
 
 
