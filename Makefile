@@ -6,7 +6,7 @@ IN_TOOLKIT := source build/toolkit/set_env.sh &&
 SHELL := bash
 .NOTPARALLEL:
 .PHONY: all install wheel demo test test-release test-asan test-tsan test-aarch64 lint format
-.PHONY: build-asan build-tsan bench fuzz soak abi line-coverage docs clean
+.PHONY: build-asan build-tsan bench fuzz soak opinfo abi line-coverage docs clean
 
 # $(call build,FOLDER,MORE_CMAKE_OPTIONS)
 build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(CMAKE_OPTIONS) $(2) && cmake --build build/$(1)
@@ -64,6 +64,12 @@ soak: setup-c-test
 	$(call build,release,$(STRICT))
 	env -u LD_LIBRARY_PATH build/release/bin/test_soak 600
 
+# ONLY takes the script's own arguments. Without it, the whole run goes on the coverage page.
+ALL_OF_OPINFO := --dtypes float32,float16,bfloat16,int64,bool --backward-dtypes float32
+opinfo: setup-test
+	$(call build_toolkit)
+	$(IN_TOOLKIT) $(PYTHON) scripts/opinfo $(or $(ONLY),$(ALL_OF_OPINFO) --write docs/coverage.md)
+
 abi: setup-test
 	$(call build_toolkit)
 	$(IN_TOOLKIT) $(PYTHON) scripts/abi.py build/toolkit --write $(if $(BREAK),--allow-breaks)
@@ -93,6 +99,7 @@ FUZZ_SECONDS ?= 600
 fuzz: setup-fuzz
 	$(call build_toolkit)
 	cmake -S . -B build/fuzz -G Ninja --log-level=WARNING -DCMAKE_C_COMPILER=clang \
+	    -DCMAKE_CXX_COMPILER=clang++ \
 	    -DHOSTCANN_FUZZ=ON -DHOSTCANN_SANITIZE=address,undefined
 	cmake --build build/fuzz --target fuzz
 	[[ -d build/fuzz/corpus ]] || { $(IN_TOOLKIT) $(PYTHON) tests/fuzz/seeds.py build/fuzz/corpus; }

@@ -32,6 +32,16 @@ else()
   find_package(Threads REQUIRED)
 endif()
 
+# Some clients' interfaces are C++.
+include(CheckLanguage)
+check_language(CXX)
+if(CMAKE_CXX_COMPILER)
+  enable_language(CXX)
+else()
+  unset(CMAKE_CXX_COMPILER CACHE) # so that the next run looks again
+  note_missing("a C++ compiler" g++)
+endif()
+
 file(STRINGS ${CMAKE_CURRENT_LIST_DIR}/libraries.txt rows REGEX "^[^#]")
 foreach(row ${rows})
   separate_arguments(row UNIX_COMMAND ${row})

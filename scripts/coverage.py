@@ -16,6 +16,10 @@ from pathlib import Path
 from ge.es.graph_builder import operator_names
 from hostcann.report.files import writing
 
+PAGE = Path(__file__).resolve().parents[1] / "docs/coverage.md"
+# `make opinfo` takes long, and writes the page from this line on.
+OPINFO_HEADING = "## PyTorch's operator database\n"
+
 LEFT_OUT = {
     "There is no ECC memory to repair": "aclrtGetMemUceInfo aclrtMemUceRepair aclrtRepairError",
     "There are no AI cores to ration": """
@@ -26,9 +30,18 @@ LEFT_OUT = {
     "There is no device cache to hint": "aclrtCmoAsync aclrtMemFlush aclrtMemInvalidate",
 }
 
-LINK_ONLY = """
-    HcclCommSetMemoryRange HcclCommUnsetMemoryRange HcclCommActivateCommMemory
-    HcclCommDeactivateCommMemory HcclCommSymWinRegister HcclCommSymWinDeregister"""
+LINK_ONLY = {
+    "hccl_test": """
+        HcclCommSetMemoryRange HcclCommUnsetMemoryRange HcclCommActivateCommMemory
+        HcclCommDeactivateCommMemory HcclCommSymWinRegister HcclCommSymWinDeregister""",
+    "msame and ais_bench": "aclmdlCreateAndGetOpDesc",
+    "torch_npu": """
+        aclmdlInitDump aclmdlSetDump aclmdlFinalizeDump
+        aclrtBinaryLoadFromData aclrtBinaryGetFunction aclrtGetFunctionAddr
+        rtDevBinaryRegister rtFunctionRegister rtKernelLaunch rtGetC2cCtrlAddr
+        MsprofGetHashId MsprofRegisterCallback MsprofReportAdditionalInfo MsprofReportApi
+        MsprofReportCompactInfo MsprofSysCycleTime""",
+}
 
 INTRODUCTION = """\
 # Coverage
@@ -41,7 +54,7 @@ exported, so a client that probes for it takes its fallback.
 def exports(library: Path) -> set[str]:
     command = ["nm", "-D", "--defined-only", "-j", str(library)]
     names = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
-    return {name for name in names if re.match("(acl|hc|mstx|[A-Z])[a-zA-Z]", name)}
+    return {name for name in names if re.match("(acl|hc|mstx|rt|[A-Z])[a-zA-Z]", name)}
 
 
 def listing(names: Iterable[str]) -> str:
@@ -67,8 +80,8 @@ def page(folder: Path) -> str:
     parts += ["## Libraries that exist only to be linked\n"]
     parts += [listing(name for name, names in libraries.items() if not names)]
     parts += ["## Functions that exist only to be linked\n"]
-    parts += [f'hccl_test needs these. Each returns "not supported".\n{listing(LINK_ONLY.split())}']
-    parts += ["So does `aclmdlCreateAndGetOpDesc`, which msame and ais_bench need.\n"]
+    parts += ['Each fails with "not supported".\n']
+    parts += [f"For {client}:\n{listing(text.split())}" for client, text in LINK_ONLY.items()]
 
     parts += ["## Left out on purpose\n"]
     for reason, text in LEFT_OUT.items():
@@ -78,7 +91,12 @@ def page(folder: Path) -> str:
         parts.append(f"{reason}:\n{listing(text.split())}")
 
     parts += ["## Operators\n", "For models and the graph builder; see [models](models.md).\n"]
-    return "\n".join([*parts, listing(operator_names())])
+    parts += [listing(operator_names())]
+
+    _, heading, tables = PAGE.read_text().partition(OPINFO_HEADING)
+    if heading:
+        parts.append(heading + tables)
+    return "\n".join(parts)
 
 
 if __name__ == "__main__":

@@ -84,8 +84,8 @@ install(TARGETS hostcann_preload LIBRARY DESTINATION lib64)
 
 # ---- The vendor-named libraries: entry points only ----
 
-foreach(family rt mdl nnopbase opapi hccl prof mstx service dvpp)
-  file(GLOB sources CONFIGURE_DEPENDS api/${family}/*.c)
+foreach(family rt mdl nnopbase opapi hccl prof mstx service dvpp runtime torch)
+  file(GLOB sources CONFIGURE_DEPENDS api/${family}/*.c api/${family}/*.cpp)
   add_library(api_${family} OBJECT ${sources})
   target_link_libraries(api_${family} PRIVATE hostcann_internal)
 endforeach()
@@ -118,6 +118,12 @@ add_vendor_library(msprofiler prof)
 add_vendor_library(ms_tools_ext mstx)
 add_vendor_library(ms_service_profiler service)
 add_vendor_library(acl_dvpp dvpp)
-foreach(name acl_cblas acl_op_compiler runtime)
+add_vendor_library(runtime runtime)
+add_vendor_library(ge_runner torch)
+foreach(name acl_cblas acl_op_compiler acl_tdt_channel ascend_hal graph mspti)
   add_vendor_library(${name})
 endforeach()
+
+# torch_npu expects these to come with libascendcl, and looks for aclprof* through its handle.
+target_link_options(ascendcl PRIVATE LINKER:--no-as-needed)
+target_link_libraries(ascendcl PRIVATE msprofiler runtime)

@@ -123,7 +123,10 @@ aclError aclmdlExecute(uint32_t modelId, const aclmdlDataset *input, aclmdlDatas
 aclError aclmdlExecuteAsync(uint32_t modelId, const aclmdlDataset *input, aclmdlDataset *output,
                             aclrtStream stream);
 
-/* Exists only to be linked, and gives ACL_ERROR_API_NOT_SUPPORT. */
+/* These exist only to be linked, and give ACL_ERROR_API_NOT_SUPPORT. */
+aclError aclmdlInitDump(void);
+aclError aclmdlSetDump(const char *dumpCfgPath);
+aclError aclmdlFinalizeDump(void);
 aclError aclmdlCreateAndGetOpDesc(uint32_t deviceId, uint32_t streamId, uint32_t taskId,
                                   char *opName, size_t opNameLen, aclTensorDesc **inputDesc,
                                   size_t *numInputs, aclTensorDesc **outputDesc,

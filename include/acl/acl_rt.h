@@ -473,6 +473,19 @@ aclError aclrtMemImportFromShareableHandle(uint64_t shareableHandle, int32_t dev
 aclError aclrtIpcGetEventHandle(aclrtEvent event, aclrtIpcEventHandle *handle);
 aclError aclrtIpcOpenEventHandle(aclrtIpcEventHandle handle, aclrtEvent *event);
 
+/* ---- Device code ---- */
+
+typedef void *aclrtBinHandle;
+typedef void *aclrtFuncHandle;
+typedef struct aclrtBinaryLoadOptions aclrtBinaryLoadOptions;
+
+/* These exist only to be linked, and give ACL_ERROR_API_NOT_SUPPORT. */
+aclError aclrtBinaryLoadFromData(const void *data, size_t length,
+                                 const aclrtBinaryLoadOptions *options, aclrtBinHandle *binHandle);
+aclError aclrtBinaryGetFunction(aclrtBinHandle binHandle, const char *kernelName,
+                                aclrtFuncHandle *funcHandle);
+aclError aclrtGetFunctionAddr(aclrtFuncHandle funcHandle, void **aicAddr, void **aivAddr);
+
 #ifdef __cplusplus
 }
 #endif

@@ -12,6 +12,8 @@ typedef struct device {
     LIST_HEAD(, hc_context) contexts; /* each holds a reference until it ends */
 } device;
 
+atomic_int hc_default_device = HC_NO_DEFAULT_DEVICE;
+
 static device devices[HC_MAX_DEVICES];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* never held while waiting */
 
@@ -60,13 +62,36 @@ hc_status hc_context_make_current(hc_thread *thread, hc_context *context) {
     return HC_OK;
 }
 
-hc_status hc_context_current(const hc_thread *thread, hc_context **context) {
+static hc_status enter_primary_locked(hc_thread *thread, int id) {
+    device *d = &devices[id];
+    if (!d->primary) HC_TRY(create_context_locked(id, &d->primary));
+    return hc_context_make_current(thread, d->primary);
+}
+
+hc_status hc_context_current(hc_thread *thread, hc_context **context) {
+    int default_device = thread->context ? HC_NO_DEFAULT_DEVICE : hc_default_device;
+    if (default_device != HC_NO_DEFAULT_DEVICE)
+        HC_TRY(HC_LOCKED(&lock, enter_primary_locked(thread, default_device)));
+
     HC_REQUIRE(
         thread->context, HC_NO_CONTEXT,
         "this thread has no context; call aclrtSetDevice or aclrtSetCurrentContext on it first");
     HC_REQUIRE(!thread->context->ended, HC_NO_CONTEXT,
                "this thread's context was destroyed, or its device was reset");
     *context = thread->context;
+    return HC_OK;
+}
+
+hc_status hc_device_current(hc_thread *thread, int *id) {
+    int default_device = hc_default_device;
+    if (!thread->context && default_device != HC_NO_DEFAULT_DEVICE) {
+        *id = default_device;
+        return HC_OK;
+    }
+
+    hc_context *context;
+    HC_TRY(hc_context_current(thread, &context));
+    *id = context->device;
     return HC_OK;
 }
 
@@ -92,11 +117,9 @@ hc_status hc_context_destroy(hc_context *context) {
 }
 
 hc_status hc_device_set(hc_thread *thread, int id) {
-    device *d = &devices[id];
     pthread_mutex_lock(&lock);
-    hc_status status = d->primary ? HC_OK : create_context_locked(id, &d->primary);
-    if (status == HC_OK) status = hc_context_make_current(thread, d->primary);
-    d->set_count += status == HC_OK;
+    hc_status status = enter_primary_locked(thread, id);
+    if (status == HC_OK) devices[id].set_count++;
     pthread_mutex_unlock(&lock);
     return status;
 }

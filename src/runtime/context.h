@@ -11,16 +11,25 @@ typedef struct hc_context {
     void *handle;
     hc_stream *default_stream;
     atomic_bool ended;
-    _Atomic int64_t options[HC_OPTION_COUNT]; /* value + 1, or 0 if unset */
-    LIST_ENTRY(hc_context) link;              /* guarded in context.c, as the next is */
-    bool is_doomed;                           /* by a reset that has yet to end it */
+    struct {
+        _Atomic int64_t value;
+        atomic_bool is_set;
+    } options[HC_OPTION_COUNT];
+    LIST_ENTRY(hc_context) link; /* guarded in context.c, as the next is */
+    bool is_doomed;              /* by a reset that has yet to end it */
 } hc_context;
 
 /* The new context becomes the thread's current one. */
 hc_status hc_context_create(hc_thread *thread, int device, void **handle);
 hc_status hc_context_destroy(hc_context *context);
 hc_status hc_context_make_current(hc_thread *thread, hc_context *context);
-hc_status hc_context_current(const hc_thread *thread, hc_context **context);
+/* A thread that has never had one gets that of the default device, if there is such a device. */
+hc_status hc_context_current(hc_thread *thread, hc_context **context);
+/* The device of that context, without starting the default device. */
+hc_status hc_device_current(hc_thread *thread, int *device);
+
+enum { HC_NO_DEFAULT_DEVICE = -1 };
+extern atomic_int hc_default_device;
 
 /* Setting a device makes its default context current, and the last reset ends all its contexts. */
 hc_status hc_device_set(hc_thread *thread, int device);

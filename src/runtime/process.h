@@ -9,5 +9,5 @@ hc_status hc_process_initialize(const char *config_path);
 /* Undoes one initialisation, or all of them. */
 hc_status hc_process_finalize(bool all, uint64_t *remaining);
 
-/* Encoded as a context's options are. */
+/* 0 until they are set. */
 extern _Atomic int64_t hc_process_options[HC_OPTION_COUNT];

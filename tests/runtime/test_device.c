@@ -24,6 +24,50 @@ static aclError allocate(void *pointer) {
     return aclrtMalloc(pointer, 1, ACL_MEM_MALLOC_HUGE_FIRST);
 }
 
+static aclError initialise_with(const char *config) {
+    char path[] = "/tmp/hostcann-config-XXXXXX";
+    int file = mkstemp(path);
+    assert_int_equal(write(file, config, strlen(config)), strlen(config));
+    close(file);
+
+    aclError code = aclInit(path);
+    unlink(path);
+    return code;
+}
+
+static aclError note_device_of_allocation(void *device) {
+    void *pointer;
+    aclrtPtrAttributes attributes;
+    aclError code = allocate(&pointer);
+    if (code != ACL_SUCCESS) return code;
+
+    code = aclrtPointerGetAttributes(pointer, &attributes);
+    *(int32_t *)device = (int32_t)attributes.location.id;
+    aclrtFree(pointer);
+    return code;
+}
+
+TEST(a_thread_with_no_context_takes_the_default_device) {
+    int32_t device = -1, is_active;
+    FAILS(initialise_with("{\"defaultDevice\": {\"default_device\": \"one\"}}"),
+          ACL_ERROR_PARSE_FILE, "default_device");
+    FAILS(initialise_with("{\"defaultDevice\": {\"default_device\": 99}}"), 107001, "no device 99");
+    OK(initialise_with("{\"defaultDevice\": {\"default_device\": \"1\"}}"));
+
+    OK(on_thread(get_device, &device, false));
+    assert_int_equal(device, 1);
+    OK(aclrtGetPrimaryCtxState(1, NULL, &is_active));
+    assert_false(is_active);
+
+    device = -1;
+    OK(on_thread(note_device_of_allocation, &device, false));
+    assert_int_equal(device, 1);
+
+    OK(aclrtResetDevice(1));
+    OK(aclFinalize());
+    assert_int_equal(on_thread(get_device, &device, false), 107002);
+}
+
 TEST(a_thread_has_no_context_until_it_sets_one) {
     int32_t device = -1;
     void *pointer;
@@ -87,6 +131,8 @@ TEST(peers_options_and_utilisation) {
     OK(aclrtDeviceEnablePeerAccess(1, 0));
     OK(aclrtDeviceEnablePeerAccess(1, 0));
     FAILS(aclrtDeviceEnablePeerAccess(0, 0), ACL_ERROR_INVALID_PARAM, "own peer");
+    OK(aclrtGetSysParamOpt(ACL_OPT_DETERMINISTIC, &value));
+    assert_int_equal(value, 0);
     FAILS(aclrtCtxGetSysParamOpt(ACL_OPT_DETERMINISTIC, &value), ACL_ERROR_RT_SYSPARAMOPT_NOT_SET,
           "not been set");
     OK(aclrtCtxSetSysParamOpt(ACL_OPT_DETERMINISTIC, 1));
@@ -113,6 +159,7 @@ TEST(a_forked_child_is_refused) {
 }
 
 SUITE(CASE(initialisation_is_counted), CASE(a_thread_has_no_context_until_it_sets_one),
+      CASE(a_thread_with_no_context_takes_the_default_device),
       CASE(the_last_reset_ends_the_contexts_and_streams),
       CASE(a_stream_works_only_in_its_own_context), CASE(the_last_error_is_kept_until_it_is_taken),
       CASE(peers_options_and_utilisation), CASE(a_forked_child_is_refused))

@@ -41,16 +41,3 @@ aclError aclmdlExecuteAsync(uint32_t modelId, const aclmdlDataset *input, aclmdl
     hc_call call = hc_call_begin(__func__);
     return execute(&call, modelId, input, output, hc_arg_stream(&call, stream));
 }
-
-/* msame and ais_bench link this for their dumps of a failed operator, and carry on without it. */
-aclError aclmdlCreateAndGetOpDesc(uint32_t deviceId, uint32_t streamId, uint32_t taskId,
-                                  char *opName, size_t opNameLen, aclTensorDesc **inputDesc,
-                                  size_t *numInputs, aclTensorDesc **outputDesc,
-                                  size_t *numOutputs) {
-    hc_call call = hc_call_begin(__func__);
-    (void)deviceId, (void)streamId, (void)taskId, (void)opName, (void)opNameLen;
-    (void)inputDesc, (void)numInputs, (void)outputDesc, (void)numOutputs;
-    return HC_FINISH(
-        &call, hc_fail(HC_UNSUPPORTED_CALL,
-                       "a failed operator's tensors are not kept; the failure's message names it"));
-}

@@ -34,42 +34,46 @@ aclError aclrtGetPrimaryCtxState(int32_t deviceId, uint32_t *flags, int32_t *act
 }
 
 /* Results here are always deterministic, so the options need only be remembered. */
-static aclError set_option(hc_call *call, _Atomic int64_t *options, aclSysParamOpt opt,
-                           int64_t value) {
+
+static void check_option(hc_call *call, aclSysParamOpt opt) {
     HC_EXPECT(call, (unsigned)opt < HC_OPTION_COUNT, "%d is not an option", opt);
-    HC_EXPECT(call, value == 0 || value == 1, "the value is %lld, and must be 0 or 1",
-              (long long)value);
-    if (options && hc_call_ok(call)) options[opt] = value + 1;
-    return hc_call_end(call);
 }
 
-static aclError get_option(hc_call *call, _Atomic int64_t *options, aclSysParamOpt opt,
-                           int64_t *value) {
-    HC_EXPECT(call, (unsigned)opt < HC_OPTION_COUNT, "%d is not an option", opt);
-    HC_STEP(call, options && options[opt]
-                      ? HC_OK
-                      : hc_fail(HC_OPTION_NOT_SET, "option %d has not been set", opt));
-    return HC_FINISH_WITH(call, value, options[opt] - 1);
+static void check_value(hc_call *call, int64_t value) {
+    HC_EXPECT(call, value == 0 || value == 1, "the value is %lld, and must be 0 or 1",
+              (long long)value);
 }
 
 aclError aclrtSetSysParamOpt(aclSysParamOpt opt, int64_t value) {
     hc_call call = hc_call_begin(__func__);
-    return set_option(&call, hc_process_options, opt, value);
+    check_option(&call, opt);
+    check_value(&call, value);
+    return HC_FINISH_SETTING(&call, hc_process_options[opt], value);
 }
 
 aclError aclrtGetSysParamOpt(aclSysParamOpt opt, int64_t *value) {
     hc_call call = hc_call_begin(__func__);
-    return get_option(&call, hc_process_options, opt, value);
+    check_option(&call, opt);
+    return HC_FINISH_WITH(&call, value, hc_process_options[opt]);
 }
 
 aclError aclrtCtxSetSysParamOpt(aclSysParamOpt opt, int64_t value) {
     hc_call call = hc_call_begin(__func__);
     hc_context *context = hc_arg_context(&call);
-    return set_option(&call, context ? context->options : NULL, opt, value);
+    check_option(&call, opt);
+    check_value(&call, value);
+    if (hc_call_ok(&call)) {
+        context->options[opt].value = value;
+        context->options[opt].is_set = true;
+    }
+    return hc_call_end(&call);
 }
 
 aclError aclrtCtxGetSysParamOpt(aclSysParamOpt opt, int64_t *value) {
     hc_call call = hc_call_begin(__func__);
     hc_context *context = hc_arg_context(&call);
-    return get_option(&call, context ? context->options : NULL, opt, value);
+    check_option(&call, opt);
+    HC_VERIFY(&call, context->options[opt].is_set, HC_OPTION_NOT_SET, "option %d has not been set",
+              opt);
+    return HC_FINISH_WITH(&call, value, context->options[opt].value);
 }

@@ -25,8 +25,8 @@ aclError aclrtResetDeviceForce(int32_t deviceId) {
 
 aclError aclrtGetDevice(int32_t *deviceId) {
     hc_call call = hc_call_begin(__func__);
-    hc_context *context = hc_arg_context(&call);
-    return HC_FINISH_WITH(&call, deviceId, context->device);
+    HC_NOT_NULL(&call, deviceId);
+    return HC_FINISH(&call, hc_device_current(call.thread, deviceId));
 }
 
 aclError aclrtGetDeviceCount(uint32_t *count) {
