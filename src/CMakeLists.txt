@@ -17,7 +17,7 @@ endfunction()
 # ---- libhostcann.so: all the state, and all the work ----
 
 file(GLOB_RECURSE core CONFIGURE_DEPENDS base/*.c memory/*.c runtime/*.c ops/*.c graph/*.c
-     aclnn/*.c comm/*.c tools/*.c api/hostcann/*.c)
+     aclnn/*.c aclop/*.c comm/*.c tools/*.c api/hostcann/*.c)
 file(GLOB loops CONFIGURE_DEPENDS ops/simd/*.c)
 list(FILTER loops EXCLUDE REGEX "select\\.c$")
 file(GLOB preloaded CONFIGURE_DEPENDS tools/preload/*.c)
@@ -31,7 +31,7 @@ foreach(schema onnx om)
   list(APPEND core ${CMAKE_CURRENT_BINARY_DIR}/${schema}.pb-c.c)
 endforeach()
 
-add_library(hostcann_core STATIC ${core} api/call.c api/codes.c)
+add_library(hostcann_core STATIC ${core} api/aclop_call.c api/call.c api/codes.c)
 target_compile_options(hostcann_core PRIVATE -fopenmp-simd) # only a hint to vectorise, with no library
 target_include_directories(hostcann_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${ucp_INCLUDE})
 target_link_libraries(hostcann_core PUBLIC hostcann_internal Threads::Threads
@@ -84,7 +84,7 @@ install(TARGETS hostcann_preload LIBRARY DESTINATION lib64)
 
 # ---- The vendor-named libraries: entry points only ----
 
-foreach(family rt mdl nnopbase opapi hccl prof mstx service dvpp runtime torch)
+foreach(family rt mdl op op_compiler nnopbase opapi hccl prof mstx service dvpp runtime torch)
   file(GLOB sources CONFIGURE_DEPENDS api/${family}/*.c api/${family}/*.cpp)
   add_library(api_${family} OBJECT ${sources})
   target_link_libraries(api_${family} PRIVATE hostcann_internal)
@@ -108,7 +108,11 @@ function(add_vendor_library name)
   set_property(GLOBAL APPEND PROPERTY HOSTCANN_VENDOR_LIBRARIES ${name})
 endfunction()
 
-add_vendor_library(ascendcl rt mdl)
+add_vendor_library(ascendcl rt mdl op)
+add_vendor_library(acl_op_compiler op_compiler)
+# torch_npu looks for runtime calls through this library's handle.
+target_link_options(acl_op_compiler PRIVATE LINKER:--no-as-needed)
+target_link_libraries(acl_op_compiler PRIVATE ascendcl)
 add_vendor_library(acl_rt rt)
 add_vendor_library(acl_mdl mdl)
 add_vendor_library(nnopbase nnopbase)
@@ -120,7 +124,7 @@ add_vendor_library(ms_service_profiler service)
 add_vendor_library(acl_dvpp dvpp)
 add_vendor_library(runtime runtime)
 add_vendor_library(ge_runner torch)
-foreach(name acl_cblas acl_op_compiler acl_tdt_channel ascend_hal graph mspti)
+foreach(name acl_cblas acl_tdt_channel ascend_hal graph mspti)
   add_vendor_library(${name})
 endforeach()
 

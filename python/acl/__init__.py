@@ -15,6 +15,7 @@ from hostcann._native import Library, array, struct
 
 from . import _structs
 from . import mdl as mdl
+from . import op as op
 from . import prof as prof
 from . import rt as rt
 from . import util as util

@@ -19,6 +19,8 @@ typedef struct hc_tensor_desc {
     int64_t (*ranges)[ACL_TENSOR_SHAPE_RANGE_NUM];
     char *name;
     void *constant;
+    size_t constant_size;
+    aclMemType placement;
 } hc_tensor_desc;
 
 static inline void hc_tensor_desc_destroy(void *self) {

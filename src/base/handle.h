@@ -16,6 +16,7 @@
     X(BLOCK, "block")                                                                              \
     X(DATA_BUFFER, "data buffer")                                                                  \
     X(TENSOR_DESC, "tensor description")                                                           \
+    X(ATTR_SET, "set of attributes")                                                               \
     X(DATASET, "dataset")                                                                          \
     X(MODEL_DESC, "model description")                                                             \
     X(GRAPH, "graph")                                                                              \

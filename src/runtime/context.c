@@ -4,6 +4,7 @@
 #include "base/handle.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "memory/pool.h"
 #include "runtime/stream.h"
 
 typedef struct device {
@@ -18,8 +19,23 @@ static device devices[HC_MAX_DEVICES];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* never held while waiting */
 
 static void destroy_context(void *self) {
-    hc_release(((hc_context *)self)->default_stream);
-    hc_free(self);
+    hc_context *context = self;
+    if (context->workspace_pool) hc_pool_close(context->workspace_pool);
+    hc_release(context->workspace_pool);
+    hc_release(context->default_stream);
+    hc_free(context);
+}
+
+hc_status hc_context_workspace_pool(hc_context *context, hc_pool **pool) {
+    *pool = context->workspace_pool;
+    if (*pool) return HC_OK;
+
+    pthread_mutex_lock(&lock);
+    *pool = context->workspace_pool;
+    hc_status status = *pool ? HC_OK : hc_pool_create(context->device, pool);
+    context->workspace_pool = *pool;
+    pthread_mutex_unlock(&lock);
+    return status;
 }
 
 static hc_status create_context_locked(int id, hc_context **result) {
@@ -46,6 +62,7 @@ static hc_status end_context(hc_context *context) {
     HC_TRY(hc_device_finish(context->device, context));
     if (atomic_exchange(&context->ended, true)) return HC_OK;
     hc_device_close_streams(context->device, context);
+    if (context->workspace_pool) hc_pool_trim(context->workspace_pool, 0);
     pthread_mutex_lock(&lock);
     LIST_REMOVE(context, link);
     pthread_mutex_unlock(&lock);

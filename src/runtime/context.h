@@ -11,6 +11,7 @@ typedef struct hc_context {
     void *handle;
     hc_stream *default_stream;
     atomic_bool ended;
+    struct hc_pool *_Atomic workspace_pool; /* NULL until it is needed */
     struct {
         _Atomic int64_t value;
         atomic_bool is_set;
@@ -22,6 +23,8 @@ typedef struct hc_context {
 /* The new context becomes the thread's current one. */
 hc_status hc_context_create(hc_thread *thread, int device, void **handle);
 hc_status hc_context_destroy(hc_context *context);
+/* For calls whose caller gives no workspace. It lasts as long as the context. */
+hc_status hc_context_workspace_pool(hc_context *context, struct hc_pool **pool);
 hc_status hc_context_make_current(hc_thread *thread, hc_context *context);
 /* A thread that has never had one gets that of the default device, if there is such a device. */
 hc_status hc_context_current(hc_thread *thread, hc_context **context);

@@ -133,7 +133,7 @@ void aclSetTensorDescName(aclTensorDesc *desc, const char *name) {
     HC_FINISH(&call, replace(&d->name, name, strlen(name) + 1));
 }
 
-/* No call reads the storage format, the storage shape or the placement, so none is kept. */
+/* Data always lies in its original format and shape, so those of the storage are not kept. */
 aclError aclSetTensorFormat(aclTensorDesc *desc, aclFormat format) {
     hc_call call = hc_call_begin(__func__);
     hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
@@ -162,13 +162,14 @@ aclError aclSetTensorConst(aclTensorDesc *desc, void *dataBuffer, size_t length)
     hc_call call = hc_call_begin(__func__);
     hc_tensor_desc *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
     HC_EXPECT(&call, dataBuffer && length > 0, "there is no data");
-    return HC_FINISH(&call, replace(&d->constant, dataBuffer, length));
+    HC_STEP(&call, replace(&d->constant, dataBuffer, length));
+    return HC_FINISH_SETTING(&call, d->constant_size, length);
 }
 
 aclError aclSetTensorPlaceMent(aclTensorDesc *desc, aclMemType memType) {
     hc_call call = hc_call_begin(__func__);
-    hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
+    hc_tensor_desc *d = hc_arg(&call, HC_HANDLE_TENSOR_DESC, desc);
     HC_EXPECT(&call, (unsigned)memType <= ACL_MEMTYPE_HOST_COMPILE_INDEPENDENT,
               "%d is not a placement", memType);
-    return hc_call_end(&call);
+    return HC_FINISH_SETTING(&call, d->placement, memType);
 }

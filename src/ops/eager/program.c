@@ -71,14 +71,20 @@ static hc_status check_overlaps(const hc_eager_program *p) {
     return status;
 }
 
-static hc_status open_slots(const hc_eager_program *p, void *workspace, hc_task *task) {
+static hc_status open_bindings(const hc_eager_program *p, hc_task *task) {
     for (size_t i = 0; i < task->access_count; i++) task->accesses[i] = (hc_access){0};
     for (size_t i = 0; i < p->bindings.count; i++)
         HC_TRY(open_binding(&p->bindings.items[i], &task->accesses[HC_FIRST_BINDING + i]));
+    return p->was_rebound ? check_overlaps(p) : HC_OK;
+}
 
-    if (p->was_rebound) HC_TRY(check_overlaps(p));
-    if (!p->workspace) return HC_OK;
-    return open_workspace(p, (uintptr_t)workspace, &task->accesses[HC_WORKSPACE_SLOT]);
+/* With no workspace yet. */
+static hc_status create_launch(const hc_eager_program *p, hc_task **task) {
+    *task = hc_program_launch(p->steps);
+    if (!*task) return HC_NO_MEMORY;
+    hc_status status = open_bindings(p, *task);
+    if (status != HC_OK) hc_task_destroy(*task);
+    return status;
 }
 
 hc_status hc_eager_launch(const hc_eager_program *p, void *workspace, size_t size, hc_task **task) {
@@ -87,11 +93,26 @@ hc_status hc_eager_launch(const hc_eager_program *p, void *workspace, size_t siz
     HC_REQUIRE(workspace || !p->workspace, HC_NULL_ARGUMENT,
                "workspace is NULL, and %zu bytes are needed", p->workspace);
 
-    *task = hc_program_launch(p->steps);
-    if (!*task) return HC_NO_MEMORY;
-    hc_status status = open_slots(p, workspace, *task);
+    HC_TRY(create_launch(p, task));
+    if (!p->workspace) return HC_OK;
+    hc_status status =
+        open_workspace(p, (uintptr_t)workspace, &(*task)->accesses[HC_WORKSPACE_SLOT]);
     if (status != HC_OK) hc_task_destroy(*task);
     return status;
+}
+
+hc_status hc_eager_launch_in(const hc_eager_program *p, hc_place workspace, hc_task **task) {
+    assert(workspace.offset % HC_BUFFER_ALIGNMENT == 0);
+    hc_status status = create_launch(p, task);
+    if (status != HC_OK) {
+        hc_place_close(&workspace);
+        return status;
+    }
+
+    hc_access *access = &(*task)->accesses[HC_WORKSPACE_SLOT];
+    access->place = workspace;
+    if (p->workspace) hc_access_set_bytes(access, HC_WRITE, p->workspace);
+    return HC_OK;
 }
 
 void hc_eager_program_clear(hc_eager_program *program) {
