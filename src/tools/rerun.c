@@ -23,6 +23,13 @@ static bool matches(const char *name, const char *patterns) {
     return false;
 }
 
+/* So that msprof can tell a program with no kernels from one that lost our variables. */
+static void note_first_task(void) {
+    static atomic_bool is_noted;
+    if (!is_noted && !atomic_exchange(&is_noted, true))
+        hc_trace_write((hc_record){.kind = HC_RECORD_SEEN});
+}
+
 static bool choose(const char *name) {
     const hc_tool_settings *tools = hc_tool_settings_get();
     if (chosen >= tools->rerun_count) return false;
@@ -45,6 +52,7 @@ static void conclude(hc_run *run) {
 }
 
 static void kernel_started(const hc_task *task, hc_run *run) {
+    note_first_task();
     if (hc_task_kernel(task) && choose(task->label))
         run->slots[HC_PROFILER] = hc_experiment_create(task->label);
     if (experiment_of(run)) hc_experiment_add(experiment_of(run), task);
@@ -91,6 +99,7 @@ static bool is_part(const hc_task *task, const hc_run *run) {
 }
 
 static void part_started(const hc_task *task, hc_run *run) {
+    note_first_task();
     if (is_part(task, run)) hc_experiment_add(experiment_of(run), task);
 }
 

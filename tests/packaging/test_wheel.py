@@ -64,7 +64,13 @@ def test_the_wheel_does_the_main_job_in_a_clean_environment(tmp_path):
     def run(script, *arguments, status=0):
         return shell(script, *arguments, status=status, cwd=tmp_path, HOME=str(tmp_path / "home"))
 
-    run('"$@" .', sys.executable, ROOT / "scripts/make_wheel.py", HOME)
+    run(
+        'PYTHONPATH=$1 "${@:2}" .',
+        ROOT / "python",
+        sys.executable,
+        ROOT / "scripts/make_wheel.py",
+        HOME,
+    )
     check_recipe(run, tmp_path)
     check_main_job(run, tmp_path)
     (tree,) = tmp_path.glob("venv/lib/*/site-packages/hostcann_toolkit")

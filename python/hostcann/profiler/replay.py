@@ -98,7 +98,8 @@ def _replays(processes: Sequence[Process]) -> Iterator[tuple[Process, Record, li
 
 
 def _list_names(processes: Sequence[Process]) -> None:
-    names = list(dict.fromkeys(p.text(r.name) for p in processes for r in p.records[Kind.SEEN]))
+    seen = (p.text(r.name) for p in processes for r in p.records[Kind.SEEN] if r.name)
+    names = list(dict.fromkeys(seen))
     listed = "".join(f"\n  {printable(name)}" for name in names[:_MOST_NAMES]) or " none"
     if len(names) > _MOST_NAMES:
         listed += f"\n  and {len(names) - _MOST_NAMES} more"
