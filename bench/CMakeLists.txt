@@ -14,6 +14,10 @@ add_executable(bench_workload workload.c measure.c)
 target_link_libraries(bench_workload PRIVATE ascendcl opapi)
 target_include_directories(bench_workload PRIVATE ${PROJECT_BINARY_DIR}/include)
 
+add_executable(bench_eager eager.c measure.c)
+target_link_libraries(bench_eager PRIVATE ascendcl opapi)
+target_include_directories(bench_eager PRIVATE ${PROJECT_BINARY_DIR}/include)
+
 add_executable(bench_spans spans.c measure.c)
 target_link_libraries(bench_spans PRIVATE ascendcl ms_service_profiler)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+import eager
 import models
 import operators
 from processes import header, ratio, row
@@ -27,5 +28,7 @@ def main() -> None:
         print("Set PEER_TOOLKIT to the folder in which another build is installed.")
         return
     other_build = ["bash", "-c", 'source "$0/set_env.sh" && exec "$@"', toolkit]
+    eager.compare_small_add(other_build)
+    print()
     compare_models(other_build)
     operators.main(other_build=other_build)

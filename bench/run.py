@@ -12,6 +12,7 @@ import builds
 import busy
 import checker
 import conversion
+import eager
 import models
 import operators
 import processes
@@ -48,6 +49,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "tiny": tiny,
     "bfloat16": models.bfloat16,
     "operators": operators.main,
+    "eager": eager.main,
     "collectives": collectives,
     "streams": lambda: run_program("streams"),
     "pool": lambda: run_program("pool", assets.resnet50().convert()),
