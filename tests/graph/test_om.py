@@ -1,15 +1,18 @@
 import ctypes
 import ctypes.util
 import shutil
+import tarfile
 
 import numpy as np
 import pytest
 
 import acl
 from support.harness import ROOT, assert_agree, execute, fails, ok, run_om
+from support.om_files import uses_in, uses_listed
 
 STORED = ROOT / "tests" / "data" / "format1.om"
 STORED_OPEN = STORED.with_name("format1_open.om")
+STORED_OPERATORS = STORED.with_name("format1_operators.tar.xz")
 BAD_FILE = 145006
 
 
@@ -34,6 +37,24 @@ def test_a_stored_open_graph_still_runs():
     """The file has the batch gears 1 and 2, and gives 4 * x by a Loop, and NonZero(x)."""
     x = np.float32([[0, 1, 2], [3, 0, 0]])
     assert_agree(run_om(STORED_OPEN, [x, np.int32([2])]), [4 * x, np.array(x.nonzero())])
+
+
+def test_every_operator_and_attribute_of_version_1_gives_the_same_results(tmp_path):
+    with tarfile.open(STORED_OPERATORS) as archive:
+        for member in archive:
+            (tmp_path / member.name).write_bytes(archive.extractfile(member).read())
+
+    unused = uses_listed((tmp_path / "operators.txt").read_text())
+    for om in tmp_path.glob("*.om"):
+        arrays = np.load(om.with_suffix(".npz"))
+        inputs = [arrays[name] for name in arrays if name.startswith("in")]
+        outputs = [arrays[name] for name in arrays if name.startswith("out")]
+        actual = run_om(om, inputs)
+        for i, expected in enumerate(outputs):
+            assert actual[i].shape == expected.shape, om.name
+            np.testing.assert_allclose(actual[i], expected, rtol=1e-3, atol=1e-4, err_msg=om.name)
+        unused -= uses_in(om.read_bytes())
+    assert not unused
 
 
 def test_a_loaded_model_no_longer_needs_its_source(tmp_path):
