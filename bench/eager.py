@@ -16,7 +16,9 @@ def totals(*commands: Sequence[object]) -> list[list[float]]:
     times: list[list[float]] = [[] for _ in commands]
     for _ in range(ROUNDS):
         for command, own in zip(commands, times):
-            done = subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True)
+            done = subprocess.run(
+                list(map(str, command)), check=True, capture_output=True, text=True
+            )
             own.append(sum(map(float, done.stdout.split())) / 1000)
     return times
 
@@ -25,7 +27,12 @@ def compare_small_add(other_build: list[str]) -> None:
     add = [program("eager"), "add"]
     ours, other = totals(add, [*other_build, *add])
     header("Both phases of", "Ours, µs", "The other's", "Ratio (quartiles)")
-    row("an add of 4 elements", statistics.median(ours), statistics.median(other), ratio(ours, other))
+    row(
+        "an add of 4 elements",
+        statistics.median(ours),
+        statistics.median(other),
+        ratio(ours, other),
+    )
 
 
 def main() -> None:

@@ -13,12 +13,16 @@ import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
+from generate_aclnn import coverage_table, read_list
+
 from ge.es.graph_builder import operator_names
 from hostcann.report.files import writing
 
 PAGE = Path(__file__).resolve().parents[1] / "docs/coverage.md"
 # `make opinfo` takes long, and writes the page from this line on.
 OPINFO_HEADING = "## PyTorch's operator database\n"
+
+OPERATOR_LIST = Path(__file__).parents[1] / "src" / "aclnn" / "operators.txt"
 
 LEFT_OUT = {
     "There is no ECC memory to repair": "aclrtGetMemUceInfo aclrtMemUceRepair aclrtRepairError",
@@ -65,6 +69,8 @@ def page(folder: Path) -> str:
     libraries = {
         path.name: exports(path) for path in sorted(folder.glob("*.so")) if not path.is_symlink()
     }
+    operators = read_list(OPERATOR_LIST).operators
+    phases = {f"aclnn{op.name}{phase}" for op in operators for phase in ("", "GetWorkspaceSize")}
     parts = [INTRODUCTION]
     for name, names in libraries.items():
         pieces = {other: some for other, some in libraries.items() if some and some < names}
@@ -73,9 +79,10 @@ def page(folder: Path) -> str:
             parts.append(f"## {name}\n")
         if pieces:
             parts.append(f"Everything in {listing(pieces)}")
-        if own:
-            # The two phases of an operator are listed as one.
-            parts.append(listing(n for n in own if not n.endswith("GetWorkspaceSize")))
+        if own - phases:
+            parts.append(listing(own - phases))
+        if phases <= own:
+            parts.append(coverage_table(operators))
 
     parts += ["## Libraries that exist only to be linked\n"]
     parts += [listing(name for name, names in libraries.items() if not names)]

@@ -380,6 +380,15 @@ def python_table(operators: list[Operator]) -> str:
     )
 
 
+def coverage_table(operators: list[Operator]) -> str:
+    """For the coverage page, which scripts/coverage.py puts together."""
+    rows = ["| Family | Operators, without the prefix `aclnn` |", "|---|---|"]
+    for section in dict.fromkeys(operator.section for operator in operators):
+        names = sorted(operator.name for operator in operators if operator.section == section)
+        rows.append(f"| {section} | {', '.join(f'`{name}`' for name in names)} |")
+    return "\n".join(rows) + "\n"
+
+
 def generate(listed: OperatorList) -> dict[str, str]:
     files = {"aclnn_operators.json": python_table(listed.operators)}
     for header in listed.headers:
