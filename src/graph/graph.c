@@ -1,6 +1,7 @@
 #include "graph/graph.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "ops/define.h"
@@ -149,6 +150,19 @@ hc_status hc_graph_set_output(hc_graph *graph, size_t index, hc_port port) {
 
 void hc_graph_clear_outputs(hc_graph *graph) {
     while (graph->outputs.count) graph->outputs.items[--graph->outputs.count].value->uses--;
+}
+
+hc_status hc_ports_find(const hc_port *ports, size_t count, const char *role, const char *name,
+                        size_t *index) {
+    char names[HC_MESSAGE_SIZE / 4 * 3] = "";
+    for (*index = 0; *index < count; ++*index) {
+        if (strcmp(ports[*index].name, name) == 0) return HC_OK;
+        size_t used = strlen(names);
+        snprintf(names + used, sizeof names - used, "%s\"%s\"", used ? ", " : "",
+                 ports[*index].name);
+    }
+    return hc_fail(HC_INVALID, "the model has no %s named \"%s\"; its %ss are %s", role, name, role,
+                   count ? names : "none");
 }
 
 hc_status hc_graph_check_ports(const hc_graph *graph) {

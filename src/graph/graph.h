@@ -124,6 +124,9 @@ hc_status hc_graph_set_input(hc_graph *graph, size_t index, hc_port port);
 hc_status hc_graph_set_output(hc_graph *graph, size_t index, hc_port port);
 void hc_graph_clear_outputs(hc_graph *graph);
 hc_status hc_graph_check_ports(const hc_graph *graph);
+/* Fails with a list of the right names. */
+hc_status hc_ports_find(const hc_port *ports, size_t count, const char *role, const char *name,
+                        size_t *index);
 
 /* For sink.c, which has added the outputs. */
 hc_status hc_graph_append_node(hc_graph *graph, const hc_node_spec *spec, hc_graph_value **outputs);

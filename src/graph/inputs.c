@@ -6,19 +6,6 @@
 #include "graph/interface.h"
 #include "ops/operators.h"
 
-hc_status hc_ports_find(const hc_port *ports, size_t count, const char *role, const char *name,
-                        size_t *index) {
-    char names[HC_MESSAGE_SIZE / 4 * 3] = "";
-    for (*index = 0; *index < count; ++*index) {
-        if (strcmp(ports[*index].name, name) == 0) return HC_OK;
-        size_t used = strlen(names);
-        snprintf(names + used, sizeof names - used, "%s\"%s\"", used ? ", " : "",
-                 ports[*index].name);
-    }
-    return hc_fail(HC_INVALID, "the model has no %s named \"%s\"; its %ss are %s", role, name, role,
-                   count ? names : "none");
-}
-
 static hc_status find_input(const hc_graph *graph, const char *flag, const char *name,
                             size_t *index) {
     hc_status status =

@@ -10,6 +10,3 @@ hc_status hc_interface_add_inputs(hc_copier *c, hc_compile_options *options);
 hc_status hc_interface_add_outputs(hc_copier *c, const hc_compile_options *options);
 
 size_t hc_interface_output_count(const hc_graph *source, const hc_compile_options *options);
-/* Fails with a list of the right names. */
-hc_status hc_ports_find(const hc_port *ports, size_t count, const char *role, const char *name,
-                        size_t *index);

@@ -3,8 +3,8 @@ attribute of release 0.1.0, each with inputs and the outputs that an independent
 
 Run it with that release's toolkit sourced, and tests/ on the path. Its argument is a file with a
 line for each of that release's operators: "kernel" or "composite", the name, and the attributes.
-The archive keeps that file as operators.txt. It leaves out Drift and RandomNormal, which the release
-always expands before it writes a file.
+The archive keeps that file as operators.txt. It leaves out Drift and RandomNormal, which the
+release always expands before it writes a file.
 """
 
 import io
