@@ -49,6 +49,14 @@ hc_status hc_descriptor_view(const hc_descriptor *d, hc_tensor *view, int64_t *s
     return HC_OK;
 }
 
-void hc_descriptor_set_length(hc_descriptor *d, int64_t length) {
-    d->dims[0] = length;
+void hc_descriptor_set_length(hc_descriptor *d, int axis, int64_t length) {
+    d->dims[axis] = length;
+}
+
+void hc_descriptor_make_dense(hc_descriptor *d) {
+    int64_t stride = 1;
+    for (size_t axis = d->rank; axis-- > 0;) {
+        d->strides[axis] = stride;
+        stride *= HC_MAX(d->dims[axis], 1);
+    }
 }

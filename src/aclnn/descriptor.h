@@ -21,8 +21,9 @@ typedef struct hc_descriptor {
 
 /* The view with no data, and how many bytes into the storage it starts. */
 hc_status hc_descriptor_view(const hc_descriptor *descriptor, hc_tensor *view, int64_t *start);
-/* For a result whose size depends on the data: changes the size of its first axis. */
-void hc_descriptor_set_length(hc_descriptor *descriptor, int64_t length);
+/* For a result whose size depends on the data. */
+void hc_descriptor_set_length(hc_descriptor *descriptor, int axis, int64_t length);
+void hc_descriptor_make_dense(hc_descriptor *descriptor);
 
 /* A scalar is an array of one, and a list is an array of handles. */
 typedef struct hc_array {

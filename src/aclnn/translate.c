@@ -6,24 +6,36 @@
 
 /* ---- Results ---- */
 
-static void write_length(void *descriptor, int64_t length) {
-    hc_descriptor_set_length(descriptor, length);
+static void write_length(void *descriptor, int axis, int64_t length) {
+    hc_descriptor_set_length(descriptor, axis, length);
 }
 
-static void report_length(hc_emitter *e, hc_out out, hc_value count) {
+static void write_packed_length(void *descriptor, int axis, int64_t length) {
+    hc_descriptor_set_length(descriptor, axis, length);
+    hc_descriptor_make_dense(descriptor);
+}
+
+/* A dense output stays dense, since clients read its new shape and not its strides. */
+static void give_trimmed(hc_emitter *e, hc_out out, hc_value value, hc_trim trim) {
+    bool packs = hc_is_dense(&out->view) && hc_extent(value, 0, trim.axis) > 1;
+    hc_eager_output(e, out, packs ? hc_eager_packed(e, value) : value, false);
+
     hc_descriptor *descriptor = hc_handle_pin(HC_HANDLE_TENSOR, out->descriptor);
-    if (!HC_ATTEMPT(e, descriptor ? HC_OK : HC_INVALID)) return;
-    hc_eager_report(e, count, write_length, descriptor);
+    if (!descriptor) {
+        hc_emitter_note(e, HC_INVALID);
+        return;
+    }
+    hc_eager_report(e, trim, packs ? write_packed_length : write_length, descriptor);
     hc_handle_unpin(out->descriptor);
 }
 
 void hc_give(hc_emitter *e, hc_out out, hc_value value) {
     if (!out || !hc_emitting(e)) return;
     const hc_tensor *view = &out->view;
-    hc_value count = hc_eager_count_of(value);
+    hc_trim trim = hc_eager_trim_of(value);
 
     /* ggml gives a vector of one for a result with no axes. */
-    if (!count && hc_elements(value) == 1 && hc_elements(view) == 1)
+    if (!trim.count && hc_elements(value) == 1 && hc_elements(view) == 1)
         value = hc_emit_reshape(e, value, view->rank, view->dims);
     HC_ENSURE(e, hc_same_shape(view, value), "%s is %s, and the result is %s", out->name,
               HC_SHAPE(view), HC_SHAPE(value));
@@ -31,8 +43,10 @@ void hc_give(hc_emitter *e, hc_out out, hc_value value) {
               "the result is %s, and cannot go in %s, which is %s", hc_dtype_name(value->dtype),
               out->name, hc_dtype_name(view->dtype));
 
-    hc_eager_output(e, out, value, false);
-    if (count) report_length(e, out, count);
+    if (trim.count)
+        give_trimmed(e, out, value, trim);
+    else
+        hc_eager_output(e, out, value, false);
 }
 
 bool hc_demand_dtype(hc_emitter *e, hc_out out, int64_t dtype) {

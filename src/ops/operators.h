@@ -8,8 +8,9 @@
 /* Those that have a kernel, with a line for each source file. HC_FUNCTIONS has the rest. */
 // clang-format off
 #define HC_KERNELS(X) \
-    X(Gather) X(GatherElements) X(ScatterSlices) X(ScatterElements) \
-    X(LinearIndex) X(NonZeroPadded) \
+    X(EmbeddingBag) \
+    X(Gather) X(GatherElements) X(Index) X(ScatterSlices) X(ScatterElements) X(IndexPut) \
+    X(LinearIndex) X(NonZeroPadded) X(RepeatPositions) \
     X(FlashAttention) \
     X(Conv) X(ConvTranspose) X(ConvWeightGradient) \
     X(MatMul) X(Gemm) \
@@ -19,10 +20,13 @@
     X(Softmax) X(LogSoftmax) \
     X(MaxPool) X(AveragePool) X(AdaptiveAveragePool) \
     X(Recurrence) \
-    X(TopK) X(ArgMax) X(ArgMin) \
+    X(Distances) X(PairDistances) X(DistanceGradient) \
+    X(TopK) X(ArgMax) X(ArgMin) X(ArgKth) \
     X(ReduceSum) X(ReduceMean) X(ReduceMax) X(ReduceMin) X(ReduceProd) X(ReduceL1) X(ReduceL2) \
     X(ReduceSumSquare) X(GlobalAveragePool) X(GlobalMaxPool) \
-    X(CumSum) X(CumProd) \
+    X(CumSum) X(CumProd) X(CumMax) X(CumMin) \
+    X(SearchSorted) \
+    X(UniquePadded) \
     X(Shape) X(Range) X(Trilu) \
     X(Concat) X(Split) X(Tile) X(Pad) \
     X(NormalNoise) \

@@ -222,7 +222,7 @@ TEST(a_bad_index_fails_on_the_stream) {
     aclTensor *index = dense(ACL_INT64, upload((int64_t[]){0, 1, 9, 2}, 32), DIMS(4));
     OK(aclnnIndexSelectGetWorkspaceSize(vector(new_device(16), 4), 0, index, vector(y, 4), &size,
                                         &executor));
-    OK(aclnnIndexSelect(NULL, 0, executor, NULL));
+    OK(aclnnIndexSelect(new_device(size), size, executor, NULL));
     FAILS(aclrtSynchronizeStream(NULL), ACL_ERROR_RT_AICORE_EXCEPTION,
           "IndexSelect_Gather: index 9");
     expect_four(y, FOUR(7, 7, 7, 7));

@@ -17,7 +17,10 @@ from support.harness import fails, ok
 
 NULL, INVALID, DEVICE_FAULT = 161001, 161002, 507015
 CASES_EACH = int(os.environ.get("ACLNN_CASES", "16"))
-PADDED = {"Nonzero", "MaskedSelect"}  # the data decides the length of their results
+# The data decides the length of their results.
+PADDED = {
+    name for name in aclnn.OPERATORS if name.startswith(("Nonzero", "MaskedSelect", "Unique"))
+}
 every_operator = pytest.mark.parametrize("name", aclnn.OPERATORS)
 pytestmark = pytest.mark.filterwarnings("ignore:.*degrees of freedom")
 torch.set_num_threads(1)
@@ -126,7 +129,7 @@ def damage(rng, kind, value):
         return rng.choice(["", "BSH", "BNSD", "TND"])
     if kind.startswith("tensor"):
         shape = [rng.choice([0, 1, 1, 2, 3, 4]) for _ in range(rng.choice([0, 1, 2, 3, 4, 8]))]
-        if value is not None and rng.random() < 0.5:
+        if value is not None and members(value) and rng.random() < 0.5:
             shape = members(value)[0].shape
         tensor = torch.full(shape, rng.choice([0, 1, 100])).to(rng.choice(list(aclnn.DTYPES)))
         return [tensor] * rng.randrange(3) if kind == "tensors" else tensor

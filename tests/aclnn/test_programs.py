@@ -9,7 +9,7 @@ import torch
 import acl
 from hostcann import aclnn
 from support.aclnn_harness import Placed, launch, placed, views_of
-from support.harness import ok, upload
+from support.harness import download, ok, upload
 
 MIB = 1 << 20
 
@@ -67,6 +67,26 @@ def test_a_launch_writes_a_data_dependent_shape_back(name, chance, stream):
         assert torch.equal(tensors["out"].fetch(written=True)[: len(expected)], expected)
         call.destroy_descriptors()
         ok(acl.rt.free(workspace))
+
+
+def test_a_dense_output_stays_dense_as_an_inner_axis_shrinks(stream):
+    mask = torch.rand(7, 9, generator=torch.Generator().manual_seed(1)) < 0.3
+    expected, room = mask.nonzero().T, torch.full([2, 63], -1)
+    views = dict(self=unplaced(torch.bool, 7, 9), out=unplaced(torch.int64, 2, 63))
+    views["self"].storage, views["out"].storage = upload(mask.numpy()), upload(room.numpy())
+
+    call = aclnn.Call("NonzeroV2", views)
+    ok(call.prepare())
+    workspace = upload(torch.zeros(call.size.value, dtype=torch.uint8).numpy())
+    ok(call.launch(workspace, stream))
+    ok(acl.rt.synchronize_stream(stream))
+    assert view_shape(call.arguments[-1]) == list(expected.shape)
+    found = download(views["out"].storage, expected.numel(), "int64")
+    assert found.tolist() == expected.flatten().tolist()
+
+    call.destroy_descriptors()
+    for memory in (workspace, views["self"].storage, views["out"].storage):
+        ok(acl.rt.free(memory))
 
 
 def test_a_long_sum_reuses_its_temporary():

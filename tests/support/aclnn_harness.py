@@ -178,6 +178,13 @@ def assert_matches(actual, expected, precision):
     )
 
 
+def trimmed(tensor, padded, shape):
+    """A dense output stays dense as it shrinks, and any other keeps its strides."""
+    if torch.empty_strided(tensor.shape, [max(s, 0) for s in tensor.strides]).is_contiguous():
+        return padded.flatten()[: math.prod(shape)].reshape(shape)
+    return padded[tuple(map(slice, shape))]
+
+
 def verify(arguments, expected, is_padded=False):
     """A padded output has room for the most that it could need, and only its start counts."""
     for key, value in arguments.items():
@@ -186,4 +193,6 @@ def verify(arguments, expected, is_padded=False):
             if actual is not None:
                 precision = torch.float64 if actual.dtype == torch.float64 else torch.float32
                 wanted = members(expected[key])[i]
-                assert_matches(actual[: len(wanted)] if is_padded else actual, wanted, precision)
+                if is_padded:
+                    actual = trimmed(tensor, actual, wanted.shape)
+                assert_matches(actual, wanted, precision)

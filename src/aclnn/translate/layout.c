@@ -22,6 +22,11 @@ void hc_translate_cat(hc_emitter *e, const hc_cat_arguments *a) {
     hc_give(e, a->out, hc_emit_op(e, &hc_op_Concat, attrs, hc_first_values(parts, count)));
 }
 
+void hc_translate_chunk_cat(hc_emitter *e, const hc_chunk_cat_arguments *a) {
+    int axis = hc_axis(e, "dim", a->dim, a->tensors.items[0]->rank);
+    hc_give(e, a->out, hc_join_chunks(e, a->tensors, axis, a->num_chunks));
+}
+
 void hc_translate_stack(hc_emitter *e, const hc_stack_arguments *a) {
     int axis = hc_axis(e, "dim", a->dim, a->tensors.items[0]->rank + 1);
     hc_give(e, a->out, hc_stack(e, a->tensors, axis));
@@ -66,14 +71,6 @@ void hc_translate_repeat(hc_emitter *e, const hc_repeat_arguments *a) {
 void hc_translate_triangle(hc_emitter *e, const hc_triangle_arguments *a) {
     hc_attrs attrs = HC_ATTRS(HC_INT("upper", a->upper), HC_INT("k", a->diagonal));
     hc_give_exactly(e, a->out, hc_emit_op(e, &hc_op_Trilu, attrs, HC_VALUES(a->self)));
-}
-
-void hc_translate_repeat_interleave(hc_emitter *e, const hc_repeat_interleave_arguments *a) {
-    int axis = hc_axis(e, "dim", a->dim, a->self->rank);
-    hc_value y = hc_repeat_each(e, hc_emit_at_rank(e, a->self, 1), axis, a->repeats);
-    HC_ENSURE(e, y->dims[axis] == a->output_size,
-              "outputSize must be repeats times the size of the axis");
-    hc_give_exactly(e, a->out, y);
 }
 
 /* With no axes, it rolls all the elements as one vector. */

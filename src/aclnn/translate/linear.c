@@ -26,18 +26,66 @@ static hc_value add_integer_product(hc_emitter *e, const hc_add_product_argument
                     product->dtype);
 }
 
-void hc_translate_add_product(hc_emitter *e, const hc_add_product_arguments *a) {
-    if (!demand_rank(e, "mat1", a->mat1, a->rank) || !demand_rank(e, "mat2", a->mat2, a->rank))
-        return;
+static hc_value add_product(hc_emitter *e, const hc_add_product_arguments *a) {
     hc_attrs attrs = HC_ATTRS(HC_INT("transA", a->trans_a), HC_INT("transB", a->trans_b),
                               HC_REAL("alpha", hc_real_at(a->alpha, 0)),
                               HC_REAL("beta", hc_real_at(a->beta, 0)));
-
     if (hc_dtype_is_float(hc_dtype_promote(a->mat1->dtype, a->mat2->dtype)))
-        hc_give(e, a->out,
-                hc_emit_op(e, &hc_op_MatMul, attrs, HC_VALUES(a->mat1, a->mat2, a->self)));
-    else
-        hc_give(e, a->out, add_integer_product(e, a, (hc_attrs){2, attrs.items}));
+        return hc_emit_op(e, &hc_op_MatMul, attrs, HC_VALUES(a->mat1, a->mat2, a->self));
+    return add_integer_product(e, a, (hc_attrs){2, attrs.items});
+}
+
+void hc_translate_add_product(hc_emitter *e, const hc_add_product_arguments *a) {
+    if (demand_rank(e, "mat1", a->mat1, a->rank) && demand_rank(e, "mat2", a->mat2, a->rank))
+        hc_give(e, a->out, add_product(e, a));
+}
+
+void hc_translate_add_vector_product(hc_emitter *e, const hc_add_vector_product_arguments *a) {
+    if (!demand_rank(e, "mat", a->mat, 2) || !demand_rank(e, "vec", a->vec, 1)) return;
+    HC_ENSURE(e, a->self->rank <= 1, "self must be a vector");
+
+    hc_add_product_arguments columns = {.self = hc_emit_along(e, a->self, 0, 2),
+                                        .mat1 = a->mat,
+                                        .mat2 = hc_emit_along(e, a->vec, 0, 2),
+                                        .alpha = a->alpha,
+                                        .beta = a->beta};
+    hc_give(e, a->out, hc_emit_flattened(e, add_product(e, &columns)));
+}
+
+/* The sum over the batch is one product, whose inner axis runs through the whole batch. */
+void hc_translate_add_products(hc_emitter *e, const hc_add_products_arguments *a) {
+    if (!demand_rank(e, "batch1", a->batch1, 3) || !demand_rank(e, "batch2", a->batch2, 3)) return;
+    const int64_t *left = a->batch1->dims, *right = a->batch2->dims;
+    HC_ENSURE(e, left[0] == right[0] && left[2] == right[1], "batch1 and batch2 do not match");
+
+    int64_t inner = right[0] * right[1];
+    hc_add_product_arguments joined = {
+        .self = a->self,
+        .mat1 = hc_emit_reshape(e, hc_emit_move_axis(e, a->batch1, 0, 1), HC_LIST(left[1], inner)),
+        .mat2 = hc_emit_reshape(e, a->batch2, HC_LIST(inner, right[2])),
+        .alpha = a->alpha,
+        .beta = a->beta};
+    hc_give(e, a->out, add_product(e, &joined));
+}
+
+void hc_translate_add_outer(hc_emitter *e, const hc_add_outer_arguments *a) {
+    if (!demand_rank(e, "vec1", a->vec1, 1) || !demand_rank(e, "vec2", a->vec2, 1)) return;
+    hc_dtype dtype = hc_working_dtype(hc_result_type(HC_VALUES(a->self, a->vec1, a->vec2)));
+    hc_value column = hc_apply(e, &hc_op_Mul, HC_NO_ATTRS,
+                               HC_VALUES(hc_emit_along(e, a->vec1, 0, 2), a->alpha), dtype);
+
+    hc_value scaled = a->self;
+    if (hc_real_at(a->beta, 0) == 0) /* which also drops a NaN */
+        scaled = hc_emit_filled(e, dtype, a->self->rank, a->self->dims, 0);
+    else if (hc_real_at(a->beta, 0) != 1)
+        scaled = hc_apply(e, &hc_op_Mul, HC_NO_ATTRS, HC_VALUES(a->self, a->beta), dtype);
+    hc_give(e, a->out,
+            hc_apply(e, &hc_op_AddProduct, HC_NO_ATTRS, HC_VALUES(scaled, column, a->vec2), dtype));
+}
+
+void hc_translate_einsum(hc_emitter *e, const hc_einsum_arguments *a) {
+    hc_attrs attrs = HC_ATTRS(HC_STRING("equation", a->equation));
+    hc_give(e, a->out, hc_emit_op(e, &hc_composite_Einsum, attrs, a->tensors));
 }
 
 void hc_translate_outer(hc_emitter *e, const hc_outer_arguments *a) {

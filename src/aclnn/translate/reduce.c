@@ -1,4 +1,4 @@
-/* Reductions, running totals and ranking. */
+/* Reductions and running totals. */
 #include <math.h>
 
 #include "aclnn/arguments/reduce.h"
@@ -29,17 +29,25 @@ void hc_translate_reduce(hc_emitter *e, const hc_reduce_arguments *a) {
     hc_int_list axes = hc_axes_listed(reduced_axes(e, a->dim, a->self), a->self->rank);
     if (!hc_demand_dtype(e, a->out, a->dtype)) return;
 
+    hc_value x = a->self;
+    if (a->skips_nan && hc_dtype_is_float(x->dtype))
+        x = HC_OP(e, Where, HC_OP(e, IsNaN, x), hc_emit_number(e, x->dtype, 0), x);
     hc_attrs attrs = HC_ATTRS(HC_INTS("axes", axes.values, axes.count),
                               HC_INT("keepdims", a->keep_dim), HC_INT("dtype", a->dtype));
-    hc_give(e, a->out,
-            hc_emit_op(e, a->op, attrs, HC_VALUES(narrowed(e, a->self, a->out->view.dtype))));
+    hc_give(e, a->out, hc_emit_op(e, a->op, attrs, HC_VALUES(narrowed(e, x, a->out->view.dtype))));
 }
 
-void hc_translate_extreme(hc_emitter *e, const hc_extreme_arguments *a) {
+void hc_translate_extremes(hc_emitter *e, const hc_extremes_arguments *a) {
     unsigned axes = reduced_axes(e, a->dim, a->self);
     HC_ENSURE(e, !is_empty_along(a->self, axes),
               "self is empty along the axes, so it has no extreme");
-    hc_give_exactly(e, a->out, hc_emit_reduced(e, a->op, a->self, axes, a->keep_dim));
+
+    if (a->least)
+        hc_give_exactly(e, a->least,
+                        hc_emit_reduced(e, &hc_op_ReduceMin, a->self, axes, a->keep_dim));
+    if (a->greatest)
+        hc_give_exactly(e, a->greatest,
+                        hc_emit_reduced(e, &hc_op_ReduceMax, a->self, axes, a->keep_dim));
 }
 
 void hc_translate_truth(hc_emitter *e, const hc_truth_arguments *a) {
@@ -53,19 +61,31 @@ void hc_translate_norm(hc_emitter *e, const hc_norm_arguments *a) {
     double p = hc_real_at(a->p, 0);
     HC_ENSURE(e, !is_empty_along(a->self, axes) || (p >= 0 && !isinf(p)),
               "an empty self has no such norm");
-    hc_give(e, a->out, hc_vector_norm(e, hc_emit_widened(e, a->self), p, axes, a->keep_dim));
+    if (a->has_dtype && !hc_demand_dtype(e, a->out, a->dtype)) return;
+
+    bool is_double = a->out->view.dtype == ACL_DOUBLE;
+    hc_value x = is_double ? hc_emit_cast(e, a->self, ACL_DOUBLE) : hc_emit_widened(e, a->self);
+    hc_give(e, a->out, hc_vector_norm(e, x, p, axes, a->keep_dim));
 }
 
 void hc_translate_variance(hc_emitter *e, const hc_variance_arguments *a) {
-    unsigned axes = reduced_axes(e, a->dim, a->self);
-    hc_value y =
-        hc_moments_of(e, hc_emit_widened(e, a->self), axes, (double)a->correction).variance;
-    if (a->takes_root) y = HC_OP(e, Sqrt, y);
-    hc_give(e, a->out, a->keep_dim ? y : without_axes(e, y, axes));
+    unsigned axes = reduced_axes(e, a->dim, a->self), dropped = a->keep_dim ? 0 : axes;
+    hc_moments moments = hc_moments_of(e, hc_emit_widened(e, a->self), axes, (double)a->correction);
+    hc_value spread = a->takes_root ? HC_OP(e, Sqrt, moments.variance) : moments.variance;
+
+    hc_give(e, a->out, without_axes(e, spread, dropped));
+    hc_give(e, a->mean_out, without_axes(e, moments.mean, dropped));
+}
+
+void hc_translate_log_sum_exp(hc_emitter *e, const hc_log_sum_exp_arguments *a) {
+    hc_value x = hc_dtype_is_float(a->self->dtype) ? a->self : hc_emit_cast(e, a->self, ACL_FLOAT);
+    unsigned axes = reduced_axes(e, a->dim, x);
+    hc_give(e, a->out, hc_emit_reduced(e, &hc_composite_ReduceLogSumExp, x, axes, a->keep_dim));
 }
 
 void hc_translate_scan(hc_emitter *e, const hc_scan_arguments *a) {
-    int axis = hc_axis(e, "dim", a->dim, a->self->rank);
+    int64_t dim = a->dim_scalar ? hc_scalar_integer(hc_scalar_of(a->dim_scalar)) : a->dim;
+    int axis = hc_axis(e, "dim", dim, a->self->rank);
     if (!hc_demand_dtype(e, a->out, a->dtype)) return;
 
     hc_value x = hc_emit_at_rank(e, narrowed(e, a->self, a->out->view.dtype), 1);
@@ -73,25 +93,10 @@ void hc_translate_scan(hc_emitter *e, const hc_scan_arguments *a) {
     hc_give(e, a->out, hc_emit_op(e, a->op, attrs, HC_VALUES(x)));
 }
 
-void hc_translate_best(hc_emitter *e, const hc_best_arguments *a) {
-    hc_value x = hc_emit_at_rank(e, a->self, 1);
-    int axis = hc_axis(e, "dim", a->dim, x->rank);
-    hc_value indices = hc_emit_op(e, a->op, HC_ATTRS(HC_INT("axis", axis)), HC_VALUES(x));
-    hc_value values = HC_OP_WITH(e, GatherElements, HC_INT("axis", axis), x, indices);
-
-    unsigned dropped = a->keep_dim ? 0 : 1U << axis;
-    hc_give(e, a->indices, without_axes(e, indices, dropped));
-    hc_give_exactly(e, a->values, without_axes(e, values, dropped));
-}
-
-/* The result is always stable and sorted, which is right whichever was asked for. */
-void hc_translate_sort(hc_emitter *e, const hc_sort_arguments *a) {
-    hc_value x = hc_emit_at_rank(e, a->self, 1), results[2];
-    int axis = hc_axis(e, "dim", a->dim, x->rank);
-    hc_attrs attrs =
-        HC_ATTRS(HC_INT("axis", axis), HC_INT("k", a->keeps_all ? x->dims[axis] : a->k),
-                 HC_INT("largest", a->descending));
-    hc_emit_outputs(e, &hc_op_TopK, attrs, HC_VALUES(x), results, 2);
+void hc_translate_running_extreme(hc_emitter *e, const hc_running_extreme_arguments *a) {
+    hc_attrs attrs = HC_ATTRS(HC_INT("axis", hc_axis(e, "dim", a->dim, a->self->rank)));
+    hc_value results[2];
+    hc_emit_outputs(e, a->op, attrs, HC_VALUES(hc_emit_at_rank(e, a->self, 1)), results, 2);
 
     hc_give_exactly(e, a->values, results[0]);
     hc_give(e, a->indices, results[1]);

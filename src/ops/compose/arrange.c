@@ -57,6 +57,30 @@ hc_value hc_stack(hc_emitter *e, hc_values parts, int axis) {
                       hc_first_values(slabs, parts.count));
 }
 
+static hc_value chunks_as_rows(hc_emitter *e, hc_value x, int axis, int64_t chunks) {
+    HC_NEED(e, axis < x->rank && axis + 2 <= HC_MAX_RANK, "axis %d of %s cannot be cut into chunks",
+            axis, HC_SHAPE(x));
+    int64_t pads[2 * HC_MAX_RANK] = {0};
+    int64_t missing = (chunks - x->dims[axis] % chunks) % chunks;
+    pads[x->rank + axis] = missing;
+    if (missing) x = HC_OP_WITH(e, Pad, HC_INTS("pads", pads, 2 * x->rank), x);
+
+    hc_tensor shape = *x;
+    shape.dims[axis] = chunks;
+    shape.dims[axis + 1] = hc_extent(x, axis, x->rank) / chunks;
+    return hc_emit_reshape(e, x, axis + 2, shape.dims);
+}
+
+hc_value hc_join_chunks(hc_emitter *e, hc_values parts, int axis, int64_t chunks) {
+    hc_value *rows = hc_value_list(e, parts.count);
+    HC_NEED(e, chunks > 0 && chunks <= HC_MAX_ELEMENTS, "there cannot be %lld chunks",
+            (long long)chunks);
+
+    for (int i = 0; i < parts.count; i++) rows[i] = chunks_as_rows(e, parts.items[i], axis, chunks);
+    return hc_emit_op(e, &hc_op_Concat, HC_ATTRS(HC_INT("axis", axis + 1)),
+                      hc_first_values(rows, parts.count));
+}
+
 void hc_split(hc_emitter *e, hc_value x, int axis, const int64_t *sizes, hc_value *parts,
               int count) {
     int64_t start = 0;
@@ -127,30 +151,35 @@ static hc_status split(hc_emitter *e, hc_operation *c) {
 }
 
 /* One member of SplitToSequence. The inputs are the tensor, the position, and the sizes or one
- * size. */
+ * size. Numbers are reals, in which a huge size cannot overflow. */
 static hc_status split_part(hc_emitter *e, hc_operation *c) {
-    const hc_tensor *x = c->in[0];
-    hc_value sizes = c->in[2];
+    enum { TENSOR, POSITION, SIZES };
+    hc_value x = c->in[TENSOR], sizes = c->in[SIZES];
     bool is_listed = sizes && sizes->rank > 0;
-    double position, size = 1, start = 0;
+    double position, size = 1;
     int axis;
     HC_TRY(hc_operation_axis(c, 0, x->rank, &axis));
-    HC_TRY(hc_operation_number(c, 1, 0, &position));
-    if (!is_listed) HC_TRY(hc_operation_number(c, 2, 1, &size));
-    double length = (double)x->dims[axis],
-           count = is_listed ? (double)hc_elements(sizes) : ceil(length / size);
+    HC_TRY(hc_operation_number(c, POSITION, 0, &position));
+    if (!is_listed) HC_TRY(hc_operation_number(c, SIZES, 1, &size));
+
+    double length = (double)x->dims[axis];
+    double count = is_listed ? (double)hc_elements(sizes) : ceil(length / size);
     HC_CHECK(size >= 1 && position >= -count && position < count,
              "position %g is out of range for %g parts", position, count);
-    position += position < 0 ? count : 0;
-    for (int64_t i = 0; is_listed && i < (int64_t)position; i++) start += hc_real_at(sizes, i);
-    if (is_listed)
-        size = hc_real_at(sizes, (int64_t)position);
-    else
+    if (position < 0) position += count;
+
+    double start = 0, end;
+    if (is_listed) {
+        for (int64_t i = 0; i < (int64_t)position; i++) start += hc_real_at(sizes, i);
+        end = start + hc_real_at(sizes, (int64_t)position);
+    } else {
         start = position * size;
-    HC_CHECK(size >= 0 && start >= 0 && start + (is_listed ? size : 0) <= length,
+        end = fmin(start + size, length);
+    }
+    HC_CHECK(start >= 0 && start <= end && end <= length,
              "the parts do not add up to axis %d of %s", axis, HC_SHAPE(x));
-    c->out[0] =
-        hc_emit_slice(e, c->in[0], axis, (int64_t)start, (int64_t)fmin(start + size, length));
+
+    c->out[0] = hc_emit_slice(e, x, axis, (int64_t)start, (int64_t)end);
     if (!sizes && !hc_attr_int(c->attrs, "keepdims", 1))
         c->out[0] = hc_emit_on_axis(e, &hc_op_Squeeze, c->out[0], axis);
     return HC_OK;
@@ -159,11 +188,12 @@ static hc_status split_part(hc_emitter *e, hc_operation *c) {
 /* For the modes that the kernel lacks: wrapping, and reflecting more than once. */
 static hc_status pad_by_gathering(hc_emitter *e, hc_operation *c, int axis, int64_t lead,
                                   int64_t trail, bool wraps) {
-    int64_t length = c->out[0]->dims[axis], period = wraps ? length : HC_MAX(2 * length - 2, 1),
-            *places;
+    int64_t length = c->out[0]->dims[axis], *places;
+    int64_t period = wraps ? length : HC_MAX(2 * length - 2, 1);
     hc_value table;
     HC_CHECK(length > 0, "axis %d has nothing to repeat", axis);
     HC_TRY(hc_emit_table(e, ACL_INT64, HC_LIST(lead + length + trail), &table, &places));
+
     for (int64_t i = 0; i < lead + length + trail; i++) {
         int64_t place = ((i - lead) % period + period) % period;
         places[i] = place < length ? place : period - place;
@@ -191,67 +221,87 @@ static hc_status pad(hc_emitter *e, hc_operation *c) {
     enum { CONSTANT, EDGE, REFLECT, WRAP };
     static const char *const modes[] = {"constant", "edge", "reflect", "wrap", NULL};
     const hc_tensor *x = c->in[0];
-    int mode, axis;
+    int mode;
     hc_int_list pads, axes;
-    int64_t plain[2 * HC_MAX_RANK] = {0}, total = 0;
+    unsigned mask;
     HC_TRY(hc_attr_choice(c->attrs, "mode", modes, &mode));
     HC_TRY(hc_operation_ints(c, "pads", 1, &pads));
     HC_TRY(hc_operation_ints(c, "axes", 3, &axes));
-    unsigned mask;
     HC_TRY(hc_axes_resolve(axes.values, axes.count, x->rank, &mask));
     size_t count = axes.given ? axes.count : (size_t)x->rank;
     HC_CHECK(pads.count == 2 * count, "there are %zu pads for %zu axes", pads.count, count);
-    c->out[0] = c->in[0];
+
+    int64_t kernel_pads[2 * HC_MAX_RANK] = {0};
+    bool needs_kernel = false;
+    c->out[0] = x;
     for (size_t i = 0; i < count; i++) {
         int64_t lead = pads.values[i], trail = pads.values[count + i];
+        int axis;
         HC_TRY(hc_axis_resolve(axes.given ? axes.values[i] : (int64_t)i, x->rank, &axis));
         HC_TRY(crop(e, c, axis, &lead, &trail));
-        if (lead + trail &&
-            (mode == WRAP || (mode == REFLECT && HC_MAX(lead, trail) >= c->out[0]->dims[axis]))) {
+        if (lead + trail == 0) continue;
+
+        bool reflects_twice = mode == REFLECT && HC_MAX(lead, trail) >= c->out[0]->dims[axis];
+        if (mode == WRAP || reflects_twice) {
             HC_TRY(pad_by_gathering(e, c, axis, lead, trail, mode == WRAP));
         } else {
-            total += (plain[axis] = lead) + (plain[x->rank + axis] = trail);
+            kernel_pads[axis] = lead;
+            kernel_pads[x->rank + axis] = trail;
+            needs_kernel = true;
         }
     }
-    hc_value fill = hc_attr_find(c->attrs, "value")
-                        ? hc_emit_number(e, x->dtype, hc_attr_real(c->attrs, "value", 0))
-                        : c->in[2];
-    if (total)
-        c->out[0] = hc_emit_op(
-            e, &hc_op_Pad,
-            HC_ATTRS(HC_INTS("pads", plain, 2 * x->rank), HC_STRING("mode", modes[mode])),
-            HC_VALUES(c->out[0], NULL, fill && hc_elements(fill) ? fill : NULL));
+    if (!needs_kernel) return HC_OK;
+
+    hc_value fill = c->in[2] && hc_elements(c->in[2]) ? c->in[2] : NULL;
+    if (hc_attr_find(c->attrs, "value"))
+        fill = hc_emit_number(e, x->dtype, hc_attr_real(c->attrs, "value", 0));
+    hc_attrs attrs =
+        HC_ATTRS(HC_INTS("pads", kernel_pads, 2 * x->rank), HC_STRING("mode", modes[mode]));
+    c->out[0] = hc_emit_op(e, &hc_op_Pad, attrs, HC_VALUES(c->out[0], NULL, fill));
     return HC_OK;
 }
 
 enum { TO_SPACE, TO_DEPTH };
+enum { BATCH, CHANNELS, HEIGHT, WIDTH };
+
+static hc_value depth_to_space(hc_emitter *e, hc_value x, int64_t block, bool channel_first) {
+    int64_t n = x->dims[BATCH], h = x->dims[HEIGHT], w = x->dims[WIDTH];
+    int64_t channels = x->dims[CHANNELS] / (block * block);
+    if (channel_first) {
+        x = hc_emit_reshape(e, x, HC_LIST(n, channels, block, block, h, w));
+        x = hc_emit_transpose(e, x, HC_LIST(0, 1, 4, 2, 5, 3));
+    } else {
+        x = hc_emit_reshape(e, x, HC_LIST(n, block, block, channels, h, w));
+        x = hc_emit_transpose(e, x, HC_LIST(0, 3, 4, 1, 5, 2));
+    }
+    return hc_emit_reshape(e, x, HC_LIST(n, channels, h * block, w * block));
+}
+
+static hc_value space_to_depth(hc_emitter *e, hc_value x, int64_t block, bool channel_first) {
+    int64_t n = x->dims[BATCH], channels = x->dims[CHANNELS];
+    int64_t h = x->dims[HEIGHT] / block, w = x->dims[WIDTH] / block;
+    x = hc_emit_reshape(e, x, HC_LIST(n, channels, h, block, w, block));
+    x = channel_first ? hc_emit_transpose(e, x, HC_LIST(0, 1, 3, 5, 2, 4))
+                      : hc_emit_transpose(e, x, HC_LIST(0, 3, 5, 1, 2, 4));
+    return hc_emit_reshape(e, x, HC_LIST(n, channels * block * block, h, w));
+}
 
 static hc_status shuffle_pixels(hc_emitter *e, hc_operation *c) {
-    const hc_tensor *x = c->in[0];
-    int64_t n = x->dims[0], channels = x->dims[1], h = x->dims[2], w = x->dims[3],
-            b = hc_attr_int(c->attrs, "blocksize", 0);
+    enum { LARGEST_BLOCK = 256 };
+    hc_value x = c->in[0];
+    int64_t block = hc_attr_int(c->attrs, "blocksize", 0);
     int channel_first;
     HC_TRY(hc_attr_choice(c->attrs, "mode", (const char *[]){"DCR", "CRD", NULL}, &channel_first));
-    HC_CHECK(x->rank == 4 && b > 0 && b <= 1 << 8 &&
-                 (c->op->variant == TO_SPACE ? channels % (b * b) == 0 : h % b == 0 && w % b == 0),
-             "%s does not divide into blocks of %lld", HC_SHAPE(x), (long long)b);
-    hc_value y;
-    if (c->op->variant == TO_SPACE) {
-        channels /= b * b;
-        y = channel_first
-                ? hc_emit_transpose(e,
-                                    hc_emit_reshape(e, c->in[0], HC_LIST(n, channels, b, b, h, w)),
-                                    HC_LIST(0, 1, 4, 2, 5, 3))
-                : hc_emit_transpose(e,
-                                    hc_emit_reshape(e, c->in[0], HC_LIST(n, b, b, channels, h, w)),
-                                    HC_LIST(0, 3, 4, 1, 5, 2));
-        c->out[0] = hc_emit_reshape(e, y, HC_LIST(n, channels, h * b, w * b));
-    } else {
-        y = hc_emit_reshape(e, c->in[0], HC_LIST(n, channels, h / b, b, w / b, b));
-        y = channel_first ? hc_emit_transpose(e, y, HC_LIST(0, 1, 3, 5, 2, 4))
-                          : hc_emit_transpose(e, y, HC_LIST(0, 3, 5, 1, 2, 4));
-        c->out[0] = hc_emit_reshape(e, y, HC_LIST(n, channels * b * b, h / b, w / b));
-    }
+
+    bool to_space = c->op->variant == TO_SPACE;
+    bool divides = x->rank == 4 && block > 0 && block <= LARGEST_BLOCK;
+    if (divides)
+        divides = to_space ? x->dims[CHANNELS] % (block * block) == 0
+                           : x->dims[HEIGHT] % block == 0 && x->dims[WIDTH] % block == 0;
+    HC_CHECK(divides, "%s does not divide into blocks of %lld", HC_SHAPE(x), (long long)block);
+
+    c->out[0] = to_space ? depth_to_space(e, x, block, channel_first)
+                         : space_to_depth(e, x, block, channel_first);
     return HC_OK;
 }
 
@@ -271,10 +321,9 @@ static hc_status common_length(hc_emitter *e, hc_operation *c) {
     int64_t length = 0;
     for (int i = 0; i < c->input_count; i++) {
         const hc_tensor *x = c->in[i];
+        bool is_listed = axes && (size_t)i < axes->count;
         int axis;
-        HC_TRY(
-            hc_axis_resolve(axes && (size_t)i < axes->count ? ((const int64_t *)axes->data)[i] : 0,
-                            x->rank, &axis));
+        HC_TRY(hc_axis_resolve(is_listed ? ((const int64_t *)axes->data)[i] : 0, x->rank, &axis));
         HC_CHECK(i == 0 || x->dims[axis] == length, "the sequences have the lengths %lld and %lld",
                  (long long)length, (long long)x->dims[axis]);
         length = x->dims[axis];

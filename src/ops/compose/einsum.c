@@ -22,59 +22,79 @@ static void append(term *t, char label) {
     t->labels[rank_of(t)] = label;
 }
 
-/* Reads up to a comma, an arrow or the end. An ellipsis takes what is left of `rank` if that is not
- * negative, and otherwise all `*spread` axes. */
-static hc_status parse_term(const char **text, int rank, int *spread, term *t) {
+/* The rank of the result's term, which no input gives. */
+enum { ANY_RANK = -1 };
+
+/* Reads up to a comma, an arrow or the end. An input's ellipsis takes the axes that its letters
+ * leave. The result's takes as many as the widest of those, which is kept in `*widest`. */
+static hc_status parse_term(const char **text, int rank, int *widest, term *t) {
     const char *end = *text + strcspn(*text, ",-");
     int letters = 0;
-    for (const char *c = *text; c < end; c++) letters += isalpha((unsigned char)*c) != 0;
-    int width = rank < 0 ? *spread : rank - letters;
+    for (const char *c = *text; c < end; c++)
+        if (isalpha((unsigned char)*c)) letters++;
+    int width = rank == ANY_RANK ? *widest : rank - letters;
     HC_CHECK(letters <= HC_MAX_RANK && width >= 0, "the equation has %d letters for %d dimensions",
              letters, rank);
-    for (bool spreads = false; *text < end; ++*text) {
-        if (!spreads && strncmp(*text, "...", 3) == 0) {
+
+    bool has_ellipsis = false;
+    for (; *text < end; ++*text) {
+        if (!has_ellipsis && strncmp(*text, "...", 3) == 0) {
             for (int i = width; i-- > 0;) append(t, (char)(HC_MAX_RANK - i));
-            *spread = HC_MAX(*spread, width);
+            *widest = HC_MAX(*widest, width);
             *text += 2;
-            spreads = true;
+            has_ellipsis = true;
         } else if (**text != ' ') {
             HC_CHECK(isalpha((unsigned char)**text), "the equation has a stray \"%c\"", **text);
             append(t, **text);
         }
     }
-    HC_CHECK(rank < 0 || rank_of(t) == rank, "the equation has %d letters for %d dimensions",
-             letters, rank);
+
+    HC_CHECK(rank == ANY_RANK || rank_of(t) == rank,
+             "the equation has %d letters for %d dimensions", letters, rank);
     return HC_OK;
+}
+
+/* With no arrow, the result has the ellipsis, and then the letters that are used once. */
+static void infer_result(const int *uses, term *result) {
+    for (int label = 1; label <= 'z' && rank_of(result) <= HC_MAX_RANK; label++) {
+        bool is_of_ellipsis = label <= HC_MAX_RANK;
+        if (is_of_ellipsis ? uses[label] > 0 : uses[label] == 1) append(result, (char)label);
+    }
 }
 
 hc_status hc_einsum_parse(const char *equation, term *terms, int count, term *result, int *uses) {
     const char *text = equation;
-    int spread = 0;
+    int widest = 0;
     for (int i = 0; i < count; i++) {
-        HC_CHECK(i == 0 || *text++ == ',', "the equation has fewer terms than there are inputs");
-
-        HC_TRY(parse_term(&text, terms[i].rank, &spread, &terms[i]));
+        if (i > 0) {
+            HC_CHECK(*text == ',', "the equation has fewer terms than there are inputs");
+            text++;
+        }
+        HC_TRY(parse_term(&text, terms[i].rank, &widest, &terms[i]));
         for (const char *c = terms[i].labels; *c; c++) uses[(int)*c]++;
     }
+
     if (strncmp(text, "->", 2) == 0) {
         text += 2;
-        HC_TRY(parse_term(&text, -1, &spread, result));
+        HC_TRY(parse_term(&text, ANY_RANK, &widest, result));
     } else {
-        for (char label = 1; label <= 'z' && rank_of(result) <= HC_MAX_RANK; label++)
-            if (label <= HC_MAX_RANK ? uses[(int)label] > 0 : uses[(int)label] == 1)
-                append(result, label);
+        infer_result(uses, result);
     }
     HC_CHECK(!*text && rank_of(result) <= HC_MAX_RANK,
              "the equation has too many terms or dimensions");
-    for (const char *c = result->labels; *c; c++)
-        HC_CHECK(uses[(int)*c]++ && axis_of(result, *c) == c - result->labels,
-                 "the result's \"%c\" is repeated, or in no input", *c);
+
+    for (int d = 0; d < rank_of(result); d++) {
+        char label = result->labels[d];
+        HC_CHECK(uses[(int)label] > 0 && axis_of(result, label) == d,
+                 "the result's \"%c\" is repeated, or in no input", label);
+        uses[(int)label]++;
+    }
     return HC_OK;
 }
 
-static void remove_axis(hc_emitter *e, term *t, int axis, const hc_op *op) {
-    t->value = hc_emit_on_axis(e, &hc_op_Squeeze,
-                               op ? hc_emit_on_axis(e, op, t->value, axis) : t->value, axis);
+/* The axis has size 1. */
+static void remove_axis(hc_emitter *e, term *t, int axis) {
+    t->value = hc_emit_on_axis(e, &hc_op_Squeeze, t->value, axis);
     memmove(t->labels + axis, t->labels + axis + 1, sizeof t->labels - (size_t)axis - 1);
 }
 
@@ -88,9 +108,10 @@ static void simplify(hc_emitter *e, term *t, const int *uses, const term *partne
             shape.dims[d] = 1;
             t->value = HC_OP_WITH(e, GatherElements, HC_INT("axis", d), t->value,
                                   hc_emit_expand(e, places, rank, shape.dims));
-            remove_axis(e, t, d, NULL);
+            remove_axis(e, t, d);
         } else if (!uses[(int)t->labels[d]] && (!partner || axis_of(partner, t->labels[d]) < 0)) {
-            remove_axis(e, t, d, &hc_op_ReduceSum);
+            t->value = hc_emit_on_axis(e, &hc_op_ReduceSum, t->value, d);
+            remove_axis(e, t, d);
         }
     }
 }
@@ -103,12 +124,15 @@ static hc_value as_matrices(hc_emitter *e, const term *t, const term *const *gro
     for (int g = 0; g < 3; g++) {
         for (const char *c = groups[g]->labels; *c; c++, rank++) {
             order[rank] = axis_of(t, *c);
-            merged[g] = (int64_t)((uint64_t)merged[g] * (uint64_t)(dims[rank] = sizes[(int)*c]));
+            dims[rank] = sizes[(int)*c];
+            /* It may wrap, but then the expansion refuses the shape. */
+            merged[g] = (int64_t)((uint64_t)merged[g] * (uint64_t)dims[rank]);
         }
     }
+
     hc_value x = hc_emit_expand(e, hc_emit_transpose(e, t->value, rank, order), rank, dims);
-    return groups[0]->labels[0] ? hc_emit_reshape(e, x, 3, merged)
-                                : hc_emit_reshape(e, x, 2, merged + 1);
+    bool has_batch = rank_of(groups[0]) > 0;
+    return has_batch ? hc_emit_reshape(e, x, 3, merged) : hc_emit_reshape(e, x, 2, merged + 1);
 }
 
 static term multiply(hc_emitter *e, const term *a, const term *b, const int *uses) {
@@ -122,8 +146,12 @@ static term multiply(hc_emitter *e, const term *a, const term *b, const int *use
         char label = a->labels[d];
         bool shared = axis_of(b, label) >= 0;
         if (!shared || a->value->dims[d] != 1) sizes[(int)label] = a->value->dims[d];
-        append(!shared ? &rows : uses[(int)label] ? &batch : &inner, label);
+        if (shared)
+            append(uses[(int)label] ? &batch : &inner, label);
+        else
+            append(&rows, label);
     }
+
     const term *groups[] = {&batch, &rows, &columns};
     for (int g = 0; g < 3; g++) {
         for (const char *c = groups[g]->labels; *c; c++) {
@@ -131,6 +159,7 @@ static term multiply(hc_emitter *e, const term *a, const term *b, const int *use
             append(&product, *c);
         }
     }
+
     hc_value left = as_matrices(e, a, (const term *[]){&batch, &rows, &inner}, sizes);
     hc_value right = as_matrices(e, b, (const term *[]){&batch, &inner, &columns}, sizes);
     product.value = hc_emit_reshape(e, HC_OP(e, MatMul, left, right), rank_of(&product), dims);
@@ -152,13 +181,14 @@ static hc_status einsum(hc_emitter *e, hc_operation *c) {
         if (i) terms[0] = multiply(e, terms, &terms[i], uses);
         HC_TRY(e->status);
     }
+
     int64_t order[HC_MAX_RANK];
     for (int d = 0; d < rank_of(&result); d++) order[d] = axis_of(terms, result.labels[d]);
     c->out[0] = hc_emit_transpose(e, terms->value, rank_of(&result), order);
     return HC_OK;
 }
 
-/* The table's works in the operands' type, in which integers cannot be scaled by a fraction. */
+/* The kernel works in the operands' type, in which integers cannot be scaled by a fraction. */
 static hc_status gemm(hc_emitter *e, hc_operation *c) {
     hc_dtype dtype = c->in[0]->dtype;
     double alpha = hc_attr_real(c->attrs, "alpha", 1), beta = hc_attr_real(c->attrs, "beta", 1);

@@ -16,18 +16,18 @@ static hc_status locate_rows(hc_emitter *e, hc_operation *c, int64_t batch, hc_v
                  memcmp(x->dims, indices->dims, (size_t)batch * sizeof(int64_t)) == 0,
              "the indices %s do not fit %s", HC_SHAPE(indices), HC_SHAPE(x));
     int first = (int)batch, end = first + (int)indices->dims[last];
-    *rows =
-        hc_emit_reshape(e, c->in[DATA], HC_LIST(hc_extent(x, 0, end), hc_extent(x, end, x->rank)));
-    *places =
-        HC_OP_WITH(e, LinearIndex, HC_INTS("dims", x->dims + first, end - first), c->in[INDICES]);
+
+    *rows = hc_emit_reshape(e, x, HC_LIST(hc_extent(x, 0, end), hc_extent(x, end, x->rank)));
+    *places = HC_OP_WITH(e, LinearIndex, HC_INTS("dims", x->dims + first, end - first), indices);
     if (batch) {
-        int64_t count = hc_extent(x, 0, first);
-        *places =
-            HC_OP(e, AddProduct,
-                  hc_emit_reshape(e, *places, HC_LIST(count, hc_extent(indices, first, last))),
-                  hc_emit_positions(e, count, 0, 2), hc_emit_integer(e, hc_extent(x, first, end)));
+        int64_t count = hc_extent(x, 0, first), rows_each = hc_extent(x, first, end);
+        hc_value within =
+            hc_emit_reshape(e, *places, HC_LIST(count, hc_extent(indices, first, last)));
+        *places = HC_OP(e, AddProduct, within, hc_emit_positions(e, count, 0, 2),
+                        hc_emit_integer(e, rows_each));
     }
     *places = hc_emit_reshape(e, *places, HC_LIST(hc_extent(indices, 0, last)));
+
     shape->count = 0;
     for (int d = 0; d < last; d++) shape->values[shape->count++] = indices->dims[d];
     for (int d = end; d < x->rank; d++) shape->values[shape->count++] = x->dims[d];
@@ -51,10 +51,10 @@ static hc_status scatter_nd(hc_emitter *e, hc_operation *c) {
                  memcmp(shape.values, given->dims, shape.count * sizeof(int64_t)) == 0,
              "the updates are %s, and must be %s", HC_SHAPE(given),
              HC_DIMS(shape.values, shape.count));
-    hc_value updates = hc_emit_reshape(e, c->in[UPDATES], HC_LIST(places->dims[0], rows->dims[1]));
-    c->out[0] = hc_emit_reshape(
-        e, hc_emit_op(e, &hc_op_ScatterSlices, c->attrs, HC_VALUES(rows, places, updates)), x->rank,
-        x->dims);
+
+    hc_value updates = hc_emit_reshape(e, given, HC_LIST(places->dims[0], rows->dims[1]));
+    rows = hc_emit_op(e, &hc_op_ScatterSlices, c->attrs, HC_VALUES(rows, places, updates));
+    c->out[0] = hc_emit_reshape(e, rows, x->rank, x->dims);
     return HC_OK;
 }
 
@@ -69,6 +69,7 @@ static hc_status tensor_scatter(hc_emitter *e, hc_operation *c) {
     HC_TRY(hc_operation_axis(c, -2, cache->rank, &axis));
     HC_TRY(
         hc_attr_choice(c->attrs, "mode", (const char *[]){"linear", "circular", NULL}, &circular));
+
     hc_value places = hc_emit_positions(e, update->dims[axis], axis, cache->rank);
     if (c->in[2]) places = HC_OP(e, Add, places, hc_emit_along(e, c->in[2], 0, cache->rank));
     if (circular) places = HC_OP(e, Mod, places, hc_emit_integer(e, cache->dims[axis]));
@@ -83,13 +84,15 @@ static hc_status one_hot(hc_emitter *e, hc_operation *c) {
     HC_TRY(hc_operation_axis(c, -1, rank, &axis));
     HC_TRY(hc_operation_number(c, 1, 0, &depth));
     HC_CHECK(depth >= 1 && depth <= (double)HC_MAX_ELEMENTS, "the depth is %g", depth);
+
     hc_value index =
         hc_emit_on_axis(e, &hc_op_Unsqueeze, hc_emit_cast(e, c->in[0], ACL_INT64), axis);
-    index = HC_OP(e, AddProduct, index, hc_emit_by(e, &hc_op_Less, index, 0),
-                  hc_emit_integer(e, (int64_t)depth));
-    c->out[0] =
-        HC_OP(e, Where, HC_OP(e, Equal, index, hc_emit_positions(e, (int64_t)depth, axis, rank)),
-              hc_emit_pick(e, c->in[2], 0, 1), hc_emit_pick(e, c->in[2], 0, 0));
+    hc_value is_negative = hc_emit_by(e, &hc_op_Less, index, 0);
+    index = HC_OP(e, AddProduct, index, is_negative, hc_emit_integer(e, (int64_t)depth));
+
+    hc_value is_on = HC_OP(e, Equal, index, hc_emit_positions(e, (int64_t)depth, axis, rank));
+    hc_value off = hc_emit_pick(e, c->in[2], 0, 0), on = hc_emit_pick(e, c->in[2], 0, 1);
+    c->out[0] = HC_OP(e, Where, is_on, on, off);
     return HC_OK;
 }
 
@@ -99,6 +102,7 @@ static hc_status hardmax(hc_emitter *e, hc_operation *c) {
     HC_TRY(hc_operation_axis(c, -1, x->rank, &axis));
     int end = hc_attr_int(c->attrs, "through_last", 0) ? x->rank : axis + 1;
     int64_t length = hc_extent(x, axis, end);
+
     hc_value rows = hc_emit_reshape(
         e, c->in[0], HC_LIST(hc_extent(x, 0, axis), length, hc_extent(x, end, x->rank)));
     hc_value is_best = HC_OP(e, Equal, HC_OP_WITH(e, ArgMax, HC_INT("axis", 1), rows),
@@ -114,10 +118,12 @@ static hc_status reverse_sequence(hc_emitter *e, hc_operation *c) {
     HC_TRY(hc_axis_resolve(hc_attr_int(c->attrs, "batch_axis", 1), x->rank, &batch));
     HC_CHECK(time != batch && hc_elements(c->in[1]) == x->dims[batch],
              "the lengths %s do not fit %s", HC_SHAPE(c->in[1]), HC_SHAPE(x));
-    hc_value steps = hc_emit_positions(e, x->dims[time], time, x->rank),
-             lengths = hc_emit_along(e, c->in[1], batch, x->rank);
-    hc_value places = HC_OP(e, Where, HC_OP(e, Less, steps, lengths),
-                            HC_OP(e, Sub, hc_emit_by(e, &hc_op_Sub, lengths, 1), steps), steps);
+
+    hc_value steps = hc_emit_positions(e, x->dims[time], time, x->rank);
+    hc_value lengths = hc_emit_along(e, c->in[1], batch, x->rank);
+    hc_value mirrored = HC_OP(e, Sub, hc_emit_by(e, &hc_op_Sub, lengths, 1), steps);
+    hc_value places = HC_OP(e, Where, HC_OP(e, Less, steps, lengths), mirrored, steps);
+
     /* A negative length is made to fail as one that is too long does. */
     places = HC_OP(e, Where, hc_emit_by(e, &hc_op_Less, lengths, 0),
                    hc_emit_integer(e, x->dims[time]), places);
@@ -159,49 +165,43 @@ static hc_status compress(hc_emitter *e, hc_operation *c) {
 
 /* The order that sorts a list, keeping equal entries as they are. */
 static hc_value emit_sorting(hc_emitter *e, hc_value list) {
-    hc_value sorted[2],
-        count = !hc_present(list) ? HC_OP(e, Shape, list) : hc_emit_integer(e, list->dims[0]);
+    hc_value count = hc_present(list) ? hc_emit_integer(e, list->dims[0]) : HC_OP(e, Shape, list);
+    hc_value sorted[2];
     hc_emit_outputs(e, &hc_op_TopK, HC_ATTRS(HC_INT("largest", 0)), HC_VALUES(list, count), sorted,
                     2);
     return sorted[1];
 }
 
-/* Sorts the slices by each column in turn, from the last, and finds where runs of equal ones begin.
- */
+hc_distinct hc_find_distinct(hc_emitter *e, hc_value x, int axis, bool is_consecutive) {
+    int64_t width = hc_extent(x, 0, axis) * hc_extent(x, axis + 1, x->rank);
+    hc_value rows =
+        hc_emit_reshape(e, hc_emit_move_axis(e, x, axis, 0), HC_LIST(x->dims[axis], width));
+
+    hc_value found[4];
+    hc_emit_outputs(e, &hc_op_UniquePadded, HC_ATTRS(HC_INT("consecutive", is_consecutive)),
+                    HC_VALUES(rows), found, HC_COUNT(found));
+    return (hc_distinct){
+        .firsts = found[0], .inverse = found[1], .counts = found[2], .count = found[3]};
+}
+
 static hc_status unique(hc_emitter *e, hc_operation *c) {
-    enum { WIDEST_SLICE = 4096 };
-    hc_value x = hc_attr_find(c->attrs, "axis") ? c->in[0] : hc_emit_along(e, c->in[0], 0, 1);
+    enum { VALUES, FIRSTS, INVERSE, COUNTS };
+    hc_value x = hc_attr_find(c->attrs, "axis") ? c->in[0] : hc_emit_flattened(e, c->in[0]);
     int axis;
     HC_TRY(hc_operation_axis(c, 0, x->rank, &axis));
-    int64_t count = x->dims[axis], width = hc_extent(x, 0, axis) * hc_extent(x, axis + 1, x->rank);
-    HC_REQUIRE(width <= WIDEST_SLICE, HC_UNSUPPORTED,
-               "slices of more than %d elements are not supported", WIDEST_SLICE);
-    hc_value rows = hc_emit_reshape(e, hc_emit_move_axis(e, x, axis, 0), HC_LIST(count, width));
-    hc_value positions = hc_emit_positions(e, count, 0, 1), order = positions;
-    for (int64_t column = width; column-- > 0;)
-        order = HC_OP(e, Gather, order,
-                      emit_sorting(e, HC_OP(e, Gather, hc_emit_pick(e, rows, 1, column), order)));
-    rows = HC_OP(e, Gather, rows, order);
-    hc_value differs =
-        HC_OP(e, NotEqual, rows, HC_OP(e, Gather, rows, hc_emit_by(e, &hc_op_Sub, positions, 1)));
-    differs = hc_emit_op(e, &hc_op_ReduceMax, HC_ATTRS(HC_INT("axes", 1), HC_INT("keepdims", 0)),
-                         HC_VALUES(differs));
-    hc_value begins = HC_OP(e, Or, differs, hc_emit_by(e, &hc_op_Equal, positions, 0));
-    hc_value starts = hc_emit_on_axis(e, &hc_op_Squeeze, hc_nonzero(e, begins, 1), 0);
-    hc_value bounds = HC_OP(e, Concat, starts, hc_emit_along(e, hc_emit_integer(e, count), 0, 1));
-    hc_value runs =
-        hc_emit_by(e, &hc_op_Sub,
-                   HC_OP_WITH(e, CumSum, HC_INT("axis", 0), hc_emit_cast(e, begins, ACL_INT64)), 1);
-    c->out[1] = HC_OP(e, Gather, order, starts);
-    c->out[2] = HC_OP(e, ScatterElements, positions, order, runs);
-    c->out[3] = HC_OP(e, Sub, hc_emit_slice(e, bounds, 0, 1, INT64_MAX), starts);
+
+    hc_distinct distinct = hc_find_distinct(e, x, axis, false);
+    c->out[FIRSTS] = hc_emit_trimmed(e, distinct.firsts, 0, distinct.count);
+    c->out[INVERSE] = distinct.inverse;
+    c->out[COUNTS] = hc_emit_trimmed(e, distinct.counts, 0, distinct.count);
+
     if (!hc_attr_int(c->attrs, "sorted", 1)) {
-        hc_value by_arrival = emit_sorting(e, c->out[1]);
-        c->out[1] = HC_OP(e, Gather, c->out[1], by_arrival);
-        c->out[2] = HC_OP(e, Gather, emit_sorting(e, by_arrival), c->out[2]);
-        c->out[3] = HC_OP(e, Gather, c->out[3], by_arrival);
+        hc_value by_arrival = emit_sorting(e, c->out[FIRSTS]);
+        c->out[FIRSTS] = HC_OP(e, Gather, c->out[FIRSTS], by_arrival);
+        c->out[INVERSE] = HC_OP(e, Gather, emit_sorting(e, by_arrival), c->out[INVERSE]);
+        c->out[COUNTS] = HC_OP(e, Gather, c->out[COUNTS], by_arrival);
     }
-    c->out[0] = HC_OP_WITH(e, Gather, HC_INT("axis", axis), x, c->out[1]);
+    c->out[VALUES] = HC_OP_WITH(e, Gather, HC_INT("axis", axis), x, c->out[FIRSTS]);
     return HC_OK;
 }
 
@@ -209,6 +209,7 @@ static hc_status suppress(hc_emitter *e, hc_operation *c) {
     hc_int_list limit;
     hc_value chosen[2];
     HC_TRY(hc_operation_ints(c, "the limit", 2, &limit));
+
     hc_attrs attrs =
         HC_ATTRS(HC_INT("limit", limit.values[0]),
                  HC_INT("center_point_box", hc_attr_int(c->attrs, "center_point_box", 0)));

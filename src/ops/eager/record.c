@@ -102,7 +102,7 @@ static hc_status check_inputs(const hc_op *op, hc_values inputs) {
         hc_value input = inputs.items[i];
         if (!input) continue;
         bool decides_shape = hc_is_shape_input(op, i) && !op->ignores_values;
-        HC_REQUIRE(!hc_eager_value_of(input)->count &&
+        HC_REQUIRE(!hc_eager_value_of(input)->trim.count &&
                        (!decides_shape || input->data || !hc_elements(input)),
                    HC_UNSUPPORTED, "the shape of what %s gives would depend on the data", op->name);
     }
@@ -146,10 +146,17 @@ static hc_value widen(hc_emitter *e, hc_value x) {
 }
 
 static hc_value trim(hc_emitter *e, hc_value x, int axis, hc_value count) {
-    HC_NEED(e, axis == 0, "only the length of a result's first axis can depend on the data");
     hc_eager_value trimmed = *hc_eager_value_of(x);
-    trimmed.count = count;
+    trimmed.trim = (hc_trim){.count = count, .axis = axis};
     return or_stand_in(add_value(sink_of(e), trimmed));
+}
+
+hc_trim hc_eager_trim_of(hc_value value) {
+    return value == &hc_stand_in ? (hc_trim){0} : hc_eager_value_of(value)->trim;
+}
+
+hc_value hc_eager_untrimmed(hc_emitter *e, hc_value value) {
+    return hc_emitting(e) ? trim(e, value, 0, NULL) : &hc_stand_in;
 }
 
 static const hc_sink eager_sink = {
@@ -222,50 +229,4 @@ void hc_eager_output(hc_emitter *e, const hc_binding *output, hc_value value,
     result->output = output;
     result->is_misaligned = may_be_misaligned && !is_aligned && hc_is_dense(&output->view);
     STAILQ_INSERT_TAIL(&sink->results, result, link);
-}
-
-/* ---- Reporting a count ---- */
-
-typedef struct reporter {
-    hc_count_report *report;
-    void *listener;
-} reporter;
-
-/* A kernel runs only if it has an output, so this one passes the count on. */
-static hc_status infer_report(hc_kernel *k) {
-    k->out[0] = hc_dense_like(&k->in[0], ACL_INT64);
-    return HC_OK;
-}
-
-static hc_status run_report(const hc_args *args) {
-    const reporter *r = args->kernel->state;
-    int64_t count = *(const int64_t *)hc_operand_data(args, 0);
-    *(int64_t *)hc_output(args, 0).data = count;
-    r->report(r->listener, count);
-    return HC_OK;
-}
-
-static const hc_op report_op = {
-    .name = "ReportCount",
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .dtypes = HC_TYPE(ACL_INT64),
-    .state_size = sizeof(reporter),
-    .infer = infer_report,
-    .run = run_report,
-};
-
-hc_value hc_eager_count_of(hc_value value) {
-    return value == &hc_stand_in ? NULL : hc_eager_value_of(value)->count;
-}
-
-void hc_eager_report(hc_emitter *e, hc_value count, hc_count_report *report, void *listener) {
-    assert(hc_elements(count) == 1);
-    hc_eager_sink *sink = sink_of(e);
-    hc_emit_op(e, &report_op, HC_NO_ATTRS, HC_VALUES(count));
-    if (!HC_ATTEMPT(e, hc_program_keep(sink->program->steps, listener))) return;
-
-    hc_eager_step *step = TAILQ_LAST(&sink->steps, hc_eager_steps);
-    *(reporter *)step->kernel->state = (reporter){.report = report, .listener = listener};
-    step->is_live = true;
 }

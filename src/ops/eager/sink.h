@@ -39,10 +39,16 @@ hc_value hc_eager_input(hc_emitter *e, const hc_binding *input);
 void hc_eager_output(hc_emitter *e, const hc_binding *output, hc_value value,
                      bool may_be_misaligned);
 
-/* For a value that was trimmed along its first axis: how many places count. Otherwise NULL. The
- * value itself has the shape that it had before. */
-hc_value hc_eager_count_of(hc_value value);
-/* Has each launch pass a count to `report`, from whichever thread runs it. The program keeps the
+/* How a value was trimmed. The value itself has the shape that it had before. */
+typedef struct hc_trim {
+    hc_value count; /* of the places that are kept, or NULL if it was not trimmed */
+    int axis;
+} hc_trim;
+
+hc_trim hc_eager_trim_of(hc_value value);
+/* Of the same shape as a trimmed value: the elements that are kept, with no gaps, and then zeros. */
+hc_value hc_eager_packed(hc_emitter *e, hc_value trimmed);
+/* Has each launch pass a trim to `report`, from whichever thread runs it. The program keeps the
  * listener, which is an hc_object. */
-typedef void hc_count_report(void *listener, int64_t count);
-void hc_eager_report(hc_emitter *e, hc_value count, hc_count_report *report, void *listener);
+typedef void hc_trim_report(void *listener, int axis, int64_t count);
+void hc_eager_report(hc_emitter *e, hc_trim trim, hc_trim_report *report, void *listener);

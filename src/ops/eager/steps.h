@@ -20,7 +20,7 @@ typedef struct hc_eager_value {
     hc_dtype stored;         /* which differs if it was widened */
     hc_eager_buffer *buffer; /* NULL for a constant */
     int64_t offset;          /* in bytes, from the buffer's first element */
-    hc_value count;          /* if it was trimmed */
+    hc_trim trim;
 } hc_eager_value;
 
 struct hc_eager_step {
@@ -44,6 +44,8 @@ static inline const hc_eager_value *hc_eager_value_of(hc_value value) {
     return (const hc_eager_value *)value;
 }
 
+/* A trimmed value with its padding, which steps may read. */
+hc_value hc_eager_untrimmed(hc_emitter *e, hc_value value);
 /* The first element of a binding's view. */
 hc_operand hc_eager_place_of(const hc_eager_sink *sink, const hc_binding *binding);
 /* Adds a live step that copies a value into a new dense temporary of this type. */

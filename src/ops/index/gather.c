@@ -1,142 +1,54 @@
-/* Reading and writing through indices. Every index is checked before any is used, and a negative
- * one counts from the end. */
-#include "ops/elementwise/map.h"
-#include "ops/rows.h"
+/* Reading and writing through indices. Each operator here only says how elements pair up. A
+ * negative index counts from the end, unless the attribute "wraps" is 0.
+ *
+ *   Gather, ScatterSlices             each index chooses a slice along one axis
+ *   GatherElements, ScatterElements   each index chooses one element along one axis
+ *   Index, IndexPut                   NumPy's subscripts: an optional index for each axis */
+#include "ops/index/pairing.h"
 #include "ops/transfer.h"
-#include "ops/walk.h"
 
+enum { BY_SLICE, BY_ELEMENT, BY_SUBSCRIPTS };
 enum { DATA, INDICES, UPDATES };
-enum { REPLACE, ADD, MULTIPLY };
-
-static const char *const reductions[] = {"none", "add", "mul", "max", "min", NULL};
-static const hc_function combiners[] = {0, HC_FN_Add, HC_FN_Mul, HC_FN_Max, HC_FN_Min};
 
 typedef struct state {
-    int axis;
-    int reduction;
-    bool combines_inexactly;
+    hc_pairing pairing;
+    int updates; /* which input they are */
+    hc_scatter_mode mode;
 } state;
 
-static hc_status infer_common(hc_kernel *k) {
-    HC_TRY(hc_check_dtype(&k->in[INDICES], "the indices", HC_INDICES));
-    return hc_axis_resolve(hc_attr_int(k->attrs, "axis", 0), k->in[DATA].rank,
-                           &((state *)k->state)->axis);
+static hc_status add_index(const hc_kernel *k, hc_pairing *p, int input, int axis) {
+    HC_TRY(hc_check_dtype(&k->in[input], "the indices", HC_INDICES));
+    p->indices[p->index_count++] = (hc_index_input){.input = input, .axis = axis};
+    return hc_broadcast_shapes(&p->index_shape, &k->in[input]);
 }
 
-static hc_status plan(hc_kernel *k) {
-    hc_kernel_stage_dense(k, &k->in[INDICES], ACL_INT64);
-
-    /* An element may be updated many times, and must round only once. */
-    bool combines = ((const state *)k->state)->combines_inexactly;
-    if (combines && hc_dtype_in(k->out[0].dtype, HC_HALVES))
-        hc_kernel_stage_dense(k, &k->out[0], ACL_FLOAT);
-    return HC_OK;
+static void append_axis(hc_pairing *p, int64_t size, int data_axis) {
+    p->shape.dims[p->shape.rank] = size;
+    p->data_axes[p->shape.rank++] = data_axis;
 }
 
-static hc_status check_indices(const hc_args *args) {
-    hc_tensor indices = hc_input(args, INDICES);
-    int axis = ((const state *)args->kernel->state)->axis;
-    int64_t size = args->kernel->in[DATA].dims[axis];
-    for (int64_t i = 0, count = hc_elements(&indices); i < count; i++) {
-        int64_t index = ((const int64_t *)indices.data)[i];
-        HC_CHECK(index >= -size && index < size,
-                 "index %lld, at position %lld, is out of range for axis %d of size %lld",
-                 (long long)index, (long long)i, axis, (long long)size);
-    }
-    return HC_OK;
-}
-
-/* Clamped as well as checked, since a racing stream could change an index in between. */
-static int64_t wrap(int64_t index, int64_t size) {
-    return HC_MIN(HC_MAX(index < 0 ? index + size : index, 0), size - 1);
-}
-
-/* The shape of data with the indices' shape in place of the axis. */
-static hc_status sliced_shape(const hc_kernel *k, hc_tensor *shape) {
-    const hc_tensor *indices = &k->in[INDICES];
-    int axis = ((const state *)k->state)->axis;
-    *shape = hc_view_remove(&k->in[DATA], axis);
-    HC_CHECK(shape->rank + indices->rank <= HC_MAX_RANK,
+/* The indices' shape takes the place of the indexed axes if those are neighbours, and otherwise
+ * comes first. */
+static hc_status pair_slices(hc_pairing *p, const hc_tensor *data) {
+    HC_CHECK(data->rank - p->index_count + p->index_shape.rank <= HC_MAX_RANK,
              "the result would have more than %d dimensions", HC_MAX_RANK);
-    for (int d = 0; d < indices->rank; d++) {
-        *shape = hc_view_insert(shape, axis + d);
-        shape->dims[axis + d] = indices->dims[d];
-        shape->strides[axis + d] = 0;
+    int first = p->indices[0].axis, last = p->indices[p->index_count - 1].axis;
+    bool are_neighbours = last - first + 1 == p->index_count;
+    p->index_start = are_neighbours ? first : 0;
+
+    unsigned indexed = 0;
+    for (int i = 0; i < p->index_count; i++) indexed |= 1U << p->indices[i].axis;
+    for (int d = 0; d < data->rank; d++) {
+        if (d == p->index_start)
+            for (int i = 0; i < p->index_shape.rank; i++)
+                append_axis(p, p->index_shape.dims[i], HC_NO_AXIS);
+        if (!(indexed >> d & 1)) append_axis(p, data->dims[d], d);
     }
-    return HC_OK;
+    return hc_shape_check((size_t)p->shape.rank, p->shape.dims);
 }
 
-/* All four operators pair the elements of a dense side with those of an indexed side, whose
- * stride along the axis is 0 in the walk and comes from the index instead. */
-typedef struct job {
-    hc_tensor sides[3]; /* dense, indexed, indices */
-    int64_t size, stride;
-    bool scatters;
-    int reduction;
-    hc_walk walk;
-} job;
-
-static void combine(const job *j, char *to, const char *from, int64_t length) {
-    const hc_simd *simd = hc_simd_get();
-    const int64_t *strides = j->walk.strides[0];
-    hc_dtype from_type = j->sides[0].dtype, to_type = j->sides[1].dtype;
-    hc_compute compute = hc_compute_for(to_type);
-    hc_chunk totals, terms;
-    for (int64_t done = 0; done < length; done += HC_CHUNK) {
-        int64_t count = HC_MIN(HC_CHUNK, length - done);
-        char *target = to + done * strides[1] * (int64_t)hc_dtype_size(to_type);
-        simd->load[compute][to_type](&totals, target, strides[1], count);
-        simd->load[compute][from_type](&terms,
-                                       from + done * strides[0] * (int64_t)hc_dtype_size(from_type),
-                                       strides[0], count);
-        hc_accumulate(simd->map[combiners[j->reduction]][compute], &totals, &terms, count);
-        simd->store[compute][to_type](target, strides[1], &totals, count);
-    }
-}
-
-static void move_line(void *context, const int64_t *offsets, int64_t length) {
-    const job *j = context;
-    const hc_tensor *dense = &j->sides[0], *indexed = &j->sides[1];
-    const int64_t *strides = j->walk.strides[0],
-                  *indices = (const int64_t *)j->sides[2].data + offsets[2];
-    int64_t step = strides[2] == 0 ? length : 1;
-    for (int64_t i = 0; i < length; i += step) {
-        void *here = hc_element(dense, offsets[0] + i * strides[0]);
-        void *there = hc_element(indexed, offsets[1] + i * strides[1] +
-                                              wrap(indices[i * strides[2]], j->size) * j->stride);
-        if (!j->scatters)
-            hc_convert(here, dense->dtype, strides[0], there, indexed->dtype, strides[1], step);
-        else if (j->reduction == REPLACE)
-            hc_convert(there, indexed->dtype, strides[1], here, dense->dtype, strides[0], step);
-        else
-            combine(j, there, here, step);
-    }
-}
-
-enum { BY_SLICE, BY_ELEMENT };
-
-static void move(const hc_args *args, hc_tensor dense, hc_tensor data, bool scatters) {
-    const state *s = args->kernel->state;
-    hc_tensor indices = hc_input(args, INDICES);
-    job j = {{dense, data, indices}, data.dims[s->axis],
-             data.strides[s->axis],  scatters,
-             s->reduction,           {0}};
-    int spread = args->kernel->op->variant == BY_SLICE ? indices.rank : 1;
-    for (int d = 0; d < dense.rank; d++) {
-        bool by_index = d >= s->axis && d < s->axis + spread;
-        j.sides[1].strides[d] = by_index ? 0 : data.strides[d < s->axis ? d : d - spread + 1];
-        if (args->kernel->op->variant == BY_SLICE)
-            j.sides[2].strides[d] = by_index ? indices.strides[d - s->axis] : 0;
-    }
-    if (args->kernel->op->variant == BY_ELEMENT)
-        for (int d = 0; d < dense.rank; d++) j.sides[0].dims[d] = indices.dims[d];
-    j.walk = hc_walk_plan(j.sides, 3);
-    /* Repeated indices would race, so a scatter stays on one thread. */
-    hc_walk_parallel(&j.walk, scatters ? 0 : 2, move_line, &j);
-}
-
-static hc_status check_element_indices(const hc_kernel *k, const hc_tensor *other, int free_axis) {
-    const hc_tensor *indices = &k->in[INDICES];
+static hc_status check_indices_fit(const hc_tensor *indices, const hc_tensor *other,
+                                   int free_axis) {
     bool fits = indices->rank == other->rank;
     for (int d = 0; fits && d < other->rank; d++)
         fits = d == free_axis || indices->dims[d] <= other->dims[d];
@@ -144,64 +56,131 @@ static hc_status check_element_indices(const hc_kernel *k, const hc_tensor *othe
     return HC_OK;
 }
 
+static hc_status pair_elements(hc_pairing *p, const hc_tensor *data, int axis) {
+    HC_TRY(check_indices_fit(&p->index_shape, data, axis));
+    for (int d = 0; d < data->rank; d++)
+        append_axis(p, p->index_shape.dims[d], d == axis ? HC_NO_AXIS : d);
+    return HC_OK;
+}
+
+/* The last HC_MAX_RANK inputs are the subscripts. */
+static hc_status pair_subscripts(const hc_kernel *k, hc_pairing *p) {
+    const hc_tensor *data = &k->in[DATA];
+    for (int axis = 0; axis < HC_MAX_RANK; axis++) {
+        int input = k->op->max_inputs - HC_MAX_RANK + axis;
+        if (!hc_present(&k->in[input])) continue;
+        HC_CHECK(axis < data->rank, "there are too many indices for %s", HC_SHAPE(data));
+        HC_TRY(add_index(k, p, input, axis));
+    }
+    HC_CHECK(p->index_count > 0, "there is no index");
+    return pair_slices(p, data);
+}
+
+static hc_status infer_pairing(const hc_kernel *k, hc_pairing *p) {
+    p->wraps = hc_attr_int(k->attrs, "wraps", 1);
+    if (k->op->variant == BY_SUBSCRIPTS) return pair_subscripts(k, p);
+
+    const hc_tensor *data = &k->in[DATA];
+    int axis;
+    HC_TRY(hc_axis_resolve(hc_attr_int(k->attrs, "axis", 0), data->rank, &axis));
+    HC_TRY(add_index(k, p, INDICES, axis));
+    return k->op->variant == BY_SLICE ? pair_slices(p, data) : pair_elements(p, data, axis);
+}
+
+/* ---- Gathering ---- */
+
 static hc_status infer_gather(hc_kernel *k) {
-    hc_tensor shape = k->in[INDICES];
-    HC_TRY(infer_common(k));
-    HC_TRY(k->op->variant == BY_SLICE
-               ? sliced_shape(k, &shape)
-               : check_element_indices(k, &k->in[DATA], ((state *)k->state)->axis));
-    k->out[0] = hc_dense_like(&shape, k->in[DATA].dtype);
+    state *s = k->state;
+    HC_TRY(infer_pairing(k, &s->pairing));
+    k->out[0] = hc_dense_like(&s->pairing.shape, k->in[DATA].dtype);
+    return HC_OK;
+}
+
+static hc_status plan_gather(hc_kernel *k) {
+    hc_pairing_plan(k, &((state *)k->state)->pairing);
     return HC_OK;
 }
 
 static hc_status run_gather(const hc_args *args) {
-    HC_TRY(check_indices(args));
-    move(args, hc_output(args, 0), hc_input(args, DATA), false);
+    const state *s = args->kernel->state;
+    hc_tensor data = hc_input(args, DATA), result = hc_output(args, 0);
+    HC_TRY(hc_pairing_resolve(args, &s->pairing, &data));
+    hc_pairing_gather(args, &s->pairing, &result, &data);
+    return HC_OK;
+}
+
+/* ---- Scattering ---- */
+
+static hc_status check_updates(const hc_kernel *k, const hc_tensor *updates,
+                               const hc_tensor *shape) {
+    HC_TRY(hc_check_dtype(updates, "the updates", k->op->dtypes));
+    if (k->op->variant == BY_ELEMENT) return check_indices_fit(shape, updates, HC_NO_AXIS);
+
+    bool fits = k->op->variant == BY_SLICE ? hc_same_shape(updates, shape)
+                                           : hc_broadcasts_to(updates, shape);
+    HC_CHECK(fits, "the updates are %s, and must be %s", HC_SHAPE(updates), HC_SHAPE(shape));
     return HC_OK;
 }
 
 static hc_status infer_scatter(hc_kernel *k) {
+    static const char *const modes[] = {"none", "add", "mul", "max", "min", NULL};
     state *s = k->state;
-    HC_TRY(infer_common(k));
-    HC_TRY(hc_attr_choice(k->attrs, "reduction", reductions, &s->reduction));
-    HC_TRY(hc_check_dtype(&k->in[UPDATES], "the updates", HC_STORABLE));
-    if (k->op->variant == BY_SLICE) {
-        hc_tensor shape;
-        HC_TRY(sliced_shape(k, &shape));
-        HC_CHECK(hc_same_shape(&shape, &k->in[UPDATES]), "the updates are %s, and must be %s",
-                 HC_SHAPE(&k->in[UPDATES]), HC_SHAPE(&shape));
-    } else {
-        HC_TRY(check_element_indices(k, &k->in[DATA], s->axis));
-        HC_TRY(check_element_indices(k, &k->in[UPDATES], -1));
-    }
+    const hc_tensor *data = &k->in[DATA];
+    HC_TRY(infer_pairing(k, &s->pairing));
+    s->updates = k->op->variant == BY_SUBSCRIPTS ? DATA + 1 : UPDATES;
+    HC_TRY(check_updates(k, &k->in[s->updates], &s->pairing.shape));
 
-    s->combines_inexactly = s->reduction == ADD || s->reduction == MULTIPLY;
+    int mode;
+    HC_TRY(hc_attr_choice(k->attrs, "reduction", modes, &mode));
+    s->mode = (hc_scatter_mode)mode;
+    HC_CHECK(mode == HC_SCATTER_REPLACE || hc_traits(data->dtype)->category != HC_CATEGORY_COMPLEX,
+             "updates of %s can only replace", hc_dtype_name(data->dtype));
+
     k->overwrites = DATA;
-    k->out[0] = hc_dense_like(&k->in[DATA], k->in[DATA].dtype);
+    k->out[0] = hc_dense_like(data, data->dtype);
+    return HC_OK;
+}
+
+static hc_status plan_scatter(hc_kernel *k) {
+    state *s = k->state;
+    hc_pairing_plan(k, &s->pairing);
+
+    /* An element may be updated many times, and must round only once. */
+    hc_dtype widened = hc_compute_dtype(hc_compute_for(k->out[0].dtype));
+    if (s->mode != HC_SCATTER_REPLACE && k->out[0].dtype != widened)
+        hc_kernel_stage_dense(k, &k->out[0], widened);
     return HC_OK;
 }
 
 static hc_status run_scatter(const hc_args *args) {
-    hc_tensor x = hc_input(args, DATA), y = hc_output(args, 0);
-    HC_TRY(check_indices(args));
-    hc_transfer(&y, &x);
-    move(args, hc_input(args, UPDATES), y, true);
+    const state *s = args->kernel->state;
+    hc_tensor data = hc_input(args, DATA), result = hc_output(args, 0);
+    hc_tensor updates = hc_input(args, s->updates);
+    if (args->kernel->op->variant == BY_SUBSCRIPTS)
+        updates = hc_view_broadcast(&updates, &s->pairing.shape);
+    HC_TRY(hc_pairing_resolve(args, &s->pairing, &result));
+
+    hc_transfer(&result, &data);
+    hc_pairing_scatter(args, &s->pairing, &result, &updates, s->mode);
     return HC_OK;
 }
 
-#define INDEX_OP(op_name, inputs, how, spec, verb)                                                 \
-    const hc_op hc_op_##op_name = {.name = #op_name,                                               \
-                                   .min_inputs = inputs,                                           \
-                                   .max_inputs = inputs,                                           \
-                                   .dtypes = HC_STORABLE,                                          \
-                                   .attributes = spec,                                             \
-                                   .state_size = sizeof(state),                                    \
-                                   .variant = how,                                                 \
-                                   .infer = infer_##verb,                                          \
-                                   .plan = plan,                                                   \
-                                   .run = run_##verb}
+#define INDEX_OP(op_name, verb, how, inputs, spec)                                                 \
+    const hc_op hc_op_##op_name = {                                                                \
+        .name = #op_name,                                                                          \
+        .min_inputs = (inputs),                                                                    \
+        .max_inputs = (inputs) + ((how) == BY_SUBSCRIPTS ? HC_MAX_RANK : 0),                       \
+        .dtypes = HC_STORABLE,                                                                     \
+        .attributes = (spec),                                                                      \
+        .state_size = sizeof(state),                                                               \
+        .variant = (how),                                                                          \
+        .infer = infer_##verb,                                                                     \
+        .plan = plan_##verb,                                                                       \
+        .run = run_##verb}
 
-INDEX_OP(Gather, 2, BY_SLICE, "axis:i", gather);
-INDEX_OP(GatherElements, 2, BY_ELEMENT, "axis:i", gather);
-INDEX_OP(ScatterSlices, 3, BY_SLICE, "axis:i reduction:s", scatter);
-INDEX_OP(ScatterElements, 3, BY_ELEMENT, "axis:i reduction:s", scatter);
+INDEX_OP(Gather, gather, BY_SLICE, 2, "axis:i");
+INDEX_OP(GatherElements, gather, BY_ELEMENT, 2, "axis:i");
+INDEX_OP(Index, gather, BY_SUBSCRIPTS, 1, NULL);
+INDEX_OP(ScatterSlices, scatter, BY_SLICE, 3, "axis:i reduction:s wraps:i");
+INDEX_OP(ScatterElements, scatter, BY_ELEMENT, 3, "axis:i reduction:s wraps:i");
+INDEX_OP(IndexPut, scatter, BY_SUBSCRIPTS, 2, "reduction:s");

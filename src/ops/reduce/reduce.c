@@ -12,10 +12,22 @@ enum { SUM, MEAN, MAX, MIN, PRODUCT, L1, L2, SUM_SQUARE, GLOBAL_MEAN, GLOBAL_MAX
 /* A long row is cut into parts that threads can share. Columns are summed in stretches. */
 enum { PART = 16384, STRETCH = 64, COLUMNS = 256, CHUNKS = 2 };
 
-static const hc_fold folds[] = {HC_FOLD_SUM,     HC_FOLD_SUM, HC_FOLD_MAX,    HC_FOLD_MIN,
-                                HC_FOLD_PRODUCT, HC_FOLD_ABS, HC_FOLD_SQUARE, HC_FOLD_SQUARE};
-static const hc_function combiners[] = {HC_FN_Add, HC_FN_Add, HC_FN_Max, HC_FN_Min,
-                                        HC_FN_Mul, HC_FN_Add, HC_FN_Add, HC_FN_Add};
+typedef struct method {
+    hc_fold fold;         /* of the elements */
+    hc_fold final_fold;   /* of partial results */
+    hc_function combiner; /* the same as final_fold, for two lists */
+} method;
+
+static const method methods[] = {
+    [SUM] = {.fold = HC_FOLD_SUM, .final_fold = HC_FOLD_SUM, .combiner = HC_FN_Add},
+    [MEAN] = {.fold = HC_FOLD_SUM, .final_fold = HC_FOLD_SUM, .combiner = HC_FN_Add},
+    [MAX] = {.fold = HC_FOLD_MAX, .final_fold = HC_FOLD_MAX, .combiner = HC_FN_Max},
+    [MIN] = {.fold = HC_FOLD_MIN, .final_fold = HC_FOLD_MIN, .combiner = HC_FN_Min},
+    [PRODUCT] = {.fold = HC_FOLD_PRODUCT, .final_fold = HC_FOLD_PRODUCT, .combiner = HC_FN_Mul},
+    [L1] = {.fold = HC_FOLD_ABS, .final_fold = HC_FOLD_SUM, .combiner = HC_FN_Add},
+    [L2] = {.fold = HC_FOLD_SQUARE, .final_fold = HC_FOLD_SUM, .combiner = HC_FN_Add},
+    [SUM_SQUARE] = {.fold = HC_FOLD_SQUARE, .final_fold = HC_FOLD_SUM, .combiner = HC_FN_Add},
+};
 
 typedef struct state {
     int kind;
@@ -27,22 +39,30 @@ typedef struct state {
     size_t totals; /* in the workspace: `parts` for each row */
 } state;
 
+static hc_status choose_axes(hc_kernel *k) {
+    state *s = k->state;
+    const hc_tensor *x = &k->in[0];
+    s->kind = k->op->variant;
+    if (s->kind == GLOBAL_MEAN || s->kind == GLOBAL_MAX) {
+        HC_CHECK(x->rank >= 3, "the input %s has no spatial axes", HC_SHAPE(x));
+        s->kind = s->kind == GLOBAL_MEAN ? MEAN : MAX;
+        s->axes = hc_axes_from(2, x->rank);
+        return HC_OK;
+    }
+
+    hc_int_list axes;
+    HC_TRY(hc_kernel_ints(k, "axes", 1, &axes));
+    HC_TRY(hc_axes_resolve(axes.values, axes.count, x->rank, &s->axes));
+    if (axes.count == 0 && !hc_attr_int(k->attrs, "noop_with_empty_axes", 0))
+        s->axes = hc_axes_from(0, x->rank);
+    return HC_OK;
+}
+
 static hc_status infer(hc_kernel *k) {
     state *s = k->state;
+    HC_TRY(choose_axes(k));
+
     hc_tensor shape = k->in[0];
-    s->kind = k->op->variant == GLOBAL_MEAN  ? MEAN
-              : k->op->variant == GLOBAL_MAX ? MAX
-                                             : k->op->variant;
-    if (k->op->variant >= GLOBAL_MEAN) {
-        HC_CHECK(shape.rank >= 3, "the input %s has no spatial axes", HC_SHAPE(&shape));
-        s->axes = hc_axes_from(2, shape.rank);
-    } else {
-        hc_int_list axes;
-        HC_TRY(hc_kernel_ints(k, "axes", 1, &axes));
-        HC_TRY(hc_axes_resolve(axes.values, axes.count, shape.rank, &s->axes));
-        if (axes.count == 0 && !hc_attr_int(k->attrs, "noop_with_empty_axes", 0))
-            s->axes = hc_axes_from(0, shape.rank);
-    }
     for (int d = shape.rank; d-- > 0;) {
         if (!(s->axes >> d & 1)) continue;
         shape.dims[d] = 1;
@@ -59,11 +79,11 @@ static hc_status plan(hc_kernel *k) {
     state *s = k->state;
     s->x = hc_rows_split(k, &k->in[0], s->axes, s->compute);
     hc_kernel_stage_dense(k, &k->out[0], k->out[0].dtype);
+
     const hc_tensor *outer = &s->x.outer;
-    bool columns = s->kind <= PRODUCT && s->x.length > 0 && outer->rank > 0 &&
-                   outer->strides[outer->rank - 1] == 1;
-    s->width = columns ? outer->dims[outer->rank - 1] : 0;
-    s->parts = columns ? 1 : HC_MAX((s->x.length + PART - 1) / PART, 1);
+    bool by_columns = s->x.length > 0 && outer->rank > 0 && outer->strides[outer->rank - 1] == 1;
+    s->width = by_columns ? outer->dims[outer->rank - 1] : 0;
+    s->parts = by_columns ? 1 : HC_MAX(hc_divide_up(s->x.length, PART), 1);
     s->totals = hc_kernel_scratch(k, (size_t)(s->x.count * s->parts) * sizeof(hc_total));
     return HC_OK;
 }
@@ -81,9 +101,27 @@ static const void *load(const state *s, hc_chunk *buffer, const char *start, int
 }
 
 static hc_total combine(const state *s, const hc_total *totals, int64_t count) {
-    return count == 1 ? totals[0]
-                      : hc_simd_get()->fold[s->kind >= L1 ? HC_FOLD_SUM : folds[s->kind]][wide(s)](
-                            totals, count);
+    if (count == 1) return totals[0];
+    return hc_simd_get()->fold[methods[s->kind].final_fold][wide(s)](totals, count);
+}
+
+/* ---- Along rows ---- */
+
+static hc_total fold_part(const hc_args *args, int64_t row, int64_t part) {
+    const state *s = args->kernel->state;
+    const hc_simd *simd = hc_simd_get();
+    int64_t first = part * PART, last = HC_MIN(first + PART, s->x.length);
+    int64_t step = s->x.direct ? PART / 4 : CHUNKS * HC_CHUNK, pieces = 0;
+    const char *start = first < last ? hc_row_start(args, &s->x, row) : NULL;
+
+    hc_total partial[PART / HC_CHUNK];
+    hc_chunk buffer[CHUNKS];
+    for (int64_t at = first; at < last; at += step) {
+        int64_t count = HC_MIN(step, last - at);
+        const void *x = load(s, buffer, start, at * s->x.stride, s->x.stride, count);
+        partial[pieces++] = simd->fold[methods[s->kind].fold][s->x.compute](x, count);
+    }
+    return combine(s, partial, pieces);
 }
 
 static void fold_parts(void *context, int64_t begin, int64_t end, int thread) {
@@ -91,51 +129,62 @@ static void fold_parts(void *context, int64_t begin, int64_t end, int thread) {
     const hc_args *args = context;
     const state *s = args->kernel->state;
     hc_total *totals = hc_scratch(args, s->totals);
-    int64_t step = s->x.direct ? PART / 4 : CHUNKS * HC_CHUNK;
-    const hc_simd *simd = hc_simd_get();
     for (int64_t item = begin; item < end; item++) {
-        int64_t row = s->parts > 1 ? item / s->parts : item, first = (item - row * s->parts) * PART;
-        int64_t last = HC_MIN(first + PART, s->x.length), pieces = 0;
-        const char *start = first < last ? hc_row_start(args, &s->x, row) : NULL;
-        hc_total partial[PART / HC_CHUNK];
-        hc_chunk buffer[CHUNKS];
-        for (int64_t at = first; at < last; at += step) {
-            int64_t count = HC_MIN(step, last - at);
-            const void *x = load(s, buffer, start, at * s->x.stride, s->x.stride, count);
-            partial[pieces++] = simd->fold[folds[s->kind]][s->x.compute](x, count);
-        }
-        totals[item] = combine(s, partial, pieces);
+        int64_t row = s->parts > 1 ? item / s->parts : item; /* a division is slow for short rows */
+        totals[item] = fold_part(args, row, item - row * s->parts);
     }
 }
 
+/* ---- Down columns, when neighbouring rows are neighbours in memory ---- */
+
 static int64_t bands_of(const state *s) {
-    return (s->width + COLUMNS - 1) / COLUMNS;
+    return hc_divide_up(s->width, COLUMNS);
 }
 
-static void fold_columns(void *context, int64_t begin, int64_t end, int thread) {
+/* The elements at one place of `count` rows, squared or made positive if the method says so. */
+static const void *load_terms(const state *s, hc_chunk *buffer, const char *start, int64_t place,
+                              int64_t count) {
+    const void *x = load(s, buffer, start, place * s->x.stride, 1, count);
+    hc_fold fold = methods[s->kind].fold;
+    if (fold != HC_FOLD_ABS && fold != HC_FOLD_SQUARE) return x;
+
+    hc_map_loop *loop = hc_simd_get()->map[fold == HC_FOLD_ABS ? HC_FN_Abs : HC_FN_Mul][s->compute];
+    loop(buffer, (const void *[]){x, x}, count, (const hc_scalar[HC_MAP_PARAMETERS]){0});
+    return buffer;
+}
+
+static void fold_band(const state *s, const char *start, hc_total *totals, int64_t count) {
+    const hc_simd *simd = hc_simd_get();
+    hc_map_loop *const *loops = simd->map[methods[s->kind].combiner];
+    hc_chunk stretch, buffer;
+
+    for (int64_t first = 0; first < s->x.length; first += STRETCH) {
+        size_t size = (size_t)(count * hc_compute_size(s->compute));
+        memcpy(&stretch, load_terms(s, &buffer, start, first, count), size);
+        for (int64_t i = first + 1; i < HC_MIN(first + STRETCH, s->x.length); i++)
+            hc_accumulate(loops[s->compute], &stretch, load_terms(s, &buffer, start, i, count),
+                          count);
+
+        void *widened = first == 0 ? (void *)totals : &buffer;
+        simd->load[wide(s)][hc_compute_dtype(s->compute)](widened, &stretch, 1, count);
+        if (first > 0) hc_accumulate(loops[wide(s)], totals, widened, count);
+    }
+}
+
+static void fold_bands(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const hc_args *args = context;
     const state *s = args->kernel->state;
-    const hc_simd *simd = hc_simd_get();
-    hc_map_loop *const *loops = simd->map[combiners[s->kind]];
+    hc_total *totals = hc_scratch(args, s->totals);
     for (int64_t band = begin; band < end; band++) {
-        int64_t column = band % bands_of(s) * COLUMNS, count = HC_MIN(COLUMNS, s->width - column);
+        int64_t column = band % bands_of(s) * COLUMNS;
         int64_t row = band / bands_of(s) * s->width + column;
-        const char *start = hc_row_start(args, &s->x, row);
-        hc_total *totals = (hc_total *)hc_scratch(args, s->totals) + row;
-        hc_chunk stretch, buffer;
-        for (int64_t first = 0; first < s->x.length; first += STRETCH) {
-            memcpy(&stretch, load(s, &buffer, start, first * s->x.stride, 1, count),
-                   (size_t)(count * hc_compute_size(s->x.compute)));
-            for (int64_t i = first + 1; i < HC_MIN(first + STRETCH, s->x.length); i++)
-                hc_accumulate(loops[s->x.compute], &stretch,
-                              load(s, &buffer, start, i * s->x.stride, 1, count), count);
-            simd->load[wide(s)][hc_compute_dtype(s->x.compute)](first ? (void *)&buffer : totals,
-                                                                &stretch, 1, count);
-            if (first) hc_accumulate(loops[wide(s)], totals, &buffer, count);
-        }
+        fold_band(s, hc_row_start(args, &s->x, row), totals + row,
+                  HC_MIN(COLUMNS, s->width - column));
     }
 }
+
+/* ---- The result ---- */
 
 static hc_total finish(const state *s, hc_total total) {
     if (wide(s) == HC_F64) {
@@ -154,13 +203,15 @@ static hc_status run(const hc_args *args) {
     const state *s = args->kernel->state;
     if (s->width)
         hc_parallel_for(s->x.count / s->width * bands_of(s),
-                        HC_MIN(COLUMNS, s->width) * s->x.length, fold_columns, (void *)args);
+                        HC_MIN(COLUMNS, s->width) * s->x.length, fold_bands, (void *)args);
     else
         hc_parallel_for(s->x.count * s->parts, HC_MIN(PART, s->x.length), fold_parts, (void *)args);
+
     hc_total *totals = hc_scratch(args, s->totals);
     bool are_final = s->kind == SUM && s->parts == 1;
     for (int64_t row = 0; row < s->x.count && !are_final; row++)
         totals[row] = finish(s, combine(s, totals + row * s->parts, s->parts));
+
     hc_tensor y = hc_output(args, 0);
     hc_convert(y.data, y.dtype, 1, totals, hc_compute_dtype(wide(s)), 1, s->x.count);
     return HC_OK;

@@ -19,15 +19,15 @@ static hc_status infer_identity(hc_kernel *k) {
 }
 
 static hc_status infer_cast(hc_kernel *k) {
+    const hc_tensor *x = &k->in[0];
     int64_t to = hc_attr_int(k->attrs, "to", -1);
     HC_CHECK(to >= 0 && to < HC_DTYPE_LIMIT && hc_dtype_in((hc_dtype)to, HC_STORABLE),
              "cannot cast to type %lld", (long long)to);
-    set_view(k, k->in[0], 0);
-    if (to == k->in[0].dtype) return HC_OK;
-    k->is_view = false;
-    k->out[0] = hc_dense_like(&k->in[0], (hc_dtype)to);
-    if (hc_is_laid_out(&k->in[0], hc_order_of(&k->in[0])))
-        hc_lay_out(&k->out[0], hc_order_of(&k->in[0]));
+    if (to == x->dtype) return set_view(k, *x, 0);
+
+    ((state *)k->state)->view = *x;
+    k->out[0] = hc_dense_like(x, (hc_dtype)to);
+    if (hc_is_laid_out(x, hc_order_of(x))) hc_lay_out(&k->out[0], hc_order_of(x));
     return HC_OK;
 }
 
@@ -36,30 +36,38 @@ static hc_status reshape_to(hc_kernel *k, size_t rank, const int64_t *dims) {
     hc_tensor view = hc_dense(k->in[0].dtype, (int)rank, dims);
     HC_CHECK(hc_elements(&view) == hc_elements(&k->in[0]), "cannot reshape %s to %s",
              HC_SHAPE(&k->in[0]), HC_SHAPE(&view));
+
     if (hc_view_reshape(&k->in[0], (int)rank, dims, &view)) return set_view(k, view, 0);
     k->out[0] = view;
     return HC_OK;
 }
 
+/* A 0 copies the input's size, unless "allowzero" is set. One -1 takes what is left. */
 static hc_status infer_reshape(hc_kernel *k) {
     const hc_tensor *x = &k->in[0];
     hc_int_list shape;
     HC_TRY(hc_kernel_ints(k, "shape", 1, &shape));
     HC_CHECK(shape.given, "the shape is missing");
+
     int64_t *free_dim = NULL;
     for (size_t d = 0; d < shape.count; d++) {
         int64_t *dim = &shape.values[d];
         if (*dim == 0 && !hc_attr_int(k->attrs, "allowzero", 0)) {
             HC_CHECK(d < (size_t)x->rank, "a 0 copies axis %zu, which %s lacks", d, HC_SHAPE(x));
             *dim = x->dims[d];
+        } else if (*dim == -1 && !free_dim) {
+            free_dim = dim;
+            *dim = 1;
         }
-        if (*dim == -1 && !free_dim) *(free_dim = dim) = 1;
     }
-    HC_TRY(hc_shape_check(shape.count, shape.values));
-    hc_tensor known = hc_dense(x->dtype, (int)shape.count, shape.values);
-    HC_CHECK(!free_dim || hc_elements(&known) > 0,
-             "the size for a -1 cannot be worked out from %s, since another is 0", HC_SHAPE(x));
-    if (free_dim) *free_dim = hc_elements(x) / hc_elements(&known);
+
+    if (free_dim) {
+        HC_TRY(hc_shape_check(shape.count, shape.values));
+        hc_tensor known = hc_dense(x->dtype, (int)shape.count, shape.values);
+        HC_CHECK(hc_elements(&known) > 0,
+                 "the size for a -1 cannot be worked out from %s, since another is 0", HC_SHAPE(x));
+        *free_dim = hc_elements(x) / hc_elements(&known);
+    }
     return reshape_to(k, shape.count, shape.values);
 }
 
@@ -83,8 +91,10 @@ static hc_status infer_squeeze(hc_kernel *k) {
     unsigned mask;
     HC_TRY(hc_kernel_ints(k, "axes", 1, &axes));
     HC_TRY(hc_axes_resolve(axes.values, axes.count, view.rank, &mask));
+
     for (int d = view.rank; d-- > 0;) {
-        if (axes.count ? !(mask >> d & 1) : view.dims[d] != 1) continue;
+        bool is_removed = axes.count ? mask >> d & 1 : view.dims[d] == 1;
+        if (!is_removed) continue;
         HC_CHECK(view.dims[d] == 1, "axis %d of %s is not of size 1", d, HC_SHAPE(&k->in[0]));
         view = hc_view_remove(&view, d);
     }
@@ -100,6 +110,7 @@ static hc_status infer_unsqueeze(hc_kernel *k) {
     HC_CHECK(rank <= HC_MAX_RANK, "the result would have %d dimensions, and the limit is %d", rank,
              HC_MAX_RANK);
     HC_TRY(hc_axes_resolve(axes.values, axes.count, rank, &mask));
+
     for (int d = 0; d < rank; d++)
         if (mask >> d & 1) view = hc_view_insert(&view, d);
     return set_view(k, view, 0);
@@ -114,6 +125,7 @@ static hc_status infer_transpose(hc_kernel *k) {
     HC_CHECK(!perm.given || perm.count == (size_t)x->rank, "the permutation %s does not fit %s",
              HC_DIMS(perm.values, perm.count), HC_SHAPE(x));
     HC_TRY(hc_axes_resolve(perm.values, perm.count, x->rank, &mask));
+
     for (int d = 0; d < x->rank; d++) {
         int64_t from = perm.given ? (perm.values[d] + x->rank) % x->rank : x->rank - 1 - d;
         view.dims[d] = x->dims[from];
@@ -127,6 +139,23 @@ static int64_t clamp_bound(int64_t bound, int64_t size, int64_t low, int64_t hig
     return HC_MIN(HC_MAX(bound, low), high);
 }
 
+/* Narrows one axis of a view, and gives how far its first element has moved. */
+static int64_t slice_axis(hc_tensor *view, int axis, int64_t start, int64_t end, int64_t step) {
+    int64_t size = view->dims[axis], stride = view->strides[axis], distance;
+    step = HC_MIN(HC_MAX(step, -size - 1), size + 1);
+    if (step > 0) {
+        start = clamp_bound(start, size, 0, size);
+        distance = clamp_bound(end, size, 0, size) - start;
+    } else {
+        start = clamp_bound(start, size, 0, size - 1);
+        distance = start - clamp_bound(end, size, -1, size - 1);
+    }
+
+    view->dims[axis] = hc_divide_up(HC_MAX(distance, 0), step > 0 ? step : -step);
+    if (view->dims[axis] > 1) view->strides[axis] *= step;
+    return start * stride;
+}
+
 static hc_status infer_slice(hc_kernel *k) {
     hc_tensor view = k->in[0];
     hc_int_list starts, ends, axes, steps;
@@ -135,23 +164,20 @@ static hc_status infer_slice(hc_kernel *k) {
     HC_TRY(hc_kernel_ints(k, "ends", 2, &ends));
     HC_TRY(hc_kernel_ints(k, "axes", 3, &axes));
     HC_TRY(hc_kernel_ints(k, "steps", 4, &steps));
+
     size_t count = starts.count;
     HC_CHECK(starts.given && ends.count == count && (!axes.given || axes.count == count) &&
                  (!steps.given || steps.count == count),
              "starts, ends, axes and steps must be lists of one length");
     for (size_t i = 0; i < count && !axes.given; i++) axes.values[i] = (int64_t)i;
     HC_TRY(hc_axes_resolve(axes.values, count, view.rank, &mask));
+
     int64_t offset = 0;
     for (size_t i = 0; i < count; i++) {
-        int64_t d = axes.values[i] < 0 ? axes.values[i] + view.rank : axes.values[i],
-                size = view.dims[d];
-        int64_t step = steps.given ? HC_MIN(HC_MAX(steps.values[i], -size - 1), size + 1) : 1;
+        int axis = (int)(axes.values[i] < 0 ? axes.values[i] + view.rank : axes.values[i]);
+        int64_t step = steps.given ? steps.values[i] : 1;
         HC_CHECK(step != 0, "a step is 0");
-        int64_t start = clamp_bound(starts.values[i], size, 0, size - (step < 0));
-        int64_t end = clamp_bound(ends.values[i], size, -(step < 0), size - (step < 0));
-        view.dims[d] = HC_MAX((end - start + step + (step > 0 ? -1 : 1)) / step, 0);
-        offset += start * view.strides[d];
-        if (view.dims[d] > 1) view.strides[d] *= step;
+        offset += slice_axis(&view, axis, starts.values[i], ends.values[i], step);
     }
     return set_view(k, view, hc_elements(&view) ? offset : 0);
 }
@@ -188,13 +214,15 @@ static hc_status infer_unfold(hc_kernel *k) {
 }
 
 static hc_status run(const hc_args *args) {
-    hc_tensor x = hc_input(args, 0), y = hc_output(args, 0),
-              view = ((const state *)args->kernel->state)->view;
-    if (args->kernel->op->plan == plan_reshape && !args->kernel->is_view) {
+    hc_tensor x = hc_input(args, 0), y = hc_output(args, 0);
+    bool reshapes_by_copying = args->kernel->op->plan == plan_reshape && !args->kernel->is_view;
+
+    if (reshapes_by_copying) {
         hc_tensor target = hc_dense_like(&x, y.dtype);
         target.data = y.data;
         hc_transfer(&target, &x);
     } else {
+        hc_tensor view = ((const state *)args->kernel->state)->view;
         view.data = hc_element(&x, args->kernel->view_offset);
         hc_transfer(&y, &view);
     }

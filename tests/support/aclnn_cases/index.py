@@ -44,7 +44,7 @@ def embedding(d, name):
     return dict(weight=weight, indices=indices), lambda weight, indices: weight[indices.long()]
 
 
-@case("IndexAdd", "IndexCopy", "IndexFillTensor")
+@case("IndexAdd", "IndexCopy", "IndexFill", "IndexFillTensor")
 def write_slices(d, name):
     x = d.integers(d.shape(1, empty=False), 0, 9, d.choice(NUMBERS))
     dim = d.axis(x)
@@ -56,7 +56,8 @@ def write_slices(d, name):
         return dict(given, alpha=d.randint(0, 3)), lambda self, **a: self.index_add(**a)
     if name == "IndexCopy":
         return given, lambda self, source, **_: self.index_copy(dim, index, source)
-    given = dict(self=x, dim=dim, index=places, value=d.scalar([x.dtype]))
+    passed = given["index"] if name == "IndexFill" else places
+    given = dict(self=x, dim=dim, index=passed, value=d.scalar([x.dtype]))
     return given, lambda self, value, **_: self.index_fill(dim, index, value)
 
 
