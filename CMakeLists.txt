@@ -41,6 +41,9 @@ if(HOSTCANN_SANITIZE)
   add_link_options(-fsanitize=${HOSTCANN_SANITIZE})
 endif()
 
+# torch_npu's profiler follows the link bin/msprof, and insists on finding this file from there.
+set(MSPROF_SCRIPT tools/profiler/profiler_tool/analysis/msprof/msprof.py)
+
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
 add_subdirectory(apps)

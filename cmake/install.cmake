@@ -30,6 +30,7 @@ foreach(entry include lib64 bin python opp runtime compiler acllib ${CMAKE_SYSTE
   install_link(latest/${entry} ../${entry})
 endforeach()
 
+install_link(bin/msprof ../${MSPROF_SCRIPT})
 install_link(lib64/libhcomm.so libhccl.so) # where some clients look for the group calls
 
 get_property(libraries GLOBAL PROPERTY HOSTCANN_VENDOR_LIBRARIES)

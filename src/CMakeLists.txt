@@ -84,7 +84,7 @@ install(TARGETS hostcann_preload LIBRARY DESTINATION lib64)
 
 # ---- The vendor-named libraries: entry points only ----
 
-foreach(family rt mdl op op_compiler nnopbase opapi hccl prof mstx service dvpp runtime torch)
+foreach(family rt mdl op op_compiler nnopbase opapi hccl prof mstx service dvpp hal runtime torch)
   file(GLOB sources CONFIGURE_DEPENDS api/${family}/*.c api/${family}/*.cpp)
   add_library(api_${family} OBJECT ${sources})
   target_link_libraries(api_${family} PRIVATE hostcann_internal)
@@ -122,9 +122,10 @@ add_vendor_library(msprofiler prof)
 add_vendor_library(ms_tools_ext mstx)
 add_vendor_library(ms_service_profiler service)
 add_vendor_library(acl_dvpp dvpp)
+add_vendor_library(ascend_hal hal)
 add_vendor_library(runtime runtime)
 add_vendor_library(ge_runner torch)
-foreach(name acl_cblas acl_tdt_channel ascend_hal graph mspti)
+foreach(name acl_cblas acl_tdt_channel graph mspti)
   add_vendor_library(${name})
 endforeach()
 

@@ -1,5 +1,6 @@
 /* A profile begins under msprof, from aclInit's file, or for aclprofInit or service tracing. */
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,8 +20,31 @@
 
 static atomic_bool is_imposed, is_configured;
 
-static hc_status open_recorder(const char *folder, uint64_t byte_limit) {
-    hc_trace_plan plan = {.byte_limit = byte_limit, .epoch_offset = hc_epoch_offset()};
+/* Of the profile that the program began itself. The folder is empty while there is none. */
+static struct {
+    char folder[PATH_MAX];
+    int64_t epoch_offset;
+} own;
+
+/* torch_npu's profiler reads the raw clock, and learns from this file how that relates to ours. */
+static void write_clocks(const char *name, const char *key) {
+    struct timespec raw;
+    clock_gettime(CLOCK_MONOTONIC_RAW, &raw);
+    int64_t unix_time = hc_now() + own.epoch_offset;
+    int64_t raw_time = raw.tv_sec * HC_SECOND + raw.tv_nsec;
+
+    char path[PATH_MAX + 32], text[160];
+    snprintf(path, sizeof path, "%s/host/%s", own.folder, name);
+    int length = snprintf(text, sizeof text,
+                          "{\"%s\": \"%" PRId64 ".%03" PRId64
+                          "\", \"clockMonotonicRaw\": \"%" PRId64 "\"}\n",
+                          key, unix_time / 1000, unix_time % 1000, raw_time);
+    if (hc_file_replace(path, text, (size_t)length) != HC_OK)
+        hc_log(ACL_WARNING, "%s", hc_message());
+}
+
+static hc_status open_recorder(const char *folder, uint64_t byte_limit, int64_t epoch_offset) {
+    hc_trace_plan plan = {.byte_limit = byte_limit, .epoch_offset = epoch_offset};
     int length = snprintf(plan.prefix, sizeof plan.prefix, "%s/host/data/", folder);
     HC_REQUIRE(length < (int)sizeof plan.prefix, HC_CANNOT_READ, "%.300s is too long", folder);
     return hc_trace_open(HC_PROFILE_RECORDER, &plan);
@@ -29,7 +53,7 @@ static hc_status open_recorder(const char *folder, uint64_t byte_limit) {
 /* It must not read the other settings, which a program may still be going to set. */
 void hc_profile_attach(void) {
     const hc_tool_settings *tools = hc_tool_settings_get();
-    is_imposed = open_recorder(tools->folder, tools->byte_limit) == HC_OK;
+    is_imposed = open_recorder(tools->folder, tools->byte_limit, hc_epoch_offset()) == HC_OK;
     if (!is_imposed) return;
 
     if (tools->rerun_names)
@@ -51,11 +75,19 @@ hc_status hc_profile_begin(const char *output, uint64_t byte_limit) {
     HC_REQUIRE(hc_make_folders(data) && realpath(folder, resolved), HC_CANNOT_READ,
                "cannot make %.300s: %s", folder, strerror(errno));
     hc_log(ACL_INFO, "profiling: afterwards, run msprof --export=on --output=%s", resolved);
-    return open_recorder(resolved, byte_limit);
+
+    int64_t epoch_offset = hc_epoch_offset();
+    HC_TRY(open_recorder(resolved, byte_limit, epoch_offset));
+    snprintf(own.folder, sizeof own.folder, "%s", resolved);
+    own.epoch_offset = epoch_offset;
+    write_clocks("start_info", "collectionTimeBegin");
+    return HC_OK;
 }
 
 void hc_profile_end(void) {
     hc_profile_select(0, 0);
+    if (*own.folder) write_clocks("end_info", "collectionTimeEnd");
+    *own.folder = 0;
     hc_trace_close(HC_PROFILE_RECORDER);
 }
 

@@ -151,6 +151,33 @@ def test_ranks_share_an_axis_and_waiting_is_not_transfer(tmp_path):
     row = read_csv(tmp_path, "communication_statistic_*.csv")
     assert max(float(r["Wait Time(us)"]) for r in row) >= late["ts"] - early["ts"]
 
+    msprof(tmp_path, "--analyze=on")
+    (path,) = tmp_path.rglob("analyze/communication.json")
+    entries = json.loads(path.read_text())
+    times = [e["Communication Time Info"] for name, e in entries.items() if "AllReduce" in name]
+    assert sorted(t["Elapse Time(ms)"] for t in times) == pytest.approx(
+        sorted(float(e["dur"]) / 1000 for e in (early, late))
+    )
+
+
+def test_for_torch_npu_times_follow_the_raw_clock(tmp_path, program):
+    def starts():
+        rows = read_csv(tmp_path, "task_time_*.csv")
+        return [Decimal(row["task_start(us)"]) for row in rows]
+
+    msprof(tmp_path, program, "fills", 5)
+    before, (host,) = starts(), tmp_path.glob("PROF_*/host")
+    (tmp_path / "profiler_info.json").touch()
+    begin = {"collectionTimeBegin": str(before[0]), "clockMonotonicRaw": "0"}
+    twice_as_fast = {"collectionTimeEnd": str(before[0] + 1), "clockMonotonicRaw": "2000"}
+    (host / "start_info").write_text(json.dumps(begin))
+    (host / "end_info").write_text(json.dumps(twice_as_fast))
+
+    msprof(tmp_path, "--export=on")
+    assert starts() == [2 * time - before[0] for time in before]
+    (trace,) = tmp_path.rglob("msprof_*.json")
+    assert f'"ts":"{starts()[-1]}"' in trace.read_text()
+
 
 def test_a_killed_program_leaves_its_records(tmp_path, program):
     assert "Killed" in msprof(tmp_path, program, "killed", status=137).stderr

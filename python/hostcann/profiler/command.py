@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import functools
 import re
 import sys
 import time
@@ -12,11 +11,13 @@ from pathlib import Path
 from hostcann._output import checks_output
 
 from . import launch, replay
+from .analysis import analyze
 from .export import export
+from .records import Profile
 
 _CALLS, _TASKS, _MEMORY, _MARKS = 1, 2, 4, 8
 # Counters that a CPU lacks, and details that are always recorded.
-_WITHOUT_EFFECT = """ai-core aic-mode aic-metrics aic-freq aicpu ge-api runtime-api hccl l2 analyze
+_WITHOUT_EFFECT = """ai-core aic-mode aic-metrics aic-freq aicpu ge-api runtime-api hccl l2
     model-execution dvpp-profiling dvpp-freq instr-profiling instr-profiling-freq llc-profiling
     host-sys host-sys-usage host-sys-usage-freq sys-devices sys-period sys-profiling
     sys-sampling-freq sys-hardware-mem sys-hardware-mem-freq sys-cpu-profiling sys-cpu-freq
@@ -46,6 +47,7 @@ def _create_parser() -> argparse.ArgumentParser:
     parser = launch.create_parser("msprof", purpose, "msprof --output=profiles ./app model.om")
     add, seconds = parser.add_argument, launch.within(0, 2**32)
     add("--export", choices=launch.SWITCH, help="only report on what is in --output already")
+    add("--analyze", choices=launch.SWITCH, help="also list each collective's times, as JSON")
     add("--environment", type=variables, default={}, help="NAME=VALUE;... for the program")
     add("--storage-limit", type=megabytes, default=0, help="for each process, such as 200MB")
     add("--delay", type=seconds, default=0, help="seconds before recording starts")
@@ -61,13 +63,24 @@ def _create_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _names_a_program(options: argparse.Namespace) -> bool:
+    return bool(options.command or options.application)
+
+
 def _export(folder: Path, options: argparse.Namespace, *, must_be_whole: bool) -> bool:
     def keeps(domain: str) -> bool:
         included = options.mstx_domain_include
         is_excluded = domain in options.mstx_domain_exclude
         return not is_excluded and (not included or domain in included)
 
-    return launch.try_to_report(functools.partial(export, folder, keeps), folder, must_be_whole)
+    def report() -> Profile:
+        if options.analyze != "on":
+            return export(folder, keeps)
+        profile = analyze(folder)
+        only_analyzes = options.export != "on" and not _names_a_program(options)
+        return profile if only_analyzes else export(folder, keeps)
+
+    return launch.try_to_report(report, folder, must_be_whole)
 
 
 def _export_existing(options: argparse.Namespace) -> int:
@@ -103,7 +116,7 @@ def main() -> int:
 
     parser = _create_parser()
     options = parser.parse_args()
-    if options.export == "on":
+    if options.export == "on" or (options.analyze == "on" and not _names_a_program(options)):
         return _export_existing(options)
 
     command = launch.command_of(parser, options)

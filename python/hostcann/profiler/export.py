@@ -14,7 +14,7 @@ from hostcann.report.page import Page
 from hostcann.report.tables import as_text, printable, write_csv
 from hostcann.report.timeline import Timeline
 
-from . import NOTHING_RECORDED, NOTICE, summaries, tracks
+from . import NOTHING_RECORDED, NOTICE, summaries, torch_clock, tracks
 from .records import Kind, Profile, read_folder
 
 
@@ -41,6 +41,9 @@ def _write_report(path: Path, profile: Profile, timeline: Timeline) -> None:
 def export(folder: Path, keeps_domain: Callable[[str], bool]) -> Profile:
     gc.disable()  # millions of records make no cycles, and collecting is not linear in them
     profile, timeline = read_folder(folder), Timeline(NOTICE)
+    if is_for_torch := torch_clock.is_for_torch(folder):
+        torch_clock.follow_raw_clock(profile, folder)
+
     processes = profile.processes
     for process in processes:
         for kind in (Kind.MARK, Kind.RANGE_START):
@@ -54,7 +57,7 @@ def export(folder: Path, keeps_domain: Callable[[str], bool]) -> Profile:
     output = folder / "mindstudio_profiler_output"
     make_own_folder(output)
 
-    chrome.write_trace(output / f"msprof_{stamp}.json", timeline)
+    chrome.write_trace(output / f"msprof_{stamp}.json", timeline, in_unix_time=is_for_torch)
     for name, summary in summaries.SUMMARIES.items():
         rows = summary(processes)
         columns = [*map(str, next(rows)), "Clock"]

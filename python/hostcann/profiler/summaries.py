@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Callable
 
+from hostcann.report.chrome import exact_microseconds
 from hostcann.report.tables import Row, Table
 
 from . import activity
@@ -25,9 +26,7 @@ def _summary(function: Summary) -> Summary:
 
 
 def _instant(process: Process, time: int) -> str:
-    """Unix time in microseconds, with digits that a float would lose."""
-    whole, fraction = divmod(time + process.epoch_offset, 1000)
-    return f"{whole}.{fraction:03}"
+    return exact_microseconds(time + process.epoch_offset)
 
 
 def _stream(task: Record) -> object:

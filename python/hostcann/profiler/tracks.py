@@ -23,7 +23,12 @@ class _Layout:
 
     def group(self, name: str, device: int | None = None) -> str:
         owner = f"{self.process.program} {self.process.pid}"
-        return f"{name} ({owner})" if device is None else f"{name} ({owner}, device {device})"
+        if device is None:
+            return f"{name} ({owner})"
+
+        title = f"{name} ({owner}, device {device})"
+        self.timeline.group(title).device = device
+        return title
 
     def slice(self, start: int, end: int, name: str, details: str = "{}") -> Slice:
         offset = self.process.epoch_offset

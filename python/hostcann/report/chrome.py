@@ -12,45 +12,52 @@ from pathlib import Path
 from .files import writing
 from .timeline import Group, Subtrack, Timeline
 
+Clock = Callable[[int], str]  # gives a time as JSON
 
-def _metadata(timeline: Timeline) -> Iterator[str]:
+
+def exact_microseconds(nanoseconds: int) -> str:
+    """With digits that a float would lose."""
+    whole, fraction = divmod(nanoseconds, 1000)
+    return f"{whole}.{fraction:03}"
+
+
+def _metadata(timeline: Timeline, origin: int) -> Iterator[str]:
     def entry(kind: str, pid: int, tid: int, **args: object) -> str:
         return json.dumps({"ph": "M", "name": kind, "pid": pid, "tid": tid, "args": args})
 
-    label = f"{timeline.notice} Time 0 is {timeline.start} ns of Unix time.".strip()
+    label = f"{timeline.notice} Time 0 is {origin} ns of Unix time.".strip()
     for name, group in timeline.groups.items():
         yield entry("process_name", group.pid, 0, name=name)
         yield entry("process_sort_index", group.pid, 0, sort_index=group.pid)
-        yield entry("process_labels", group.pid, 0, labels=label)
+        device = "" if group.device is None else f"NPU {group.device} "
+        yield entry("process_labels", group.pid, 0, labels=device + label)
         for subtrack in group.subtracks:
             yield entry("thread_name", group.pid, subtrack.tid, name=subtrack.name)
             yield entry("thread_sort_index", group.pid, subtrack.tid, sort_index=subtrack.tid)
 
 
 # A trace can have millions of events, so they are formatted here, where json.dumps would take
-# several times as long. Every name still goes through it. Times count from the timeline's start,
-# since a double cannot hold Unix time to the nanosecond.
+# several times as long. Every name still goes through it.
 
 
-def _slices(subtrack: Subtrack, origin: int, quoted: Callable[[str], str]) -> Iterator[str]:
+def _slices(subtrack: Subtrack, clock: Clock, quoted: Callable[[str], str]) -> Iterator[str]:
     head = f'{{"ph":"X","pid":{subtrack.pid},"tid":{subtrack.tid},"name":'
     for s in subtrack.slices:
         yield (
-            f'{head}{quoted(s.name)},"ts":{(s.start - origin) / 1000:.3f},'
+            f'{head}{quoted(s.name)},"ts":{clock(s.start)},'
             f'"dur":{(s.end - s.start) / 1000:.3f},"args":{s.details}}}'
         )
 
 
-def _counters(group: Group, origin: int) -> Iterator[str]:
+def _counters(group: Group, clock: Clock) -> Iterator[str]:
     for name, series in group.counters.items():
         head = f'{{"ph":"C","pid":{group.pid},"tid":0,"name":{json.dumps(name)},"ts":'
         for time, value in series:
             if math.isfinite(value):
-                yield f'{head}{(time - origin) / 1000:.3f},"args":{{"value":{value}}}}}'
+                yield f'{head}{clock(time)},"args":{{"value":{value}}}}}'
 
 
-def _arrows(timeline: Timeline, quoted: Callable[[str], str]) -> Iterator[str]:
-    origin = timeline.start
+def _arrows(timeline: Timeline, clock: Clock, quoted: Callable[[str], str]) -> Iterator[str]:
     for number, (kind, source, target) in enumerate(timeline.arrows):
         # An arrow must go forwards, and a wait can begin before what it waits for.
         arrival = max(source.start, target.start)
@@ -59,25 +66,36 @@ def _arrows(timeline: Timeline, quoted: Callable[[str], str]) -> Iterator[str]:
             head = f'{{"name":{quoted(kind)},"cat":{quoted(kind)},"id":{number},"pid":'
             yield (
                 f'{head}{source.subtrack.pid},"tid":{source.subtrack.tid},"ph":"s",'
-                f'"ts":{(source.start - origin) / 1000:.3f}}},\n'
+                f'"ts":{clock(source.start)}}},\n'
                 f'{head}{target.subtrack.pid},"tid":{target.subtrack.tid},"ph":"f","bp":"e",'
-                f'"ts":{(arrival - origin) / 1000:.3f}}}'
+                f'"ts":{clock(arrival)}}}'
             )
 
 
-def _events(timeline: Timeline) -> Iterator[str]:
+def _events(timeline: Timeline, in_unix_time: bool) -> Iterator[str]:
+    origin = 0 if in_unix_time else timeline.start
+
+    def clock(time: int) -> str:
+        """A double cannot hold Unix time to the nanosecond, so that is given as text."""
+        return f'"{exact_microseconds(time)}"' if in_unix_time else f"{(time - origin) / 1000:.3f}"
+
     quoted = functools.cache(json.dumps)
-    parts = [_metadata(timeline)]
+    parts = [_metadata(timeline, origin)]
     for group in timeline.groups.values():
-        parts += (_slices(subtrack, timeline.start, quoted) for subtrack in group.subtracks)
-        parts.append(_counters(group, timeline.start))
-    return itertools.chain(*parts, _arrows(timeline, quoted))
+        parts += (_slices(subtrack, clock, quoted) for subtrack in group.subtracks)
+        parts.append(_counters(group, clock))
+    return itertools.chain(*parts, _arrows(timeline, clock, quoted))
 
 
-def write_trace(path: Path, timeline: Timeline, *, as_object: bool = False) -> None:
-    """The format has two forms: an array of events, or an object that holds it."""
+def write_trace(
+    path: Path, timeline: Timeline, *, as_object: bool = False, in_unix_time: bool = False
+) -> None:
+    """The format has two forms: an array of events, or an object that holds it.
+
+    Times count from the timeline's start, unless they must line up with another tool's.
+    """
     opening, closing = ('{"traceEvents":[\n', "\n]}\n") if as_object else ("[\n", "\n]\n")
-    events = _events(timeline)
+    events = _events(timeline, in_unix_time)
     with writing(path) as file:
         file.write(opening + next(events, ""))
         file.writelines(",\n" + event for event in events)

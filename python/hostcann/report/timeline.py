@@ -34,6 +34,7 @@ class Subtrack:
 @dataclass
 class Group:
     pid: int
+    device: int | None = None
     tracks: dict[str, list[Slice]] = field(default_factory=dict)
     counters: dict[str, Series] = field(default_factory=dict)
     subtracks: list[Subtrack] = field(default_factory=list)
@@ -79,16 +80,16 @@ class Timeline:
         self.arrows: list[tuple[str, Slice, Slice]] = []
         self.start = self.end = 0
 
-    def _group(self, name: str) -> Group:
+    def group(self, name: str) -> Group:
         if name not in self.groups:
             self.groups[name] = Group(len(self.groups) + 1)
         return self.groups[name]
 
     def track(self, group: str, name: str) -> list[Slice]:
-        return self._group(group).tracks.setdefault(name, [])
+        return self.group(group).tracks.setdefault(name, [])
 
     def counter(self, group: str, name: str) -> Series:
-        return self._group(group).counters.setdefault(name, [])
+        return self.group(group).counters.setdefault(name, [])
 
     def finish(self) -> None:
         """Sets every slice's subtrack and depth, and the times that the whole spans."""
