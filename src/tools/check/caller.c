@@ -1,6 +1,7 @@
 #include "tools/check/caller.h"
 
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "tools/check/check.h"
@@ -29,6 +30,7 @@ static pthread_key_t exit_key;
 static _Thread_local caller *self;
 static _Thread_local call_state call, interrupted_calls[4];
 static _Thread_local size_t callback_depth;
+static _Thread_local bool serves_task_queue;
 
 hc_actor hc_actor_here(const hc_site *site) {
     static _Atomic uint64_t last_sequence;
@@ -57,7 +59,17 @@ static void create_key(void) {
     pthread_key_create(&exit_key, end_caller);
 }
 
+/* torch_npu hands work to this thread through a ring with no lock, and polls the ring to learn that
+ * it is empty. So its calls are taken to be ordered with all other threads' as they happen. */
+static bool is_task_queue_thread(void) {
+    char name[16] = "";
+    prctl(PR_GET_NAME, name);
+    return strcmp(name, "acl_thread") == 0;
+}
+
 static void enrol(void) {
+    serves_task_queue = is_task_queue_thread();
+
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_key);
     pthread_mutex_lock(&lock);
@@ -88,6 +100,7 @@ static void catch_up(hc_thread *thread) {
     hc_guards_lift_witnessed();
     hc_check_unlock();
     hc_order_publish_thread(HC_ALL_HOST_THREADS);
+    if (serves_task_queue) hc_order_publish_thread(HC_TASK_QUEUES);
 }
 
 void hc_caller_call_began(const char *name, hc_slot *slots, hc_status *status) {
@@ -95,6 +108,7 @@ void hc_caller_call_began(const char *name, hc_slot *slots, hc_status *status) {
     if (*status != HC_OK) return; /* this process cannot use the runtime */
     hc_check_preload->set_inside(true);
     if (!self) enrol();
+    hc_order_collect_thread(serves_task_queue ? HC_ALL_HOST_THREADS : HC_TASK_QUEUES);
 
     hc_check_progress++;
     call = (call_state){.actor = hc_actor_here(hc_site_of_call(name)),

@@ -29,15 +29,8 @@ static void release(const void *object) {
     hc_order_publish_thread((uintptr_t)object);
 }
 
-/* A thread that has made no call gets a clock only when there is something to learn. */
-static void learn(void *unused, const hc_moment *moment) {
-    hc_thread *thread;
-    (void)unused;
-    if (hc_thread_get(&thread) == HC_OK) hc_timeline_learn(&thread->timeline, moment);
-}
-
 static void acquire(const void *object) {
-    if (hc_process_usable()) hc_order_collect((uintptr_t)object, learn, NULL);
+    if (hc_process_usable()) hc_order_collect_thread((uintptr_t)object);
 }
 
 static void finish(void);

@@ -130,3 +130,14 @@ void hc_order_publish_thread(uintptr_t key) {
     hc_order_publish(key, &now);
     hc_moment_drop(&now);
 }
+
+/* A thread that has made no call gets a clock only when there is something to learn. */
+static void learn(void *unused, const hc_moment *moment) {
+    hc_thread *thread;
+    (void)unused;
+    if (hc_thread_get(&thread) == HC_OK) hc_timeline_learn(&thread->timeline, moment);
+}
+
+void hc_order_collect_thread(uintptr_t key) {
+    hc_order_collect(key, learn, NULL);
+}
