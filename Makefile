@@ -4,8 +4,10 @@ PYTHON := .venv/bin/python
 # The tests and benchmarks use an installed tree, as users do.
 IN_TOOLKIT := source build/toolkit/set_env.sh &&
 SHELL := bash
+# Otherwise every `import torch` would load torch_npu. What uses the NPU imports that itself.
+export TORCH_DEVICE_BACKEND_AUTOLOAD := 0
 .NOTPARALLEL:
-.PHONY: all install wheel demo test test-release test-asan test-tsan test-aarch64 lint format
+.PHONY: all install wheel demo demo-torch test test-release test-asan test-tsan test-aarch64 lint format
 .PHONY: build-asan build-tsan bench fuzz soak opinfo abi line-coverage docs clean
 
 # $(call build,FOLDER,MORE_CMAKE_OPTIONS)
@@ -32,6 +34,10 @@ wheel: setup-wheel
 demo: setup-demo
 	$(call build_toolkit)
 	@$(IN_TOOLKIT) examples/demo.sh $(PYTHON) build/demo "$(MODEL)" "$(INPUT_SHAPE)"
+
+demo-torch: setup-torch
+	$(call build_toolkit)
+	@$(IN_TOOLKIT) $(PYTHON) examples/train_on_npu.py
 
 test: test-release test-asan test-tsan
 

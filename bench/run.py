@@ -17,6 +17,7 @@ import models
 import operators
 import processes
 import profiler
+import pytorch
 import service
 import speech
 
@@ -50,6 +51,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "bfloat16": models.bfloat16,
     "operators": operators.main,
     "eager": eager.main,
+    "torch": pytorch.main,
     "collectives": collectives,
     "streams": lambda: run_program("streams"),
     "pool": lambda: run_program("pool", assets.resnet50().convert()),

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs whatever is missing for a purpose, and says what it installs.
-# usage: scripts/setup.sh build|wheel|demo|c-test|test|lint|bench|fuzz|aarch64
+# usage: scripts/setup.sh build|wheel|demo|torch|c-test|test|lint|bench|fuzz|aarch64
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -8,14 +8,14 @@ mapfile -t packages < <(grep -o '^lib[^ ]*' cmake/libraries.txt)
 packages+=(gcc g++ libc6-dev binutils cmake ninja-build protobuf-c-compiler python3)
 case "$1" in
 build) ;;
-wheel | demo) packages+=(python3-venv) ;;
+wheel | demo | torch) packages+=(python3-venv) ;;
 c-test) packages+=(libcmocka-dev) ;;
 test) packages+=(python3-venv pkgconf libcmocka-dev iproute2 chromium chromium-driver) ;;
 lint) packages+=(python3-venv clang-format clang-tidy libcmocka-dev ocl-icd-opencl-dev libopenmpi-dev) ;;
 bench) packages+=(python3-venv ocl-icd-opencl-dev pocl-opencl-icd libopenmpi-dev openmpi-bin iproute2 time) ;;
 fuzz) packages+=(python3-venv clang libclang-rt-14-dev llvm) ;;
 aarch64) packages=(cmake ninja-build protobuf-c-compiler python3 binutils g++-aarch64-linux-gnu qemu-user) ;;
-*) echo "usage: $0 build|wheel|demo|c-test|test|lint|bench|fuzz|aarch64" >&2 && exit 2 ;;
+*) echo "usage: $0 build|wheel|demo|torch|c-test|test|lint|bench|fuzz|aarch64" >&2 && exit 2 ;;
 esac
 
 install_system_packages() {

@@ -9,6 +9,9 @@ import acl
 from support import reports
 from support.harness import ROOT, ok
 
+# Otherwise every `import torch` would load torch_npu, which only tests/pytorch wants.
+os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
+
 
 @pytest.fixture(autouse=True)
 def device():

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import venv
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,25 @@ def test_doctor_shows_what_is_in_force():
     assert rows["Devices"] == "2 visible of 8, each an Ascend910B3 with 1024 MiB"
     assert "HOSTCANN_MEMORY=1G" in output and "secret" not in output
     assert output.endswith("No problems found.\n")
+
+
+@pytest.mark.parametrize(
+    ("packages", "status", "words"),
+    [
+        ("torch-2.16.0", 0, "To use it on npu: pip install torch=="),
+        ("torch-2.13.0+cpu torch_npu-2.13.0", 0, "torch 2.13.0+cpu, torch-npu 2.13.0"),
+        ("torch-2.10.0 torch_npu-2.10.0.post4", 0, "This pair is not tested"),
+        ("torch-2.16.0 torch_npu-2.14.0", 1, "needs torch 2.14. Run: pip install torch=="),
+    ],
+)
+def test_doctor_judges_the_pytorch_pair(tmp_path, packages, status, words):
+    venv.create(tmp_path)
+    (site,) = tmp_path.glob("lib/*/site-packages")
+    for package in packages.split():
+        name, version = package.split("-")
+        (site / f"{package}.dist-info").mkdir()
+        (site / f"{package}.dist-info/METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+    assert words in in_toolkit("PATH=$1/bin:$PATH hostcann doctor", tmp_path, status=status)
 
 
 @pytest.mark.parametrize("name", ["HOSTCANN_THREADS", "HCCL_CONNECT_TIMEOUT"])

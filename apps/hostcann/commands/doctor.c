@@ -10,6 +10,7 @@
 #include "command.h"
 #include "ops/linear/amx.h"
 #include "ops/simd/simd.h"
+#include "tools/child.h"
 #include "tree.h"
 
 #define USAGE "hostcann doctor"
@@ -17,7 +18,8 @@
 static const char help[] =
     "usage: " USAGE "\n"
     "Shows versions, the instruction set, threads and settings. Exits with 1 if a setting is bad,\n"
-    "or if another CANN toolkit is on the search paths.\n\n"
+    "if python3 has a torch and a torch-npu that cannot work together, or if another CANN toolkit\n"
+    "is on the search paths.\n\n"
     "example: HOSTCANN_THREADS=1 hostcann doctor\n";
 
 #ifdef __clang__
@@ -42,6 +44,19 @@ static void show_versions(void) {
     ROW("Installed in", "%s", tree_root(root) == HC_OK ? root : hc_message());
     ROW("glibc", "%s", gnu_get_libc_version());
     show_ucx();
+}
+
+/* Gives the number of problems. A machine with no Python has none. */
+static size_t show_pytorch(void) {
+    char root[PATH_MAX], script[PATH_MAX + 64];
+    if (tree_root(root) != HC_OK) return 0;
+    snprintf(script, sizeof script, "%s/python/site-packages/hostcann/_torch_pair.py", root);
+
+    int status, signal_number;
+    fflush(stdout);
+    int error = hc_child_run((char *[]){"python3", script, NULL}, NULL, &status, &signal_number);
+    if (error) ROW("PyTorch", "unknown, since python3 cannot run: %s", strerror(error));
+    return !error && status != 0;
 }
 
 static bool starts_with(const char *text, const char *start) {
@@ -144,9 +159,10 @@ static int doctor_main(int argc, char **argv) {
 
     show_versions();
     show_settings(hc_settings_get());
+    size_t problems = show_pytorch();
     putchar('\n');
 
-    size_t problems = check_settings();
+    problems += check_settings();
     problems += warn_of_other_toolkits();
     if (!getenv("ASCEND_HOME_PATH")) puts("To build C programs, first: eval \"$(hostcann env)\"");
     if (!problems) puts("No problems found.");

@@ -1,0 +1,132 @@
+"""The unchanged torch_npu wheel. It takes over its process, so each test starts its own.
+
+The files in on_device/ also run alone, as in `pytest --noconftest on_device/models.py -k llama`.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.harness import ROOT
+from support.serving import serve
+
+pytestmark = pytest.mark.plain_build
+ON_DEVICE = Path(__file__).with_name("on_device")
+PYTEST = [sys.executable, "-m", "pytest", "--noconftest", "-p", "no:cacheprovider"]
+large = pytest.mark.skipif(not os.environ.get("HOSTCANN_TEST_LARGE"), reason="takes minutes")
+
+
+def start(*command, **variables):
+    search_path = f"{ROOT / 'tests'}:{os.environ['PYTHONPATH']}"
+    variables = {**os.environ, "PYTHONPATH": search_path, "HOSTCANN_THREADS": "2", **variables}
+    pipe = subprocess.PIPE
+    return subprocess.Popen(
+        list(map(str, command)), env=variables, stdout=pipe, stderr=pipe, text=True
+    )
+
+
+def finish(process, status=0):
+    try:
+        output, errors = process.communicate(timeout=900)
+    finally:
+        process.kill()
+    assert process.returncode == status, output + errors
+    return output, errors
+
+
+def run(*command, status=0, **variables):
+    return finish(start(*command, **variables), status)
+
+
+def test_importing_torch_is_enough_and_we_print_nothing():
+    source = "import torch; print((torch.ones(3).npu() + 1).tolist())"
+    output, errors = run(sys.executable, "-c", source, TORCH_DEVICE_BACKEND_AUTOLOAD="1")
+    assert output == "[2.0, 2.0, 2.0]\n" and "hostcann" not in errors
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        dict(TASK_QUEUE_ENABLE="0"),
+        dict(TASK_QUEUE_ENABLE="1", PYTORCH_NPU_ALLOC_CONF="expandable_segments:True"),
+        dict(TASK_QUEUE_ENABLE="2"),
+    ],
+    ids=lambda variables: f"queue{variables['TASK_QUEUE_ENABLE']}",
+)
+def test_the_runtime(variables):
+    run(*PYTEST, ON_DEVICE / "runtime.py", **variables)
+
+
+def test_models():
+    chosen = "test_gradients or llama or scaler"
+    run(*PYTEST, ON_DEVICE / "models.py", "-k", chosen)
+
+
+@large
+@pytest.mark.parametrize("name", ["models", "language_model", "architectures"])
+def test_all_models(name):
+    run(*PYTEST, ON_DEVICE / f"{name}.py")
+
+
+def test_the_demo():
+    output, _ = run(sys.executable, ROOT / "examples/train_on_npu.py")
+    losses = [float(line.split()[-1]) for line in output.splitlines()[2:]]
+    assert losses[-1] < losses[0] / 4
+
+
+def test_a_sample_of_the_operator_database():
+    sample = "--entries 60 --samples 3 --seed 1 --at-least 90".split()
+    run(sys.executable, ROOT / "scripts/opinfo", *sample)
+
+
+def test_ddp_and_fsdp2_train_as_one_process_does():
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    on_loopback = ["--standalone", "--local-addr=127.0.0.1"]
+    output, _ = run(*torchrun, *on_loopback, ON_DEVICE / "ranks.py", "train")
+    assert output.count("rank ") == 4
+
+
+def test_a_killed_rank_is_an_exception_on_the_other(tmp_path):
+    """Without torchrun, which would end the other rank itself."""
+    command = [sys.executable, ON_DEVICE / "ranks.py", "die"]
+    meeting = f"file://{tmp_path}/meeting?world_size=2"
+    no_watchdog = dict(TORCH_HCCL_ASYNC_ERROR_HANDLING="0")
+    survivor, victim = (
+        start(*command, LOCAL_RANK=rank, MEETING_FILE=f"{meeting}&rank={rank}", **no_watchdog)
+        for rank in "01"
+    )
+    killed_at = float(finish(victim, status=-9)[0])
+    raised_at, _, message = finish(survivor)[0].partition(" ")
+    assert 0 < float(raised_at) - killed_at < 2 and "rank 1" in message
+
+
+@pytest.mark.parametrize("queue", [pytest.param("0", marks=large), "1"])
+def test_the_profiler(queue):
+    run(*PYTEST, ON_DEVICE / "profiler.py", TASK_QUEUE_ENABLE=queue)
+
+
+def test_a_servers_steps_drive_the_profiler(tmp_path):
+    source = """
+        import torch, torch_npu
+        x = torch.ones(2).npu()
+        for _ in range(5):
+            prof_step()
+            x.sin().cpu()
+        torch_npu.profiler.profiler.analyse(str(next(Path("trace").rglob("*_ascend_pt"))))
+    """
+    serve(tmp_path, source, acl_task_time=3, torch_prof_step_num=2)
+    (kernels,) = tmp_path.rglob("kernel_details.csv")
+    assert kernels.read_text().count(",Sin,") == 2
+
+
+@pytest.mark.parametrize(("scenario", "kinds"), [("correct", set()), ("missing_wait", {"race"})])
+def test_the_checker_knows_the_task_queues_order(tmp_path, scenario, kinds):
+    report = tmp_path / "findings.json"
+    program = [sys.executable, ON_DEVICE / "two_streams.py", scenario]
+    run("hostcann", "check", "--json", report, *program, status=int(bool(kinds)))
+    findings = json.loads(report.read_text())
+    assert {f["kind"] for f in findings if f["severity"] == "error"} == kinds
