@@ -47,6 +47,7 @@ set_property(TARGET hostcann APPEND PROPERTY INSTALL_RPATH "$ORIGIN/..")
 function(add_loops isa sources)
   add_library(loops_${isa} OBJECT ${sources})
   target_link_libraries(loops_${isa} PRIVATE hostcann_internal)
+  target_include_directories(loops_${isa} SYSTEM PRIVATE ${librandom123-dev_INCLUDE})
   target_compile_definitions(loops_${isa} PRIVATE HC_ISA=${isa})
   # None of these changes a result, apart from fusing a multiplication with an addition.
   target_compile_options(loops_${isa} PRIVATE -fopenmp-simd -fwrapv -fno-math-errno

@@ -80,7 +80,11 @@ static hc_status bind_argument(hc_aclnn_call *call, size_t index, bool is_output
     const hc_array *list = hc_handle_pin(HC_HANDLE_TENSOR_LIST, handle);
     if (!list) return HC_INVALID;
     bound->count = list->count;
-    hc_status status = bind_members(call, binding, list);
+
+    /* An optional list that is empty counts as NULL. */
+    bool is_absent = p->is_optional && list->count == 0;
+    if (is_absent) binding.descriptor = NULL;
+    hc_status status = is_absent ? bind_tensor(call, binding) : bind_members(call, binding, list);
     hc_handle_unpin(handle);
     return status;
 }

@@ -95,6 +95,11 @@ unsigned hc_axes(hc_emitter *e, const char *name, hc_ints axes, int rank) {
     return mask & hc_axes_from(0, rank);
 }
 
+bool hc_demand_members(hc_emitter *e, const char *name, int count, int wanted) {
+    return HC_DEMAND(e, count == wanted, "%s has %d members, and must have %d", name, count,
+                     wanted);
+}
+
 double hc_real_or(hc_value scalar, double fallback) {
     return scalar ? hc_real_at(scalar, 0) : fallback;
 }

@@ -48,6 +48,8 @@ bool hc_demand_dtype(hc_emitter *e, hc_out out, int64_t dtype);
 int hc_axis(hc_emitter *e, const char *name, int64_t axis, int rank);
 /* The same for a list, as a bit mask. The axis of a tensor that has none is left out. */
 unsigned hc_axes(hc_emitter *e, const char *name, hc_ints axes, int rank);
+/* Whether a list is as long as the one that it goes with. */
+bool hc_demand_members(hc_emitter *e, const char *name, int count, int wanted);
 /* An optional scalar. */
 double hc_real_or(hc_value scalar, double fallback);
 /* A tensor of one element, or a scalar, with no axes. */

@@ -27,9 +27,12 @@
     X(CumSum) X(CumProd) X(CumMax) X(CumMin) \
     X(SearchSorted) \
     X(UniquePadded) \
-    X(Shape) X(Range) X(Trilu) \
+    X(Shape) X(Range) X(Linspace) X(Trilu) \
     X(Concat) X(Split) X(Tile) X(Pad) \
-    X(NormalNoise) \
+    X(UniformNoise) X(NormalNoise) X(ExponentialNoise) X(IntegerNoise) \
+    X(DropoutBits) X(UnpackBits) \
+    X(RandomPermutation) X(RandomCategories) \
+    X(AdamWStep) X(SgdStep) X(Unscale) \
     X(Identity) X(Cast) X(Reshape) X(Flatten) X(Squeeze) X(Unsqueeze) X(Transpose) X(Slice) \
     X(Expand) X(Unfold) \
     X(Resample) \

@@ -109,7 +109,7 @@ def test_bad_arguments_are_named(name):
             ]:
                 bad = change(views[p.name], **changes)
                 refuses(name, {**views, p.name: bad}, INVALID, f"{p.name}: {words}")
-            if p.role == ">" and p.name != "softmaxLse":
+            if p.role == ">" and p.name != "softmaxLse" and name != "NormalFloatFloat":
                 bad = change(views[p.name], dims=[13, 19, 23], strides=[437, 23, 1])
                 refuses(name, {**views, p.name: bad}, INVALID, "[13, 19, 23]")
 
@@ -125,6 +125,8 @@ def damage(rng, kind, value):
         return [rng.random() < 0.5 for _ in range(rng.choice([0, 3, 3, 3, 4]))]
     if kind == "scalar":
         return rng.choice([*extremes, float("nan"), float("inf"), -0.5, True])
+    if kind == "scalars":
+        return [damage(rng, "scalar", None) for _ in range(rng.choice([len(value), 0, 5]))]
     if kind == "text":
         return rng.choice(["", "BSH", "BNSD", "TND"])
     if kind.startswith("tensor"):

@@ -8,7 +8,7 @@ import torch
 
 import acl
 from hostcann import aclnn
-from support.aclnn_harness import Placed, launch, placed, views_of
+from support.aclnn_harness import Placed, launch, placed, run, unplaced, views_of, workspace_of
 from support.harness import download, ok, upload
 
 MIB = 1 << 20
@@ -17,27 +17,6 @@ MIB = 1 << 20
 @pytest.fixture
 def stream():
     return ok(acl.rt.create_stream())
-
-
-def run(name, stream, **arguments):
-    """Gives what "out" then holds, or "self" for an in-place operator."""
-    with placed(name, arguments, 0) as tensors:
-        call = aclnn.Call(name, views_of(tensors))
-        ok(call.prepare())
-        ok(launch(call, stream))
-        return tensors["self" if name.startswith("Inplace") else "out"].fetch(written=True)
-
-
-def unplaced(dtype, *dims):
-    return aclnn.View(aclnn.DTYPES[dtype], dims, torch.empty(dims, device="meta").stride(), 0, None)
-
-
-def workspace_of(name, **views):
-    call = aclnn.Call(name, views)
-    ok(call.prepare())
-    assert aclnn.opapi.handle.aclDestroyAclOpExecutor(call.executor) == 0
-    call.destroy_descriptors()
-    return call.size.value
 
 
 def view_shape(descriptor):

@@ -46,7 +46,8 @@ def test_env_refuses_a_path_that_no_search_path_can_hold(tmp_path):
 
 def test_a_build_names_all_that_is_missing(tmp_path):
     script = """CC="absent -O2" cmake -S "$1" -B "$2" -DCMAKE_FIND_ROOT_PATH="$2" \\
-        -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY -DPROTOC_C=OFF 2>&1"""
+        -DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY \\
+        -DPROTOC_C=OFF 2>&1"""
     (line,) = re.findall("apt-get install (.*)", shell(script, ROOT, tmp_path, status=1))
     listed = re.findall(r"^lib\S+", (ROOT / "cmake/libraries.txt").read_text(), re.MULTILINE)
     assert "libjansson-dev" in listed

@@ -196,3 +196,24 @@ def verify(arguments, expected, is_padded=False):
                 if is_padded:
                     actual = trimmed(tensor, actual, wanted.shape)
                 assert_matches(actual, wanted, precision)
+
+
+def run(name, stream, **arguments):
+    """Gives what "out" then holds, or "self" if there is no "out"."""
+    with placed(name, arguments, 0) as tensors:
+        call = aclnn.Call(name, views_of(tensors))
+        ok(call.prepare())
+        ok(launch(call, stream))
+        return tensors["out" if "out" in tensors else "self"].fetch(written=True)
+
+
+def unplaced(dtype, *dims):
+    return aclnn.View(aclnn.DTYPES[dtype], dims, torch.empty(dims, device="meta").stride(), 0, None)
+
+
+def workspace_of(name, **views):
+    call = aclnn.Call(name, views)
+    ok(call.prepare())
+    assert aclnn.opapi.handle.aclDestroyAclOpExecutor(call.executor) == 0
+    call.destroy_descriptors()
+    return call.size.value

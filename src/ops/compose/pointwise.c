@@ -1,7 +1,5 @@
 #include "ops/compose/pointwise.h"
 
-#include <math.h>
-
 #include "ops/compose/composite.h"
 
 hc_value hc_chain(hc_emitter *e, const hc_op *op, hc_values terms) {
@@ -14,9 +12,34 @@ hc_value hc_chain(hc_emitter *e, const hc_op *op, hc_values terms) {
 hc_value hc_gated(hc_emitter *e, const hc_op *activation, hc_value x, hc_value gate,
                   hc_value *activated) {
     if (activation == &hc_op_Silu && !activated) return HC_OP(e, SiluMul, x, gate);
+
     hc_value y = hc_emit_op(e, activation, HC_NO_ATTRS, HC_VALUES(x));
     if (activated) *activated = y;
     return HC_OP(e, Mul, y, gate);
+}
+
+static hc_value through_activation(hc_emitter *e, const hc_op *activation, hc_value gradient,
+                                   hc_value x, hc_value activated) {
+    if (activation == &hc_op_Sigmoid) return HC_OP(e, SigmoidGradient, gradient, activated);
+    if (activation == &hc_op_Silu) return HC_OP(e, SiluGradient, gradient, x);
+    if (activation == &hc_op_Gelu) return HC_OP(e, GeluGradient, gradient, x);
+
+    assert(activation == &hc_op_GeluTanh);
+    return HC_OP(e, GeluTanhGradient, gradient, x);
+}
+
+hc_gated_gradients hc_gated_backward(hc_emitter *e, const hc_op *activation, hc_value gradient,
+                                     hc_value x, hc_value gate, hc_value activated) {
+    if (!activated) activated = hc_emit_op(e, activation, HC_NO_ATTRS, HC_VALUES(x));
+    hc_value of_gate = HC_OP(e, Mul, gradient, activated);
+    hc_value of_activated = HC_OP(e, Mul, gradient, gate);
+    return (hc_gated_gradients){.x = through_activation(e, activation, of_activated, x, activated),
+                                .gate = of_gate};
+}
+
+hc_value hc_celu(hc_emitter *e, hc_value x, double alpha) {
+    hc_attrs attrs = HC_ATTRS(HC_REAL("alpha", alpha), HC_REAL("input_scale", 1 / alpha));
+    return hc_emit_op(e, &hc_op_Elu, attrs, HC_VALUES(x));
 }
 
 /* ---- By name ---- */
@@ -36,6 +59,7 @@ static hc_status dropout(hc_emitter *e, hc_operation *c) {
     HC_TRY(hc_operation_number(c, 1, 0.5, &ratio));
     HC_TRY(hc_operation_number(c, 2, 0, &training));
     HC_REQUIRE(training == 0 || ratio == 0, HC_UNSUPPORTED, "training mode is not supported");
+
     const hc_tensor *x = c->in[0];
     if (c->output_count > 1)
         c->out[1] = hc_emit_expand(e, hc_emit_number(e, ACL_BOOL, 1), x->rank, x->dims);
@@ -60,6 +84,7 @@ static hc_value emit_clip_bound(hc_emitter *e, hc_operation *c, bool is_upper) {
     hc_dtype dtype = c->in[0]->dtype;
     if (!hc_dtype_is_float(dtype))
         return hc_emit_cast(e, hc_emit_integer(e, hc_dtype_limit(dtype, is_upper)), dtype);
+
     double limit = hc_traits(dtype)->largest_finite;
     return hc_emit_number(e, dtype,
                           is_upper ? parameter(c, "max", limit) : parameter(c, "min", -limit));
@@ -94,6 +119,7 @@ static hc_status gelu(hc_emitter *e, hc_operation *c) {
     int approximate;
     HC_TRY(hc_attr_choice(c->attrs, "approximate", (const char *[]){"none", "tanh", NULL},
                           &approximate));
+
     const hc_op *activation = approximate ? &hc_op_GeluTanh : &hc_op_Gelu;
     c->out[0] = c->input_count > 1 ? hc_gated(e, activation, c->in[0], c->in[1], NULL)
                                    : hc_emit_op(e, activation, HC_NO_ATTRS, HC_VALUES(c->in[0]));
@@ -121,10 +147,7 @@ static hc_status selu(hc_emitter *e, hc_operation *c) {
 }
 
 static hc_status celu(hc_emitter *e, hc_operation *c) {
-    double alpha = parameter(c, "alpha", 1);
-    c->out[0] = hc_emit_op(e, &hc_op_Elu,
-                           HC_ATTRS(HC_REAL("alpha", alpha), HC_REAL("input_scale", 1 / alpha)),
-                           hc_first_values(c->in, 1));
+    c->out[0] = hc_celu(e, c->in[0], parameter(c, "alpha", 1));
     return HC_OK;
 }
 
@@ -154,22 +177,6 @@ static hc_status bit_shift(hc_emitter *e, hc_operation *c) {
     HC_TRY(hc_attr_choice(c->attrs, "direction", (const char *[]){"RIGHT", "LEFT", NULL}, &left));
     c->out[0] = hc_emit_op(e, left ? &hc_op_ShiftLeft : &hc_op_ShiftRight, HC_NO_ATTRS,
                            hc_first_values(c->in, 2));
-    return HC_OK;
-}
-
-static hc_status random_normal(hc_emitter *e, hc_operation *c) {
-    hc_int_list shape;
-    hc_attr kept[3];
-    size_t count = 0;
-    HC_TRY(hc_operation_ints(c, "shape", HC_NO_INPUT, &shape));
-    const hc_tensor *like = c->input_count ? c->in[0] : NULL;
-    hc_value zero = hc_emit_number(
-        e, (hc_dtype)hc_attr_int(c->attrs, "dtype", like ? like->dtype : ACL_FLOAT), 0);
-    hc_value mould = hc_emit_expand(e, zero, like ? like->rank : (int)shape.count,
-                                    like ? like->dims : shape.values);
-    for (const char *const *name = (const char *[]){"mean", "scale", "seed", NULL}; *name; name++)
-        if (hc_attr_find(c->attrs, *name)) kept[count++] = *hc_attr_find(c->attrs, *name);
-    c->out[0] = hc_emit_op(e, &hc_op_NormalNoise, (hc_attrs){count, kept}, HC_VALUES(mould));
     return HC_OK;
 }
 
@@ -353,20 +360,4 @@ const hc_op hc_composite_BitShift = {
     .dtypes = HC_INTEGERS,
     .attributes = "direction:s",
     .compose = bit_shift,
-};
-
-const hc_op hc_composite_RandomNormal = {
-    .name = "RandomNormal",
-    .min_inputs = 0,
-    .max_inputs = 0,
-    .attributes = "dtype:i mean:f scale:f seed:f shape:I",
-    .compose = random_normal,
-};
-
-const hc_op hc_composite_RandomNormalLike = {
-    .name = "RandomNormalLike",
-    .min_inputs = 1,
-    .max_inputs = 1,
-    .attributes = "dtype:i mean:f scale:f seed:f",
-    .compose = random_normal,
 };

@@ -19,9 +19,9 @@ static const struct {
 };
 
 static hc_status common_type(const hc_kernel *k, hc_dtype *common) {
-    bool selects = functions[k->op->variant].rule == HC_SELECTS;
-    *common = k->in[selects].dtype;
-    for (int i = selects; i < k->input_count; i++) {
+    int first_with_a_say = functions[k->op->variant].rule == HC_SELECTS ? 1 : 0;
+    *common = k->in[first_with_a_say].dtype;
+    for (int i = first_with_a_say; i < k->input_count; i++) {
         HC_TRY(hc_check_dtype(&k->in[i], "an input", HC_ARITHMETIC));
         *common = hc_dtype_promote(*common, k->in[i].dtype);
     }
@@ -34,10 +34,24 @@ static hc_status common_type(const hc_kernel *k, hc_dtype *common) {
     return HC_OK;
 }
 
+/* The result lies as the first input does that has its shape and no gaps. That lets channels-last
+ * pass through. */
+static void follow_layout(hc_kernel *k) {
+    for (int i = 0; i < k->input_count; i++) {
+        if (!hc_same_shape(&k->in[i], &k->out[0])) continue;
+        hc_order order = hc_order_of(&k->in[i]);
+        if (!hc_is_laid_out(&k->in[i], order)) continue;
+
+        hc_lay_out(&k->out[0], order);
+        return;
+    }
+}
+
 static hc_status infer(hc_kernel *k) {
     hc_mapping *mapping = k->state;
     hc_dtype common;
     HC_TRY(common_type(k, &common));
+
     *mapping = (hc_mapping){.function = (hc_function)k->op->variant,
                             .compute = hc_compute_for(common),
                             .input_count = k->input_count};
@@ -47,13 +61,11 @@ static hc_status infer(hc_kernel *k) {
 
     hc_tensor shape = k->in[0];
     for (int i = 1; i < k->input_count; i++) HC_TRY(hc_broadcast_shapes(&shape, &k->in[i]));
+
     hc_type_rule rule = functions[mapping->function].rule;
     if (rule == HC_KEEPS_FIRST && !hc_attr_find(k->attrs, "dtype")) common = k->in[0].dtype;
     k->out[0] = hc_dense_like(&shape, rule == HC_COMPARES ? ACL_BOOL : common);
-    /* Following a whole input's layout lets channels-last pass through. */
-    for (int i = k->input_count; i-- > 0;)
-        if (hc_same_shape(&k->in[i], &shape) && hc_is_laid_out(&k->in[i], hc_order_of(&k->in[i])))
-            hc_lay_out(&k->out[0], hc_order_of(&k->in[i]));
+    follow_layout(k);
     k->overwrites = 0;
     return HC_OK;
 }

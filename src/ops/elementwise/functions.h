@@ -6,7 +6,8 @@
  *
  * The inputs are a, b, c and d, and the parameters p, q and r. Float expressions serve float and
  * double alike, with T for the type. Integer ones are int64_t, wrap on overflow, and set `fault`
- * on a division by zero. */
+ * on a division by zero. Each table is compiled in a file of its own, simd/map*.c, so that the
+ * build runs in parallel. That file has the helpers that its expressions use. */
 #pragma once
 
 typedef enum hc_type_rule {
@@ -23,6 +24,11 @@ typedef enum hc_type_rule {
 
 // clang-format off
 #define HC_FUNCTIONS(FLOAT, MIXED, WHOLE) \
+    HC_BASIC_FUNCTIONS(FLOAT, MIXED, WHOLE) \
+    HC_SPECIAL_FUNCTIONS(FLOAT, MIXED, WHOLE) \
+    HC_GRADIENT_FUNCTIONS(FLOAT, MIXED, WHOLE)
+
+#define HC_BASIC_FUNCTIONS(FLOAT, MIXED, WHOLE) \
     MIXED(Abs,            1, PROMOTES, HC_NONE, fabs(a), a < 0 ? -a : a) \
     MIXED(Neg,            1, PROMOTES, HC_NONE, -a, -a) \
     MIXED(Sign,           1, PROMOTES, HC_NONE, (T)((a > 0) - (a < 0)), (a > 0) - (a < 0)) \
@@ -108,7 +114,72 @@ typedef enum hc_type_rule {
     MIXED(AddProduct,     3, PROMOTES, HC_ONE(alpha, 1), a + p * b * c, a + p * b * c) \
     FLOAT(AddQuotient,    3, PROMOTES, HC_ONE(alpha, 1), a + p * b / c) \
     FLOAT(TwoProducts,    4, PROMOTES, HC_ONE(alpha, 1), a * b + p * c * d)
+
+#define HC_SPECIAL_FUNCTIONS(FLOAT, MIXED, WHOLE) \
+    FLOAT(Frac,           1, PROMOTES, HC_NONE, a - trunc(a)) \
+    FLOAT(RoundDecimals,  1, PROMOTES, HC_TWO(power_of_ten, 1, divides, 0), \
+          choose(q != 0, rint(a / p) * p, rint(a * p) / p)) \
+    FLOAT(Sinc,           1, PROMOTES, HC_NONE, \
+          choose(a == 0, 1, sin((T)M_PI * a) / ((T)M_PI * a))) \
+    FLOAT(Erfinv,         1, PROMOTES, HC_NONE, inverse_erf(a)) \
+    FLOAT(Logit,          1, PROMOTES, HC_ONE(eps, -1), \
+          logit(choose(p < 0, a, clamp(a, p, 1 - p)))) \
+    FLOAT(LogSigmoid,     1, PROMOTES, HC_NONE, choose(a < 0, a, 0) - log1p(exp(-fabs(a)))) \
+    FLOAT(QuickGelu,      1, PROMOTES, HC_NONE, a * sigmoid((T)1.702 * a)) \
+    FLOAT(HardShrink,     1, PROMOTES, HC_ONE(lambd, 0.5), fabs(a) <= p ? 0 : a) \
+    FLOAT(SoftShrink,     1, PROMOTES, HC_ONE(lambd, 0.5), a - clamp(a, -p, p)) \
+    FLOAT(NanToNum,       1, PROMOTES, HC_THREE(nan, 0, posinf, 0, neginf, 0), \
+          a != a ? p : a == INFINITY ? q : a == -INFINITY ? r : a) \
+    MIXED(Signbit,        1, COMPARES, HC_NONE, copysign((T)1, a) < 0, a < 0) \
+    FLOAT(RoundByMode,    2, KEEPS_FIRST, HC_NONE, round_by_mode(a, b)) \
+    FLOAT(LogAddExp,      2, PROMOTES, HC_NONE, larger(a, b) + log1p(exp(-distance(a, b)))) \
+    FLOAT(LogAddExp2,     2, PROMOTES, HC_NONE, \
+          larger(a, b) + log1p(exp2(-distance(a, b))) * (T)M_LOG2E) \
+    FLOAT(XLogY,          2, PROMOTES, HC_NONE, choose((a == 0) & (b == b), 0, a * log(b))) \
+    FLOAT(ScaledProduct,  2, PROMOTES, HC_ONE(alpha, 1), a * b * p) \
+    MIXED(Heaviside,      2, PROMOTES, HC_NONE, a == 0 ? b : (T)(a > 0), a == 0 ? b : a > 0) \
+    WHOLE(Gcd,            2, PROMOTES, HC_NONE, greatest_common_divisor(a, b)) \
+    FLOAT(IsClose,        2, COMPARES, HC_THREE(rtol, 1e-5, atol, 1e-8, equal_nan, 0), \
+          is_close(a, b, q + p * fabs(b)) | ((r != 0) & (a != a) & (b != b))) \
+    FLOAT(Lerp,           3, PROMOTES, HC_NONE, \
+          choose(fabs(c) < (T)0.5, a + c * (b - a), b - (1 - c) * (b - a)))
+
+/* In these, a is the gradient of an activation's result. b is the activation's argument, or its
+ * result for Sigmoid, Tanh and EluResult. */
+#define HC_GRADIENT_FUNCTIONS(FLOAT, MIXED, WHOLE) \
+    FLOAT(SigmoidGradient,     2, PROMOTES, HC_NONE, a * (1 - b) * b) \
+    FLOAT(TanhGradient,        2, PROMOTES, HC_NONE, a * (1 - b * b)) \
+    FLOAT(SiluGradient,        2, PROMOTES, HC_NONE, a * silu_slope(b)) \
+    FLOAT(QuickGeluGradient,   2, PROMOTES, HC_NONE, a * silu_slope((T)1.702 * b)) \
+    FLOAT(GeluGradient,        2, PROMOTES, HC_NONE, a * gelu_slope(b)) \
+    FLOAT(GeluTanhGradient,    2, PROMOTES, HC_NONE, a * gelu_tanh_slope(b)) \
+    FLOAT(MishGradient,        2, PROMOTES, HC_NONE, a * mish_slope(b)) \
+    FLOAT(LogSigmoidGradient,  2, PROMOTES, HC_NONE, a * sigmoid(-b)) \
+    FLOAT(SoftplusGradient,    2, PROMOTES, HC_TWO(beta, 1, threshold, 36), \
+          choose(b * p > q, a, a * sigmoid(b * p))) \
+    FLOAT(EluGradient,         2, PROMOTES, HC_THREE(alpha, 1, scale, 1, input_scale, 1), \
+          a * q * choose(b <= 0, p * r * exp(b * r), 1)) \
+    FLOAT(EluResultGradient,   2, PROMOTES, HC_THREE(alpha, 1, scale, 1, input_scale, 1), \
+          a * choose(b <= 0, r * (b + p * q), q)) \
+    FLOAT(LogitGradient,       2, PROMOTES, HC_ONE(eps, -1), logit_gradient(a, b, p)) \
+    FLOAT(HardSigmoidGradient, 2, PROMOTES, HC_NONE, choose(fabs(b) < 3, a / 6, 0)) \
+    FLOAT(HardSwishGradient,   2, PROMOTES, HC_ONE(includes_ends, 0), \
+          choose(is_between(b, -3, 3, p != 0), a * (b / 3 + (T)0.5), b < 0 ? 0 : a)) \
+    FLOAT(ClipGradient,        2, PROMOTES, HC_TWO(min, -1, max, 1), \
+          choose((b <= p) | (b >= q), 0, a)) \
+    FLOAT(ShrinkGradient,      2, PROMOTES, HC_ONE(lambd, 0.5), fabs(b) <= p ? 0 : a) \
+    MIXED(ThresholdGradient,   2, PROMOTES, HC_ONE(threshold, 0), b <= p ? 0 : a, b <= p ? 0 : a) \
+    FLOAT(PReluGradient,       3, PROMOTES, HC_NONE, choose(b > 0, a, a * c))
 // clang-format on
+
+/* The second input of RoundByMode. Any other number gives NaN. */
+typedef enum hc_rounding {
+    HC_ROUND_TO_EVEN = 1,
+    HC_ROUND_DOWN = 2,
+    HC_ROUND_UP = 3,
+    HC_ROUND_TOWARD_ZERO = 5,
+    HC_ROUND_FRACTION = 7, /* what rounding toward zero takes away */
+} hc_rounding;
 
 typedef enum hc_function {
 #define X(name, ...) HC_FN_##name,

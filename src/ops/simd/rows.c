@@ -23,6 +23,15 @@ DEFINE_FOLDS(int64_t, whole, INT64_MIN, INT64_MAX, HC_MAX, HC_MIN)
 /* Long rows are summed in stretches, to keep rounding error small. */
 enum { STRETCH = 4096 };
 
+/* The factor cancels, and keeps the terms whose share of the sum is subnormal. */
+HC_INLINE float softmax_term_float(float x) {
+    return lifted_exp_of_negative(x, 32);
+}
+
+HC_INLINE double softmax_term_double(double x) {
+    return exp(x);
+}
+
 #define DEFINE_ROWS(C)                                                                             \
     static double long_sum_##C(const C *x, int64_t length) {                                       \
         double total = 0;                                                                          \
@@ -36,7 +45,7 @@ enum { STRETCH = 4096 };
         T *y = out;                                                                                \
         const T *x = in;                                                                           \
         HC_FOLD(T, top, -INFINITY, HC_MAX, length, x[i]) /* a NaN reaches the sum regardless */    \
-        HC_EACH for (int64_t i = 0; i < length; i++) y[i] = exp_of_negative(x[i] - top);           \
+        HC_EACH for (int64_t i = 0; i < length; i++) y[i] = softmax_term_##C(x[i] - top);          \
                                                                                                    \
         T scale = (T)(1 / long_sum_##C(y, length));                                                \
         HC_EACH for (int64_t i = 0; i < length; i++) y[i] *= scale;                                \

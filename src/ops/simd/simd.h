@@ -4,6 +4,8 @@
 
 #include "ops/elementwise/functions.h"
 #include "ops/simd/microkernels.h"
+#include "ops/simd/optimizers.h"
+#include "ops/simd/random.h"
 
 /* Data is converted in pieces of this many elements, which stay in the first-level cache. */
 enum { HC_CHUNK = 512 };
@@ -68,6 +70,8 @@ typedef struct hc_simd {
     void (*interleave)(uint16_t *to, const uint16_t *a, const uint16_t *b, int64_t count);
 
     hc_map_loop *map[HC_FUNCTION_COUNT][HC_COMPUTE_COUNT];
+    hc_random_loops random;
+    hc_optimizer_loops optimizers;
     hc_total (*fold[HC_FOLD_COUNT][HC_COMPUTE_COUNT])(const void *x, int64_t count);
 
     /* For HC_F32 and HC_F64. */

@@ -28,18 +28,22 @@ HC_VECTOR_FORM float expf(float), exp2f(float), expm1f(float), logf(float), log2
     atanhf(float), erff(float), erfcf(float), powf(float, float), atan2f(float, float);
 #endif
 
-/* e^x for x <= 0, to 2 units in the last place. Results below 2^-125 are 0. Inlined, it is
+/* 2^lift * e^x for x <= 0, to 2 units in the last place. Results below 2^-125 are 0. Inlined, it is
  * several times faster than a call, and softmax and the activations are made of it. */
-HC_INLINE float exp_of_negative_f32(float x) {
+HC_INLINE float lifted_exp_of_negative(float x, unsigned lift) {
     const float shifter = 0x1.8p23F; /* adding it rounds to an integer, left in the low bits */
     float shifted = x * 1.44269504F + shifter, n = shifted - shifter;
     float r = x - n * 0.693359375F + n * 2.12194440e-4F; /* x - n * log(2), in two parts */
 
     float tail = 0.0416668504F + r * (8.36889591e-3F + r * 1.38991958e-3F);
     float series = 1 + r * (1 + r * (0.5F + r * (0.166665187F + r * tail)));
-    float two_to_the_n = hc_bits_float((hc_float_bits(shifted) + 127) << 23);
+    float two_to_the_n = hc_bits_float((hc_float_bits(shifted) + 127 + lift) << 23);
     float result = series * two_to_the_n;
-    return x < -86.5F ? 0 : result;
+    return x < -86.5F - 0.693F * (float)lift ? 0 : result;
+}
+
+HC_INLINE float exp_of_negative_f32(float x) {
+    return lifted_exp_of_negative(x, 0);
 }
 
 #define exp_of_negative(x) _Generic((x), float : exp_of_negative_f32, default : (exp))(x)
