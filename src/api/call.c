@@ -18,9 +18,8 @@ __attribute__((constructor(101))) static void attach_tools(void) {
     hc_tools_attach(acl_code_of);
 }
 
-hc_call hc_call_notify_began(hc_call call) {
-    HC_NOTIFY(call_began, call.name, call.slots, &call.status);
-    return call;
+void hc_call_notify_began(hc_call *call) {
+    HC_NOTIFY(call_began, call->name, call->slots, &call->status);
 }
 
 void hc_call_notify_ended(const hc_call *call, int32_t code) {

@@ -31,7 +31,7 @@ const char *hc_recent_message(void);
 int32_t hc_recent_code(bool clear);
 
 /* Out of line, since every exported function would otherwise have a copy of the loops. */
-hc_call hc_call_notify_began(hc_call call);
+void hc_call_notify_began(hc_call *call);
 void hc_call_notify_ended(const hc_call *call, int32_t code);
 
 static inline hc_call hc_call_begin_in(hc_library library, const char *name) {
@@ -39,7 +39,7 @@ static inline hc_call hc_call_begin_in(hc_library library, const char *name) {
     hc_thread *thread = NULL;
     call.status = hc_thread_get(&thread);
     call.thread = thread;
-    if (hc_is_observed()) call = hc_call_notify_began(call);
+    if (hc_is_observed()) hc_call_notify_began(&call);
     return call;
 }
 

@@ -203,6 +203,21 @@ bool hc_stream_waits_indefinitely(const hc_stream *stream) {
 
 /* ---- Lifetime ---- */
 
+/* For host threads, which must not come between a task's stamp and its place in the queue. */
+static void lock_queue(hc_stream *stream) {
+    hc_spin_lock(&stream->runnable.lock);
+    while (stream->is_notifying) {
+        hc_spin_unlock(&stream->runnable.lock);
+        pthread_mutex_lock(&stream->notify_lock);
+        pthread_mutex_unlock(&stream->notify_lock);
+        hc_spin_lock(&stream->runnable.lock);
+    }
+}
+
+static void unlock_queue(hc_stream *stream) {
+    hc_spin_unlock(&stream->runnable.lock);
+}
+
 static void destroy_stream(void *self) {
     hc_stream *stream = self;
     assert(!stream->batch && !stream->incoming);
@@ -210,7 +225,7 @@ static void destroy_stream(void *self) {
     hc_release(stream->client);
     hc_run_end(&stream->run);
     hc_timeline_end(&stream->timeline);
-    pthread_mutex_destroy(&stream->submit_lock);
+    pthread_mutex_destroy(&stream->notify_lock);
     pthread_mutex_destroy(&stream->failure_lock);
     hc_free(stream);
 }
@@ -232,7 +247,7 @@ hc_status hc_stream_create(struct hc_context *context, int device, hc_stream **r
     stream->waiter.runnable = &stream->runnable;
     stream->run.stream = stream;
     stream->run.device = device;
-    pthread_mutex_init(&stream->submit_lock, NULL);
+    pthread_mutex_init(&stream->notify_lock, NULL);
     pthread_mutex_init(&stream->failure_lock, NULL);
 
     hc_stream_set_add(stream);
@@ -241,10 +256,10 @@ hc_status hc_stream_create(struct hc_context *context, int device, hc_stream **r
 }
 
 void hc_stream_close(hc_stream *stream) {
-    pthread_mutex_lock(&stream->submit_lock);
+    lock_queue(stream);
     bool was_closed = stream->is_closed;
     stream->is_closed = true;
-    pthread_mutex_unlock(&stream->submit_lock);
+    unlock_queue(stream);
     if (was_closed) return;
 
     if (stream->handle) hc_handle_close(HC_HANDLE_STREAM, stream->handle);
@@ -308,10 +323,10 @@ static hc_status wait_for_count(stream_wait *w, const hc_thread *thread) {
 
 /* The moment, and how many tasks must complete for it to have come to pass. */
 static uint64_t take_moment(hc_stream *stream, hc_moment *moment) {
-    pthread_mutex_lock(&stream->submit_lock);
+    lock_queue(stream);
     uint64_t count = stream->submitted;
     *moment = hc_timeline_moment(&stream->timeline);
-    pthread_mutex_unlock(&stream->submit_lock);
+    unlock_queue(stream);
     return count;
 }
 
@@ -371,11 +386,9 @@ hc_status hc_stream_query(hc_stream *stream, bool *is_complete) {
 }
 
 hc_runnable_state hc_stream_state(hc_stream *stream) {
-    pthread_mutex_lock(&stream->submit_lock);
-    hc_spin_lock(&stream->runnable.lock);
+    lock_queue(stream);
     hc_runnable_state state = stream->runnable.state;
-    hc_spin_unlock(&stream->runnable.lock);
-    pthread_mutex_unlock(&stream->submit_lock);
+    unlock_queue(stream);
     return state;
 }
 
@@ -385,21 +398,6 @@ static bool is_full(hc_stream *stream) {
     if (stream->submitted - stream->known_completed < HC_STREAM_DEPTH) return false;
     stream->known_completed = stream->completed;
     return stream->submitted - stream->known_completed >= HC_STREAM_DEPTH;
-}
-
-/* Succeeds with the submit lock held. */
-static hc_status lock_with_room(hc_stream *stream, const hc_thread *thread) {
-    for (;;) {
-        pthread_mutex_lock(&stream->submit_lock);
-        /* The stream's own callback is let through, or neither would ever move. */
-        if (!is_full(stream) || thread->serving == stream) return HC_OK;
-
-        stream_wait w = {.stream = stream,
-                         .count = stream->submitted - HC_STREAM_DEPTH + 1,
-                         .deadline = HC_NEVER};
-        pthread_mutex_unlock(&stream->submit_lock);
-        HC_TRY(wait_for_count(&w, thread));
-    }
 }
 
 /* Orders the task after all that its thread knows, and after the given moment. */
@@ -416,11 +414,18 @@ static hc_status stamp(hc_stream *stream, hc_task *task, hc_thread *thread,
     return HC_OK;
 }
 
+/* Lets go of the queue's lock meanwhile. */
+static void notify_submitted(hc_stream *stream, hc_task *task) {
+    stream->is_notifying = true;
+    hc_spin_unlock(&stream->runnable.lock);
+    HC_NOTIFY(submitted, task, &stream->run);
+    hc_spin_lock(&stream->runnable.lock);
+    stream->is_notifying = false;
+}
+
 /* True if the stream was idle, and so needs a worker. */
 static bool append(hc_stream *stream, hc_task *task) {
     task->next = NULL;
-
-    hc_spin_lock(&stream->runnable.lock);
     if (stream->incoming)
         stream->incoming_last->next = task;
     else
@@ -430,8 +435,34 @@ static bool append(hc_stream *stream, hc_task *task) {
 
     bool was_idle = stream->runnable.state == HC_RUNNABLE_IDLE;
     if (was_idle) stream->runnable.state = HC_RUNNABLE_ACTIVE;
-    hc_spin_unlock(&stream->runnable.lock);
     return was_idle;
+}
+
+/* Gives HC_TRY_AGAIN if the stream is full. */
+static hc_status try_to_enqueue(hc_stream *stream, hc_task *task, hc_thread *thread,
+                                const hc_moment *after, hc_moment *reached) {
+    bool is_observed = hc_is_observed();
+    if (is_observed) pthread_mutex_lock(&stream->notify_lock);
+    lock_queue(stream);
+
+    /* The stream's own callback is let through, or neither would ever move. */
+    bool has_room = !is_full(stream) || thread->serving == stream;
+    hc_status status = has_room ? stamp(stream, task, thread, after) : HC_TRY_AGAIN;
+    bool was_idle = false;
+    if (status == HC_OK) {
+        if (reached) *reached = hc_timeline_moment(&stream->timeline);
+        if (is_observed) notify_submitted(stream, task);
+        was_idle = append(stream, task);
+    }
+
+    unlock_queue(stream);
+    if (is_observed) pthread_mutex_unlock(&stream->notify_lock);
+
+    if (was_idle) {
+        hc_retain(stream); /* released when it is idle again */
+        hc_scheduler_enqueue(&stream->runnable);
+    }
+    return status;
 }
 
 static hc_status enqueue(hc_stream *stream, hc_task *task, const hc_moment *after,
@@ -444,19 +475,15 @@ static hc_status enqueue(hc_stream *stream, hc_task *task, const hc_moment *afte
     if (stream->diverted) HC_TRY(stream->divert(stream, task, &is_captured));
     if (is_captured) return HC_OK;
 
-    HC_TRY(lock_with_room(stream, thread));
-    hc_status status = stamp(stream, task, thread, after);
-    if (status != HC_OK) return hc_unlock_with(&stream->submit_lock, status);
-    if (reached) *reached = hc_timeline_moment(&stream->timeline);
-    HC_NOTIFY(submitted, task, &stream->run);
-    bool was_idle = append(stream, task);
-    pthread_mutex_unlock(&stream->submit_lock);
+    for (;;) {
+        hc_status status = try_to_enqueue(stream, task, thread, after, reached);
+        if (status != HC_TRY_AGAIN) return status;
 
-    if (was_idle) {
-        hc_retain(stream); /* released when it is idle again */
-        hc_scheduler_enqueue(&stream->runnable);
+        stream_wait room = {.stream = stream,
+                            .count = stream->submitted - HC_STREAM_DEPTH + 1,
+                            .deadline = HC_NEVER};
+        HC_TRY(wait_for_count(&room, thread));
     }
-    return HC_OK;
 }
 
 hc_status hc_stream_submit_ordered(hc_stream *stream, hc_task *task, const hc_moment *after,

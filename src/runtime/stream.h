@@ -35,13 +35,13 @@ struct hc_stream {
     /* ---- The submitters' side. The gaps keep the two sides off each other's cache lines. ---- */
 
     char gap[64];
-    pthread_mutex_t submit_lock; /* for these three, and held while tools see a submission */
-    bool is_closed;
+    hc_runnable runnable; /* its lock is the queue's, and guards the next five lines as well */
+    hc_task *incoming, *incoming_last;
     _Atomic uint64_t submitted;
     uint64_t known_completed; /* spares submitters a look at the worker's counter */
-
-    hc_runnable runnable; /* its lock guards the next two as well */
-    hc_task *incoming, *incoming_last;
+    bool is_closed;
+    bool is_notifying; /* a task has its stamp, and is not queued until the tools have seen it */
+    pthread_mutex_t notify_lock; /* held meanwhile, since tools may sleep. Taken first. */
 
     /* ---- The worker's side ---- */
 
