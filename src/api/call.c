@@ -18,12 +18,14 @@ __attribute__((constructor(101))) static void attach_tools(void) {
     hc_tools_attach(acl_code_of);
 }
 
-void hc_call_notify_began(hc_call *call) {
-    HC_NOTIFY(call_began, call->name, call->slots, &call->status);
+hc_call_slots hc_call_notify_began(const char *name, hc_status *status) {
+    hc_call_slots slots = {0};
+    HC_NOTIFY(call_began, name, slots.of, status);
+    return slots;
 }
 
-void hc_call_notify_ended(const hc_call *call, int32_t code) {
-    HC_NOTIFY(call_ended, call->name, call->slots, code);
+void hc_call_notify_ended(const char *name, hc_call_slots slots, int32_t code) {
+    HC_NOTIFY(call_ended, name, slots.of, code);
 }
 
 /* Clients search the text for these. */

@@ -15,14 +15,19 @@
 
 enum { HC_MAX_PINS = 4 };
 
+typedef struct hc_call_slots {
+    hc_slot of[HC_TOOL_COUNT];
+} hc_call_slots;
+
+/* It lives on the caller's stack, and must reach hc_call_end by every path. */
 typedef struct hc_call {
     const char *name;
     hc_status status;
     hc_library library;
-    hc_thread *thread;
+    hc_thread *thread; /* NULL only if the call has failed */
     int pin_count;
-    const void *pins[HC_MAX_PINS];
-    hc_slot slots[HC_TOOL_COUNT];
+    const void *pins[HC_MAX_PINS]; /* handles whose objects it keeps alive */
+    hc_call_slots slots;
 } hc_call;
 
 /* Makes the failure this thread's recent one. */
@@ -30,16 +35,17 @@ void hc_call_record_failure(const char *name, int32_t code);
 const char *hc_recent_message(void);
 int32_t hc_recent_code(bool clear);
 
-/* Out of line, since every exported function would otherwise have a copy of the loops. */
-void hc_call_notify_began(hc_call *call);
-void hc_call_notify_ended(const hc_call *call, int32_t code);
+/* They are not given the call, since its address would keep it from being built in place. */
+hc_call_slots hc_call_notify_began(const char *name, hc_status *status);
+void hc_call_notify_ended(const char *name, hc_call_slots slots, int32_t code);
 
 static inline hc_call hc_call_begin_in(hc_library library, const char *name) {
-    hc_call call = {.name = name, .library = library};
     hc_thread *thread = NULL;
-    call.status = hc_thread_get(&thread);
-    call.thread = thread;
-    if (hc_is_observed()) hc_call_notify_began(&call);
+    hc_status status = hc_thread_get(&thread);
+
+    hc_call call = {.name = name, .library = library, .thread = thread};
+    if (hc_is_observed()) call.slots = hc_call_notify_began(name, &status);
+    call.status = status;
     return call;
 }
 
@@ -58,8 +64,9 @@ static inline int32_t hc_call_end(hc_call *call) {
         code = hc_public_code(call->library, call->status);
         hc_call_record_failure(call->name, code);
     }
+
     while (call->pin_count > 0) hc_handle_unpin(call->pins[--call->pin_count]);
-    if (hc_is_observed()) hc_call_notify_ended(call, code);
+    if (hc_is_observed()) hc_call_notify_ended(call->name, call->slots, code);
     return code;
 }
 
@@ -79,14 +86,19 @@ static inline int32_t hc_call_end(hc_call *call) {
 #define HC_FINISH_WITH(call, pointer, value)                                                       \
     (HC_NOT_NULL(call, pointer), HC_FINISH_SETTING(call, *(pointer), value))
 
+static inline hc_status hc_handle_refusal(const void *handle) {
+    return handle ? HC_BAD_HANDLE : HC_NULL_ARGUMENT;
+}
+
 /* The object behind a handle, alive until the call ends. */
 static inline void *hc_arg(hc_call *call, hc_handle_kind kind, const void *handle) {
     if (!hc_call_ok(call)) return NULL;
+    assert(call->pin_count < HC_MAX_PINS);
     void *object = hc_handle_pin(kind, handle);
     if (object)
         call->pins[call->pin_count++] = handle;
     else
-        call->status = handle ? HC_BAD_HANDLE : HC_NULL_ARGUMENT;
+        call->status = hc_handle_refusal(handle);
     return object;
 }
 
@@ -107,11 +119,9 @@ static inline hc_stream *hc_arg_any_stream(hc_call *call, aclrtStream handle) {
 static inline hc_stream *hc_arg_stream(hc_call *call, aclrtStream handle) {
     hc_context *context = hc_arg_context(call);
     hc_stream *stream = hc_arg_any_stream(call, handle);
-    if (hc_call_ok(call) && stream->context != context)
-        call->status =
-            hc_fail(HC_FOREIGN_STREAM,
-                    "stream %u, on device %d, does not belong to this thread's current context",
-                    stream->timeline.id, stream->device);
+    HC_VERIFY(call, stream->context == context, HC_FOREIGN_STREAM,
+              "stream %u, on device %d, does not belong to this thread's current context",
+              stream->timeline.id, stream->device);
     return stream;
 }
 
@@ -129,7 +139,5 @@ static inline void *hc_finish_create(hc_call *call, hc_handle_kind kind, void *o
 }
 
 static inline aclError hc_finish_destroy(hc_call *call, hc_handle_kind kind, const void *handle) {
-    return HC_FINISH(call, hc_handle_close(kind, handle) ? HC_OK
-                           : handle                      ? HC_BAD_HANDLE
-                                                         : HC_NULL_ARGUMENT);
+    return HC_FINISH(call, hc_handle_close(kind, handle) ? HC_OK : hc_handle_refusal(handle));
 }

@@ -74,6 +74,7 @@ hc_status hc_array_reserve(void *items, size_t *capacity, size_t needed, size_t 
     memcpy(&memory, items, sizeof memory);
     memory = reallocate(memory, saturating_product(grown, item_size));
     if (!memory) return HC_NO_MEMORY;
+
     memcpy(items, &memory, sizeof memory);
     *capacity = grown;
     return HC_OK;

@@ -32,6 +32,7 @@ static void *take(hc_arena *arena, size_t size) {
         arena->next = fresh;
         arena->left = CHUNK_SIZE;
     }
+
     arena->next += size;
     arena->left -= size;
     return arena->next - size;
@@ -54,6 +55,7 @@ char *hc_arena_printf(hc_arena *arena, const char *format, ...) {
     va_start(arguments, format);
     size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
     va_end(arguments);
+
     char *text = take(arena, size);
     if (!text) return NULL;
     va_start(arguments, format);

@@ -25,29 +25,42 @@ static uint32_t first_vacancy, last_vacancy, vacancy_count, slots_used, next_id;
 uint32_t hc_resting_slots;
 static _Atomic uint64_t witnessed[MAX_TIMELINES];
 
+static uint32_t take_slot_locked(void) {
+    bool reuses = vacancy_count > hc_resting_slots || slots_used == MAX_TIMELINES;
+    if (!reuses) return slots_used++;
+
+    assert(vacancy_count > 0);
+    uint32_t slot = first_vacancy;
+    first_vacancy = vacancies[slot].next;
+    vacancy_count--;
+    return slot;
+}
+
 hc_status hc_timeline_init(hc_timeline *timeline) {
     hc_spin_lock(&slots_lock);
-    bool room = vacancy_count || slots_used < MAX_TIMELINES;
-    if (room) {
-        bool reuses = vacancy_count > hc_resting_slots || slots_used == MAX_TIMELINES;
-        uint32_t slot = reuses ? first_vacancy : slots_used++;
+    bool has_room = vacancy_count > 0 || slots_used < MAX_TIMELINES;
+    if (has_room) {
+        uint32_t slot = take_slot_locked();
         vacancy *v = &vacancies[slot];
-        if (reuses) first_vacancy = v->next;
-        vacancy_count -= reuses;
         *timeline = (hc_timeline){.slot = slot, .id = next_id++, .now = v->now, .known = v->known};
         *v = (vacancy){0};
     }
     hc_spin_unlock(&slots_lock);
-    HC_REQUIRE(room, HC_TOO_MANY_STREAMS, "a process can have at most %d streams and threads",
+
+    HC_REQUIRE(has_room, HC_TOO_MANY_STREAMS, "a process can have at most %d streams and threads",
                MAX_TIMELINES);
     return HC_OK;
 }
 
 void hc_timeline_end(hc_timeline *timeline) {
     hc_spin_lock(&slots_lock);
-    vacancies[timeline->slot] = (vacancy){timeline->now, timeline->known};
-    *(vacancy_count++ ? &vacancies[last_vacancy].next : &first_vacancy) = timeline->slot;
+    vacancies[timeline->slot] = (vacancy){.now = timeline->now, .known = timeline->known};
+    if (vacancy_count > 0)
+        vacancies[last_vacancy].next = timeline->slot;
+    else
+        first_vacancy = timeline->slot;
     last_vacancy = timeline->slot;
+    vacancy_count++;
     hc_spin_unlock(&slots_lock);
 }
 
@@ -102,6 +115,7 @@ static hc_status make_writable(hc_timeline *timeline, size_t extra) {
     hc_clock *old = timeline->known;
     size_t count = clock_size(old);
     if (old && old->capacity >= count + extra && hc_is_unique(old)) return HC_OK;
+
     size_t capacity = count + extra + 4;
     hc_clock *clock = hc_recycled_alloc(bytes_for(capacity));
     if (!clock) return HC_NO_MEMORY;
@@ -109,6 +123,7 @@ static hc_status make_writable(hc_timeline *timeline, size_t extra) {
     clock->count = count;
     clock->capacity = capacity;
     if (old) memcpy(clock->stamps, old->stamps, count * sizeof(hc_stamp));
+
     timeline->known = clock;
     hc_release(old);
     return HC_OK;
@@ -118,7 +133,8 @@ static size_t count_new_slots(const hc_clock *clock, const hc_stamp *stamps, siz
     size_t added = 0, i = 0, size = clock_size(clock);
     for (size_t j = 0; j < count; j++) {
         while (i < size && clock->stamps[i].slot < stamps[j].slot) i++;
-        added += i == size || clock->stamps[i].slot != stamps[j].slot;
+        bool is_present = i < size && clock->stamps[i].slot == stamps[j].slot;
+        if (!is_present) added++;
     }
     return added;
 }
@@ -127,6 +143,8 @@ static size_t count_new_slots(const hc_clock *clock, const hc_stamp *stamps, siz
 static void merge(hc_clock *clock, const hc_stamp *stamps, size_t count) {
     size_t i = clock->count;
     clock->count += count_new_slots(clock, stamps, count);
+    assert(clock->count <= clock->capacity);
+
     for (size_t out = clock->count; count > 0;) {
         hc_stamp next = stamps[count - 1];
         if (i > 0 && clock->stamps[i - 1].slot > next.slot) {
@@ -144,10 +162,11 @@ static void merge(hc_clock *clock, const hc_stamp *stamps, size_t count) {
 
 static hc_status learn_locked(hc_timeline *timeline, const hc_moment *moment) {
     if (knows_locked(timeline, moment->stamp)) return HC_OK;
-    const hc_clock *news = moment->known;
-    size_t extra = news ? count_new_slots(timeline->known, news->stamps, news->count) : 0;
+    const hc_clock *theirs = moment->known;
+    size_t extra = theirs ? count_new_slots(timeline->known, theirs->stamps, theirs->count) : 0;
     HC_TRY(make_writable(timeline, extra + 1));
-    if (news) merge(timeline->known, news->stamps, news->count);
+
+    if (theirs) merge(timeline->known, theirs->stamps, theirs->count);
     merge(timeline->known, &moment->stamp, 1);
     hc_timeline_tick(timeline);
     return HC_OK;
@@ -161,7 +180,8 @@ hc_status hc_timeline_learn(hc_timeline *timeline, const hc_moment *moment) {
 }
 
 hc_status hc_timeline_follow(hc_timeline *timeline, hc_timeline *other) {
-    if (hc_timeline_knows(timeline, (hc_stamp){other->slot, other->now})) return HC_OK;
+    if (hc_timeline_knows(timeline, (hc_stamp){.slot = other->slot, .count = other->now}))
+        return HC_OK;
     hc_moment moment = hc_timeline_moment(other);
     hc_status status = hc_timeline_learn(timeline, &moment);
     hc_moment_drop(&moment);
@@ -170,14 +190,15 @@ hc_status hc_timeline_follow(hc_timeline *timeline, hc_timeline *other) {
 
 hc_moment hc_timeline_moment(hc_timeline *timeline) {
     hc_spin_lock(&timeline->lock);
-    hc_moment moment = {{timeline->slot, timeline->now}, hc_retain(timeline->known)};
+    hc_moment moment = {.stamp = {.slot = timeline->slot, .count = timeline->now},
+                        .known = hc_retain(timeline->known)};
     atomic_store_explicit(&timeline->published, moment.stamp.count, memory_order_relaxed);
     hc_spin_unlock(&timeline->lock);
     return moment;
 }
 
 hc_moment hc_moment_copy(const hc_moment *moment) {
-    return (hc_moment){moment->stamp, hc_retain(moment->known)};
+    return (hc_moment){.stamp = moment->stamp, .known = hc_retain(moment->known)};
 }
 
 void hc_moment_drop(hc_moment *moment) {

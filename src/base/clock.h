@@ -17,13 +17,15 @@ typedef struct hc_stamp {
 /* A sparse set of stamps, shared between its holders and copied on write. */
 typedef struct hc_clock hc_clock;
 
-/* A timeline's whole knowledge at one step. Zeroed, it says nothing. */
+/* A timeline's whole knowledge at one step. It holds a reference, which hc_moment_drop releases.
+ * Zeroed, it says nothing. */
 typedef struct hc_moment {
     hc_stamp stamp;
     hc_clock *known;
 } hc_moment;
 
-/* All operations on a timeline are thread-safe. */
+/* All operations on a timeline are thread-safe, and none blocks. Learning can fail for lack of
+ * memory, and then changes nothing. */
 typedef struct hc_timeline {
     uint32_t slot; /* reused after the timeline ends, and then goes on counting */
     uint32_t id;   /* never reused */

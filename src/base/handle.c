@@ -7,6 +7,7 @@
 /* A handle is  0 | generation:32 | kind:7 | index:24.
  * A slot's state is the same but for its low 24 bits, which count pins. Kind 0 is closed. */
 #define INDEX_MASK UINT64_C(0xffffff)
+#define NO_SLOT UINT64_MAX
 #define KIND_SHIFT 24
 #define KIND_MASK (UINT64_C(0x7f) << KIND_SHIFT)
 #define GENERATION_ONE (UINT64_C(1) << 31)
@@ -18,13 +19,13 @@ typedef struct slot {
     _Atomic uint64_t state;
     union {
         void *object;
-        uint64_t next_free; /* index + 1 */
+        uint64_t next_free; /* an index, or NO_SLOT */
     };
 } slot;
 
 static slot *_Atomic chunks[CHUNK_COUNT]; /* never freed, so any index is safe to look at */
 static hc_spinlock free_lock;
-static uint64_t first_free, slots_used;
+static uint64_t first_free = NO_SLOT, slots_used;
 
 static const char *const kind_names[] = {"",
 #define X(name, text) text,
@@ -44,11 +45,12 @@ static slot *slot_of(uint64_t bits) {
 
 static hc_status take_index(uint64_t *index) {
     if (hc_alloc_refuses()) return HC_NO_MEMORY;
-    if (first_free) {
-        *index = first_free - 1;
+    if (first_free != NO_SLOT) {
+        *index = first_free;
         first_free = slot_of(*index)->next_free;
         return HC_OK;
     }
+
     HC_REQUIRE(slots_used <= INDEX_MASK, HC_NO_MEMORY, "all %llu handles are in use",
                (unsigned long long)slots_used);
     if (slots_used % CHUNK_SLOTS == 0) {
@@ -73,6 +75,7 @@ hc_status hc_handle_open(hc_handle_kind kind, void *object, void **handle) {
         hc_release(object);
         return status;
     }
+
     slot *s = slot_of(index);
     uint64_t state = next_generation(s->state) | (uint64_t)kind << KIND_SHIFT;
     s->object = object;
@@ -95,9 +98,11 @@ void *hc_handle_pin(hc_handle_kind kind, const void *handle) {
     uint64_t bits = (uintptr_t)handle;
     slot *s = (bits & KIND_MASK) >> KIND_SHIFT == kind ? slot_of(bits) : NULL;
     if (!s) return refuse(kind, handle);
+
     uint64_t state = atomic_load_explicit(&s->state, memory_order_relaxed);
     do {
-        if ((state ^ bits) & ~INDEX_MASK) return refuse(kind, handle);
+        bool is_current = (state & ~INDEX_MASK) == (bits & ~INDEX_MASK);
+        if (!is_current) return refuse(kind, handle);
     } while (!atomic_compare_exchange_weak(&s->state, &state, state + 1));
     return s->object;
 }
@@ -105,11 +110,13 @@ void *hc_handle_pin(hc_handle_kind kind, const void *handle) {
 void hc_handle_unpin(const void *handle) {
     slot *s = slot_of((uintptr_t)handle);
     uint64_t state = atomic_fetch_sub(&s->state, 1) - 1;
-    if (state & (KIND_MASK | INDEX_MASK)) return;
+    bool is_open = state & KIND_MASK, is_pinned = state & INDEX_MASK;
+    if (is_open || is_pinned) return;
+
     void *object = s->object;
     hc_spin_lock(&free_lock);
     s->next_free = first_free;
-    first_free = ((uintptr_t)handle & INDEX_MASK) + 1;
+    first_free = (uintptr_t)handle & INDEX_MASK;
     hc_spin_unlock(&free_lock);
     hc_release(object);
 }

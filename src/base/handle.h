@@ -1,5 +1,7 @@
 /* Handles: what callers hold in place of pointers. A handle names a table slot and the slot's
- * generation, so a stale or foreign one is an error and never a read of freed memory. */
+ * generation, so a stale or foreign one is an error and never a read of freed memory.
+ *
+ * All of it is thread-safe, and nothing waits. Every object is an hc_object. */
 #pragma once
 
 #include "base/object.h"

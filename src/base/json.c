@@ -11,11 +11,15 @@
 static hc_status parse(char *text, json_t **object) {
     json_error_t error;
     errno = 0;
-    *object = json_loads(text[strspn(text, " \t\r\n")] ? text : "{}", 0, &error);
+    bool is_blank = text[strspn(text, " \t\r\n")] == 0;
+    *object = json_loads(is_blank ? "{}" : text, 0, &error);
     bool ran_out = errno == ENOMEM; /* which Jansson reports as bad syntax */
     hc_free(text);
+
     HC_REQUIRE(*object || !ran_out, HC_NO_MEMORY, "out of host memory");
+
     HC_REQUIRE(*object, HC_CANNOT_PARSE, "line %d, column %d: %s", error.line, error.column,
+
                error.text);
     if (json_is_object(*object)) return HC_OK;
     json_decref(*object);

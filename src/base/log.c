@@ -18,6 +18,7 @@ void hc_log(aclLogLevel level, const char *format, ...) {
     static const char *const names[] = {"DEBUG", "INFO", "WARNING", "ERROR"};
     int threshold = override >= 0 ? override : hc_settings_get()->log_level;
     if ((int)level < threshold || level >= HC_COUNT(names)) return;
+
     char text[2 * HC_MESSAGE_SIZE];
     va_list arguments;
     va_start(arguments, format);

@@ -1,4 +1,4 @@
-/* Log lines on standard error, chosen by ASCEND_GLOBAL_LOG_LEVEL. */
+/* Log lines on standard error, chosen by ASCEND_GLOBAL_LOG_LEVEL. Any thread may log. */
 #pragma once
 
 #include "acl/acl_base.h"

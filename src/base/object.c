@@ -10,6 +10,8 @@ void *hc_object_create(size_t size, void (*destroy)(void *self)) {
 
 void hc_release(void *self) {
     hc_object *object = self;
-    if (object && atomic_fetch_sub_explicit(&object->references, 1, memory_order_acq_rel) == 1)
-        object->destroy(self);
+    if (!object) return;
+    long before = atomic_fetch_sub_explicit(&object->references, 1, memory_order_acq_rel);
+    assert(before > 0);
+    if (before == 1) object->destroy(self);
 }

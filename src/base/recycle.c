@@ -12,12 +12,13 @@ typedef struct spare {
     struct spare *next;
 } spare;
 
-typedef struct shelf {
+typedef struct cache {
     spare *ready;    /* to allocate from */
     spare *returned; /* freed here, and not yet a whole batch */
     int returned_count;
-} shelf;
+} cache;
 
+/* Where threads trade full batches. */
 static struct depot {
     _Alignas(64) hc_spinlock lock;
     int count;
@@ -27,7 +28,7 @@ static struct depot {
 static pthread_key_t exit_key;
 static _Thread_local struct {
     bool registered;
-    shelf shelves[CLASSES];
+    cache caches[CLASSES];
 } local;
 
 static void free_list(spare *list) {
@@ -37,27 +38,27 @@ static void free_list(spare *list) {
     }
 }
 
-static void empty_shelves(void *unused) {
+static void empty_caches(void *unused) {
     (void)unused;
     for (int i = 0; i < CLASSES; i++) {
-        free_list(local.shelves[i].ready);
-        free_list(local.shelves[i].returned);
+        free_list(local.caches[i].ready);
+        free_list(local.caches[i].returned);
     }
     memset(&local, 0, sizeof local);
 }
 
 static void create_exit_key(void) {
-    pthread_key_create(&exit_key, empty_shelves);
+    pthread_key_create(&exit_key, empty_caches);
 }
 
-static shelf *shelf_of(int size_class) {
+static cache *cache_of(int size_class) {
     if (!local.registered) {
         static pthread_once_t once = PTHREAD_ONCE_INIT;
         pthread_once(&once, create_exit_key);
         pthread_setspecific(exit_key, &local);
         local.registered = true;
     }
-    return &local.shelves[size_class];
+    return &local.caches[size_class];
 }
 
 /* CLASSES for a size that is not recycled. None is under ASan, which must see each free. */
@@ -67,22 +68,27 @@ static int class_of(size_t size) {
     return size_class;
 }
 
+static void refill(cache *s, struct depot *depot) {
+    if (s->returned) {
+        *s = (cache){.ready = s->returned};
+        return;
+    }
+    hc_spin_lock(&depot->lock);
+    if (depot->count) s->ready = depot->batches[--depot->count];
+    hc_spin_unlock(&depot->lock);
+}
+
 void *hc_recycled_alloc(size_t size) {
     int size_class = class_of(size);
     if (size_class == CLASSES) return hc_alloc(size);
     if (hc_alloc_is_audited) return hc_alloc((size_t)SMALLEST << size_class);
-    shelf *s = shelf_of(size_class);
-    if (!s->ready && s->returned) {
-        *s = (shelf){.ready = s->returned};
-    } else if (!s->ready) {
-        struct depot *depot = &depots[size_class];
-        hc_spin_lock(&depot->lock);
-        if (depot->count) s->ready = depot->batches[--depot->count];
-        hc_spin_unlock(&depot->lock);
-    }
+
+    cache *s = cache_of(size_class);
+    if (!s->ready) refill(s, &depots[size_class]);
     spare *block = s->ready;
     if (!block) return hc_alloc((size_t)SMALLEST << size_class);
     s->ready = block->next;
+
     /* The next one was last in another core's cache. */
     for (size_t line = 0; s->ready && line < size; line += 64)
         __builtin_prefetch((char *)s->ready + line, 1);
@@ -95,15 +101,17 @@ void hc_recycled_free(void *block, size_t size) {
         hc_free(block);
         return;
     }
-    shelf *s = shelf_of(size_class);
+
+    cache *s = cache_of(size_class);
     ((spare *)block)->next = s->returned;
     s->returned = block;
     if (++s->returned_count < BATCH) return;
+
     struct depot *depot = &depots[size_class];
     hc_spin_lock(&depot->lock);
     bool room = depot->count < DEPOT_BATCHES;
     if (room) depot->batches[depot->count++] = s->returned;
     hc_spin_unlock(&depot->lock);
     if (!room) free_list(s->returned);
-    *s = (shelf){.ready = s->ready};
+    *s = (cache){.ready = s->ready};
 }

@@ -1,5 +1,5 @@
 /* Small blocks that one thread allocates and another frees, as tasks are. With malloc the two
- * threads would fight over a lock for each block. Here they trade whole batches. */
+ * threads would fight over a lock for each block. Here they trade whole batches. Nothing waits. */
 #pragma once
 
 #include "base/status.h"

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define LARGEST_DEFAULT_MEMORY ((size_t)64 << 30) /* that of an Ascend910B3 */
+#define UNKNOWN_CHIP_MEMORY_GIB 64
 #define LARGEST_MEMORY ((size_t)1 << 40)
 
 static hc_settings settings;
@@ -38,15 +38,18 @@ static int read_integer(const char *name, int low, int high, int fallback) {
 static size_t read_size(const char *name, size_t fallback) {
     const char *text = variable(name);
     if (!text) return fallback;
+
     char *end;
     double value = strtod(text, &end);
     static const char units[] = "KMGT";
     const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
     if (unit) {
         value *= (double)((size_t)1024 << 10 * (unit - units));
-        end += 1 + (end[1] == 'i');
+        end++;
+        if (*end == 'i') end++;
     }
-    end += toupper((unsigned char)*end) == 'B';
+    if (toupper((unsigned char)*end) == 'B') end++;
+
     if (!*end && value >= 1 && value <= (double)LARGEST_MEMORY) return (size_t)value;
     reject(name, "a size up to 1T, such as 512M or 16G");
     return fallback;
@@ -66,6 +69,7 @@ static int allowed_cores(void) {
     cpu_set_t set;
     long long cores = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set)
                                                                   : sysconf(_SC_NPROCESSORS_ONLN);
+
     long long quota[2], period[2];
     read_numbers("/sys/fs/cgroup/cpu.max", quota);
     if (quota[0] <= 0) {
@@ -84,16 +88,19 @@ static void read_visible_devices(const char *name) {
         for (int i = 0; i < settings.device_count; i++) settings.physical_id[i] = i;
         return;
     }
+
     /* The list ends before the first entry that names no new device. */
     for (uint64_t listed = 0;;) {
         char *end;
         long id = strtol(text, &end, 10);
-        if (end == text || id < 0 || id >= settings.installed_devices || listed >> id & 1) return;
+        bool is_device = end != text && id >= 0 && id < settings.installed_devices;
+        if (!is_device || listed & UINT64_C(1) << id) return;
         end += strspn(end, " ");
         if (*end && *end != ',') return;
+
         listed |= UINT64_C(1) << id;
         settings.physical_id[settings.device_count++] = (int)id;
-        text = end + (*end == ',');
+        text = *end == ',' ? end + 1 : end;
     }
 }
 
@@ -123,15 +130,20 @@ static void read_isa(const char *name) {
     settings.twin = is_twin ? (hc_isa)(choice - HC_ISA_AMX) : HC_ISA_PORTABLE;
 }
 
+static size_t default_memory(const hc_soc *soc) {
+    size_t host = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    size_t chip_gib = soc->memory_gib ? (size_t)soc->memory_gib : UNKNOWN_CHIP_MEMORY_GIB;
+    return HC_MIN(host, chip_gib << 30);
+}
+
 static void read_settings(void) {
     complaint[0] = 0;
-    size_t host_memory = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
     settings.installed_devices =
         read_integer("HOSTCANN_DEVICES", 1, HC_MAX_DEVICES, HC_DEFAULT_DEVICES);
     read_visible_devices("ASCEND_RT_VISIBLE_DEVICES");
     settings.soc = read_soc("HOSTCANN_SOC");
-    settings.device_memory =
-        read_size("HOSTCANN_MEMORY", HC_MIN(host_memory, LARGEST_DEFAULT_MEMORY));
+    settings.device_memory = read_size("HOSTCANN_MEMORY", default_memory(settings.soc));
+
     settings.cores = allowed_cores();
     settings.threads =
         read_integer("HOSTCANN_THREADS", 1, HC_MAX_THREADS, HC_MIN(settings.cores, HC_MAX_THREADS));
@@ -148,8 +160,14 @@ const hc_settings *hc_settings_get(void) {
 }
 
 hc_status hc_settings_check(void) {
-    HC_REQUIRE(!hc_settings_get()->error[0], HC_INVALID, "%s", settings.error);
+    HC_REQUIRE(!hc_settings_get()->error[0], HC_BAD_SETTING, "%s", settings.error);
     return HC_OK;
+}
+
+static int read_determinism(const char *name) {
+    static const char *const names[] = {"false", "true", "strict", "0", "1", NULL};
+    static const int levels[] = {0, 1, 2, 0, 1};
+    return levels[read_choice(name, names, "true, false or strict", 0)];
 }
 
 hc_status hc_comm_settings_read(hc_comm_settings *comm) {
@@ -159,17 +177,14 @@ hc_status hc_comm_settings_read(hc_comm_settings *comm) {
         .execute_seconds = read_integer("HCCL_EXEC_TIMEOUT", 0, INT32_MAX, 1836),
         .base_port = read_integer("HCCL_IF_BASE_PORT", 1024, 65520, 0),
         .buffer_megabytes = read_integer("HCCL_BUFFSIZE", 1, INT32_MAX, 200),
-        .deterministic = read_choice("HCCL_DETERMINISTIC",
-                                     (const char *[]){"false", "true", "strict", "0", "1", NULL},
-                                     "true, false or strict", 0) %
-                         3,
+        .deterministic = read_determinism("HCCL_DETERMINISTIC"),
         .address = variable("HCCL_IF_IP"),
         .interfaces = variable("HCCL_SOCKET_IFNAME"),
         .job = variable("HOSTCANN_JOB"),
         .host = variable("HOSTCANN_HOST"),
         .ipv6 = read_choice("HCCL_SOCKET_FAMILY", (const char *[]){"AF_INET", "AF_INET6", NULL},
                             "AF_INET or AF_INET6", 0)};
-    HC_REQUIRE(!complaint[0], HC_INVALID, "%s", complaint);
+    HC_REQUIRE(!complaint[0], HC_BAD_SETTING, "%s", complaint);
     return HC_OK;
 }
 
@@ -208,6 +223,7 @@ const hc_tool_settings *hc_tool_settings_get(void) {
 }
 
 hc_service_settings hc_service_settings_read(void) {
-    return (hc_service_settings){variable("SERVICE_PROF_CONFIG_PATH"), variable("PROF_LOG_LEVEL"),
-                                 variable("HOME")};
+    return (hc_service_settings){.config_path = variable("SERVICE_PROF_CONFIG_PATH"),
+                                 .log_level = variable("PROF_LOG_LEVEL"),
+                                 .home = variable("HOME")};
 }

@@ -78,10 +78,12 @@ hc_status hc_spawn(const char *name, void *(*main)(void *), void *argument) {
     /* Faults belong to the thread that caused them. */
     const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
     for (size_t i = 0; i < HC_COUNT(faults); i++) sigdelset(&blocked, faults[i]);
+
     pthread_sigmask(SIG_SETMASK, &blocked, &previous);
     pthread_t thread;
     int error = hc_alloc_refuses() ? ENOMEM : pthread_create(&thread, NULL, main, argument);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+
     HC_REQUIRE(!error, HC_NO_THREAD, "cannot start a thread: %s", strerror(error));
     pthread_setname_np(thread, name);
     pthread_detach(thread);

@@ -14,7 +14,8 @@ static hc_address copy_of(const struct sockaddr *source) {
 }
 
 hc_address hc_address_loopback(void) {
-    struct sockaddr_in loopback = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr_in loopback = {.sin_family = AF_INET,
+                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     return copy_of((struct sockaddr *)&loopback);
 }
 
@@ -44,7 +45,9 @@ static bool is_usable(const struct ifaddrs *entry, int family) {
     return entry->ifa_addr && entry->ifa_addr->sa_family == family && entry->ifa_flags & IFF_UP;
 }
 
-/* The place of the first pattern that matches, or -1. */
+enum { NO_PLACE = -1 };
+
+/* The place of the first pattern that matches. */
 static int match(const char *patterns, const char *name, bool exact) {
     for (int place = 0; *patterns; place++) {
         size_t length = strcspn(patterns, ",");
@@ -53,26 +56,39 @@ static int match(const char *patterns, const char *name, bool exact) {
         patterns += length;
         patterns += strspn(patterns, ", ");
     }
-    return -1;
+    return NO_PLACE;
+}
+
+/* Of those that are not excluded, loopback comes last. */
+static int place_unless_excluded(const struct ifaddrs *entry, bool is_excluded) {
+    if (is_excluded) return NO_PLACE;
+    return entry->ifa_flags & IFF_LOOPBACK ? 1 : 0;
 }
 
 static hc_status choose_interface(const char *setting, int family, hc_address *address) {
-    bool excludes = *setting == '^', exact = setting[excludes] == '=';
+    const char *patterns = setting;
+    bool excludes = *patterns == '^';
+    if (excludes) patterns++;
+    bool exact = *patterns == '=';
+    if (exact) patterns++;
+
     struct ifaddrs *all;
     HC_REQUIRE(getifaddrs(&all) == 0, HC_SYSTEM_CALL_FAILED, "cannot list interfaces: %s",
                strerror(errno));
-    int best = -1;
+    int best = NO_PLACE;
     for (const struct ifaddrs *entry = all; entry; entry = entry->ifa_next) {
-        int place = match(setting + excludes + exact, entry->ifa_name, exact);
-        if (excludes) place = place >= 0 ? -1 : (entry->ifa_flags & IFF_LOOPBACK) != 0;
-        if (!is_usable(entry, family) || place < 0 || (best >= 0 && place >= best)) continue;
+        int place = match(patterns, entry->ifa_name, exact);
+        if (excludes) place = place_unless_excluded(entry, place != NO_PLACE);
+        bool is_better = place != NO_PLACE && (best == NO_PLACE || place < best);
+        if (!is_usable(entry, family) || !is_better) continue;
+
         hc_address candidate = copy_of(entry->ifa_addr);
         if (family == AF_INET6 && IN6_IS_ADDR_LINKLOCAL(&candidate.v6.sin6_addr)) continue;
         *address = candidate;
         best = place;
     }
     freeifaddrs(all);
-    HC_REQUIRE(best >= 0, HC_INVALID,
+    HC_REQUIRE(best != NO_PLACE, HC_INVALID,
                "HCCL_SOCKET_IFNAME is \"%s\", and no such interface has an IPv%d address", setting,
                family == AF_INET ? 4 : 6);
     return HC_OK;

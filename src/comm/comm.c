@@ -32,7 +32,7 @@ __attribute__((destructor)) static void leave_all(void) {
     if (opener != getpid() || pthread_mutex_trylock(&open_lock) != 0) return;
     hc_comm *comm;
     LIST_FOREACH (comm, &open_comms, link) {
-        struct timespec limit = {time(NULL) + 2, 0};
+        struct timespec limit = {.tv_sec = time(NULL) + 2};
         if (pthread_mutex_timedlock(&comm->lock, &limit) != 0) continue;
         say_goodbye(comm);
         pthread_mutex_unlock(&comm->lock);
@@ -54,6 +54,7 @@ static void destroy_comm(void *self) {
 hc_status hc_comm_create(uint32_t rank, uint32_t size, hc_comm **result) {
     hc_comm *comm = hc_object_create(sizeof *comm, destroy_comm);
     if (!comm) return HC_NO_MEMORY;
+
     pthread_mutex_init(&comm->lock, NULL);
     TAILQ_INIT(&comm->operations);
     hc_turn_queue_init(&comm->turns);
@@ -62,6 +63,7 @@ hc_status hc_comm_create(uint32_t rank, uint32_t size, hc_comm **result) {
     comm->size = size;
     comm->users = 1;
     comm->wake_fd = -1;
+
     comm->peers = hc_alloc_array(size, sizeof *comm->peers);
     comm->host_starts = hc_alloc_array(size + 1, sizeof *comm->host_starts);
     comm->by_host = hc_alloc_array(size, sizeof *comm->by_host);
@@ -69,6 +71,7 @@ hc_status hc_comm_create(uint32_t rank, uint32_t size, hc_comm **result) {
         hc_release(comm);
         return HC_NO_MEMORY;
     }
+
     for (uint32_t i = 0; i < size; i++) comm->peers[i].socket = -1;
     *result = comm;
     return HC_OK;
@@ -80,6 +83,7 @@ hc_status hc_comm_open(hc_comm *comm) {
         comm->group =
             XXH3_64bits_withSeed(&comm->peers[rank].info, sizeof(hc_peer_info), comm->group);
     HC_NOTIFY(joined, comm->group, comm->rank);
+
     pthread_mutex_lock(&open_lock);
     comm->is_open = true;
     opener = getpid();

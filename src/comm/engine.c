@@ -33,6 +33,7 @@ static void end_operation(hc_comm *comm, hc_operation *operation, hc_status stat
         comm->collective = NULL;
         if (status == HC_OK) comm->finished++;
     }
+
     hc_outcome outcome = {.status = status, .message = comm->failure.text};
     hc_semaphore_signal(&operation->ended, HC_SIGNALLED, outcome);
     hc_release(operation);
@@ -184,6 +185,7 @@ static void drive(hc_comm *comm, hc_operation *operation) {
     pthread_mutex_lock(&comm->lock);
     hc_retain(operation);
     TAILQ_INSERT_TAIL(&comm->operations, operation, link);
+
     hc_spinner spinner = {0};
     for (bool patient = true; patient;) {
         bool moved = advance(comm);
@@ -194,6 +196,7 @@ static void drive(hc_comm *comm, hc_operation *operation) {
             !hc_gate_closing() && (moved || (!hc_scheduler_has_backlog() && hc_spin(&spinner)));
         pthread_mutex_lock(&comm->lock);
     }
+
     operation->is_parked = !has_ended(operation);
     if (operation->is_parked) comm->parked++;
     /* Others may have been waiting behind this one. */
@@ -347,12 +350,14 @@ hc_status hc_engine_start(hc_comm *comm) {
     comm->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     HC_REQUIRE(comm->wake_fd >= 0, HC_SYSTEM_CALL_FAILED, "cannot make an eventfd: %s",
                strerror(errno));
+
     engine *self = hc_alloc(sizeof *self + (comm->size + 2) * sizeof *self->watched);
     if (!self) return HC_NO_MEMORY;
     self->comm = hc_retain(comm);
     comm->engine_runs = true;
     hc_status status = hc_spawn("hc-comm", engine_main, self);
     if (status == HC_OK) return HC_OK;
+
     comm->engine_runs = false;
     hc_release(comm);
     hc_free(self);

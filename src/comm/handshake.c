@@ -60,10 +60,11 @@ static hc_status greet(hc_listener *listener) {
                "cannot accept a connection: %s", strerror(errno));
     if (exhausted || listener->count == HC_MOST_CALLERS) drop_caller(listener, 0);
     if (fd < 0) return HC_OK;
-    greeting words = {PROTOCOL, hc_digest_random()};
+
+    greeting opening = {.protocol = PROTOCOL, .challenge = hc_digest_random()};
     listener->callers[listener->count++] =
-        (struct hc_caller){.fd = fd, .challenge = words.challenge};
-    if (hc_socket_write(fd, &words, sizeof words, 0) != HC_OK)
+        (struct hc_caller){.fd = fd, .challenge = opening.challenge};
+    if (hc_socket_write(fd, &opening, sizeof opening, 0) != HC_OK)
         drop_caller(listener, listener->count - 1);
     return HC_OK;
 }
@@ -85,6 +86,7 @@ static int hear(hc_listener *listener, size_t index, hc_peer_info *info) {
     bool open =
         hc_socket_collect(caller->fd, &caller->hello, sizeof caller->hello, &caller->filled);
     if (open && caller->filled < sizeof caller->hello) return -1;
+
     int fd = -1;
     if (open && answer(&listener->credentials, caller)) {
         *info = caller->hello.info;
@@ -98,6 +100,7 @@ static int hear(hc_listener *listener, size_t index, hc_peer_info *info) {
 hc_status hc_handshake_accept(hc_listener *listener, int64_t deadline, hc_peer_info *info,
                               int *fd) {
     *fd = -1;
+
     do {
         struct pollfd watched[HC_MOST_CALLERS + 1] = {{.fd = listener->fd, .events = POLLIN}};
         for (size_t i = 0; i < listener->count; i++)
@@ -119,9 +122,9 @@ void hc_listener_close(hc_listener *listener) {
 
 hc_status hc_handshake_connect(int fd, const hc_credentials *credentials, const hc_peer_info *info,
                                int64_t deadline) {
-    greeting words;
-    HC_TRY(hc_socket_read(fd, &words, sizeof words, deadline));
-    HC_REQUIRE(memcmp(words.protocol, PROTOCOL, sizeof PROTOCOL) == 0, HC_CANNOT_CONNECT,
+    greeting opening;
+    HC_TRY(hc_socket_read(fd, &opening, sizeof opening, deadline));
+    HC_REQUIRE(memcmp(opening.protocol, PROTOCOL, sizeof PROTOCOL) == 0, HC_CANNOT_CONNECT,
                "something else is listening there, or another version of hostcann");
     HC_REQUIRE(is_allowed_user(credentials, fd), HC_CANNOT_CONNECT,
                "what listens there is not known to be this user's. Ranks of different users need a "
@@ -130,7 +133,7 @@ hc_status hc_handshake_connect(int fd, const hc_credentials *credentials, const 
 
     hc_address listener = hc_socket_peer_address(fd);
     hc_hello hello = {.info = *info, .challenge = hc_digest_random()};
-    transcript t = transcript_of(&listener, &words.challenge, &hello);
+    transcript t = transcript_of(&listener, &opening.challenge, &hello);
     hello.proof = prove(credentials, t, CALLER);
     HC_TRY(hc_socket_write(fd, &hello, sizeof hello, deadline));
 

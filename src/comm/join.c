@@ -36,16 +36,18 @@ static hc_digest identify_host(const char *name) {
     struct {
         char boot[40];
         uint64_t user, namespaces[3];
-    } facts = {"", getuid(), {0}};
+    } facts = {.user = getuid()};
     static const char *const paths[] = {"/proc/self/ns/pid", "/proc/self/ns/user",
                                         "/proc/thread-self/ns/net"};
     for (size_t i = 0; i < HC_COUNT(paths); i++) {
         struct stat status;
         if (stat(paths[i], &status) == 0) facts.namespaces[i] = status.st_ino;
     }
+
     int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
     if (read(fd, facts.boot, sizeof facts.boot) <= 0) gethostname(facts.boot, sizeof facts.boot);
     if (fd >= 0) close(fd);
+
     hc_digest host = hc_digest_of(&(hc_digest){{0}}, &facts, sizeof facts);
     return name ? hc_digest_of(&host, name, strlen(name)) : host;
 }
@@ -69,6 +71,7 @@ static void group_by_host(hc_comm *comm, const hc_peer_info *infos) {
         peer->host = first == rank ? comm->host_count++ : comm->peers[first].host;
         peer->place = comm->host_starts[peer->host + 1]++;
     }
+
     for (uint32_t host = 0; host < comm->host_count; host++)
         comm->host_starts[host + 1] += comm->host_starts[host];
     for (uint32_t rank = 0; rank < comm->size; rank++)
@@ -93,6 +96,7 @@ static hc_status connect_pairs(joining *j) {
             hc_handshake_connect(peer->socket, &j->listener.credentials, &j->info, j->deadline),
             rank));
     }
+
     for (uint32_t waiting = comm->size - comm->rank - 1; waiting > 0;) {
         hc_peer_info info;
         int fd;
@@ -117,7 +121,8 @@ typedef struct offer {
 
 static hc_status send_offer(joining *j, uint32_t rank, uint64_t segment_id, hc_piece address) {
     int socket = j->comm->peers[rank].socket;
-    offer ours = {segment_id, hc_is_near(j->comm, rank) ? 0 : address.size};
+    offer ours = {.segment_id = segment_id,
+                  .address_size = hc_is_near(j->comm, rank) ? 0 : address.size};
     HC_TRY(hc_socket_write(socket, &ours, sizeof ours, j->deadline));
     return hc_socket_write(socket, address.data, ours.address_size, j->deadline);
 }
@@ -206,8 +211,9 @@ static hc_status join(joining *j, const hc_invitation *invitation, hc_comm_optio
     j->deadline = hc_now() + timeout;
 
     /* The peer infos make it differ between communicators of one rank table. */
-    comm->secret = j->listener.credentials.secret =
+    comm->secret =
         hc_digest_of(&invitation->credentials.secret, j->infos, comm->size * sizeof *j->infos);
+    j->listener.credentials.secret = comm->secret;
     comm->device = options.device;
     comm->timeout = j->settings.execute_seconds * HC_SECOND;
     uint64_t id = hc_digest_number(&comm->secret, "name", 4);
@@ -255,6 +261,7 @@ hc_status hc_comm_join(const hc_invitation *invitation, uint32_t rank, uint32_t 
         hc_free(j);
         return decline(invitation, rank, size);
     }
+
     j->listener.fd = -1;
     hc_status status = join(j, invitation, options);
     hc_listener_close(&j->listener);

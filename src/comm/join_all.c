@@ -25,8 +25,8 @@ static void *joiner_main(void *self) {
     joiner *j = self;
     common_start *start = j->start;
     if (HC_LOCKED(&start->lock, start->status) != HC_OK) return NULL;
-    j->status = hc_comm_join(&start->invitation, j->rank, start->size, (hc_comm_options){j->device},
-                             &j->comm);
+    j->status = hc_comm_join(&start->invitation, j->rank, start->size,
+                             (hc_comm_options){.device = j->device}, &j->comm);
     snprintf(j->message, sizeof j->message, "%s", hc_message());
     return NULL;
 }
@@ -54,7 +54,7 @@ static hc_status first_cause(const joiner *joiners, uint32_t count) {
 hc_status hc_comm_join_all(uint32_t size, const int32_t *devices, hc_comm **comms) {
     joiner *joiners = hc_alloc_array(size, sizeof *joiners);
     if (!joiners) return HC_NO_MEMORY;
-    common_start start = {PTHREAD_MUTEX_INITIALIZER, .size = size};
+    common_start start = {.lock = PTHREAD_MUTEX_INITIALIZER, .size = size};
     uint32_t started = 0;
     pthread_mutex_lock(&start.lock);
     while (start.status == HC_OK && started < size) {

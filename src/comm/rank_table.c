@@ -1,6 +1,7 @@
 #include "comm/rank_table.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,11 +22,15 @@ static hc_status read_number(const json_t *object, const char *key, uint32_t *nu
     EXPECT(value, "%s is missing", key);
     const char *text = json_string_value(value);
     char *end = NULL;
-    double real = text ? strtod(text, &end) : json_is_number(value) ? json_number_value(value) : -1;
-    bool whole = real >= 0 && real <= HC_MAX_RANKS && real == (uint32_t)real;
-    EXPECT(whole && (!text || (end != text && !end[strspn(end, " \t")])),
-           "%s must be a whole number from 0 to %d%s%.40s%s", key, HC_MAX_RANKS,
-           text ? ", and is \"" : "", text ? text : "", text ? "\"" : "");
+    double real = json_is_number(value) ? json_number_value(value) : -1;
+    if (text) real = strtod(text, &end);
+
+    bool is_all_read = !text || (end != text && !end[strspn(end, " \t")]);
+    bool is_whole = real >= 0 && real <= HC_MAX_RANKS && real == (uint32_t)real;
+    char given[64] = "";
+    if (text) snprintf(given, sizeof given, ", and is \"%.40s\"", text);
+    EXPECT(is_all_read && is_whole, "%s must be a whole number from 0 to %d%s", key, HC_MAX_RANKS,
+           given);
     *number = (uint32_t)real;
     return HC_OK;
 }
@@ -46,12 +51,14 @@ static hc_status read_servers(const json_t *root, table *t) {
     const char *status = json_string_value(json_object_get(root, "status"));
     char word[64];
     uint32_t count = (uint32_t)json_array_size(servers);
+
     EXPECT(!status || strcasecmp(hc_text_trim(status, word, sizeof word), "completed") == 0,
            "status is \"%.40s\", and must be \"completed\"", status);
     EXPECT(count > 0, "server_list must be a list of servers");
     if (json_object_get(root, "server_count")) HC_TRY(read_number(root, "server_count", &count));
     EXPECT(count == json_array_size(servers), "server_count is %u, and server_list has %zu", count,
            json_array_size(servers));
+
     for (size_t s = 0; s < count; s++) {
         const json_t *devices = json_object_get(json_array_get(servers, s), "device");
         EXPECT(json_array_size(devices) > 0, "server_list[%zu].device must be a list of devices",
@@ -60,6 +67,7 @@ static hc_status read_servers(const json_t *root, table *t) {
             if (read_device(json_array_get(devices, d), s, t) != HC_OK)
                 return hc_fail_within(HC_INVALID, "server_list[%zu].device[%zu]", s, d);
     }
+
     for (uint32_t rank = 0; rank < t->size; rank++)
         EXPECT(t->server_of[rank], "there are %u devices, and none has rank_id %u", t->size, rank);
     return HC_OK;
@@ -106,6 +114,7 @@ static hc_status invite(const json_t *root, const char *path, const hc_comm_sett
                                   .ports = HC_RENDEZVOUS_PORTS,
                                   .credentials.secret = derive_secret(servers, path, job, t),
                                   .may_be_late = true};
+
     if (json_array_size(servers) == 1) {
         invitation->credentials.is_guessable = !job || strlen(job) < HC_SHORTEST_SECRET;
     } else {
@@ -114,6 +123,7 @@ static hc_status invite(const json_t *root, const char *path, const hc_comm_sett
                "it has several servers, so the job needs a secret, or anyone could join it. Make "
                "one with `openssl rand -hex 16`, and set HOSTCANN_JOB to it for every rank");
     }
+
     hc_address_set_port(&invitation->address,
                         settings->base_port ? settings->base_port : DEFAULT_BASE_PORT);
     return HC_OK;
@@ -125,6 +135,7 @@ hc_status hc_rank_table_read(const char *path, const hc_comm_settings *settings,
     table t = {0};
     hc_status status = hc_json_read_object(path, &root);
     if (status != HC_OK) return status;
+
     status = read_servers(root, &t);
     if (status == HC_OK) status = invite(root, path, settings, &t, invitation);
     json_decref(root);

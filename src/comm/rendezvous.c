@@ -37,6 +37,7 @@ static hc_status add_rank(server *s, const hc_peer_info *info, int *fd) {
                "rank %u joined twice, from processes %d and %d. If they are two jobs with one "
                "rank table, give each its own HOSTCANN_JOB",
                info->rank, s->infos[info->rank].pid, info->pid);
+
     s->infos[info->rank] = *info;
     s->fds[info->rank] = *fd;
     *fd = -1;
@@ -56,6 +57,7 @@ static hc_status collect(server *s, int *refused) {
             HC_TRY(add_rank(s, &info, refused));
             continue;
         }
+
         for (uint32_t rank = 0; rank < s->size; rank++)
             HC_REQUIRE(s->fds[rank] < 0 || hc_socket_collect(s->fds[rank], &info, 1, &(size_t){0}),
                        HC_PEER_FAILED, "rank %u ended while it waited for the others", rank);
@@ -68,6 +70,7 @@ static hc_status collect(server *s, int *refused) {
                          "or HCCL_SOCKET_IFNAME"
                        : "");
     }
+
     for (uint32_t rank = 0; rank < s->size; rank++)
         HC_REQUIRE(s->infos[rank].buffer_megabytes != HC_DECLINES, HC_PEER_FAILED,
                    "rank %u had no memory to join with", rank);
@@ -84,8 +87,9 @@ static void announce(const server *s, const reply *r, int *fd) {
 static void *server_main(void *self) {
     server *s = self;
     int refused = -1;
-    reply r = {collect(s, &refused)};
+    reply r = {.status = collect(s, &refused)};
     if (r.status != HC_OK) snprintf(r.text, sizeof r.text, "%s", hc_message());
+
     /* First, or a quick rank's next communicator could come here. */
     hc_listener_close(&s->listener);
     announce(s, &r, &refused);
@@ -107,6 +111,7 @@ hc_status hc_rendezvous_start(hc_invitation *invitation, int64_t timeout) {
     s->listener.count = s->size = s->joined = 0;
     s->timeout = timeout;
     memset(s->fds, -1, sizeof s->fds);
+
     hc_status status;
     hc_address address;
     uint32_t tried = 0;
@@ -114,6 +119,7 @@ hc_status hc_rendezvous_start(hc_invitation *invitation, int64_t timeout) {
         address = nth_port(invitation, tried);
         status = hc_socket_listen(&address, &s->listener.fd);
     } while (status != HC_OK && ++tried < invitation->ports);
+
     if (status == HC_OK) status = hc_spawn("hc-rendezvous", server_main, s);
     if (status == HC_OK) {
         invitation->address = address;
@@ -140,11 +146,13 @@ static hc_status try_port(client *c, uint32_t port, int64_t deadline) {
     /* In a range, a silent stranger must not use up the time. */
     if (c->invitation->ports > 1) deadline = HC_MIN(deadline, hc_now() + PATIENCE);
     HC_TRY(hc_socket_connect(&address, deadline, &c->fd));
+
     hc_status status = c->prepare(c->context, hc_socket_local_address(c->fd), c->info);
     c->is_hopeless = status != HC_OK;
     if (status == HC_OK)
         status = hc_handshake_connect(c->fd, &c->invitation->credentials, c->info, deadline);
     if (status == HC_OK) return HC_OK;
+
     hc_socket_close(&c->fd);
     return c->is_hopeless
                ? status
@@ -164,6 +172,7 @@ static hc_status find_server(client *c, int64_t deadline) {
         if (!invitation->may_be_late || hc_now() + nap >= deadline) break;
         if (hc_host_wait_poll(NULL, 0, hc_now() + nap) == HC_INTERRUPTED) return HC_INTERRUPTED;
     }
+
     if (invitation->may_be_late)
         return hc_fail(
             HC_PEER_TIMEOUT,
@@ -193,11 +202,11 @@ hc_status hc_rendezvous_join(const hc_invitation *invitation, int64_t timeout,
         status = hc_socket_read(c.fd, all, info->size * sizeof *all, deadline);
     hc_socket_close(&c.fd);
     if (status != HC_OK) return hc_fail_within(status, "waiting for the other ranks at the root");
-    HC_REQUIRE(answer.status == HC_OK ||
-                   (answer.status > 0 && answer.status < HC_INJECTED && *answer.text),
-               HC_INTERNAL, "the root talks nonsense");
-    HC_REQUIRE(answer.status == HC_OK, answer.status, "%.*s", (int)sizeof answer.text, answer.text);
-    return HC_OK;
+    if (answer.status == HC_OK) return HC_OK;
+
+    bool makes_sense = hc_is_failure(answer.status) && answer.status < HC_INJECTED && *answer.text;
+    HC_REQUIRE(makes_sense, HC_INTERNAL, "the root talks nonsense");
+    return hc_fail(answer.status, "%.*s", (int)sizeof answer.text, answer.text);
 }
 
 /* Clients read the start as an address in text. */
@@ -209,8 +218,10 @@ typedef struct root_info {
 } root_info;
 
 void hc_invitation_write(const hc_invitation *invitation, HcclRootInfo *info) {
-    root_info content = {hc_address_format(&invitation->address), ROOT_INFO_MAGIC,
-                         invitation->address, invitation->credentials.secret};
+    root_info content = {.host = hc_address_format(&invitation->address),
+                         .magic = ROOT_INFO_MAGIC,
+                         .address = invitation->address,
+                         .secret = invitation->credentials.secret};
     memset(info, 0, sizeof *info);
     memcpy(info, &content, sizeof content);
 }

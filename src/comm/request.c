@@ -9,29 +9,34 @@ static const struct {
     size_t size;
     hc_dtype dtype; /* to reduce as */
 } types[] = {
-    [HCCL_DATA_TYPE_INT8] = {"int8", 1, ACL_INT8},
-    [HCCL_DATA_TYPE_INT16] = {"int16", 2, ACL_INT16},
-    [HCCL_DATA_TYPE_INT32] = {"int32", 4, ACL_INT32},
-    [HCCL_DATA_TYPE_FP16] = {"fp16", 2, ACL_FLOAT16},
-    [HCCL_DATA_TYPE_FP32] = {"fp32", 4, ACL_FLOAT},
-    [HCCL_DATA_TYPE_INT64] = {"int64", 8, ACL_INT64},
-    [HCCL_DATA_TYPE_UINT64] = {"uint64", 8, ACL_UINT64},
-    [HCCL_DATA_TYPE_UINT8] = {"uint8", 1, ACL_UINT8},
-    [HCCL_DATA_TYPE_UINT16] = {"uint16", 2, ACL_UINT16},
-    [HCCL_DATA_TYPE_UINT32] = {"uint32", 4, ACL_UINT32},
-    [HCCL_DATA_TYPE_FP64] = {"fp64", 8, ACL_DOUBLE},
-    [HCCL_DATA_TYPE_BFP16] = {"bfp16", 2, ACL_BF16},
-    [HCCL_DATA_TYPE_INT128] = {"int128", 16, ACL_DT_UNDEFINED},
-    [HCCL_DATA_TYPE_HIF8] = {"hif8", 1, ACL_DT_UNDEFINED},
-    [HCCL_DATA_TYPE_FP8E4M3] = {"fp8e4m3", 1, ACL_DT_UNDEFINED},
-    [HCCL_DATA_TYPE_FP8E5M2] = {"fp8e5m2", 1, ACL_DT_UNDEFINED},
-    [HCCL_DATA_TYPE_FP8E8M0] = {"fp8e8m0", 1, ACL_DT_UNDEFINED},
+    [HCCL_DATA_TYPE_INT8] = {.name = "int8", .size = 1, .dtype = ACL_INT8},
+    [HCCL_DATA_TYPE_INT16] = {.name = "int16", .size = 2, .dtype = ACL_INT16},
+    [HCCL_DATA_TYPE_INT32] = {.name = "int32", .size = 4, .dtype = ACL_INT32},
+    [HCCL_DATA_TYPE_FP16] = {.name = "fp16", .size = 2, .dtype = ACL_FLOAT16},
+    [HCCL_DATA_TYPE_FP32] = {.name = "fp32", .size = 4, .dtype = ACL_FLOAT},
+    [HCCL_DATA_TYPE_INT64] = {.name = "int64", .size = 8, .dtype = ACL_INT64},
+    [HCCL_DATA_TYPE_UINT64] = {.name = "uint64", .size = 8, .dtype = ACL_UINT64},
+    [HCCL_DATA_TYPE_UINT8] = {.name = "uint8", .size = 1, .dtype = ACL_UINT8},
+    [HCCL_DATA_TYPE_UINT16] = {.name = "uint16", .size = 2, .dtype = ACL_UINT16},
+    [HCCL_DATA_TYPE_UINT32] = {.name = "uint32", .size = 4, .dtype = ACL_UINT32},
+    [HCCL_DATA_TYPE_FP64] = {.name = "fp64", .size = 8, .dtype = ACL_DOUBLE},
+    [HCCL_DATA_TYPE_BFP16] = {.name = "bfp16", .size = 2, .dtype = ACL_BF16},
+    [HCCL_DATA_TYPE_INT128] = {.name = "int128", .size = 16, .dtype = ACL_DT_UNDEFINED},
+    [HCCL_DATA_TYPE_HIF8] = {.name = "hif8", .size = 1, .dtype = ACL_DT_UNDEFINED},
+    [HCCL_DATA_TYPE_FP8E4M3] = {.name = "fp8e4m3", .size = 1, .dtype = ACL_DT_UNDEFINED},
+    [HCCL_DATA_TYPE_FP8E5M2] = {.name = "fp8e5m2", .size = 1, .dtype = ACL_DT_UNDEFINED},
+    [HCCL_DATA_TYPE_FP8E8M0] = {.name = "fp8e8m0", .size = 1, .dtype = ACL_DT_UNDEFINED},
 };
 
 static const struct {
     const char *name;
     hc_function function;
-} reductions[] = {{"sum", HC_FN_Add}, {"prod", HC_FN_Mul}, {"max", HC_FN_Max}, {"min", HC_FN_Min}};
+} reductions[] = {
+    [HCCL_REDUCE_SUM] = {.name = "sum", .function = HC_FN_Add},
+    [HCCL_REDUCE_PROD] = {.name = "prod", .function = HC_FN_Mul},
+    [HCCL_REDUCE_MAX] = {.name = "max", .function = HC_FN_Max},
+    [HCCL_REDUCE_MIN] = {.name = "min", .function = HC_FN_Min},
+};
 
 size_t hc_comm_type_size(uint32_t type) {
     return type < HC_COUNT(types) ? types[type].size : 0;
@@ -64,6 +69,7 @@ hc_comm_signature_text hc_comm_signature_format(const hc_comm_signature *s) {
     if (s->reduction < HC_COUNT(reductions))
         snprintf(reduction, sizeof reduction, ", op=%s", reductions[s->reduction].name);
     if (s->root != HC_NOT_GIVEN) snprintf(root, sizeof root, ", root=%u", s->root);
+
     hc_comm_signature_text out;
     if (s->type == HC_NOT_GIVEN)
         snprintf(out.text, sizeof out.text, "%s", hc_request_name(s->kind));
@@ -95,6 +101,7 @@ void hc_comm_fold(const hc_comm_signature *s, void *out, const void *a, const vo
         loop(out, (const void *[]){a, b}, (int64_t)(size / width), unscaled);
         return;
     }
+
     bool flips = dtype == ACL_UINT64 && s->reduction >= HCCL_REDUCE_MAX;
     hc_chunk sides[2];
     for (size_t at = 0; at < size; at += HC_CHUNK * width) {

@@ -50,7 +50,9 @@ static void copy(hc_piece to, hc_piece from) {
 /* ---- Before any data: every rank has heard, at first or second hand, that all agree ---- */
 
 static bool agree(round *r, uint64_t step) {
-    uint64_t size = r->comm->size, radix = r->comm->host_count == 1 ? NEAR_RADIX : 2, distance = 1;
+    uint64_t size = r->comm->size;
+    uint64_t radix = r->comm->host_count == 1 ? NEAR_RADIX : 2;
+    uint64_t distance = 1;
     while (step-- > 0) distance *= radix;
     for (uint64_t hop = distance; hop < HC_MIN(size, radix * distance); hop += distance) {
         compare(r, HC_COLLECTIVE_CHANNEL, HC_SENDS, (uint32_t)((r->me + hop) % size),
@@ -65,9 +67,9 @@ static bool compare_counts(round *r, uint64_t step) {
     hc_comm_signature s = r->request->signature;
     for (uint32_t peer = 0; peer < r->comm->size && step == 0; peer++) {
         for (s.direction = HC_RECEIVES; s.direction <= HC_SENDS; s.direction++) {
-            hc_piece piece = s.direction == HC_SENDS
-                                 ? r->request->send[s.kind == HC_AllGatherV ? r->me : peer]
-                                 : r->request->recv[s.kind == HC_ReduceScatterV ? r->me : peer];
+            hc_piece sent = r->request->send[s.kind == HC_AllGatherV ? r->me : peer];
+            hc_piece received = r->request->recv[s.kind == HC_ReduceScatterV ? r->me : peer];
+            hc_piece piece = s.direction == HC_SENDS ? sent : received;
             s.count = piece.size / hc_comm_type_size(s.type);
             s.peer = peer;
             compare(r, HC_COLLECTIVE_CHANNEL, (hc_direction)s.direction, peer, s);
@@ -80,7 +82,8 @@ static bool compare_counts(round *r, uint64_t step) {
 
 static hc_piece slice_of(const round *r, hc_piece block) {
     if (r->start >= block.size) return (hc_piece){0};
-    return (hc_piece){block.data + r->start, HC_MIN(block.size - r->start, r->comm->slice_size)};
+    return (hc_piece){.data = block.data + r->start,
+                      .size = HC_MIN(block.size - r->start, r->comm->slice_size)};
 }
 
 static uint32_t agent(const round *r, uint32_t block, uint32_t host) {
@@ -127,13 +130,14 @@ static void reduce_on_host(round *r) {
             transfer(r, HC_SENDS, agent(r, block, r->host), mine);
             continue;
         }
+
         const char *operand = mine.data;
         hc_move_ref after = {0};
         for (uint32_t place = 0; mine.size && place < hc_host_size(r->comm, r->host); place++) {
             uint32_t peer = hc_host_rank(r->comm, r->host, place);
             if (peer != r->me) after = fold_from(r, peer, block, &operand, after);
         }
-        if (r->comm->size == 1) copy((hc_piece){sum_of(r, block), mine.size}, mine);
+        if (r->comm->size == 1) copy((hc_piece){.data = sum_of(r, block), .size = mine.size}, mine);
     }
 }
 
@@ -147,6 +151,7 @@ static void reduce_between_hosts(round *r) {
     for (uint32_t block = 0; block < r->comm->size; block++)
         if (!hc_is_near(r->comm, block) && agent(r, block, r->host) == r->me)
             transfer(r, HC_SENDS, block, host_sum(r, block));
+
     const char *operand = host_sum(r, r->me).data;
     hc_move_ref after = {0};
     for (uint32_t host = 0; host < r->comm->host_count; host++)
@@ -189,7 +194,8 @@ static void collect_at_root(round *r) {
     uint32_t root = r->request->signature.root;
     if (r->me != root)
         transfer(r, HC_SENDS, root,
-                 (hc_piece){sum_of(r, r->me), slice_of(r, r->request->send[r->me]).size});
+                 (hc_piece){.data = sum_of(r, r->me),
+                            .size = slice_of(r, r->request->send[r->me]).size});
     for (uint32_t block = 0; r->me == root && block < r->comm->size; block++)
         if (block != root) transfer(r, HC_RECEIVES, block, slice_of(r, r->request->recv[block]));
 }
@@ -247,6 +253,7 @@ static bool move_data(round *r, uint64_t step) {
     bool is_whole_pair = r->comm->size == 2 && request->send[1].size == 0;
     pattern *const *recipe = kind == HC_AllReduce && is_whole_pair ? pair_recipe : recipes[kind];
     if (step == 0) copy(request->saved, request->original);
+
     r->start = step / MOST_PATTERNS * r->comm->slice_size;
     bool more = false;
     for (uint32_t block = 0; block < r->comm->size && !more; block++)
@@ -264,6 +271,7 @@ static bool send_and_receive(round *r, uint64_t step) {
         compare(r, sends ? HC_DATA_CHANNEL : HC_READY_CHANNEL, HC_SENDS, s.peer, s);
         hc_move_ref agreed =
             compare(r, sends ? HC_READY_CHANNEL : HC_DATA_CHANNEL, HC_RECEIVES, s.peer, s);
+
         add(r, (hc_move){.peer = s.peer,
                          .channel = HC_DATA_CHANNEL,
                          .direction = (hc_direction)s.direction,
@@ -283,9 +291,8 @@ hc_status hc_schedule_next(const hc_comm *comm, hc_operation *operation) {
     static phase *const counted[] = {agree, compare_counts, agree, move_data, NULL};
     static phase *const paired[] = {send_and_receive, NULL};
     uint32_t kind = operation->request->signature.kind;
-    phase *const *phases = !hc_is_collective(kind)       ? paired
-                           : hc_has_counts_by_rank(kind) ? counted
-                                                         : plain;
+    phase *const *phases = hc_has_counts_by_rank(kind) ? counted : plain;
+    if (!hc_is_collective(kind)) phases = paired;
     round r = {.comm = comm,
                .operation = operation,
                .request = operation->request,

@@ -79,6 +79,7 @@ hc_status hc_socket_connect(const hc_address *address, int64_t deadline, int *fd
     /* The address comes from a root info or a peer info, whose bytes could name a local socket. */
     HC_REQUIRE(address->any.sa_family == AF_INET || address->any.sa_family == AF_INET6, HC_INVALID,
                "the address is damaged: it is not IPv4 or IPv6");
+
     *fd = adopt(socket(address->any.sa_family, SOCK_STREAM | FLAGS, 0));
     int error = *fd >= 0 && connect(*fd, &address->any, sizeof *address) == 0 ? 0 : errno;
     if (error == EINPROGRESS) {

@@ -52,12 +52,12 @@ static void time_out(hc_comm *comm, const stall *s, const char *call) {
     hc_rank_list silent = hc_list_ranks(comm->size, is_silent, s);
     bool all_arrived = late.count == 0;
     if (all_arrived) late = hc_list_ranks(comm->size, is_awaited, s);
+
+    const char *verdict = late.count == 1 ? "has not arrived" : "have not arrived";
+    if (all_arrived) verdict = "arrived, but no data gets through";
     hc_control_announce_failure(
         comm, HC_PEER_TIMEOUT, "%s timed out after HCCL_EXEC_TIMEOUT, %lld s: %s %s%s%s%s", call,
-        (long long)(comm->timeout / HC_SECOND), late.text,
-        all_arrived       ? "arrived, but no data gets through"
-        : late.count == 1 ? "has not arrived"
-                          : "have not arrived",
+        (long long)(comm->timeout / HC_SECOND), late.text, verdict,
         silent.count ? ". There is no answer from " : "", silent.count ? silent.text : "",
         silent.count ? ": stopped, or cut off" : "");
 }
@@ -79,7 +79,7 @@ bool hc_stall_is_fatal(hc_comm *comm, const hc_operation *operation, int64_t now
     if (stalled < GRACE) return false;
     if (comm->failure.result) return true;
 
-    stall s = {comm, operation};
+    stall s = {.comm = comm, .operation = operation};
     const hc_comm_request *request = operation->request;
     hc_comm_signature_text call = hc_comm_signature_format(
         request->item_count == 1 ? &request->items[0].signature : &request->signature);

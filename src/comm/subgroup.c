@@ -10,12 +10,14 @@ static hc_status check_members(const hc_comm *parent, const uint32_t *members, u
     HC_REQUIRE(size >= 1 && size <= parent->size && rank < size, HC_INVALID,
                "rankNum is %u and subCommRankId is %u, and the parent has %u ranks", size, rank,
                parent->size);
+
     for (uint32_t i = 0; i < size; i++) {
         HC_REQUIRE(members[i] < parent->size, HC_INVALID,
                    "rankIds has %u, and the parent has %u ranks", members[i], parent->size);
         for (uint32_t j = 0; j < i; j++)
             HC_REQUIRE(members[j] != members[i], HC_INVALID, "rankIds has %u twice", members[i]);
     }
+
     HC_REQUIRE(members[rank] == parent->rank, HC_INVALID,
                "rankIds[subCommRankId] is %u, and this is rank %u of the parent", members[rank],
                parent->rank);

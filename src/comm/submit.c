@@ -31,12 +31,13 @@ static hc_status open_piece(hc_comm_task *self, const char *name, const void *ba
     HC_REQUIRE(base, HC_NULL_ARGUMENT, "%s is NULL", name);
     EXPECT(self->request.signature.reduction == HC_NOT_GIVEN || (uintptr_t)base % width == 0,
            "%s, at %p, is not aligned for %s", name, base, hc_comm_type_name(type));
+
     hc_access *access = &self->task.accesses[self->task.access_count];
     if (hc_place_open_device((const char *)base + offset * width, count * width, &access->place))
         return hc_fail_within(HC_INVALID, "%s", name);
     self->task.access_count++;
     hc_access_set_bytes(access, mode, count * width);
-    *piece = (hc_piece){hc_place_data(access->place), count * width};
+    *piece = (hc_piece){.data = hc_place_data(access->place), .size = count * width};
     return HC_OK;
 }
 
@@ -74,13 +75,16 @@ static hc_status open_blocks(hc_comm_task *self, const char *name, const hc_buff
                       buffer->count * (how == BY_RANK ? comm->size : 1), s->type, mode, &whole));
     if (how == SHARED && !hc_schedule_splits(comm, whole.size)) how = FOR_ROOT;
     if (how == OWN || how == FOR_ROOT) {
-        blocks[how == OWN ? comm->rank : s->root == HC_NOT_GIVEN ? 0 : s->root] = whole;
+        uint32_t root = s->root == HC_NOT_GIVEN ? 0 : s->root;
+        blocks[how == OWN ? comm->rank : root] = whole;
         return HC_OK;
     }
+
     size_t each = how == BY_RANK ? whole.size / comm->size
                                  : hc_round_up((whole.size - 1) / comm->size + 1, 64);
     for (size_t rank = 0, start = 0; start < whole.size; rank++, start += each)
-        blocks[rank] = (hc_piece){whole.data + start, HC_MIN(each, whole.size - start)};
+        blocks[rank] =
+            (hc_piece){.data = whole.data + start, .size = HC_MIN(each, whole.size - start)};
     return HC_OK;
 }
 
@@ -91,7 +95,7 @@ static hc_piece extent_of(const hc_piece *blocks, uint32_t count) {
         low = HC_MIN(low, (uintptr_t)blocks[i].data);
         high = HC_MAX(high, (uintptr_t)blocks[i].data + blocks[i].size);
     }
-    return high ? (hc_piece){(char *)low, high - low} : (hc_piece){0};
+    return high ? (hc_piece){.data = (char *)low, .size = high - low} : (hc_piece){0};
 }
 
 static bool overlap(hc_piece a, hc_piece b) {
@@ -103,11 +107,12 @@ static bool needs_saving(const hc_comm_request *request, uint32_t size) {
     uint32_t kind = request->signature.kind;
     if (!overlap(extent_of(request->send, size), extent_of(request->recv, size))) return false;
     bool swaps = kind == HC_AlltoAll || kind == HC_AlltoAllV || kind == HC_AlltoAllVC;
-    for (uint32_t i = 0; i < size; i++)
-        for (uint32_t j = 0; j < size; j++)
-            if (overlap(request->send[i], request->recv[j]) &&
-                (swaps || i != j || request->send[i].data != request->recv[j].data))
-                return true;
+    for (uint32_t i = 0; i < size; i++) {
+        for (uint32_t j = 0; j < size; j++) {
+            bool is_in_place = !swaps && i == j && request->send[i].data == request->recv[j].data;
+            if (!is_in_place && overlap(request->send[i], request->recv[j])) return true;
+        }
+    }
     return false;
 }
 
@@ -123,7 +128,7 @@ static hc_status save_input(hc_comm_task *self, hc_stream *stream) {
     request->original = extent_of(request->send, self->comm->size);
     HC_TRY(hc_claim_create(&self->comm->claims, request->original.size, graph_handle(stream),
                            &self->claim));
-    request->saved = (hc_piece){self->claim->memory.data, request->original.size};
+    request->saved = (hc_piece){.data = self->claim->memory.data, .size = request->original.size};
     for (hc_piece *block = request->send; block < request->send + self->comm->size; block++)
         if (block->size) block->data = request->saved.data + (block->data - request->original.data);
     return HC_OK;
@@ -138,11 +143,13 @@ static hc_status open_collective(hc_comm_task *self, hc_stream *stream,
         [HC_ReduceScatterV] = {BY_RANK, OWN}, [HC_Scatter] = {BY_RANK, FOR_ROOT},
         [HC_AlltoAll] = {BY_RANK, BY_RANK},   [HC_AlltoAllV] = {BY_RANK, BY_RANK},
         [HC_AlltoAllVC] = {BY_RANK, BY_RANK}};
+
     hc_comm_request *request = &self->request;
     uint32_t kind = request->signature.kind, size = self->comm->size;
     bool is_root = request->signature.root == self->comm->rank;
     request->send = (hc_piece *)(self + 1);
     request->recv = request->send + size;
+
     if (kind != HC_Scatter || is_root)
         HC_TRY(open_blocks(self, "sendBuf", send, cuts[kind][0], HC_READ, request->send));
     if (kind != HC_Reduce || is_root)
@@ -192,6 +199,7 @@ hc_status hc_comm_submit_collective(hc_comm *comm, hc_stream *stream, hc_comm_si
                hc_comm_type_name(s.type));
     EXPECT(!has_root || s.root < comm->size, "root is %u, and there are %u ranks", s.root,
            comm->size);
+
     hc_comm_task *self = hc_comm_task_create(comm, s, 2 * sizeof(hc_piece) * comm->size,
                                              hc_has_counts_by_rank(s.kind) ? 2 * comm->size : 2);
     return self ? submit(self, stream, open_collective(self, stream, &send, &recv)) : HC_NO_MEMORY;
@@ -205,13 +213,14 @@ static hc_status open_message(hc_comm_task *self, const HcclSendRecvItem *given,
     EXPECT(given->remoteRank < self->comm->size, "the peer is rank %u, and there are %u ranks",
            given->remoteRank, self->comm->size);
     HC_TRY(check_type(given->dataType));
-    item->signature = (hc_comm_signature){self->request.signature.kind,
-                                          given->dataType,
-                                          HC_NOT_GIVEN,
-                                          HC_NOT_GIVEN,
-                                          given->count,
-                                          sends,
-                                          given->remoteRank};
+
+    item->signature = (hc_comm_signature){.kind = self->request.signature.kind,
+                                          .type = given->dataType,
+                                          .reduction = HC_NOT_GIVEN,
+                                          .root = HC_NOT_GIVEN,
+                                          .count = given->count,
+                                          .direction = sends ? HC_SENDS : HC_RECEIVES,
+                                          .peer = given->remoteRank};
     return open_piece(self, "the buffer", given->buf, 0, given->count, given->dataType,
                       sends ? HC_READ : HC_WRITE, &item->buffer);
 }
@@ -219,9 +228,14 @@ static hc_status open_message(hc_comm_task *self, const HcclSendRecvItem *given,
 hc_status hc_comm_submit_messages(hc_comm *comm, hc_stream *stream, hc_request_kind kind,
                                   const HcclSendRecvItem *items, size_t count) {
     EXPECT(count <= 1 << 20, "there are %zu items, which is too many", count);
-    hc_comm_signature s = {kind, HC_NOT_GIVEN, HC_NOT_GIVEN, HC_NOT_GIVEN, 0, HC_UNDIRECTED, 0};
+    hc_comm_signature s = {.kind = kind,
+                           .type = HC_NOT_GIVEN,
+                           .reduction = HC_NOT_GIVEN,
+                           .root = HC_NOT_GIVEN,
+                           .direction = HC_UNDIRECTED};
     hc_comm_task *self = hc_comm_task_create(comm, s, count * sizeof(hc_message_item), count);
     if (!self) return HC_NO_MEMORY;
+
     self->request.items = (hc_message_item *)(self + 1);
     self->request.item_count = count;
     hc_status status = HC_OK;

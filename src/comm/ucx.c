@@ -187,7 +187,8 @@ hc_move_progress hc_ucx_advance(hc_ucx *ucx, const hc_comm_signature *signature,
     bool is_staged = move->operand != NULL; /* so it can arrive before it may be used */
     if (!move->posted && (may_finish || is_staged)) {
         move->request = post(ucx, move);
-        move->posted = progress.has_moved = true;
+        move->posted = true;
+        progress.has_moved = true;
     }
 
     settle(&move->request);
@@ -211,7 +212,8 @@ int hc_ucx_arm(hc_ucx *ucx) {
 
 static void finish(hc_ucx *ucx, void **request, int64_t deadline) {
     for (settle(request); UCS_PTR_IS_PTR(*request) && hc_now() < deadline; settle(request))
-        if (!hc_ucx_progress(ucx)) poll(&(struct pollfd){hc_ucx_arm(ucx), POLLIN}, 1, 1);
+        if (!hc_ucx_progress(ucx))
+            poll(&(struct pollfd){.fd = hc_ucx_arm(ucx), .events = POLLIN}, 1, 1);
     if (UCS_PTR_IS_PTR(*request)) api.ucp_request_free(*request);
     *request = NULL;
 }

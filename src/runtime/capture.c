@@ -121,13 +121,15 @@ static hc_status begin(hc_recording *recording, hc_stream *stream) {
 
 hc_status hc_capture_begin(hc_stream *stream, const hc_thread *thread, aclmdlRICaptureMode mode) {
     const hc_soc *soc = hc_settings_get()->soc;
-    HC_REQUIRE(soc->modern, HC_UNSUPPORTED, "%s has no graph capture (see HOSTCANN_SOC)",
-               soc->name);
+    HC_REQUIRE(hc_soc_has(soc, HC_SOC_GRAPH_CAPTURE), HC_UNSUPPORTED,
+               "%s has no graph capture (see HOSTCANN_SOC)", soc->name);
+
     hc_recording *recording;
     HC_TRY(hc_recording_create(stream->device, &recording));
     recording->mode = mode;
     recording->thread_id = thread->timeline.id;
     recording->is_capturing = true;
+
     hc_status status = HC_LOCKED(&lock, begin(recording, stream));
     if (status != HC_OK) discard(recording);
     return status;
@@ -181,6 +183,7 @@ static hc_status end(hc_stream *stream, const hc_thread *thread, hc_recording **
                    recording->thread_id == thread->timeline.id,
                HC_CAPTURE_UNMATCHED,
                "only a relaxed capture can end on another thread than it began on");
+
     if (status == HC_OK) status = complete(recording);
     *ended = stop(recording);
     return status;
@@ -195,6 +198,7 @@ hc_status hc_capture_end(hc_stream *stream, const hc_thread *thread, void **hand
         discard(recording);
         return status;
     }
+
     *handle = recording->handle;
     recording->is_capturing = false;
     hc_release(recording);
@@ -225,6 +229,7 @@ static hc_group_update take_update(hc_stream *stream) {
 
 void hc_capture_abandon(hc_stream *stream) {
     if (!stream->diverted) return;
+
     hc_recording *ended = NULL;
     pthread_mutex_lock(&lock);
     hc_group_update update = take_update(stream);
@@ -235,6 +240,7 @@ void hc_capture_abandon(hc_stream *stream) {
         release_lane(lane_of(stream));
     }
     pthread_mutex_unlock(&lock);
+
     hc_release(update.group);
     hc_release(update.replacement);
     if (ended) discard(ended);
@@ -268,12 +274,14 @@ static hc_status await(hc_stream *stream, hc_capture_edge edge) {
     hc_recording *source;
     LIST_FOREACH (source, &active, link)
         if (source->id == edge.recording_id) break;
+
     if (stream->recording && stream->recording != source) {
         stream->recording->is_invalidated = true;
         return hc_fail(HC_CAPTURE_DEPENDENCY,
                        "stream %u is capturing, and the event was recorded outside that capture",
                        stream->timeline.id);
     }
+
     if (!stream->diverted) {
         HC_REQUIRE(source, HC_EVENT_CAPTURED,
                    "the event was last recorded in a capture that has ended");
@@ -326,12 +334,14 @@ hc_status hc_capture_group_end(hc_stream *stream, void **handle) {
 static hc_status update_begin(hc_stream *stream, hc_segment *group) {
     HC_REQUIRE(!stream->update, HC_TASK_GROUP_STATE, "an update is open already");
     HC_TRY(hc_stream_require_uncaptured(stream));
+
     hc_group_update *update = hc_alloc(sizeof *update);
     if (update) update->replacement = hc_sequence_create();
     if (!update || !update->replacement) {
         hc_free(update);
         return HC_NO_MEMORY;
     }
+
     update->group = hc_retain(group);
     stream->update = update;
     start_diverting(stream);
@@ -346,6 +356,7 @@ hc_status hc_capture_update_end(hc_stream *stream) {
     pthread_mutex_lock(&lock);
     hc_group_update update = take_update(stream);
     pthread_mutex_unlock(&lock);
+
     HC_REQUIRE(update.group, HC_TASK_GROUP_STATE, "no update is open on stream %u",
                stream->timeline.id);
     hc_status status = hc_replay_update(update.group, update.replacement, stream);

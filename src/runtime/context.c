@@ -43,6 +43,7 @@ static hc_status create_context_locked(int id, hc_context **result) {
     hc_context *context = hc_object_create(sizeof *context, destroy_context);
     if (!context) return HC_NO_MEMORY;
     context->device = id;
+
     hc_status status = hc_stream_create(context, id, &context->default_stream);
     if (status == HC_OK)
         status = hc_handle_open(HC_HANDLE_CONTEXT, hc_retain(context), &context->handle);
@@ -51,6 +52,7 @@ static hc_status create_context_locked(int id, hc_context **result) {
         hc_release(context);
         return status;
     }
+
     LIST_INSERT_HEAD(&devices[id].contexts, context, link);
     hc_log(ACL_INFO, "created context %p on device %d", context->handle, id);
     *result = context;
@@ -129,6 +131,7 @@ hc_status hc_context_destroy(hc_context *context) {
     bool primary = devices[context->device].primary == context;
     pthread_mutex_unlock(&lock);
     HC_REQUIRE(!primary, HC_BAD_ARGUMENT, "the default context ends only with aclrtResetDevice");
+
     HC_TRY(end_context(context));
     return hc_handle_close(HC_HANDLE_CONTEXT, context->handle) ? HC_OK : HC_DESTROYED;
 }
@@ -155,6 +158,7 @@ static hc_context *find_doomed(device *d) {
 hc_status hc_device_reset(int id, bool force) {
     device *d = &devices[id];
     hc_context *context, *primary = NULL;
+
     pthread_mutex_lock(&lock);
     bool ends = force || d->set_count <= 1;
     d->set_count = ends ? 0 : d->set_count - 1;
@@ -165,8 +169,10 @@ hc_status hc_device_reset(int id, bool force) {
         hc_device_end_peer_access(id);
     }
     pthread_mutex_unlock(&lock);
+
     if (primary) hc_handle_close(HC_HANDLE_CONTEXT, primary->handle);
     hc_release(primary);
+
     hc_status status = HC_OK;
     while (ends && status == HC_OK && (context = find_doomed(d))) {
         status = end_context(context);

@@ -1,4 +1,7 @@
-/* Contexts, and each device's default one. Ending one needs no memory. */
+/* Contexts, and each device's default one.
+ *
+ * A context is an hc_object. Its device, its handle and each thread that has it current hold a
+ * reference. Ending one waits for its streams, and needs no memory. */
 #pragma once
 
 #include "runtime/device.h"

@@ -60,12 +60,13 @@ bool hc_task_is_transfer(const hc_task *task) {
 
 static hc_status open_rows(hc_access *access, hc_access_mode mode, const void *address,
                            size_t width, size_t height, size_t pitch) {
-    size_t span;
     HC_REQUIRE(width <= pitch, HC_BAD_ARGUMENT, "rows of %zu bytes do not fit a pitch of %zu",
                width, pitch);
-    HC_REQUIRE(!__builtin_mul_overflow(height - 1, pitch, &span) &&
-                   !__builtin_add_overflow(span, width, &span),
-               HC_BAD_ARGUMENT, "%zu rows with a pitch of %zu overflow", height, pitch);
+    size_t span;
+    bool overflows = __builtin_mul_overflow(height - 1, pitch, &span) ||
+                     __builtin_add_overflow(span, width, &span);
+    HC_REQUIRE(!overflows, HC_BAD_ARGUMENT, "%zu rows with a pitch of %zu overflow", height, pitch);
+
     access->mode = mode;
     access->rank = 2;
     access->element_size = 1;
@@ -89,8 +90,10 @@ static hc_status open_side(hc_task *task, int side, const hc_copy *copy) {
     };
     hc_access *access = &task->accesses[side];
     const void *address = side == SOURCE ? copy->source : copy->destination;
-    HC_TRY(open_rows(access, side == SOURCE ? HC_READ : HC_WRITE, address, copy->width,
-                     copy->height, side == SOURCE ? copy->source_pitch : copy->destination_pitch));
+    size_t pitch = side == SOURCE ? copy->source_pitch : copy->destination_pitch;
+    hc_access_mode mode = side == SOURCE ? HC_READ : HC_WRITE;
+    HC_TRY(open_rows(access, mode, address, copy->width, copy->height, pitch));
+
     const hc_allocation *a = access->place.allocation;
     if (copy->kind == ACL_MEMCPY_DEFAULT || (a && a->device_mapped)) return HC_OK;
     bool expected = on_device[copy->kind][side];
@@ -105,6 +108,7 @@ hc_status hc_copy_prepare(const hc_copy *copy, hc_task **result) {
     HC_REQUIRE((unsigned)copy->kind <= ACL_MEMCPY_INTER_DEVICE_TO_DEVICE, HC_BAD_ARGUMENT,
                "%d is not a kind of copy", copy->kind);
     if (copy->width == 0 || copy->height == 0) return HC_OK;
+
     hc_task *task = hc_task_create(&copy_type, sizeof(transfer), 2);
     if (!task) return HC_NO_MEMORY;
     for (int side = DESTINATION; side <= SOURCE; side++) {
@@ -113,6 +117,7 @@ hc_status hc_copy_prepare(const hc_copy *copy, hc_task **result) {
         hc_task_destroy(task);
         return hc_fail_within(status, side == SOURCE ? "source" : "destination");
     }
+
     task->brief = copy->width * copy->height <= BRIEF_BYTES;
     *result = task;
     return HC_OK;
@@ -123,6 +128,7 @@ hc_status hc_fill_prepare(void *destination, int value, size_t size, hc_task **r
     if (size == 0) return HC_OK;
     transfer *fill = hc_task_create(&fill_type, sizeof *fill, 1);
     if (!fill) return HC_NO_MEMORY;
+
     fill->value = value;
     fill->task.brief = size <= BRIEF_BYTES;
     hc_status status = open_rows(fill->task.accesses, HC_WRITE, destination, size, 1, size);
@@ -136,8 +142,10 @@ hc_status hc_fill_prepare(void *destination, int value, size_t size, hc_task **r
 static hc_status stage_source(transfer *copy) {
     hc_access *from = &copy->task.accesses[SOURCE];
     size_t height = (size_t)from->dims[0], width = (size_t)from->dims[1];
-    char *staging = copy->staging = hc_alloc_uninitialized(height * width);
+    char *staging = hc_alloc_uninitialized(height * width);
     if (!staging) return HC_NO_MEMORY;
+    copy->staging = staging;
+
     for (size_t row = 0; row < height; row++)
         memcpy(staging + row * width,
                (char *)hc_place_data(from->place) + row * (size_t)from->strides[0], width);

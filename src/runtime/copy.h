@@ -14,6 +14,7 @@ typedef struct hc_copy {
 /* Checks a copy and makes its task. *task is NULL if there is nothing to copy. */
 hc_status hc_copy_prepare(const hc_copy *copy, hc_task **task);
 hc_status hc_fill_prepare(void *destination, int value, size_t size, hc_task **task);
-/* Takes over a prepared task, or NULL. Pageable memory has been finished with on return. */
+/* Takes over a prepared task, or NULL. Pageable memory has been finished with on return, so a write
+ * to it waits for the stream. */
 hc_status hc_transfer_start(hc_task *task, hc_thread *thread, int device, hc_stream *stream);
 bool hc_task_is_transfer(const hc_task *task);

@@ -42,6 +42,6 @@ __attribute__((destructor(101))) static void shut_for_exit(void) {
     if (!hc_process_usable()) return;
     hc_process_mark_exiting();
     closers++;
-    struct timespec limit = {time(NULL) + EXIT_PATIENCE_SECONDS, 0};
+    struct timespec limit = {.tv_sec = time(NULL) + EXIT_PATIENCE_SECONDS};
     pthread_rwlock_timedwrlock(&gate, &limit);
 }

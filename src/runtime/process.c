@@ -66,12 +66,14 @@ hc_status hc_process_initialize(const char *config_path) {
     HC_TRY(read_config(config_path, &default_device));
 
     hc_process_commit();
+
     hc_spin_lock(&lock);
     bool first = init_count++ == 0;
     ever_initialized = true;
     if (first) hc_default_device = default_device;
     hc_spin_unlock(&lock);
     HC_REQUIRE(first, HC_ALREADY_INITIALIZED, "already initialised");
+
     const hc_settings *settings = hc_settings_get();
     hc_log(ACL_INFO, "version " HC_VERSION ": %d emulated %s devices, %d compute threads",
            settings->device_count, settings->soc->name, settings->threads);
@@ -85,6 +87,7 @@ hc_status hc_process_finalize(bool all, uint64_t *remaining) {
     if (init_count == 0) hc_default_device = HC_NO_DEFAULT_DEVICE;
     if (remaining) *remaining = init_count;
     hc_spin_unlock(&lock);
+
     HC_REQUIRE(ever, HC_NOT_INITIALIZED, "aclInit has not been called");
     HC_REQUIRE(initialized, HC_ALREADY_FINALIZED, "already finalised");
     return HC_OK;

@@ -1,4 +1,4 @@
-/* Process-wide state behind aclInit and the system options. */
+/* Process-wide state behind aclInit and the system options. It is thread-safe. */
 #pragma once
 
 #include "runtime/context.h"

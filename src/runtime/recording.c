@@ -109,6 +109,7 @@ static void destroy_recording(void *self) {
         hc_release(helper);
     }
     hc_mark_drop(&recording->last_replay);
+
     hc_free(recording->steps.items);
     hc_free(recording->holds.items);
     hc_free(recording->lanes.items);
@@ -121,6 +122,7 @@ hc_status hc_recording_create(int device, hc_recording **result) {
     static _Atomic uint64_t last_id;
     hc_recording *recording = hc_object_create(sizeof *recording, destroy_recording);
     if (!recording) return HC_NO_MEMORY;
+
     pthread_mutex_init(&recording->lock, NULL);
     recording->id = ++last_id;
     recording->device = device;
@@ -165,9 +167,11 @@ hc_status hc_recording_require_ended(const hc_recording *recording) {
 hc_status hc_recording_destroy(hc_recording *recording) {
     HC_TRY(hc_recording_require_ended(recording));
     if (!hc_handle_close(HC_HANDLE_RECORDING, recording->handle)) return HC_DESTROYED;
+
     pthread_mutex_lock(&recording->lock);
     recording->is_destroyed = true;
     pthread_mutex_unlock(&recording->lock);
+
     for (size_t i = 0; i < recording->steps.count; i++) {
         hc_segment *segment = recording->steps.items[i].segment;
         if (segment && segment->group_handle)

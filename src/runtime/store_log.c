@@ -82,6 +82,7 @@ bool hc_store_log_earliest_cause(const _Atomic uint64_t *word, hc_condition cond
         else if (cause)
             break;
     }
+
     if (cause) *moment = hc_moment_copy(&cause->moment);
     hc_spin_unlock(&b->lock);
     return cause != NULL;

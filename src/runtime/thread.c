@@ -27,7 +27,8 @@ static void create_exit_key(void) {
 static hc_status begin_thread(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_exit_key);
-    if (hc_settings_check() != HC_OK) return HC_BAD_SETTING;
+    HC_TRY(hc_settings_check());
+
     hc_thread *thread = hc_alloc(sizeof *thread);
     if (!thread) return HC_NO_MEMORY;
     hc_status status = hc_timeline_init(&thread->timeline);
@@ -35,6 +36,7 @@ static hc_status begin_thread(void) {
         hc_free(thread);
         return status;
     }
+
     thread->os_id = (uint32_t)gettid();
     pthread_setspecific(exit_key, thread);
     current = thread;
@@ -47,6 +49,7 @@ hc_status hc_thread_get(hc_thread **thread) {
                "this process was forked after the runtime was initialised, and cannot use it; "
                "fork before aclInit, or start workers with exec or spawn");
     HC_REQUIRE(state != EXITING, HC_NOT_INITIALIZED, "the process is exiting");
+
     if (!current) HC_TRY(begin_thread());
     *thread = current;
     return HC_OK;

@@ -4,6 +4,7 @@
 #include "acl/acl_mdl.h"
 #include "base/clock.h"
 
+/* Only its own thread touches it, apart from the timeline. It is freed as the thread ends. */
 typedef struct hc_thread {
     hc_timeline timeline;
     struct hc_context *context; /* may have been ended by another thread */

@@ -22,8 +22,11 @@ typedef struct marker {
 
 static hc_status run_marker(hc_task *task, hc_run *run) {
     const marker *self = (const marker *)task;
-    hc_trace_write((hc_record){HC_RECORD_DEVICE_TIME, self->ends, (int16_t)run->device,
-                               .start = hc_now(), .id = self->id,
+    hc_trace_write((hc_record){.kind = HC_RECORD_DEVICE_TIME,
+                               .level = self->ends,
+                               .device = (int16_t)run->device,
+                               .start = hc_now(),
+                               .id = self->id,
                                .stream = run->stream->timeline.id});
     return HC_OK;
 }
@@ -32,9 +35,10 @@ static const hc_task_type marker_type = {.name = "marker", .run = run_marker};
 
 /* Not under capture, where it would change the graph. */
 static void place_marker(hc_stream *stream, uint32_t id, bool ends) {
-    marker *self =
-        stream && !stream->diverted ? hc_task_create(&marker_type, sizeof *self, 0) : NULL;
+    if (!stream || stream->diverted) return;
+    marker *self = hc_task_create(&marker_type, sizeof *self, 0);
     if (!self) return;
+
     self->task.brief = true;
     self->id = id;
     self->ends = ends;
@@ -46,8 +50,12 @@ static uint32_t note(hc_record_kind kind, const char *domain, const char *messag
     if (!hc_profiles(HC_PROFILE_MARKS)) return 0;
     uint32_t id = 0;
     while (id == 0) id = ++last_id;
-    hc_trace_write((hc_record){(uint8_t)kind, .start = hc_now(), .name = hc_trace_text(message),
-                               .detail = hc_trace_text(domain), .id = id});
+
+    hc_trace_write((hc_record){.kind = (uint8_t)kind,
+                               .start = hc_now(),
+                               .name = hc_trace_text(message),
+                               .detail = hc_trace_text(domain),
+                               .id = id});
     place_marker(stream, id, false);
     return id;
 }
@@ -60,8 +68,10 @@ uint32_t hc_annotate_start(const char *domain, const char *message, hc_stream *s
     if (hc_rerun_wants_ranges()) return hc_rerun_start_range(message, stream);
     uint32_t id = note(HC_RECORD_RANGE_START, domain, message, stream);
     if (!id || !stream) return id;
+
     pthread_mutex_lock(&lock);
-    if (HC_PUSH(&device_ranges, (device_range){id, stream}) == HC_OK) hc_retain(stream);
+    if (HC_PUSH(&device_ranges, (device_range){.id = id, .stream = stream}) == HC_OK)
+        hc_retain(stream);
     pthread_mutex_unlock(&lock);
     return id;
 }
@@ -83,7 +93,7 @@ void hc_annotate_end(uint64_t id) {
     if (hc_rerun_wants_ranges()) hc_rerun_end_range(id);
     hc_stream *stream = take_stream(id);
     if (hc_profiles(HC_PROFILE_MARKS)) {
-        hc_trace_write((hc_record){HC_RECORD_RANGE_END, .start = hc_now(), .id = id});
+        hc_trace_write((hc_record){.kind = HC_RECORD_RANGE_END, .start = hc_now(), .id = id});
         place_marker(stream, (uint32_t)id, true);
     }
     hc_release(stream);

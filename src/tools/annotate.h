@@ -1,5 +1,6 @@
 /* Marks and ranges, from mstx and from aclprof's stamps. With a stream, the device's time of
- * passing that point is recorded too. */
+ * passing that point is recorded too, by a task. Nothing here fails: what cannot be recorded is
+ * lost. */
 #pragma once
 
 #include "runtime/stream.h"

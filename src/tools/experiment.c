@@ -65,9 +65,13 @@ void hc_experiment_spoil(hc_experiment *e, const char *reason) {
 static hc_tensor view_of(const hc_access *access) {
     static const hc_dtype by_size[] = {
         [1] = ACL_UINT8, [2] = ACL_UINT16, [4] = ACL_UINT32, [8] = ACL_UINT64};
-    hc_tensor t = {
-        ACL_UINT8, 1, {(int64_t)access->element_size}, {1}, hc_place_data(access->place)};
+    hc_tensor t = {.dtype = ACL_UINT8,
+                   .rank = 1,
+                   .dims = {(int64_t)access->element_size},
+                   .strides = {1},
+                   .data = hc_place_data(access->place)};
     if (access->rank == 0) return t;
+
     t.dtype = by_size[access->element_size];
     t.rank = access->rank;
     memcpy(t.dims, access->dims, sizeof t.dims);
@@ -88,17 +92,20 @@ static bool keep_step(hc_experiment *e, const hc_task *task, step *s) {
     s->accesses = hc_arena_copy(&e->arena, task->accesses, task->access_count * sizeof(hc_access));
     s->images = hc_arena_alloc(&e->arena, task->access_count, sizeof(image));
     if (!s->accesses || !s->images) return false;
+
     while (s->access_count < task->access_count)
         hc_place_copy(s->accesses[s->access_count++].place, 0);
+
     for (size_t a = 0; a < s->access_count; a++) {
         const hc_access *access = &s->accesses[a];
         if (access->mode != HC_WRITE || !access->place.allocation) continue;
         image *i = &s->images[s->image_count++];
-        *i = (image){access, s->kernel && a + 1 == s->access_count, {0}};
+        *i = (image){.access = access, .is_scratch = s->kernel && a + 1 == s->access_count};
         e->largest = HC_MAX(e->largest, hc_access_bytes(access));
-        for (version v = 0; v < VERSIONS; v++)
-            if (!(i->versions[v] = hc_arena_alloc(&e->arena, 1, hc_access_bytes(access))))
-                return false;
+        for (version v = 0; v < VERSIONS; v++) {
+            i->versions[v] = hc_arena_alloc(&e->arena, 1, hc_access_bytes(access));
+            if (!i->versions[v]) return false;
+        }
         move(i, i->versions[BEFORE], false);
     }
     return true;
@@ -122,7 +129,8 @@ void hc_experiment_complete(hc_experiment *e, const hc_task *task, hc_status sta
         move(&s->images[i], s->images[i].versions[AFTER], false);
     /* The record has no better fields for these. */
     e->result.start += s->kernel ? (int64_t)hc_kernel_cost(s->kernel) : 0;
-    for (size_t a = 0; a < task->access_count - (s->kernel != NULL); a++)
+    size_t operand_count = s->kernel ? task->access_count - 1 : task->access_count; /* no scratch */
+    for (size_t a = 0; a < operand_count; a++)
         e->result.end += (int64_t)hc_access_bytes(&task->accesses[a]);
 }
 
@@ -150,6 +158,7 @@ static int64_t run_step(hc_experiment *e, const step *s) {
     for (size_t i = 0; !s->kernel && i < s->image_count; i++)
         move(&s->images[i], s->images[i].versions[AFTER], true);
     int64_t taken = hc_now() - start;
+
     for (const image *i = s->images; i < s->images + s->image_count; i++) {
         if (i->is_scratch) continue;
         move(i, e->spare, false);
@@ -166,15 +175,21 @@ static int64_t run_pass(hc_experiment *e, bool cold) {
     return taken;
 }
 
+static void record_pass(hc_experiment *e, bool cold) {
+    int64_t taken = run_pass(e, cold);
+    hc_trace_write(
+        (hc_record){.kind = HC_RECORD_PASS, .level = cold, .end = taken, .id = e->result.id});
+}
+
 static void run_passes(hc_experiment *e) {
     move_all(e, PROGRAMS, false);
     for (int64_t pass = 0; pass < hc_tool_settings_get()->rerun_warm_up; pass++) run_pass(e, false);
+
     int64_t deadline = hc_now() + TIME_FOR_PASSES;
-    for (int cold = 0; cold <= 1; cold++)
-        for (int pass = 0;
-             pass < LEAST_PASSES || (!cold && pass < MOST_PASSES && hc_now() < deadline); pass++)
-            hc_trace_write((hc_record){HC_RECORD_PASS, (uint8_t)cold, .end = run_pass(e, cold),
-                                       .id = e->result.id});
+    for (int pass = 0; pass < MOST_PASSES && (pass < LEAST_PASSES || hc_now() < deadline); pass++)
+        record_pass(e, false);
+    for (int pass = 0; pass < LEAST_PASSES; pass++) record_pass(e, true);
+
     move_all(e, PROGRAMS, true);
 }
 
@@ -184,6 +199,7 @@ void hc_experiment_conduct(hc_experiment *e, int device) {
     e->spare = hc_arena_alloc(&e->arena, 1, e->largest);
     if (!e->spare) hc_experiment_spoil(e, "there is no memory to save its outputs");
     if (e->steps.count == 0) hc_experiment_spoil(e, "it has no work");
+
     pthread_mutex_lock(&one_at_a_time);
     e->result.id = ++last_id;
     e->result.device = (int16_t)device;
@@ -191,5 +207,6 @@ void hc_experiment_conduct(hc_experiment *e, int device) {
     if (e->result.status == HC_OK) run_passes(e);
     e->result.link = (uint64_t)(hc_now() - start);
     pthread_mutex_unlock(&one_at_a_time);
+
     hc_trace_write(e->result);
 }

@@ -45,16 +45,22 @@ static bool parse_rule(const char *text, rule *r) {
     text += used;
     if (sscanf(text, "@%127[^:,]%n", r->filter, &used) == 1) text += used;
     if (*text != ':' || !isdigit((unsigned char)text[1])) return false;
+
     char *end;
     r->first = strtol(text + 1, &end, 10);
-    end += r->repeats = *end == '+';
-    if (*end == ':' && (r->code = strtol(end + 1, &end, 10)) <= 0) return false;
+    r->repeats = *end == '+';
+    if (r->repeats) end++;
+    if (*end == ':') {
+        r->code = strtol(end + 1, &end, 10);
+        if (r->code <= 0 || r->code > INT32_MAX) return false;
+    }
     end += strspn(end, " ");
+    if (r->first <= 0 || (*end && *end != ',')) return false;
+
     bool is_of_tasks = is_about(r, "kernel") || is_about(r, "device") || is_about(r, "stall");
     bool is_of_calls = is_about(r, "alloc") || starts_with(r->subject, "acl") ||
                        starts_with(r->subject, "Hccl") || starts_with(r->subject, "hc");
-    return (is_of_tasks || (is_of_calls && !*r->filter)) && r->first > 0 && r->code <= INT32_MAX &&
-           (!*end || *end == ',');
+    return is_of_tasks || (is_of_calls && !*r->filter);
 }
 
 static bool fires(rule *r, const char *what) {
@@ -99,8 +105,11 @@ static hc_status fault_for_task(const hc_task *task, const hc_run *run) {
         stalled_run = NULL;
         return hc_fail(HC_STREAM_ABORTED, "it had been stalled by HOSTCANN_FAULT");
     }
+
     if (run->resuming || task->type->traits & (HC_TASK_ORDERS | HC_TASK_COMPOSITE)) return HC_OK;
+
     const char *name = task->label ? task->label : task->type->name;
+
     for (rule *r = rules; r < rules + rule_count; r++) {
         if (is_about(r, "kernel") && hc_task_kernel(task) && starts_with(name, r->filter) &&
             fires(r, name))
@@ -127,10 +136,12 @@ __attribute__((destructor)) static void warn_of_unused_rules(void) {
 static hc_status fault_for_call(const char *name) {
     HC_REQUIRE(!*complaint, HC_BAD_SETTING, "%s", complaint);
     if (!calling_process) calling_process = getpid();
+
     bool allocates = rule_count && is_allocation(name);
     for (rule *r = rules; r < rules + rule_count; r++)
         if ((is_about(r, name) || (allocates && is_about(r, "alloc"))) && fires(r, name))
             return fail(r, allocates ? HC_DEVICE_FULL : HC_INTERNAL);
+
     const hc_context *context = allocates ? hc_thread_current()->context : NULL;
     return context && !strstr(name, "Host") ? check_device(context->device) : HC_OK;
 }

@@ -35,7 +35,7 @@ static bool choose(const char *name) {
     if (chosen >= tools->rerun_count) return false;
     bool is_new;
     uint64_t text = hc_trace_bytes(name, strlen(name), &is_new);
-    if (is_new) hc_trace_write((hc_record){HC_RECORD_SEEN, .name = text});
+    if (is_new) hc_trace_write((hc_record){.kind = HC_RECORD_SEEN, .name = text});
     return launches++ >= tools->rerun_skip && matches(name, tools->rerun_names) &&
            chosen++ < tools->rerun_count;
 }

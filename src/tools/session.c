@@ -67,6 +67,7 @@ hc_status hc_profile_begin(const char *output, uint64_t byte_limit) {
     HC_REQUIRE(!is_imposed, HC_PROFILER_CONFLICT, "msprof is profiling this program already");
     HC_REQUIRE(!hc_trace_is_open(HC_PROFILE_RECORDER), HC_ALREADY_PROFILING,
                "a profile is being recorded already");
+
     char stamp[16], folder[PATH_MAX], data[PATH_MAX + 16], resolved[PATH_MAX];
     strftime(stamp, sizeof stamp, "%Y%m%d%H%M%S",
              localtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
@@ -74,6 +75,7 @@ hc_status hc_profile_begin(const char *output, uint64_t byte_limit) {
     snprintf(data, sizeof data, "%s/host/data", folder);
     HC_REQUIRE(hc_make_folders(data) && realpath(folder, resolved), HC_CANNOT_READ,
                "cannot make %.300s: %s", folder, strerror(errno));
+
     hc_log(ACL_INFO, "profiling: afterwards, run msprof --export=on --output=%s", resolved);
 
     int64_t epoch_offset = hc_epoch_offset();
@@ -115,6 +117,7 @@ static hc_status read_switch(const json_t *block, const char *key, bool *is_on) 
 static hc_status read_storage_limit(const json_t *block, uint64_t *bytes) {
     const json_t *value = json_object_get(block, "storage_limit");
     if (!value || json_is_null(value)) return HC_OK;
+
     char text[32] = "", *unit = text;
     double megabytes = json_number_value(value);
     if (json_is_string(value)) {
@@ -122,6 +125,7 @@ static hc_status read_storage_limit(const json_t *block, uint64_t *bytes) {
         megabytes = strtod(text, &unit);
         unit += strspn(unit, " ");
     }
+
     HC_REQUIRE(megabytes >= 1 && megabytes <= UINT32_MAX && (!*unit || strcasecmp(unit, "MB") == 0),
                HC_CANNOT_PARSE,
                "the profiler's \"storage_limit\" must be a size such as \"200MB\"");
@@ -172,9 +176,13 @@ static hc_status apply(json_t *block) {
     HC_TRY(read_storage_limit(block, &byte_limit));
     HC_TRY(hc_profile_begin(*output ? output : ".", byte_limit));
     is_configured = true;
-    hc_profile_select((calls ? HC_PROFILE_CALLS : 0) | (tasks ? HC_PROFILE_TASKS : 0) |
-                          (memory ? HC_PROFILE_MEMORY : 0) | (marks ? HC_PROFILE_MARKS : 0),
-                      UINT64_MAX);
+
+    unsigned parts = 0;
+    if (calls) parts |= HC_PROFILE_CALLS;
+    if (tasks) parts |= HC_PROFILE_TASKS;
+    if (memory) parts |= HC_PROFILE_MEMORY;
+    if (marks) parts |= HC_PROFILE_MARKS;
+    hc_profile_select(parts, UINT64_MAX);
     return HC_OK;
 }
 

@@ -48,8 +48,9 @@ static int by_identity(const void *left, const void *right) {
 }
 
 static hc_status save(hc_snapshot *snapshot, const hc_regions *regions) {
-    contents fresh = {0, hc_alloc_array(regions->count, sizeof(saved))};
+    contents fresh = {.items = hc_alloc_array(regions->count, sizeof(saved))};
     if (!fresh.items) return HC_NO_MEMORY;
+
     for (; fresh.count < regions->count; fresh.count++) {
         const hc_region *region = &regions->items[fresh.count];
         void *bytes = hc_alloc_uninitialized(region->size);
@@ -58,9 +59,12 @@ static hc_status save(hc_snapshot *snapshot, const hc_regions *regions) {
             return HC_NO_MEMORY;
         }
         memcpy(bytes, hc_place_data(region->place), region->size);
-        fresh.items[fresh.count] =
-            (saved){region->allocation_id, region->serial, region->size, bytes};
+        fresh.items[fresh.count] = (saved){.allocation = region->allocation_id,
+                                           .serial = region->serial,
+                                           .size = region->size,
+                                           .bytes = bytes};
     }
+
     qsort(fresh.items, fresh.count, sizeof(saved), by_identity);
     discard(snapshot->contents);
     snapshot->contents = fresh;
@@ -70,9 +74,9 @@ static hc_status save(hc_snapshot *snapshot, const hc_regions *regions) {
 static hc_status restore(hc_snapshot *snapshot, const hc_regions *regions) {
     for (size_t i = 0; i < regions->count; i++) {
         const hc_region *region = &regions->items[i];
-        const saved *found =
-            bsearch(&(saved){region->allocation_id, region->serial}, snapshot->contents.items,
-                    snapshot->contents.count, sizeof(saved), by_identity);
+        saved key = {.allocation = region->allocation_id, .serial = region->serial};
+        const saved *found = bsearch(&key, snapshot->contents.items, snapshot->contents.count,
+                                     sizeof(saved), by_identity);
         if (found)
             memcpy(hc_place_data(region->place), found->bytes, HC_MIN(found->size, region->size));
     }
@@ -85,6 +89,7 @@ static hc_status on_still_device(hc_snapshot *snapshot, const hc_thread *thread,
     hc_regions regions = {0};
     HC_TRY(hc_capture_refuse_blocking(thread));
     HC_TRY(hc_device_finish(snapshot->device, NULL));
+
     hc_gate_shut();
     hc_status status = hc_regions_open(snapshot->device, &regions);
     if (status == HC_OK) status = action(snapshot, &regions);

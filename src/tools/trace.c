@@ -100,7 +100,7 @@ uint64_t hc_trace_bytes(const void *data, size_t size, bool *is_new) {
     uint64_t name = XXH3_64bits(data, size);
     bool writes = w && w->known[name % KNOWN] != name;
     /* A text that found no room goes with the next record that names it. */
-    if (writes && append(HC_PROFILE_RECORDER, (hc_record){HC_RECORD_TEXT, .name = name},
+    if (writes && append(HC_PROFILE_RECORDER, (hc_record){.kind = HC_RECORD_TEXT, .name = name},
                          &(struct iovec){(void *)data, size}, 1))
         w->known[name % KNOWN] = name;
     if (is_new) *is_new = writes;

@@ -94,7 +94,7 @@ static void release_chunks(hc_trace_file *f) {
 void hc_trace_close(hc_recorder recorder) {
     hc_trace_file *f = &hc_trace_files[recorder];
     pthread_mutex_lock(&f->lock);
-    f->session += hc_trace_is_open(recorder);
+    if (hc_trace_is_open(recorder)) f->session++;
     f->dropped = 0;
     release_chunks(f);
     forget_file(f);
@@ -112,7 +112,7 @@ uint64_t hc_trace_dropped(hc_recorder recorder) {
 void hc_trace_drop(hc_recorder recorder) {
     hc_trace_file *f = &hc_trace_files[recorder];
     pthread_mutex_lock(&f->lock);
-    f->dropped += hc_trace_is_open(recorder);
+    if (hc_trace_is_open(recorder)) f->dropped++;
     if (f->header) f->header->dropped = f->dropped;
     pthread_mutex_unlock(&f->lock);
 }
@@ -307,6 +307,7 @@ void hc_trace_settle(hc_recorder recorder, bool is_stored) {
             chunk->kept = chunk->read;
         else
             chunk->read = chunk->kept;
+
         if (!chunk->is_ended || chunk->kept < chunk->used) continue;
         TAILQ_REMOVE(&f->unstored, chunk, link);
         TAILQ_INSERT_HEAD(&f->reusable, chunk, link);

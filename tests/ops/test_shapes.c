@@ -1,6 +1,6 @@
 /* The checker's geometry, against bitmaps. */
 #include "support.h"
-#include "tools/check/ranges.h"
+#include "tools/check/intervals.h"
 #include "tools/check/shape.h"
 
 enum { SPACE = 4096 };
@@ -51,18 +51,18 @@ TEST(views_meet_exactly_where_their_bytes_do) {
 TEST(united_ranges_are_the_runs_of_a_bitmap) {
     for (uint64_t seed = 1, round = 0; round < 200; round++) {
         bool bytes[128] = {0};
-        hc_ranges set = {0};
+        hc_intervals set = {0};
         for (int i = 0; i < 12; i++) {
             size_t low = random_below(&seed, 100), size = 1 + random_below(&seed, 12);
-            hc_ranges_unite(&set, low, low + size);
+            hc_intervals_unite(&set, low, low + size);
             memset(bytes + low, true, size);
         }
         for (size_t i = 0; i < 120; i++) {
-            const hc_range *found = hc_ranges_find(&set, i, i + 1);
+            const hc_interval *found = hc_intervals_find(&set, i, i + 1);
             assert_int_equal(found != NULL, bytes[i]);
             assert_true(!found || !bytes[found->high]);
         }
-        hc_ranges_remove(&set, 0, SIZE_MAX);
+        hc_intervals_remove(&set, 0, SIZE_MAX);
         assert_int_equal(set.count, 0);
     }
 }

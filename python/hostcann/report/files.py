@@ -1,4 +1,4 @@
-"""The one way to write a file. src/base/file_write.c keeps to the same rules.
+"""The one way to write a file. src/base/file.c keeps to the same rules.
 
 A file appears whole, with the permissions of the one that it replaces. A link in its place is
 replaced, and the link's target is left alone.

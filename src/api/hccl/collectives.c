@@ -1,12 +1,19 @@
 #include "api/hccl/call.h"
 
 #define NONE HC_NOT_GIVEN
-#define PLAIN(address, count) ((hc_buffer_argument){address, count})
-#define LISTED(address, counts, offsets) ((hc_buffer_argument){address, 0, counts, offsets, 1})
+#define PLAIN(start, elements) ((hc_buffer_argument){.address = (start), .count = (elements)})
+#define LISTED(start, lengths, displacements)                                                      \
+    ((hc_buffer_argument){                                                                         \
+        .address = (start), .counts = (lengths), .offsets = (displacements), .count_stride = 1})
 
 static hc_comm_signature signature(hc_request_kind kind, uint64_t count, uint32_t type,
                                    uint32_t reduction, uint32_t root) {
-    return (hc_comm_signature){kind, type, reduction, root, count, HC_UNDIRECTED, 0};
+    return (hc_comm_signature){.kind = kind,
+                               .type = type,
+                               .reduction = reduction,
+                               .root = root,
+                               .count = count,
+                               .direction = HC_UNDIRECTED};
 }
 
 static HcclResult finish(hc_call *call, hc_comm_signature s, hc_buffer_argument send,
@@ -117,8 +124,12 @@ HcclResult HcclAlltoAllVC(const void *sendBuf, const void *sendCountMatrix, Hccl
     hc_call call = begin_exchange(__func__, sendType, recvType);
     const hc_comm *c = hc_arg(&call, HC_HANDLE_COMM, comm);
     if (HC_NOT_NULL(&call, sendCountMatrix) != HC_OK) return hc_call_end(&call);
+
+    /* This rank sends what its row says, and receives what its column says. */
     const uint64_t *matrix = sendCountMatrix;
-    return finish(&call, signature(HC_AlltoAllVC, 0, sendType, NONE, NONE),
-                  LISTED(sendBuf, matrix + (size_t)c->rank * c->size, NULL),
-                  (hc_buffer_argument){recvBuf, 0, matrix + c->rank, NULL, c->size}, comm, stream);
+    hc_buffer_argument send = LISTED(sendBuf, matrix + (size_t)c->rank * c->size, NULL);
+    hc_buffer_argument recv = {
+        .address = recvBuf, .counts = matrix + c->rank, .count_stride = c->size};
+    return finish(&call, signature(HC_AlltoAllVC, 0, sendType, NONE, NONE), send, recv, comm,
+                  stream);
 }

@@ -6,8 +6,9 @@ enum { SMALLEST_CONFIG = 32 };
 /* Clients' structures differ in length, and each says its own. */
 static hc_comm_options arg_options(hc_call *call, const HcclCommConfig *config) {
     hc_context *context = hc_arg_context(call);
-    hc_comm_options options = {context ? context->device : 0};
+    hc_comm_options options = {.device = context ? context->device : 0};
     if (!config || !hc_call_ok(call)) return options;
+
     struct {
         uint64_t size;
         uint32_t magic;
@@ -17,6 +18,7 @@ static hc_comm_options arg_options(hc_call *call, const HcclCommConfig *config) 
               "config was not set up with HcclCommConfigInit");
     HC_EXPECT(call, config->hcclBufferSize > 0, "hcclBufferSize must be positive");
     if (!hc_call_ok(call)) return options;
+
     if (config->hcclBufferSize != HCCL_COMM_BUFFSIZE_CONFIG_NOT_SET)
         options.buffer_megabytes = config->hcclBufferSize;
     if (head.size >= offsetof(HcclCommConfig, hcclUdi) && config->hcclCommName[0])
@@ -107,10 +109,12 @@ HcclResult HcclCommInitAll(uint32_t ndev, int32_t *devices, HcclComm *comms) {
     HC_NOT_NULL(&call, comms);
     HC_STEP(&call, check_devices(ndev, devices));
     if (HC_STEP(&call, hc_comm_join_all(ndev, devices, made)) != HC_OK) return hc_call_end(&call);
+
     for (uint32_t i = 0; i < ndev; i++) {
         comms[i] = NULL;
         if (open_handle(made[i], &comms[i]) != HC_OK) call.status = HC_NO_MEMORY;
     }
+
     for (uint32_t i = 0; i < ndev && !hc_call_ok(&call); i++)
         if (comms[i]) HcclCommDestroy(comms[i]);
     return hc_call_end(&call);
@@ -128,6 +132,7 @@ HcclResult HcclCreateSubCommConfig(HcclComm *comm, uint32_t rankNum, uint32_t *r
     hc_comm_options options = arg_options(&call, config);
     HC_EXPECT(&call, hc_comm_enter(parent), "the parent has been destroyed");
     if (!hc_call_ok(&call)) return hc_call_end(&call);
+
     options.device = parent->device;
     call.status =
         hc_comm_join_subgroup(parent, rankIds, rankNum, subCommId, subCommRankId, options, &made);
@@ -138,7 +143,8 @@ HcclResult HcclCreateSubCommConfig(HcclComm *comm, uint32_t rankNum, uint32_t *r
 HcclResult HcclCommDestroy(HcclComm comm) {
     hc_call call = hc_hccl_begin(__func__);
     hc_comm *c = hc_arg(&call, HC_HANDLE_COMM, comm);
-    if (HC_STEP(&call, hc_handle_close(HC_HANDLE_COMM, comm) ? HC_OK : HC_INVALID) == HC_OK) {
+    HC_STEP(&call, hc_handle_close(HC_HANDLE_COMM, comm) ? HC_OK : HC_BAD_HANDLE);
+    if (hc_call_ok(&call)) {
         hc_claims_spoil_graphs(&c->claims);
         hc_comm_leave(c);
     }

@@ -13,20 +13,23 @@ static _Thread_local struct {
     HC_VECTOR(batch) batches;
 } group;
 
+/* NULL if there is none yet, and no memory for one. */
+static batch *batch_for(hc_comm *comm, hc_stream *stream) {
+    HC_FOREACH (b, &group.batches)
+        if (b->comm == comm && b->stream == stream) return b;
+
+    if (HC_PUSH(&group.batches, (batch){.comm = comm, .stream = stream}) != HC_OK) return NULL;
+    hc_retain(comm);
+    hc_retain(stream);
+    return &group.batches.items[group.batches.count - 1];
+}
+
 static hc_status hold_back(hc_comm *comm, hc_stream *stream, const HcclSendRecvItem *items,
                            size_t count) {
-    size_t i = 0;
-    while (i < group.batches.count &&
-           (group.batches.items[i].comm != comm || group.batches.items[i].stream != stream))
-        i++;
-    HC_TRY(HC_RESERVE(&group.batches, i + 1));
-    batch *b = &group.batches.items[i];
-    if (i == group.batches.count) {
-        *b = (batch){hc_retain(comm), hc_retain(stream), {0}};
-        group.batches.count++;
-    }
+    batch *b = batch_for(comm, stream);
+    if (!b) return HC_NO_MEMORY;
     HC_TRY(HC_RESERVE(&b->items, b->items.count + count));
-    for (size_t j = 0; j < count; j++) b->items.items[b->items.count++] = items[j];
+    for (size_t i = 0; i < count; i++) b->items.items[b->items.count++] = items[i];
     return HC_OK;
 }
 
@@ -43,14 +46,22 @@ static HcclResult submit(hc_request_kind kind, const HcclSendRecvItem *sendRecvI
 
 HcclResult HcclSend(void *sendBuf, uint64_t count, HcclDataType dataType, uint32_t destRank,
                     HcclComm comm, aclrtStream stream) {
-    return submit(HC_Send, &(HcclSendRecvItem){HCCL_SEND, sendBuf, count, dataType, destRank}, 1,
-                  comm, stream);
+    HcclSendRecvItem item = {.sendRecvType = HCCL_SEND,
+                             .buf = sendBuf,
+                             .count = count,
+                             .dataType = dataType,
+                             .remoteRank = destRank};
+    return submit(HC_Send, &item, 1, comm, stream);
 }
 
 HcclResult HcclRecv(void *recvBuf, uint64_t count, HcclDataType dataType, uint32_t srcRank,
                     HcclComm comm, aclrtStream stream) {
-    return submit(HC_Recv, &(HcclSendRecvItem){HCCL_RECV, recvBuf, count, dataType, srcRank}, 1,
-                  comm, stream);
+    HcclSendRecvItem item = {.sendRecvType = HCCL_RECV,
+                             .buf = recvBuf,
+                             .count = count,
+                             .dataType = dataType,
+                             .remoteRank = srcRank};
+    return submit(HC_Recv, &item, 1, comm, stream);
 }
 
 HcclResult HcclBatchSendRecv(HcclSendRecvItem *sendRecvInfo, uint32_t itemNum, HcclComm comm,
@@ -60,7 +71,7 @@ HcclResult HcclBatchSendRecv(HcclSendRecvItem *sendRecvInfo, uint32_t itemNum, H
 
 HcclResult HcclGroupStart(void) {
     hc_call call = hc_hccl_begin(__func__);
-    group.depth += hc_call_ok(&call);
+    if (hc_call_ok(&call)) group.depth++;
     return hc_call_end(&call);
 }
 
@@ -68,6 +79,7 @@ HcclResult HcclGroupEnd(void) {
     hc_call call = hc_hccl_begin(__func__);
     HC_EXPECT(&call, group.depth > 0, "this thread has no group open");
     if (!hc_call_ok(&call) || --group.depth > 0) return hc_call_end(&call);
+
     for (size_t i = 0; i < group.batches.count; i++) {
         batch *b = &group.batches.items[i];
         HC_STEP(&call, hc_comm_submit_messages(b->comm, b->stream, HC_BatchSendRecv, b->items.items,
@@ -76,6 +88,7 @@ HcclResult HcclGroupEnd(void) {
         hc_release(b->comm);
         hc_release(b->stream);
     }
+
     hc_free(group.batches.items);
     memset(&group, 0, sizeof group);
     return hc_call_end(&call);

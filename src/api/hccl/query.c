@@ -58,15 +58,16 @@ const char *HcclGetErrorString(HcclResult code) {
     return (size_t)code < HC_COUNT(meanings) ? meanings[code] : "unknown error";
 }
 
-/* Results are always deterministic, so the setting is only remembered: as 1 + its value. */
-static atomic_int deterministic;
+/* Results are always deterministic, so the setting is only remembered. */
+enum { NOT_SET = -1 };
+static atomic_int deterministic = NOT_SET;
 
 HcclResult HcclSetConfig(HcclConfig config, HcclConfigValue configValue) {
     hc_call call = hc_hccl_begin(__func__);
     HC_EXPECT(&call, config == HCCL_DETERMINISTIC, "%d is not a setting", config);
     HC_EXPECT(&call, configValue.value >= 0 && configValue.value <= 2,
               "the value is %d, and must be 0, 1 or 2", configValue.value);
-    if (hc_call_ok(&call)) deterministic = 1 + configValue.value;
+    if (hc_call_ok(&call)) deterministic = configValue.value;
     return hc_call_end(&call);
 }
 
@@ -76,8 +77,9 @@ HcclResult HcclGetConfig(HcclConfig config, HcclConfigValue *configValue) {
     int chosen = deterministic;
     HC_EXPECT(&call, config == HCCL_DETERMINISTIC, "%d is not a setting", config);
     HC_STEP(&call, hc_comm_settings_read(&settings));
-    return HC_FINISH_WITH(&call, configValue,
-                          (HcclConfigValue){chosen ? chosen - 1 : settings.deterministic});
+    return HC_FINISH_WITH(
+        &call, configValue,
+        (HcclConfigValue){.value = chosen == NOT_SET ? settings.deterministic : chosen});
 }
 
 uint32_t HcclGetCommConfigCapability(void) {

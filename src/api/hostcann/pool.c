@@ -40,11 +40,10 @@ aclError hcPoolAlloc(hcPool pool, size_t size, aclrtStream stream, hcBlock *bloc
     hc_lease lease = {0};
     HC_NOT_NULL(&call, block);
     HC_EXPECT(&call, size > 0, "the size is 0");
-    HC_STEP(&call, s->device == hc_pool_device(p)
-                       ? HC_OK
-                       : hc_fail(HC_FOREIGN_STREAM,
-                                 "the pool is on device %d, and the stream on device %d",
-                                 hc_pool_device(p), s->device));
+    HC_VERIFY(&call, s->device == hc_pool_device(p), HC_FOREIGN_STREAM,
+              "the pool is on device %d, and the stream on device %d", hc_pool_device(p),
+              s->device);
+
     if (HC_STEP(&call, hc_pool_alloc(p, size, &s->timeline, stream, &lease)) != HC_OK)
         return hc_call_end(&call);
     if (HC_STEP(&call, note_capture(lease, s)) != HC_OK) hc_lease_release(lease, &s->timeline);
@@ -65,7 +64,7 @@ aclError hcPoolGetStats(hcPool pool, hcPoolStats *stats) {
 }
 
 static hc_lease arg_lease(hc_call *call, hcBlock block) {
-    return (hc_lease){hc_arg(call, HC_HANDLE_BLOCK, block), block};
+    return (hc_lease){.block = hc_arg(call, HC_HANDLE_BLOCK, block), .handle = block};
 }
 
 static aclError count_use(const char *name, hc_status change(hc_lease, hc_timeline *),

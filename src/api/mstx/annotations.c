@@ -20,11 +20,13 @@ static mstxRangeId annotate(bool starts, mstxDomainHandle_t domain, const char *
     if (!message || !hc_trace_is_open(HC_PROFILE_RECORDER)) return MSTX_INVALID_ID;
     const domain_object *d = domain ? hc_handle_pin(HC_HANDLE_DOMAIN, domain) : NULL;
     hc_stream *s = stream && hc_process_usable() ? hc_handle_pin(HC_HANDLE_STREAM, stream) : NULL;
+
     mstxRangeId id = MSTX_INVALID_ID;
     if (starts)
         id = hc_annotate_start(d ? d->name : NULL, message, s);
     else
         hc_annotate_mark(d ? d->name : NULL, message, s);
+
     if (d) hc_handle_unpin(domain);
     if (s) hc_handle_unpin(stream);
     return id;
@@ -44,10 +46,10 @@ void mstxRangeEnd(mstxRangeId id) {
 
 void mstxGetToolId(uint64_t *id) {
     if (!id) return;
-    *id = !hc_trace_is_open(HC_PROFILE_RECORDER)
-              ? hc_is_checking ? MSTX_TOOL_MSSANITIZER_ID : MSTX_TOOL_INVALID_ID
-          : hc_tool_settings_get()->rerun_names ? MSTX_TOOL_MSOPPROF_ID
-                                                : MSTX_TOOL_MSPROF_ID;
+    if (hc_trace_is_open(HC_PROFILE_RECORDER))
+        *id = hc_tool_settings_get()->rerun_names ? MSTX_TOOL_MSOPPROF_ID : MSTX_TOOL_MSPROF_ID;
+    else
+        *id = hc_is_checking ? MSTX_TOOL_MSSANITIZER_ID : MSTX_TOOL_INVALID_ID;
 }
 
 mstxDomainHandle_t mstxDomainCreateA(const char *name) {
@@ -82,7 +84,8 @@ typedef int table_getter(int module, any_function ***table, unsigned *size);
 int InitInjectionMstx(table_getter *get_table);
 
 int InitInjectionMstx(table_getter *get_table) {
-    static const any_function modules[3][5] = {
+    enum { MODULES = 3, MOST_FUNCTIONS = 5 };
+    static const any_function modules[MODULES][MOST_FUNCTIONS] = {
         {(any_function)mstxMarkA, (any_function)mstxRangeStartA, (any_function)mstxRangeEnd,
          (any_function)mstxGetToolId},
         {(any_function)mstxDomainCreateA, (any_function)mstxDomainDestroy,
@@ -90,12 +93,18 @@ int InitInjectionMstx(table_getter *get_table) {
          (any_function)mstxDomainRangeEnd},
         {(any_function)mstxMemHeapRegister, (any_function)mstxMemHeapUnregister,
          (any_function)mstxMemRegionsRegister, (any_function)mstxMemRegionsUnregister}};
-    for (int module = 0; get_table && module < 3; module++) {
+    if (!get_table) return 1;
+
+    /* The program numbers modules, and the functions in each, from 1. */
+    for (int module = 0; module < MODULES; module++) {
         any_function **table = NULL;
         unsigned size = 0;
         if (get_table(module + 1, &table, &size) != 0 || !table) continue;
-        for (unsigned slot = 1; slot < size && slot <= 5; slot++)
-            if (table[slot] && modules[module][slot - 1]) *table[slot] = modules[module][slot - 1];
+
+        for (unsigned slot = 1; slot < size && slot <= MOST_FUNCTIONS; slot++) {
+            any_function ours = modules[module][slot - 1];
+            if (table[slot] && ours) *table[slot] = ours;
+        }
     }
-    return !get_table;
+    return 0;
 }

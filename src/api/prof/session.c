@@ -53,10 +53,12 @@ aclError aclprofFinalize(void) {
 static unsigned parts_for(uint64_t wanted) {
     const uint64_t tasks = ACL_PROF_TASK_TIME | ACL_PROF_TASK_TIME_L0 | ACL_PROF_TASK_TIME_L2 |
                            ACL_PROF_AICORE_METRICS | ACL_PROF_AICPU | ACL_PROF_HCCL_TRACE;
-    return (wanted & (ACL_PROF_ACL_API | ACL_PROF_RUNTIME_API) ? HC_PROFILE_CALLS : 0) |
-           (wanted & tasks ? HC_PROFILE_TASKS : 0) |
-           (wanted & ACL_PROF_TASK_MEMORY ? HC_PROFILE_MEMORY : 0) |
-           (wanted & ACL_PROF_MSPROFTX ? HC_PROFILE_MARKS : 0);
+    unsigned parts = 0;
+    if (wanted & (ACL_PROF_ACL_API | ACL_PROF_RUNTIME_API)) parts |= HC_PROFILE_CALLS;
+    if (wanted & tasks) parts |= HC_PROFILE_TASKS;
+    if (wanted & ACL_PROF_TASK_MEMORY) parts |= HC_PROFILE_MEMORY;
+    if (wanted & ACL_PROF_MSPROFTX) parts |= HC_PROFILE_MARKS;
+    return parts;
 }
 
 aclprofConfig *aclprofCreateConfig(uint32_t *deviceIdList, uint32_t deviceNums,
@@ -68,9 +70,11 @@ aclprofConfig *aclprofCreateConfig(uint32_t *deviceIdList, uint32_t deviceNums,
     (void)aicoreMetrics; /* every counter is N/A */
     HC_EXPECT(&call, deviceIdList || deviceNums == 0, "deviceIdList is NULL");
     HC_EXPECT(&call, !aicoreEvents, "aicoreEvents must be NULL");
-    for (uint32_t i = 0;
-         i < deviceNums && HC_STEP(&call, hc_device_check(deviceIdList[i])) == HC_OK; i++)
-        devices |= UINT64_C(1) << deviceIdList[i];
+    for (uint32_t i = 0; i < deviceNums && hc_call_ok(&call); i++) {
+        call.status = hc_device_check(deviceIdList[i]);
+        if (hc_call_ok(&call)) devices |= UINT64_C(1) << deviceIdList[i];
+    }
+
     config *c = hc_object_create(sizeof *c, hc_free);
     if (c) {
         c->parts = parts_for(dataTypeConfig);
@@ -88,7 +92,8 @@ static hc_status start(const config *c) {
     HC_TRY(require_initialized());
     HC_REQUIRE(!(started_devices & c->devices), HC_ALREADY_PROFILING,
                "a device is being profiled already");
-    hc_profile_select(hc_profile_parts | c->parts, started_devices |= c->devices);
+    started_devices |= c->devices;
+    hc_profile_select(hc_profile_parts | c->parts, started_devices);
     return HC_OK;
 }
 

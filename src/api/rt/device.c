@@ -87,11 +87,9 @@ aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {
     hc_arg_context(&call);
     HC_EXPECT(&call, (unsigned)mode < ACL_RT_OVERFLOW_MODE_UNDEF, "%d is not an overflow mode",
               mode);
-    return HC_FINISH(&call,
-                     mode == ACL_RT_OVERFLOW_MODE_INFNAN
-                         ? HC_OK
-                         : hc_fail(HC_UNSUPPORTED,
-                                   "arithmetic here overflows to infinity, and cannot saturate"));
+    HC_VERIFY(&call, mode == ACL_RT_OVERFLOW_MODE_INFNAN, HC_UNSUPPORTED,
+              "arithmetic here overflows to infinity, and cannot saturate");
+    return hc_call_end(&call);
 }
 
 aclError aclrtSetOpWaitTimeout(uint32_t timeout) {

@@ -62,12 +62,17 @@ aclError aclGetCannAttributeList(const aclCannAttr **cannAttrList, size_t *num) 
     return HC_FINISH_WITH(&call, cannAttrList, attributes);
 }
 
+static bool has_attribute(aclCannAttr attribute) {
+    const hc_soc *soc = hc_settings_get()->soc;
+    if (attribute == ACL_CANN_ATTR_INF_NAN) return hc_soc_has(soc, HC_SOC_INF_NAN);
+    return attribute == ACL_CANN_ATTR_BF16 && hc_soc_has(soc, HC_SOC_BFLOAT16);
+}
+
 aclError aclGetCannAttribute(aclCannAttr cannAttr, int32_t *value) {
     hc_call call = hc_call_begin(__func__);
     HC_EXPECT(&call, (unsigned)cannAttr <= ACL_CANN_ATTR_JIT_COMPILE, "%d is not an attribute",
               cannAttr);
-    return HC_FINISH_WITH(&call, value,
-                          cannAttr != ACL_CANN_ATTR_JIT_COMPILE && hc_settings_get()->soc->modern);
+    return HC_FINISH_WITH(&call, value, has_attribute(cannAttr));
 }
 
 static aclrtUuid uuid_of(int device) {

@@ -105,10 +105,10 @@ static int64_t arg_time(hc_call *call, aclrtEvent event) {
 
 aclError aclrtEventElapsedTime(float *ms, aclrtEvent startEvent, aclrtEvent endEvent) {
     hc_call call = hc_call_begin(__func__);
-    int64_t start = arg_time(&call, startEvent), end = arg_time(&call, endEvent);
-    HC_STEP(&call, start <= end ? HC_OK
-                                : hc_fail(HC_TIMESTAMPS_REVERSED,
-                                          "the end event was reached before the start event"));
+    int64_t start = arg_time(&call, startEvent);
+    int64_t end = arg_time(&call, endEvent);
+    HC_VERIFY(&call, start <= end, HC_TIMESTAMPS_REVERSED,
+              "the end event was reached before the start event");
     return HC_FINISH_WITH(&call, ms, (float)((double)(end - start) / HC_MILLISECOND));
 }
 

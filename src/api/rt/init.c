@@ -8,7 +8,8 @@
 #include "tools/profile.h"
 
 /* The toolkit release whose interface we offer. Clients choose features by it. */
-static const aclCANNPackageVersion toolkit_version = {"8.5.0", "8", "5", "0", "", ""};
+static const aclCANNPackageVersion toolkit_version = {
+    .version = "8.5.0", .majorVersion = "8", .minorVersion = "5", .releaseVersion = "0"};
 
 aclError aclInit(const char *configPath) {
     hc_call call = hc_call_begin(__func__);

@@ -26,11 +26,13 @@ static uint64_t arg_key(hc_call *call, const char *key) {
 static hc_status export_memory(hc_place place, bool admit_any, char *key) {
     HC_REQUIRE(place.allocation->kind == HC_MEMORY_DEVICE && place.offset == 0, HC_BAD_ARGUMENT,
                "only a pointer that aclrtMalloc returned can be exported");
+
     hc_share *share;
     hc_gate_shut(); /* the memory moves, and a write made meanwhile would be lost */
     hc_status status = hc_heap_share(place.allocation, &share);
     hc_gate_reopen();
     HC_TRY(status);
+
     hc_share_publish(share, admit_any);
     hc_share_format_key(share->id, key);
     return HC_OK;
@@ -43,6 +45,7 @@ aclError aclrtIpcMemGetExportKey(void *devPtr, size_t size, char *key, size_t le
     arg_switch(&call, flags);
     HC_EXPECT(&call, key && len >= HC_SHARE_KEY_SIZE,
               "the key needs a buffer of ACL_IPC_HANDLE_SIZE bytes");
+
     HC_STEP(&call, hc_place_open_device(devPtr, size, &place));
     HC_STEP(&call, export_memory(place, flags, key));
     hc_place_close(&place);

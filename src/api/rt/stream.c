@@ -37,6 +37,7 @@ static aclError destroy(const char *name, aclrtStream stream, bool force) {
     hc_call call = hc_call_begin(name);
     HC_NOT_NULL(&call, stream);
     hc_stream *s = hc_arg_stream(&call, stream);
+
     if (hc_call_ok(&call) && force) hc_stream_cancel(s, HC_STREAM_ABORTED);
     HC_STEP(&call, hc_stream_finish(s, HC_NEVER));
     if (hc_call_ok(&call)) hc_device_close_stream(s);
@@ -102,6 +103,7 @@ static aclError set_attribute(const char *name, aclrtStream stream, aclrtStreamA
     hc_call call = hc_call_begin(name);
     hc_stream *s = arg_attribute(&call, stream, attr, value);
     if (!hc_call_ok(&call)) return hc_call_end(&call);
+
     uint64_t number =
         attr == ACL_STREAM_ATTR_FAILURE_MODE ? value->failureMode : value->userCustomTag;
     HC_EXPECT(&call, number <= 1 || attr == ACL_STREAM_ATTR_USER_CUSTOM_TAG,

@@ -27,11 +27,18 @@ static size_t scaled_count(const hc_described_shape *s, size_t scale) {
     return scale;
 }
 
+static size_t rank_of(const hc_described_shape *s) {
+    bool is_unknown = s->rank > 0 && s->dims[0] == UNKNOWN_RANK_DIM;
+    return is_unknown ? ACL_UNKNOWN_RANK : s->rank;
+}
+
 /* Points *field at a copy of the data. */
 static hc_status replace(void *field, const void *data, size_t size) {
-    void *copy = hc_alloc_uninitialized(size), *old;
+    void *copy = hc_alloc_uninitialized(size);
     if (!copy) return HC_NO_MEMORY;
     memcpy(copy, data, size);
+
+    void *old;
     memcpy(&old, field, sizeof old);
     memcpy(field, &copy, sizeof copy);
     hc_free(old);
@@ -84,10 +91,7 @@ size_t aclGetTensorDescElementCount(const aclTensorDesc *desc) {
 }
 
 size_t aclGetTensorDescNumDims(const aclTensorDesc *desc) {
-    RETURN_PROPERTY(size_t,
-                    d->origin.rank && d->origin.dims[0] == UNKNOWN_RANK_DIM ? ACL_UNKNOWN_RANK
-                                                                            : d->origin.rank,
-                    0);
+    RETURN_PROPERTY(size_t, rank_of(&d->origin), 0);
 }
 
 int64_t aclGetTensorDescDim(const aclTensorDesc *desc, size_t index) {

@@ -46,6 +46,7 @@ aclError aclrtMallocPhysical(aclrtDrvMemHandle *handle, size_t size,
     arg_properties(&call, prop);
     HC_EXPECT(&call, size > 0, "the size is 0");
     HC_EXPECT(&call, flags == 0, "flags must be 0");
+
     HC_STEP(&call, hc_physical_create((int)prop->location.id, size, &physical));
     return HC_FINISH(&call, hc_handle_open(HC_HANDLE_PHYSICAL, physical, handle));
 }

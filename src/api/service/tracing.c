@@ -14,9 +14,15 @@ static const char *or_empty(const char *text) {
 static void record(const char *name, const char *domain, const char *attributes,
                    const SpanHandle *span) {
     if (hc_service_level() < 0 || (*domain && !hc_service_keeps(domain))) return;
-    int64_t end = hc_now(), start = span ? (int64_t)*span : end;
-    if (start > 0 && start <= end)
-        hc_service_store_add((hc_service_span){start, end, name, domain, or_empty(attributes)});
+    int64_t end = hc_now();
+    int64_t start = span ? (int64_t)*span : end;
+    if (start <= 0 || start > end) return;
+
+    hc_service_store_add((hc_service_span){.start = start,
+                                           .end = end,
+                                           .name = name,
+                                           .domain = domain,
+                                           .attributes = or_empty(attributes)});
 }
 
 SpanHandle StartSpan(void) {

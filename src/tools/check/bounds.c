@@ -11,20 +11,22 @@ static _Thread_local struct refusal {
 } refusal;
 
 void hc_shadow_set_part(hc_shadow *s, size_t offset, size_t size) {
-    hc_range *part = hc_ranges_put(&s->parts, offset, offset + size, sizeof(hc_actor));
+    hc_interval *part = hc_intervals_put(&s->parts, offset, offset + size, sizeof(hc_actor));
     if (part) *(hc_actor *)part->payload = hc_caller();
 }
 
 static void report_overrun(hc_shadow *s, size_t offset, size_t span) {
-    const hc_range *part = hc_ranges_find(&s->parts, offset, offset + 1);
+    const hc_interval *part = hc_intervals_find(&s->parts, offset, offset + 1);
     hc_actor caller = hc_caller();
     json_t *finding = hc_finding_begin("out-of-bounds", caller, s->made_by);
     const char *whole = s->kind == HC_MEMORY_POOL ? "pool block" : "marked region";
     const char *advice = "Check the size, the offset and the strides.";
+
     hc_finding_add(finding, caller, "%zu bytes at %p are named", span,
                    (void *)(s->address + offset));
     if (part) hc_finding_add(finding, *(const hc_actor *)part->payload, "the %s was made", whole);
     hc_finding_add_allocation(finding, s);
+
     size_t start = part ? part->low : 0, size = part ? part->high - part->low : s->size;
     if (offset - start < size && span <= size - (offset - start))
         hc_finding_end(finding, advice, "%s names memory that is in no %s",
@@ -37,12 +39,12 @@ static void report_overrun(hc_shadow *s, size_t offset, size_t span) {
 }
 
 static bool is_within_bounds(hc_shadow *s, size_t offset, size_t span) {
-    const hc_range *part = hc_ranges_find(&s->parts, offset, offset + 1);
+    const hc_interval *part = hc_intervals_find(&s->parts, offset, offset + 1);
     if (part) return span <= part->high - offset;
     /* A heap may be cleared as a whole before it is cut up. */
-    const hc_range *heap = hc_ranges_find(&s->heaps, offset, offset + 1);
-    bool is_cut_up =
-        heap ? hc_ranges_find(&s->parts, heap->low, heap->high) != NULL : s->kind == HC_MEMORY_POOL;
+    const hc_interval *heap = hc_intervals_find(&s->heaps, offset, offset + 1);
+    bool is_cut_up = heap ? hc_intervals_find(&s->parts, heap->low, heap->high) != NULL
+                          : s->kind == HC_MEMORY_POOL;
     return !is_cut_up && offset <= s->size && span <= s->size - offset;
 }
 
@@ -116,7 +118,7 @@ void hc_check_mark(bool is_heap, const void *address, size_t size) {
     if (s && size > s->size - offset)
         report_overrun(s, offset, size);
     else if (s && is_heap)
-        hc_ranges_put(&s->heaps, offset, offset + size, 0);
+        hc_intervals_put(&s->heaps, offset, offset + size, 0);
     else if (s)
         hc_shadow_set_part(s, offset, size);
     hc_check_unlock();
@@ -125,8 +127,9 @@ void hc_check_mark(bool is_heap, const void *address, size_t size) {
 void hc_check_unmark(bool is_heap, const void *address) {
     size_t offset;
     hc_shadow *s = lock_live_shadow(address, &offset);
-    const hc_range *heap = s && is_heap ? hc_ranges_find(&s->heaps, offset, offset + 1) : NULL;
-    if (heap) hc_ranges_remove(&s->parts, heap->low, heap->high);
-    if (s) hc_ranges_remove(is_heap ? &s->heaps : &s->parts, offset, offset + 1);
+    const hc_interval *heap =
+        s && is_heap ? hc_intervals_find(&s->heaps, offset, offset + 1) : NULL;
+    if (heap) hc_intervals_remove(&s->parts, heap->low, heap->high);
+    if (s) hc_intervals_remove(is_heap ? &s->heaps : &s->parts, offset, offset + 1);
     hc_check_unlock();
 }

@@ -8,7 +8,7 @@
 #include "tools/check/guard.h"
 #include "tools/check/order.h"
 #include "tools/check/schedule.h"
-#include "tools/check/streams.h"
+#include "tools/check/watchdog.h"
 
 typedef struct call_state {
     hc_actor actor; /* its sequence is 0 outside a call */
@@ -78,7 +78,8 @@ static void enrol(void) {
     pthread_mutex_unlock(&lock);
     hc_watchdog_start();
 
-    if (!(self = hc_check_alloc(sizeof *self))) return;
+    self = hc_check_alloc(sizeof *self);
+    if (!self) return;
     pthread_setspecific(exit_key, self);
     pthread_mutex_lock(&lock);
     LIST_INSERT_HEAD(&callers, self, link);

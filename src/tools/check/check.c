@@ -18,6 +18,7 @@
 #include "tools/check/streams.h"
 #include "tools/check/tasks.h"
 #include "tools/check/waits.h"
+#include "tools/check/watchdog.h"
 
 enum { RESTING_SLOTS = 256 };
 #define TIME_FOR_A_TASK (30 * HC_SECOND)

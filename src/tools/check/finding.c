@@ -34,7 +34,9 @@ json_t *hc_actor_json(hc_actor actor, const char *role) {
 json_t *hc_finding_begin(const char *kind, hc_actor first, hc_actor second) {
     const void *sites[] = {first.site, first.captured_at, second.site, second.captured_at};
     uint64_t seed = XXH3_64bits(kind, strlen(kind));
+    /* Positive as a JSON integer, and never the 0 of a free tally. */
     uint64_t id = XXH3_64bits_withSeed(sites, sizeof sites, seed) >> 1 | 1;
+
     for (size_t probe = 0; probe < PROBES; probe++) {
         struct tally *tally = &tallies[(id / 2 + probe) % TALLIES];
         uint64_t found = 0;
@@ -44,6 +46,7 @@ json_t *hc_finding_begin(const char *kind, hc_actor first, hc_actor second) {
         has_unwritten = true;
         return NULL;
     }
+
     bool warns = strcmp(kind, "leak") == 0 || strcmp(kind, "uninitialized") == 0;
     json_t *finding =
         json_pack("{sssssisIsis[]}", "kind", kind, "severity", warns ? "warning" : "error", "count",

@@ -18,11 +18,16 @@ typedef struct guard {
     hc_stamp stamp;
 } guard;
 
+/* How many guards cover a page. */
+typedef struct page_guards {
+    uint32_t readers, writers;
+} page_guards;
+
 typedef struct hc_guards {
     hc_shadow *shadow;
     LIST_ENTRY(hc_guards) link;
     HC_VECTOR(guard) list;
-    uint32_t counts[][2]; /* for each page: the guards that read it, and that write it */
+    page_guards pages[];
 } hc_guards;
 
 /* The host has touched a guard's bytes. A callback or a value wait may yet order the task after. */
@@ -39,10 +44,9 @@ static HC_VECTOR(suspicion) suspicions;
 static uint64_t settled[SLOTS];
 
 static int protection_of(const hc_guards *g, size_t page) {
-    return !g                   ? PROT_READ | PROT_WRITE
-           : g->counts[page][1] ? PROT_NONE
-           : g->counts[page][0] ? PROT_READ
-                                : PROT_READ | PROT_WRITE;
+    if (g && g->pages[page].writers) return PROT_NONE;
+    if (g && g->pages[page].readers) return PROT_READ;
+    return PROT_READ | PROT_WRITE;
 }
 
 static void protect(hc_shadow *s, size_t first, size_t end) {
@@ -66,13 +70,15 @@ static long count_boundaries(const hc_guards *g, size_t first, size_t end) {
 }
 
 static void count(hc_guards *g, const guard *one, int change) {
-    size_t first = one->shape.low / hc_page_size(),
-           end = (one->shape.high - 1) / hc_page_size() + 1;
+    size_t first = one->shape.low / hc_page_size();
+    size_t end = (one->shape.high - 1) / hc_page_size() + 1;
     long boundaries_before = count_boundaries(g, first, end);
     bool differs = false;
     for (size_t page = first; page < end; page++) {
         int before = protection_of(g, page);
-        g->counts[page][one->writes] += (uint32_t)change;
+        uint32_t *guards = one->writes ? &g->pages[page].writers : &g->pages[page].readers;
+        assert(change > 0 || *guards > 0);
+        *guards += (uint32_t)change;
         differs |= protection_of(g, page) != before;
     }
     if (!differs) return;
@@ -103,25 +109,35 @@ static void update_bounds(void) {
     hc_check_hooks.guarded_to = to;
 }
 
+static bool is_repeat(const guard *a, const guard *b) {
+    if (a->stamp.slot != b->stamp.slot || a->writes != b->writes) return false;
+    return hc_shape_covers(&a->shape, &b->shape) && hc_shape_covers(&b->shape, &a->shape);
+}
+
 void hc_guards_add(hc_shadow *s, const hc_access *access, hc_actor actor, hc_stamp stamp) {
-    guard one = {hc_shape_of(access), access->mode == HC_WRITE, actor, stamp};
+    guard one = {.shape = hc_shape_of(access),
+                 .writes = access->mode == HC_WRITE,
+                 .actor = actor,
+                 .stamp = stamp};
     if (!s->view.pages.start || s->freed.count || !one.shape.run) return;
+
     hc_guards *g = s->guards;
     if (!g) {
-        g = s->guards = hc_check_alloc(sizeof *g + page_count(s) * sizeof *g->counts);
+        g = s->guards = hc_check_alloc(sizeof *g + page_count(s) * sizeof *g->pages);
         if (!g) return;
         g->shadow = s;
         LIST_INSERT_HEAD(&guarded, g, link);
         widen_bounds(s);
     }
+
     for (size_t i = g->list.count - HC_MIN(g->list.count, LOOK_BACK); i < g->list.count; i++) {
         guard *old = &g->list.items[i];
-        if (old->stamp.slot == stamp.slot && old->writes == one.writes &&
-            hc_shape_covers(&old->shape, &one.shape) && hc_shape_covers(&one.shape, &old->shape)) {
+        if (is_repeat(old, &one)) {
             *old = one;
             return;
         }
     }
+
     if (hc_check_had_memory(HC_PUSH(&g->list, one))) count(g, &one, 1);
 }
 
@@ -151,6 +167,7 @@ static void report_race(const suspicion *s) {
              "Call aclrtSynchronizeStream on stream %u first, or synchronise an event recorded "
              "after the task.",
              s->guard.actor.stream);
+
     hc_finding_add(finding, s->guard.actor, "queued");
     hc_finding_add(finding, s->host, "%s", s->host_writes ? "written" : "read");
     hc_finding_add(finding, s->allocator, "the pinned memory was allocated");
@@ -175,7 +192,11 @@ void hc_guards_settle(const hc_moment *moment) {
 /* A guard that has been touched is lifted, or a loop over its bytes would fault at each. */
 static void suspect(hc_guards *g, size_t index, hc_actor host, size_t byte, bool writes) {
     hc_thread *thread;
-    suspicion s = {g->list.items[index], host, g->shadow->made_by, {0}, byte, writes};
+    suspicion s = {.guard = g->list.items[index],
+                   .host = host,
+                   .allocator = g->shadow->made_by,
+                   .byte = byte,
+                   .host_writes = writes};
     lift(g, index);
     if (hc_thread_get(&thread) != HC_OK) return;
     s.stamp = hc_timeline_tick(&thread->timeline);
@@ -191,6 +212,7 @@ static _Noreturn void report_wild_access(hc_shadow *s, size_t offset, hc_actor h
         hc_report_use_after_free(s, host, loss);
         hc_check_end_program();
     }
+
     json_t *finding =
         hc_finding_begin(is_pinned ? "out-of-bounds" : "host-access", host, s->made_by);
     hc_finding_add(finding, host, "%s", writes ? "written" : "read");
@@ -208,8 +230,12 @@ static bool examine(hc_shadow *s, size_t offset, size_t size, bool writes, const
     bool is_mapped = s->kind == HC_MEMORY_PINNED && !s->freed.count &&
                      offset + size <= hc_round_up(s->size, hc_page_size());
     if (!is_mapped && host) report_wild_access(s, offset, *host, writes);
+    if (!is_mapped) return true;
+    if (!s->guards) return false;
+
     hc_shape touched = hc_shape_dense(offset, size);
-    for (size_t i = is_mapped && s->guards ? s->guards->list.count : 0, byte; i-- > 0;) {
+    for (size_t i = s->guards->list.count; i-- > 0;) {
+        size_t byte;
         const guard *one = &s->guards->list.items[i];
         if (hc_stamp_witnessed(one->stamp) || !hc_process_usable()) {
             lift(s->guards, i);
@@ -218,7 +244,7 @@ static bool examine(hc_shadow *s, size_t offset, size_t size, bool writes, const
             suspect(s->guards, i, *host, byte, writes);
         }
     }
-    return !is_mapped;
+    return false;
 }
 
 /* Returns with the lock held, and gives the shadow if the address is one of ours. */
@@ -227,6 +253,7 @@ static hc_shadow *lock_and_examine(const char *address, size_t size, bool writes
     hc_check_lock();
     hc_shadow *s = hc_shadow_at(address);
     if (!s || !examine(s, (size_t)(address - s->address), size, writes, NULL)) return s;
+
     hc_check_unlock();
     hc_actor host = hc_actor_here(hc_site_of_host_access(instruction));
     hc_check_lock();

@@ -1,5 +1,6 @@
 /* Accesses are checked as tasks start. Of two that race, whichever runs second finds the other.
- * One is forgotten when a later one stands for it: ordered after it, and covering its bytes.
+ * One is forgotten once a later one is ordered after it and covers its bytes, since whatever
+ * would race with the earlier then races with the later.
  *
  * An allocation with too many has its oldest folded into summaries, one for each stream's reads and
  * one for its writes. An access that is ordered after a summary is ordered after all that went into
@@ -49,13 +50,13 @@ static void insert(past *p) {
     p->serial = ++last_serial;
     RB_INSERT(hc_history, &p->shadow->history, p);
     TAILQ_INSERT_TAIL(list_of(p), p, link);
-    p->shadow->remembered += !p->is_summary;
+    if (!p->is_summary) p->shadow->remembered++;
 }
 
 static void take_out(past *p) {
     RB_REMOVE(hc_history, &p->shadow->history, p);
     TAILQ_REMOVE(list_of(p), p, link);
-    p->shadow->remembered -= !p->is_summary;
+    if (!p->is_summary) p->shadow->remembered--;
 }
 
 static void forget(past *p) {
@@ -100,10 +101,12 @@ typedef bool visitor(const past *p, void *context);
 /* Those like the key, from its start up to `last_start`, that end after `low`. */
 static void visit_stretch(hc_shadow *s, past *key, size_t last_start, size_t low, visitor *visit,
                           void *context) {
-    for (past *p = RB_NFIND(hc_history, &s->history, key), *next;
-         p && p->writes == key->writes && p->magnitude == key->magnitude &&
-         p->shape.low <= last_start;
-         p = next) {
+    past *next = RB_NFIND(hc_history, &s->history, key);
+    while (next) {
+        past *p = next;
+        bool is_like_key = p->writes == key->writes && p->magnitude == key->magnitude;
+        if (!is_like_key || p->shape.low > last_start) return;
+
         next = RB_NEXT(hc_history, &s->history, p);
         if (p->shape.high > low && visit(p, context)) forget(p);
     }
@@ -111,7 +114,7 @@ static void visit_stretch(hc_shadow *s, past *key, size_t last_start, size_t low
 
 static void visit_range(hc_shadow *s, bool writes, size_t low, size_t high, visitor *visit,
                         void *context) {
-    for (past key = {writes};; key.magnitude++) {
+    for (past key = {.writes = writes};; key.magnitude++) {
         key.shape.low = 0;
         const past *first = RB_NFIND(hc_history, &s->history, &key);
         if (!first || first->writes != writes) return;
@@ -128,10 +131,11 @@ static void add_to_finding(json_t *finding, const past *p) {
 }
 
 static void report_race(const past *a, const past *b, size_t shared) {
-    const past *first = a->actor.sequence <= b->actor.sequence ? a : b,
-               *second = first == a ? b : a;
+    const past *first = a->actor.sequence <= b->actor.sequence ? a : b;
+    const past *second = first == a ? b : a;
     json_t *finding = hc_finding_begin("race", first->actor, second->actor);
     if (!finding) return;
+
     hc_text earlier = hc_actor_name(first->actor), later = hc_actor_name(second->actor);
     char advice[512];
     if (first->actor.stream == HC_HOST)
@@ -145,6 +149,7 @@ static void report_race(const past *a, const past *b, size_t shared) {
                  "Record an event on stream %u after the first, and have stream %u wait for it "
                  "(aclrtStreamWaitEvent) before the second.",
                  first->actor.stream, second->actor.stream);
+
     add_to_finding(finding, first);
     add_to_finding(finding, second);
     hc_finding_add_allocation(finding, a->shadow);
@@ -153,12 +158,14 @@ static void report_race(const past *a, const past *b, size_t shared) {
                    second->writes ? "writes" : "reads");
 }
 
-static bool confront(const past *old, void *context) {
+static bool check_against(const past *old, void *context) {
     const past *fresh = context;
     size_t shared;
-    if (hc_order_knows(&fresh->moment, old->moment.stamp))
-        return (fresh->writes || fresh->kind == old->kind) &&
-               hc_shape_covers(&fresh->shape, &old->shape);
+    if (hc_order_knows(&fresh->moment, old->moment.stamp)) {
+        bool is_as_strong = fresh->writes || fresh->kind == old->kind;
+        return is_as_strong && hc_shape_covers(&fresh->shape, &old->shape);
+    }
+
     bool conflicts = (fresh->writes || old->writes) && old->kind != HC_USE_SIGNAL &&
                      hc_shapes_meet(&fresh->shape, &old->shape, &shared);
     if (conflicts && old->is_summary)
@@ -169,9 +176,9 @@ static bool confront(const past *old, void *context) {
 }
 
 static void check_losses(const past *p) {
-    const hc_range *range;
-    for (size_t low = p->shape.low; (range = hc_ranges_find(&p->shadow->freed, low, p->shape.high));
-         low = range->high) {
+    const hc_interval *range;
+    for (size_t low = p->shape.low;
+         (range = hc_intervals_find(&p->shadow->freed, low, p->shape.high)); low = range->high) {
         const hc_loss *loss = (const hc_loss *)range->payload;
         if (!loss->is_mapped_again || p->actor.sequence < loss->by.sequence)
             hc_report_use_after_free(p->shadow, p->actor, loss);
@@ -182,14 +189,21 @@ void hc_history_add(hc_shadow *s, const hc_shape *shape, hc_use_kind kind, hc_ac
                     const hc_moment *moment) {
     past *p = hc_check_alloc(sizeof *p);
     if (!p) return;
-    int magnitude = magnitude_of(shape);
-    *p = (past){kind == HC_USE_WRITE, magnitude, *shape, 0, kind, actor, hc_moment_copy(moment), s};
+    *p = (past){.writes = kind == HC_USE_WRITE,
+                .magnitude = magnitude_of(shape),
+                .shape = *shape,
+                .kind = kind,
+                .actor = actor,
+                .moment = hc_moment_copy(moment),
+                .shadow = s};
+
     check_losses(p);
-    if (kind != HC_USE_SIGNAL) visit_range(s, true, shape->low, shape->high, confront, p);
+    if (kind != HC_USE_SIGNAL) visit_range(s, true, shape->low, shape->high, check_against, p);
     if (p->writes)
-        visit_range(s, false, shape->low, shape->high, confront, p);
+        visit_range(s, false, shape->low, shape->high, check_against, p);
     else /* reads do not race with reads, so it only looks for itself */
-        visit_stretch(s, p, shape->low, shape->low, confront, p);
+        visit_stretch(s, p, shape->low, shape->low, check_against, p);
+
     insert(p);
     if (s->remembered > MOST_REMEMBERED) turn_into_summary(TAILQ_FIRST(&s->by_age));
 }
@@ -212,7 +226,8 @@ static bool is_to_be_forgotten(const past *p, void *context) {
 
 void hc_history_forget(hc_shadow *s, size_t low, size_t high, bool all) {
     for (int writes = 0; writes <= 1; writes++)
-        visit_range(s, writes, low, high, is_to_be_forgotten, &(forgetting){low, high, all});
+        visit_range(s, writes, low, high, is_to_be_forgotten,
+                    &(forgetting){.low = low, .high = high, .all = all});
 }
 
 static bool report_unless_over(const past *p, void *loss) {

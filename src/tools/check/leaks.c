@@ -37,20 +37,21 @@ void hc_leaks_handle_changed(size_t index, hc_handle_kind kind) {
 
 static void add_if_live(hc_shadow *s) {
     if (s->allocation && !s->allocation->freed && s->kind != HC_MEMORY_POOL)
-        hc_check_had_memory(
-            HC_PUSH(&items, (item){hc_memory_kind_name(s->kind), s->made_by, s->size}));
+        hc_check_had_memory(HC_PUSH(
+            &items,
+            (item){.what = hc_memory_kind_name(s->kind), .made_by = s->made_by, .bytes = s->size}));
 }
 
 static int by_site(const void *left, const void *right) {
-    uintptr_t a = (uintptr_t)((const item *)left)->made_by.site,
-              b = (uintptr_t)((const item *)right)->made_by.site;
+    uintptr_t a = (uintptr_t)((const item *)left)->made_by.site;
+    uintptr_t b = (uintptr_t)((const item *)right)->made_by.site;
     return (a > b) - (a < b);
 }
 
 static void report_group(const item *first, size_t count, size_t bytes) {
     json_t *finding = hc_finding_begin("leak", first->made_by, (hc_actor){0});
-    const char *call = hc_site_call(first->made_by.site),
-               *advice = "Release it before the program ends.";
+    const char *call = hc_site_call(first->made_by.site);
+    const char *advice = "Release it before the program ends.";
     json_object_set_new(finding, "count", json_integer((json_int_t)count));
     hc_finding_add(finding, first->made_by, "made");
     if (bytes)
@@ -64,6 +65,7 @@ void hc_leaks_report(void) {
     pthread_mutex_lock(&lock);
     hc_shadows_visit(add_if_live);
     if (items.count) qsort(items.items, items.count, sizeof(item), by_site);
+
     for (size_t first = 0, end = 0; first < items.count; first = end) {
         size_t bytes = 0;
         while (end < items.count && by_site(&items.items[first], &items.items[end]) == 0)

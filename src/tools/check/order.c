@@ -112,6 +112,7 @@ void hc_order_publish(uintptr_t key, const hc_moment *moment) {
         hc_moment_drop(old);
         *old = p->moments.items[--p->moments.count];
     }
+
     if (HC_RESERVE(&p->moments, p->moments.count + 1) == HC_OK)
         p->moments.items[p->moments.count++] = hc_moment_copy(moment);
     hc_spin_unlock(&p->lock);

@@ -46,6 +46,7 @@ void hc_python_frames(char *text, size_t size, bool may_take_lock) {
     if (!has_python || !Py_IsInitialized() || !PyGILState_GetThisThreadState() ||
         !(may_take_lock || PyGILState_Check()))
         return;
+
     int state = PyGILState_Ensure();
     void *frame = PyEval_GetFrame();
     Py_IncRef(frame);
@@ -57,10 +58,12 @@ void hc_python_frames(char *text, size_t size, bool may_take_lock) {
         bool fits = length < size - used;
         used += fits ? length : 0;
         text[used] = 0;
+
         void *caller = fits ? PyFrame_GetBack(frame) : NULL;
         Py_DecRef(code);
         Py_DecRef(frame);
         frame = caller;
     }
+
     PyGILState_Release(state);
 }

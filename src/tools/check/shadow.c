@@ -10,7 +10,7 @@ enum { MOST_ENDED = 1 << 18 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool holder_was_inside;
 
-static hc_ranges views; /* by address, each with its shadow */
+static hc_intervals views; /* by address, each with its shadow */
 static STAILQ_HEAD(, hc_shadow) ended = STAILQ_HEAD_INITIALIZER(ended);
 static size_t ended_count, ended_bytes;
 
@@ -27,18 +27,18 @@ void hc_check_unlock(void) {
 }
 
 hc_shadow *hc_shadow_at(const void *address) {
-    const hc_range *view = hc_ranges_find(&views, (uintptr_t)address, (uintptr_t)address + 1);
+    const hc_interval *view = hc_intervals_find(&views, (uintptr_t)address, (uintptr_t)address + 1);
     return view ? view->payload[0] : NULL;
 }
 
 void hc_shadows_visit(void (*visit)(hc_shadow *)) {
-    for (const hc_range *view = hc_ranges_find(&views, 0, SIZE_MAX); view;
-         view = hc_ranges_find(&views, view->high, SIZE_MAX))
+    for (const hc_interval *view = hc_intervals_find(&views, 0, SIZE_MAX); view;
+         view = hc_intervals_find(&views, view->high, SIZE_MAX))
         visit(view->payload[0]);
 }
 
 const hc_loss *hc_shadow_loss(hc_shadow *shadow, size_t low, size_t high) {
-    const hc_range *found = hc_ranges_find(&shadow->freed, low, high);
+    const hc_interval *found = hc_intervals_find(&shadow->freed, low, high);
     return found ? (const hc_loss *)found->payload : NULL;
 }
 
@@ -57,6 +57,7 @@ void hc_report_use_after_free(const hc_shadow *s, hc_actor user, const hc_loss *
     hc_finding_add(finding, user, "used");
     if (loss) hc_finding_add(finding, freer, "freed");
     hc_finding_add_allocation(finding, s);
+
     if (was_queued)
         hc_finding_end(
             finding,
@@ -96,8 +97,8 @@ void hc_shadow_added(hc_allocation *a) {
     bool has_view = a->kind != HC_MEMORY_REGISTERED && hc_view_create(&s->view, a);
     s->address = a->address;
     uintptr_t start = (uintptr_t)s->address;
-    hc_range *entry =
-        has_view ? hc_ranges_put(&views, start, start + s->view.addresses.size, sizeof s) : NULL;
+    hc_interval *entry =
+        has_view ? hc_intervals_put(&views, start, start + s->view.addresses.size, sizeof s) : NULL;
     if (entry) entry->payload[0] = s;
 
     if (a->kind == HC_MEMORY_REGISTERED) /* it has no second mapping for tasks to use */
@@ -109,10 +110,16 @@ void hc_shadow_added(hc_allocation *a) {
     hc_check_unlock();
 }
 
-static void discard(hc_shadow *s) {
-    hc_ranges_remove(&views, (uintptr_t)s->address, (uintptr_t)s->address + s->view.addresses.size);
+static void discard_oldest(void) {
+    hc_shadow *s = STAILQ_FIRST(&ended);
+    STAILQ_REMOVE_HEAD(&ended, ended_link);
+    ended_bytes -= s->view.addresses.size;
+    ended_count--;
+
+    hc_intervals_remove(&views, (uintptr_t)s->address,
+                        (uintptr_t)s->address + s->view.addresses.size);
     hc_view_destroy(&s->view);
-    hc_ranges_remove(&s->freed, 0, SIZE_MAX);
+    hc_intervals_remove(&s->freed, 0, SIZE_MAX);
     hc_free(s);
 }
 
@@ -126,24 +133,21 @@ void hc_shadow_ended(hc_allocation *a) {
     s->allocation = NULL;
     hc_view_drop_pages(&s->view);
     hc_history_forget(s, 0, SIZE_MAX, true);
-    hc_ranges *sets[] = {&s->written, &s->heaps, &s->parts};
-    for (size_t i = 0; i < HC_COUNT(sets); i++) hc_ranges_remove(sets[i], 0, SIZE_MAX);
+    hc_intervals *sets[] = {&s->written, &s->heaps, &s->parts};
+    for (size_t i = 0; i < HC_COUNT(sets); i++) hc_intervals_remove(sets[i], 0, SIZE_MAX);
+
     STAILQ_INSERT_TAIL(&ended, s, ended_link);
     ended_bytes += s->view.addresses.size;
-    for (ended_count++; ended_count > MOST_ENDED || ended_bytes > MOST_ENDED_BYTES; ended_count--) {
-        s = STAILQ_FIRST(&ended);
-        STAILQ_REMOVE_HEAD(&ended, ended_link);
-        ended_bytes -= s->view.addresses.size;
-        discard(s);
-    }
+    ended_count++;
+    while (ended_count > MOST_ENDED || ended_bytes > MOST_ENDED_BYTES) discard_oldest();
     hc_check_unlock();
 }
 
 static void note_loss(hc_shadow *s, size_t low, size_t high) {
-    hc_range *range = hc_ranges_put(&s->freed, low, high, sizeof(hc_loss));
+    hc_interval *range = hc_intervals_put(&s->freed, low, high, sizeof(hc_loss));
     if (!range) return;
     hc_loss *loss = (hc_loss *)range->payload;
-    *loss = (hc_loss){hc_caller()};
+    *loss = (hc_loss){.by = hc_caller()};
     hc_history_check_free(s, low, high, loss);
     hc_history_forget(s, low, high, true);
     hc_guards_drop(s);
@@ -153,13 +157,14 @@ static void note_loss(hc_shadow *s, size_t low, size_t high) {
 void hc_shadow_changed(hc_allocation *a, hc_memory_change change, size_t offset, size_t size) {
     hc_shadow *s = hc_shadow_of(a);
     if (!s) return;
+
     hc_check_lock();
     switch (change) {
     case HC_PART_LEASED: hc_history_forget(s, offset, offset + size, false); /* fall through */
     case HC_PART_SHRUNK: hc_shadow_set_part(s, offset, size); break;
     case HC_PART_MAPPED_SHARED: s->is_shared = true; s->device = -1; /* fall through */
     case HC_PART_MAPPED:
-        for (hc_range *r; (r = hc_ranges_find(&s->freed, offset, offset + size));) {
+        for (hc_interval *r; (r = hc_intervals_find(&s->freed, offset, offset + size));) {
             ((hc_loss *)r->payload)->is_mapped_again = true;
             size -= HC_MIN(size, r->high - offset);
             offset = r->high;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "tools/check/finding.h"
-#include "tools/check/ranges.h"
+#include "tools/check/intervals.h"
 #include "tools/check/shape.h"
 #include "tools/check/view.h"
 
@@ -29,7 +29,7 @@ typedef struct hc_shadow {
     hc_actor made_by;
     bool is_shared; /* with other processes */
     /* By offset. A part's payload is the hc_actor that made it. */
-    hc_ranges written, freed, heaps, parts;
+    hc_intervals written, freed, heaps, parts;
     RB_HEAD(hc_history, hc_past_access) history;
     TAILQ_HEAD(hc_past_list, hc_past_access) by_age, summaries; /* together, the history again */
     size_t remembered;                                          /* the length of the first */

@@ -14,11 +14,13 @@ hc_shape hc_shape_of(const hc_access *access) {
             s.low -= (count - 1) * stride;
         else
             s.high += (count - 1) * stride;
+
         int at = s.rank++;
         for (; at > 0 && s.dims[at - 1].stride < stride; at--) s.dims[at] = s.dims[at - 1];
         s.dims[at].count = count;
         s.dims[at].stride = stride;
     }
+
     for (; s.rank > 0 && s.dims[s.rank - 1].stride <= s.run; s.rank--)
         s.run += (s.dims[s.rank - 1].count - 1) * s.dims[s.rank - 1].stride;
     return s;
@@ -40,8 +42,10 @@ static int64_t count_of(part p) {
 }
 
 static part element_of(part p, int64_t index) {
-    return (part){p.shape, p.dim + 1, p.low + index * stride_of(p),
-                  p.size - (count_of(p) - 1) * stride_of(p)};
+    return (part){.shape = p.shape,
+                  .dim = p.dim + 1,
+                  .low = p.low + index * stride_of(p),
+                  .size = p.size - (count_of(p) - 1) * stride_of(p)};
 }
 
 static int64_t divide_down(int64_t dividend, int64_t divisor) {
@@ -56,6 +60,7 @@ static bool parts_meet(part a, part b, size_t *shared) {
         *shared = (size_t)HC_MAX(a.low, b.low);
         return true;
     }
+
     /* With equal strides, only the difference between the two indices matters. */
     bool in_step = stride == stride_of(b);
     part first = element_of(a, 0), other = in_step ? element_of(b, 0) : b;
@@ -63,21 +68,29 @@ static bool parts_meet(part a, part b, size_t *shared) {
                           in_step ? 1 - count_of(b) : 0);
     int64_t to =
         HC_MIN(divide_down(other.low + other.size - 1 - first.low, stride), count_of(a) - 1);
-    for (int64_t i = from; i <= to; i++)
-        if (parts_meet(element_of(a, HC_MAX(i, 0)), i < 0 ? element_of(b, -i) : other, shared))
-            return true;
+
+    for (int64_t difference = from; difference <= to; difference++) {
+        part of_a = element_of(a, HC_MAX(difference, 0));
+        part of_b = difference < 0 ? element_of(b, -difference) : other;
+        if (parts_meet(of_a, of_b, shared)) return true;
+    }
     return false;
 }
 
 static size_t common_divisor(const hc_shape *s, size_t divisor) {
-    for (int d = 0; d < s->rank; d++)
-        for (size_t other = s->dims[d].stride, rest; other; divisor = other, other = rest)
-            rest = divisor % other;
+    for (int d = 0; d < s->rank; d++) {
+        size_t other = s->dims[d].stride;
+        while (other) {
+            size_t rest = divisor % other;
+            divisor = other;
+            other = rest;
+        }
+    }
     return divisor;
 }
 
 static part whole(const hc_shape *s) {
-    return (part){s, 0, (int64_t)s->low, (int64_t)(s->high - s->low)};
+    return (part){.shape = s, .low = (int64_t)s->low, .size = (int64_t)(s->high - s->low)};
 }
 
 bool hc_shapes_meet(const hc_shape *a, const hc_shape *b, size_t *shared) {

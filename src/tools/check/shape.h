@@ -15,7 +15,7 @@ typedef struct hc_shape {
 hc_shape hc_shape_of(const hc_access *access);
 
 static inline hc_shape hc_shape_dense(size_t low, size_t size) {
-    return (hc_shape){low, low + size, size};
+    return (hc_shape){.low = low, .high = low + size, .run = size};
 }
 
 /* Exact. Gives one byte that they share. */

@@ -41,6 +41,7 @@ static const hc_site *intern(const hc_site *like, const char *python) {
     hc_site *_Atomic *bucket = &buckets[hash % BUCKETS];
     for (const hc_site *known = *bucket; known; known = known->next)
         if (known->hash == hash) return known;
+
     if (like->depth && ++site_count > MOST_SITES) return intern(&(hc_site){.call = like->call}, "");
     hc_site *site = hc_check_alloc(sizeof *site + strlen(python) + 1);
     if (!site) return NULL;
@@ -49,6 +50,7 @@ static const hc_site *intern(const hc_site *like, const char *python) {
     memcpy(site->python, python, strlen(python) + 1);
     for (int i = 0; i < HC_MIN(site->depth, 10); i++)
         site->is_from_ctypes |= is_in_libffi(site->frames[i]);
+
     site->next = *bucket;
     while (!atomic_compare_exchange_weak(bucket, &site->next, site)) {
     }
@@ -58,13 +60,19 @@ static const hc_site *intern(const hc_site *like, const char *python) {
 static const hc_site *capture(const char *call, const void *instruction, bool is_access) {
     hc_site here = {.call = call};
     here.depth = backtrace(here.frames, DEEPEST);
-    for (int i = 0; i < here.depth; i++) /* the rest are return addresses */
-        here.frames[i] = (char *)here.frames[i] - (here.frames[i] != instruction);
+    for (int i = 0; i < here.depth; i++) {
+        bool is_return_address = here.frames[i] != instruction;
+        if (is_return_address) here.frames[i] = (char *)here.frames[i] - 1;
+    }
+
+    /* The frames above a faulting instruction are the signal handler's. */
     for (int i = 0; instruction && i < here.depth; i++) {
         if (here.frames[i] != instruction) continue;
-        memmove(here.frames, here.frames + i, (size_t)(here.depth -= i) * sizeof(void *));
+        here.depth -= i;
+        memmove(here.frames, here.frames + i, (size_t)here.depth * sizeof(void *));
         break;
     }
+
     const hc_site *native = intern(&here, "");
     char python[PYTHON_BYTES];
     /* An extension that has let go of Python's lock may hold one of its own. ctypes holds none. */
@@ -106,6 +114,7 @@ json_t *hc_site_stack(const hc_site *site) {
     json_t *stack = json_array();
     for (int i = 0; site && i < site->depth; i++)
         json_array_append_new(stack, native_frame(site->frames[i]));
+
     for (const char *at = site ? site->python : ""; *at; at = strchr(at, '\n') + 1) {
         const char *function = strchr(at, '\t') + 1, *file = strchr(function, '\t') + 1;
         json_array_append_new(stack,

@@ -48,8 +48,8 @@ static hc_runnable_state look_at(hc_stream *stream) {
 }
 
 static int by_id(const void *left, const void *right) {
-    uint32_t a = (*(hc_stream *const *)left)->timeline.id,
-             b = (*(hc_stream *const *)right)->timeline.id;
+    uint32_t a = (*(hc_stream *const *)left)->timeline.id;
+    uint32_t b = (*(hc_stream *const *)right)->timeline.id;
     return (a > b) - (a < b);
 }
 
@@ -69,6 +69,7 @@ static bool look_once(hc_stream_list *list) {
         hc_release(stream);
         list->items[i] = list->items[--list->count];
     }
+
     if (list->count) qsort(list->items, list->count, sizeof *list->items, by_id);
     return are_all_parked;
 }

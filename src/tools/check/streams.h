@@ -1,4 +1,5 @@
-/* The streams that have work, closed ones too, and the thread that keeps an eye on them. */
+/* The streams that have work, closed ones too. A list holds a reference to each, until
+ * hc_streams_drop. These take a lock of their own, and then each stream's. */
 #pragma once
 
 #include "tools/check/tasks.h"
@@ -13,13 +14,3 @@ uint64_t hc_streams_submissions(void);
 /* In the order in which they were made. False if one can run: then the list may be incomplete. */
 bool hc_streams_list_parked(hc_stream_list *list);
 void hc_streams_drop(hc_stream_list *list);
-
-/* ---- watchdog.c ---- */
-
-void hc_watchdog_start(void);
-void hc_watchdog_forget(void); /* in a forked child */
-
-/* ---- deadlock.c ---- */
-
-/* Called at each of the watchdog's looks. It ends the program if nothing can ever move again. */
-void hc_deadlock_look(bool has_stood_still);

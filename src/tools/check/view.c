@@ -78,7 +78,7 @@ static hc_extent cut(hc_slab **current, size_t size, size_t alignment) {
     size_t offset = next_offset(slab, alignment);
     assert(offset + size <= slab->size);
     slab->used = offset + size;
-    return (hc_extent){slab->start + offset, size, hc_retain(slab)};
+    return (hc_extent){.start = slab->start + offset, .size = size, .slab = hc_retain(slab)};
 }
 
 static void give_back(hc_extent *extent) {
@@ -202,7 +202,7 @@ bool hc_view_page_in(hc_view *view, size_t page, int protection) {
         return false;
     }
 
-    *oldest = (struct paged_in){hc_retain(view->page_map), page};
+    *oldest = (struct paged_in){.map = hc_retain(view->page_map), .page = page};
     view->page_map->is_mapped[page] = true;
     if (protection != (PROT_READ | PROT_WRITE)) set_protection(view, page, page + 1, protection);
     return true;

@@ -10,7 +10,7 @@ static bool is_tracked(const hc_shadow *s) {
 
 /* `high` if there is none. */
 static size_t first_unwritten(hc_shadow *s, size_t low, size_t high) {
-    const hc_range *range = hc_ranges_find(&s->written, low, low + 1);
+    const hc_interval *range = hc_intervals_find(&s->written, low, low + 1);
     return range ? HC_MIN(range->high, high) : low;
 }
 
@@ -18,13 +18,13 @@ void hc_written_add(hc_shadow *s, const hc_shape *shape) {
     if (!is_tracked(s) || first_unwritten(s, shape->low, shape->high) == shape->high) return;
     size_t runs = hc_shape_run_count(shape);
     if (s->written.count > MOST_RANGES) {
-        hc_ranges_unite(&s->written, 0, shape->high);
+        hc_intervals_unite(&s->written, 0, shape->high);
     } else if (runs > MOST_RUNS) {
-        hc_ranges_unite(&s->written, shape->low, shape->high);
+        hc_intervals_unite(&s->written, shape->low, shape->high);
     } else {
         for (size_t i = 0; i < runs; i++) {
             size_t start = hc_shape_run_start(shape, i);
-            hc_ranges_unite(&s->written, start, start + shape->run);
+            hc_intervals_unite(&s->written, start, start + shape->run);
         }
     }
 }
@@ -36,6 +36,7 @@ void hc_written_check(hc_shadow *s, const hc_shape *shape, hc_actor reader) {
         size_t start = hc_shape_run_start(shape, i);
         size_t byte = first_unwritten(s, start, start + shape->run);
         if (byte == start + shape->run) continue;
+
         json_t *finding = hc_finding_begin("uninitialized", reader, s->made_by);
         hc_finding_add(finding, reader, "read");
         hc_finding_add_allocation(finding, s);

@@ -26,4 +26,5 @@ static bool set_inside(bool is_inside) {
     return was_inside;
 }
 
-EXPORTED const hc_preload_interface hc_preload = {attach, set_inside, restore_variables};
+EXPORTED const hc_preload_interface hc_preload = {
+    .attach = attach, .set_inside = set_inside, .restore_variables = restore_variables};

@@ -103,10 +103,12 @@ static struct iovec *unguard_all(const struct iovec *given, size_t count, struct
 }
 
 static ssize_t touched_all(const struct iovec *pieces, size_t count, ssize_t result, bool fills) {
-    ssize_t left = result;
-    for (size_t i = 0; i < count && left > 0; left -= (ssize_t)pieces[i++].iov_len)
-        touched(pieces[i].iov_base,
-                (size_t)left < pieces[i].iov_len ? left : (ssize_t)pieces[i].iov_len, fills);
+    size_t left = result > 0 ? (size_t)result : 0;
+    for (size_t i = 0; i < count && left > 0; i++) {
+        size_t size = left < pieces[i].iov_len ? left : pieces[i].iov_len;
+        touched(pieces[i].iov_base, (ssize_t)size, fills);
+        left -= size;
+    }
     return result;
 }
 

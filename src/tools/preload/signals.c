@@ -3,7 +3,11 @@
 
 #include "tools/preload/interpose.h"
 
-static struct sigaction theirs[2];
+static struct sigaction their_fault_action, their_trap_action;
+
+static struct sigaction *theirs(int number) {
+    return number == SIGTRAP ? &their_trap_action : &their_fault_action;
+}
 
 static bool is_needed(int number) {
     return number == SIGSEGV || number == SIGTRAP;
@@ -22,8 +26,9 @@ static void handle(int number, siginfo_t *info, void *context) {
     inside = was_inside;
     errno = saved_errno;
     if (is_handled) return;
-    struct sigaction action = theirs[number == SIGTRAP];
-    if (action.sa_flags & SA_RESETHAND) theirs[number == SIGTRAP].sa_handler = SIG_DFL;
+
+    struct sigaction action = *theirs(number);
+    if (action.sa_flags & SA_RESETHAND) theirs(number)->sa_handler = SIG_DFL;
     if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
         set_action(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         if (number == SIGTRAP || info->si_code <= 0) raise(number); /* a fault comes again itself */
@@ -37,14 +42,14 @@ static void handle(int number, siginfo_t *info, void *context) {
 /* Not on a signal stack, which would be too small to write a report on. */
 void take_over_signals(void) {
     struct sigaction ours = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_NODEFER};
-    set_action(SIGSEGV, &ours, &theirs[0]);
-    set_action(SIGTRAP, &ours, &theirs[1]);
+    set_action(SIGSEGV, &ours, theirs(SIGSEGV));
+    set_action(SIGTRAP, &ours, theirs(SIGTRAP));
 }
 
 EXPORTED int sigaction(int number, const struct sigaction *action, struct sigaction *old) {
     if (!hooks || !is_needed(number)) return set_action(number, action, old);
-    struct sigaction before = theirs[number == SIGTRAP];
-    if (action) theirs[number == SIGTRAP] = *action;
+    struct sigaction before = *theirs(number);
+    if (action) *theirs(number) = *action;
     if (old) *old = before;
     return 0;
 }
@@ -52,8 +57,8 @@ EXPORTED int sigaction(int number, const struct sigaction *action, struct sigact
 EXPORTED sighandler_t signal(int number, sighandler_t handler) {
     FIND_REAL(signal);
     if (!hooks || !is_needed(number)) return real(number, handler);
-    sighandler_t before = theirs[number == SIGTRAP].sa_handler;
-    theirs[number == SIGTRAP] = (struct sigaction){.sa_handler = handler};
+    sighandler_t before = theirs(number)->sa_handler;
+    *theirs(number) = (struct sigaction){.sa_handler = handler};
     return before;
 }
 

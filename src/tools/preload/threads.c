@@ -110,11 +110,13 @@ static int create(pthread_t *thread, const pthread_attr_t *attributes, start s) 
 
 EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                             void *(*main)(void *), void *argument) {
-    return create(thread, attributes, (start){main, NULL, argument, inside});
+    return create(thread, attributes,
+                  (start){.main = main, .argument = argument, .is_inside = inside});
 }
 
 EXPORTED int thrd_create(thrd_t *thread, thrd_start_t main, void *argument) {
-    return create(thread, NULL, (start){NULL, main, argument, inside}) ? thrd_error : thrd_success;
+    start s = {.c11_main = main, .argument = argument, .is_inside = inside};
+    return create(thread, NULL, s) == 0 ? thrd_success : thrd_error;
 }
 
 static _Thread_local struct once_call {
@@ -130,7 +132,7 @@ static void call_once_and_release(void) {
 
 EXPORTED int pthread_once(pthread_once_t *object, void (*function)(void)) {
     FIND_REAL(pthread_once);
-    once_call = (struct once_call){object, function};
+    once_call = (struct once_call){.object = object, .function = function};
     int result = real(object, call_once_and_release);
     HOOKED(hooks->acquire(object));
     return result;

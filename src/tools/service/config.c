@@ -63,19 +63,33 @@ bool hc_service_config_keeps(const hc_service_config *config, const char *domain
     return hc_config_list_is_empty(config->domains) || hc_config_list_has(config->domains, domain);
 }
 
+static bool parse_number(const char *word, const named *names, double *number) {
+    for (const named *n = names; n && n->name; n++) {
+        if (strcasecmp(word, n->name) != 0) continue;
+        *number = n->value;
+        return true;
+    }
+
+    char *end;
+    *number = strtod(word, &end);
+    return *end == 0;
+}
+
 /* A number, also in quotes; a boolean; or one of the names, in any letter case. */
 static hc_status read_number(const json_t *file, const char *key, const named *names, int low,
                              int high, int *result) {
     const json_t *value = json_object_get(file, key);
-    char trimmed[64], *word = json_is_string(value)
-                                  ? hc_text_trim(json_string_value(value), trimmed, sizeof trimmed)
-                                  : NULL;
-    if (!value || json_is_null(value) || (word && !*word)) return HC_OK;
-    char *end = NULL;
-    double number = word ? strtod(word, &end) : json_is_true(value) + json_number_value(value);
-    bool is_known = word ? !*end : json_is_number(value) || json_is_boolean(value);
-    for (const named *n = names; word && n && n->name; n++)
-        if (strcasecmp(word, n->name) == 0) is_known = true, number = n->value;
+    if (!value || json_is_null(value)) return HC_OK;
+    bool is_known = json_is_number(value) || json_is_boolean(value);
+    double number = json_is_true(value) ? 1 : json_number_value(value);
+
+    char trimmed[64], *word = NULL;
+    if (json_is_string(value)) {
+        word = hc_text_trim(json_string_value(value), trimmed, sizeof trimmed);
+        if (!*word) return HC_OK;
+        is_known = parse_number(word, names, &number);
+    }
+
     HC_REQUIRE(is_known && number >= low && number <= high && number == (int)number, HC_INVALID,
                "\"%s\" must be a whole number from %d to %d%s%s%s%s", key, low, high,
                names ? ", or a name such as " : "", names ? names->name : "",
@@ -167,6 +181,7 @@ static void write_file(json_t *file) {
     size_t size = json_dumpb(file, text, sizeof text - 1, JSON_INDENT(4));
     json_decref(file);
     if (size == 0 || size >= sizeof text) return;
+
     text[size++] = '\n';
     if (hc_file_replace(path_to_write(resolved), text, size) == HC_OK)
         last_seen = XXH3_64bits(text, size);
@@ -189,6 +204,7 @@ bool hc_service_config_poll(hc_service_config *config) {
     uint64_t seen = size < 0 ? (uint64_t)size : XXH3_64bits(text, (size_t)size);
     if (seen == last_seen) return false;
     last_seen = seen;
+
     json_t *file;
     *config = hc_service_config_default();
     hc_status status = parse(size, &file);
@@ -197,6 +213,7 @@ bool hc_service_config_poll(hc_service_config *config) {
         status = interpret(file, config);
         json_decref(file);
     }
+
     if (status != HC_OK)
         hc_service_log(ACL_ERROR, "keeping the last good settings: %s: %s", path, hc_message());
     return status == HC_OK;

@@ -1,4 +1,4 @@
-/* The file that SERVICE_PROF_CONFIG_PATH names. */
+/* The file that SERVICE_PROF_CONFIG_PATH names. The caller lets only one thread at a time at it. */
 #pragma once
 
 #include <limits.h>

@@ -14,6 +14,7 @@ void hc_service_log(aclLogLevel level, const char *format, ...) {
     for (size_t i = 0; chosen && i < HC_COUNT(names); i++)
         if (strcasecmp(chosen, names[i]) == 0) least = i;
     if (level < least) return;
+
     char text[HC_MESSAGE_SIZE + 256];
     va_list arguments;
     va_start(arguments, format);

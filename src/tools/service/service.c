@@ -15,6 +15,7 @@
 
 enum { OFF = -1 };
 #define TURN (100 * HC_MILLISECOND)
+#define TURN_WHEN_BEHIND (100 * HC_MICROSECOND)
 
 /* Held across file work. A server's threads take it only to start, switch or flush. */
 static pthread_mutex_t work_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -74,6 +75,7 @@ static bool begin_recording(hc_service_config *next) {
         hc_service_log(ACL_ERROR, "not recording: cannot make %s: %s", folder, strerror(errno));
         return false;
     }
+
     snprintf(next->folder, sizeof next->folder, "%.*s/", (int)sizeof next->folder - 2, resolved);
     hc_service_store_open(resolved);
     if (next->task_mode == HC_DEVICE_TASKS || next->task_mode == HC_DEVICE_TASKS_BY_MSPTI) {
@@ -83,6 +85,7 @@ static bool begin_recording(hc_service_config *next) {
         else
             hc_service_log(ACL_WARNING, "not recording device tasks: %s", hc_message());
     }
+
     started_at = hc_now();
     first_step = step;
     hc_service_log(ACL_INFO, "recording to %s", resolved);
@@ -121,11 +124,13 @@ static unsigned apply(hc_service_config next) {
         if (current.enable) end_recording();
         next.enable = next.enable && !has_exited && begin_recording(&next);
     }
+
     unsigned changes = 0;
     if (next.enable != current.enable)
         changes |= 1U << (next.enable ? HC_TRACING_STARTS : HC_TRACING_STOPS);
     if (next.metric_enable != current.metric_enable)
         changes |= 1U << (next.metric_enable ? HC_METRICS_START : HC_METRICS_STOP);
+
     pthread_mutex_lock(&state_lock);
     current = next;
     pthread_mutex_unlock(&state_lock);
@@ -160,7 +165,9 @@ static unsigned follow_config(void) {
 
 static void *take_turns(void *unused) {
     for (bool is_behind = false;;) {
-        nanosleep(&(struct timespec){.tv_nsec = is_behind ? HC_MILLISECOND / 10 : TURN}, NULL);
+        struct timespec nap = hc_timespec(is_behind ? TURN_WHEN_BEHIND : TURN);
+        nanosleep(&nap, NULL);
+
         pthread_mutex_lock(&work_lock);
         bool ends = has_exited;
         unsigned changes = ends ? 0 : follow_config();
@@ -204,6 +211,7 @@ static void finish(void) {
 static void get_ready(void) {
     static bool is_set_up, has_config;
     if (is_ready) return;
+
     pthread_mutex_lock(&work_lock);
     if (!is_set_up) {
         const char *path = hc_service_settings_read().config_path;
@@ -215,8 +223,11 @@ static void get_ready(void) {
         if (path) hc_service_config_watch(path);
         follow_config();
     }
+
     if (has_config || current.enable) start_thread();
+
     is_ready = true;
+
     pthread_mutex_unlock(&work_lock);
 }
 

@@ -1,5 +1,7 @@
 /* Service tracing: whether it is on, and the thread that watches the config and writes spans.
- * The first call reads the config, unless it is hc_service_flush or hc_service_step. */
+ * The first call reads the config, unless it is hc_service_flush or hc_service_step.
+ *
+ * Any thread may call these. Switching and flushing wait for the files, and failures are logged. */
 #pragma once
 
 #include "tools/service/config.h"

@@ -75,7 +75,8 @@ void hc_service_store_add(hc_service_span span) {
         fits &= pieces[i].iov_len <= LARGEST_TEXT;
     }
 
-    hc_record record = {HC_RECORD_SPAN, .level = !span.name, .start = start, .end = last_end};
+    hc_record record = {
+        .kind = HC_RECORD_SPAN, .level = !span.name, .start = start, .end = last_end};
     if (fits)
         hc_trace_append(HC_SERVICE_RECORDER, record, pieces, HC_COUNT(pieces));
     else

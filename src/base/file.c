@@ -1,4 +1,4 @@
-/* The writing side of file.h. python/hostcann/report/files.py keeps to the same rules. */
+/* python/hostcann/report/files.py keeps to the same rules. */
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
