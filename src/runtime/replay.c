@@ -23,9 +23,17 @@ typedef struct segment_task {
 } segment_task;
 
 static void drop_ticket(segment_task *self, size_t position) {
-    if (!self->tickets) return;
     hc_release(self->tickets[position]);
     self->tickets[position] = NULL;
+}
+
+/* False if the task parked. */
+static bool step_with_ticket(segment_task *self, hc_task *task, hc_run *run) {
+    run->ticket = self->tickets[self->position];
+    bool has_ended = hc_stream_step(run->stream, task);
+    run->ticket = NULL;
+    if (has_ended) drop_ticket(self, self->position);
+    return has_ended;
 }
 
 static hc_status run_segment(hc_task *task, hc_run *run) {
@@ -46,11 +54,9 @@ static hc_status run_segment(hc_task *task, hc_run *run) {
         tasks_left = next->brief ? tasks_left - 1 : 0;
         if (tasks_left <= 0) hc_scheduler_share_work();
 
-        run->ticket = self->tickets ? self->tickets[self->position] : NULL;
-        bool has_parked = !hc_stream_step(run->stream, next);
-        run->ticket = NULL;
-        if (has_parked) return HC_PARKED;
-        drop_ticket(self, self->position);
+        bool has_ended =
+            self->tickets ? step_with_ticket(self, next, run) : hc_stream_step(run->stream, next);
+        if (!has_ended) return HC_PARKED;
     }
     return HC_OK;
 }

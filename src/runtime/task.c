@@ -39,9 +39,7 @@ void hc_task_free(hc_task *task) {
 }
 
 /* A kernel cannot be interrupted, so one that overruns fails when it ends. */
-static hc_status run_within_timeout(hc_task *task, hc_run *run) {
-    int64_t limit = task->type->traits & HC_TASK_COMPUTES ? hc_execute_timeout : 0;
-    if (!limit) return task->type->run(task, run);
+static hc_status run_timed(hc_task *task, hc_run *run, int64_t limit) {
 
     int64_t start = hc_now();
     HC_TRY(task->type->run(task, run));
@@ -52,17 +50,29 @@ static hc_status run_within_timeout(hc_task *task, hc_run *run) {
     return HC_OK;
 }
 
-hc_status hc_task_execute(hc_task *task, hc_run *run) {
-    if (run->depth == 0) run->moment = &task->moment;
-    run->depth++;
+static inline hc_status run_within_timeout(hc_task *task, hc_run *run) {
+    int64_t limit = task->type->traits & HC_TASK_COMPUTES ? hc_execute_timeout : 0;
+    return limit ? run_timed(task, run, limit) : task->type->run(task, run);
+}
 
+/* Out of line, so that a run with no tool attached does not pay for its registers. */
+__attribute__((noinline)) static hc_status run_observed(hc_task *task, hc_run *run) {
     hc_status status = HC_OK;
     HC_NOTIFY(started, task, run);
     HC_NOTIFY(overrides, task, run, &status);
     if (status == HC_OK) status = run_within_timeout(task, run);
     HC_NOTIFY(stopped, task, run, status);
+    return status;
+}
 
-    run->depth--;
+hc_status hc_task_execute(hc_task *task, hc_run *run) {
+    int outer_depth = run->depth;
+    if (outer_depth == 0) run->moment = &task->moment;
+
+    run->depth = outer_depth + 1;
+    hc_status status = hc_is_observed() ? run_observed(task, run) : run_within_timeout(task, run);
+    run->depth = outer_depth;
+
     if (hc_is_failure(status) && task->label) hc_message_prefix("%s", task->label);
     return status;
 }
