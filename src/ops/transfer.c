@@ -93,6 +93,20 @@ static int crossing_axis(const hc_walk *walk) {
     return best;
 }
 
+/* A line of a few elements costs more to start than to copy, so it changes places with a long
+ * neighbour, and is then crossed. */
+static bool lengthen_line(hc_walk *walk) {
+    enum { SHORT_LINE = 4 };
+    if (walk->rank < 2 || walk->dims[0] > SHORT_LINE || walk->dims[1] < TILE) return false;
+
+    hc_walk before = *walk;
+    for (int d = 0; d < 2; d++) {
+        walk->dims[d] = before.dims[1 - d];
+        memcpy(walk->strides[d], before.strides[1 - d], sizeof walk->strides[d]);
+    }
+    return true;
+}
+
 void hc_transfer(const hc_tensor *to, const hc_tensor *from) {
     job j = {.sides = {*to, hc_view_broadcast(from, to)}};
     if (hc_elements(to) == 0 ||
@@ -100,6 +114,7 @@ void hc_transfer(const hc_tensor *to, const hc_tensor *from) {
         return;
     j.walk = hc_walk_plan(j.sides, 2);
     int axis = crossing_axis(&j.walk);
+    if (axis == 0 && lengthen_line(&j.walk)) axis = 1;
     if (axis == 0) {
         hc_walk_parallel(&j.walk, 1, copy_line, &j);
         return;

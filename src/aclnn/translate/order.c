@@ -77,15 +77,16 @@ void hc_translate_is_in(hc_emitter *e, const hc_is_in_arguments *a) {
     hc_dtype common = hc_result_type(HC_VALUES(a->element, a->test_elements));
     hc_value found = HC_OP(e, Equal, hc_emit_cast(e, a->element, common),
                            hc_emit_cast(e, a->test_elements, common));
-    found = hc_emit_reduced(e, &hc_op_ReduceMax, found, hc_axes_from(0, a->test_elements->rank),
-                            false);
+    if (a->test_elements->rank > 0)
+        found = hc_emit_reduced(e, &hc_op_ReduceMax, found, hc_axes_from(0, found->rank), false);
     hc_give(e, a->out, a->invert ? HC_OP(e, Not, found) : found);
 }
 
 /* ---- Counting ---- */
 
 void hc_translate_histogram(hc_emitter *e, const hc_histogram_arguments *a) {
-    hc_value counts = hc_histogram(e, a->self, a->bins, hc_real_at(a->min, 0), hc_real_at(a->max, 0));
+    hc_value counts =
+        hc_histogram(e, a->self, a->bins, hc_real_at(a->min, 0), hc_real_at(a->max, 0));
     hc_give(e, a->out, counts);
 }
 
@@ -97,8 +98,9 @@ void hc_translate_bincount(hc_emitter *e, const hc_bincount_arguments *a) {
     hc_value labels = hc_emit_cast(e, a->self, ACL_INT64);
 
     if (a->weights)
-        hc_give(e, a->out,
-                hc_sum_by_label(e, hc_emit_cast(e, a->weights, out->dtype), 0, labels, out->dims[0]));
+        hc_give(
+            e, a->out,
+            hc_sum_by_label(e, hc_emit_cast(e, a->weights, out->dtype), 0, labels, out->dims[0]));
     else
         hc_give(e, a->out, hc_count_labels(e, labels, out->dims[0]));
 }

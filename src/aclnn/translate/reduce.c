@@ -31,7 +31,9 @@ void hc_translate_reduce(hc_emitter *e, const hc_reduce_arguments *a) {
 
     hc_value x = a->self;
     if (a->skips_nan && hc_dtype_is_float(x->dtype))
-        x = HC_OP(e, Where, HC_OP(e, IsNaN, x), hc_emit_number(e, x->dtype, 0), x);
+        x = hc_emit_op(e, &hc_op_NanToNum,
+                       HC_ATTRS(HC_REAL("posinf", INFINITY), HC_REAL("neginf", -INFINITY)),
+                       HC_VALUES(x));
     hc_attrs attrs = HC_ATTRS(HC_INTS("axes", axes.values, axes.count),
                               HC_INT("keepdims", a->keep_dim), HC_INT("dtype", a->dtype));
     hc_give(e, a->out, hc_emit_op(e, a->op, attrs, HC_VALUES(narrowed(e, x, a->out->view.dtype))));

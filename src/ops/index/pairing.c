@@ -37,24 +37,39 @@ typedef struct resolution {
     atomic_bool has_failed;
 } resolution;
 
+/* Gives whether all were in range. The sums are unsigned, since a bad index may overflow. */
+static inline __attribute__((always_inline)) bool add_offsets(const resolution *r,
+                                                              uint64_t *offsets, const void *line,
+                                                              int64_t length, bool is_wide,
+                                                              bool is_first) {
+    const int64_t step = r->walk.strides[0][1];
+    const uint64_t size = (uint64_t)r->size, stride = (uint64_t)r->stride;
+    const uint64_t wrap = r->lowest < 0 ? size : 0;
+
+    for (int64_t i = 0; i < length; i++) {
+        uint64_t place = (uint64_t)(is_wide ? ((const int64_t *)line)[i * step]
+                                            : ((const int32_t *)line)[i * step]);
+        if (__builtin_expect(place >= size, 0)) {
+            place += wrap;
+            if (place >= wrap) return false; /* it was not negative, or is still */
+        }
+        offsets[i] = (is_first ? 0 : offsets[i]) + place * stride;
+    }
+    return true;
+}
+
 static void resolve_line(void *context, const int64_t *starts, int64_t length) {
     resolution *r = context;
     assert(length == 1 || r->walk.strides[0][0] == 1);
-    uint64_t *offsets = hc_element(&r->offsets, starts[0]); /* unsigned, since a bad one wraps */
+    uint64_t *offsets = hc_element(&r->offsets, starts[0]);
     const void *line = hc_element(&r->index, starts[1]);
-    const int64_t step = r->walk.strides[0][1], lowest = r->lowest, size = r->size;
-    const uint64_t stride = (uint64_t)r->stride;
-    const bool is_wide = r->index.dtype == ACL_INT64, is_first = r->is_first;
 
-    bool has_failed = false;
-    for (int64_t i = 0; i < length; i++) {
-        int64_t index =
-            is_wide ? ((const int64_t *)line)[i * step] : ((const int32_t *)line)[i * step];
-        has_failed |= index < lowest || index >= size;
-        uint64_t offset = (uint64_t)(index < 0 ? index + size : index) * stride;
-        offsets[i] = is_first ? offset : offsets[i] + offset;
-    }
-    if (has_failed) r->has_failed = true;
+    /* The usual case gets a loop of its own. */
+    bool is_wide = r->index.dtype == ACL_INT64;
+    bool are_valid = is_wide && r->is_first
+                         ? add_offsets(r, offsets, line, length, true, true)
+                         : add_offsets(r, offsets, line, length, is_wide, r->is_first);
+    if (!are_valid) r->has_failed = true;
 }
 
 static int64_t index_at(const hc_tensor *index, int64_t position) {

@@ -6,14 +6,14 @@
 #include <math.h>
 #include <string.h>
 
-#include "ops/elementwise/map.h"
 #include "ops/rows.h"
+#include "ops/simd/simd.h"
 #include "ops/transfer.h"
 
 enum { POINTS, OTHERS, DISTANCES, GRADIENT };
 enum { ALL_PAIRS, LATER_PAIRS };
-/* Shorter points are not worth the calls to vector loops. */
-enum { LEAST_VECTOR_WIDTH = 24 };
+/* Independent totals, which hide the latency of an addition. */
+enum { LANES = 8 };
 
 typedef struct state {
     double p;
@@ -64,44 +64,48 @@ static hc_status plan_distances(hc_kernel *k) {
     return HC_OK;
 }
 
-static double fold_differences(hc_fold fold, const double *a, const double *b, int64_t width) {
-    const hc_simd *simd = hc_simd_get();
-    const hc_scalar parameters[HC_MAP_PARAMETERS] = {{.real = 1}};
-    hc_chunk differences;
+/* NaN is passed on. */
+static inline __attribute__((always_inline)) double joined(double total, double term,
+                                                           bool keeps_greater) {
+    if (!keeps_greater) return total + term;
+    double greater = term > total ? term : total;
+    return isnan(term) ? term : greater;
+}
+
+static inline __attribute__((always_inline)) double term_for(double p, double difference) {
+    double gap = fabs(difference);
+    if (p == 2) return gap * gap;
+    if (p == 0) return gap != 0;
+    return p == 1 || isinf(p) ? gap : pow(gap, p);
+}
+
+/* Inlined with a constant p, this vectorises. */
+static inline __attribute__((always_inline)) double total_terms(double p, const double *a,
+                                                                const double *b, int64_t width) {
     double total = 0;
-    for (int64_t first = 0; first < width; first += HC_CHUNK) {
-        int64_t count = HC_MIN(HC_CHUNK, width - first);
-        const void *inputs[] = {a + first, b + first};
-        simd->map[HC_FN_Sub][HC_F64](&differences, inputs, count, parameters);
-        total += simd->fold[fold][HC_F64](&differences, count).real;
+    int64_t i = 0;
+    if (width >= LANES) {
+        double partial[LANES] = {0};
+        for (; i + LANES <= width; i += LANES) {
+#pragma GCC unroll LANES
+            for (int lane = 0; lane < LANES; lane++)
+                partial[lane] =
+                    joined(partial[lane], term_for(p, a[i + lane] - b[i + lane]), isinf(p));
+        }
+#pragma GCC unroll LANES
+        for (int lane = 0; lane < LANES; lane++) total = joined(total, partial[lane], isinf(p));
     }
+
+    for (; i < width; i++) total = joined(total, term_for(p, a[i] - b[i]), isinf(p));
     return total;
 }
 
 static double distance(const state *s, const double *a, const double *b) {
-    const double p = s->p;
-    if (s->width >= LEAST_VECTOR_WIDTH) {
-        if (p == 1) return fold_differences(HC_FOLD_ABS, a, b, s->width);
-        if (p == 2) return sqrt(fold_differences(HC_FOLD_SQUARE, a, b, s->width));
-    }
-
-    double total = 0;
-    for (int64_t i = 0; i < s->width; i++) {
-        double gap = fabs(a[i] - b[i]);
-        if (p == 2)
-            total += gap * gap;
-        else if (p == 1)
-            total += gap;
-        else if (p == 0)
-            total += gap != 0;
-        else if (isinf(p))
-            total = gap > total || isnan(gap) ? gap : total;
-        else
-            total += pow(gap, p);
-    }
-
-    if (p == 2) return sqrt(total);
-    return p == 0 || p == 1 || isinf(p) ? total : pow(total, 1 / p);
+    if (s->p == 2) return sqrt(total_terms(2, a, b, s->width));
+    if (s->p == 1) return total_terms(1, a, b, s->width);
+    if (s->p == 0) return total_terms(0, a, b, s->width);
+    if (isinf(s->p)) return total_terms(INFINITY, a, b, s->width);
+    return pow(total_terms(s->p, a, b, s->width), 1 / s->p);
 }
 
 /* Stores the distances from a point to `count` others, from `position` in the result. */
@@ -205,7 +209,8 @@ static void differentiate_rows(void *context, int64_t begin, int64_t end, int th
             double whole = isinf(s->p) ? distance(s, point, other) : distances[j];
             for (int64_t i = 0; i < s->width; i++) {
                 double difference = point[i] - other[i];
-                total[i] += gradient[j] * copysign(slope(s->p, fabs(difference), whole), difference);
+                total[i] +=
+                    gradient[j] * copysign(slope(s->p, fabs(difference), whole), difference);
             }
         }
         hc_row_commit(args, &s->result, row, thread);

@@ -37,6 +37,10 @@ static inline uint64_t hc_sort_key(hc_compute compute, const void *numbers, int6
     return isnan(number) ? UINT64_MAX : bits ^ flipped;
 }
 
+static inline bool hc_is_nan_key(hc_compute compute, uint64_t key) {
+    return compute != HC_I64 && key == (compute == HC_F32 ? UINT32_MAX : UINT64_MAX);
+}
+
 /* Puts the lowest key first, and keeps equal ones in order. `spare` has room for as many. Unlike
  * qsort, it allocates nothing. */
 void hc_sort_entries(hc_sort_entry *entries, hc_sort_entry *spare, int64_t count);
