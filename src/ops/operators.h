@@ -12,6 +12,7 @@
     X(Gather) X(GatherElements) X(Index) X(ScatterSlices) X(ScatterElements) X(IndexPut) \
     X(LinearIndex) X(NonZeroPadded) X(RepeatPositions) \
     X(FlashAttention) \
+    X(FlashAttentionGradient) \
     X(Conv) X(ConvTranspose) X(ConvWeightGradient) \
     X(MatMul) X(Gemm) \
     X(QuantizedMatMul) \

@@ -1,110 +1,265 @@
-/* Attention, and the rotation of its queries and keys. */
+/* Attention for training, forward and backward. Every innerPrecise allows float32. */
 #include "aclnn/arguments/attention.h"
 
+#include <math.h>
 #include <string.h>
 
-#include "ops/compose/transformer.h"
+#include "aclnn/heads.h"
 
-enum { BATCH, HEAD, POSITION, FEATURE };
+/* A statistic is repeated this many times along its last axis. */
+enum { STATISTIC_COPIES = 8 };
 
-void hc_translate_rotary(hc_emitter *e, const hc_rotary_arguments *a) {
-    hc_value x = a->x;
-    HC_ENSURE(e, hc_broadcasts_to(a->cos, x) && hc_broadcasts_to(a->sin, x),
-              "cos and sin must broadcast to x");
-    hc_value cosines = hc_emit_expand(e, a->cos, x->rank, x->dims);
-    hc_value sines = hc_emit_expand(e, a->sin, x->rank, x->dims);
-    hc_give(e, a->out, hc_rotate_pairs(e, x, cosines, sines, a->mode));
+typedef hc_flash_attention_arguments arguments;
+
+typedef struct call {
+    const arguments *a;
+    const hc_heads_layout *layout;
+    hc_sequences sequences;
+    hc_attention attention;
+} call;
+
+/* No argument gives the key's heads. They have as many features as the query's. */
+static int64_t count_key_heads(const call *c, hc_value query) {
+    hc_value key = c->a->key;
+    if (key->rank != (int)strlen(c->layout->name)) return 0;
+    if (c->layout->joins_heads) return key->dims[2] / HC_MAX(query->dims[HC_FEATURE], 1);
+    return key->dims[strcspn(c->layout->name, "N")];
 }
 
-typedef enum layout { BNSD, BSND, BSH } layout;
-
-typedef struct layouts {
-    const char *name;
-    layout in, out;
-} layouts;
-
-static layouts read_layouts(hc_emitter *e, const char *name) {
-    static const layouts known[] = {
-        {"BNSD", BNSD, BNSD}, {"BSND", BSND, BSND}, {"BSH", BSH, BSH}, {"BNSD_BSND", BNSD, BSND}};
-    for (size_t i = 0; i < HC_COUNT(known); i++)
-        if (strcmp(known[i].name, name) == 0) return known[i];
-    (void)HC_DEMAND(e, false, "inputLayout must be BNSD, BSND, BSH or BNSD_BSND");
-    return known[0];
+static bool are_zeros(hc_ints list) {
+    for (size_t i = 0; i < list.count; i++)
+        if (list.values[i] != 0) return false;
+    return true;
 }
 
-/* To [batch, heads, positions, features]. */
-static hc_value split_heads(hc_emitter *e, const char *name, hc_value x, layout given,
-                            int64_t heads) {
-    bool fits = given == BSH ? x->rank == 3 && heads > 0 && x->dims[2] % heads == 0
-                             : x->rank == 4 && x->dims[given == BNSD ? 1 : 2] == heads;
-    HC_NEED(e, fits, "%s does not have %lld heads in this layout", name, (long long)heads);
+static void read_operands(hc_emitter *e, call *c) {
+    const arguments *a = c->a;
+    hc_attention *attention = &c->attention;
+    hc_value query = hc_split_heads(e, "query", a->query, c->layout, a->head_num);
+    int64_t key_heads = count_key_heads(c, query);
+    hc_value key = hc_split_heads(e, "key", a->key, c->layout, key_heads);
 
-    if (given == BSH)
-        x = hc_emit_reshape(e, x, HC_LIST(x->dims[0], x->dims[1], heads, x->dims[2] / heads));
-    return given == BNSD ? x : hc_emit_move_axis(e, x, POSITION, HEAD);
+    attention->query = hc_append_rope(e, query, a->query_rope, c->layout);
+    attention->key = hc_append_rope(e, key, a->key_rope, c->layout);
+    attention->value = hc_split_heads(e, "value", a->value, c->layout, key_heads);
+    attention->sinks = a->sink;
 }
 
-static hc_value join_heads(hc_emitter *e, hc_value x, layout wanted) {
-    if (wanted == BNSD || !hc_emitting(e)) return x;
-    x = hc_emit_move_axis(e, x, HEAD, POSITION);
-    return wanted == BSND
-               ? x
-               : hc_emit_reshape(e, x, HC_LIST(x->dims[0], x->dims[1], hc_extent(x, 2, 4)));
+static void read_sequences(hc_emitter *e, call *c) {
+    const arguments *a = c->a;
+    hc_attention *attention = &c->attention;
+    HC_ENSURE(e, c->layout->is_packed == (a->actual_seq_qlen.count > 0),
+              "the lengths of the sequences go with the layout TND, and only with it");
+    hc_lengths queries = {.name = "actualSeqQlen",
+                          .list = a->actual_seq_qlen,
+                          .is_packed = c->layout->is_packed,
+                          .room = attention->query->dims[HC_POSITION]};
+    hc_lengths keys = {.name = "actualSeqKvLen",
+                       .list = a->actual_seq_kv_len,
+                       .is_packed = c->layout->is_packed,
+                       .room = attention->key->dims[HC_POSITION]};
+    c->sequences = hc_list_sequences(e, attention->query, queries, keys);
+    attention->sequences = c->sequences.table;
+    if (!a->atten_mask) return; /* and then no mode hides anything */
+
+    hc_sparsity sparsity = {.mode = (hc_sparse_mode)a->sparse_mode,
+                            .before = a->pre_tokens,
+                            .after = a->next_tokens,
+                            .prefixes = a->prefix};
+    hc_apply_sparsity(e, &c->sequences, sparsity);
+    if (hc_reads_mask(sparsity.mode)) attention->mask = a->atten_mask;
 }
 
-/* A bias or mask may be larger than the scores, and may lack the axis of heads. */
-static hc_value fit_to_scores(hc_emitter *e, hc_value x, const hc_attention *attention) {
-    if (!x || x->rank < 2) return x;
-    int64_t queries = attention->query->dims[POSITION], keys = attention->key->dims[POSITION];
-    bool has_row_for_each_batch =
-        x->rank == 2 && queries == 1 && x->dims[0] == attention->query->dims[BATCH];
-    if (has_row_for_each_batch) x = hc_emit_on_axis(e, &hc_op_Unsqueeze, x, 1);
-    if (x->rank == 3) x = hc_emit_on_axis(e, &hc_op_Unsqueeze, x, HEAD);
-    return hc_emit_slice(e, hc_emit_slice(e, x, -2, 0, queries), -1, 0, keys);
+static void read_scaling(hc_emitter *e, call *c) {
+    enum { ADDS_AFTER_SCALING, ADDS_BEFORE_SCALING };
+    const arguments *a = c->a;
+    hc_attention *attention = &c->attention;
+    HC_ENSURE(e, are_zeros(a->q_start_idx) && are_zeros(a->kv_start_idx),
+              "qStartIdx and kvStartIdx are not supported, and must be 0");
+    attention->scale = a->scale_value;
+    attention->bias = a->pse;
+    attention->bias_scale = a->pse_type == ADDS_BEFORE_SCALING ? a->scale_value : 1;
+
+    attention->keep = a->keep_prob;
+    HC_ENSURE(e, a->keep_prob == 1 || a->drop_mask, "keepProb is %g, and there is no dropMask",
+              a->keep_prob);
+    if (a->keep_prob != 1) attention->kept = a->drop_mask;
 }
 
-static int64_t clamp_tokens(int64_t tokens) {
-    return HC_MAX(HC_MIN(tokens, HC_MAX_ELEMENTS), -HC_MAX_ELEMENTS);
+/* ---- Statistics ---- */
+
+static bool has_statistics_by_token(const call *c) {
+    return c->a->softmax_layout && strcmp(c->a->softmax_layout, "same_as_input") == 0;
 }
 
-/* From mode 2 on, the mask is a fixed triangle that only stands for the mode. */
-static void apply_sparse_mode(hc_attention *attention, int64_t mode, int64_t before,
-                              int64_t after) {
-    enum { BAND_AND_MASK, MASK_ONLY, CAUSAL_FROM_START, CAUSAL_FROM_END, BAND_FROM_END };
-    int64_t queries = attention->query->dims[POSITION];
-    int64_t shift = attention->key->dims[POSITION] - queries;
-    attention->behind = attention->ahead = HC_MAX_ELEMENTS;
+/* Packed statistics have the shape [T, N, 8]. Yet unless the caller asks otherwise, each sequence's
+ * lie head by head. This table takes a vector of them from the kernel's order, [N, T], to the
+ * caller's, or back. */
+static hc_value emit_packed_order(hc_emitter *e, const call *c, bool is_for_caller) {
+    const int64_t *dims = c->attention.query->dims;
+    const int64_t heads = dims[HC_HEAD], tokens = dims[HC_POSITION];
+    hc_value table = &hc_stand_in;
+    int64_t *order;
+    if (!HC_ATTEMPT(e,
+                    hc_emit_table(e, ACL_INT64, HC_LIST(heads * tokens), &table, (void *)&order)))
+        return table;
 
-    if (mode == BAND_AND_MASK && attention->mask && queries > 1) {
-        attention->behind = clamp_tokens(before);
-        attention->ahead = clamp_tokens(after);
-    } else if (mode == CAUSAL_FROM_START || mode == CAUSAL_FROM_END) {
-        attention->ahead = mode == CAUSAL_FROM_END ? shift : 0;
-    } else if (mode == BAND_FROM_END) {
-        attention->behind = clamp_tokens(before) - shift;
-        attention->ahead = clamp_tokens(after) + shift;
+    /* Tokens after the last sequence are one more run. */
+    const bool is_by_token = has_statistics_by_token(c);
+    for (int64_t i = 0, first = 0; i <= c->sequences.count; i++) {
+        int64_t length = i < c->sequences.count ? c->sequences.rows[i].queries : tokens - first;
+        for (int64_t place = 0; place < heads * length; place++) {
+            int64_t head = is_by_token ? place % heads : place / length;
+            int64_t token = first + (is_by_token ? place / heads : place % length);
+            int64_t ours = head * tokens + token, theirs = first * heads + place;
+            order[is_for_caller ? theirs : ours] = is_for_caller ? ours : theirs;
+        }
+        first += length;
     }
-    if (mode > MASK_ONLY) attention->mask = NULL;
+    return table;
 }
 
-/* Every innerPrecise allows float32. */
-void hc_translate_attention(hc_emitter *e, const hc_attention_arguments *a) {
-    layouts given = read_layouts(e, a->input_layout);
-    HC_ENSURE(e, a->key.count == 1 && a->value.count == 1,
-              "key and value must each be one tensor for the whole batch");
-    HC_ENSURE(e, !a->softmax_lse_flag || a->softmax_lse, "softmaxLse must be [B, N, S, 1]");
+static hc_tensor statistic_shape(const call *c, int64_t copies) {
+    const int64_t *dims = c->attention.query->dims;
+    if (c->layout->is_packed)
+        return (hc_tensor){.rank = 3, .dims = {dims[HC_POSITION], dims[HC_HEAD], copies}};
+    return (hc_tensor){.rank = 4,
+                       .dims = {dims[HC_BATCH], dims[HC_HEAD], dims[HC_POSITION], copies}};
+}
 
-    int64_t key_heads = a->num_key_value_heads ? a->num_key_value_heads : a->num_heads;
-    hc_attention attention = {.scale = a->scale_value};
-    attention.query = split_heads(e, "query", a->query, given.in, a->num_heads);
-    attention.key = split_heads(e, "key", a->key.items[0], given.in, key_heads);
-    attention.value = split_heads(e, "value", a->value.items[0], given.in, key_heads);
-    attention.bias = fit_to_scores(e, a->pse_shift, &attention);
-    attention.mask = fit_to_scores(e, a->atten_mask, &attention);
-    apply_sparse_mode(&attention, a->sparse_mode, a->pre_tokens, a->next_tokens);
+static void give_statistic(hc_emitter *e, const call *c, hc_out out, hc_value statistic) {
+    hc_tensor one = statistic_shape(c, 1), all = statistic_shape(c, STATISTIC_COPIES);
+    if (c->layout->is_packed) {
+        hc_value order = emit_packed_order(e, c, true);
+        statistic = HC_OP(e, Gather, hc_emit_flattened(e, statistic), order);
+        statistic = hc_emit_reshape(e, statistic, one.rank, one.dims);
+    }
+    hc_give_exactly(e, out, hc_emit_expand(e, statistic, all.rank, all.dims));
+}
 
-    hc_value log_sum;
-    hc_value y = hc_attend(e, attention, a->softmax_lse_flag ? &log_sum : NULL);
-    hc_give(e, a->out, join_heads(e, y, given.out));
-    if (a->softmax_lse_flag) hc_give(e, a->softmax_lse, log_sum);
+static hc_value read_statistic(hc_emitter *e, const call *c, hc_value given) {
+    hc_tensor all = statistic_shape(c, STATISTIC_COPIES);
+    HC_NEED(e, hc_same_shape(given, &all), "softmaxMax and softmaxSum must be %s", HC_SHAPE(&all));
+    hc_value statistic = hc_emit_slice(e, given, -1, 0, 1);
+    if (!c->layout->is_packed) return statistic;
+
+    statistic = HC_OP(e, Gather, hc_emit_flattened(e, statistic), emit_packed_order(e, c, false));
+    return hc_emit_reshape(e, statistic, HC_LIST(1, all.dims[1], all.dims[0], 1));
+}
+
+/* ---- The two directions ---- */
+
+static void go_forward(hc_emitter *e, const call *c) {
+    const arguments *a = c->a;
+    hc_attended attended = hc_attend(e, &c->attention, true);
+    hc_give(e, a->out, hc_join_heads(e, attended.result, c->layout));
+    give_statistic(e, c, a->softmax_max_out, attended.top);
+    give_statistic(e, c, a->softmax_sum_out, attended.sum);
+}
+
+/* Clients pass an empty tensor for a gradient that they do not want. */
+static bool is_wanted(hc_out out) {
+    return out && hc_elements(&out->view) > 0;
+}
+
+/* Parts the gradient of a query or key from that of its rotary features. */
+static void give_with_rope(hc_emitter *e, const call *c, hc_value gradient, hc_value rope,
+                           hc_out out, hc_out rope_out) {
+    if (rope && hc_emitting(e)) {
+        const int64_t *dims = gradient->dims;
+        int64_t rope_features = rope->dims[rope->rank - 1];
+        if (c->layout->joins_heads) rope_features /= dims[HC_HEAD];
+
+        int64_t split = dims[HC_FEATURE] - rope_features;
+        hc_value of_rope = hc_emit_slice(e, gradient, HC_FEATURE, split, dims[HC_FEATURE]);
+        hc_give(e, rope_out, hc_join_heads(e, of_rope, c->layout));
+        gradient = hc_emit_slice(e, gradient, HC_FEATURE, 0, split);
+    }
+    hc_give(e, out, hc_join_heads(e, gradient, c->layout));
+}
+
+static void go_backward(hc_emitter *e, const call *c) {
+    const arguments *a = c->a;
+    hc_attended saved = {.top = read_statistic(e, c, a->softmax_max),
+                         .sum = read_statistic(e, c, a->softmax_sum)};
+    saved.result = hc_split_heads(e, "attentionIn", a->attention_in, c->layout, a->head_num);
+    hc_value upstream = hc_split_heads(e, "dy", a->dy, c->layout, a->head_num);
+
+    bool wants_bias = a->pse && is_wanted(a->dpse_out);
+    hc_attention_gradients gradients =
+        hc_differentiate_attention(e, &c->attention, saved, upstream, wants_bias);
+    give_with_rope(e, c, gradients.query, a->query_rope, a->dq_out, a->dq_rope_out);
+    give_with_rope(e, c, gradients.key, a->key_rope, a->dk_out, a->dk_rope_out);
+    hc_give(e, a->dv_out, hc_join_heads(e, gradients.value, c->layout));
+    if (wants_bias) hc_give(e, a->dpse_out, gradients.bias);
+    if (a->sink && is_wanted(a->dsink_out)) hc_give(e, a->dsink_out, gradients.sinks);
+}
+
+void hc_translate_flash_attention(hc_emitter *e, const arguments *a) {
+    hc_heads_layouts layouts = hc_read_layouts(e, a->input_layout);
+    call c = {.a = a, .layout = layouts.in};
+    HC_ENSURE(e, layouts.in == layouts.out, "inputLayout must name one layout");
+    HC_ENSURE(e, !a->softmax_layout || !*a->softmax_layout || has_statistics_by_token(&c),
+              "softmaxLayout must be empty or same_as_input");
+
+    read_operands(e, &c);
+    read_sequences(e, &c);
+    read_scaling(e, &c);
+    if (!hc_emitting(e)) return;
+
+    if (a->dy)
+        go_backward(e, &c);
+    else
+        go_forward(e, &c);
+}
+
+/* ---- The steps of attention, one at a time ---- */
+
+void hc_translate_split_qkv(hc_emitter *e, const hc_split_qkv_arguments *a) {
+    const hc_heads_layout *layout = hc_read_layouts(e, "BSH").in;
+    hc_value qkv = a->qkv;
+    HC_ENSURE(e, qkv->rank == 3 && qkv->dims[2] % 3 == 0, "qkv must be [B, T, 3 * D]");
+    HC_ENSURE(e, a->qkv_bias->rank == 1 && a->qkv_bias->dims[0] == qkv->dims[2],
+              "qkvBias must be [%lld]", (long long)qkv->dims[2]);
+
+    const int64_t width = qkv->dims[2] / 3;
+    const hc_out outs[] = {a->q_out, a->k_out, a->v_out};
+    for (int64_t i = 0; i < 3; i++) {
+        hc_value part = hc_emit_slice(e, qkv, -1, i * width, (i + 1) * width);
+        hc_value bias = hc_emit_slice(e, a->qkv_bias, -1, i * width, (i + 1) * width);
+        hc_value sum = HC_OP(e, Add, hc_emit_widened(e, part), bias);
+        sum = hc_split_heads(e, "qkv", sum, layout, a->num_heads);
+        if (outs[i] == a->q_out)
+            sum = hc_emit_by(e, &hc_op_Mul, sum, 1 / sqrt((double)sum->dims[HC_FEATURE]));
+        hc_give(e, outs[i], sum);
+    }
+}
+
+static hc_value read_softmax_mask(hc_emitter *e, const hc_masked_softmax_arguments *a) {
+    hc_value x = a->x;
+    HC_NEED(e, x->rank >= 2, "the scores must have at least 2 dimensions");
+    if (a->fixed_triu_mask) {
+        hc_value rows = hc_emit_positions(e, x->dims[x->rank - 2], 0, 2);
+        return HC_OP(e, Greater, hc_emit_positions(e, x->dims[x->rank - 1], 0, 1), rows);
+    }
+    HC_NEED(e, a->mask && hc_broadcasts_to(a->mask, x), "mask must broadcast to %s", HC_SHAPE(x));
+    return hc_emit_cast(e, a->mask, ACL_BOOL);
+}
+
+/* With a gradient, x is what the forward operator gave. */
+void hc_translate_masked_softmax(hc_emitter *e, const hc_masked_softmax_arguments *a) {
+    hc_value mask = read_softmax_mask(e, a), x = hc_emit_widened(e, a->x);
+    if (!a->grad_output) {
+        hc_value scores = hc_emit_by(e, &hc_op_Mul, x, a->scale);
+        scores = HC_OP(e, Where, mask, hc_emit_number(e, x->dtype, -INFINITY), scores);
+        hc_give(e, a->out, HC_OP(e, Softmax, scores));
+        return;
+    }
+
+    HC_ENSURE(e, hc_same_shape(a->grad_output, x), "gradOutput must be %s", HC_SHAPE(x));
+    hc_value upstream = hc_emit_widened(e, a->grad_output);
+    hc_value mean = hc_emit_on_axis(e, &hc_op_ReduceSum, HC_OP(e, Mul, upstream, x), -1);
+    hc_value gradient = HC_OP(e, Mul, x, HC_OP(e, Sub, upstream, mean));
+    gradient = hc_emit_by(e, &hc_op_Mul, gradient, a->scale);
+    hc_give(e, a->out, HC_OP(e, Where, mask, hc_emit_number(e, x->dtype, 0), gradient));
 }

@@ -5,8 +5,6 @@
 #include "ops/compose/arrange.h"
 #include "ops/compose/composite.h"
 
-enum { BATCH, HEAD, POSITION, FEATURE };
-
 /* One of the two elements of each pair. A table with an entry for each pair serves both. */
 static hc_value side_of_pairs(hc_emitter *e, hc_value x, int64_t pairs, bool is_interleaved,
                               int side) {
@@ -34,43 +32,6 @@ hc_value hc_rotate_pairs(hc_emitter *e, hc_value x, hc_value cosines, hc_value s
 
     if (!is_interleaved) return HC_OP_WITH(e, Concat, HC_INT("axis", -1), turned[0], turned[1]);
     return hc_emit_reshape(e, hc_stack(e, hc_first_values(turned, 2), x->rank), x->rank, x->dims);
-}
-
-/* Whether an operand that goes with the queries has one position, and one entry or one for each
- * head. */
-static bool is_for_one_query(hc_value x, int64_t heads) {
-    if (!x) return true;
-    if (x->rank < 4) return x->rank < 2 || hc_extent(x, 0, x->rank - 1) == 1;
-    return x->rank == 4 && x->dims[POSITION] == 1 && (x->dims[HEAD] == heads || x->dims[HEAD] == 1);
-}
-
-static hc_value regroup_heads(hc_emitter *e, hc_value x, int64_t heads) {
-    if (!x || x->rank < 4 || hc_extent(x, HEAD, FEATURE) == 1) return x;
-    int64_t positions = hc_extent(x, HEAD, FEATURE) / heads;
-    return hc_emit_reshape(e, x, HC_LIST(x->dims[BATCH], heads, positions, x->dims[FEATURE]));
-}
-
-hc_value hc_attend(hc_emitter *e, hc_attention a, hc_value *log_sum) {
-    /* With one query for each head, the heads that share keys can be queries of one head. Then the
-     * keys and values are read once. */
-    int64_t heads = a.query->dims[HEAD], key_heads = a.key->dims[HEAD];
-    bool regroups = a.query->rank == 4 && a.key->rank == 4 && key_heads > 0 && heads > key_heads &&
-                    heads % key_heads == 0 && a.behind == HC_MAX_ELEMENTS &&
-                    a.ahead == HC_MAX_ELEMENTS && is_for_one_query(a.query, heads) &&
-                    is_for_one_query(a.bias, heads) && is_for_one_query(a.mask, heads);
-    if (regroups) {
-        a.query = regroup_heads(e, a.query, key_heads);
-        a.bias = regroup_heads(e, a.bias, key_heads);
-        a.mask = regroup_heads(e, a.mask, key_heads);
-    }
-
-    hc_attrs attrs =
-        HC_ATTRS(HC_REAL("scale", a.scale), HC_INT("behind", a.behind), HC_INT("ahead", a.ahead));
-    hc_value results[2];
-    hc_emit_outputs(e, &hc_op_FlashAttention, attrs,
-                    HC_VALUES(a.query, a.key, a.value, a.bias, a.mask), results, log_sum ? 2 : 1);
-    if (log_sum) *log_sum = regroups ? regroup_heads(e, results[1], heads) : results[1];
-    return regroups ? regroup_heads(e, results[0], heads) : results[0];
 }
 
 /* ---- By name ---- */

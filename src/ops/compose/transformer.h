@@ -1,4 +1,4 @@
-/* Attention and rotary embedding. */
+/* Rotary embedding. The source also has ONNX's Attention. */
 #pragma once
 
 #include "ops/compose/emitter.h"
@@ -8,13 +8,3 @@
  * element. */
 hc_value hc_rotate_pairs(hc_emitter *e, hc_value x, hc_value cosines, hc_value sines,
                          bool is_interleaved);
-
-/* As the kernel FlashAttention has them. The bias and the mask are optional. */
-typedef struct hc_attention {
-    hc_value query, key, value, bias, mask;
-    double scale;
-    int64_t behind, ahead; /* HC_MAX_ELEMENTS is no limit */
-} hc_attention;
-
-/* If `log_sum` is not NULL, it is given the logarithm of softmax's divisor. */
-hc_value hc_attend(hc_emitter *e, hc_attention attention, hc_value *log_sum);

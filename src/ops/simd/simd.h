@@ -46,6 +46,11 @@ typedef struct hc_running_softmax {
     float top, sum;
 } hc_running_softmax;
 
+/* What the gradient needs of a finished softmax. The mean is weighted by softmax's weights. */
+typedef struct hc_softmax_row {
+    float top, reciprocal_sum, mean_gradient;
+} hc_softmax_row;
+
 /* The output may be one of the inputs. Returns whether an integer was divided by zero. */
 typedef bool hc_map_loop(void *out, const void *const *in, int64_t count,
                          const hc_scalar *parameters);
@@ -91,6 +96,13 @@ typedef struct hc_simd {
     /* The same with the running top. Gives the factor by which earlier scores have shrunk. */
     float (*extend_softmax)(float *scores, int64_t count, hc_running_softmax *running);
     void (*scale)(float *x, int64_t count, float factor);
+    /* A score becomes minus infinity where the mask is not 0. */
+    void (*hide)(float *scores, int64_t count, const uint8_t *mask, int64_t stride);
+    /* x = x * factor where a bit is set, and 0 elsewhere. The low bit of a byte comes first. */
+    void (*drop)(float *x, int64_t count, const uint8_t *bits, int64_t first_bit, float factor);
+    /* Turns scores into weights, and the weights' gradients into those of the scores. */
+    void (*differentiate_softmax)(float *scores, float *gradients, int64_t count,
+                                  const hc_softmax_row *row);
 
     hc_product_kernels product[HC_COMPUTE_COUNT];
     void (*filter_depthwise)(const hc_depthwise_line *line);

@@ -1,0 +1,115 @@
+/* Attention for inference, and its paged caches. Every innerPrecise allows float32. */
+#include "aclnn/arguments/inference.h"
+
+#include <string.h>
+
+#include "aclnn/heads.h"
+
+typedef hc_infer_attention_arguments arguments;
+
+/* One operator takes a tensor where the others take a list. */
+static hc_value only_tensor(hc_emitter *e, hc_value tensor, hc_values list) {
+    if (tensor) return tensor;
+    HC_NEED(e, list.count == 1, "key and value must each be one tensor for the whole batch");
+    return list.items[0];
+}
+
+/* A cache's layout goes by its rank: [pages, size, H], [pages, N, size, D], or the last with its
+ * features in tiles, as [pages, N, D / tile, size, tile]. */
+static hc_value split_cache(hc_emitter *e, const char *name, hc_value cache, int64_t heads) {
+    if (cache->rank == 5) {
+        const int64_t *dims = cache->dims;
+        cache = hc_emit_reshape(e, hc_emit_move_axis(e, cache, 3, 2),
+                                HC_LIST(dims[0], dims[1], dims[3], dims[2] * dims[4]));
+    }
+    return hc_split_heads(e, name, cache, hc_read_layouts(e, cache->rank == 3 ? "BSH" : "BNSD").in,
+                          heads);
+}
+
+static hc_value split_keys(hc_emitter *e, const arguments *a, const char *name, hc_value x,
+                           const hc_heads_layout *layout) {
+    int64_t heads = a->num_key_value_heads ? a->num_key_value_heads : a->num_heads;
+    if (!a->block_table) return hc_split_heads(e, name, x, layout, heads);
+
+    x = split_cache(e, name, x, heads);
+    HC_NEED(e, x->dims[HC_POSITION] == a->block_size, "blockSize is %lld, and %s has pages of %lld",
+            (long long)a->block_size, name, (long long)x->dims[HC_POSITION]);
+    return x;
+}
+
+static void read_operands(hc_emitter *e, const arguments *a, const hc_heads_layout *layout,
+                          hc_attention *attention) {
+    hc_value query = hc_split_heads(e, "query", a->query, layout, a->num_heads);
+    hc_value key = only_tensor(e, a->one_key, a->key);
+    hc_value value = only_tensor(e, a->one_value, a->value);
+    attention->query = hc_append_rope(e, query, a->query_rope, layout);
+    attention->key = split_keys(e, a, "key", key, layout);
+    attention->value = split_keys(e, a, "value", value, layout);
+
+    if (a->key_rope)
+        attention->key = HC_OP_WITH(e, Concat, HC_INT("axis", HC_FEATURE), attention->key,
+                                    split_keys(e, a, "keyRope", a->key_rope, layout));
+}
+
+static hc_sequences read_sequences(hc_emitter *e, const arguments *a, bool is_packed,
+                                   const hc_attention *attention) {
+    hc_lengths queries = {.name = "actualSeqLengths",
+                          .list = a->actual_seq_lengths,
+                          .is_packed = is_packed,
+                          .room = attention->query->dims[HC_POSITION]};
+    hc_lengths keys = {.name = "actualSeqLengthsKv",
+                       .list = a->actual_seq_lengths_kv,
+                       .is_packed = is_packed && !a->block_table,
+                       .room = attention->key->dims[HC_POSITION]};
+
+    /* With one query for each sequence, the chip does not look at their lengths. */
+    if (!is_packed && queries.room == 1) queries.list.count = 0;
+    if (a->block_table) {
+        (void)HC_DEMAND(e, keys.list.count > 0, "blockTable needs the lengths of the keys");
+        keys.room = HC_MAX_ELEMENTS; /* the kernel holds them to the table's width */
+    }
+    return hc_list_sequences(e, attention->query, queries, keys);
+}
+
+/* A bias or mask may be larger than the scores, and may lack the axis of heads. */
+static hc_value fit_to_scores(hc_emitter *e, hc_value x, hc_value query,
+                              const hc_sequences *sequences) {
+    if (!x || x->rank < 2) return x;
+    bool has_row_for_each_batch =
+        x->rank == 2 && query->dims[HC_POSITION] == 1 && x->dims[0] == sequences->count;
+    if (has_row_for_each_batch) x = hc_emit_on_axis(e, &hc_op_Unsqueeze, x, 1);
+    if (x->rank == 3) x = hc_emit_on_axis(e, &hc_op_Unsqueeze, x, HC_HEAD);
+
+    x = hc_emit_slice(e, x, -2, 0, sequences->most_queries);
+    return hc_emit_slice(e, x, -1, 0, sequences->most_keys);
+}
+
+void hc_translate_infer_attention(hc_emitter *e, const arguments *a) {
+    hc_heads_layouts layouts = hc_read_layouts(e, a->input_layout);
+    HC_ENSURE(e, !a->softmax_lse_flag || a->softmax_lse, "softmaxLse must be [B, N, S, 1]");
+
+    hc_attention attention = {.pages = a->block_table,
+                              .sinks = a->learnable_sink,
+                              .scale = a->scale_value,
+                              .bias_scale = 1,
+                              .keep = 1};
+    read_operands(e, a, layouts.in, &attention);
+    hc_sequences sequences = read_sequences(e, a, layouts.in->is_packed, &attention);
+    attention.sequences = sequences.table;
+    attention.bias = fit_to_scores(e, a->pse_shift, attention.query, &sequences);
+
+    hc_sparsity sparsity = {
+        .mode = (hc_sparse_mode)a->sparse_mode, .before = a->pre_tokens, .after = a->next_tokens};
+    bool ignores_band = !a->atten_mask || attention.query->dims[HC_POSITION] == 1;
+    if (sparsity.mode == HC_BAND_AND_MASK && ignores_band) sparsity.mode = HC_MASK_ONLY;
+    hc_apply_sparsity(e, &sequences, sparsity);
+    if (hc_reads_mask(sparsity.mode))
+        attention.mask = fit_to_scores(e, a->atten_mask, attention.query, &sequences);
+
+    hc_attended attended = hc_attend(e, &attention, a->softmax_lse_flag);
+    hc_give(e, a->out, hc_join_heads(e, attended.result, layouts.out));
+    if (!a->softmax_lse_flag) return;
+
+    const hc_heads_layout *by_query = hc_read_layouts(e, layouts.in->is_packed ? "TND" : "BNSD").in;
+    hc_give(e, a->softmax_lse, hc_join_heads(e, attended.log_sum, by_query));
+}
