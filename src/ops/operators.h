@@ -20,7 +20,7 @@
     X(LayerNormalization) X(RMSNormalization) X(BatchNormalization) \
     X(Softmax) X(LogSoftmax) \
     X(MaxPool) X(AveragePool) X(AdaptiveAveragePool) \
-    X(Recurrence) \
+    X(Recurrence) X(RecurrenceGradient) \
     X(Distances) X(PairDistances) X(DistanceGradient) \
     X(TopK) X(ArgMax) X(ArgMin) X(ArgKth) \
     X(ReduceSum) X(ReduceMean) X(ReduceMax) X(ReduceMin) X(ReduceProd) X(ReduceL1) X(ReduceL2) \

@@ -1,81 +1,108 @@
-/* Recurrent layers: for each direction, one product with the whole input and then a Recurrence. */
-#include <stdio.h>
+/* ONNX's recurrent layers. */
 #include <string.h>
 
 #include "ops/compose/composite.h"
+#include "ops/compose/recurrent.h"
 
 enum { X, W, R, B, LENGTHS, HIDDEN, CELL, PEEPHOLES };
-enum { RNN = 1, GRU, LSTM }; /* the number of activations */
 enum { FORWARD, REVERSE, BOTH };
 enum { MOST_ATTRIBUTES = 16 };
 
-/* What is left of the lists of activations and their parameters. */
+static const struct {
+    int activation_count;
+    const char *gate_order;
+} cells[] = {
+    [HC_CELL_RNN] = {.activation_count = 1, .gate_order = "h"},
+    [HC_CELL_GRU] = {.activation_count = 2, .gate_order = "zrh"},
+    [HC_CELL_LSTM] = {.activation_count = 3, .gate_order = "iofc"},
+};
+
+/* What is left of the lists of activations and their parameters, which the directions share. */
 typedef struct activations {
     const char *names;
-    size_t next[2];
-    char current[LSTM][32];
-    double parameters[LSTM][2];
+    size_t next_parameter[2];
 } activations;
 
-static size_t take_activation(const hc_operation *c, activations *a, int which, hc_attr *attrs) {
+typedef struct options {
+    size_t count;
+    hc_attr items[MOST_ATTRIBUTES];
+} options;
+
+static void add_option(options *o, hc_attr attr) {
+    assert(o->count < MOST_ATTRIBUTES);
+    o->items[o->count++] = attr;
+}
+
+/* NULL if memory has run out. */
+static const char *take_name(hc_emitter *e, activations *a, const char *fallback) {
+    int length = (int)strcspn(a->names, ",");
+    const char *name = length ? hc_arena_printf(e->arena, "%.*s", length, a->names) : fallback;
+    a->names += length;
+    if (*a->names == ',') a->names++;
+    return name;
+}
+
+static int parameter_count(const char *activation) {
+    if (strcmp(activation, "HardSigmoid") == 0) return 2;
+    return strcmp(activation, "LeakyRelu") == 0 || strcmp(activation, "Elu") == 0;
+}
+
+static void take_activation(hc_emitter *e, const hc_operation *c, activations *a, int which,
+                            options *o) {
+    static const char *const lists[] = {"activation_alpha", "activation_beta"};
     static const char *const keys[][3] = {
         {"f", "f_alpha", "f_beta"}, {"g", "g_alpha", "g_beta"}, {"h", "h_alpha", "h_beta"}};
-    char *name = a->current[which];
-    int length = (int)strcspn(a->names, ",");
-    snprintf(name, sizeof a->current[which], "%.*s", length ? length : INT8_MAX,
-             length                           ? a->names
-             : which || c->op->variant == RNN ? "Tanh"
-                                              : "Sigmoid");
-    a->names += length + (a->names[length] != 0);
-    size_t count = 0;
-    attrs[count++] = HC_STRING(keys[which][0], name);
-    int wanted = strcmp(name, "HardSigmoid") == 0
-                     ? 2
-                     : strcmp(name, "LeakyRelu") == 0 || strcmp(name, "Elu") == 0;
-    for (int i = 0; i < wanted; i++) {
-        const hc_attr *list = hc_attr_find(c->attrs, i ? "activation_beta" : "activation_alpha");
-        if (!list || a->next[i] >= list->count) continue;
-        a->parameters[which][i] = hc_attr_real_at(list, a->next[i]++);
-        attrs[count++] = (hc_attr){keys[which][1 + i], HC_ATTR_REALS, 1, &a->parameters[which][i]};
+    bool is_for_gates = which == 0 && c->op->variant != HC_CELL_RNN;
+    const char *name = take_name(e, a, is_for_gates ? "Sigmoid" : "Tanh");
+    if (!HC_ATTEMPT(e, name ? HC_OK : HC_NO_MEMORY)) return;
+    add_option(o, HC_STRING(keys[which][0], name));
+
+    for (int i = 0; i < parameter_count(name); i++) {
+        const hc_attr *list = hc_attr_find(c->attrs, lists[i]);
+        if (!list || a->next_parameter[i] >= list->count) continue;
+        const int64_t *numbers = list->data; /* reals are as large */
+        add_option(o, (hc_attr){.name = keys[which][1 + i],
+                                .kind = list->kind,
+                                .count = 1,
+                                .data = numbers + a->next_parameter[i]++});
     }
-    return count;
 }
 
-static hc_value part_of(hc_emitter *e, hc_operation *c, int input, int axis, int direction) {
-    bool present = input < c->input_count && c->in[input];
-    return present ? hc_emit_pick(e, c->in[input], axis, direction) : NULL;
+static hc_value part_of(hc_emitter *e, const hc_operation *c, int input, int axis, int direction) {
+    bool is_present = input < c->input_count && c->in[input];
+    return is_present ? hc_emit_pick(e, c->in[input], axis, direction) : NULL;
 }
 
-static void emit_direction(hc_emitter *e, hc_operation *c, int direction, bool reverse,
-                           activations *a, hc_value *results) {
-    int batch_first = hc_attr_int(c->attrs, "layout", 0) != 0;
-    hc_value bias = part_of(e, c, B, 0, direction), extra = part_of(e, c, PEEPHOLES, 0, direction);
-    if (bias) {
-        int64_t half = bias->dims[0] / 2, outer = c->op->variant == GRU ? half / 3 * 2 : half;
-        hc_value recurrent = hc_emit_slice(e, bias, 0, half, half + outer);
-        if (c->op->variant == GRU) extra = hc_emit_slice(e, bias, 0, half + outer, INT64_MAX);
-        recurrent =
-            HC_OP_WITH(e, Pad, HC_INTS("pads", ((int64_t[]){0, half - outer}), 2), recurrent);
-        bias = HC_OP(e, Add, hc_emit_slice(e, bias, 0, 0, half), recurrent);
+static hc_recurrent_results emit_direction(hc_emitter *e, const hc_operation *c, int direction,
+                                           bool is_reversed, activations *a) {
+    static const char *const passed_on[] = {"clip", "input_forget", "linear_before_reset"};
+    hc_cell cell = (hc_cell)c->op->variant;
+    options o = {0};
+    for (size_t i = 0; i < HC_COUNT(passed_on); i++) {
+        const hc_attr *attr = hc_attr_find(c->attrs, passed_on[i]);
+        if (attr) add_option(&o, *attr);
     }
-    hc_value gates =
-        HC_OP_WITH(e, MatMul, HC_INT("transB", 1), hc_emit_move_axis(e, c->in[X], batch_first, 0),
-                   part_of(e, c, W, 0, direction), bias);
-    hc_attr attrs[MOST_ATTRIBUTES] = {HC_STRING("cell", c->op->name), HC_INT("reverse", reverse)};
-    size_t count = 2;
-    for (const char *const *name =
-             (const char *[]){"clip", "input_forget", "linear_before_reset", NULL};
-         *name; name++)
-        if (hc_attr_find(c->attrs, *name)) attrs[count++] = *hc_attr_find(c->attrs, *name);
-    for (int i = 0; i < c->op->variant; i++) count += take_activation(c, a, i, attrs + count);
-    hc_value inputs[] = {gates,
-                         part_of(e, c, R, 0, direction),
-                         part_of(e, c, HIDDEN, batch_first, direction),
-                         part_of(e, c, CELL, batch_first, direction),
-                         c->in[LENGTHS],
-                         extra};
-    hc_emit_outputs(e, &hc_op_Recurrence, (hc_attrs){count, attrs},
-                    hc_first_values(inputs, HC_COUNT(inputs)), results, 3);
+    for (int i = 0; i < cells[cell].activation_count; i++) take_activation(e, c, a, i, &o);
+
+    int time_axis = hc_attr_int(c->attrs, "layout", 0) ? 1 : 0;
+    hc_recurrent_layer layer = {.cell = cell,
+                                .gate_order = cells[cell].gate_order,
+                                .is_reversed = is_reversed,
+                                .operands = {.input_weights = part_of(e, c, W, 0, direction),
+                                             .hidden_weights = part_of(e, c, R, 0, direction),
+                                             .hidden = part_of(e, c, HIDDEN, time_axis, direction),
+                                             .cell = part_of(e, c, CELL, time_axis, direction)},
+                                .lengths = c->in[LENGTHS],
+                                .options = {.count = o.count, .items = o.items},
+                                .peepholes = part_of(e, c, PEEPHOLES, 0, direction)};
+
+    hc_value biases = part_of(e, c, B, 0, direction);
+    if (biases) {
+        int64_t half = biases->dims[0] / 2;
+        layer.operands.input_bias = hc_emit_slice(e, biases, 0, 0, half);
+        layer.operands.hidden_bias = hc_emit_slice(e, biases, 0, half, INT64_MAX);
+    }
+    return hc_recur(e, &layer, hc_emit_move_axis(e, c->in[X], time_axis, 0), NULL);
 }
 
 /* Parts are picked from the operands, so nothing else would notice one that is too large. */
@@ -94,7 +121,7 @@ static hc_status check_layer(const hc_operation *c, int directions, int batch_fi
     }
 
     const char *names = hc_attr_string(c->attrs, "activations", "");
-    int named = 1, needed = directions * c->op->variant;
+    int named = 1, needed = directions * cells[c->op->variant].activation_count;
     for (const char *letter = names; *letter; letter++) named += *letter == ',';
     HC_CHECK(!*names || named >= needed, "it has %d activations, and needs %d", named, needed);
     return HC_OK;
@@ -110,15 +137,15 @@ static hc_status recurrent_layer(hc_emitter *e, hc_operation *c) {
     int directions = direction == BOTH ? 2 : 1;
     HC_TRY(check_layer(c, directions, batch_first));
 
-    activations a = {hc_attr_string(c->attrs, "activations", "")};
+    activations a = {.names = hc_attr_string(c->attrs, "activations", "")};
     for (int d = 0; d < directions; d++) {
-        hc_value results[3];
-        emit_direction(e, c, d, d || direction == REVERSE, &a, results);
+        hc_recurrent_results r = emit_direction(e, c, d, d == 1 || direction == REVERSE, &a);
+        hc_value results[] = {hc_emit_move_axis(e, r.y, batch_first, 0), r.hidden, r.cell};
+        assert(c->output_count <= (int)HC_COUNT(results));
+
         for (int i = 0; i < c->output_count; i++) {
-            int axis = (i == 0) + batch_first;
-            hc_value part =
-                hc_emit_on_axis(e, &hc_op_Unsqueeze,
-                                hc_emit_move_axis(e, results[i], i ? 0 : batch_first, 0), axis);
+            int axis = i == 0 ? batch_first + 1 : batch_first; /* of the directions */
+            hc_value part = hc_emit_on_axis(e, &hc_op_Unsqueeze, results[i], axis);
             c->out[i] = d ? HC_OP_WITH(e, Concat, HC_INT("axis", axis), c->out[i], part) : part;
         }
     }
@@ -135,7 +162,7 @@ const hc_op hc_composite_RNN = {
     .max_outputs = 2,
     .dtypes = HC_NARROW_FLOATS,
     .attributes = COMMON,
-    .variant = RNN,
+    .variant = HC_CELL_RNN,
     .widens = true,
     .compose = recurrent_layer,
 };
@@ -147,7 +174,7 @@ const hc_op hc_composite_GRU = {
     .max_outputs = 2,
     .dtypes = HC_NARROW_FLOATS,
     .attributes = COMMON " linear_before_reset:i",
-    .variant = GRU,
+    .variant = HC_CELL_GRU,
     .widens = true,
     .compose = recurrent_layer,
 };
@@ -159,7 +186,7 @@ const hc_op hc_composite_LSTM = {
     .max_outputs = 3,
     .dtypes = HC_NARROW_FLOATS,
     .attributes = COMMON " input_forget:i",
-    .variant = LSTM,
+    .variant = HC_CELL_LSTM,
     .widens = true,
     .compose = recurrent_layer,
 };
