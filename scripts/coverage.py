@@ -56,9 +56,10 @@ exported, so a client that probes for it takes its fallback.
 
 
 def exports(library: Path) -> set[str]:
-    command = ["nm", "-D", "--defined-only", "-j", str(library)]
-    names = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
-    return {name for name in names if re.match("(acl|hal|hc|mstx|rt|[A-Z])[a-zA-Z]", name)}
+    command = ["nm", "-D", "--defined-only", "--demangle", "-j", str(library)]
+    symbols = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    names = [symbol.partition("(")[0] for symbol in symbols.splitlines()]
+    return {name for name in names if re.match("(acl|ge::|hal|hc|mstx|rt|[A-Z])[a-zA-Z]", name)}
 
 
 def listing(names: Iterable[str]) -> str:

@@ -85,7 +85,8 @@ install(TARGETS hostcann_preload LIBRARY DESTINATION lib64)
 
 # ---- The vendor-named libraries: entry points only ----
 
-foreach(family rt mdl op op_compiler nnopbase opapi hccl prof mstx service dvpp hal runtime torch)
+foreach(family rt mdl op op_compiler cblas graph ge_compiler onnx_parser
+        nnopbase opapi hccl prof mstx service dvpp hal runtime torch)
   file(GLOB sources CONFIGURE_DEPENDS api/${family}/*.c api/${family}/*.cpp)
   add_library(api_${family} OBJECT ${sources})
   target_link_libraries(api_${family} PRIVATE hostcann_internal)
@@ -114,6 +115,7 @@ add_vendor_library(acl_op_compiler op_compiler)
 # torch_npu looks for runtime calls through this library's handle.
 target_link_options(acl_op_compiler PRIVATE LINKER:--no-as-needed)
 target_link_libraries(acl_op_compiler PRIVATE ascendcl)
+add_vendor_library(acl_cblas cblas)
 add_vendor_library(acl_rt rt)
 add_vendor_library(acl_mdl mdl)
 add_vendor_library(nnopbase nnopbase)
@@ -126,10 +128,19 @@ add_vendor_library(acl_dvpp dvpp)
 add_vendor_library(ascend_hal hal)
 add_vendor_library(runtime runtime)
 add_vendor_library(ge_runner torch)
-foreach(name acl_cblas acl_tdt_channel graph mspti)
+foreach(name acl_tdt_channel mspti)
   add_vendor_library(${name})
 endforeach()
 
 # torch_npu expects these to come with libascendcl, and looks for aclprof* through its handle.
 target_link_options(ascendcl PRIVATE LINKER:--no-as-needed)
 target_link_libraries(ascendcl PRIVATE msprofiler runtime)
+
+# ONNX Runtime names only the parser, and expects the rest of the graph engine to come with it.
+add_vendor_library(graph graph)
+add_vendor_library(ge_compiler ge_compiler)
+add_vendor_library(fmk_onnx_parser onnx_parser)
+target_link_libraries(ge_compiler PRIVATE graph)
+target_link_options(fmk_onnx_parser PRIVATE LINKER:--no-as-needed)
+target_link_libraries(fmk_onnx_parser PRIVATE graph ge_compiler)
+set_target_properties(api_graph api_ge_compiler api_onnx_parser PROPERTIES VISIBILITY_INLINES_HIDDEN ON)

@@ -25,6 +25,7 @@ def build(tmp_path_factory):
     """Builds a file of tests/programs against the installed tree, and gives the program."""
     folder, home = tmp_path_factory.mktemp("programs"), os.environ["ASCEND_HOME_PATH"]
     libraries = "ascendcl opapi hccl msprofiler ms_tools_ext ms_service_profiler hostcann m".split()
+    libraries += ["fmk_onnx_parser", "ge_compiler", "graph"]
 
     @functools.cache
     def build_once(source, *flags):

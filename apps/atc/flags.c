@@ -44,6 +44,8 @@ const char atc_usage[] =
     "  --mode=1 --om=FILE --json=FILE  write an .om, or ONNX with --framework=5, as JSON\n"
     "  --mode=3 [--check_report=FILE]  only check that --model converts\n"
     "  --mode=6 --om=FILE              describe an .om\n"
+    "  --singleop=FILE --output=FOLDER --soc_version=CHIP\n"
+    "                           make a model of each operator in a JSON list, for aclopExecuteV2\n"
     "  --log=LEVEL              debug, info, warning, error or null (default)\n"
     "  --help, --version\n"
     "\n"
@@ -259,16 +261,33 @@ static hc_status check_required(atc_request *request, const char *const *values)
     return HC_OK;
 }
 
+static bool suits_single_operators(size_t flag) {
+    if (flag < FIRST_TUNING) return flag == SINGLE_OP || flag == OUTPUT || flag == LOG;
+    return flag < FIRST_OPTION || strcmp(flag_name(flag), "soc_version") == 0;
+}
+
+static hc_status apply_single_operators(atc_request *request, const char *const *values) {
+    for (size_t flag = 0; flag_name(flag); flag++)
+        HC_REQUIRE(!values[flag] || suits_single_operators(flag), HC_INVALID,
+                   "--%s cannot go with --singleop", flag_name(flag));
+    HC_REQUIRE_CODED(&request->options, values[OUTPUT] && request->options.soc, "E10004",
+                     "--singleop needs --output and --soc_version; see atc --help");
+
+    request->operator_list = values[SINGLE_OP];
+    request->output = values[OUTPUT];
+    return HC_OK;
+}
+
 static hc_status apply_own(atc_request *request, const char *const *values) {
     const char *mode = values[MODE] ? values[MODE] : "0";
     HC_REQUIRE(!mode[1] && strchr("0136", *mode), HC_INVALID,
                "--mode is \"%s\": it must be 0, 1, 3 or 6", mode);
-    HC_REQUIRE(!values[SINGLE_OP], HC_INVALID,
-               "--singleop is not supported; call the operator through aclnn");
     request->mode = (atc_mode)(*mode - '0');
 
-    if (values[FRAMEWORK]) HC_TRY(check_framework(&request->options, values[FRAMEWORK]));
     if (values[LOG]) HC_TRY(set_log(values[LOG]));
+    if (values[SINGLE_OP]) return apply_single_operators(request, values);
+
+    if (values[FRAMEWORK]) HC_TRY(check_framework(&request->options, values[FRAMEWORK]));
     HC_TRY(check_required(request, values));
 
     HC_REQUIRE(!values[JSON] || request->mode == ATC_TO_JSON, HC_INVALID,

@@ -14,6 +14,7 @@ typedef struct atc_request {
     bool wants_help, wants_version;
     atc_mode mode;
     const char *model, *output, *om, *json, *check_report;
+    const char *operator_list; /* of --singleop, for which the output is a folder */
     const char *host_os, *host_cpu;
     hc_compile_options options;
 } atc_request;

@@ -12,6 +12,7 @@
 #include "flags.h"
 #include "graph/compile.h"
 #include "graph/om/om.h"
+#include "single_operators.h"
 
 /* A quick conversion shows no progress, and a long one not too often. */
 #define PROGRESS_DELAY (250 * HC_MILLISECOND)
@@ -153,6 +154,11 @@ static hc_status inspect(job *j) {
 }
 
 static hc_status perform(job *j) {
+    if (j->request.operator_list) {
+        j->written = j->request.output;
+        return atc_convert_operators(j->request.operator_list, j->request.output);
+    }
+
     atc_mode mode = j->request.mode;
     bool reads_om = j->request.om && (mode == ATC_DESCRIBE || mode == ATC_TO_JSON);
     return reads_om ? inspect(j) : convert(j);

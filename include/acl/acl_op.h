@@ -34,6 +34,21 @@ aclError aclopSetAttrListDataType(aclopAttr *attr, const char *attrName, int num
 aclError aclopSetAttrListListInt(aclopAttr *attr, const char *attrName, int numLists,
                                  const int *numValues, const int64_t *const values[]);
 
+/* Loads the models that atc --singleop has put in a folder. A process may call it once. */
+aclError aclopSetModelDir(const char *modelDir);
+/* Loads one such model from its bytes. */
+aclError aclopLoad(const void *model, size_t modelSize);
+
+/* Queues an operator whose tensors and attributes are those of a loaded model. An output whose
+ * description has unknown dimensions gets its true shape. */
+aclError aclopExecuteV2(const char *opType, int numInputs, aclTensorDesc *inputDesc[],
+                        aclDataBuffer *inputs[], int numOutputs, aclTensorDesc *outputDesc[],
+                        aclDataBuffer *outputs[], aclopAttr *attr, aclrtStream stream);
+/* The same for Cast, with the attributes "truncate" and "dst_type". */
+aclError aclopCast(const aclTensorDesc *srcDesc, const aclDataBuffer *srcBuffer,
+                   const aclTensorDesc *dstDesc, aclDataBuffer *dstBuffer, uint8_t truncate,
+                   aclrtStream stream);
+
 #ifdef __cplusplus
 }
 #endif

@@ -31,8 +31,15 @@ typedef enum {
     ACL_OP_DEBUG_OPTION,
 } aclCompileOpt;
 
-/* Queues one operator. An optional input that is left out has the type ACL_DT_UNDEFINED. An input
- * that is placed on the host, or given by aclSetTensorConst, is read before the call returns. */
+/* Makes a model for aclopExecuteV2, as atc --singleop would. Dimensions may be unknown. */
+aclError aclopCompile(const char *opType, int numInputs, const aclTensorDesc *const inputDesc[],
+                      int numOutputs, const aclTensorDesc *const outputDesc[],
+                      const aclopAttr *attr, aclopEngineType engineType,
+                      aclopCompileType compileFlag, const char *opPath);
+
+/* Queues one operator, which needs no model. An optional input that is left out has the type
+ * ACL_DT_UNDEFINED. An input that is placed on the host, or given by aclSetTensorConst, is read
+ * before the call returns. */
 aclError aclopCompileAndExecute(const char *opType, int numInputs,
                                 const aclTensorDesc *const inputDesc[],
                                 const aclDataBuffer *const inputs[], int numOutputs,

@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from hostcann._native import Library, array, struct
 
 from . import _structs
+from . import blas as blas
 from . import mdl as mdl
 from . import op as op
 from . import prof as prof

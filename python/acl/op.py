@@ -41,10 +41,15 @@ set_attr_list_bool = _bind_list("aclopSetAttrListBool", ctypes.c_uint8)
 set_attr_list_int = _bind_list("aclopSetAttrListInt", ctypes.c_int64)
 set_attr_list_float = _bind_list("aclopSetAttrListFloat", ctypes.c_float)
 set_attr_list_data_type = _bind_list("aclopSetAttrListDataType", ctypes.c_int)
+set_model_dir = _bind("aclopSetModelDir")
+load = _bind("aclopLoad")
+cast = _bind("aclopCast")
 set_compile_opt = _bind_compiler("aclSetCompileopt")
 
 _set_strings = _bind_list("aclopSetAttrListString", ctypes.c_char_p)
 _set_lists = _bind("aclopSetAttrListListInt", has_outputs=False)
+_execute = _bind("aclopExecuteV2", has_outputs=False)
+_compile = _bind_compiler("aclopCompile", has_outputs=False)
 _compile_and_execute = _bind_compiler("aclopCompileAndExecuteV2", has_outputs=False)
 
 
@@ -57,6 +62,32 @@ def set_attr_list_list_int(attr: int, name: str, values: Sequence[Sequence[int]]
     lengths = array(ctypes.c_int, map(len, rows))
     addresses = array(ctypes.c_void_p, map(ctypes.addressof, rows))
     return int(_set_lists(attr, name, len(rows), lengths, addresses))
+
+
+def execute_v2(
+    op_type: str,
+    input_descs: Sequence[int],
+    inputs: Sequence[int],
+    output_descs: Sequence[int],
+    outputs: Sequence[int],
+    attr: int,
+    stream: int,
+) -> int:
+    tensors = (*_counted(input_descs, inputs), *_counted(output_descs, outputs))
+    return int(_execute(op_type, *tensors, attr, stream))
+
+
+def compile(
+    op_type: str,
+    input_descs: Sequence[int],
+    output_descs: Sequence[int],
+    attr: int,
+    engine_type: int,
+    compile_flag: int,
+    op_path: str | None,
+) -> int:
+    tensors = (*_counted(input_descs), *_counted(output_descs))
+    return int(_compile(op_type, *tensors, attr, engine_type, compile_flag, op_path))
 
 
 def compile_and_execute(

@@ -11,7 +11,9 @@ typedef struct hc_aclop_tensor {
      * strides mean nothing. */
     hc_tensor view;
     aclFormat format;
-    char *address; /* of its buffer, which holds `size` bytes */
+    int64_t (
+        *ranges)[2]; /* optional, in a model: the least and greatest size of each unknown axis */
+    char *address;   /* of its buffer, which holds `size` bytes */
     size_t size;
 } hc_aclop_tensor;
 
@@ -23,6 +25,11 @@ typedef struct hc_aclop_call {
     int input_count, output_count;
     hc_aclop_tensor *inputs, *outputs;
 } hc_aclop_call;
+
+/* Such an attribute only steers the vendor's compiler, and is dropped. */
+static inline bool hc_aclop_is_hint(const char *name) {
+    return name[0] == '_';
+}
 
 /* Gives a tensor its type and shape, in which dimensions may be unknown. */
 hc_status hc_aclop_describe(hc_aclop_tensor *tensor, hc_dtype dtype, size_t rank,

@@ -46,10 +46,7 @@ static void give_output(hc_emitter *e, const hc_aclop_tensor *output, hc_binding
                         hc_value value) {
     hc_tensor *view = &binding->view;
     if (!hc_present(view) || !hc_emitting(e)) return;
-    if (!value) {
-        *view = HC_ABSENT;
-        return;
-    }
+    assert(value);
     if (!hc_aclop_shape_is_known(output)) *view = hc_dense_like(value, view->dtype);
 
     HC_ENSURE(e, hc_elements(view) == hc_elements(value), "%s is %s, and the result is %s",
@@ -59,9 +56,9 @@ static void give_output(hc_emitter *e, const hc_aclop_tensor *output, hc_binding
 
 static void translate(hc_emitter *e, const hc_aclop_type *type, const hc_aclop_call *call,
                       hc_binding *bindings) {
-    int input_room = type->max_inputs == HC_ANY_COUNT ? call->input_count : type->max_inputs;
-    int output_room =
-        type->max_outputs == HC_ANY_COUNT ? call->output_count : HC_MAX(type->max_outputs, 1);
+    int most_inputs = type->max_inputs == HC_ANY_COUNT ? 0 : type->max_inputs;
+    int input_room = HC_MAX(call->input_count, most_inputs);
+    int output_room = HC_MAX(call->output_count, type->max_outputs);
     hc_aclop_operation c = {.type = type,
                             .call = call,
                             .attrs = call->attrs,

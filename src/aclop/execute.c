@@ -44,9 +44,7 @@ static hc_status read_inputs(const hc_aclop_type *type, hc_aclop_call *call, hc_
         hc_aclop_tensor *input = &call->inputs[i];
         HC_TRY(check_buffer(input, "input", i));
 
-        bool is_on_device = hc_present(&input->view) && !input->view.data;
-        bool decides_shape = i < 32 && (type->shape_inputs & HC_INPUT(i));
-        if (!is_on_device || !decides_shape) continue;
+        if (!hc_aclop_needs_value(type, call, i)) continue;
         HC_CHECK(hc_aclop_shape_is_known(input), "the shape of input %d is unknown", i);
         hc_status status = fetch_shape_input(input, stream, arena);
         if (status != HC_OK) return hc_fail_within(status, "input %d decides a shape", i);

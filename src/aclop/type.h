@@ -12,9 +12,8 @@ typedef struct hc_aclop_operation {
     const hc_aclop_type *type;
     const hc_aclop_call *call; /* for formats, and for the outputs' types */
     hc_attrs attrs;
-    hc_value *in; /* up to max_inputs can be looked at: missing ones are NULL */
-    /* Likewise, and to be filled in. One that is left NULL is not written. */
-    hc_value *out;
+    hc_value *in;  /* up to max_inputs can be looked at: missing ones are NULL */
+    hc_value *out; /* all max_outputs of them are to be filled in */
 } hc_aclop_operation;
 
 struct hc_aclop_type {
@@ -27,8 +26,15 @@ struct hc_aclop_type {
     const hc_op *op; /* for translations that serve several types */
 };
 
+/* A row. The translation may be followed by more fields, with their names. */
+#define HC_ACLOP(type, least_inputs, most_inputs, ...)                                             \
+    {                                                                                              \
+        .name = #type, .min_inputs = (least_inputs), .max_inputs = (most_inputs),                  \
+        .translate = __VA_ARGS__                                                                   \
+    }
+
 /* Each list ends with a row that has no name. */
-#define HC_ACLOP_FAMILIES(X) X(elementwise) X(layout)
+#define HC_ACLOP_FAMILIES(X) X(elementwise) X(image) X(layout) X(linear) X(recurrent) X(reduce)
 
 #define X(family) extern const hc_aclop_type hc_aclop_##family##_types[];
 HC_ACLOP_FAMILIES(X)
@@ -38,6 +44,8 @@ HC_ACLOP_FAMILIES(X)
 hc_status hc_aclop_type_find(const char *name, const hc_aclop_type **type);
 /* What can be checked while shapes are unknown: the counts and the attributes. */
 hc_status hc_aclop_type_check(const hc_aclop_type *type, const hc_aclop_call *call);
+/* Whether the input decides a shape, and is not a constant. */
+bool hc_aclop_needs_value(const hc_aclop_type *type, const hc_aclop_call *call, int input);
 
 /* ---- For translations ---- */
 
@@ -51,3 +59,6 @@ int64_t hc_aclop_int(hc_emitter *e, const hc_aclop_operation *c, const char *nam
 /* The same for one axis of a tensor, where a negative one counts from the end. */
 int hc_aclop_axis(hc_emitter *e, const hc_aclop_operation *c, const char *name, int input,
                   int64_t fallback, int rank);
+/* The same for several, as a bit mask. */
+unsigned hc_aclop_axes(hc_emitter *e, const hc_aclop_operation *c, const char *name, int input,
+                       int rank);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "aclop/execute.h"
+#include "aclop/model.h"
 #include "api/data_buffer.h"
 #include "api/tensor_desc.h"
 
@@ -39,6 +40,12 @@ static hc_status read_constant(const hc_tensor_desc *desc, hc_arena *arena,
     return HC_OK;
 }
 
+static hc_status read_ranges(const hc_tensor_desc *desc, hc_arena *arena, hc_aclop_tensor *tensor) {
+    if (!desc->range_count) return HC_OK;
+    tensor->ranges = hc_arena_copy(arena, desc->ranges, desc->range_count * sizeof *desc->ranges);
+    return tensor->ranges ? HC_OK : HC_NO_MEMORY;
+}
+
 static hc_status read_tensor(const hc_aclop_side *side, int index, bool is_input, hc_arena *arena,
                              hc_aclop_tensor *tensor) {
     if (side->buffers) HC_TRY(read_buffer(side->buffers[index], tensor));
@@ -48,6 +55,7 @@ static hc_status read_tensor(const hc_aclop_side *side, int index, bool is_input
 
     tensor->format = desc->format;
     hc_status status = hc_aclop_describe(tensor, desc->type, desc->origin.rank, desc->origin.dims);
+    if (status == HC_OK && !side->buffers) status = read_ranges(desc, arena, tensor);
     if (status == HC_OK && is_input && (side->buffers || desc->constant))
         status = read_constant(desc, arena, tensor);
     hc_handle_unpin(handle);
@@ -83,7 +91,10 @@ static hc_status read_attrs(const aclopAttr *handle, hc_arena *arena, hc_attrs *
 hc_status hc_aclop_decode(const hc_aclop_arguments *arguments, hc_arena *arena,
                           hc_aclop_call *decoded) {
     HC_REQUIRE(arguments->type, HC_NULL_ARGUMENT, "opType is NULL");
-    *decoded = (hc_aclop_call){.type = arguments->type,
+    const char *type = hc_arena_copy(arena, arguments->type, strlen(arguments->type) + 1);
+    if (!type) return HC_NO_MEMORY;
+    *decoded = (hc_aclop_call){.type = type,
+                               .attrs = arguments->own_attrs,
                                .input_count = arguments->inputs.count,
                                .output_count = arguments->outputs.count};
 
@@ -97,6 +108,7 @@ static void update_desc(const aclTensorDesc *handle, const hc_tensor *shape) {
     hc_tensor_desc *desc = hc_handle_pin(HC_HANDLE_TENSOR_DESC, handle);
     if (!desc) return;
 
+    if (desc->origin.rank != (size_t)shape->rank) desc->range_count = 0;
     desc->origin.rank = (size_t)shape->rank;
     memcpy(desc->origin.dims, shape->dims, sizeof shape->dims);
     hc_handle_unpin(handle);
@@ -105,6 +117,7 @@ static void update_desc(const aclTensorDesc *handle, const hc_tensor *shape) {
 static hc_status execute(const hc_aclop_arguments *arguments, hc_stream *stream, hc_arena *arena) {
     hc_aclop_call decoded;
     HC_TRY(hc_aclop_decode(arguments, arena, &decoded));
+    if (arguments->needs_model) HC_TRY(hc_aclop_model_require(&decoded));
     HC_TRY(hc_aclop_execute(&decoded, stream, arena));
 
     for (int i = 0; i < decoded.output_count && arguments->updates_outputs; i++)

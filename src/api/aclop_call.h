@@ -27,7 +27,9 @@ typedef struct hc_aclop_arguments {
     const char *type;
     hc_aclop_side inputs, outputs;
     const aclopAttr *attr; /* may be NULL */
-    bool updates_outputs;  /* their descriptions get the true shapes */
+    hc_attrs own_attrs;    /* of a function that takes no aclopAttr */
+    bool needs_model;
+    bool updates_outputs; /* their descriptions get the true shapes */
 } hc_aclop_arguments;
 
 /* Copies all that the handles stand for into the arena. */

@@ -21,21 +21,32 @@ static hc_status parse(char *text, json_t **object) {
     HC_REQUIRE(*object, HC_CANNOT_PARSE, "line %d, column %d: %s", error.line, error.column,
 
                error.text);
-    if (json_is_object(*object)) return HC_OK;
-    json_decref(*object);
+    return HC_OK;
+}
+
+static hc_status require_object(json_t *value) {
+    if (json_is_object(value)) return HC_OK;
+    json_decref(value);
     return hc_fail(HC_CANNOT_PARSE, "the top level must be a JSON object");
 }
 
 hc_status hc_json_parse_object(const char *data, size_t size, json_t **object) {
     char *text;
     HC_TRY(hc_text_decode(data, size, &text));
-    return parse(text, object);
+    HC_TRY(parse(text, object));
+    return require_object(*object);
+}
+
+hc_status hc_json_read(const char *path, json_t **value) {
+    char *text;
+    HC_TRY(hc_text_read(path, &text));
+    hc_status status = parse(text, value);
+    return status == HC_OK ? HC_OK : hc_fail_within(status, "%s", path);
 }
 
 hc_status hc_json_read_object(const char *path, json_t **object) {
-    char *text;
-    HC_TRY(hc_text_read(path, &text));
-    hc_status status = parse(text, object);
+    HC_TRY(hc_json_read(path, object));
+    hc_status status = require_object(*object);
     return status == HC_OK ? HC_OK : hc_fail_within(status, "%s", path);
 }
 

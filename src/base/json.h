@@ -9,6 +9,8 @@
  * an empty object. Fails with HC_CANNOT_READ or HC_CANNOT_PARSE. */
 hc_status hc_json_read_object(const char *path, json_t **object);
 hc_status hc_json_parse_object(const char *data, size_t size, json_t **object);
+/* The same for a file that may hold a list. */
+hc_status hc_json_read(const char *path, json_t **value);
 
 /* A string for a name that need not be UTF-8. If it is not, it is escaped as by hc_text_escape. */
 json_t *hc_json_string(const char *text);

@@ -39,6 +39,18 @@ def test_a_cached_operator_is_not_used_where_its_output_now_overlaps_its_input()
         np.testing.assert_array_equal(call.result(), x.astype(np.float32))
 
 
+def test_a_captured_operator_keeps_its_workspace():
+    stream = ok(acl.rt.create_stream())
+    with Call("Exp", [X], [blank(X)], scale=-1.0, shift=1.0, base=2.0) as call:
+        ok(acl.mdl.ri_capture_begin(stream, 0))
+        ok(call.compile_and_execute(stream))
+        graph = ok(acl.mdl.ri_capture_end(stream))
+        np.testing.assert_array_equal(call.result(), blank(X))
+        ok(acl.mdl.ri_execute_async(graph, stream))
+        np.testing.assert_allclose(call.result(), 2 ** (1 - X), rtol=1e-6)
+        ok(acl.mdl.ri_destroy(graph))
+
+
 def test_an_unknown_shape_is_filled_in():
     with Call("Identity", [X], [blank(X)]) as call:
         call.output_descs[0] = acl.create_tensor_desc(0, [-2], 2)
@@ -52,7 +64,7 @@ def test_an_unknown_shape_is_filled_in():
     [
         ("Frobnicate", [X], [X], {}, NOT_FOUND, 'type "Frobnicate" is not supported'),
         ("Identity", [None], [X], {}, INVALID, "Identity: input 0 is missing"),
-        ("Identity", [X, X], [X], {}, INVALID, "2 inputs, and takes at most 1"),
+        ("Identity", [X, X], [X], {}, INVALID, "an input 1, and the limit is 1"),
         ("Identity", [X], [], {}, INVALID, "output 0 is missing"),
         ("Identity", [X], [X[0]], {}, INVALID, "output 0 is [3, 4], and the result is [2, 3, 4]"),
         ("Identity", [X], [X], {"axis": 1}, INVALID, 'attribute "axis" is not supported'),

@@ -77,7 +77,7 @@ def test_success(net, tmp_path):
         ([SHAPE, "--precision_mode=fp16"], "it must be force_fp16,"),
         ([SHAPE, "--precision_mode=force_fp16", "--keep_dtype=list"], "--keep_dtype is not"),
         ([SHAPE, "--mode=2"], "0, 1, 3 or 6"),
-        ([SHAPE, "--singleop=ops.json"], "aclnn"),
+        ([SHAPE, "--singleop=ops.json"], "cannot go with --singleop"),
         ([SHAPE, "--framework=0"], "caffe2onnx"),
         ([SHAPE, "--framework=1"], "mindspore.export"),
         ([SHAPE, "--framework=3"], "tf2onnx"),

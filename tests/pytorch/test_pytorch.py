@@ -66,6 +66,10 @@ def test_models():
     run(*PYTEST, ON_DEVICE / "models.py", "-k", chosen)
 
 
+def test_recurrent_layers_and_single_operators():
+    run(*PYTEST, ON_DEVICE / "single_operators.py")
+
+
 @large
 @pytest.mark.parametrize("name", ["models", "language_model", "architectures"])
 def test_all_models(name):

@@ -25,7 +25,7 @@ void aclopDestroyAttr(const aclopAttr *attr) {
 
 /* The set moves to a new arena, so that one which is changed again and again does not grow. */
 static hc_status put(hc_attr_set *set, hc_attr attr) {
-    if (attr.name[0] == '_') return HC_OK; /* a hint to the vendor's compiler */
+    if (hc_aclop_is_hint(attr.name)) return HC_OK;
 
     hc_arena arena = {0};
     hc_status status = hc_attrs_merge(&arena, set->attrs, HC_ATTRS(attr), &set->attrs);

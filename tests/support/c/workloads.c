@@ -1,5 +1,6 @@
 #include "workloads.h"
 
+#include "acl/acl_op_compiler.h"
 #include "aclnnop/aclnn_add.h"
 #include "aclnnop/aclnn_flip.h"
 #include "aclnnop/aclnn_matmul.h"
@@ -194,6 +195,47 @@ static void aclnn_operators(trial *t) {
     for (int i = 0; i < 4; i++) EXPECT(t, data[1][i] == ((float[]){21, 30, 9, 14})[i]);
 }
 
+static aclError destroy_attr(void *attr) {
+    aclopDestroyAttr(attr);
+    return ACL_SUCCESS;
+}
+
+static aclError destroy_desc(void *desc) {
+    aclDestroyTensorDesc(desc);
+    return ACL_SUCCESS;
+}
+
+static aclError destroy_data_buffer(void *buffer) {
+    return aclDestroyDataBuffer(buffer);
+}
+
+/* Each works in place. The first has a model, and the second a constant and a workspace. */
+static void single_operators(trial *t) {
+#define MATRIX "{\"format\": \"ND\", \"shape\": [2, 2], \"type\": \"float\"}"
+    static const char model[] =
+        "{\"hostcann_single_operator\": 1, \"entry\": {\"op\": \"Muls\", "
+        "\"input_desc\": [" MATRIX "], \"output_desc\": [" MATRIX "], "
+        "\"attr\": [{\"name\": \"value\", \"type\": \"float\", \"value\": 10}]}}";
+    trial_context(t, 0);
+    float *data = trial_memory(t, 4 * sizeof(float));
+    aclrtStream stream = trial_stream(t);
+    aclopAttr *attr = TAKE(t, aclopCreateAttr(), destroy_attr);
+    aclTensorDesc *descs[] = {
+        TAKE(t, aclCreateTensorDesc(ACL_FLOAT, 2, (int64_t[]){2, 2}, ACL_FORMAT_ND), destroy_desc),
+        TAKE(t, aclCreateTensorDesc(ACL_INT32, 1, (int64_t[]){2}, ACL_FORMAT_ND), destroy_desc)};
+    aclDataBuffer *buffers[] = {TAKE(t, aclCreateDataBuffer(data, 16), destroy_data_buffer), NULL};
+    STEP(t, aclrtMemcpy(data, 16, (float[]){1, 2, 3, 4}, 16, ACL_MEMCPY_HOST_TO_DEVICE));
+
+    STEP(t, aclopLoad(model, strlen(model)));
+    STEP(t, aclopSetAttrFloat(attr, "value", 10));
+    STEP(t, aclopExecuteV2("Muls", 1, descs, buffers, 1, descs, buffers, attr, stream));
+    STEP(t, aclSetTensorConst(descs[1], (int32_t[]){1, 0}, 2 * sizeof(int32_t)));
+    STEP(t, aclopCompileAndExecuteV2("Transpose", 2, descs, buffers, 1, descs, buffers, NULL,
+                                     ACL_ENGINE_SYS, ACL_COMPILE_SYS, NULL, stream));
+    STEP(t, aclrtSynchronizeStream(stream));
+    for (int i = 0; i < 4; i++) EXPECT(t, data[i] == ((float[]){10, 30, 20, 40})[i]);
+}
+
 /* A fill in a task group on one stream, and a copy on another. Then the fill is updated. */
 static void capture_and_replay(trial *t) {
     char *from = trial_memory(t, 8), *to = trial_memory(t, 8);
@@ -251,6 +293,7 @@ const workload workloads[] = {
     LISTED(captured_model),
     LISTED(captured_model_on_two_streams),
     LISTED(aclnn_operators),
+    LISTED(single_operators),
     LISTED(capture_and_replay),
     LISTED(collectives),
     LISTED(captured_collectives),
