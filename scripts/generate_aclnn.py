@@ -70,6 +70,7 @@ TYPE_SETS = {
     "numbers": "HC_NUMBERS",
     "floats": "HC_FLOATS",
     "image": "HC_FLOATS",
+    "any_image": "HC_ARITHMETIC",
     "narrow": "HC_NARROW_FLOATS",
     "indices": "HC_INDICES",
     "bits": "HC_INTEGERS | HC_TYPE(ACL_BOOL)",
@@ -268,7 +269,7 @@ def describe_parameter(operator: Operator, p: Parameter, fields: dict[str, str])
         "is_written": int(p.role in (">", "&")),
         "is_optional": int(p.is_optional),
         "dtypes": TYPE_SETS[p.types],
-        "is_image": int(p.types == "image"),
+        "is_image": int(p.types.endswith("image")),
         "choices": p.choices,
     }
     if p.role in ("", "&"):

@@ -58,6 +58,11 @@ void hc_give_exactly(hc_emitter *e, hc_out out, hc_value value) {
     if (hc_demand_dtype(e, out, value->dtype)) hc_give(e, out, value);
 }
 
+void hc_give_wanted(hc_emitter *e, bool is_wanted, const char *name, hc_out out, hc_value value) {
+    HC_ENSURE(e, out || !is_wanted, "%s is NULL, and the call asks for it", name);
+    if (is_wanted) hc_give(e, out, value);
+}
+
 void hc_give_converted(hc_emitter *e, hc_out out, hc_value value) {
     if (!out) return;
     const hc_tensor *view = &out->view;

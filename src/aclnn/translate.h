@@ -39,6 +39,8 @@ void hc_give_converted(hc_emitter *e, hc_out out, hc_value value);
 /* A value with as many elements as the output. Clients disagree on the rank of a statistic, do not
  * always align it, and pass an empty one that they do not want. */
 void hc_give_statistic(hc_emitter *e, hc_out out, hc_value value);
+/* For an optional output that a flag asks for. `name` is for the message if it is NULL. */
+void hc_give_wanted(hc_emitter *e, bool is_wanted, const char *name, hc_out out, hc_value value);
 /* Whether an output has a type that an argument names, or is NULL. */
 bool hc_demand_dtype(hc_emitter *e, hc_out out, int64_t dtype);
 

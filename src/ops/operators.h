@@ -18,7 +18,12 @@
     X(QuantizedMatMul) \
     X(TriangularSolve) \
     X(LayerNormalization) X(RMSNormalization) X(BatchNormalization) \
-    X(Softmax) X(LogSoftmax) \
+    X(LayerNormalizationGradient) \
+    X(ChannelMoments) X(ChannelSums) X(ChannelBlend) \
+    X(Softmax) X(LogSoftmax) X(SoftmaxGradient) X(LogSoftmaxGradient) \
+    X(CtcLoss) X(CtcLossGradient) \
+    X(CheckedLabels) X(MultilabelMarginLoss) \
+    X(MaxPoolWithIndices) X(ScatterPlanes) \
     X(MaxPool) X(AveragePool) X(AdaptiveAveragePool) \
     X(Recurrence) X(RecurrenceGradient) \
     X(Distances) X(PairDistances) X(DistanceGradient) \
@@ -36,8 +41,9 @@
     X(AdamWStep) X(SgdStep) X(Unscale) \
     X(Identity) X(Cast) X(Reshape) X(Flatten) X(Squeeze) X(Unsqueeze) X(Transpose) X(Slice) \
     X(Expand) X(Unfold) \
-    X(Resample) \
-    X(GridSample) X(RoiAlign) \
+    X(Resample) X(ResampleGradient) \
+    X(GridSample) X(GridSampleGradient) \
+    X(RoiAlign) \
     X(NonMaxSuppressionPadded)
 
 /* Those that ops/compose expresses through others. Models store them while a shape is unknown. */

@@ -84,21 +84,3 @@ void hc_translate_roll(hc_emitter *e, const hc_roll_arguments *a) {
     }
     hc_give_exactly(e, a->out, hc_emit_reshape(e, x, a->self->rank, a->self->dims));
 }
-
-/* The padding is in pairs, from the last axis backwards. */
-void hc_translate_pad(hc_emitter *e, const hc_pad_arguments *a) {
-    int rank = a->self->rank;
-    int64_t axes = a->axes ? a->axes : (int64_t)a->padding.count / 2;
-    HC_ENSURE(e, (int64_t)a->padding.count == 2 * axes && axes <= rank,
-              "padding must have a pair for each of %lld axes of self", (long long)axes);
-
-    int64_t pads[2 * HC_MAX_RANK] = {0};
-    for (int64_t pair = 0; pair < axes; pair++) {
-        int64_t axis = rank - 1 - pair;
-        pads[axis] = a->padding.values[2 * pair];
-        pads[rank + axis] = a->padding.values[2 * pair + 1];
-    }
-    hc_attrs attrs = HC_ATTRS(HC_INTS("pads", pads, 2 * rank), HC_STRING("mode", a->mode));
-    hc_give_exactly(e, a->out,
-                    hc_emit_op(e, &hc_op_Pad, attrs, HC_VALUES(a->self, NULL, a->value)));
-}

@@ -1,55 +1,21 @@
-/* Convolution, pooling and unfolding. */
+/* Convolution and unfolding. */
 #include "aclnn/arguments/window.h"
 
-#include "ops/compose/convolution.h"
+#include "aclnn/windows.h"
+#include "ops/compose/fold.h"
 
-/* One value stands for all the axes, and an empty list for `fallback`. */
-static void read_setting(hc_emitter *e, const char *name, hc_ints list, int axes, int64_t fallback,
-                         int64_t *values) {
-    for (int d = 0; d < axes; d++) values[d] = list.count ? list.values[0] : fallback;
-    HC_ENSURE(e, list.count <= 1 || list.count == (size_t)axes, "%s must have 1 or %d values", name,
-              axes);
-    for (size_t d = 0; d < list.count; d++) values[d] = list.values[d];
-}
+enum { BATCH, CHANNEL, SPATIAL };
+enum { IMAGE_AXES = 2 };
 
-/* Padding for each side is taken only if no order of the sides could change its meaning. */
-static void read_padding(hc_emitter *e, hc_ints list, int axes, int64_t *pads) {
-    if (list.count != 2 * (size_t)axes) {
-        read_setting(e, "padding", list, axes, 0, pads);
-        read_setting(e, "padding", list, axes, 0, pads + axes);
-        return;
-    }
-    for (int i = 0; i < 2 * axes; i++) {
-        pads[i] = list.values[i];
-        HC_ENSURE(e, axes == 1 || pads[i] == pads[0],
-                  "unequal padding for each side is not supported");
-    }
-}
-
-static hc_convolution read_window(hc_emitter *e, int axes, hc_ints stride, hc_ints padding,
-                                  hc_ints dilation) {
-    hc_convolution c = {.axes = axes, .groups = 1};
-    read_setting(e, "stride", stride, axes, 1, c.stride);
-    read_padding(e, padding, axes, c.pads);
-    read_setting(e, "dilation", dilation, axes, 1, c.dilation);
-    return c;
-}
-
-static void give_gradient(hc_emitter *e, int64_t is_wanted, const char *name, hc_out out,
-                          hc_value gradient) {
-    HC_ENSURE(e, out || !is_wanted, "%s is NULL, and outputMask asks for it", name);
-    if (is_wanted) hc_give(e, out, gradient);
-}
-
-/* It is the backward operator if there is a gradient. biasSizes only repeats the shape of gradBias.
- */
+/* It is the backward operator if there is a gradient. biasSizes only repeats the shape of gradBias,
+ * and kernelSize that of the weight. */
 void hc_translate_convolution(hc_emitter *e, const hc_convolution_arguments *a) {
-    int axes = a->self->rank - 2;
+    int axes = a->self->rank - SPATIAL;
     HC_ENSURE(e, axes >= 1 && axes <= HC_MAX_SPATIAL, "the input must have from 3 to 5 dimensions");
-    hc_convolution c = read_window(e, axes, a->stride, a->padding, a->dilation);
-    c.groups = a->groups;
+    hc_convolution c = hc_read_window(e, axes, a->stride, a->padding, a->dilation);
+    c.groups = a->is_depthwise ? a->self->dims[CHANNEL] : a->groups;
     c.is_transposed = a->transposed;
-    read_setting(e, "outputPadding", a->output_padding, axes, 0, c.output_padding);
+    hc_read_per_axis(e, "outputPadding", a->output_padding, axes, 0, c.output_padding);
     if (!a->grad_output) {
         hc_give(e, a->out, hc_convolve(e, &c, a->self, a->weight, a->bias));
         return;
@@ -58,51 +24,91 @@ void hc_translate_convolution(hc_emitter *e, const hc_convolution_arguments *a) 
     HC_ENSURE(e, a->output_mask.count == 3, "outputMask must have 3 values");
     hc_convolution_gradients gradients =
         hc_convolve_backward(e, &c, a->self, a->weight, a->grad_output);
-    give_gradient(e, a->output_mask.values[0], "gradInput", a->grad_input, gradients.x);
-    give_gradient(e, a->output_mask.values[1], "gradWeight", a->grad_weight, gradients.weights);
-    give_gradient(e, a->output_mask.values[2], "gradBias", a->grad_bias, gradients.bias);
+    hc_give_wanted(e, a->output_mask.values[0], "gradInput", a->grad_input, gradients.x);
+    hc_give_wanted(e, a->output_mask.values[1], "gradWeight", a->grad_weight, gradients.weights);
+    hc_give_wanted(e, a->output_mask.values[2], "gradBias", a->grad_bias, gradients.bias);
 }
 
-/* The batch axis is optional. */
-static hc_value as_batch(hc_emitter *e, hc_value x, int axes) {
-    HC_NEED(e, x->rank == axes + 1 || x->rank == axes + 2, "self must have %d or %d dimensions",
-            axes + 1, axes + 2);
-    return hc_emit_at_rank(e, x, axes + 2);
+static hc_value reversed_axes(hc_emitter *e, hc_value weights) {
+    return hc_emit_transpose(e, weights, HC_LIST(2, 1, 0));
 }
 
-static hc_value batched_like(hc_emitter *e, hc_value y, hc_value x, int axes) {
-    return x->rank == axes + 2 ? y : hc_emit_on_axis(e, &hc_op_Squeeze, y, 0);
+/* The data is [time, batch, channels], and the weight [window, channels in, channels out]. It is the
+ * backward operator if there is a gradient. */
+void hc_translate_time_convolution(hc_emitter *e, const hc_time_convolution_arguments *a) {
+    HC_ENSURE(e,
+              a->self->rank == 3 && a->weight->rank == 3 &&
+                  (!a->grad_output || a->grad_output->rank == 3),
+              "the input, the weight and any gradient must have 3 dimensions");
+    hc_convolution c = {
+        .axes = 1, .stride = {1}, .dilation = {1}, .pads = {a->pad, a->pad}, .groups = 1};
+    hc_value x = hc_emit_move_axis(e, a->self, 0, SPATIAL), weights = reversed_axes(e, a->weight);
+    if (!a->grad_output) {
+        hc_value y = hc_convolve(e, &c, x, weights, a->bias);
+        hc_give(e, a->out, hc_emit_move_axis(e, y, SPATIAL, 0));
+        return;
+    }
+
+    hc_convolution_gradients gradients =
+        hc_convolve_backward(e, &c, x, weights, hc_emit_move_axis(e, a->grad_output, 0, SPATIAL));
+    hc_give(e, a->grad_input, hc_emit_move_axis(e, gradients.x, SPATIAL, 0));
+    hc_give(e, a->grad_weight, reversed_axes(e, gradients.weights));
+    hc_give(e, a->grad_bias, gradients.bias);
 }
 
-void hc_translate_pool(hc_emitter *e, const hc_pool_arguments *a) {
-    enum { AXES = 2, ONLY_FOR_AVERAGES = 2 };
-    int64_t size[AXES];
-    read_setting(e, "kernelSize", a->kernel_size, AXES, 0, size);
-    hc_convolution w =
-        read_window(e, AXES, a->stride.count ? a->stride : a->kernel_size, a->padding, a->dilation);
-
-    hc_attrs attrs = HC_ATTRS(
-        HC_INTS("kernel_shape", size, AXES), HC_INTS("strides", w.stride, AXES),
-        HC_INTS("pads", w.pads, 2 * AXES), HC_INTS("dilations", w.dilation, AXES),
-        HC_INT("ceil_mode", a->ceil_mode), HC_INT("count_include_pad", a->count_include_pad),
-        HC_INT("divisor", a->divisor_override));
-    if (a->op == &hc_op_MaxPool) attrs.count -= ONLY_FOR_AVERAGES;
-    hc_value y = hc_emit_op(e, a->op, attrs, HC_VALUES(as_batch(e, a->self, AXES)));
-    hc_give_exactly(e, a->out, batched_like(e, y, a->self, AXES));
-}
-
-void hc_translate_adaptive_pool(hc_emitter *e, const hc_adaptive_pool_arguments *a) {
-    hc_attr size = HC_INTS("output_size", a->output_size.values, a->output_size.count);
-    hc_value y = HC_OP_WITH(e, AdaptiveAveragePool, size, as_batch(e, a->self, (int)a->axes));
-    hc_give_exactly(e, a->out, batched_like(e, y, a->self, (int)a->axes));
-}
-
+/* It is the backward operator if there is a gradient. */
 void hc_translate_im2col(hc_emitter *e, const hc_im2col_arguments *a) {
-    enum { AXES = 2 };
-    int64_t size[AXES];
-    read_setting(e, "kernelSize", a->kernel_size, AXES, 0, size);
-    hc_convolution window = read_window(e, AXES, a->stride, a->padding, a->dilation);
+    int64_t size[IMAGE_AXES];
+    hc_read_per_axis(e, "kernelSize", a->kernel_size, IMAGE_AXES, 0, size);
+    hc_convolution w = hc_read_window(e, IMAGE_AXES, a->stride, a->padding, a->dilation);
+    if (!a->grad_output) {
+        hc_value y = hc_image_to_columns(e, &w, hc_as_batch(e, "self", a->self, IMAGE_AXES), size);
+        hc_give_exactly(e, a->out, hc_batched_like(e, y, a->self, IMAGE_AXES));
+        return;
+    }
 
-    hc_value y = hc_image_to_columns(e, &window, as_batch(e, a->self, AXES), size);
-    hc_give_exactly(e, a->out, batched_like(e, y, a->self, AXES));
+    int64_t sides[IMAGE_AXES];
+    hc_read_per_axis(e, "inputSize", a->input_size, IMAGE_AXES, 0, sides);
+    hc_attrs attrs = HC_ATTRS(
+        HC_INTS("kernel_shape", size, IMAGE_AXES), HC_INTS("strides", w.stride, IMAGE_AXES),
+        HC_INTS("pads", w.pads, 2 * IMAGE_AXES), HC_INTS("dilations", w.dilation, IMAGE_AXES));
+    hc_value columns = hc_as_batch(e, "gradOutput", a->grad_output, 1);
+    hc_value image = hc_columns_to_image(e, attrs, columns, sides, IMAGE_AXES);
+    hc_give(e, a->out, hc_batched_like(e, image, a->grad_output, 1));
+}
+
+/* A tensor with no axes unfolds as a vector of one. */
+void hc_translate_unfold_backward(hc_emitter *e, const hc_unfold_backward_arguments *a) {
+    const hc_tensor *out = &a->out->view;
+    bool fits = a->input_sizes.count == (size_t)out->rank && out->rank < HC_MAX_RANK;
+    for (int d = 0; fits && d < out->rank; d++) fits = a->input_sizes.values[d] == out->dims[d];
+    HC_ENSURE(e, fits, "inputSizes must describe gradInput, with fewer than %d dimensions",
+              HC_MAX_RANK);
+
+    hc_tensor x = out->rank ? *out : hc_view_insert(out, 0);
+    int axis = hc_axis(e, "dim", a->dim, out->rank);
+    HC_ENSURE(e, a->step > 0 && a->size >= 0 && a->size <= x.dims[axis],
+              "step must be positive, and size must be from 0 to that of the axis");
+
+    hc_tensor windows = hc_view_insert(&x, x.rank);
+    windows.dims[axis] = (x.dims[axis] - a->size) / a->step + 1;
+    windows.dims[x.rank] = a->size;
+    hc_value gradient = a->grad_output;
+    if (out->rank == 0) {
+        windows.dims[axis] = 1;
+        gradient = hc_emit_at_rank(e, gradient, windows.rank);
+    }
+    HC_ENSURE(e, hc_same_shape(gradient, &windows), "gradOutput must be %s", HC_SHAPE(&windows));
+    hc_give(e, a->out, hc_unfold_gradient(e, gradient, axis, x.dims[axis], a->step));
+}
+
+void hc_translate_channel_shuffle(hc_emitter *e, const hc_channel_shuffle_arguments *a) {
+    hc_value x = a->self;
+    HC_ENSURE(e, x->rank > SPATIAL && a->groups > 0 && x->dims[CHANNEL] % a->groups == 0,
+              "self must have at least 3 dimensions, and groups must divide its channels");
+
+    int64_t members = x->dims[CHANNEL] / a->groups, area = hc_extent(x, SPATIAL, x->rank);
+    hc_value y = hc_emit_reshape(e, x, HC_LIST(x->dims[BATCH], a->groups, members, area));
+    y = hc_emit_move_axis(e, y, CHANNEL, CHANNEL + 1);
+    hc_give_exactly(e, a->out, hc_emit_reshape(e, y, x->rank, x->dims));
 }

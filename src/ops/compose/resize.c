@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "ops/compose/composite.h"
+#include "ops/compose/taps.h"
 #include "ops/vision/cubic.h"
 
 enum { X, REGION, SCALES, SIZES };
@@ -37,44 +38,56 @@ static hc_status read_method(const hc_operation *c, hc_resize_method *m) {
     return HC_OK;
 }
 
+static hc_resized_axis read_axis(const hc_operation *c, const hc_resize_method *m, int axis, int i,
+                                 int count) {
+    hc_resized_axis a = {.axis = axis, .from = c->in[X]->dims[axis], .end = 1};
+    a.scale = m->has_sizes ? hc_real_at(c->in[SIZES], i) / (double)HC_MAX(a.from, 1)
+                           : hc_real_at(c->in[SCALES], i);
+    if (m->mapping == HC_CROP_AND_RESIZE) {
+        a.start = hc_real_at(c->in[REGION], i);
+        a.end = hc_real_at(c->in[REGION], count + i);
+    }
+    return a;
+}
+
+static void keep_aspect_ratio(int policy, hc_resized_axis *axes, int count) {
+    for (int i = 1; i < count; i++)
+        axes[0].scale = (policy == NOT_LARGER ? fmin : fmax)(axes[0].scale, axes[i].scale);
+    for (int i = 1; i < count; i++) axes[i].scale = axes[0].scale;
+}
+
 static hc_status read_axes(const hc_operation *c, const hc_resize_method *m, hc_resized_axis *axes,
                            int *count) {
+    static const char *const policies[] = {"stretch", "not_larger", "not_smaller", NULL};
     const hc_tensor *x = c->in[X];
     hc_int_list listed;
     int policy;
     unsigned mask;
     HC_TRY(hc_operation_ints(c, "axes", HC_NO_INPUT, &listed));
     HC_TRY(hc_axes_resolve(listed.values, listed.count, x->rank, &mask));
-    HC_TRY(hc_attr_choice(c->attrs, "keep_aspect_ratio_policy",
-                          (const char *[]){"stretch", "not_larger", "not_smaller", NULL}, &policy));
-    int n = *count = listed.given ? (int)listed.count : x->rank;
-    bool sized = m->has_sizes;
-    HC_CHECK(!sized || !length_of(c->in[SCALES]), "it has both scales and sizes");
-    HC_CHECK(length_of(c->in[sized ? SIZES : SCALES]) == n &&
+    HC_TRY(hc_attr_choice(c->attrs, "keep_aspect_ratio_policy", policies, &policy));
+
+    int n = listed.given ? (int)listed.count : x->rank;
+    HC_CHECK(!m->has_sizes || !length_of(c->in[SCALES]), "it has both scales and sizes");
+    HC_CHECK(length_of(c->in[m->has_sizes ? SIZES : SCALES]) == n &&
                  (m->mapping != HC_CROP_AND_RESIZE || length_of(c->in[REGION]) == 2 * n),
              "it needs a scale or a size, and to crop a start and an end, for each of %d axes", n);
-    double common = 0;
+
     for (int i = 0; i < n; i++) {
-        hc_resized_axis *a = &axes[i];
-        a->axis = listed.given ? (int)(listed.values[i] + x->rank) % x->rank : i;
-        a->from = x->dims[a->axis];
-        a->scale = sized ? hc_real_at(c->in[SIZES], i) / (double)HC_MAX(a->from, 1)
-                         : hc_real_at(c->in[SCALES], i);
-        a->start = m->mapping == HC_CROP_AND_RESIZE ? hc_real_at(c->in[REGION], i) : 0;
-        a->end = m->mapping == HC_CROP_AND_RESIZE ? hc_real_at(c->in[REGION], n + i) : 1;
-        common = i == 0                 ? a->scale
-                 : policy == NOT_LARGER ? fmin(common, a->scale)
-                                        : fmax(common, a->scale);
+        int axis = listed.given ? (int)(listed.values[i] + x->rank) % x->rank : i;
+        axes[i] = read_axis(c, m, axis, i, n);
     }
+    if (m->has_sizes && policy != STRETCH) keep_aspect_ratio(policy, axes, n);
+
     for (hc_resized_axis *a = axes; a < axes + n; a++) {
-        if (sized && policy != STRETCH) a->scale = common;
         /* In float32, since that is how exporters choose a scale to reach a size. */
-        double size =
-            sized ? round(a->scale * (double)a->from) : floorf((float)a->scale * (float)a->from);
+        double size = m->has_sizes ? round(a->scale * (double)a->from)
+                                   : floorf((float)a->scale * (float)a->from);
         HC_CHECK(size >= 0 && size <= (double)HC_MAX_ELEMENTS,
                  "axis %d of %s cannot be resized to %g", a->axis, HC_SHAPE(x), size);
         a->to = (int64_t)size;
     }
+    *count = n;
     return HC_OK;
 }
 
@@ -112,15 +125,18 @@ static float source_in_float32(const hc_resize_method *m, const hc_resized_axis 
     }
 }
 
-static double pytorch_nearest_source(const hc_resized_axis *a, int64_t index) {
-    if (a->to == 2 * a->from) return floor((double)index / 2);
-    float step = a->scale == (double)a->to / (double)a->from ? (float)a->from / (float)a->to
-                                                             : (float)(1 / a->scale);
-    return floorf((float)index * step);
+static double pytorch_nearest_source(const hc_resized_axis *a, int64_t index, bool from_centre) {
+    if (a->to == 2 * a->from && !from_centre) return floor((double)index / 2);
+
+    bool is_ratio = a->scale == (double)a->to / (double)a->from;
+    float step = is_ratio ? (float)a->from / (float)a->to : (float)(1 / a->scale);
+    return floorf(((float)index + (from_centre ? 0.5F : 0)) * step);
 }
 
 static double nearest_source(const hc_resize_method *m, const hc_resized_axis *a, int64_t index) {
-    if (m->mapping == HC_PYTORCH_NEAREST) return pytorch_nearest_source(a, index);
+    if (m->mapping == HC_PYTORCH_NEAREST || m->mapping == HC_PYTORCH_NEAREST_EXACT)
+        return pytorch_nearest_source(a, index, m->mapping == HC_PYTORCH_NEAREST_EXACT);
+
     bool is_exact =
         m->mapping == HC_ALIGN_CORNERS || (m->has_sizes && m->mapping != HC_CROP_AND_RESIZE);
     double at = is_exact ? source_of(m, a, index) : source_in_float32(m, a, index);
@@ -137,51 +153,76 @@ static double nearest_source(const hc_resize_method *m, const hc_resized_axis *a
     }
 }
 
-/* `at` has been rounded for the nearest neighbour. Antialiasing stretches the filter by
- * 1 / `shrink`. */
-static void fill_taps(const hc_resize_method *m, const hc_resized_axis *a, double at, double shrink,
-                      int64_t count, int64_t *taps, float *weights) {
-    double first = m->mode == HC_NEAREST ? at : floor(at) + 1 - (double)count / 2,
-           last = (double)a->from - 1, total = 0;
-    for (int64_t t = 0; t < count; t++) {
-        double place = first + (double)t, distance = (place - at) * shrink;
-        double weight = m->mode == HC_NEAREST        ? 1
-                        : m->mode == HC_LINEAR_BLEND ? fmax(1 - fabs(distance), 0)
-                                                     : hc_cubic_weight(distance, m->cubic);
-        if (m->excludes_outside && m->mode != HC_NEAREST && (place < 0 || place > last)) weight = 0;
-        taps[t] = (int64_t)fmin(fmax(place, 0), last);
-        total += weights[t] = (float)weight;
-    }
-    for (int64_t t = 0; t < count && total != 0; t++) weights[t] = (float)(weights[t] / total);
+static int64_t clamped(const hc_resized_axis *a, double place) {
+    return place > 0 ? (int64_t)HC_MIN(place, (double)a->from - 1) : 0;
 }
 
-/* Leaves in *inside whether each place of a crop comes from within the input. */
-static hc_status resize_axis(hc_emitter *e, hc_value *x, const hc_resize_method *m,
-                             const hc_resized_axis *a, hc_value *inside) {
+/* Antialiasing stretches the filter by 1 / `shrink`. */
+static double filter_weight(const hc_resize_method *m, const hc_resized_axis *a, double place,
+                            double at, double shrink) {
+    if (m->excludes_outside && (place < 0 || place > (double)a->from - 1)) return 0;
+    double distance = (place - at) * shrink;
+    if (m->mode == HC_CUBIC_BLEND) return hc_cubic_weight(distance, m->cubic);
+    return HC_MAX(1 - fabs(distance), 0);
+}
+
+static void set_blend(const hc_resize_method *m, const hc_resized_axis *a, int64_t index,
+                      double shrink, const hc_taps *taps) {
+    double at = source_of(m, a, index), first = floor(at) + 1 - (double)taps->count / 2;
+    double total = 0;
+    for (int64_t t = 0; t < taps->count; t++)
+        total += filter_weight(m, a, first + (double)t, at, shrink);
+
+    for (int64_t t = 0; t < taps->count; t++) {
+        double place = first + (double)t, weight = filter_weight(m, a, place, at, shrink);
+        hc_taps_set(taps, index, t, clamped(a, place), total != 0 ? weight / total : weight);
+    }
+}
+
+static hc_status list_taps(hc_emitter *e, hc_dtype dtype, const hc_resize_method *m,
+                           const hc_resized_axis *a, hc_taps *taps) {
     double shrink = m->antialias && a->to > 0 ? fmin(a->scale, 1) : 1;
-    int64_t count = m->mode == HC_NEAREST
-                        ? 1
-                        : 2 * (int64_t)ceil((m->mode == HC_CUBIC_BLEND ? 2 : 1) / shrink),
-            *taps;
-    hc_value tap_table, weight_table;
-    float *weights;
-    bool *within;
-    HC_TRY(hc_emit_table(e, ACL_INT64, HC_LIST(a->to, count), &tap_table, &taps));
-    HC_TRY(hc_emit_table(e, ACL_FLOAT, HC_LIST(a->to, count), &weight_table, &weights));
-    HC_TRY(hc_emit_table(e, ACL_BOOL, HC_LIST(a->to), inside, &within));
+    double radius = (m->mode == HC_CUBIC_BLEND ? 2 : 1) / shrink;
+    int64_t count = m->mode == HC_NEAREST ? 1 : 2 * (int64_t)ceil(radius);
+    HC_TRY(hc_taps_create(e, dtype, a->to, count, taps));
+
     for (int64_t i = 0; i < a->to; i++) {
-        float cropped_at = source_in_float32(m, a, i);
-        within[i] = cropped_at >= 0 && cropped_at <= (float)(a->from - 1);
-        double at = m->mode == HC_NEAREST ? nearest_source(m, a, i) : source_of(m, a, i);
-        fill_taps(m, a, at, shrink, count, taps + i * count, weights + i * count);
+        if (m->mode == HC_NEAREST)
+            hc_taps_set(taps, i, 0, clamped(a, nearest_source(m, a, i)), 1);
+        else
+            set_blend(m, a, i, shrink, taps);
+    }
+    return HC_OK;
+}
+
+static bool changes(const hc_resized_axis *a) {
+    return a->to != a->from || a->scale != 1 || a->start != 0 || a->end != 1;
+}
+
+static hc_value resize_axis(hc_emitter *e, hc_value x, const hc_resize_method *m,
+                            const hc_resized_axis *a) {
+    hc_taps taps;
+    if (!HC_ATTEMPT(e, list_taps(e, x->dtype, m, a, &taps))) return &hc_stand_in;
+    if (hc_dtype_is_float(x->dtype)) return hc_taps_apply(e, &taps, x, a->axis);
+
+    assert(m->mode == HC_NEAREST);
+    return HC_OP_WITH(e, Gather, HC_INT("axis", a->axis), x, hc_emit_flattened(e, taps.places));
+}
+
+/* Replaces the places of a crop that lie outside the input. */
+static hc_value extrapolate(hc_emitter *e, hc_value y, const hc_resize_method *m,
+                            const hc_resized_axis *a) {
+    hc_value table;
+    bool *is_inside;
+    if (!HC_ATTEMPT(e, hc_emit_table(e, ACL_BOOL, HC_LIST(a->to), &table, &is_inside)))
+        return &hc_stand_in;
+    for (int64_t i = 0; i < a->to; i++) {
+        float at = source_in_float32(m, a, i);
+        is_inside[i] = at >= 0 && at <= (float)(a->from - 1);
     }
 
-    hc_attr axis = HC_INT("axis", a->axis);
-    if (m->mode == HC_NEAREST && !hc_dtype_in((*x)->dtype, HC_NARROW_FLOATS))
-        *x = HC_OP_WITH(e, Gather, axis, *x, hc_emit_flattened(e, tap_table));
-    else
-        *x = HC_OP_WITH(e, Resample, axis, *x, tap_table, weight_table);
-    return HC_OK;
+    return HC_OP(e, Where, hc_emit_along(e, table, a->axis, y->rank), y,
+                 hc_emit_number(e, y->dtype, m->extrapolation));
 }
 
 /* ONNX Runtime drops the fraction of a plain linear blend, and rounds the others. What should be
@@ -199,24 +240,33 @@ hc_value hc_resize(hc_emitter *e, hc_value x, const hc_resize_method *m,
     bool blends_integers = m->mode != HC_NEAREST && !hc_dtype_is_float(dtype);
     hc_value y = blends_integers ? hc_emit_cast(e, x, ACL_FLOAT) : x;
 
-    /* Inner axes have the short lines, so they go while it is small. */
-    hc_value inside[HC_MAX_RANK] = {0};
-    for (int i = count - 1; i >= 0; i--) {
-        bool changes = axes[i].scale != 1 || axes[i].start != 0 || axes[i].end != 1;
-        if (changes && !HC_ATTEMPT(e, resize_axis(e, &y, m, &axes[i], &inside[i])))
-            return &hc_stand_in;
-    }
-    for (int i = 0; i < count && m->mapping == HC_CROP_AND_RESIZE; i++) {
-        if (!inside[i]) continue;
-        hc_value is_inside = hc_emit_along(e, inside[i], axes[i].axis, x->rank);
-        y = HC_OP(e, Where, is_inside, y, hc_emit_number(e, y->dtype, m->extrapolation));
-    }
+    /* Inner axes have the short lines, so they go while it is small: last if it shrinks. */
+    for (int i = 0; i < count; i++)
+        if (axes[i].to < axes[i].from) y = resize_axis(e, y, m, &axes[i]);
+    for (int i = count - 1; i >= 0; i--)
+        if (axes[i].to >= axes[i].from && changes(&axes[i])) y = resize_axis(e, y, m, &axes[i]);
+
+    for (int i = 0; i < count && m->mapping == HC_CROP_AND_RESIZE; i++)
+        if (changes(&axes[i])) y = extrapolate(e, y, m, &axes[i]);
     if (!blends_integers) return y;
 
     y = hc_emit_by(e, &hc_op_Max, emit_whole(e, m, y), (double)hc_dtype_limit(dtype, false));
     y = hc_emit_by(e, &hc_op_Min, y, (double)hc_dtype_limit(dtype, true));
     return hc_emit_cast(e, y, dtype);
 }
+
+hc_value hc_resize_gradient(hc_emitter *e, hc_value gradient, const hc_resize_method *m,
+                            const hc_resized_axis *axes, int count) {
+    assert(m->mapping != HC_CROP_AND_RESIZE);
+    for (const hc_resized_axis *a = axes; a < axes + count; a++) {
+        hc_taps taps;
+        if (changes(a) && HC_ATTEMPT(e, list_taps(e, gradient->dtype, m, a, &taps)))
+            gradient = hc_taps_gradient(e, &taps, gradient, a->axis, a->from);
+    }
+    return gradient;
+}
+
+/* ---- By name ---- */
 
 static hc_status resize_by(hc_emitter *e, hc_operation *c, hc_resize_method m) {
     hc_resized_axis axes[HC_MAX_RANK];

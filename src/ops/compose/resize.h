@@ -5,7 +5,7 @@
 
 typedef enum hc_resize_mode { HC_NEAREST, HC_LINEAR_BLEND, HC_CUBIC_BLEND } hc_resize_mode;
 
-/* Where in the input a place of the result lies. All but the last are ONNX's, in its order. */
+/* Where in the input a place of the result lies. All but the last two are ONNX's, in its order. */
 typedef enum hc_resize_mapping {
     HC_HALF_PIXEL,
     HC_HALF_PIXEL_SYMMETRIC,
@@ -15,6 +15,7 @@ typedef enum hc_resize_mapping {
     HC_TF_HALF_PIXEL,
     HC_CROP_AND_RESIZE,
     HC_PYTORCH_NEAREST, /* asymmetric and rounded down, with the steps of PyTorch's "nearest" */
+    HC_PYTORCH_NEAREST_EXACT, /* the same from a pixel's centre */
 } hc_resize_mapping;
 
 typedef enum hc_resize_rounding {
@@ -43,3 +44,6 @@ typedef struct hc_resized_axis {
 
 hc_value hc_resize(hc_emitter *e, hc_value x, const hc_resize_method *method,
                    const hc_resized_axis *axes, int count);
+/* From the gradient of that result to the gradient of x. It takes no crop. */
+hc_value hc_resize_gradient(hc_emitter *e, hc_value gradient, const hc_resize_method *method,
+                            const hc_resized_axis *axes, int count);

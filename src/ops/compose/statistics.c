@@ -61,15 +61,6 @@ hc_normalized hc_group_norm(hc_emitter *e, hc_value x, int64_t groups, hc_value 
                            .inverse_deviation = results[2]};
 }
 
-hc_value hc_cross_entropy(hc_emitter *e, hc_value scores, hc_value targets, hc_value *gradient) {
-    hc_value logarithms = HC_OP(e, LogSoftmax, scores);
-    hc_value terms = HC_OP(e, Mul, logarithms, targets);
-    hc_value sums = hc_emit_reduced(e, &hc_op_ReduceSum, terms, 1U << (terms->rank - 1), false);
-
-    *gradient = HC_OP(e, Sub, HC_OP(e, Exp, logarithms), targets);
-    return HC_OP(e, Neg, sums);
-}
-
 /* ---- By name ---- */
 
 static hc_status reduce_log_sum(hc_emitter *e, hc_operation *c) {
@@ -128,60 +119,35 @@ static hc_status group_normalization(hc_emitter *e, hc_operation *c) {
     return HC_OK;
 }
 
-/* The variant takes scores, and has their log-probabilities as a second output. */
-static hc_status likelihood_loss(hc_emitter *e, hc_operation *c) {
-    enum { MEAN, SUM, NONE };
-    int reduction;
-    HC_TRY(hc_attr_choice(c->attrs, "reduction", (const char *[]){"mean", "sum", "none", NULL},
-                          &reduction));
-    hc_value x = c->in[0], labels = c->in[1], zero = hc_emit_number(e, x->dtype, 0);
-    if (c->op->variant) x = c->out[1] = HC_OP_WITH(e, LogSoftmax, HC_INT("axis", 1), x);
-    hc_value counts = hc_attr_find(c->attrs, "ignore_index")
-                          ? HC_OP(e, NotEqual, labels,
-                                  hc_emit_integer(e, hc_attr_int(c->attrs, "ignore_index", 0)))
-                          : HC_OP(e, Equal, labels, labels);
-    labels = HC_OP(e, Mul, labels, counts);
-    hc_value weights = HC_OP(
-        e, Where, counts,
-        c->in[2] ? HC_OP(e, Gather, c->in[2], labels) : hc_emit_by(e, &hc_op_Add, zero, 1), zero);
-    hc_value chosen = HC_OP_WITH(e, GatherElements, HC_INT("axis", 1), x,
-                                 hc_emit_on_axis(e, &hc_op_Unsqueeze, labels, 1));
-    hc_value loss = HC_OP(
-        e, Mul,
-        HC_OP(e, Where, counts, HC_OP(e, Neg, hc_emit_on_axis(e, &hc_op_Squeeze, chosen, 1)), zero),
-        weights);
-    if (reduction != NONE) loss = HC_OP_WITH(e, ReduceSum, HC_INT("keepdims", 0), loss);
-    c->out[0] = reduction == MEAN
-                    ? HC_OP(e, Div, loss, HC_OP_WITH(e, ReduceSum, HC_INT("keepdims", 0), weights))
-                    : loss;
-    return HC_OK;
+static hc_value largest_where(hc_emitter *e, hc_value condition, hc_value x) {
+    hc_value zero = hc_emit_number(e, x->dtype, 0);
+    return HC_OP(e, ReduceMax, HC_OP(e, Where, condition, HC_OP(e, Abs, x), zero));
 }
 
 /* How far input 1 is from input 0, as hcDrift in hostcann/model.h has it. */
 static hc_status drift(hc_emitter *e, hc_operation *c) {
-    hc_value figures[4];
+    enum { FIGURES = 4 };
     if (!hc_same_shape(c->in[0], c->in[1])) {
-        c->out[0] = hc_emit_expand(e, hc_emit_number(e, ACL_FLOAT, -1), HC_LIST(HC_COUNT(figures)));
+        c->out[0] = hc_emit_filled(e, ACL_FLOAT, HC_LIST(FIGURES), -1);
         return HC_OK;
     }
-    hc_value exact = hc_emit_along(e, hc_emit_cast(e, c->in[0], ACL_FLOAT), 0, 1);
-    hc_value rounded = hc_emit_along(e, hc_emit_cast(e, c->in[1], ACL_FLOAT), 0, 1);
+
+    hc_value exact = hc_emit_flattened(e, hc_emit_cast(e, c->in[0], ACL_FLOAT));
+    hc_value rounded = hc_emit_flattened(e, hc_emit_cast(e, c->in[1], ACL_FLOAT));
     hc_value was_finite = HC_OP(e, IsFinite, exact), is_finite = HC_OP(e, IsFinite, rounded);
-    hc_value zero = hc_emit_number(e, ACL_FLOAT, 0), both = HC_OP(e, And, was_finite, is_finite);
-    figures[0] = HC_OP(e, ReduceMax, HC_OP(e, Where, was_finite, HC_OP(e, Abs, exact), zero));
-    figures[1] = HC_OP(e, ReduceMax, HC_OP(e, Where, both, HC_OP(e, Abs, exact), zero));
-    figures[2] = HC_OP(e, ReduceMax,
-                       HC_OP(e, Where, both, HC_OP(e, Abs, HC_OP(e, Sub, exact, rounded)), zero));
-    figures[3] =
-        HC_OP(e, ReduceSum, hc_emit_cast(e, HC_OP(e, Greater, was_finite, is_finite), ACL_FLOAT));
-    c->out[0] = hc_emit_by(
-        e, &hc_op_Max,
-        hc_emit_op(e, &hc_op_Concat, HC_NO_ATTRS, hc_first_values(figures, HC_COUNT(figures))), 0);
+    hc_value both = HC_OP(e, And, was_finite, is_finite);
+
+    hc_value largest = largest_where(e, was_finite, exact);
+    hc_value largest_kept = largest_where(e, both, exact);
+    hc_value largest_error = largest_where(e, both, HC_OP(e, Sub, exact, rounded));
+    hc_value overflowed = hc_emit_cast(e, HC_OP(e, Greater, was_finite, is_finite), ACL_FLOAT);
+    hc_value figures =
+        HC_OP(e, Concat, largest, largest_kept, largest_error, HC_OP(e, ReduceSum, overflowed));
+    c->out[0] = hc_emit_by(e, &hc_op_Max, figures, 0);
     return HC_OK;
 }
 
 #define REDUCTION "axes:I keepdims:i noop_with_empty_axes:i"
-#define LOSS "ignore_index:i reduction:s"
 
 const hc_op hc_composite_ReduceLogSum = {
     .name = "ReduceLogSum",
@@ -243,28 +209,6 @@ const hc_op hc_composite_GroupNormalization = {
     .attributes = "epsilon:f num_groups:i stash_type:i",
     .widens = true,
     .compose = group_normalization,
-};
-
-const hc_op hc_composite_NegativeLogLikelihoodLoss = {
-    .name = "NegativeLogLikelihoodLoss",
-    .min_inputs = 2,
-    .max_inputs = 3,
-    .dtypes = HC_FLOATS,
-    .attributes = LOSS,
-    .widens = true,
-    .compose = likelihood_loss,
-};
-
-const hc_op hc_composite_SoftmaxCrossEntropyLoss = {
-    .name = "SoftmaxCrossEntropyLoss",
-    .min_inputs = 2,
-    .max_inputs = 3,
-    .max_outputs = 2,
-    .dtypes = HC_FLOATS,
-    .attributes = LOSS,
-    .variant = true,
-    .widens = true,
-    .compose = likelihood_loss,
 };
 
 const hc_op hc_composite_Drift = {

@@ -22,6 +22,3 @@ typedef struct hc_normalized {
  * for each group. The statistics are [batch, groups, 1], and NULL unless they are asked for. */
 hc_normalized hc_group_norm(hc_emitter *e, hc_value x, int64_t groups, hc_value weight,
                             hc_value bias, double epsilon, bool gives_statistics);
-
-/* For rows of scores and of their target probabilities: each row's loss, and its gradient. */
-hc_value hc_cross_entropy(hc_emitter *e, hc_value scores, hc_value targets, hc_value *gradient);

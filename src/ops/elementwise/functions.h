@@ -94,6 +94,25 @@ typedef enum hc_type_rule {
     MIXED(Min,            2, PROMOTES, HC_NONE, smaller(a, b), a < b ? a : b) \
     MIXED(PRelu,          2, PROMOTES, HC_NONE, a < 0 ? a * b : a, a < 0 ? a * b : a) \
     FLOAT(SiluMul,        2, PROMOTES, HC_NONE, a * sigmoid(a) * b) \
+    FLOAT(SquaredError,   2, PROMOTES, HC_NONE, (a - b) * (a - b)) \
+    FLOAT(SquaredErrorGradient, 3, PROMOTES, HC_NONE, 2 * (a - b) * c) \
+    FLOAT(SmoothL1,       2, PROMOTES, HC_ONE(beta, 1), \
+          choose(fabs(a - b) < p, (a - b) * (a - b) / (2 * p), fabs(a - b) - p / 2)) \
+    FLOAT(SmoothL1Gradient, 3, PROMOTES, HC_ONE(beta, 1), \
+          c * choose(fabs(a - b) >= p, choose(a == b, 0, copysign((T)1, a - b)), (a - b) / p)) \
+    FLOAT(SoftMargin,     2, PROMOTES, HC_NONE, \
+          larger(-a * b, 0) + log1p(exp(-fabs(a * b)))) \
+    FLOAT(SoftMarginGradient, 3, PROMOTES, HC_NONE, -b * sigmoid(-a * b) * c) \
+    FLOAT(BinaryCrossEntropy, 2, PROMOTES, HC_NONE, \
+          (b - 1) * clamp(log1p(-a), -100, 0) - b * clamp(log(a), -100, 0)) \
+    FLOAT(BinaryCrossEntropyGradient, 3, PROMOTES, HC_NONE, \
+          c * (a - b) / clamp((1 - a) * a, (T)1e-12F, 1)) \
+    FLOAT(LogitCrossEntropy, 3, PROMOTES, HC_NONE, \
+          (1 - b) * a + (1 + (c - 1) * b) * (larger(-a, 0) + log1p(exp(-fabs(a))))) \
+    FLOAT(LogitCrossEntropyGradient, 4, PROMOTES, HC_NONE, \
+          ((1 + (c - 1) * b) * sigmoid(a) - c * b) * d) \
+    FLOAT(Divergence,     2, PROMOTES, HC_NONE, choose(b == 0, 0, b * log(b)) - b * a) \
+    FLOAT(LogDivergence,  2, PROMOTES, HC_NONE, exp(b) * (b - a)) \
     MIXED(Equal,          2, COMPARES, HC_NONE, a == b, a == b) \
     MIXED(NotEqual,       2, COMPARES, HC_NONE, a != b, a != b) \
     MIXED(Greater,        2, COMPARES, HC_NONE, a > b, a > b) \

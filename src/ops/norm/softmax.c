@@ -1,60 +1,87 @@
+/* Softmax and its logarithm, and their gradients. A gradient's inputs are the gradient of the
+ * result, and the result. */
 #include "ops/rows.h"
 #include "ops/simd/simd.h"
 
+enum { PLAIN, LOGARITHM };
+enum { GRADIENT, RESULT };
+
 typedef struct state {
     unsigned axes;
-    hc_rows x, y;
+    hc_compute compute;
+    hc_rows in[2], out;
 } state;
 
 /* "through_last" takes all the axes from `axis` on as one, as ONNX did before opset 13. */
 static hc_status infer(hc_kernel *k) {
+    state *s = k->state;
     int axis, rank = k->in[0].rank;
     HC_TRY(hc_axis_resolve(hc_attr_int(k->attrs, "axis", -1), HC_MAX(rank, 1), &axis));
-    ((state *)k->state)->axes =
-        hc_attr_int(k->attrs, "through_last", 0) ? hc_axes_from(axis, rank) : 1U << axis;
+    s->axes = hc_attr_int(k->attrs, "through_last", 0) ? hc_axes_from(axis, rank) : 1U << axis;
+    s->compute = hc_compute_for(k->in[0].dtype);
+
     k->out[0] = hc_dense_like(&k->in[0], k->in[0].dtype);
     return HC_OK;
 }
 
+static hc_status infer_gradient(hc_kernel *k) {
+    HC_TRY(hc_check_dtype(&k->in[RESULT], "the result", HC_FLOATS));
+    HC_CHECK(hc_same_shape(&k->in[GRADIENT], &k->in[RESULT]),
+             "the gradient is %s, and the result is %s", HC_SHAPE(&k->in[GRADIENT]),
+             HC_SHAPE(&k->in[RESULT]));
+    return infer(k);
+}
+
 static hc_status plan(hc_kernel *k) {
     state *s = k->state;
-    hc_compute compute = hc_compute_for(k->in[0].dtype);
-    s->x = hc_rows_plan(k, &k->in[0], s->axes, compute);
-    s->y = hc_rows_plan(k, &k->out[0], s->axes, compute);
+    for (int i = 0; i < k->input_count; i++)
+        s->in[i] = hc_rows_plan(k, &k->in[i], s->axes, s->compute);
+    s->out = hc_rows_plan(k, &k->out[0], s->axes, s->compute);
     k->overwrites = 0;
     return HC_OK;
 }
 
-static void softmax_rows(void *context, int64_t begin, int64_t end, int thread) {
+static void compute_rows(void *context, int64_t begin, int64_t end, int thread) {
     const hc_args *args = context;
     const state *s = args->kernel->state;
     const hc_simd *simd = hc_simd_get();
+    bool is_logarithm = args->kernel->op->variant == LOGARITHM;
+    bool is_gradient = args->kernel->input_count > RESULT;
+
     for (int64_t row = begin; row < end; row++) {
-        (args->kernel->op->variant ? simd->log_softmax : simd->softmax)[s->x.compute](
-            hc_row_target(args, &s->y, row, thread), hc_row_read(args, &s->x, row, thread),
-            s->x.length);
-        hc_row_commit(args, &s->y, row, thread);
+        void *out = hc_row_target(args, &s->out, row, thread);
+        const void *in = hc_row_read(args, &s->in[0], row, thread);
+        if (is_gradient) {
+            const void *result = hc_row_read(args, &s->in[RESULT], row, thread);
+            (is_logarithm ? simd->log_softmax_gradient
+                          : simd->softmax_gradient)[s->compute](out, in, result, s->out.length);
+        } else {
+            (is_logarithm ? simd->log_softmax : simd->softmax)[s->compute](out, in, s->out.length);
+        }
+        hc_row_commit(args, &s->out, row, thread);
     }
 }
 
 static hc_status run(const hc_args *args) {
     const state *s = args->kernel->state;
-    hc_parallel_for(s->x.count, 4 * s->x.length, softmax_rows, (void *)args);
+    hc_parallel_for(s->out.count, 4 * s->out.length, compute_rows, (void *)args);
     return HC_OK;
 }
 
-#define SOFTMAX_OP(op_name, logarithm)                                                             \
+#define SOFTMAX_OP(op_name, kind, inputs, inference)                                               \
     const hc_op hc_op_##op_name = {.name = #op_name,                                               \
-                                   .min_inputs = 1,                                                \
-                                   .max_inputs = 1,                                                \
+                                   .min_inputs = (inputs),                                         \
+                                   .max_inputs = (inputs),                                         \
                                    .dtypes = HC_FLOATS,                                            \
                                    .attributes = "axis:i through_last:i",                          \
                                    .works_in_place = true,                                         \
                                    .state_size = sizeof(state),                                    \
-                                   .variant = (logarithm),                                         \
-                                   .infer = infer,                                                 \
+                                   .variant = (kind),                                              \
+                                   .infer = (inference),                                           \
                                    .plan = plan,                                                   \
                                    .run = run}
 
-SOFTMAX_OP(Softmax, false);
-SOFTMAX_OP(LogSoftmax, true);
+SOFTMAX_OP(Softmax, PLAIN, 1, infer);
+SOFTMAX_OP(LogSoftmax, LOGARITHM, 1, infer);
+SOFTMAX_OP(SoftmaxGradient, PLAIN, 2, infer_gradient);
+SOFTMAX_OP(LogSoftmaxGradient, LOGARITHM, 2, infer_gradient);

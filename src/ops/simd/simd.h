@@ -41,6 +41,30 @@ typedef struct hc_norm_row {
     double mean, rstd; /* results */
 } hc_norm_row;
 
+typedef struct hc_norm_gradient_row {
+    void *dx;
+    const void *dy, *x, *scale;
+    double *scale_sums, *bias_sums; /* the row's part in their gradients is added to these */
+    int64_t length;
+    bool centred;
+    double mean, rstd;
+} hc_norm_gradient_row;
+
+/* `squares` is the sum of (x - mean)^2. */
+typedef struct hc_row_moments {
+    double mean, squares;
+} hc_row_moments;
+
+/* Of dy, and of dy * (x - mean). */
+typedef struct hc_gradient_sums {
+    double plain, centred;
+} hc_gradient_sums;
+
+/* factor * dy + slope * (x - mean) + shift */
+typedef struct hc_blend {
+    double factor, slope, mean, shift;
+} hc_blend;
+
 /* The greatest score so far, and the sum of exp(score - top). */
 typedef struct hc_running_softmax {
     float top, sum;
@@ -83,6 +107,13 @@ typedef struct hc_simd {
     void (*softmax[2])(void *y, const void *x, int64_t length);
     void (*log_softmax[2])(void *y, const void *x, int64_t length);
     void (*normalize[2])(hc_norm_row *row);
+    void (*softmax_gradient[2])(void *dx, const void *dy, const void *y, int64_t length);
+    void (*log_softmax_gradient[2])(void *dx, const void *dy, const void *y, int64_t length);
+    void (*normalize_gradient[2])(const hc_norm_gradient_row *row);
+    hc_row_moments (*moments[2])(const void *x, int64_t length);
+    hc_gradient_sums (*sum_gradient[2])(const void *dy, const void *x, int64_t length, double mean);
+    void (*blend[2])(void *dx, const void *dy, const void *x, int64_t length,
+                     const hc_blend *blend);
 
     /* Signed, low nibble first. `first` and `stride` count nibbles. */
     void (*load_nibbles)(float *to, const uint8_t *bytes, int64_t first, int64_t stride,

@@ -3,11 +3,9 @@
 import math
 
 import torch
-import torch.nn.functional as F
 
 from support.aclnn_cases.draw import (
     ANY,
-    FLOATS,
     INDICES,
     case,
     unary,
@@ -46,16 +44,6 @@ def constant_padding(d, x):
     return dict(padding=padding, value=d.scalar([x.dtype]))
 
 
-def border(axes):
-    return lambda d, x: dict(
-        padding=[d.randrange(min(size, 9)) for size in x.shape[::-1][:axes] for _ in "lr"]
-    )
-
-
-def upsampling(d, x):
-    return dict(outputSize=[d.choice([n, 2 * n, d.randint(1, 12)]) for n in x.shape[2:]])
-
-
 unary("Cast", lambda d, x: dict(dtype=castable(d, x)), torch.Tensor.to)
 unary("InplaceCopy", lambda d, x: dict(src=d.tensor(d.narrower(x.shape)) ** 2), torch.Tensor.copy_)
 unary("InplaceFillScalar", lambda d, x: dict(value=d.scalar([x.dtype])), torch.fill_)
@@ -85,20 +73,8 @@ unary(
 unary("Roll", rolling, torch.roll)
 unary("SplitWithSize", splitting, lambda *a: list(torch.split_with_sizes(*a)), ranks=(1, 8))
 unary("ConstantPadNd", constant_padding, torch.constant_pad_nd, empty=False)
-for axes in (1, 2):
-    for kind in ("Reflection", "Replication"):
-        function = getattr(torch.ops.aten, f"{kind.lower()}_pad{axes}d")
-        unary(f"{kind}Pad{axes}d", border(axes), function, FLOATS, (axes + 1, axes + 2), False)
 unary("Tril", lambda d, x: dict(diagonal=d.randint(-4, 4)), torch.tril, ranks=(2, 8))
 unary("Triu", lambda d, x: dict(diagonal=d.randint(-4, 4)), torch.triu, ranks=(2, 8))
-unary(
-    "UpsampleNearest2d",
-    upsampling,
-    lambda x, size: F.interpolate(x.float(), size).to(x.dtype),  # float64 rounds places otherwise
-    FLOATS,
-    (4, 4),
-    False,
-)
 
 
 @case("Arange")

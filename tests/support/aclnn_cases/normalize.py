@@ -3,24 +3,39 @@
 import torch
 import torch.nn.functional as F
 
-from support.aclnn_cases.draw import (
-    FLOATS,
-    case,
-    unary,
-)
+from support.aclnn_cases.draw import FLOATS, case, unary
+from support.aclnn_cases.reference import in_float32, masked
 
 unary("Softmax", lambda d, x: dict(dim=d.axis(x)), torch.softmax, FLOATS, special=True)
 unary("LogSoftmax", lambda d, x: dict(dim=d.axis(x)), torch.log_softmax, FLOATS, special=True)
 
 
-@case("SoftmaxCrossEntropyWithLogits")
-def cross_entropy(d, name):
-    x = d.normal(d.shape(2, 2, False))
+@case("SoftmaxBackward", "LogSoftmaxBackward")
+def softmax_backward(d, name):
+    x = d.normal()
+    dim, is_log = d.axis(x), name.startswith("Log")
+    backward = torch._log_softmax_backward_data if is_log else torch._softmax_backward_data
+    given = dict(gradOutput=d.like(x), output=x.log_softmax(dim) if is_log else x.softmax(dim))
+    return dict(given, dim=dim), lambda **a: backward(*a.values(), a["output"].dtype)
 
-    def expect(features, labels):
-        return F.cross_entropy(features, labels, reduction="none"), features.softmax(1) - labels
 
-    return dict(features=x, labels=d.like(x).softmax(1)), expect
+@case("ScaledMaskedSoftmax", "ScaledMaskedSoftmaxBackward")
+def masked_softmax(d, name):
+    x = d.normal(d.shape(2, 4, False))
+    given = dict(mask=d.tensor(d.narrower(x.shape), [torch.bool]), scale=0.5)
+    given.update(fixedTriuMask=d.flag())
+    hidden = torch.ones(x.shape[-2:]).triu(1).bool() if given["fixedTriuMask"] else given["mask"]
+
+    def forward(self, scale, **_):
+        return (self * scale).masked_fill(hidden, -10000).softmax(-1)
+
+    def backward(gradOutput, output, scale, **_):
+        gradient = torch._softmax_backward_data(gradOutput, output, -1, output.dtype)
+        return (gradient * scale).masked_fill(hidden, 0)
+
+    if "Backward" in name:
+        return dict(given, gradOutput=x, output=d.like(x).softmax(-1)), backward
+    return dict(given, self=x), forward
 
 
 def statistics(x, axes, eps):
@@ -28,51 +43,68 @@ def statistics(x, axes, eps):
     return mean, (variance + eps).rsqrt()
 
 
-@case("LayerNorm", "RmsNorm", "AddRmsNorm")
-def normalise_rows(d, name):
+def rows(d, name):
     x = d.normal(d.shape(1, empty=False))
     row = list(x.shape[d.randrange(x.dim()) :])
-    row = row if name == "LayerNorm" or row[0] > 1 else row[-1:]
-    axes, eps, wanted = list(range(-len(row), 0)), 0.01, d.flag()
+    row = row if "Layer" in name or row[0] > 1 else row[-1:]
+    return x, row, list(range(-len(row), 0))
 
-    def layer_norm(self, weight, bias, **_):
+
+@case("LayerNorm", "FastLayerNorm")
+def layer_norm(d, name):
+    (x, row, axes), wanted = rows(d, name), d.flag()
+
+    def expect(self, weight, bias, eps, **_):
         extras = statistics(self, axes, eps) if wanted else (None, None)
         return F.layer_norm(self, row, weight, bias, eps), *extras
 
-    def rms_norm(self, gamma, other=None, **_):
+    weight, bias = d.maybe(d.like(x, row)), d.maybe(d.like(x, row))
+    return dict(self=x, normalizedShape=row, weight=weight, bias=bias, eps=0.01), expect
+
+
+@case("RmsNorm", "GemmaRmsNorm", "AddRmsNorm", "AddRmsNormCast", "InplaceAddRmsNorm")
+def rms_norm(d, name):
+    (x, row, axes), wanted = rows(d, name), d.flag()
+
+    def expect(self, other, gamma, eps):
         total = self if other is None else self + other
+        y = F.rms_norm(total, row, gamma + 1 if name == "GemmaRmsNorm" else gamma, eps)
         rstd = (total.square().mean(axes, keepdim=True) + eps).rsqrt() if wanted else None
-        return (F.rms_norm(total, row, gamma, eps), rstd, total)[: 2 + (other is not None)]
+        return dict(
+            AddRmsNorm=(y, rstd, total),
+            AddRmsNormCast=(y.to(torch.promote_types(y.dtype, torch.float32)), y, rstd, total),
+            InplaceAddRmsNorm=(y, total, rstd),
+        ).get(name, (y, rstd))
 
-    if name == "LayerNorm":
-        weight, bias = d.maybe(d.like(x, row)), d.maybe(d.like(x, row))
-        return dict(self=x, normalizedShape=row, weight=weight, bias=bias, eps=eps), layer_norm
-    other = d.like(x) if name == "AddRmsNorm" else None
-    return dict(self=x, other=other, gamma=d.like(x, row), eps=eps), rms_norm
-
-
-@case("GroupNorm")
-def group_norm(d, name):
-    n, group = d.randint(1, 3), d.randint(1, 4)
-    x = d.normal([n, group * d.randint(2, 4), *d.shape(0, 2, False)])
-    weight, bias = d.maybe(d.like(x, x.shape[1:2])), d.maybe(d.like(x, x.shape[1:2]))
-    sizes = dict(N=n, C=x.shape[1], HxW=x[0, 0].numel(), group=group, eps=0.01)
-
-    def expect(self, weight, bias, **_):
-        return torch.native_group_norm(self.contiguous(), weight, bias, *sizes.values())
-
-    return dict(self=x, weight=weight, bias=bias, **sizes), expect
+    other = d.like(x) if "Add" in name else None
+    return dict(self=x, other=other, gamma=d.like(x, row), eps=0.01), expect
 
 
-@case("BatchNorm")
-def batch_norm(d, name):
-    x = d.normal([d.randint(2, 4), d.randint(1, 20), *d.shape(0, 3, False)[:2]])
-    weight, bias, mean, variance = (d.like(x, x.shape[1:2]) for _ in range(4))
-    given = dict(self=x, weight=d.maybe(weight), bias=d.maybe(bias), runningMean=mean)
-    given.update(runningVar=variance.abs() + 0.5, training=d.flag(), momentum=0.25, eps=0.1)
+@case("LayerNormBackward")
+def layer_norm_backward(d, name):
+    (x, row, axes), mask = rows(d, name), [d.random() < 0.8, d.flag(), d.flag()]
+    mean, rstd = (y.to(x.dtype) for y in statistics(x.double(), axes, 0.5))
+    given = dict(gradOutput=d.like(x), input=x, normalizedShape=row, mean=mean, rstd=rstd)
+    given.update(weight=d.maybe(d.like(x, row)), bias=d.maybe(d.like(x, row)), outputMask=mask)
 
-    def expect(**a):
-        y, *saved = torch.native_batch_norm(*a.values())
-        return a["runningMean"], a["runningVar"], y, *(saved if a["training"] else [None] * 2)
+    def expect(gradOutput, input, mean, rstd, weight, **_):
+        weight = input.new_ones(row) if weight is None else weight
+        gradients = torch.ops.aten.native_layer_norm_backward(
+            gradOutput, input, row, mean, rstd, weight, weight, [True] * 3
+        )
+        return masked(gradients, mask)
 
-    return given, expect
+    return given, in_float32(expect)
+
+
+@case("RmsNormGrad")
+def rms_norm_backward(d, name):
+    x, row, axes = rows(d, name)
+    rstd = (x.double().square().mean(axes, keepdim=True) + 0.5).rsqrt().to(x.dtype)
+
+    def expect(gradOutput, self, rstd, gamma):
+        weighted = gradOutput * gamma
+        through_rstd = self * rstd**3 * (weighted * self).mean(axes, keepdim=True)
+        return weighted * rstd - through_rstd, (gradOutput * self * rstd).sum_to_size(row)
+
+    return dict(gradOutput=d.like(x), self=x, rstd=rstd, gamma=d.like(x, row)), expect

@@ -3,11 +3,8 @@
 import torch
 import torch.nn.functional as F
 
-from hostcann.aclnn import OPERATORS
-from support.aclnn_cases.draw import (
-    FLOATS,
-    case,
-)
+from support.aclnn_cases.draw import FLOATS, case
+from support.aclnn_cases.reference import gradient_of, in_float32
 
 
 def window(d, axes):
@@ -66,18 +63,58 @@ def without_onednn(function, *arguments):
         return function(*arguments)
 
 
-@case("AvgPool2d", "MaxPool", "Im2col", "AdaptiveAvgPool2d", "AdaptiveAvgPool3d")
-def pool(d, name):
-    given, image = window(d, 3 if name.endswith("3d") else 2)
-    given.update(self=d.normal([2, d.randint(1, 20), *image][d.flag() :]), ceilMode=d.flag())
-    given.update(countIncludePad=d.flag(), divisorOverride=d.choice([None, 3]))
-    given.update(outputSize=[d.randint(1, 7) for _ in image])
-    order = [p.name for p in OPERATORS[name] if p.name in given]
-    function = dict(
-        AvgPool2d=F.avg_pool2d,
-        MaxPool=F.max_pool2d,
-        Im2col=F.unfold,
-        AdaptiveAvgPool2d=F.adaptive_avg_pool2d,
-        AdaptiveAvgPool3d=F.adaptive_avg_pool3d,
-    )[name]
-    return given, lambda **a: function(*map(a.get, order))
+@case("ConvDepthwise2d")
+def depthwise(d, name):
+    given, image = window(d, 2)
+    x = d.normal([2, d.randint(1, 20), *image])
+    weight = d.like(x, [x.shape[1] * d.randint(1, 2), 1, *given["kernelSize"]])
+
+    def expect(self, weight, bias, stride, padding, dilation, **_):
+        return without_onednn(F.conv2d, self, weight, bias, stride, padding, dilation, x.shape[1])
+
+    return dict(given, self=x, weight=weight, bias=d.maybe(d.like(x, [len(weight)]))), expect
+
+
+@case("ConvTbc", "ConvTbcBackward")
+def time_convolution(d, name):
+    x, pad = d.normal([d.randint(3, 20), d.randint(1, 3), d.randint(1, 20)]), d.randint(0, 2)
+    weight = d.like(x, [d.randint(1, 3), x.shape[2], d.randint(1, 20)])
+    given = dict(weight=weight, bias=d.like(x, weight.shape[2:]), pad=pad)
+    if name == "ConvTbc":
+        return dict(self=x, **given), in_float32(lambda **a: torch.conv_tbc(*a.values()))
+
+    gradient = d.like(x, [len(x) + 2 * pad - len(weight) + 1, x.shape[1], weight.shape[2]])
+    given = dict(gradOutput=gradient, input=x, **given)
+    return given, in_float32(lambda **a: torch.ops.aten.conv_tbc_backward(*a.values()))
+
+
+@case("Im2col", "Im2colBackward")
+def im2col(d, name):
+    given, image = window(d, 2)
+    settings = [given[key] for key in ("kernelSize", "dilation", "padding", "stride")]
+    x = d.tensor([2, d.randint(1, 20), *image][d.flag() :], [*FLOATS, torch.bool])
+    if name == "Im2col":
+        return dict(given, self=x), lambda self, **_: F.unfold(self, *settings)
+
+    given.update(gradOutput=d.tensor(F.unfold(x, *settings).shape, [x.dtype]), inputSize=image)
+    return given, lambda gradOutput, **_: F.fold(gradOutput, image, *settings)
+
+
+@case("UnfoldGrad")
+def unfold_backward(d, name):
+    x = d.normal(d.shape(0, 7))
+    dim = d.axis(x)
+    size, step = d.randint(0, min(x.shape[dim], 20) if x.dim() else 1), d.randint(1, 4)
+    given = dict(gradOutput=d.like(x, x.unfold(dim, size, step).shape), inputSizes=list(x.shape))
+
+    def expect(gradOutput, **_):
+        return gradient_of(lambda y: y.unfold(dim, size, step), x.to(gradOutput.dtype), gradOutput)
+
+    return dict(given, dim=dim, size=size, step=step), in_float32(expect)
+
+
+@case("ChannelShuffle")
+def channel_shuffle(d, name):
+    groups = d.randint(1, 4)
+    x = d.tensor([d.randint(1, 3), groups * d.randint(1, 5), *d.shape(1, 3, False)])
+    return dict(self=x, groups=groups), lambda self, groups: F.channel_shuffle(self, groups)
