@@ -55,10 +55,14 @@ function(add_loops isa sources)
   target_sources(hostcann_core PRIVATE $<TARGET_OBJECTS:loops_${isa}>)
 endfunction()
 
+if(NOT HOSTCANN_SANITIZE)
+  set(loop_optimization -O3)
+endif()
+
 function(add_instruction_set isa)
   if(NOT isa IN_LIST HOSTCANN_OMIT_ISAS)
     set_property(SOURCE ops/simd/select.c APPEND PROPERTY COMPILE_DEFINITIONS HC_HAS_${isa})
-    add_loops(${isa} "${loops}" $<$<NOT:$<BOOL:${HOSTCANN_SANITIZE}>>:-O3> ${ARGN})
+    add_loops(${isa} "${loops}" ${loop_optimization} ${ARGN})
   endif()
 endfunction()
 
