@@ -13,8 +13,8 @@ enum {
     HC_MAX_PARSED = 512 << 20, /* bytes that a file's structure takes in memory, less its weights */
     /* A graph may take this many bytes, and this many more for each byte of its files. Dequantising
      * and transposing 8-bit weights reaches about that. */
-    HC_BASE_ALLOWANCE = 256 << 20,
-    HC_ALLOWANCE_PER_BYTE = 16,
+    HC_BASE_BUDGET = 256 << 20,
+    HC_BUDGET_PER_BYTE = 16,
 };
 
 /* No tensor has more elements, so sizes and offsets never overflow. */

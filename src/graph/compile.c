@@ -16,40 +16,53 @@ typedef struct unknowns {
     char types[HC_MESSAGE_SIZE / 2];
 } unknowns;
 
+static void add_unknown(const hc_node *node, const hc_compile_listener *listener, unknowns *found) {
+    const char *type = hc_attr_string(node->attrs, "type", "");
+    if (listener->unsupported) listener->unsupported(listener->context, node->name, type);
+    found->count++;
+
+    size_t used = strlen(found->types);
+    if (!strstr(found->types, type))
+        snprintf(found->types + used, sizeof found->types - used, "%s%s", used ? ", " : "", type);
+}
+
 static void list_unknown(const hc_graph *graph, const hc_compile_listener *listener,
                          unknowns *found) {
     for (size_t n = 0; n < graph->nodes.count; n++) {
         const hc_node *node = graph->nodes.items[n];
         for (int i = 0; i < HC_MAX_BODIES && node->bodies[i]; i++)
             list_unknown(node->bodies[i], listener, found);
-        if (node->op != &hc_composite_Unknown) continue;
-        const char *type = hc_attr_string(node->attrs, "type", "");
-        size_t used = strlen(found->types);
-        if (!strstr(found->types, type))
-            snprintf(found->types + used, sizeof found->types - used, "%s%s", used ? ", " : "",
-                     type);
-        if (listener->unsupported) listener->unsupported(listener->context, node->name, type);
-        found->count++;
+        if (node->op == &hc_composite_Unknown) add_unknown(node, listener, found);
     }
 }
 
-static hc_status fill_open(hc_graph *graph, const hc_graph *source, hc_compile_options *options) {
-    hc_copier c;
-    uint8_t *marks = hc_arena_alloc(&graph->arena, source->values.count, 1);
-    if (!marks) return HC_NO_MEMORY;
-    graph->soc = (options->soc ? options->soc : hc_settings_get()->soc)->name;
-    graph->multi_stream = options->multi_stream;
-    graph->allows_bfloat16 = options->allows_bfloat16;
-    graph->disabled = options->disabled;
-    HC_TRY(hc_copier_begin(&c, graph, source));
-    HC_TRY(hc_interface_add_inputs(&c, options));
+static hc_status copy_nodes(hc_copier *c, const hc_compile_options *options) {
+    const hc_graph *source = c->from;
+    hc_rounding *roundings = hc_roundings_create(c);
+    if (!roundings) return HC_NO_MEMORY;
+
     for (size_t i = 0; i < source->nodes.count; i++) {
         const hc_node *node = source->nodes.items[i];
         hc_compile_progress(options, "Preparing nodes", i, source->nodes.count);
-        HC_TRY(options->rounds_to_half ? hc_copier_node_rounded(&c, node, marks)
-                                       : hc_copier_node(&c, node));
+        HC_TRY(options->rounds_to_half ? hc_copier_node_rounded(c, node, roundings)
+                                       : hc_copier_node(c, node));
     }
+    return HC_OK;
+}
+
+static hc_status fill_open(hc_graph *graph, const hc_graph *source, hc_compile_options *options) {
+    const hc_soc *soc = options->soc ? options->soc : hc_settings_get()->soc;
+    graph->soc = soc->name;
+    graph->multi_stream = options->multi_stream;
+    graph->allows_bfloat16 = options->allows_bfloat16;
+    graph->disabled = options->disabled;
+
+    hc_copier c;
+    HC_TRY(hc_copier_begin(&c, graph, source));
+    HC_TRY(hc_interface_add_inputs(&c, options));
+    HC_TRY(copy_nodes(&c, options));
     HC_TRY(hc_interface_add_outputs(&c, options));
+
     unknowns found = {0};
     list_unknown(graph, &options->listener, &found);
     HC_REQUIRE(!found.count, HC_UNKNOWN_OPERATOR,
@@ -64,8 +77,9 @@ static hc_status try_to_close(hc_graph *graph, hc_graph **closed) {
     for (size_t i = 0; i < graph->inputs.count; i++) {
         const hc_port *port = &graph->inputs.items[i];
         if (!hc_range_is_fixed(&port->range)) return HC_OK;
-        inputs[i] = hc_range_largest(&port->range, port->dtype);
+        inputs[i] = hc_port_largest(port);
     }
+
     hc_graph *copy;
     HC_TRY(hc_graph_specialize(graph, inputs, HC_NO_GUESS, &copy));
     if (!hc_graph_first_open(copy)) return hc_graph_finish(hc_optimize(copy), copy, closed);
@@ -77,9 +91,11 @@ hc_status hc_compile(hc_graph *source, hc_compile_options *options, hc_graph **c
     hc_graph *open, *closed = NULL;
     HC_TRY(hc_graph_check_ports(source));
     HC_TRY(hc_graph_create_like(source, &open));
+
     hc_status status = fill_open(open, source, options);
     hc_compile_progress(options, "Optimising", 0, 1);
     if (status == HC_OK) status = try_to_close(open, &closed);
+
     if (status == HC_OK && !closed)
         return hc_graph_finish(hc_describe_open_outputs(open, options), open, compiled);
     hc_release(open);

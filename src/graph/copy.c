@@ -6,12 +6,14 @@ hc_status hc_copier_begin(hc_copier *c, hc_graph *to, const hc_graph *from) {
 }
 
 hc_status hc_copier_value(hc_copier *c, const hc_graph_value *value, hc_graph_value **copy) {
+    *copy = NULL;
+    if (!value) return HC_OK;
+
     if (hc_is_constant(value) && !c->copies[value->index])
         HC_TRY(hc_graph_share_constant(c->to, value, &c->copies[value->index]));
-    *copy = value ? c->copies[value->index] : NULL;
-    HC_REQUIRE(*copy || !value, HC_UNSUPPORTED,
-               "\"%s\" is an optional output of %s that is not supported", value->name,
-               value->producer ? value->producer->op->name : "a node");
+    *copy = c->copies[value->index];
+    HC_REQUIRE(*copy, HC_UNSUPPORTED, "\"%s\" is an optional output of %s that is not supported",
+               value->name, value->producer ? value->producer->op->name : "a node");
     return HC_OK;
 }
 
@@ -47,16 +49,22 @@ static hc_status copy_nodes(hc_copier *c) {
     return HC_OK;
 }
 
+/* An open value has no type yet, so it is cast when a later copy closes it. */
+static hc_status cast_to_port_type(hc_graph *graph, hc_port *port) {
+    hc_graph_value *value = port->value;
+    bool both_have_types = value && !hc_is_open(value) && port->dtype != ACL_DT_UNDEFINED;
+    if (!both_have_types || port->dtype == value->tensor.dtype) return HC_OK;
+
+    hc_node_spec cast =
+        hc_unary_node(&hc_op_Cast, port->name, HC_ATTRS(HC_INT("to", port->dtype)), &value);
+    return hc_graph_add_node(graph, &cast, &port->value);
+}
+
 hc_status hc_copier_outputs(hc_copier *c, const hc_port *ports, size_t count) {
     for (size_t i = 0; i < count; i++) {
         hc_port port = ports[i];
-        HC_TRY(hc_copier_value(c, port.value, &port.value));
-        hc_graph_value *result = port.value;
-        bool differs = result && !hc_is_open(result) && port.dtype != result->tensor.dtype;
-        hc_node_spec cast = {&hc_op_Cast, port.name, HC_ATTRS(HC_INT("to", port.dtype)),
-                             &result,     1,         1};
-        if (differs && port.dtype != ACL_DT_UNDEFINED)
-            HC_TRY(hc_graph_add_node(c->to, &cast, &port.value));
+        HC_TRY(hc_copier_value(c, ports[i].value, &port.value));
+        HC_TRY(cast_to_port_type(c->to, &port));
         HC_TRY(hc_graph_set_output(c->to, i, port));
     }
     hc_graph_drop_unused(c->to);
@@ -82,15 +90,15 @@ hc_status hc_graph_inline(hc_graph *to, const hc_graph *from, const hc_value *ar
 static hc_status bind_input(hc_copier *c, size_t index, const hc_tensor *t) {
     hc_port port = c->from->inputs.items[index];
     hc_graph_value **copy = &c->copies[port.value->index];
-    bool becomes_constant = port.value->steers && t->data;
+    bool becomes_constant = port.value->decides_shape && t->data;
     HC_TRY(hc_graph_add_value(c->to, port.name, t->dtype, (size_t)t->rank, t->dims, NULL, copy));
     port.value = *copy;
     HC_TRY(hc_graph_set_input(c->to, index, port));
     if (!becomes_constant) return HC_OK;
+
     const void *data = hc_arena_copy(&c->to->arena, t->data, hc_dense_bytes(t));
-    return data ? hc_graph_add_value(c->to, port.name, t->dtype, (size_t)t->rank, t->dims, data,
-                                     copy)
-                : HC_NO_MEMORY;
+    if (!data) return HC_NO_MEMORY;
+    return hc_graph_add_value(c->to, port.name, t->dtype, (size_t)t->rank, t->dims, data, copy);
 }
 
 static hc_status specialize(hc_graph *to, const hc_graph *from, const hc_tensor *inputs) {
@@ -106,6 +114,6 @@ hc_status hc_graph_specialize(hc_graph *graph, const hc_tensor *inputs, hc_guess
     hc_graph *copy;
     HC_TRY(hc_graph_create_like(graph, &copy));
     copy->guess = guess;
-    if (guess) copy->disabled = 0;
+    if (guess != HC_NO_GUESS) copy->disabled = 0;
     return hc_graph_finish(specialize(copy, graph, inputs), copy, result);
 }

@@ -24,7 +24,7 @@ hc_status hc_copier_outputs(hc_copier *c, const hc_port *ports, size_t count);
 hc_status hc_graph_inline(hc_graph *to, const hc_graph *from, const hc_value *arguments,
                           hc_value *results);
 
-/* A copy for inputs of these types and shapes. An input that steers and has data becomes a
+/* A copy for inputs of these types and shapes. An input that decides a shape and has data becomes a
  * constant, and its port is left unused. */
 hc_status hc_graph_specialize(hc_graph *graph, const hc_tensor *inputs, hc_guess guess,
                               hc_graph **result);

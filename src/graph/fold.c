@@ -1,6 +1,7 @@
 #include "graph/fold.h"
 
 #include "base/alloc.h"
+#include "ops/memory_plan.h"
 
 /* A larger result, such as a broadcast mask, is cheaper to compute than to store. */
 enum { ALWAYS_FOLDED_BYTES = 1 << 20, LARGEST_GROWTH = 8 };
@@ -20,8 +21,9 @@ bool hc_fold_is_wanted(const hc_kernel *k) {
     if (k->op->is_random) return false;
     for (int i = 0; i < k->input_count; i++)
         if (hc_kernel_uses(k, i) && !k->operands[i].data) return false;
-    return bytes_written(k) <=
-           HC_MAX(ALWAYS_FOLDED_BYTES, LARGEST_GROWTH * bytes_of(k, 0, k->input_count));
+
+    double bytes_read = bytes_of(k, 0, k->input_count);
+    return bytes_written(k) <= HC_MAX(ALWAYS_FOLDED_BYTES, LARGEST_GROWTH * bytes_read);
 }
 
 double hc_fold_cost(const hc_kernel *k) {
@@ -30,12 +32,17 @@ double hc_fold_cost(const hc_kernel *k) {
     return bytes_read + bytes_written(k) + multiply_adds;
 }
 
+/* A place with no allocation is a plain address. The workspace follows the accesses. */
 static hc_status run_on_host(const hc_kernel *k) {
-    size_t count = (size_t)hc_operand_count(k), header = (count + 1) * sizeof(hc_access);
-    hc_access *accesses = hc_alloc(header + k->workspace + 64);
+    size_t count = (size_t)hc_operand_count(k);
+    size_t accesses_size = (count + 1) * sizeof(hc_access);
+    hc_access *accesses = hc_alloc(accesses_size + HC_BUFFER_ALIGNMENT + k->workspace);
     if (!accesses) return HC_NO_MEMORY;
+
     for (size_t i = 0; i < count; i++) accesses[i].place.offset = (uintptr_t)k->operands[i].data;
-    accesses[count].place.offset = hc_round_up((uintptr_t)accesses + header, 64);
+    accesses[count].place.offset =
+        hc_round_up((uintptr_t)accesses + accesses_size, HC_BUFFER_ALIGNMENT);
+
     hc_status status = hc_kernel_run(k, accesses);
     hc_free(accesses);
     return status;
@@ -47,6 +54,7 @@ hc_status hc_fold(hc_kernel *k, hc_arena *arena) {
         first->data = hc_element(&k->operands[0], k->view_offset);
         return HC_OK;
     }
+
     for (int i = 0; i < k->output_count; i++) {
         hc_tensor *out = hc_kernel_output(k, i);
         *out = hc_dense_like(out, out->dtype);

@@ -1,5 +1,6 @@
 #include "graph/graph.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -27,13 +28,15 @@ char *hc_graph_copy_text(hc_graph *graph, const char *text) {
 hc_status hc_graph_create(const char *name, hc_graph **result) {
     hc_graph *graph = hc_object_create(sizeof *graph, destroy_graph);
     if (!graph) return HC_NO_MEMORY;
-    graph->allowance = (hc_allowance){&graph->allowance, .source_size = INFINITY};
+
+    graph->budget = (hc_budget){.payer = &graph->budget, .source_size = INFINITY};
     graph->soc = "";
     graph->name = hc_graph_copy_text(graph, name);
     if (!graph->name) {
         hc_release(graph);
         return HC_NO_MEMORY;
     }
+
     *result = graph;
     return HC_OK;
 }
@@ -41,20 +44,23 @@ hc_status hc_graph_create(const char *name, hc_graph **result) {
 hc_status hc_graph_create_like(hc_graph *model, hc_graph **result) {
     hc_graph *graph;
     HC_TRY(hc_graph_create(model->name, &graph));
-    graph->allowance.source_size = model->allowance.payer->source_size;
-    graph->allowance.folding = model->allowance.payer->folding;
+
+    graph->budget.source_size = model->budget.payer->source_size;
+    graph->budget.folding = model->budget.payer->folding;
     graph->soc = model->soc;
     graph->multi_stream = model->multi_stream;
     graph->allows_bfloat16 = model->allows_bfloat16;
     graph->disabled = model->disabled;
+
     return hc_graph_finish(hc_graph_keep(graph, model), graph, result);
 }
 
 hc_status hc_graph_create_body(hc_graph *outer, hc_graph **body) {
     HC_TRY(hc_graph_create("", body));
     (*body)->name = outer->name;
-    (*body)->allowance.payer = outer->allowance.payer;
+    (*body)->budget.payer = outer->budget.payer;
     (*body)->disabled = outer->disabled;
+
     hc_status status = hc_graph_keep(outer, *body);
     hc_release(*body);
     return status;
@@ -83,11 +89,13 @@ static hc_status add_value(hc_graph *graph, const char *name, hc_tensor tensor,
     HC_REQUIRE(graph->values.count < HC_MAX_VALUES, HC_INVALID, "the graph has more than %d values",
                HC_MAX_VALUES);
     HC_TRY(hc_graph_afford(graph, 0));
+
     hc_graph_value *value = hc_arena_alloc(&graph->arena, 1, sizeof *value);
     if (!value) return HC_NO_MEMORY;
     *value = (hc_graph_value){
         .tensor = tensor, .index = graph->values.count, .name = hc_graph_copy_text(graph, name)};
     if (!value->name) return HC_NO_MEMORY;
+
     *result = value;
     return HC_PUSH(&graph->values, value);
 }
@@ -97,6 +105,7 @@ hc_status hc_graph_add_value(hc_graph *graph, const char *name, hc_dtype dtype, 
     HC_REQUIRE(hc_dtype_in(dtype, HC_STORABLE), HC_INVALID, "tensors of %s are not supported",
                hc_dtype_name(dtype));
     HC_TRY(hc_shape_check(rank, dims));
+
     hc_tensor tensor = hc_dense(dtype, (int)rank, dims);
     tensor.data = (void *)data;
     return add_value(graph, name, tensor, value);
@@ -125,12 +134,14 @@ static hc_status set_port(hc_graph *graph, hc_ports *ports, const char *role, si
                HC_MAX_PORTS);
     HC_REQUIRE(index >= ports->count || !ports->items[index].value, HC_INVALID,
                "%s %zu is set already", role, index);
+
     port.name = hc_graph_copy_text(graph, port.name);
     if (!port.name) return HC_NO_MEMORY;
     if (!hc_is_open(port.value)) {
         port.dtype = port.value->tensor.dtype;
         port.range = hc_range_of(&port.value->tensor);
     }
+
     while (ports->count <= index) HC_TRY(HC_PUSH(ports, (hc_port){0}));
     ports->items[index] = port;
     return HC_OK;
@@ -154,12 +165,13 @@ void hc_graph_clear_outputs(hc_graph *graph) {
 
 hc_status hc_ports_find(const hc_port *ports, size_t count, const char *role, const char *name,
                         size_t *index) {
-    char names[HC_MESSAGE_SIZE / 4 * 3] = "";
-    for (*index = 0; *index < count; ++*index) {
+    for (*index = 0; *index < count; ++*index)
         if (strcmp(ports[*index].name, name) == 0) return HC_OK;
+
+    char names[HC_MESSAGE_SIZE / 4 * 3] = "";
+    for (size_t i = 0; i < count; i++) {
         size_t used = strlen(names);
-        snprintf(names + used, sizeof names - used, "%s\"%s\"", used ? ", " : "",
-                 ports[*index].name);
+        snprintf(names + used, sizeof names - used, "%s\"%s\"", used ? ", " : "", ports[i].name);
     }
     return hc_fail(HC_INVALID, "the model has no %s named \"%s\"; its %ss are %s", role, name, role,
                    count ? names : "none");
@@ -185,6 +197,7 @@ hc_status hc_node_infer(const hc_node_spec *spec, hc_kernel **kernel) {
     if (!inputs) return HC_NO_MEMORY;
     for (int i = 0; i < spec->input_count; i++)
         inputs[i] = spec->inputs[i] ? spec->inputs[i]->tensor : HC_ABSENT;
+
     hc_status status = hc_kernel_create(spec->op, spec->attrs, inputs, spec->input_count,
                                         spec->output_count, kernel);
     hc_free(inputs);
@@ -197,6 +210,7 @@ static hc_status define_node(hc_graph *graph, hc_node *node, const hc_node_spec 
                                             (size_t)spec->input_count * sizeof(hc_graph_value *));
     if (!inputs) return HC_NO_MEMORY;
     HC_TRY(hc_attrs_merge(&graph->arena, spec->attrs, HC_NO_ATTRS, &node->attrs));
+
     node->op = spec->op;
     node->inputs = inputs;
     node->input_count = spec->input_count;
@@ -207,6 +221,7 @@ static hc_status define_node(hc_graph *graph, hc_node *node, const hc_node_spec 
 
 hc_status hc_graph_append_node(hc_graph *graph, const hc_node_spec *spec,
                                hc_graph_value **outputs) {
+    assert(spec->output_count > 0);
     hc_node *node = hc_arena_alloc(&graph->arena, 1, sizeof *node);
     if (!node) return HC_NO_MEMORY;
     node->name = outputs[0]->name;
@@ -214,8 +229,12 @@ hc_status hc_graph_append_node(hc_graph *graph, const hc_node_spec *spec,
     node->outputs = hc_arena_copy(&graph->arena, outputs,
                                   (size_t)spec->output_count * sizeof(hc_graph_value *));
     if (!node->outputs) return HC_NO_MEMORY;
-    for (int i = 0; i < HC_MAX_BODIES && spec->bodies[i]; i++)
-        HC_TRY(hc_graph_keep(graph, node->bodies[i] = spec->bodies[i]));
+
+    for (int i = 0; i < HC_MAX_BODIES && spec->bodies[i]; i++) {
+        node->bodies[i] = spec->bodies[i];
+        HC_TRY(hc_graph_keep(graph, spec->bodies[i]));
+    }
+
     HC_TRY(HC_RESERVE(&graph->nodes, graph->nodes.count + 1));
     HC_TRY(define_node(graph, node, spec));
     for (int i = 0; i < spec->output_count; i++) outputs[i]->producer = node;
@@ -223,6 +242,7 @@ hc_status hc_graph_append_node(hc_graph *graph, const hc_node_spec *spec,
     return HC_OK;
 }
 
+/* And not yet marked as dead. */
 static bool is_unused(const hc_node *node) {
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i]->uses) return false;
@@ -243,9 +263,11 @@ static hc_status absorb_inputs(hc_graph *graph, const hc_node *node, const char 
         for (int i = 0; i < queue[next]->input_count; i++) {
             hc_graph_value *input = queue[next]->inputs[i];
             if (!input) continue;
+            assert(input->uses > 0);
             input->uses--;
-            if (!input->producer || !is_unused(input->producer) || count == MAX_FUSED_NAMES)
-                continue;
+            bool dies = input->producer && is_unused(input->producer);
+            if (!dies || count == MAX_FUSED_NAMES) continue;
+
             input->producer->dead = true;
             queue[count++] = input->producer;
             *name = join_names(graph, input->producer->name, *name);
@@ -256,14 +278,17 @@ static hc_status absorb_inputs(hc_graph *graph, const hc_node *node, const char 
 }
 
 hc_status hc_graph_rewrite(hc_graph *graph, hc_node *node, const hc_node_spec *spec) {
+    assert(node->output_count == 1 && spec->output_count == 1);
     hc_kernel *kernel;
     hc_status status = hc_node_infer(spec, &kernel);
     if (status != HC_OK) return status == HC_INVALID ? HC_OK : status;
+
     const hc_tensor *result = &node->outputs[0]->tensor;
     bool equivalent =
         kernel->out[0].dtype == result->dtype && hc_same_shape(&kernel->out[0], result);
     hc_release(kernel);
     if (!equivalent) return HC_OK;
+
     hc_node old = *node;
     HC_TRY(define_node(graph, node, spec));
     return absorb_inputs(graph, &old, &node->name);
@@ -277,6 +302,7 @@ void hc_graph_drop_unused(hc_graph *graph) {
         for (int j = 0; j < node->input_count; j++)
             if (node->inputs[j]) node->inputs[j]->uses--;
     }
+
     size_t live = 0;
     for (size_t i = 0; i < graph->nodes.count; i++)
         if (!graph->nodes.items[i]->dead) graph->nodes.items[live++] = graph->nodes.items[i];

@@ -2,15 +2,20 @@
  *
  * Adding a node (sink.h) infers its results, and computes them if its inputs are constant. If that
  * has to wait, for an input's shape or for numbers that decide a shape, the node and its results
- * stay *open*. Copying the graph onto better known inputs (copy.h) then takes it further. */
+ * stay *open*. Copying the graph onto better known inputs (copy.h) then takes it further.
+ *
+ * A graph is an hc_object, and its arena owns its nodes, values and names. One thread builds it,
+ * and after that any number may read or copy it. Nothing here blocks or takes a lock. */
 #pragma once
 
 #include "base/alloc.h"
-#include "graph/allowance.h"
+#include "graph/budget.h"
 #include "graph/shapes.h"
 #include "ops/operators.h"
 
 enum { HC_MAX_BODIES = 2 };
+
+#define HC_NO_INDEX SIZE_MAX
 
 typedef struct hc_node hc_node;
 typedef struct hc_graph hc_graph;
@@ -21,9 +26,9 @@ typedef struct hc_graph_value {
     const char *name;
     hc_node *producer; /* NULL for a constant or an input */
     bool is_input;
-    bool steers;     /* an open node is waiting for its numbers */
-    size_t uses;     /* by live nodes, and as a graph output */
-    uint64_t digest; /* a hash of a constant's data, or 0 if it is yet to be taken */
+    bool decides_shape; /* an open node is waiting for its numbers */
+    size_t uses;        /* by live nodes, and as a graph output */
+    uint64_t digest;    /* a hash of a constant's data, or 0 if it is yet to be taken */
 } hc_graph_value;
 
 struct hc_node {
@@ -47,8 +52,18 @@ typedef struct hc_port {
     bool has_aipp;
 } hc_port;
 
-#define HC_OPEN_PORT(name, value)                                                                  \
-    ((hc_port){name, value, ACL_FORMAT_ND, ACL_DT_UNDEFINED, HC_ANY_SHAPE})
+static inline hc_port hc_open_port(const char *name, hc_graph_value *value) {
+    return (hc_port){.name = name,
+                     .value = value,
+                     .format = ACL_FORMAT_ND,
+                     .dtype = ACL_DT_UNDEFINED,
+                     .range = HC_ANY_SHAPE};
+}
+
+/* Its range must be bounded. */
+static inline hc_tensor hc_port_largest(const hc_port *port) {
+    return hc_range_largest(&port->range, port->dtype);
+}
 
 typedef HC_VECTOR(hc_port) hc_ports;
 
@@ -73,7 +88,7 @@ typedef enum hc_guess { HC_NO_GUESS, HC_GUESS_LEAST, HC_GUESS_MOST } hc_guess;
 struct hc_graph {
     hc_object object;
     hc_arena arena;
-    hc_allowance allowance;
+    hc_budget budget;
     const char *name;
     const char *soc; /* that it was converted for */
     bool multi_stream, allows_bfloat16;
@@ -142,9 +157,9 @@ static inline bool hc_graph_optimizes(const hc_graph *graph, hc_optimization whi
     return !(graph->disabled >> which & 1);
 }
 
-/* Checks that its allowance covers what it has taken, and `more` bytes. */
+/* Checks that its budget covers what it has taken, and `more` bytes. */
 static inline hc_status hc_graph_afford(hc_graph *graph, size_t more) {
-    return hc_allowance_check(&graph->allowance, &graph->arena, more);
+    return hc_budget_check(&graph->budget, &graph->arena, more);
 }
 
 static inline bool hc_is_constant(const hc_graph_value *value) {
@@ -156,7 +171,7 @@ static inline bool hc_is_open(const hc_graph_value *value) {
 }
 
 /* Whether the numbers in an input decide the shape of a result. */
-static inline bool hc_op_is_steered_by(const hc_op *op, int input) {
+static inline bool hc_input_decides_shape(const hc_op *op, int input) {
     return !op->ignores_values && hc_is_shape_input(op, input);
 }
 
@@ -165,13 +180,24 @@ static inline hc_graph_value *hc_node_input(const hc_node *node, int index) {
 }
 
 static inline hc_node_spec hc_node_spec_of(const hc_node *node) {
-    return (hc_node_spec){node->op,
-                          node->name,
-                          node->attrs,
-                          node->inputs,
-                          node->input_count,
-                          node->output_count,
-                          {node->bodies[0], node->bodies[1]}};
+    return (hc_node_spec){.op = node->op,
+                          .name = node->name,
+                          .attrs = node->attrs,
+                          .inputs = node->inputs,
+                          .input_count = node->input_count,
+                          .output_count = node->output_count,
+                          .bodies = {node->bodies[0], node->bodies[1]}};
+}
+
+/* With one input and one output. */
+static inline hc_node_spec hc_unary_node(const hc_op *op, const char *name, hc_attrs attrs,
+                                         hc_graph_value *const *input) {
+    return (hc_node_spec){.op = op,
+                          .name = name,
+                          .attrs = attrs,
+                          .inputs = input,
+                          .input_count = 1,
+                          .output_count = 1};
 }
 
 /* A kernel that has been inferred, and not planned. */

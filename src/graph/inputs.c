@@ -1,7 +1,4 @@
 /* The options that shape a model's inputs: ranges, gears, types and AIPP. */
-#include <stdio.h>
-#include <string.h>
-
 #include "graph/aipp/aipp.h"
 #include "graph/interface.h"
 #include "ops/operators.h"
@@ -18,30 +15,42 @@ static bool is_fixed_at(const hc_shape_range *range, int d) {
 }
 
 /* Gears may vary what the model fixes, since each one is tried at conversion. */
-static hc_status narrow(hc_port *port, const hc_shape_range *given, bool has_gears) {
-    hc_shape_range *own = &port->range, result = given->rank == HC_ANY_RANK ? *own : *given;
-    bool agrees = own->rank == HC_ANY_RANK || own->rank == result.rank;
-    for (int d = 0; agrees && d < own->rank; d++) {
-        if (!is_fixed_at(own, d) || (has_gears && !is_fixed_at(&result, d))) continue;
-        agrees = result.low[d] == own->low[d] && is_fixed_at(&result, d);
+static bool agrees_with_model(const hc_shape_range *given, const hc_shape_range *own,
+                              bool has_gears) {
+    if (own->rank == HC_ANY_RANK) return true;
+    if (own->rank != given->rank) return false;
+
+    for (int d = 0; d < own->rank; d++) {
+        bool is_geared = has_gears && !is_fixed_at(given, d);
+        bool is_same = is_fixed_at(given, d) && given->low[d] == own->low[d];
+        if (is_fixed_at(own, d) && !is_geared && !is_same) return false;
     }
-    HC_REQUIRE(agrees, HC_INVALID, "input \"%s\": --input_shape gives %s, and the model has %s",
-               port->name, HC_RANGE(given), HC_RANGE(own));
-    *own = result;
+    return true;
+}
+
+static hc_status narrow(hc_port *port, const hc_shape_range *given, bool has_gears) {
+    if (given->rank == HC_ANY_RANK) return HC_OK;
+    HC_REQUIRE(agrees_with_model(given, &port->range, has_gears), HC_INVALID,
+               "input \"%s\": --input_shape gives %s, and the model has %s", port->name,
+               HC_RANGE(given), HC_RANGE(&port->range));
+    port->range = *given;
     return HC_OK;
 }
 
+/* Leaves in `named` the input that each entry of --input_shape names. */
 static hc_status choose_ranges(const hc_graph *source, const hc_compile_options *options,
                                hc_port *ports, size_t *named) {
-    HC_REQUIRE(!source->is_strict || !options->gears.count, HC_INVALID,
+    bool has_gears = options->gears.count > 0;
+    HC_REQUIRE(!source->is_strict || !has_gears, HC_INVALID,
                "a built graph's shapes are fixed, so it cannot have gears");
     for (size_t i = 0; i < options->shapes.count; i++) {
         HC_TRY(find_input(source, "input_shape", options->shapes.items[i].name, &named[i]));
-        HC_TRY(narrow(&ports[named[i]], &options->shapes.items[i].range, options->gears.count));
+        HC_TRY(narrow(&ports[named[i]], &options->shapes.items[i].range, has_gears));
     }
+    if (options->frees_shapes && !has_gears) return HC_OK;
+
     for (size_t i = 0; i < source->inputs.count; i++) {
-        bool is_given =
-            hc_range_is_fixed(&ports[i].range) || (options->frees_shapes && !options->gears.count);
+        bool is_given = hc_range_is_fixed(&ports[i].range);
         for (size_t n = 0; !is_given && n < options->shapes.count; n++) is_given = named[n] == i;
         HC_REQUIRE(is_given, HC_INVALID,
                    "input \"%s\": its shape, %s, is not fixed; set it with "
@@ -57,19 +66,22 @@ static hc_status fill_gear(hc_compile_options *options, const int64_t *key, cons
     const hc_gears *gears = &options->gears;
     size_t taken = 0;
     for (size_t n = 0; n < options->shapes.count; n++) {
+        const hc_named_shape *given = &options->shapes.items[n];
         hc_shape_range *shape = &shapes[named[n]];
         for (int d = 0; d < shape->rank; d++)
             if (!is_fixed_at(shape, d))
                 shape->low[d] = shape->high[d] = key[taken++ % gears->width];
-        HC_REQUIRE(shape->rank != HC_ANY_RANK && (gears->kind != HC_IMAGE_GEARS || taken % 2 == 0),
-                   HC_INVALID, "input \"%s\": %s does not suit these gears",
-                   options->shapes.items[n].name, HC_RANGE(&options->shapes.items[n].range));
+
+        bool lacks_width = gears->kind == HC_IMAGE_GEARS && taken % 2 != 0;
+        HC_REQUIRE(shape->rank != HC_ANY_RANK && !lacks_width, HC_INVALID,
+                   "input \"%s\": %s does not suit these gears", given->name,
+                   HC_RANGE(&given->range));
         HC_TRY(hc_range_check(shape));
-        HC_REQUIRE(hc_ranges_intersect(shape, &options->shapes.items[n].range), HC_INVALID,
-                   "input \"%s\": a gear gives it %s, and --input_shape allows %s",
-                   options->shapes.items[n].name, HC_RANGE(shape),
-                   HC_RANGE(&options->shapes.items[n].range));
+        HC_REQUIRE(hc_ranges_intersect(shape, &given->range), HC_INVALID,
+                   "input \"%s\": a gear gives it %s, and --input_shape allows %s", given->name,
+                   HC_RANGE(shape), HC_RANGE(&given->range));
     }
+
     HC_REQUIRE_CODED(options, taken > 0, "E10031",
                      "there are gears, and no -1 in --input_shape for them to fill");
     HC_REQUIRE(gears->kind != HC_DIMS_GEARS || taken == gears->width, HC_INVALID,
@@ -78,23 +90,29 @@ static hc_status fill_gear(hc_compile_options *options, const int64_t *key, cons
     return HC_OK;
 }
 
+static size_t shapes_per_gear(const hc_copier *c, const hc_compile_options *options) {
+    return c->from->inputs.count + hc_interface_output_count(c->from, options);
+}
+
 /* Leaves each port with the range that its gears span. */
 static hc_status add_gears(hc_copier *c, hc_compile_options *options, hc_port *ports,
                            const size_t *named) {
     hc_gears *gears = &c->to->gears;
-    size_t inputs = c->from->inputs.count,
-           stride = inputs + hc_interface_output_count(c->from, options);
+    size_t inputs = c->from->inputs.count, stride = shapes_per_gear(c, options);
     *gears = options->gears;
     gears->keys =
         hc_arena_copy(&c->to->arena, gears->keys, gears->count * gears->width * sizeof(int64_t));
     gears->shapes = hc_arena_alloc(&c->to->arena, gears->count * stride, sizeof(hc_shape_range));
     if (!gears->keys || !gears->shapes) return HC_NO_MEMORY;
+    if (gears->count == 0) return HC_OK;
+
     for (size_t g = 0; g < gears->count; g++) {
-        for (size_t i = 0; i < inputs; i++) gears->shapes[g * stride + i] = ports[i].range;
-        HC_TRY(
-            fill_gear(options, gears->keys + g * gears->width, named, gears->shapes + g * stride));
+        hc_shape_range *shapes = gears->shapes + g * stride;
+        for (size_t i = 0; i < inputs; i++) shapes[i] = ports[i].range;
+        HC_TRY(fill_gear(options, gears->keys + g * gears->width, named, shapes));
     }
-    for (size_t i = 0; i < inputs && gears->count; i++) {
+
+    for (size_t i = 0; i < inputs; i++) {
         ports[i].range = gears->shapes[i];
         for (size_t g = 1; g < gears->count; g++)
             hc_range_include(&ports[i].range, &gears->shapes[g * stride + i]);
@@ -102,25 +120,34 @@ static hc_status add_gears(hc_copier *c, hc_compile_options *options, hc_port *p
     return HC_OK;
 }
 
+static hc_status find_aipp_input(hc_attrs settings, const hc_port *ports, size_t count,
+                                 size_t *index) {
+    const char *name = hc_attr_string(settings, "related_input_name", NULL);
+    if (name) return hc_ports_find(ports, count, "input", name, index);
+
+    double position = hc_attr_real(settings, "related_input_rank", 0);
+    HC_REQUIRE(position >= 0 && position < (double)count, HC_INVALID,
+               "related_input_rank is %g, and the model has %zu inputs", position, count);
+    *index = (size_t)position;
+    return HC_OK;
+}
+
 static hc_status apply_aipp(hc_copier *c, hc_compile_options *options, hc_attrs settings,
                             hc_port *ports, hc_node_spec *adapters) {
-    const char *name = hc_attr_string(settings, "related_input_name", NULL);
-    double position = hc_attr_real(settings, "related_input_rank", 0);
-    size_t index = position >= 0 ? (size_t)position : SIZE_MAX, inputs = c->from->inputs.count;
-    if (name) HC_TRY(hc_ports_find(ports, inputs, "input", name, &index));
-    HC_REQUIRE(index < inputs, HC_INVALID, "related_input_rank is %g, and the model has %zu inputs",
-               position, inputs);
+    size_t index;
+    HC_TRY(find_aipp_input(settings, ports, c->from->inputs.count, &index));
     hc_port *port = &ports[index];
     HC_REQUIRE(!adapters[index].op, HC_INVALID,
                "\"%s\" has another block, or is in --input_fp16_nodes", port->name);
+
+    const hc_gears *gears = &c->to->gears;
+    size_t stride = shapes_per_gear(c, options);
     HC_TRY(hc_aipp_fit(&options->arena, &settings, port));
     HC_TRY(hc_aipp_source_shape(settings, &port->range));
-    for (size_t g = 0; g < c->to->gears.count; g++)
-        HC_TRY(hc_aipp_source_shape(
-            settings,
-            &c->to->gears
-                 .shapes[g * (inputs + hc_interface_output_count(c->from, options)) + index]));
-    adapters[index] = (hc_node_spec){&hc_composite_Aipp, .attrs = settings};
+    for (size_t g = 0; g < gears->count; g++)
+        HC_TRY(hc_aipp_source_shape(settings, &gears->shapes[g * stride + index]));
+
+    adapters[index] = (hc_node_spec){.op = &hc_composite_Aipp, .attrs = settings};
     port->dtype = ACL_UINT8;
     port->format = ACL_FORMAT_NHWC;
     port->has_aipp = true;
@@ -130,16 +157,19 @@ static hc_status apply_aipp(hc_copier *c, hc_compile_options *options, hc_attrs 
 /* An adapter is a node between what the caller gives and what the model takes. */
 static hc_status choose_adapters(hc_copier *c, hc_compile_options *options, hc_port *ports,
                                  hc_node_spec *adapters) {
-    for (size_t n = 0, i; n < options->fp16_inputs.count; n++) {
+    for (size_t n = 0; n < options->fp16_inputs.count; n++) {
+        size_t i;
         HC_TRY(find_input(c->from, "input_fp16_nodes", options->fp16_inputs.words[n], &i));
         hc_dtype own = c->from->inputs.items[i].dtype;
         HC_REQUIRE(hc_dtype_is_float(own), HC_INVALID, "--input_fp16_nodes: \"%s\" is %s",
                    ports[i].name, hc_dtype_name(own));
+
         adapters[i].op = &hc_op_Cast;
         HC_TRY(hc_attrs_merge(&options->arena, HC_NO_ATTRS, HC_ATTRS(HC_INT("to", own)),
                               &adapters[i].attrs));
         ports[i].dtype = ACL_FLOAT16;
     }
+
     hc_aipp_list aipp = {0};
     if (options->aipp_path) HC_TRY(hc_aipp_read(options->aipp_path, &options->arena, &aipp));
     for (size_t i = 0; i < aipp.count; i++) {
@@ -163,19 +193,21 @@ hc_status hc_interface_add_inputs(hc_copier *c, hc_compile_options *options) {
     hc_node_spec *adapters = hc_arena_alloc(&options->arena, count, sizeof *adapters);
     size_t *named = hc_arena_alloc(&options->arena, options->shapes.count, sizeof *named);
     if (!ports || !adapters || !named) return HC_NO_MEMORY;
+
     HC_TRY(choose_ranges(c->from, options, ports, named));
     HC_TRY(add_gears(c, options, ports, named));
     HC_TRY(choose_adapters(c, options, ports, adapters));
+
     for (size_t i = 0; i < count; i++) {
-        hc_graph_value *given, **seen = &c->copies[ports[i].value->index];
+        hc_graph_value *given, **seen_by_model = &c->copies[ports[i].value->index];
         label_format(options, &ports[i]);
         HC_TRY(hc_graph_add_open_input(c->to, ports[i], &given));
-        *seen = given;
-        if (adapters[i].op)
-            HC_TRY(hc_graph_add_node(
-                c->to,
-                &(hc_node_spec){adapters[i].op, ports[i].name, adapters[i].attrs, &given, 1, 1},
-                seen));
+        *seen_by_model = given;
+        if (!adapters[i].op) continue;
+
+        hc_node_spec adapter =
+            hc_unary_node(adapters[i].op, ports[i].name, adapters[i].attrs, &given);
+        HC_TRY(hc_graph_add_node(c->to, &adapter, seen_by_model));
     }
     return HC_OK;
 }

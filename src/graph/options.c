@@ -33,33 +33,48 @@ static char *trim(char *text) {
 static hc_status split(hc_compile_options *options, const char *text, const char *separator,
                        hc_word_list *list) {
     char *rest = hc_arena_printf(&options->arena, "%s", text);
-    *list = (hc_word_list){0, hc_arena_alloc(&options->arena, strlen(text) + 1, sizeof(char *))};
+    *list =
+        (hc_word_list){.words = hc_arena_alloc(&options->arena, strlen(text) + 1, sizeof(char *))};
     if (!rest || !list->words) return HC_NO_MEMORY;
-    for (char *word; (word = strsep(&rest, separator));) list->words[list->count++] = trim(word);
-    while (list->count && !*list->words[list->count - 1]) list->count--;
+
+    while (rest) list->words[list->count++] = trim(strsep(&rest, separator));
+    while (list->count > 0 && !*list->words[list->count - 1]) list->count--;
     return HC_OK;
 }
 
 static bool parse_integer(char *text, int64_t *number) {
-    char *end;
+    char *digits = trim(text), *end;
     errno = 0;
-    *number = strtoll(text = trim(text), &end, 10);
-    return end != text && !*end && !errno;
+    *number = strtoll(digits, &end, 10);
+    return end != digits && !*end && !errno;
 }
 
+/* ---- Shapes ---- */
+
+/* A size, -1 for any, or "low~high", where high may be -1. */
 static hc_status parse_dimension(hc_compile_options *options, char *text, int64_t *low,
                                  int64_t *high) {
-    char *second = strchr(text, '~');
-    if (second) *second++ = 0;
-    HC_REQUIRE_CODED(options, parse_integer(text, low) && *low >= (second ? 0 : -1),
-                     second ? "E10048" : "E10002", "\"%s\" is not a dimension", text);
-    *high = *low;
-    HC_REQUIRE_CODED(options,
-                     !second ||
-                         (parse_integer(second, high) && (*high >= *low || *high == HC_NO_BOUND)),
-                     "E10048", "\"%s~%s\" is not a range from low to high", text, second);
-    *low = HC_MAX(*low, 0);
+    char *high_text = text, *low_text = strsep(&high_text, "~");
+    if (!high_text) {
+        HC_REQUIRE_CODED(options, parse_integer(text, high) && *high >= HC_NO_BOUND, "E10002",
+                         "\"%s\" is not a dimension", text);
+        *low = HC_MAX(*high, 0);
+        return HC_OK;
+    }
+
+    HC_REQUIRE_CODED(options, parse_integer(low_text, low) && *low >= 0, "E10048",
+                     "\"%s\" is not a dimension", low_text);
+    bool is_range = parse_integer(high_text, high) && (*high >= *low || *high == HC_NO_BOUND);
+    HC_REQUIRE_CODED(options, is_range, "E10048", "\"%s~%s\" is not a range from low to high",
+                     low_text, high_text);
     return HC_OK;
+}
+
+static char *strip_brackets(char *text) {
+    size_t length = strlen(text);
+    if (text[0] != '[' || text[length - 1] != ']') return text;
+    text[length - 1] = 0;
+    return text + 1;
 }
 
 static hc_status parse_shape(hc_compile_options *options, char *entry, hc_named_shape *shape) {
@@ -68,18 +83,24 @@ static hc_status parse_shape(hc_compile_options *options, char *entry, hc_named_
                      "\"%s\" is not of the form name:1,3,224,224", entry);
     *dims = 0;
     *shape = (hc_named_shape){.name = trim(entry)};
-    dims = trim(dims + 1);
-    if (*dims == '[' && dims[strlen(dims) - 1] == ']') dims[strlen(dims) - 1] = *dims = ' ';
+
     hc_word_list words;
-    HC_TRY(split(options, dims, ",", &words));
+    HC_TRY(split(options, strip_brackets(trim(dims + 1)), ",", &words));
     HC_REQUIRE_CODED(options, words.count <= HC_MAX_RANK, "E10002",
                      "\"%s\" has more than %d dimensions", shape->name, HC_MAX_RANK);
-    shape->range.rank =
-        words.count == 1 && strcmp(words.words[0], "-2") == 0 ? HC_ANY_RANK : (int)words.count;
-    for (int d = 0; d < shape->range.rank; d++)
-        HC_TRY(
-            parse_dimension(options, words.words[d], &shape->range.low[d], &shape->range.high[d]));
-    return hc_range_check(&shape->range);
+
+    hc_shape_range *range = &shape->range;
+    bool has_any_rank = words.count == 1 && strcmp(words.words[0], "-2") == 0;
+    range->rank = has_any_rank ? HC_ANY_RANK : (int)words.count;
+    for (int d = 0; d < range->rank; d++)
+        HC_TRY(parse_dimension(options, words.words[d], &range->low[d], &range->high[d]));
+    return hc_range_check(range);
+}
+
+static size_t find_shape(const hc_compile_options *options, const char *name) {
+    for (size_t i = 0; i < options->shapes.count; i++)
+        if (strcmp(options->shapes.items[i].name, name) == 0) return i;
+    return HC_NO_INDEX;
 }
 
 /* A shape from a later option replaces one from an earlier. The two flags for shapes may both name
@@ -89,20 +110,18 @@ static hc_status add_shapes(hc_compile_options *options, const char *value, bool
     size_t earlier = options->shapes.count;
     HC_TRY(split(options, value, ";", &entries));
     for (size_t e = 0; e < entries.count; e++) {
-        hc_named_shape shape;
-        size_t i = 0;
         if (!*entries.words[e]) continue;
+        hc_named_shape shape;
         HC_TRY(parse_shape(options, entries.words[e], &shape));
-        while (i < options->shapes.count && strcmp(options->shapes.items[i].name, shape.name) != 0)
-            i++;
-        HC_REQUIRE_CODED(options, i < earlier || i == options->shapes.count, "E10002",
-                         "\"%s\" is given twice", shape.name);
         shape.is_from_range_flag = is_range_flag;
-        if (i == options->shapes.count) {
+
+        size_t i = find_shape(options, shape.name);
+        if (i == HC_NO_INDEX) {
             HC_TRY(HC_PUSH(&options->shapes, shape));
             continue;
         }
 
+        HC_REQUIRE_CODED(options, i < earlier, "E10002", "\"%s\" is given twice", shape.name);
         hc_named_shape *replaced = &options->shapes.items[i];
         HC_REQUIRE(replaced->is_from_range_flag == is_range_flag ||
                        hc_ranges_intersect(&replaced->range, &shape.range),
@@ -122,6 +141,8 @@ static hc_status set_shape_ranges(hc_compile_options *options, const char *value
     return add_shapes(options, value, true);
 }
 
+/* ---- Gears ---- */
+
 static hc_status parse_gear(hc_compile_options *options, const char *text, size_t index) {
     hc_gears *gears = &options->gears;
     hc_word_list numbers;
@@ -129,11 +150,14 @@ static hc_status parse_gear(hc_compile_options *options, const char *text, size_
     if (!gears->width) gears->width = HC_MIN(HC_MAX(numbers.count, 1), HC_MAX_GEAR_WIDTH);
     HC_REQUIRE(numbers.count == gears->width, HC_INVALID, "the gear \"%s\" must have %zu numbers",
                text, gears->width);
+
     int64_t *key = gears->keys + index * gears->width;
+    int64_t least = gears->kind == HC_DIMS_GEARS ? 0 : 1;
     for (size_t i = 0; i < gears->width; i++)
-        HC_REQUIRE(parse_integer(numbers.words[i], &key[i]) &&
-                       key[i] >= (gears->kind != HC_DIMS_GEARS) && key[i] <= INT32_MAX,
+        HC_REQUIRE(parse_integer(numbers.words[i], &key[i]) && key[i] >= least &&
+                       key[i] <= INT32_MAX,
                    HC_INVALID, "\"%s\" is not a size", numbers.words[i]);
+
     for (const int64_t *other = gears->keys; other < key; other += gears->width)
         HC_REQUIRE(memcmp(other, key, gears->width * sizeof *key) != 0, HC_INVALID,
                    "the gear \"%s\" is given twice", text);
@@ -149,12 +173,15 @@ static hc_status set_gears(hc_compile_options *options, hc_gear_kind kind, const
     HC_REQUIRE_CODED(options, list.count >= 2 && list.count <= HC_MAX_GEARS,
                      list.count < 2 ? "E10035" : "E10036",
                      "it has %zu gears, and must have 2 to %d", list.count, HC_MAX_GEARS);
+
+    /* The first gear gives the width of the third kind. */
+    static const size_t widths[] = {
+        [HC_BATCH_GEARS] = 1, [HC_IMAGE_GEARS] = 2, [HC_DIMS_GEARS] = 0};
     options->gears = (hc_gears){
-        kind, list.count,
-        kind == HC_BATCH_GEARS   ? 1
-        : kind == HC_IMAGE_GEARS ? 2
-                                 : 0,
-        hc_arena_alloc(&options->arena, list.count * HC_MAX_GEAR_WIDTH, sizeof(int64_t))};
+        .kind = kind,
+        .count = list.count,
+        .width = widths[kind],
+        .keys = hc_arena_alloc(&options->arena, list.count * HC_MAX_GEAR_WIDTH, sizeof(int64_t))};
     if (!options->gears.keys) return HC_NO_MEMORY;
     for (size_t i = 0; i < list.count; i++) HC_TRY(parse_gear(options, list.words[i], i));
     return HC_OK;
@@ -172,16 +199,18 @@ static hc_status set_dims_gears(hc_compile_options *options, const char *value) 
     return set_gears(options, HC_DIMS_GEARS, value);
 }
 
+/* ---- Choices ---- */
+
+/* `choices` ends with NULL. */
 static hc_status choose(const char *value, const char *const *choices, int *choice) {
-    char listing[HC_MESSAGE_SIZE / 2] = "";
-    for (*choice = 0; choices[*choice]; ++*choice) {
+    for (*choice = 0; choices[*choice]; ++*choice)
         if (strcasecmp(choices[*choice], value) == 0) return HC_OK;
+
+    char listing[HC_MESSAGE_SIZE / 2] = "";
+    for (int i = 0; choices[i]; i++) {
+        const char *separator = choices[i + 1] ? ", " : " or ";
         size_t used = strlen(listing);
-        snprintf(listing + used, sizeof listing - used, "%s%s",
-                 !used                  ? ""
-                 : choices[*choice + 1] ? ", "
-                                        : " or ",
-                 choices[*choice]);
+        snprintf(listing + used, sizeof listing - used, "%s%s", i > 0 ? separator : "", choices[i]);
     }
     return hc_fail(HC_INVALID, "it must be %s", listing);
 }
@@ -267,7 +296,8 @@ static hc_status set_disabled(hc_compile_options *options, const char *value) {
     for (size_t i = 0; i < list.count; i++) {
         int choice;
         HC_TRY(choose(list.words[i], names, &choice));
-        options->disabled |= names[choice + 1] ? 1U << choice : ~0U;
+        bool is_all = !names[choice + 1];
+        options->disabled |= is_all ? ~0U : 1U << choice;
     }
     return HC_OK;
 }
@@ -277,6 +307,8 @@ static hc_status set_no_reuse(hc_compile_options *options, const char *value) {
     HC_TRY(parse_switch(value, &disables));
     return disables ? set_disabled(options, "reuse,in_place") : HC_OK;
 }
+
+/* ---- Lists, which are read when the model is known ---- */
 
 static hc_status set_out_nodes(hc_compile_options *options, const char *value) {
     return split(options, value, ";", &options->out_nodes);

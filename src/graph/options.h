@@ -1,4 +1,5 @@
-/* The conversion options, which atc, the graph builder and the commands share. */
+/* The conversion options, which atc, the graph builder and the commands share. They own
+ * copies of their text. A value that will not do gives HC_INVALID, and the message quotes it. */
 #pragma once
 
 #include "base/soc.h"

@@ -2,56 +2,71 @@
 
 #include "ops/operators.h"
 
+hc_rounding *hc_roundings_create(const hc_copier *c) {
+    return hc_arena_alloc(&c->to->arena, c->from->values.count, sizeof(hc_rounding));
+}
+
 static hc_status round_value(hc_graph *graph, const char *name, hc_graph_value **value) {
-    hc_graph_value *x = *value;
-    HC_TRY(hc_graph_add_node(
-        graph, &(hc_node_spec){&hc_composite_RoundToHalf, name, HC_NO_ATTRS, &x, 1, 1}, value));
-    if (hc_is_open(*value)) (*value)->name = x->name;
+    hc_graph_value *exact = *value;
+    hc_node_spec spec = hc_unary_node(&hc_composite_RoundToHalf, name, HC_NO_ATTRS, &exact);
+    HC_TRY(hc_graph_add_node(graph, &spec, value));
+    if (hc_is_open(*value)) (*value)->name = exact->name;
     return HC_OK;
 }
 
-static hc_status fill_rounded(hc_graph *to, const hc_graph *from) {
-    hc_copier c;
-    uint8_t *marks = hc_arena_alloc(&to->arena, from->values.count, 1);
-    if (!marks) return HC_NO_MEMORY;
-    HC_TRY(hc_copier_begin(&c, to, from));
-    HC_FOREACH (port, &from->inputs)
-        HC_TRY(hc_graph_add_open_input(to, *port, &c.copies[port->value->index]));
-    for (size_t i = 0; i < from->nodes.count; i++)
-        HC_TRY(hc_copier_node_rounded(&c, from->nodes.items[i], marks));
-    return hc_copier_outputs(&c, from->outputs.items, from->outputs.count);
-}
-
+/* Replaces *body with a rounded copy. */
 static hc_status round_body(hc_graph *owner, hc_graph **body) {
     const hc_graph *original = *body;
+    hc_copier c;
     HC_TRY(hc_graph_create_body(owner, body));
-    return fill_rounded(*body, original);
+    HC_TRY(hc_copier_begin(&c, *body, original));
+    hc_rounding *roundings = hc_roundings_create(&c);
+    if (!roundings) return HC_NO_MEMORY;
+
+    HC_FOREACH (port, &original->inputs)
+        HC_TRY(hc_graph_add_open_input(c.to, *port, &c.copies[port->value->index]));
+    HC_FOREACH (node, &original->nodes) HC_TRY(hc_copier_node_rounded(&c, *node, roundings));
+    return hc_copier_outputs(&c, original->outputs.items, original->outputs.count);
 }
 
-static bool is_from_shapes(const hc_node *node, const uint8_t *marks) {
-    for (int i = 0; i < node->input_count && !node->op->ignores_values; i++)
-        if (node->inputs[i] && !hc_is_constant(node->inputs[i]) &&
-            marks[node->inputs[i]->index] != HC_IS_FROM_SHAPES)
+static bool is_from_shapes(const hc_node *node, const hc_rounding *roundings) {
+    if (node->bodies[0]) return false;
+    if (node->op->ignores_values) return true;
+
+    for (int i = 0; i < node->input_count; i++) {
+        const hc_graph_value *input = node->inputs[i];
+        if (input && !hc_is_constant(input) && roundings[input->index] != HC_IS_FROM_SHAPES)
             return false;
-    return !node->bodies[0];
+    }
+    return true;
 }
 
-hc_status hc_copier_node_rounded(hc_copier *c, const hc_node *node, uint8_t *marks) {
-    bool rounds = !is_from_shapes(node, marks);
+static hc_status round_inputs(hc_graph *graph, const hc_node *node, const hc_rounding *roundings,
+                              hc_graph_value **copies) {
+    for (int i = 0; i < node->input_count; i++) {
+        if (!copies[i] || hc_is_shape_input(node->op, i)) continue;
+        if (roundings[node->inputs[i]->index] != HC_IS_ROUNDED)
+            HC_TRY(round_value(graph, node->name, &copies[i]));
+    }
+    return HC_OK;
+}
+
+hc_status hc_copier_node_rounded(hc_copier *c, const hc_node *node, hc_rounding *roundings) {
+    bool rounds = !is_from_shapes(node, roundings);
     hc_node_spec spec = hc_node_spec_of(node);
     hc_graph_value **inputs;
     HC_TRY(hc_copier_inputs(c, node, &inputs));
     spec.inputs = inputs;
-    for (int i = 0; rounds && i < node->input_count; i++)
-        if (inputs[i] && marks[node->inputs[i]->index] != HC_IS_ROUNDED &&
-            !hc_is_shape_input(node->op, i) && !node->bodies[0])
-            HC_TRY(round_value(c->to, node->name, &inputs[i]));
+
+    /* A body's own nodes round what they read. */
+    if (rounds && !node->bodies[0]) HC_TRY(round_inputs(c->to, node, roundings, inputs));
     for (int i = 0; i < HC_MAX_BODIES && spec.bodies[i]; i++)
         HC_TRY(round_body(c->to, &spec.bodies[i]));
     HC_TRY(hc_copier_add(c, node, &spec));
+
     for (int i = 0; i < node->output_count; i++) {
         size_t index = node->outputs[i]->index;
-        marks[index] = rounds ? HC_IS_ROUNDED : HC_IS_FROM_SHAPES;
+        roundings[index] = rounds ? HC_IS_ROUNDED : HC_IS_FROM_SHAPES;
         if (rounds && c->copies[index]) HC_TRY(round_value(c->to, node->name, &c->copies[index]));
     }
     return HC_OK;

@@ -4,11 +4,12 @@
 
 #include "graph/copy.h"
 
-enum { HC_IS_ROUNDED = 1, HC_IS_FROM_SHAPES }; /* marks */
+typedef enum hc_rounding { HC_NOT_ROUNDED, HC_IS_ROUNDED, HC_IS_FROM_SHAPES } hc_rounding;
 
-/* hc_copier_node with that rounding, for a graph that is open. `marks` has a zeroed byte for each
- * of the original's values. */
-hc_status hc_copier_node_rounded(hc_copier *c, const hc_node *node, uint8_t *marks);
+/* One for each of the original's values, in the copy's arena. NULL if there is no memory. */
+hc_rounding *hc_roundings_create(const hc_copier *c);
+/* hc_copier_node with that rounding, for a graph that is open. */
+hc_status hc_copier_node_rounded(hc_copier *c, const hc_node *node, hc_rounding *roundings);
 
 /* A graph that runs an open one both ways, with an hcDrift as the output for each node's result. */
 hc_status hc_graph_compare_precisions(hc_graph *graph, hc_graph **comparison);

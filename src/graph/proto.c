@@ -23,16 +23,20 @@ static size_t structure_size(const ProtobufCMessageDescriptor *type, const uint8
                              const uint8_t *end) {
     size_t size = type->sizeof_message;
     for (; next < end && size <= HC_MAX_PARSED; size += FIELD_COST) {
-        uint64_t key = read_varint(&next, end), form = key & 7;
-        if (form == VARINT) {
+        uint64_t key = read_varint(&next, end), number = key >> 3, wire_type = key & 7;
+        if (wire_type == VARINT) {
             read_varint(&next, end);
             continue;
         }
-        uint64_t length = form == DELIMITED ? read_varint(&next, end) : form == FOUR_BYTES ? 4 : 8;
-        if (length > (size_t)(end - next) || (form > DELIMITED && form != FOUR_BYTES) || key < 8)
-            break;
+
+        uint64_t length = UINT64_MAX;
+        if (wire_type == DELIMITED) length = read_varint(&next, end);
+        if (wire_type == FOUR_BYTES) length = 4;
+        if (wire_type == EIGHT_BYTES) length = 8;
+        if (number == 0 || length > (size_t)(end - next)) break;
+
         const ProtobufCFieldDescriptor *field =
-            protobuf_c_message_descriptor_get_field(type, (unsigned)(key >> 3));
+            protobuf_c_message_descriptor_get_field(type, (unsigned)number);
         if (field && field->type == PROTOBUF_C_TYPE_MESSAGE)
             size += structure_size(field->descriptor, next, next + length);
         next += length;
@@ -62,8 +66,10 @@ hc_status hc_proto_unpack(const ProtobufCMessageDescriptor *type, const void *da
     HC_REQUIRE(!size || structure_size(type, data, (const uint8_t *)data + size) <= HC_MAX_PARSED,
                HC_INVALID, "it has so many parts that they would take more than %d MiB",
                HC_MAX_PARSED >> 20);
-    source s = {arena, false};
-    ProtobufCAllocator allocator = {allocate, leave_to_arena, &s};
+
+    source s = {.arena = arena};
+    ProtobufCAllocator allocator = {
+        .alloc = allocate, .free = leave_to_arena, .allocator_data = &s};
     void *unpacked = protobuf_c_message_unpack(type, &allocator, size, data);
     if (s.exhausted) return HC_NO_MEMORY;
     HC_REQUIRE(unpacked, HC_CANNOT_PARSE, "its contents cannot be parsed");

@@ -1,9 +1,10 @@
 #include "graph/shapes.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 hc_shape_range hc_range_of(const hc_tensor *t) {
-    hc_shape_range range = {t->rank};
+    hc_shape_range range = {.rank = t->rank};
     for (int d = 0; d < t->rank; d++) range.low[d] = range.high[d] = t->dims[d];
     return range;
 }
@@ -11,6 +12,7 @@ hc_shape_range hc_range_of(const hc_tensor *t) {
 hc_status hc_range_check(const hc_shape_range *range) {
     if (range->rank == HC_ANY_RANK) return HC_OK;
     HC_TRY(hc_shape_check((size_t)range->rank, range->low));
+
     int64_t high[HC_MAX_RANK];
     for (int d = 0; d < range->rank; d++) {
         high[d] = range->high[d] == HC_NO_BOUND ? range->low[d] : range->high[d];
@@ -61,16 +63,19 @@ void hc_range_include(hc_shape_range *range, const hc_shape_range *other) {
 }
 
 hc_tensor hc_range_largest(const hc_shape_range *range, hc_dtype dtype) {
+    assert(hc_range_is_bounded(range));
     return hc_dense(dtype, range->rank, range->high);
 }
 
 hc_dims_text hc_range_format(const hc_shape_range *range) {
     if (range->rank == HC_ANY_RANK) return (hc_dims_text){"[-2]"};
+
     hc_dims_text out = {"["};
     size_t used = 1;
     for (int d = 0; d < range->rank && used < sizeof out.text / 4 * 3; d++) {
         char low[24] = "";
-        if (range->low[d] != range->high[d] && (range->low[d] || range->high[d] != HC_NO_BOUND))
+        bool is_free = range->low[d] == 0 && range->high[d] == HC_NO_BOUND;
+        if (range->low[d] != range->high[d] && !is_free)
             snprintf(low, sizeof low, "%lld~", (long long)range->low[d]);
         used += (size_t)snprintf(out.text + used, sizeof out.text - used, "%s%s%lld", d ? ", " : "",
                                  low, (long long)range->high[d]);

@@ -9,7 +9,7 @@
 static hc_status add_kernel(hc_graph *graph, const hc_node_spec *spec, hc_kernel *kernel,
                             hc_graph_value **outputs) {
     bool folds = hc_graph_optimizes(graph, HC_OPTIMIZE_FOLDING) && hc_fold_is_wanted(kernel) &&
-                 hc_allowance_folds(&graph->allowance, hc_fold_cost(kernel));
+                 hc_budget_folds(&graph->budget, hc_fold_cost(kernel));
     if (folds) HC_TRY(hc_fold(kernel, &graph->arena));
 
     for (int i = 0; i < spec->output_count; i++) {
@@ -38,7 +38,7 @@ static hc_status add_composite(hc_graph *graph, const hc_node_spec *spec,
 /* Whether an input's numbers decide a shape, and are not known yet. */
 static bool is_awaited(const hc_node_spec *spec, int index) {
     const hc_graph_value *input = spec->inputs[index];
-    return input && hc_op_is_steered_by(spec->op, index) && !hc_is_constant(input) &&
+    return input && hc_input_decides_shape(spec->op, index) && !hc_is_constant(input) &&
            hc_elements(&input->tensor) > 0;
 }
 
@@ -62,7 +62,7 @@ static hc_status add_open(hc_graph *graph, const hc_node_spec *spec, hc_graph_va
     for (int i = 0; i < spec->output_count; i++)
         HC_TRY(hc_graph_add_open_value(graph, spec->name, &outputs[i]));
     for (int i = 0; i < spec->input_count; i++)
-        if (is_awaited(spec, i)) spec->inputs[i]->steers = true;
+        if (is_awaited(spec, i)) spec->inputs[i]->decides_shape = true;
     return hc_graph_append_node(graph, spec, outputs);
 }
 

@@ -11,13 +11,13 @@
 
 typedef struct execution {
     const hc_model *model;
-    hc_binding *bindings[2]; /* by side */
+    hc_port_buffer *bindings[2]; /* by side */
     unsigned round;
 } execution;
 
-static hc_status allocate(hc_binding *binding, hc_tensor *t) {
+static hc_status allocate(hc_port_buffer *binding, hc_tensor *t) {
     hc_place place;
-    *binding = (hc_binding){{.size = HC_MAX(hc_dense_bytes(t), sizeof(double))}, *t};
+    *binding = (hc_port_buffer){{.size = HC_MAX(hc_dense_bytes(t), sizeof(double))}, *t};
     HC_TRY(hc_heap_alloc(HC_MEMORY_DEVICE, 0, binding->area.size, &binding->area.address));
     HC_TRY(hc_place_open_device(binding->area.address, binding->area.size, &place));
     t->data = hc_place_data(place);
@@ -64,14 +64,14 @@ static hc_status prepare(execution *e) {
     return HC_OK;
 }
 
-static hc_status give_binding(void *context, hc_side side, size_t index, hc_binding *binding) {
+static hc_status give_binding(void *context, hc_side side, size_t index, hc_port_buffer *binding) {
     *binding = ((const execution *)context)->bindings[side][index];
     return HC_OK;
 }
 
 static void execute(hc_model *model, hc_thread *thread, unsigned round) {
     const size_t *counts = model->signature->counts;
-    hc_binding *all = hc_alloc_array(counts[HC_INPUTS] + counts[HC_OUTPUTS], sizeof *all);
+    hc_port_buffer *all = hc_alloc_array(counts[HC_INPUTS] + counts[HC_OUTPUTS], sizeof *all);
     FUZZ_ASSERT(all);
     execution e = {model, {all, all + counts[HC_INPUTS]}, round};
     hc_request request = {give_binding, &e, thread};

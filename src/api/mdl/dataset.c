@@ -109,15 +109,16 @@ aclTensorDesc *aclmdlGetDatasetTensorDesc(const aclmdlDataset *dataset, size_t i
     return description;
 }
 
-hc_status hc_dataset_bind(const hc_dataset *set, hc_side side, size_t index, hc_binding *binding) {
+hc_status hc_dataset_bind(const hc_dataset *set, hc_side side, size_t index,
+                          hc_port_buffer *binding) {
     const hc_dataset_entry *entry = &set->entries.items[index];
     const hc_data_buffer *buffer = hc_handle_pin(HC_HANDLE_DATA_BUFFER, entry->buffer);
     if (!buffer) return hc_fail_within(HC_BAD_HANDLE, "%s %zu", hc_side_name(side), index);
-    *binding = (hc_binding){.area = {buffer->address, buffer->size},
-                            .shape = entry->shape,
-                            .has_label = hc_present(&entry->shape),
-                            .type = entry->type,
-                            .format = entry->format};
+    *binding = (hc_port_buffer){.area = {buffer->address, buffer->size},
+                                .shape = entry->shape,
+                                .has_label = hc_present(&entry->shape),
+                                .type = entry->type,
+                                .format = entry->format};
     hc_handle_unpin(entry->buffer);
     return HC_OK;
 }

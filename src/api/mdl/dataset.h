@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/call.h"
-#include "graph/exec/binding.h"
+#include "graph/exec/request.h"
 
 typedef struct hc_dataset_entry {
     aclDataBuffer *buffer; /* a handle, which its owner may destroy at any time */
@@ -20,6 +20,7 @@ typedef struct hc_dataset {
 } hc_dataset;
 
 /* The entry must exist. */
-hc_status hc_dataset_bind(const hc_dataset *set, hc_side side, size_t index, hc_binding *binding);
+hc_status hc_dataset_bind(const hc_dataset *set, hc_side side, size_t index,
+                          hc_port_buffer *binding);
 /* Takes over the results, and points buffers that were NULL at the memory that they were given. */
 void hc_dataset_take_results(hc_dataset *set, hc_results *results);

@@ -166,9 +166,9 @@ aclError aclmdlGetCurOutputDims(const aclmdlDesc *modelDesc, size_t index, aclmd
     const hc_signature *signature = arg_with_port(&call, modelDesc, HC_OUTPUTS, index);
     if (!signature) return hc_call_end(&call);
     size_t gear = signature->latest_gear;
-    const hc_shape_range *shape =
-        gear ? hc_signature_gear_shape(signature, gear - 1, HC_OUTPUTS, index)
-             : hc_signature_largest_shape(signature, HC_OUTPUTS, index);
+    const hc_shape_range *shape = gear == HC_NO_INDEX
+                                      ? hc_signature_largest_shape(signature, HC_OUTPUTS, index)
+                                      : hc_signature_gear_shape(signature, gear, HC_OUTPUTS, index);
     HC_EXPECT(&call, hc_range_is_fixed(shape),
               "the shape of output %zu varies; read it with aclmdlGetDatasetTensorDesc", index);
     return finish_with_dims(&call, signature->ports[HC_OUTPUTS][index].name, shape, dims);

@@ -1,7 +1,7 @@
 #include "api/mdl/dataset.h"
 #include "graph/exec/catalog.h"
 
-static hc_status bind(void *sets, hc_side side, size_t index, hc_binding *binding) {
+static hc_status bind(void *sets, hc_side side, size_t index, hc_port_buffer *binding) {
     return hc_dataset_bind(((hc_dataset **)sets)[side], side, index, binding);
 }
 

@@ -87,7 +87,7 @@ static hc_status find_by_dims(const hc_signature *signature, const aclmdlIODims 
 static hc_status store_gear(hc_call *call, const hc_model *model, const hc_dataset *set,
                             size_t index, size_t gear) {
     hc_signature *signature = model->signature;
-    hc_binding binding;
+    hc_port_buffer binding;
     hc_tensor stored;
     int64_t key[HC_MAX_GEAR_WIDTH];
     hc_task *task;
@@ -102,7 +102,7 @@ static hc_status store_gear(hc_call *call, const hc_model *model, const hc_datas
     HC_TRY(hc_copy_prepare(
         &(hc_copy){binding.area.address, key, size, 1, size, size, ACL_MEMCPY_DEFAULT}, &task));
     HC_TRY(hc_transfer_start(task, call->thread, model->device, NULL));
-    signature->latest_gear = 1 + gear;
+    signature->latest_gear = gear;
     return HC_OK;
 }
 

@@ -9,12 +9,18 @@ typedef struct entry {
     hc_model *models[];
 } entry;
 
+static uint32_t first_model_id(const entry *e) {
+    return e->bundle ? e->id + 1 : e->id;
+}
+
 static uint32_t last_id_of(const entry *e) {
     return e->id + (e->bundle ? (uint32_t)e->count : 0);
 }
 
+/* Entries whose ids overlap count as equal, so a bundle is found by any of its models. */
 static int by_id(const entry *a, const entry *b) {
-    return last_id_of(a) < b->id ? -1 : last_id_of(b) < a->id;
+    if (last_id_of(a) < b->id) return -1;
+    return last_id_of(b) < a->id ? 1 : 0;
 }
 
 RB_HEAD(catalog, entry);
@@ -34,12 +40,15 @@ static hc_status load(hc_om *om, const hc_context *context, const hc_model_memor
     entry *e = hc_alloc(sizeof *e + om->model_count * sizeof(hc_model *));
     if (!e) return HC_NO_MEMORY;
     e->bundle = bundle;
+
     for (; e->count < om->model_count; e->count++) {
         hc_status status = hc_model_load(om, e->count, context, memory, &e->models[e->count]);
-        if (status == HC_OK) continue;
-        free_entry(e);
-        return status;
+        if (status != HC_OK) {
+            free_entry(e);
+            return status;
+        }
     }
+
     hc_spin_lock(&lock);
     *id = e->id = last_id + 1;
     last_id = last_id_of(e);
@@ -67,10 +76,14 @@ hc_status hc_catalog_load_bundle(hc_om *om, const hc_context *context, uint32_t 
 }
 
 static hc_status find_locked(uint32_t id, bool bundle, entry **found) {
-    entry *e = *found = RB_FIND(catalog, &catalog, &((entry){.id = id}));
-    HC_REQUIRE(e && bundle == (e->bundle && e->id == id),
-               bundle ? HC_NO_SUCH_BUNDLE : HC_NO_SUCH_MODEL, "no %s is loaded with the id %u",
-               bundle ? "bundle" : "model", id);
+    entry *e = RB_FIND(catalog, &catalog, &((entry){.id = id}));
+    bool names_bundle = e && e->bundle && e->id == id;
+    if (bundle)
+        HC_REQUIRE(names_bundle, HC_NO_SUCH_BUNDLE, "no bundle is loaded with the id %u", id);
+    else
+        HC_REQUIRE(e && !names_bundle, HC_NO_SUCH_MODEL, "no model is loaded with the id %u", id);
+
+    *found = e;
     return HC_OK;
 }
 
@@ -78,7 +91,7 @@ hc_status hc_catalog_find_model(uint32_t id, hc_model **model) {
     entry *e;
     hc_spin_lock(&lock);
     hc_status status = find_locked(id, false, &e);
-    if (status == HC_OK) *model = hc_retain(e->models[id - e->id - e->bundle]);
+    if (status == HC_OK) *model = hc_retain(e->models[id - first_model_id(e)]);
     hc_spin_unlock(&lock);
     return status;
 }
@@ -102,6 +115,7 @@ static hc_status unload(uint32_t id, bool bundle) {
                          id, e->id);
     if (status == HC_OK) RB_REMOVE(catalog, &catalog, e);
     hc_spin_unlock(&lock);
+
     if (status == HC_OK) free_entry(e);
     return status;
 }

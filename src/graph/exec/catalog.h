@@ -1,4 +1,5 @@
-/* The ids of loaded models and bundles. They count up from 1, and are never reused. */
+/* The ids of loaded models and bundles. They count up from 1, and are never reused.
+ * Any thread may call these. A load or an unload does its work outside the catalog's lock. */
 #pragma once
 
 #include "graph/exec/model.h"

@@ -1,8 +1,12 @@
-/* A loaded model. A closed graph has one plan. An open one has a stage for each shape. */
+/* A loaded model. A closed graph has one plan, made at load. An open one is planned for each set of
+ * shapes that it meets (partition.h).
+ *
+ * A model is an hc_object, and any number of threads may execute it at once. A launch holds all
+ * that it needs, so a model may be released while its launches are queued. */
 #pragma once
 
-#include "graph/exec/binding.h"
-#include "graph/exec/stage.h"
+#include "graph/exec/partition.h"
+#include "graph/exec/request.h"
 #include "graph/om/om.h"
 #include "memory/pool.h"
 #include "runtime/context.h"
@@ -12,20 +16,19 @@ typedef struct hc_model {
     hc_signature *signature;
     int device;
     const void *context_handle;
-    pthread_mutex_t lock;
-    hc_pool *pool;
+    pthread_mutex_t lock; /* guards `work`, and is held while steps are submitted to `streams` */
+    hc_pool *pool;        /* of work memory, unless it is closed and runs on one stream */
 
-    /* If it is closed. One that runs on several streams has a pool, and no work area until a
-     * capture needs one. */
+    /* If it is closed. One that runs on several streams has no work area until it is captured. */
     hc_plan plan;
     hc_place work;
-    hc_results *results;
-    hc_stream *lanes[HC_MAX_LANES]; /* lane 0 serves only blocking calls */
+    hc_results *results;                      /* the same for every execution */
+    hc_stream *streams[HC_MAX_MODEL_STREAMS]; /* the first serves only blocking calls */
 
-    /* If it is open. The graph and cache go once every gear has a stage that needs no more. */
+    /* If it is open. The graph and the cache go once every gear has a plan for all of it. */
     hc_graph *graph;
-    hc_stage_cache *stages;
-    hc_stage *gear_stages[HC_MAX_GEARS];
+    hc_partition_cache *partitions;
+    hc_partition *gear_partitions[HC_MAX_GEARS];
 } hc_model;
 
 /* A NULL address has the model allocate its own. */
@@ -38,17 +41,19 @@ typedef struct hc_model_memory {
 hc_status hc_model_load(hc_om *om, size_t index, const hc_context *context,
                         const hc_model_memory *memory, hc_model **model);
 hc_status hc_model_measure(hc_om *om, size_t *work_size, size_t *weight_size);
+/* Blocks until the model has run, unless the request has a stream. */
 hc_status hc_model_execute(hc_model *model, hc_request *request);
 
-/* ---- The ways of running ---- */
+/* ---- The two kinds, for model.c. After a failure to set one up, it is only released. ---- */
 
-/* Submits the steps one by one to the lanes, with lane 0 on `stream`. */
-hc_status hc_model_spread(hc_model *model, const hc_task *launch, hc_stream *stream);
-hc_status hc_model_prepare_gears(hc_model *model);
-hc_status hc_model_execute_open(hc_model *model, hc_request *request);
-/* A task that plans as it goes, for a model whose data decides shapes or control flow. It has an
- * access for each port, which the caller opens. An output with no place gets memory of its own. */
-hc_task *hc_staged_launch(const hc_model *model, const hc_tensor *inputs, hc_results *results);
+hc_status hc_closed_model_set_up(hc_model *model, const hc_om *om, const hc_graph *graph,
+                                 const hc_model_memory *memory);
+hc_status hc_closed_model_execute(hc_model *model, hc_request *request);
 
-/* Queues a launch, or runs it to the end. */
-hc_status hc_request_start(const hc_request *request, hc_task *launch, int device);
+hc_status hc_open_model_set_up(hc_model *model, const hc_om *om, hc_graph *graph);
+hc_status hc_open_model_execute(hc_model *model, hc_request *request);
+
+/* Never 0, since callers pass the sizes straight to aclrtMalloc. */
+static inline size_t hc_model_area_size(size_t needed) {
+    return HC_MAX(needed, HC_BUFFER_ALIGNMENT);
+}

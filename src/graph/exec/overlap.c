@@ -16,7 +16,7 @@ typedef struct extent {
 
 static extent extent_of(hc_place place, size_t size, size_t index) {
     uintptr_t start = (uintptr_t)hc_place_data(place);
-    return (extent){start, start + size, index};
+    return (extent){.start = start, .end = start + size, .index = index};
 }
 
 static int by_start(const void *first, const void *second) {

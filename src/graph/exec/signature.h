@@ -1,4 +1,5 @@
-/* A model's inputs and outputs, as callers see them. */
+/* A model's inputs and outputs, as callers see them. It is an hc_object that owns copies of all it
+ * has, so a description can outlive the model. Only `latest_gear` ever changes. */
 #pragma once
 
 #include "graph/graph.h"
@@ -14,14 +15,15 @@ typedef struct hc_signature {
     size_t counts[2];  /* by side */
     hc_port *ports[2]; /* with no values */
     hc_gears gears;
-    _Atomic size_t latest_gear; /* 1 + the one that was last chosen, or 0 */
+    _Atomic size_t latest_gear; /* that was chosen, or HC_NO_INDEX */
 } hc_signature;
 
 hc_status hc_signature_create(const hc_graph *graph, hc_signature **signature);
 
 /* Without the gears' input. */
 static inline size_t hc_signature_real_inputs(const hc_signature *signature) {
-    return signature->counts[HC_INPUTS] - (signature->gears.count > 0);
+    size_t count = signature->counts[HC_INPUTS];
+    return signature->gears.count > 0 ? count - 1 : count;
 }
 
 const hc_shape_range *hc_signature_gear_shape(const hc_signature *signature, size_t gear,

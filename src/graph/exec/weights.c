@@ -6,7 +6,7 @@
 
 static int by_content(const hc_weight *a, const hc_weight *b) {
     if (a->digest != b->digest) return a->digest < b->digest ? -1 : 1;
-    return a->size < b->size ? -1 : a->size > b->size;
+    return (a->size > b->size) - (a->size < b->size);
 }
 
 RB_GENERATE_INTERNAL(hc_weights, hc_weight, link, by_content, __attribute__((unused)) static)
@@ -20,17 +20,23 @@ hc_status hc_upload_to(const hc_upload *upload, const hc_bytes *file, void *targ
 
 static uint64_t digest_of(const hc_upload *upload) {
     const hc_tensor *whole = &upload->constant->tensor;
-    uint64_t digest = upload->constant->digest ? upload->constant->digest
-                                               : XXH3_64bits(whole->data, hc_dense_bytes(whole));
+    uint64_t digest = upload->constant->digest;
+    if (!digest) digest = XXH3_64bits(whole->data, hc_dense_bytes(whole));
     if (!upload->packer) return digest;
-    const hc_tensor *view = &upload->packer->operands[upload->packer->packing.input];
-    int64_t form[3 + 2 * HC_MAX_RANK] = {(int64_t)upload->packer->packing.form, view->dtype,
-                                         (char *)view->data - (char *)whole->data};
+
+    /* All of one size, so that there is no padding to hash. */
+    const hc_packing *packing = &upload->packer->packing;
+    const hc_tensor *view = &upload->packer->operands[packing->input];
+    struct {
+        int64_t form, dtype, offset, dims[HC_MAX_RANK], strides[HC_MAX_RANK];
+    } packed = {.form = (int64_t)packing->form,
+                .dtype = view->dtype,
+                .offset = (char *)view->data - (char *)whole->data};
     for (int d = 0; d < view->rank; d++) {
-        form[3 + 2 * d] = view->dims[d];
-        form[4 + 2 * d] = view->strides[d];
+        packed.dims[d] = view->dims[d];
+        packed.strides[d] = view->strides[d];
     }
-    return XXH3_64bits_withSeed(form, sizeof form, digest);
+    return XXH3_64bits_withSeed(&packed, sizeof packed, digest);
 }
 
 static void destroy_weight(void *self) {
@@ -38,26 +44,36 @@ static void destroy_weight(void *self) {
     hc_free(self);
 }
 
+static hc_status add_weight(hc_weight_store *store, const hc_upload *upload, const hc_bytes *file,
+                            uint64_t digest, hc_weight **result) {
+    hc_weight *weight = hc_object_create(sizeof *weight, destroy_weight);
+    if (!weight) return HC_NO_MEMORY;
+    weight->digest = digest;
+    weight->size = upload->size;
+
+    hc_status status = hc_heap_alloc_place(store->device, weight->size, &weight->place);
+    if (status == HC_OK) status = hc_upload_to(upload, file, hc_place_data(weight->place));
+    if (status != HC_OK) {
+        hc_release(weight);
+        return status;
+    }
+
+    RB_INSERT(hc_weights, &store->weights, weight);
+    *result = weight;
+    return HC_OK;
+}
+
 hc_status hc_weight_store_get(hc_weight_store *store, const hc_upload *upload, const hc_bytes *file,
                               hc_weight **result) {
     hc_weight wanted = {.digest = digest_of(upload), .size = upload->size};
     hc_weight *weight = RB_FIND(hc_weights, &store->weights, &wanted);
-    if (!weight) {
-        weight = hc_object_create(sizeof *weight, destroy_weight);
-        if (!weight) return HC_NO_MEMORY;
-        weight->digest = wanted.digest;
-        weight->size = wanted.size;
-        hc_status status = hc_heap_alloc_place(store->device, weight->size, &weight->place);
-        if (status == HC_OK) status = hc_upload_to(upload, file, hc_place_data(weight->place));
-        if (status != HC_OK) {
-            hc_release(weight);
-            return status;
-        }
-        RB_INSERT(hc_weights, &store->weights, weight);
-    } else {
+    if (weight) {
         const hc_tensor *source = &upload->constant->tensor;
         hc_bytes_consume(file, source->data, hc_dense_bytes(source), NULL);
+    } else {
+        HC_TRY(add_weight(store, upload, file, wanted.digest, &weight));
     }
+
     *result = hc_retain(weight);
     return HC_OK;
 }
@@ -72,11 +88,13 @@ static hc_status adopt_constant(hc_weight_store *store, hc_graph *graph, hc_grap
         value->tensor.data = copy;
         return HC_OK;
     }
+
     hc_weight *weight;
-    HC_TRY(
-        hc_weight_store_get(store, &(hc_upload){.size = size, .constant = value}, file, &weight));
+    hc_upload upload = {.size = size, .constant = value};
+    HC_TRY(hc_weight_store_get(store, &upload, file, &weight));
     value->tensor.data = hc_place_data(weight->place);
     value->digest = weight->digest;
+
     hc_status status = hc_graph_keep(graph, weight);
     hc_release(weight);
     return status;

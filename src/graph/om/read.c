@@ -216,7 +216,7 @@ static hc_status add_node(reader *r, const Hc__Om__Node *node) {
 }
 
 static hc_status add_output(reader *r, const Hc__Om__Output *output) {
-    hc_port port = HC_OPEN_PORT(hc_proto_text(output->name), NULL);
+    hc_port port = hc_open_port(hc_proto_text(output->name), NULL);
     port.format = (aclFormat)output->format;
     HC_TRY(value_numbered(r, output->value, &port.value));
     if (output->expected) {
@@ -275,7 +275,7 @@ hc_status hc_om_read_graph(hc_om *om, size_t index, hc_graph **result) {
     const Hc__Om__Model *model = om->index->models[index];
     hc_graph *graph;
     HC_TRY(hc_graph_create(hc_proto_text(model->name), &graph));
-    graph->allowance.source_size = (double)om->bytes->size;
+    graph->budget.source_size = (double)om->bytes->size;
     hc_status status = hc_graph_finish(read_graph((reader){om, graph}, model), graph, result);
     if (status == HC_OK) return HC_OK;
     return hc_fail_within(status == HC_NO_MEMORY ? status : HC_MODEL_NOT_LOADABLE,

@@ -9,7 +9,7 @@ typedef hc_status input_binder(const hc_onnx_call *call, hc_onnx_scope *scope,
 typedef HC_VECTOR(hc_graph_value *) value_list;
 
 static hc_status add_input(hc_onnx_scope *scope, const char *name, hc_graph_value **value) {
-    return hc_graph_add_open_input(scope->graph, HC_OPEN_PORT(hc_proto_text(name), NULL), value);
+    return hc_graph_add_open_input(scope->graph, hc_open_port(hc_proto_text(name), NULL), value);
 }
 
 static hc_status bind_inputs(hc_onnx_scope *scope, const onnx_graph *source, size_t count) {
@@ -115,7 +115,7 @@ static hc_status bind_scan(const hc_onnx_call *call, hc_onnx_scope *scope,
              "its body's inputs do not match its own");
     HC_TRY(add_input(scope, "trip", &trip));
     HC_TRY(add_input(scope, "condition", &condition));
-    HC_TRY(hc_graph_set_output(scope->graph, 0, HC_OPEN_PORT("condition", condition)));
+    HC_TRY(hc_graph_set_output(scope->graph, 0, hc_open_port("condition", condition)));
     HC_TRY(bind_inputs(scope, source, (size_t)states));
     for (int i = states; i < call->spec.input_count; i++) {
         HC_TRY(add_input(scope, source->input[i]->name, &whole));

@@ -86,7 +86,7 @@ hc_status hc_onnx_import_weights(hc_onnx_scope *scope, const onnx_graph *source)
 
 /* Leaves the type undefined, and the shape free, where the model does not give them. */
 static hc_status read_port(const onnx_value_info *info, hc_port *port) {
-    *port = HC_OPEN_PORT(hc_proto_text(info->name), NULL);
+    *port = hc_open_port(hc_proto_text(info->name), NULL);
     if (!info->type) return HC_OK;
     HC_REQUIRE(info->type->tensor_type || !info->type->base.n_unknown_fields, HC_UNSUPPORTED,
                "it is not a tensor; sequences, maps and optionals are not supported");
@@ -157,7 +157,7 @@ static hc_status parse_model(hc_importer *importer, const hc_bytes *file) {
     importer->model = model;
     hc_log(ACL_INFO, "%s: opset %lld, %zu nodes", origin,
            (long long)hc_onnx_opset(&(hc_onnx_scope){importer}, NULL), model->graph->n_node);
-    importer->graph->allowance.source_size = (double)file->size;
+    importer->graph->budget.source_size = (double)file->size;
     importer->graph->name = *hc_proto_text(model->graph->name) ? model->graph->name : "model";
     importer->graph->disabled = importer->options->disabled;
     return HC_OK;

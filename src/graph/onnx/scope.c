@@ -47,7 +47,7 @@ hc_status hc_onnx_look_up(hc_onnx_scope *scope, const char *text, hc_graph_value
     } else if (*value) {
         HC_TRY(HC_PUSH(&scope->captures, *value));
         HC_TRY(
-            hc_graph_add_open_input(scope->graph, HC_OPEN_PORT(hc_proto_text(text), NULL), value));
+            hc_graph_add_open_input(scope->graph, hc_open_port(hc_proto_text(text), NULL), value));
     }
     return hc_onnx_define(scope, text, *value);
 }

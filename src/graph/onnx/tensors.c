@@ -64,7 +64,7 @@ static int by_location(const hc_external_file *a, const hc_external_file *b) {
 RB_GENERATE_INTERNAL(hc_external_files, hc_external_file, link, by_location,
                      __attribute__((unused)) static)
 
-/* Files are known by their real paths, so that spelling one in many ways earns no allowance. */
+/* Files are known by their real paths, so that spelling one in many ways earns no budget. */
 static hc_status open_external(hc_importer *importer, const char *location, hc_bytes **bytes) {
     char path[PATH_MAX];
     HC_REQUIRE(importer->path, HC_INVALID,
@@ -79,7 +79,7 @@ static hc_status open_external(hc_importer *importer, const char *location, hc_b
         file = hc_arena_alloc(&graph->arena, 1, sizeof *file);
         if (!file || !(file->location = hc_graph_copy_text(graph, path))) return HC_NO_MEMORY;
         HC_TRY(hc_bytes_map(path, &file->bytes));
-        graph->allowance.source_size += (double)file->bytes->size;
+        graph->budget.source_size += (double)file->bytes->size;
         hc_status status = hc_graph_keep(graph, file->bytes);
         hc_release(file->bytes);
         HC_TRY(status);

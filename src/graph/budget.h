@@ -4,17 +4,17 @@
 
 #include "base/arena.h"
 
-typedef struct hc_allowance {
-    struct hc_allowance *payer; /* itself or, for a body, the outermost graph's */
-    size_t charged;             /* of its own graph's arena */
+typedef struct hc_budget {
+    struct hc_budget *payer; /* itself or, for a body, the outermost graph's */
+    size_t charged;          /* of its own graph's arena */
     /* These count only in the payer. */
     double source_size; /* of the model's files, or infinite for a graph that a program builds */
     double memory;
     double folding; /* a copy carries on from its original's, since it shares the results */
-} hc_allowance;
+} hc_budget;
 
 /* Charges what the graph's arena has taken since the last call, and checks that it may take
  * `more`. */
-hc_status hc_allowance_check(hc_allowance *allowance, const hc_arena *arena, size_t more);
+hc_status hc_budget_check(hc_budget *budget, const hc_arena *arena, size_t more);
 /* Charges for folding a node, or gives false. The cost is in bytes read and written. */
-bool hc_allowance_folds(hc_allowance *allowance, double cost);
+bool hc_budget_folds(hc_budget *budget, double cost);
