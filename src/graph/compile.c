@@ -38,7 +38,7 @@ static void list_unknown(const hc_graph *graph, const hc_compile_listener *liste
 
 static hc_status copy_nodes(hc_copier *c, const hc_compile_options *options) {
     const hc_graph *source = c->from;
-    hc_rounding *roundings = hc_roundings_create(c);
+    hc_rounding_state *roundings = hc_rounding_states_create(c);
     if (!roundings) return HC_NO_MEMORY;
 
     for (size_t i = 0; i < source->nodes.count; i++) {

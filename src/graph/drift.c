@@ -24,7 +24,7 @@ static hc_status fill_comparison(hc_graph *to, const hc_graph *from) {
     hc_copier exact, rounded;
     HC_TRY(hc_copier_begin(&exact, to, from));
     HC_TRY(hc_copier_begin(&rounded, to, from));
-    hc_rounding *roundings = hc_roundings_create(&rounded);
+    hc_rounding_state *roundings = hc_rounding_states_create(&rounded);
     if (!roundings) return HC_NO_MEMORY;
 
     HC_FOREACH (port, &from->inputs) {

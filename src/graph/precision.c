@@ -2,8 +2,8 @@
 
 #include "ops/operators.h"
 
-hc_rounding *hc_roundings_create(const hc_copier *c) {
-    return hc_arena_alloc(&c->to->arena, c->from->values.count, sizeof(hc_rounding));
+hc_rounding_state *hc_rounding_states_create(const hc_copier *c) {
+    return hc_arena_alloc(&c->to->arena, c->from->values.count, sizeof(hc_rounding_state));
 }
 
 static hc_status round_value(hc_graph *graph, const char *name, hc_graph_value **value) {
@@ -20,7 +20,7 @@ static hc_status round_body(hc_graph *owner, hc_graph **body) {
     hc_copier c;
     HC_TRY(hc_graph_create_body(owner, body));
     HC_TRY(hc_copier_begin(&c, *body, original));
-    hc_rounding *roundings = hc_roundings_create(&c);
+    hc_rounding_state *roundings = hc_rounding_states_create(&c);
     if (!roundings) return HC_NO_MEMORY;
 
     HC_FOREACH (port, &original->inputs)
@@ -29,7 +29,7 @@ static hc_status round_body(hc_graph *owner, hc_graph **body) {
     return hc_copier_outputs(&c, original->outputs.items, original->outputs.count);
 }
 
-static bool is_from_shapes(const hc_node *node, const hc_rounding *roundings) {
+static bool is_from_shapes(const hc_node *node, const hc_rounding_state *roundings) {
     if (node->bodies[0]) return false;
     if (node->op->ignores_values) return true;
 
@@ -41,8 +41,8 @@ static bool is_from_shapes(const hc_node *node, const hc_rounding *roundings) {
     return true;
 }
 
-static hc_status round_inputs(hc_graph *graph, const hc_node *node, const hc_rounding *roundings,
-                              hc_graph_value **copies) {
+static hc_status round_inputs(hc_graph *graph, const hc_node *node,
+                              const hc_rounding_state *roundings, hc_graph_value **copies) {
     for (int i = 0; i < node->input_count; i++) {
         if (!copies[i] || hc_is_shape_input(node->op, i)) continue;
         if (roundings[node->inputs[i]->index] != HC_IS_ROUNDED)
@@ -51,7 +51,7 @@ static hc_status round_inputs(hc_graph *graph, const hc_node *node, const hc_rou
     return HC_OK;
 }
 
-hc_status hc_copier_node_rounded(hc_copier *c, const hc_node *node, hc_rounding *roundings) {
+hc_status hc_copier_node_rounded(hc_copier *c, const hc_node *node, hc_rounding_state *roundings) {
     bool rounds = !is_from_shapes(node, roundings);
     hc_node_spec spec = hc_node_spec_of(node);
     hc_graph_value **inputs;
