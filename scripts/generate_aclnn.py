@@ -75,7 +75,7 @@ TYPE_SETS = {
     "indices": "HC_INDICES",
     "bits": "HC_INTEGERS | HC_TYPE(ACL_BOOL)",
     "masks": "HC_MASKS",
-    "quantized": "HC_TYPE(ACL_INT8) | HC_TYPE(ACL_INT4)",
+    "quantized": "HC_TYPE(ACL_INT8) | HC_TYPE(ACL_INT4) | HC_TYPE(ACL_INT32)",
 }
 ARGUMENT = re.compile(
     r"(?P<role>[>&!]?)(?:(?P<kind>\w+):)?(?P<name>\w+)(?P<optional>\??)"

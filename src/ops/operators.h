@@ -13,9 +13,12 @@
     X(LinearIndex) X(NonZeroPadded) X(RepeatPositions) \
     X(FlashAttention) \
     X(FlashAttentionGradient) \
+    X(WriteCache) \
     X(Conv) X(ConvTranspose) X(ConvWeightGradient) \
     X(MatMul) X(Gemm) \
     X(QuantizedMatMul) \
+    X(GroupedMatMul) \
+    X(FloatBits) \
     X(TriangularSolve) \
     X(LayerNormalization) X(RMSNormalization) X(BatchNormalization) \
     X(LayerNormalizationGradient) \

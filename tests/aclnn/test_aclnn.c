@@ -6,10 +6,10 @@
 #include "aclnnop/aclnn_group_norm.h"
 #include "aclnnop/aclnn_index_select.h"
 #include "aclnnop/aclnn_max_pool.h"
+#include "aclnnop/aclnn_moe_token_permute.h"
 #include "aclnnop/aclnn_mul.h"
 #include "aclnnop/aclnn_reduce_sum.h"
 #include "aclnnop/aclnn_split_with_size.h"
-#include "aclnnop/aclnn_weight_quant_batch_matmul_v2.h"
 #include "aclnnop/level2/aclnn_softmax.h"
 #include "support.h"
 
@@ -230,9 +230,9 @@ TEST(a_bad_index_fails_on_the_stream) {
 
 TEST(what_we_lack_is_refused) {
     aclTensor *x = dense(ACL_FLOAT16, NULL, DIMS(2, 2)), *w = dense(ACL_INT8, NULL, DIMS(2, 2));
-    FAILS(aclnnWeightQuantBatchMatmulV2GetWorkspaceSize(
-              x, w, dense(ACL_FLOAT16, NULL, DIMS(2)), NULL, x, NULL, NULL, 0, x, &size, &executor),
-          INVALID, "quantScale is not supported");
+    FAILS(aclnnMoeTokenPermuteGetWorkspaceSize(x, dense(ACL_INT32, NULL, DIMS(2)), 0, true, x,
+                                               dense(ACL_INT32, NULL, DIMS(2)), &size, &executor),
+          INVALID, "paddedMode is not supported");
     aclTensor *tiled = aclCreateTensor(DIMS(2, 2), ACL_FLOAT16, NULL, 0, ACL_FORMAT_FRACTAL_NZ,
                                        DIMS(1, 1, 16, 16), NULL);
     FAILS(aclnnMulGetWorkspaceSize(x, tiled, x, &size, &executor), INVALID, "private layout");

@@ -10,7 +10,7 @@ import torch
 
 import acl
 from hostcann import aclnn
-from support.aclnn_cases import CASES, Draw, Nibbles
+from support.aclnn_cases import CASES, Draw, Nibbles, Words
 from support.harness import download, ok, upload
 
 GUARD, FILLER = 64, 0xA5
@@ -93,6 +93,8 @@ class Placed:
         self.dtype, self.shape, size = tensor.dtype, tuple(tensor.shape), tensor.element_size()
         repeated = [] if written else [d for d, s in enumerate(tensor.stride()) if s == 0]
         self.strides, offset, extent = random_strides(rng, self.shape, repeated)
+        if isinstance(tensor, Words):
+            self.strides, offset, extent = list(tensor.stride()), 0, tensor.numel()
         self.offset = GUARD + offset
         self.bytes = np.full((extent + 2 * GUARD) * size, FILLER, np.uint8)
         dense = torch.empty(tensor.numel(), dtype=self.dtype).copy_(tensor.reshape(-1))

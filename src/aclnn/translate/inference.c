@@ -113,3 +113,29 @@ void hc_translate_infer_attention(hc_emitter *e, const arguments *a) {
     const hc_heads_layout *by_query = hc_read_layouts(e, layouts.in->is_packed ? "TND" : "BNSD").in;
     hc_give(e, a->softmax_lse, hc_join_heads(e, attended.log_sum, by_query));
 }
+
+/* ---- Writing a paged cache ---- */
+
+/* A plain cache is [pages, size, N, D]. A tiled one is [pages, N * D / tile, size, tile]. */
+static hc_value write_cache(hc_emitter *e, hc_value cache, hc_value slots, hc_value tokens,
+                            bool is_tiled) {
+    HC_NEED(e, cache->rank == 4 && tokens->rank == 3,
+            "a cache must have 4 dimensions, and its tokens 3");
+    if (is_tiled)
+        tokens =
+            hc_emit_reshape(e, tokens, HC_LIST(tokens->dims[0], cache->dims[1], cache->dims[3]));
+    return HC_OP_WITH(e, WriteCache, HC_INT("axis", is_tiled ? 2 : 1), cache, slots, tokens);
+}
+
+/* The strides and offsets belong to other scatter modes. */
+void hc_translate_write_caches(hc_emitter *e, const hc_write_caches_arguments *a) {
+    bool is_tiled = a->cache_mode && strcmp(a->cache_mode, "PA_NZ") == 0;
+    HC_ENSURE(e, is_tiled || !a->cache_mode || strcmp(a->cache_mode, "Norm") == 0,
+              "cacheMode must be Norm or PA_NZ");
+    HC_ENSURE(e, !a->scatter_mode || strcmp(a->scatter_mode, "None") == 0,
+              "scatterMode must be None");
+
+    hc_give(e, a->key_cache_out, write_cache(e, a->key_cache, a->slot_mapping, a->key, is_tiled));
+    hc_give(e, a->value_cache_out,
+            write_cache(e, a->value_cache, a->slot_mapping, a->value, is_tiled));
+}

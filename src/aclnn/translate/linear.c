@@ -98,20 +98,6 @@ void hc_translate_keep_weight(hc_emitter *e, const hc_keep_weight_arguments *a) 
     HC_ENSURE(e, a->weight->rank >= 2, "weight must be a matrix, or a batch of them");
 }
 
-/* A scale or offset for each column may come as a column. */
-static hc_value per_column(hc_emitter *e, hc_value x, bool is_grouped) {
-    return x && !is_grouped && x->rank == 2 && x->dims[1] == 1 ? hc_emit_move_axis(e, x, 0, 1) : x;
-}
-
-void hc_translate_quantized_product(hc_emitter *e, const hc_quantized_product_arguments *a) {
-    int64_t group = a->antiquant_group_size;
-    hc_value scale = per_column(e, a->antiquant_scale, group),
-             offset = per_column(e, a->antiquant_offset, group);
-    hc_give(e, a->out,
-            HC_OP_WITH(e, QuantizedMatMul, HC_INT("group", group), a->x, a->weight, a->bias, NULL,
-                       scale, offset));
-}
-
 void hc_translate_solve(hc_emitter *e, const hc_solve_arguments *a) {
     int rank = a->matrix->rank;
     HC_ENSURE(e, rank >= 2, "A must be a matrix");

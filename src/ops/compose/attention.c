@@ -1,5 +1,7 @@
 #include "ops/compose/attention.h"
 
+#include "ops/compose/broadcast.h"
+
 #define SCORE_ATTRS(a)                                                                             \
     HC_ATTRS(HC_REAL("scale", (a)->scale), HC_REAL("bias_scale", (a)->bias_scale),                 \
              HC_REAL("keep", (a)->keep))
@@ -30,17 +32,6 @@ static hc_value sum_sharing_heads(hc_emitter *e, hc_value gradient, hc_value sha
     return hc_emit_reshape(e, sum, shared->rank, shared->dims);
 }
 
-static hc_value bias_gradient(hc_emitter *e, const hc_attention *attention, hc_value of_scores) {
-    hc_value bias = hc_emit_at_rank(e, attention->bias, 4);
-    unsigned axes = 0;
-    for (int d = 0; d < 4; d++)
-        if (bias->dims[d] != of_scores->dims[d]) axes |= 1U << d;
-
-    hc_value sum = hc_emit_reduced(e, &hc_op_ReduceSum, of_scores, axes, true);
-    sum = hc_emit_reshape(e, sum, attention->bias->rank, attention->bias->dims);
-    return hc_emit_by(e, &hc_op_Mul, sum, attention->bias_scale);
-}
-
 /* A sink has no value, so it only takes weight from the rest. */
 static hc_value sinks_gradient(hc_emitter *e, hc_value sinks, hc_attended saved,
                                hc_value upstream) {
@@ -69,7 +60,10 @@ hc_attention_gradients hc_differentiate_attention(hc_emitter *e, const hc_attent
     hc_attention_gradients gradients = {.query = outputs[0]};
     gradients.key = sum_sharing_heads(e, outputs[1], attention->key);
     gradients.value = sum_sharing_heads(e, outputs[2], attention->value);
-    if (wants_bias) gradients.bias = bias_gradient(e, attention, outputs[3]);
+    if (wants_bias) {
+        hc_value sum = hc_sum_to_shape(e, outputs[3], attention->bias);
+        gradients.bias = hc_emit_by(e, &hc_op_Mul, sum, attention->bias_scale);
+    }
     if (attention->sinks) gradients.sinks = sinks_gradient(e, attention->sinks, saved, upstream);
     return gradients;
 }

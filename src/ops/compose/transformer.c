@@ -1,95 +1,88 @@
-#include "ops/compose/transformer.h"
-
+/* ONNX's Attention and RotaryEmbedding. Attention is spelled out, since it can give its scores. */
 #include <math.h>
 
-#include "ops/compose/arrange.h"
+#include "ops/attention/sequence.h"
 #include "ops/compose/composite.h"
+#include "ops/compose/rotary.h"
 
-/* One of the two elements of each pair. A table with an entry for each pair serves both. */
-static hc_value side_of_pairs(hc_emitter *e, hc_value x, int64_t pairs, bool is_interleaved,
-                              int side) {
-    if (x->dims[x->rank - 1] != 2 * pairs) return x;
-    if (!is_interleaved) return hc_emit_slice(e, x, -1, side * pairs, (side + 1) * pairs);
-    hc_attrs attrs = HC_ATTRS(HC_INT("starts", side), HC_INT("ends", 2 * pairs), HC_INT("axes", -1),
-                              HC_INT("steps", 2));
-    return hc_emit_op(e, &hc_op_Slice, attrs, HC_VALUES(x));
+/* To [batch, heads, positions, features], unless it is that already. */
+static hc_value split_heads(hc_emitter *e, const hc_operation *c, const char *attribute,
+                            hc_value x) {
+    if (x->rank == 4) return x;
+    int64_t heads = hc_attr_int(c->attrs, attribute, 0);
+    HC_NEED(e, x->rank == 3 && heads > 0 && x->dims[2] % heads == 0,
+            "%s does not divide into %lld heads", HC_SHAPE(x), (long long)heads);
+
+    x = hc_emit_reshape(e, x, HC_LIST(x->dims[0], x->dims[1], heads, x->dims[2] / heads));
+    return hc_emit_move_axis(e, x, HC_POSITION, HC_HEAD);
 }
 
-hc_value hc_rotate_pairs(hc_emitter *e, hc_value x, hc_value cosines, hc_value sines,
-                         bool is_interleaved) {
-    HC_NEED(e, x->rank > 0 && x->dims[x->rank - 1] % 2 == 0 && cosines->rank > 0 && sines->rank > 0,
-            "the last axis of %s does not divide into pairs", HC_SHAPE(x));
-    int64_t pairs = x->dims[x->rank - 1] / 2;
-    hc_value turned[2];
-    for (int side = 0; side < 2; side++) {
-        hc_value own = side_of_pairs(e, x, pairs, is_interleaved, side);
-        hc_value other = side_of_pairs(e, x, pairs, is_interleaved, 1 - side);
-        hc_value cosine = side_of_pairs(e, cosines, pairs, is_interleaved, side);
-        hc_value sine = side_of_pairs(e, sines, pairs, is_interleaved, side);
-        turned[side] =
-            HC_OP_WITH(e, TwoProducts, HC_REAL("alpha", side ? 1 : -1), own, cosine, other, sine);
-    }
-
-    if (!is_interleaved) return HC_OP_WITH(e, Concat, HC_INT("axis", -1), turned[0], turned[1]);
-    return hc_emit_reshape(e, hc_stack(e, hc_first_values(turned, 2), x->rank), x->rank, x->dims);
+/* To the rank of the first input. */
+static hc_value join_heads(hc_emitter *e, const hc_operation *c, hc_value x) {
+    if (c->in[0]->rank == 4) return x;
+    x = hc_emit_move_axis(e, x, HC_HEAD, HC_POSITION);
+    return hc_emit_reshape(e, x, HC_LIST(x->dims[0], x->dims[1], hc_extent(x, 2, 4)));
 }
 
-/* ---- By name ---- */
+/* ---- Attention ---- */
 
 enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, KEY_LENGTHS };
+enum { RESULT, PRESENT_KEY, PRESENT_VALUE, SHOWN_SCORES };
+enum { PRODUCTS, CAPPED, BIASED, WEIGHTS, STEPS };
 
-/* To [batch, heads, length, size], unless it is that already. */
-static hc_status split_heads(hc_emitter *e, hc_operation *c, const char *attribute, hc_value *x) {
-    const hc_tensor *t = (*x);
-    int64_t heads = hc_attr_int(c->attrs, attribute, 0);
-    if (t->rank == 4) return HC_OK;
-    HC_CHECK(t->rank == 3 && heads > 0 && t->dims[2] % heads == 0,
-             "%s does not divide into %lld heads", HC_SHAPE(t), (long long)heads);
-    *x = hc_emit_move_axis(
-        e, hc_emit_reshape(e, *x, HC_LIST(t->dims[0], t->dims[1], heads, t->dims[2] / heads)), 2,
-        1);
-    return e->status;
+static hc_value append_to_past(hc_emitter *e, const hc_operation *c, hc_value past, hc_value x) {
+    x = split_heads(e, c, "kv_num_heads", x);
+    return past ? HC_OP_WITH(e, Concat, HC_INT("axis", HC_POSITION), past, x) : x;
 }
 
-static hc_value join_heads(hc_emitter *e, hc_operation *c, hc_value x) {
-    const int64_t *dims = x->dims;
-    return c->in[0]->rank == 4 ? x
-                               : hc_emit_reshape(e, hc_emit_move_axis(e, x, 1, 2),
-                                                 HC_LIST(dims[0], dims[2], dims[1] * dims[3]));
-}
-
+/* Repeats each head of a key or value for the query's heads that share it. */
 static hc_value share_heads(hc_emitter *e, hc_value x, int64_t heads) {
-    const int64_t *d = x->dims;
-    if (d[1] == heads || d[1] == 0) return x;
-    x = hc_emit_expand(e, hc_emit_on_axis(e, &hc_op_Unsqueeze, x, 2),
-                       HC_LIST(1, 1, heads / d[1], 1, 1));
-    return hc_emit_reshape(e, x, HC_LIST(d[0], heads, d[2], d[3]));
+    const int64_t *dims = x->dims;
+    if (dims[HC_HEAD] == heads || dims[HC_HEAD] == 0) return x;
+
+    x = hc_emit_on_axis(e, &hc_op_Unsqueeze, x, HC_HEAD + 1);
+    x = hc_emit_expand(e, x, HC_LIST(1, 1, heads / dims[HC_HEAD], 1, 1));
+    return hc_emit_reshape(e, x,
+                           HC_LIST(dims[HC_BATCH], heads, dims[HC_POSITION], dims[HC_FEATURE]));
 }
 
-static hc_value forbid_unless(hc_emitter *e, hc_operation *c, hc_value bias, hc_value allowed) {
+static hc_value forbid_unless(hc_emitter *e, const hc_operation *c, hc_value bias,
+                              hc_value allowed) {
     hc_dtype dtype = c->in[QUERY]->dtype;
     return HC_OP(e, Where, allowed, bias ? bias : hc_emit_number(e, dtype, 0),
                  hc_emit_number(e, dtype, -INFINITY));
 }
 
-/* What the masks add to the scores, or NULL. */
-static hc_value emit_bias(hc_emitter *e, hc_operation *c, int64_t queries, int64_t keys) {
-    hc_value bias = c->in[MASK],
-             lengths = c->in[KEY_LENGTHS] ? hc_emit_along(e, c->in[KEY_LENGTHS], 0, 4) : NULL;
-    if (bias && bias->dtype == ACL_BOOL) bias = forbid_unless(e, c, NULL, bias);
-    int64_t missing = bias && bias->rank ? keys - bias->dims[bias->rank - 1] : 0;
-    bool broadcasts = missing == keys - 1 && hc_attr_int(c->attrs, "broadcasts_keys", 0);
-    if (missing > 0 && !broadcasts)
-        bias = HC_OP_WITH(e, Pad, HC_INTS("pads", ((int64_t[]){0, missing}), 2), bias, NULL,
-                          hc_emit_number(e, bias->dtype, -INFINITY), hc_emit_integer(e, -1));
+/* A mask that is too short hides the keys after it. */
+static hc_value bias_of_mask(hc_emitter *e, const hc_operation *c, int64_t keys) {
+    hc_value bias = c->in[MASK];
+    if (!bias) return NULL;
+    if (bias->dtype == ACL_BOOL) bias = forbid_unless(e, c, NULL, bias);
+
+    int64_t covered = bias->rank > 0 ? bias->dims[bias->rank - 1] : keys;
+    bool broadcasts = covered == 1 && hc_attr_int(c->attrs, "broadcasts_keys", 0);
+    if (covered >= keys || broadcasts) return bias;
+
+    const int64_t pads[] = {0, keys - covered};
+    return HC_OP_WITH(e, Pad, HC_INTS("pads", pads, 2), bias, NULL,
+                      hc_emit_number(e, bias->dtype, -INFINITY), hc_emit_integer(e, -1));
+}
+
+/* What the mask, the window and the lengths add to the scores, or NULL. */
+static hc_value emit_bias(hc_emitter *e, const hc_operation *c, int64_t queries, int64_t keys) {
+    hc_value bias = bias_of_mask(e, c, keys);
+    hc_value lengths = c->in[KEY_LENGTHS] ? hc_emit_along(e, c->in[KEY_LENGTHS], 0, 4) : NULL;
+    int64_t past = c->in[PAST_KEY] ? c->in[PAST_KEY]->dims[HC_POSITION] : 0;
+
     hc_value columns = hc_emit_positions(e, keys, 0, 1);
-    hc_value offset = lengths ? hc_emit_by(e, &hc_op_Sub, lengths, (double)queries)
-                              : hc_emit_integer(e, c->in[PAST_KEY] ? c->in[PAST_KEY]->dims[2] : 0);
-    hc_value behind =
-        HC_OP(e, Sub, HC_OP(e, Add, hc_emit_positions(e, queries, 0, 2), offset), columns);
+    hc_value first_row =
+        lengths ? hc_emit_by(e, &hc_op_Sub, lengths, (double)queries) : hc_emit_integer(e, past);
+    hc_value rows = HC_OP(e, Add, hc_emit_positions(e, queries, 0, 2), first_row);
+    hc_value behind = HC_OP(e, Sub, rows, columns);
+
     int64_t left = hc_attr_int(c->attrs, "left_window_size", -1);
-    int64_t right =
-        hc_attr_int(c->attrs, "is_causal", 0) ? 0 : hc_attr_int(c->attrs, "right_window_size", -1);
+    int64_t right = hc_attr_int(c->attrs, "right_window_size", -1);
+    if (hc_attr_int(c->attrs, "is_causal", 0)) right = 0;
     if (left >= 0)
         bias = forbid_unless(e, c, bias, HC_OP(e, LessOrEqual, behind, hc_emit_integer(e, left)));
     if (right >= 0)
@@ -98,57 +91,75 @@ static hc_value emit_bias(hc_emitter *e, hc_operation *c, int64_t queries, int64
     return lengths ? forbid_unless(e, c, bias, HC_OP(e, Less, columns, lengths)) : bias;
 }
 
+static hc_value soft_cap(hc_emitter *e, hc_value scores, double cap) {
+    hc_value squashed = HC_OP(e, Tanh, hc_emit_by(e, &hc_op_Div, scores, cap));
+    return hc_emit_by(e, &hc_op_Mul, squashed, cap);
+}
+
+/* A query that may attend to nothing has weights of zero. */
+static hc_value guarded_softmax(hc_emitter *e, hc_value scores, hc_value bias) {
+    hc_value weights = HC_OP(e, Softmax, scores);
+    if (!bias) return weights;
+
+    hc_value top = hc_emit_on_axis(e, &hc_op_ReduceMax, bias, -1);
+    hc_value sees_nothing = hc_emit_by(e, &hc_op_Equal, top, -INFINITY);
+    return HC_OP(e, Where, sees_nothing, hc_emit_number(e, weights->dtype, 0), weights);
+}
+
 static hc_status attention(hc_emitter *e, hc_operation *c) {
-    hc_value x[] = {c->in[QUERY], c->in[KEY], c->in[VALUE]}, stages[4];
-    for (int i = QUERY; i <= VALUE; i++) {
-        HC_TRY(split_heads(e, c, i == QUERY ? "q_num_heads" : "kv_num_heads", &x[i]));
-        if (i == QUERY) continue;
-        hc_value past = c->in[PAST_KEY + i - KEY];
-        c->out[i] = past ? HC_OP_WITH(e, Concat, HC_INT("axis", 2), past, x[i]) : x[i];
-        x[i] = share_heads(e, c->out[i], x[QUERY]->dims[1]);
-    }
-    const int64_t *dims = x[QUERY]->dims;
-    double cap = hc_attr_real(c->attrs, "softcap", 0),
-           scale = hc_attr_real(c->attrs, "scale", 1 / sqrt((double)dims[3]));
-    int64_t shown = hc_attr_int(c->attrs, "qk_matmul_output_mode", 0);
-    HC_CHECK(shown >= 0 && shown <= 3, "qk_matmul_output_mode is %lld", (long long)shown);
-    hc_value bias = emit_bias(e, c, dims[2], x[KEY]->dims[2]);
-    stages[0] = hc_emit_op(e, &hc_op_MatMul, HC_ATTRS(HC_INT("transB", 1), HC_REAL("alpha", scale)),
-                           HC_VALUES(x[QUERY], x[KEY]));
-    stages[1] = cap > 0 ? hc_emit_by(e, &hc_op_Mul,
-                                     HC_OP(e, Tanh, hc_emit_by(e, &hc_op_Div, stages[0], cap)), cap)
-                        : stages[0];
-    stages[2] = bias ? HC_OP(e, Add, stages[1], bias) : stages[1];
-    stages[3] = HC_OP(e, Softmax, stages[2]);
-    if (bias) /* a query that may attend to nothing gives zeros */
-        stages[3] = HC_OP(
-            e, Where,
-            hc_emit_by(e, &hc_op_Equal, hc_emit_on_axis(e, &hc_op_ReduceMax, bias, -1), -INFINITY),
-            hc_emit_number(e, stages[3]->dtype, 0), stages[3]);
-    c->out[0] = join_heads(e, c, HC_OP(e, MatMul, stages[3], x[VALUE]));
-    c->out[3] = stages[shown];
+    hc_value query = split_heads(e, c, "q_num_heads", c->in[QUERY]);
+    c->out[PRESENT_KEY] = append_to_past(e, c, c->in[PAST_KEY], c->in[KEY]);
+    c->out[PRESENT_VALUE] = append_to_past(e, c, c->in[PAST_VALUE], c->in[VALUE]);
+    hc_value key = share_heads(e, c->out[PRESENT_KEY], query->dims[HC_HEAD]);
+    hc_value value = share_heads(e, c->out[PRESENT_VALUE], query->dims[HC_HEAD]);
+    HC_TRY(e->status);
+
+    double cap = hc_attr_real(c->attrs, "softcap", 0);
+    double scale = hc_attr_real(c->attrs, "scale", 1 / sqrt((double)query->dims[HC_FEATURE]));
+    int64_t shown = hc_attr_int(c->attrs, "qk_matmul_output_mode", PRODUCTS);
+    HC_CHECK(shown >= 0 && shown < STEPS, "qk_matmul_output_mode is %lld", (long long)shown);
+
+    hc_value bias = emit_bias(e, c, query->dims[HC_POSITION], key->dims[HC_POSITION]);
+    hc_attrs attrs = HC_ATTRS(HC_INT("transB", 1), HC_REAL("alpha", scale));
+    hc_value steps[STEPS];
+    steps[PRODUCTS] = hc_emit_op(e, &hc_op_MatMul, attrs, HC_VALUES(query, key));
+    steps[CAPPED] = cap > 0 ? soft_cap(e, steps[PRODUCTS], cap) : steps[PRODUCTS];
+    steps[BIASED] = bias ? HC_OP(e, Add, steps[CAPPED], bias) : steps[CAPPED];
+    steps[WEIGHTS] = guarded_softmax(e, steps[BIASED], bias);
+
+    c->out[RESULT] = join_heads(e, c, HC_OP(e, MatMul, steps[WEIGHTS], value));
+    c->out[SHOWN_SCORES] = steps[shown];
     return HC_OK;
 }
 
+/* ---- Rotary embedding ---- */
+
+/* As [batch, 1, positions, pairs]. */
+static hc_value read_table(hc_emitter *e, hc_value table, hc_value positions, int64_t pairs) {
+    if (positions) table = HC_OP(e, Gather, table, positions);
+    return hc_emit_on_axis(e, &hc_op_Unsqueeze, hc_emit_slice(e, table, -1, 0, pairs), HC_HEAD);
+}
+
 static hc_status rotary_embedding(hc_emitter *e, hc_operation *c) {
-    hc_value x = c->in[0], angles[2];
-    HC_TRY(split_heads(e, c, "num_heads", &x));
-    const int64_t *d = x->dims;
+    enum { INPUT, COSINES, SINES, POSITIONS };
+    hc_value x = split_heads(e, c, "num_heads", c->in[INPUT]);
+    HC_TRY(e->status);
+
+    const int64_t features = x->dims[HC_FEATURE];
     int64_t turned = hc_attr_int(c->attrs, "rotary_embedding_dim", 0);
-    if (turned == 0) turned = d[3];
-    for (int i = 0; i < 2; i++) {
-        hc_value table = c->in[3] ? HC_OP(e, Gather, c->in[1 + i], c->in[3]) : c->in[1 + i];
-        angles[i] =
-            hc_emit_on_axis(e, &hc_op_Unsqueeze, hc_emit_slice(e, table, -1, 0, turned / 2), 1);
-    }
+    if (turned == 0) turned = features;
+    HC_CHECK(turned > 0 && turned <= features, "cannot turn %lld features of %s", (long long)turned,
+             HC_SHAPE(x));
 
     bool is_interleaved = hc_attr_int(c->attrs, "interleaved", 0);
-    HC_CHECK(turned > 0 && turned <= d[3], "cannot turn %lld features of %s", (long long)turned,
-             HC_SHAPE(x));
-    hc_value y =
-        hc_rotate_pairs(e, hc_emit_slice(e, x, 3, 0, turned), angles[0], angles[1], is_interleaved);
-    if (turned < d[3])
-        y = HC_OP_WITH(e, Concat, HC_INT("axis", 3), y, hc_emit_slice(e, x, 3, turned, d[3]));
+    hc_rotation rotation = {.pairing = is_interleaved ? HC_NEIGHBOURS : HC_HALVES_APART};
+    rotation.cosines = read_table(e, c->in[COSINES], c->in[POSITIONS], turned / 2);
+    rotation.sines = read_table(e, c->in[SINES], c->in[POSITIONS], turned / 2);
+
+    hc_value y = hc_rotate(e, hc_emit_slice(e, x, HC_FEATURE, 0, turned), rotation);
+    if (turned < features)
+        y = HC_OP_WITH(e, Concat, HC_INT("axis", HC_FEATURE), y,
+                       hc_emit_slice(e, x, HC_FEATURE, turned, features));
     c->out[0] = join_heads(e, c, y);
     return HC_OK;
 }

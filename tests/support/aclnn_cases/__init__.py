@@ -8,9 +8,9 @@ Each module here registers its own.
 import importlib
 import pkgutil
 
-from support.aclnn_cases.draw import CASES, Draw, Nibbles
+from support.aclnn_cases.draw import CASES, Draw, Nibbles, Words
 
-__all__ = ["CASES", "Draw", "Nibbles"]
+__all__ = ["CASES", "Draw", "Nibbles", "Words"]
 
 for module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{module.name}")

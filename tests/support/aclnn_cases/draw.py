@@ -19,6 +19,10 @@ class Nibbles(torch.Tensor):
     """An int8 matrix that goes to the device as int4."""
 
 
+class Words(torch.Tensor):
+    """A dense int32 matrix that holds int4, and so keeps its strides on the device."""
+
+
 class Draw(random.Random):
     def __init__(self, seed):
         super().__init__(seed)

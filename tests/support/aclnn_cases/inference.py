@@ -15,7 +15,7 @@ from support.aclnn_cases.attention import (
     to_layout,
     typed_like,
 )
-from support.aclnn_cases.draw import NARROW, case
+from support.aclnn_cases.draw import INDICES, NARROW, case
 
 PADDED_LAYOUTS = ["BNSD", "BSND", "BSH", "BNSD_BSND", "BSH_NBSD"]
 PACKED_LAYOUTS = ["TND", "NTD_TND"]
@@ -124,5 +124,35 @@ def inference(d, name):
         if "softmaxLse" not in takes:
             return typed_like(query, y)
         return typed_like(query, y), statistic_like(query, log_sum) if log_sums else None
+
+    return given, expect
+
+
+@case("ScatterPaKvCache")
+def write_caches(d, name):
+    pages, size, heads, tokens = (
+        d.randint(2, 5),
+        d.choice([4, 16]),
+        d.randint(1, 3),
+        d.randint(0, 8),
+    )
+    mode, dtype = d.choice([None, "Norm", "PA_NZ"]), d.choice([*NARROW, torch.int8])
+    slots = torch.randperm(pages * size, generator=d.generator)[:tokens]
+    slots = slots.where(d.integers([tokens], 0, 4) > 0, -1).to(d.choice(INDICES))
+    given = dict(slotMapping=slots, cacheMode=mode, scatterMode="None")
+    for side, width in dict(key=16, value=8).items():
+        shape = [heads * width // 8, size, 8] if mode == "PA_NZ" else [size, heads, width]
+        given[side] = d.tensor([tokens, heads, width], [dtype])
+        given[f"{side}Cache"] = d.tensor([pages, *shape], [dtype])
+
+    def write(cache, new):
+        by_slot = cache.transpose(1, 2) if mode == "PA_NZ" else cache
+        for slot, token in zip(slots.tolist(), new):
+            if slot >= 0:
+                by_slot[divmod(slot, size)] = token.view(by_slot.shape[2:])
+        return cache
+
+    def expect(key, keyCache, value, valueCache, **_):
+        return write(keyCache, key), write(valueCache, value)
 
     return given, expect

@@ -1,15 +1,12 @@
 """Products."""
 
-import math
 
 import torch
-import torch.nn.functional as F
 
 from hostcann.aclnn import OPERATORS
 from support.aclnn_cases.draw import (
     FLOATS,
     NARROW,
-    Nibbles,
     case,
     unary,
 )
@@ -57,26 +54,6 @@ def product(d, name):
 @case("TransMatmulWeight")
 def keep_weight(d, name):
     return dict(weight=d.normal(d.shape(2))), lambda weight: weight
-
-
-@case("WeightQuantBatchMatmulV2")
-def quantised_product(d, name):
-    m, k, n = (max(size, 2) for size in product_sizes(d))
-    group, limit = d.choice([0, 32, 32, 48]), d.choice([8, 128])
-    x = d.normal([m, k], NARROW)
-    weight = d.integers([k, n], -limit, limit, torch.int8)
-    shape = [math.ceil(k / group), n] if group else d.choice([[n], [1], [1, n]])
-
-    def expect(x, antiquantScale, antiquantOffset, bias, **_):
-        def by_row(t):
-            return t.repeat_interleave(group, 0)[:k] if group else t
-
-        shifted = weight + (0 if antiquantOffset is None else by_row(antiquantOffset))
-        return F.linear(x, (shifted * by_row(antiquantScale)).T, bias)
-
-    given = dict(x=x, weight=weight.as_subclass(Nibbles) if limit == 8 else weight)
-    given.update(antiquantScale=d.like(x, shape) / limit, antiquantOffset=d.maybe(d.like(x, shape)))
-    return dict(given, bias=d.maybe(d.like(x, [n])), antiquantGroupSize=group), expect
 
 
 @case("TriangularSolve")
