@@ -213,7 +213,7 @@ void hc_translate_flash_attention(hc_emitter *e, const arguments *a) {
         go_forward(e, &c);
 }
 
-/* ---- The steps of attention, one at a time ---- */
+/* ---- Before attention ---- */
 
 void hc_translate_split_qkv(hc_emitter *e, const hc_split_qkv_arguments *a) {
     const hc_heads_layout *layout = hc_read_layouts(e, "BSH").in;
@@ -233,33 +233,4 @@ void hc_translate_split_qkv(hc_emitter *e, const hc_split_qkv_arguments *a) {
             sum = hc_emit_by(e, &hc_op_Mul, sum, 1 / sqrt((double)sum->dims[HC_FEATURE]));
         hc_give(e, outs[i], sum);
     }
-}
-
-static hc_value read_softmax_mask(hc_emitter *e, const hc_masked_softmax_arguments *a) {
-    hc_value x = a->x;
-    HC_NEED(e, x->rank >= 2, "the scores must have at least 2 dimensions");
-    if (a->fixed_triu_mask) {
-        hc_value rows = hc_emit_positions(e, x->dims[x->rank - 2], 0, 2);
-        return HC_OP(e, Greater, hc_emit_positions(e, x->dims[x->rank - 1], 0, 1), rows);
-    }
-    HC_NEED(e, a->mask && hc_broadcasts_to(a->mask, x), "mask must broadcast to %s", HC_SHAPE(x));
-    return hc_emit_cast(e, a->mask, ACL_BOOL);
-}
-
-/* With a gradient, x is what the forward operator gave. */
-void hc_translate_masked_softmax(hc_emitter *e, const hc_masked_softmax_arguments *a) {
-    hc_value mask = read_softmax_mask(e, a), x = hc_emit_widened(e, a->x);
-    if (!a->grad_output) {
-        hc_value scores = hc_emit_by(e, &hc_op_Mul, x, a->scale);
-        scores = HC_OP(e, Where, mask, hc_emit_number(e, x->dtype, -INFINITY), scores);
-        hc_give(e, a->out, HC_OP(e, Softmax, scores));
-        return;
-    }
-
-    HC_ENSURE(e, hc_same_shape(a->grad_output, x), "gradOutput must be %s", HC_SHAPE(x));
-    hc_value upstream = hc_emit_widened(e, a->grad_output);
-    hc_value mean = hc_emit_on_axis(e, &hc_op_ReduceSum, HC_OP(e, Mul, upstream, x), -1);
-    hc_value gradient = HC_OP(e, Mul, x, HC_OP(e, Sub, upstream, mean));
-    gradient = hc_emit_by(e, &hc_op_Mul, gradient, a->scale);
-    hc_give(e, a->out, HC_OP(e, Where, mask, hc_emit_number(e, x->dtype, 0), gradient));
 }

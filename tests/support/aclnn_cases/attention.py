@@ -223,22 +223,3 @@ def split_qkv(d, name):
     qkv = d.normal([d.randint(1, 3), d.randint(1, 9), 3 * heads * width])
     given = dict(qkv=qkv, qkvBias=d.like(qkv, qkv.shape[-1:]), numHeads=heads)
     return given, lambda **given: torch._transform_bias_rescale_qkv(*given.values())
-
-
-@case("ScaledMaskedSoftmax", "ScaledMaskedSoftmaxBackward")
-def masked_softmax(d, name):
-    x = d.normal([d.randint(1, 3), d.randint(1, 3), d.randint(1, 9), d.choice([1, 9, 70])])
-    mask = d.integers([d.choice([1, len(x)]), 1, *x.shape[2:]], 0, 3) == 0
-    given = dict(mask=mask, scale=d.choice([1, 0.3]), fixedTriuMask=d.flag())
-    hidden = torch.ones(x.shape[2:], dtype=torch.bool).triu(1) if given["fixedTriuMask"] else mask
-
-    def softmax(x, scale, **_):
-        return torch._masked_softmax(x * scale, hidden.expand(x.shape).contiguous(), -1, 2)
-
-    def gradient(gradOutput, y, scale, **_):
-        dx = torch._softmax_backward_data(gradOutput, y, -1, y.dtype)
-        return dx.masked_fill(hidden, 0) * scale
-
-    if name.endswith("Backward"):
-        return dict(gradOutput=d.like(x), y=softmax(x, **given).nan_to_num(0), **given), gradient
-    return dict(x=x, **given), softmax
