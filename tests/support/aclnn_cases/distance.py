@@ -10,10 +10,18 @@ ORDERS = [0.0, 0.5, 1.0, 2.0, 2.0, 3.0, math.inf]
 
 
 def limits(d, x):
-    return dict(p=d.choice(ORDERS[1:]), dim=d.axis(x), maxNorm=d.choice([0.7, 9.3]))
+    return dict(p=d.choice(ORDERS), dim=d.axis(x), maxNorm=d.choice([0.7, 9.3]))
 
 
-unary("Renorm", limits, torch.renorm, FLOATS, (2, 8), empty=False)
+def renorm(x, p, dim, most):
+    """PyTorch's CPU refuses the order 0, which torch_npu passes on."""
+    if p > 0:
+        return x.renorm(p, dim, most)
+    norms = torch.linalg.vector_norm(x, 0, [a for a in range(x.dim()) if a != dim % x.dim()], True)
+    return torch.where(norms > most, x * most / (norms + 1e-7), x)
+
+
+unary("Renorm", limits, renorm, FLOATS, (2, 8), empty=False)
 
 
 @case("LinalgCross")
