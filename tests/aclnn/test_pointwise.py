@@ -56,6 +56,15 @@ def test_a_gradient_holds_far_from_zero(name, options, function, stream):
     torch.testing.assert_close(actual.double(), expected, rtol=2e-6, atol=2e-7, equal_nan=True)
 
 
+@pytest.mark.parametrize("exponent", [-2, -1, -0.5, 0.5, 1, 2, 3])
+def test_a_common_power_agrees_with_the_general_one(exponent, stream):
+    sizes = torch.tensor([0, 1e-10, 0.3, 1, 7, 1e10, 1e30, math.inf, math.nan])
+    x = torch.cat([sizes, -sizes])
+    actual = run("PowTensorScalar", stream, self=x, exponent=exponent, out=x)
+    expected = x.double().pow(torch.full_like(x, exponent)).float()
+    torch.testing.assert_close(actual, expected, rtol=3e-7, atol=0, equal_nan=True)
+
+
 def test_lists_of_thousands_are_updated_in_place():
     """Each list is the slices of one flat buffer, as in FSDP. Planning reads none of them."""
     count, size = 5000, 1000

@@ -21,17 +21,15 @@ static void set_array(update *u, hc_step_array array, hc_values list, hc_outs ou
     u->outputs[array] = &outs.items[member];
 }
 
-/* Its step counts those that came before. */
 void hc_translate_adamw(hc_emitter *e, const hc_adamw_arguments *a) {
     HC_ENSURE(e, !a->amsgrad || a->peak_variance, "amsgrad needs peakVariance");
-    hc_value step = hc_emit_widened(e, hc_single(e, "step", a->step));
 
     update u = {.inputs = {[HC_STEP_WEIGHT] = a->weight,
                            [HC_STEP_GRADIENT] = a->grad,
                            [HC_STEP_MOMENTUM] = a->momentum,
                            [HC_STEP_VARIANCE] = a->variance,
                            [HC_STEP_PEAK_VARIANCE] = a->amsgrad ? a->peak_variance : NULL,
-                           [HC_STEP_NUMBER] = hc_emit_by(e, &hc_op_Add, step, 1)},
+                           [HC_STEP_NUMBER] = a->step},
                 .outputs = {[HC_STEP_WEIGHT] = a->out,
                             [HC_STEP_MOMENTUM] = a->momentum_out,
                             [HC_STEP_VARIANCE] = a->variance_out,

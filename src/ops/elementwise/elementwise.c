@@ -4,6 +4,7 @@
 
 #include "ops/define.h"
 #include "ops/elementwise/map.h"
+#include "ops/transfer.h"
 
 #define SPEC(spec, ...) spec "dtype:i"
 #define DEFAULTS(spec, ...) __VA_ARGS__
@@ -47,6 +48,28 @@ static void follow_layout(hc_kernel *k) {
     }
 }
 
+/* pow() takes ten to fifty times as long as these. */
+static void specialize_power(const hc_tensor *exponent, hc_mapping *mapping) {
+    static const struct {
+        double exponent;
+        hc_function function;
+    } powers[] = {{-2, HC_FN_InverseSquare},
+                  {-1, HC_FN_Reciprocal},
+                  {-0.5, HC_FN_MinusHalfPower},
+                  {0.5, HC_FN_HalfPower},
+                  {1, HC_FN_FirstPower},
+                  {2, HC_FN_Square},
+                  {3, HC_FN_Cube}};
+    if (mapping->compute == HC_I64 || !exponent->data || hc_elements(exponent) != 1) return;
+
+    double value = hc_first_real(exponent);
+    for (size_t i = 0; i < HC_COUNT(powers); i++) {
+        if (powers[i].exponent != value) continue;
+        mapping->function = powers[i].function;
+        mapping->input_count = 1;
+    }
+}
+
 static hc_status infer(hc_kernel *k) {
     hc_mapping *mapping = k->state;
     hc_dtype common;
@@ -67,6 +90,8 @@ static hc_status infer(hc_kernel *k) {
     k->out[0] = hc_dense_like(&shape, rule == HC_COMPARES ? ACL_BOOL : common);
     follow_layout(k);
     k->overwrites = 0;
+
+    if (mapping->function == HC_FN_Pow) specialize_power(&k->in[1], mapping);
     return HC_OK;
 }
 

@@ -135,6 +135,12 @@ typedef enum hc_type_rule {
     FLOAT(TwoProducts,    4, PROMOTES, HC_ONE(alpha, 1), a * b + p * c * d)
 
 #define HC_SPECIAL_FUNCTIONS(FLOAT, MIXED, WHOLE) \
+    FLOAT(FirstPower,     1, PROMOTES, HC_NONE, a) \
+    FLOAT(Square,         1, PROMOTES, HC_NONE, a * a) \
+    FLOAT(Cube,           1, PROMOTES, HC_NONE, a * a * a) \
+    FLOAT(InverseSquare,  1, PROMOTES, HC_NONE, (1 / a) * (1 / a)) \
+    FLOAT(HalfPower,      1, PROMOTES, HC_NONE, half_power(a)) \
+    FLOAT(MinusHalfPower, 1, PROMOTES, HC_NONE, 1 / half_power(a)) \
     FLOAT(Frac,           1, PROMOTES, HC_NONE, a - trunc(a)) \
     FLOAT(RoundDecimals,  1, PROMOTES, HC_TWO(power_of_ten, 1, divides, 0), \
           choose(q != 0, rint(a / p) * p, rint(a * p) / p)) \

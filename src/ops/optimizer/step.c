@@ -155,7 +155,7 @@ static void step(const hc_args *args, hc_step_loop *loop, hc_step_factors factor
 
 static hc_status run_adam(const hc_args *args) {
     const state *s = args->kernel->state;
-    double number = number_or(args, HC_STEP_NUMBER, 1);
+    double number = number_or(args, HC_STEP_NUMBER, 0) + 1;
     hc_step_factors factors = s->factors;
     factors.rate = (float)(factors.rate / (1 - pow(s->beta1, number)));
     factors.deviation_scale = (float)(1 / sqrt(1 - pow(s->beta2, number)));

@@ -9,7 +9,7 @@
 
 /* The other inputs, each one number. */
 enum {
-    HC_STEP_NUMBER = HC_STEP_ARRAYS, /* Adam's count of steps, with this one */
+    HC_STEP_NUMBER = HC_STEP_ARRAYS, /* AdamW's count of the steps before this one */
     HC_STEP_GRADIENT_SCALE,          /* optional: what the gradient is first divided by */
     HC_STEP_INPUTS
 };

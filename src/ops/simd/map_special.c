@@ -2,6 +2,11 @@
 #include "ops/simd/map_loops.h"
 
 #define DEFINE_HELPERS(T)                                                                          \
+    /* pow(x, 0.5), which is not sqrt(x) for minus zero and minus infinity. */                     \
+    HC_INLINE T half_power_##T(T x) {                                                              \
+        return choose_##T(x == -INFINITY, INFINITY, fabs(sqrt(x)));                                \
+    }                                                                                              \
+                                                                                                   \
     HC_INLINE T logit_##T(T x) {                                                                   \
         return log(x / (1 - x));                                                                   \
     }                                                                                              \
@@ -79,6 +84,7 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b) {
     return (int64_t)divisor;
 }
 
+#define half_power FOR_T(half_power)
 #define logit FOR_T(logit)
 #define distance FOR_T(distance)
 #define is_close FOR_T(is_close)
