@@ -16,7 +16,7 @@ from pathlib import Path
 from hostcann.report.files import replacing, writing
 
 SOURCE = Path(__file__).resolve().parents[1]
-COMPILED_IN = ["libbsd-dev", "libucx-dev"]  # through their headers
+COMPILED_IN = ["libbsd-dev", "librandom123-dev", "libucx-dev"]  # through their headers
 
 
 def run_module(*arguments: str | Path) -> None:
