@@ -18,8 +18,10 @@ hc_value hc_dropout_mask(hc_emitter *e, int64_t bytes, double ratio, hc_key key)
 
 hc_value hc_dropout(hc_emitter *e, hc_value x, hc_value mask, double ratio) {
     HC_NEED(e, ratio >= 0 && ratio <= 1, "the probability is %g, and must be from 0 to 1", ratio);
-    hc_value is_kept = HC_OP_WITH(e, UnpackBits, HC_INT("count", hc_elements(x)), mask);
-    is_kept = hc_emit_reshape(e, is_kept, x->rank, x->dims);
+    hc_value flags = mask;
+    if (mask->dtype != ACL_BOOL)
+        flags = HC_OP_WITH(e, UnpackBits, HC_INT("count", hc_elements(x)), mask);
+    hc_value is_kept = hc_emit_reshape(e, flags, x->rank, x->dims);
 
     double scale = ratio < 1 ? 1 / (1 - ratio) : 0;
     return HC_OP_WITH(e, ScaledProduct, HC_REAL("alpha", scale), x, is_kept);

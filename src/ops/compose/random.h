@@ -14,7 +14,8 @@ hc_value hc_noise(hc_emitter *e, const hc_op *op, hc_attrs attrs, hc_dtype dtype
 
 /* Bits that are each 0 with the probability `ratio`. */
 hc_value hc_dropout_mask(hc_emitter *e, int64_t bytes, double ratio, hc_key key);
-/* Zeroes the elements whose bit is 0, and scales up the others. It is also its own gradient. */
+/* Zeroes the elements whose bit is 0, and scales up the others. It is also its own gradient.
+ * A mask of bool has an element in place of each bit. */
 hc_value hc_dropout(hc_emitter *e, hc_value x, hc_value mask, double ratio);
 
 /* Gives minus infinity to each row's logits below its k-th greatest, and then to the least ones

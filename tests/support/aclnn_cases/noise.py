@@ -180,5 +180,5 @@ def dropout(d, name):
         return (self * factors.reshape(self.shape)).to(self.dtype)
 
     if name == "DropoutDoMask":
-        return dict(self=x, mask=mask, p=p), dropped
+        return dict(self=x, mask=d.choice([mask, factors.reshape(x.shape) > 0]), p=p), dropped
     return dict(self=x, p=p, **arguments), lambda **given: (dropped(**given), mask)
