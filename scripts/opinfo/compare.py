@@ -154,9 +154,16 @@ def find_difference(actual: list[Any], expected: list[Any], dtype: Any) -> str |
 
 
 def is_random(case: Case, sample: Any, expected: list[Any]) -> bool:
-    """Entries seed the generator themselves, so this gives them another seed."""
-    with mock.patch("torch.manual_seed", lambda seed: torch.default_generator.manual_seed(~seed)):
-        return find_difference(evaluate(case, sample, "cpu"), expected, None) is not None
+    """Entries seed the generator themselves, so this gives them other seeds.
+
+    A few random bits often come out the same under one other seed.
+    """
+
+    def differs_under(seed: int) -> bool:
+        with mock.patch("torch.manual_seed", lambda _: torch.default_generator.manual_seed(seed)):
+            return find_difference(evaluate(case, sample, "cpu"), expected, None) is not None
+
+    return any(map(differs_under, range(16)))
 
 
 def is_near_float32(case: Case, sample: Any, actual: list[Any]) -> bool:
