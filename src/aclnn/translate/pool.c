@@ -58,7 +58,8 @@ static void read_settings(hc_emitter *e, const hc_pool_arguments *a, hc_value gr
 
 static hc_value scatter_planes(hc_emitter *e, hc_value values, hc_value indices,
                                const int64_t *size, int axes, bool accumulates) {
-    hc_attrs attrs = HC_ATTRS(HC_INTS("output_size", size, axes), HC_INT("accumulate", accumulates));
+    hc_attrs attrs =
+        HC_ATTRS(HC_INTS("output_size", size, axes), HC_INT("accumulate", accumulates));
     return hc_emit_op(e, &hc_op_ScatterPlanes, attrs, HC_VALUES(values, indices));
 }
 
@@ -101,6 +102,19 @@ void hc_translate_pool(hc_emitter *e, const hc_pool_arguments *a) {
         gradient = a->indices ? max_pool_gradient(e, a, &s, x, gradient)
                               : hc_average_pool_gradient(e, attributes_of(&s), x, gradient);
         hc_give(e, a->out, hc_batched_like(e, gradient, a->self, axes));
+        return;
+    }
+
+    if (a->op == &hc_op_AdaptiveAveragePool) {
+        const hc_tensor *out = &a->out->view;
+        bool fits = out->rank >= axes && a->output_size.count == (size_t)axes;
+        for (int d = 0; fits && d < axes; d++)
+            fits = a->output_size.values[d] == out->dims[out->rank - axes + d];
+        HC_ENSURE(e, fits, "outputSize does not describe %s", HC_SHAPE(out));
+
+        hc_value y = hc_adaptive_average_pool(e, attributes_of(&s), x);
+        if (hc_demand_dtype(e, a->out, x->dtype))
+            hc_give(e, a->out, hc_batched_like(e, y, a->self, axes));
         return;
     }
 

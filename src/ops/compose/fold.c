@@ -25,6 +25,21 @@ static hc_status list_averaged(hc_emitter *e, const hc_pooling *p, int axis, boo
     return HC_OK;
 }
 
+hc_value hc_adaptive_average_pool(hc_emitter *e, hc_attrs attrs, hc_value x) {
+    hc_pooling pooling;
+    hc_tensor y;
+    if (!HC_ATTEMPT(e, hc_pooling_infer(attrs, x, &pooling, &y))) return &hc_stand_in;
+    assert(pooling.is_adaptive);
+
+    x = hc_emit_widened(e, x);
+    for (int d = 0; d < pooling.window.rank; d++) {
+        hc_taps taps;
+        if (!HC_ATTEMPT(e, list_averaged(e, &pooling, d, false, 0, x->dtype, &taps))) break;
+        x = hc_taps_apply(e, &taps, x, SPATIAL + d);
+    }
+    return x;
+}
+
 hc_value hc_average_pool_gradient(hc_emitter *e, hc_attrs attrs, const hc_tensor *x,
                                   hc_value gradient) {
     hc_pooling pooling;

@@ -28,7 +28,8 @@ hc_channel_moments hc_merge_moments(hc_emitter *e, hc_channel_moments parts, hc_
 
     /* An empty part has no variance to speak of. */
     hc_value offsets = HC_OP(e, Sub, parts.mean, mean);
-    hc_value squares = HC_OP(e, Mul, HC_OP(e, AddProduct, parts.variance, offsets, offsets), shares);
+    hc_value squares =
+        HC_OP(e, Mul, HC_OP(e, AddProduct, parts.variance, offsets, offsets), shares);
     squares = HC_OP(e, Where, hc_emit_by(e, &hc_op_Greater, counts, 0), squares,
                     hc_emit_number(e, ACL_DOUBLE, 0));
     return (hc_channel_moments){.mean = mean, .variance = sum_along(e, squares, 0, false)};
@@ -55,9 +56,9 @@ static coefficients through_statistics(hc_emitter *e, hc_channel_sums sums,
                                        hc_value inverse_deviation, hc_value count) {
     hc_value share = HC_OP(e, Neg, HC_OP(e, Div, inverse_deviation, count));
     hc_value inverse_variance = HC_OP(e, Mul, inverse_deviation, inverse_deviation);
-    return (coefficients){
-        .slope = HC_OP(e, Mul, HC_OP(e, Mul, sums.centred, inverse_variance), share),
-        .shift = HC_OP(e, Mul, sums.plain, share)};
+    return (coefficients){.slope =
+                              HC_OP(e, Mul, HC_OP(e, Mul, sums.centred, inverse_variance), share),
+                          .shift = HC_OP(e, Mul, sums.plain, share)};
 }
 
 hc_value hc_batch_norm_input_gradient(hc_emitter *e, const hc_batch_norm *norm, hc_value gradient,
@@ -161,7 +162,5 @@ hc_norm_gradients hc_group_norm_swish_backward(hc_emitter *e, const hc_grouped *
                        for_each_plane(e, shift, &grouped));
     y = hc_emit_by(e, &hc_op_Mul, hc_emit_reshape(e, y, norm->x->rank, norm->x->dims), scale);
 
-    hc_value gate = HC_OP(e, Sigmoid, y), rest = HC_OP(e, Sigmoid, HC_OP(e, Neg, y));
-    hc_value derivative = HC_OP(e, AddProduct, gate, HC_OP(e, Mul, y, rest), gate);
-    return hc_group_norm_backward(e, norm, HC_OP(e, Mul, derivative, gradient));
+    return hc_group_norm_backward(e, norm, HC_OP(e, SiluGradient, gradient, y));
 }

@@ -12,13 +12,17 @@ enum { X, GRADIENT, MEAN, FACTOR, SLOPE, SHIFT };
 enum { BATCH, CHANNEL, SPATIAL };
 enum { MOMENTS, SUMS, BLEND };
 
-/* A smaller plane is not worth a vector loop of its own. */
-enum { SMALLEST_PLANE = 32 };
+/* A smaller plane is not worth a vector loop of its own, and is taken in a strip with its
+ * neighbours. */
+enum { STRIP = 128 };
 
-/* Row r belongs to channel r % channels. */
 typedef struct state {
     hc_compute compute;
+    bool uses_strips;
+    /* Otherwise each row is a plane, and row r belongs to channel r % channels. */
     hc_rows x, gradient, y;
+    /* For strips, each tensor is a matrix in which a channel has some neighbouring columns. */
+    int64_t rows, columns_in_channel, channels_in_strip;
 } state;
 
 static hc_status infer(hc_kernel *k) {
@@ -40,28 +44,32 @@ static hc_status infer(hc_kernel *k) {
     return HC_OK;
 }
 
-/* A row is a plane, or else a whole channel that has been gathered in the workspace. */
-static hc_rows plan_rows(hc_kernel *k, hc_tensor *operand, bool gathers) {
-    unsigned axes = hc_axes_from(SPATIAL, operand->rank);
-    if (gathers) {
-        axes |= 1U << BATCH;
-        hc_kernel_stage(k, operand, operand->dtype, hc_order_with_last(operand->rank, axes));
-    }
-    return hc_rows_plan(k, operand, axes, ((const state *)k->state)->compute);
+static void plan_tensor(hc_kernel *k, hc_tensor *operand, hc_order order, hc_rows *planes) {
+    const state *s = k->state;
+    if (s->uses_strips)
+        hc_kernel_stage(k, operand, hc_compute_dtype(s->compute), order);
+    else
+        *planes = hc_rows_plan(k, operand, hc_axes_from(SPATIAL, operand->rank), s->compute);
 }
 
 static hc_status plan(hc_kernel *k) {
     state *s = k->state;
     hc_tensor *x = &k->in[X];
-    bool has_channels_last = x->dims[CHANNEL] > 1 && x->strides[CHANNEL] == 1;
-    bool gathers = has_channels_last || hc_extent(x, SPATIAL, x->rank) < SMALLEST_PLANE;
+    int64_t area = hc_extent(x, SPATIAL, x->rank);
+    bool has_channels_last = area == 0 || (x->dims[CHANNEL] > 1 && x->strides[CHANNEL] == 1);
+    hc_order order = has_channels_last ? hc_order_channels_last(x->rank) : hc_order_row_major();
 
-    s->x = plan_rows(k, x, gathers);
-    if (k->input_count > GRADIENT) s->gradient = plan_rows(k, &k->in[GRADIENT], gathers);
+    s->uses_strips = has_channels_last || area < STRIP;
+    s->rows = has_channels_last ? x->dims[BATCH] * area : x->dims[BATCH];
+    s->columns_in_channel = has_channels_last ? 1 : area;
+    s->channels_in_strip = HC_MAX(STRIP / s->columns_in_channel, 1);
+
+    plan_tensor(k, x, order, &s->x);
+    if (k->input_count > GRADIENT) plan_tensor(k, &k->in[GRADIENT], order, &s->gradient);
     for (int i = MEAN; i < k->input_count; i++) hc_kernel_stage_dense(k, &k->in[i], ACL_DOUBLE);
 
     if (k->op->variant == BLEND)
-        s->y = plan_rows(k, &k->out[0], gathers);
+        plan_tensor(k, &k->out[0], order, &s->y);
     else
         for (int i = 0; i < k->output_count; i++) hc_kernel_stage_dense(k, &k->out[i], ACL_DOUBLE);
     return HC_OK;
@@ -77,6 +85,8 @@ static void store_pair(const hc_args *args, int64_t channel, double first, doubl
         ((double *)hc_operand_data(args, k->input_count + i))[channel] = i == 0 ? first : second;
 }
 
+/* ---- A plane at a time ---- */
+
 /* Merges the moments of each row into those of the rows before, so a row is read only once. */
 static void find_moments(void *context, int64_t begin, int64_t end, int thread) {
     const hc_args *args = context;
@@ -86,7 +96,7 @@ static void find_moments(void *context, int64_t begin, int64_t end, int thread) 
 
     for (int64_t channel = begin; channel < end; channel++) {
         double count = 0, mean = 0, squares = 0;
-        for (int64_t row = channel; row < s->x.count && length > 0; row += channels) {
+        for (int64_t row = channel; row < s->x.count; row += channels) {
             const void *x = hc_row_read(args, &s->x, row, thread);
             hc_row_moments next = hc_simd_get()->moments[s->compute](x, s->x.length);
 
@@ -106,7 +116,7 @@ static void find_sums(void *context, int64_t begin, int64_t end, int thread) {
 
     for (int64_t channel = begin; channel < end; channel++) {
         hc_gradient_sums total = {0};
-        for (int64_t row = channel; row < s->x.count && s->x.length > 0; row += channels) {
+        for (int64_t row = channel; row < s->x.count; row += channels) {
             hc_gradient_sums next = hc_simd_get()->sum_gradient[s->compute](
                 hc_row_read(args, &s->gradient, row, thread), hc_row_read(args, &s->x, row, thread),
                 s->x.length, entry(args, MEAN, channel));
@@ -115,13 +125,6 @@ static void find_sums(void *context, int64_t begin, int64_t end, int thread) {
         }
         store_pair(args, channel, total.plain, total.centred);
     }
-}
-
-static hc_status run_statistics(const hc_args *args) {
-    const hc_tensor *x = &args->kernel->in[X];
-    hc_parallel_body *body = args->kernel->op->variant == MOMENTS ? find_moments : find_sums;
-    hc_parallel_for(x->dims[CHANNEL], 2 * hc_elements(x) / x->dims[CHANNEL], body, (void *)args);
-    return HC_OK;
 }
 
 static void blend_rows(void *context, int64_t begin, int64_t end, int thread) {
@@ -141,13 +144,139 @@ static void blend_rows(void *context, int64_t begin, int64_t end, int thread) {
     }
 }
 
-static hc_status run_blend(const hc_args *args) {
+/* ---- A strip at a time ---- */
+
+typedef struct strip {
+    int64_t first_channel, channels;
+    int64_t first_column, columns, pitch;
+} strip;
+
+static strip strip_at(const hc_kernel *k, int64_t index) {
+    const state *s = k->state;
+    int64_t all = k->in[X].dims[CHANNEL], first = index * s->channels_in_strip;
+    int64_t channels = HC_MIN(s->channels_in_strip, all - first);
+    assert(channels * s->columns_in_channel <= STRIP);
+    return (strip){.first_channel = first,
+                   .channels = channels,
+                   .first_column = first * s->columns_in_channel,
+                   .columns = channels * s->columns_in_channel,
+                   .pitch = all * s->columns_in_channel};
+}
+
+/* For each column: what is taken from the gradient and from x, and then the two sums. */
+typedef struct column_sums {
+    double offset[STRIP], centre[STRIP];
+    double plain[STRIP], centred[STRIP];
+} column_sums;
+
+/* The moments of x are sums too, of its distances from one of its elements. */
+static void store_sums(const hc_args *args, strip part, const column_sums *sums) {
     const state *s = args->kernel->state;
-    hc_parallel_for(s->x.count, 2 * s->x.length, blend_rows, (void *)args);
+    double count = (double)HC_MAX(s->rows * s->columns_in_channel, 1);
+
+    for (int64_t c = 0; c < part.channels; c++) {
+        int64_t first = c * s->columns_in_channel;
+        double plain = 0, centred = 0;
+        for (int64_t i = first; i < first + s->columns_in_channel; i++) {
+            plain += sums->plain[i];
+            centred += sums->centred[i];
+        }
+
+        if (args->kernel->op->variant == SUMS) {
+            store_pair(args, part.first_channel + c, plain, centred);
+        } else {
+            double distance = plain / count, variance = centred / count - distance * distance;
+            store_pair(args, part.first_channel + c, sums->centre[first] + distance,
+                       variance < 0 ? 0 : variance);
+        }
+    }
+}
+
+#define DEFINE_STRIPS(T)                                                                           \
+    static void sum_strip_##T(const hc_args *args, strip part) {                                   \
+        const state *s = args->kernel->state;                                                      \
+        bool finds_moments = args->kernel->op->variant == MOMENTS;                                 \
+        const T *x = hc_operand_data(args, X);                                                     \
+        const T *dy = finds_moments ? x : hc_operand_data(args, GRADIENT);                         \
+                                                                                                   \
+        column_sums sums = {0};                                                                    \
+        for (int64_t c = 0, i = 0; c < part.channels && s->rows > 0; c++) {                        \
+            double centre = finds_moments ? x[part.first_column + i]                               \
+                                          : entry(args, MEAN, part.first_channel + c);             \
+            for (; i < (c + 1) * s->columns_in_channel; i++) {                                     \
+                sums.centre[i] = centre;                                                           \
+                sums.offset[i] = finds_moments ? centre : 0;                                       \
+            }                                                                                      \
+        }                                                                                          \
+                                                                                                   \
+        for (int64_t row = 0; row < s->rows; row++) {                                              \
+            int64_t start = row * part.pitch + part.first_column;                                  \
+            _Pragma("omp simd") for (int64_t i = 0; i < part.columns; i++) {                       \
+                double term = dy[start + i] - sums.offset[i];                                      \
+                sums.plain[i] += term;                                                             \
+                sums.centred[i] += term * (x[start + i] - sums.centre[i]);                         \
+            }                                                                                      \
+        }                                                                                          \
+        store_sums(args, part, &sums);                                                             \
+    }                                                                                              \
+                                                                                                   \
+    static void blend_strip_##T(const hc_args *args, strip part) {                                 \
+        const state *s = args->kernel->state;                                                      \
+        const T *x = hc_operand_data(args, X), *dy = hc_operand_data(args, GRADIENT);              \
+        T *y = hc_operand_data(args, args->kernel->input_count);                                   \
+                                                                                                   \
+        T lists[SHIFT + 1][STRIP] = {0}; /* by input, with an entry for each column */             \
+        for (int input = MEAN; input <= SHIFT; input++) {                                          \
+            for (int64_t c = 0, i = 0; c < part.channels; c++) {                                   \
+                T value = (T)entry(args, input, part.first_channel + c);                           \
+                for (; i < (c + 1) * s->columns_in_channel; i++) lists[input][i] = value;          \
+            }                                                                                      \
+        }                                                                                          \
+                                                                                                   \
+        for (int64_t row = 0; row < s->rows; row++) {                                              \
+            int64_t start = row * part.pitch + part.first_column;                                  \
+            _Pragma("omp simd") for (int64_t i = 0; i < part.columns; i++) {                       \
+                y[start + i] = lists[FACTOR][i] * dy[start + i] +                                  \
+                               lists[SLOPE][i] * (x[start + i] - lists[MEAN][i]) +                 \
+                               lists[SHIFT][i];                                                    \
+            }                                                                                      \
+        }                                                                                          \
+    }
+
+DEFINE_STRIPS(float)
+DEFINE_STRIPS(double)
+
+static void run_strips(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const hc_args *args = context;
+    bool is_float = ((const state *)args->kernel->state)->compute == HC_F32;
+
+    for (int64_t i = begin; i < end; i++) {
+        strip part = strip_at(args->kernel, i);
+        if (args->kernel->op->variant == BLEND)
+            (is_float ? blend_strip_float : blend_strip_double)(args, part);
+        else
+            (is_float ? sum_strip_float : sum_strip_double)(args, part);
+    }
+}
+
+static hc_status run(const hc_args *args) {
+    const hc_kernel *k = args->kernel;
+    const state *s = k->state;
+    int64_t channels = k->in[X].dims[CHANNEL];
+
+    if (s->uses_strips)
+        hc_parallel_for(hc_divide_up(channels, s->channels_in_strip), 2 * s->rows * STRIP,
+                        run_strips, (void *)args);
+    else if (k->op->variant == BLEND)
+        hc_parallel_for(s->x.count, 2 * s->x.length, blend_rows, (void *)args);
+    else
+        hc_parallel_for(channels, 2 * s->rows * s->x.length,
+                        k->op->variant == MOMENTS ? find_moments : find_sums, (void *)args);
     return HC_OK;
 }
 
-#define CHANNEL_OP(op_name, kind, inputs, outputs, runner)                                         \
+#define CHANNEL_OP(op_name, kind, inputs, outputs)                                                 \
     const hc_op hc_op_##op_name = {.name = #op_name,                                               \
                                    .min_inputs = (inputs),                                         \
                                    .max_inputs = (inputs),                                         \
@@ -157,8 +286,8 @@ static hc_status run_blend(const hc_args *args) {
                                    .variant = (kind),                                              \
                                    .infer = infer,                                                 \
                                    .plan = plan,                                                   \
-                                   .run = (runner)}
+                                   .run = run}
 
-CHANNEL_OP(ChannelMoments, MOMENTS, 1, 2, run_statistics);
-CHANNEL_OP(ChannelSums, SUMS, 3, 2, run_statistics);
-CHANNEL_OP(ChannelBlend, BLEND, 6, 1, run_blend);
+CHANNEL_OP(ChannelMoments, MOMENTS, 1, 2);
+CHANNEL_OP(ChannelSums, SUMS, 3, 2);
+CHANNEL_OP(ChannelBlend, BLEND, 6, 1);

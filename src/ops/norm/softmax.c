@@ -5,6 +5,7 @@
 
 enum { PLAIN, LOGARITHM };
 enum { GRADIENT, RESULT };
+enum { LONG_ROW = 8, LARGE_TENSOR = 1 << 15 };
 
 typedef struct state {
     unsigned axes;
@@ -32,11 +33,19 @@ static hc_status infer_gradient(hc_kernel *k) {
     return infer(k);
 }
 
+/* Reading a large tensor across its layout wastes the cache, so a tiled copy turns it first. */
+static hc_rows plan_rows(hc_kernel *k, hc_tensor *operand) {
+    const state *s = k->state;
+    hc_rows rows = hc_rows_split(k, operand, s->axes, s->compute);
+    if (rows.stride > 1 && rows.length >= LONG_ROW && hc_elements(operand) >= LARGE_TENSOR)
+        hc_kernel_stage(k, operand, operand->dtype, hc_order_with_last(operand->rank, s->axes));
+    return hc_rows_plan(k, operand, s->axes, s->compute);
+}
+
 static hc_status plan(hc_kernel *k) {
     state *s = k->state;
-    for (int i = 0; i < k->input_count; i++)
-        s->in[i] = hc_rows_plan(k, &k->in[i], s->axes, s->compute);
-    s->out = hc_rows_plan(k, &k->out[0], s->axes, s->compute);
+    for (int i = 0; i < k->input_count; i++) s->in[i] = plan_rows(k, &k->in[i]);
+    s->out = plan_rows(k, &k->out[0]);
     k->overwrites = 0;
     return HC_OK;
 }

@@ -12,7 +12,7 @@ unary("LogSoftmax", lambda d, x: dict(dim=d.axis(x)), torch.log_softmax, FLOATS,
 
 @case("SoftmaxBackward", "LogSoftmaxBackward")
 def softmax_backward(d, name):
-    x = d.normal()
+    x = d.normal([16, 9, 250] if d.random() < 0.2 else None)  # large enough to be turned
     dim, is_log = d.axis(x), name.startswith("Log")
     backward = torch._log_softmax_backward_data if is_log else torch._softmax_backward_data
     given = dict(gradOutput=d.like(x), output=x.log_softmax(dim) if is_log else x.softmax(dim))
