@@ -269,7 +269,7 @@ hc_value hc_resize_gradient(hc_emitter *e, hc_value gradient, const hc_resize_me
 /* ---- By name ---- */
 
 static hc_status resize_by(hc_emitter *e, hc_operation *c, hc_resize_method m) {
-    hc_resized_axis axes[HC_MAX_RANK];
+    hc_resized_axis axes[HC_MAX_RANK] = {0};
     int count;
     HC_TRY(read_axes(c, &m, axes, &count));
     c->out[0] = hc_resize(e, c->in[X], &m, axes, count);
