@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "aclnn/arguments/loss.h"
+#include "ops/compose/broadcast.h"
 
 enum { BATCH, CLASS, SPATIAL };
 
@@ -60,17 +61,10 @@ void hc_translate_divergence(hc_emitter *e, const hc_divergence_arguments *a) {
 }
 
 /* Sums the gradient of all the terms over the axes along which an operand was broadcast. */
-static hc_value sum_to_shape(hc_emitter *e, hc_value gradient, const hc_tensor *operand) {
+static hc_value sum_for_operand(hc_emitter *e, hc_value gradient, const hc_tensor *operand) {
     hc_tensor terms = *gradient;
     if (!HC_ATTEMPT(e, hc_broadcast_shapes(&terms, operand))) return &hc_stand_in;
-    gradient = hc_emit_expand(e, gradient, terms.rank, terms.dims);
-
-    unsigned axes = 0;
-    int added = terms.rank - operand->rank;
-    for (int d = 0; d < terms.rank; d++)
-        if (d < added || operand->dims[d - added] != terms.dims[d]) axes |= 1U << d;
-    if (axes) gradient = hc_emit_reduced(e, &hc_op_ReduceSum, gradient, axes, true);
-    return hc_emit_reshape(e, gradient, operand->rank, operand->dims);
+    return hc_sum_to_shape(e, hc_emit_expand(e, gradient, terms.rank, terms.dims), operand);
 }
 
 /* A target of 0 has no gradient. */
@@ -90,7 +84,7 @@ void hc_translate_divergence_backward(hc_emitter *e, const hc_divergence_backwar
         slope = HC_OP(e, Neg, a->log_target ? HC_OP(e, Exp, target) : target);
 
     hc_value operand = a->by_target ? a->target : a->self;
-    hc_give(e, a->out, sum_to_shape(e, HC_OP(e, Mul, slope, gradient), operand));
+    hc_give(e, a->out, sum_for_operand(e, HC_OP(e, Mul, slope, gradient), operand));
 }
 
 /* ---- Losses over classes ---- */
@@ -150,7 +144,8 @@ void hc_translate_multilabel_margin(hc_emitter *e, const hc_multilabel_margin_ar
 static hc_value emit_lengths(hc_emitter *e, hc_ints lengths) {
     hc_value table;
     int64_t *values;
-    if (!HC_ATTEMPT(e, hc_emit_table(e, ACL_INT64, HC_LIST((int64_t)lengths.count), &table, &values)))
+    if (!HC_ATTEMPT(e,
+                    hc_emit_table(e, ACL_INT64, HC_LIST((int64_t)lengths.count), &table, &values)))
         return &hc_stand_in;
     if (lengths.count) memcpy(values, lengths.values, lengths.count * sizeof *values);
     return table;
@@ -164,7 +159,8 @@ void hc_translate_ctc(hc_emitter *e, const hc_ctc_arguments *a) {
     hc_value steps = emit_lengths(e, a->input_lengths), labels = emit_lengths(e, a->target_lengths);
 
     if (a->grad_output) {
-        hc_attrs attrs = HC_ATTRS(HC_INT("blank", a->blank), HC_INT("zero_infinity", a->zero_infinity));
+        hc_attrs attrs =
+            HC_ATTRS(HC_INT("blank", a->blank), HC_INT("zero_infinity", a->zero_infinity));
         hc_value gradient = hc_emit_op(e, &hc_op_CtcLossGradient, attrs,
                                        HC_VALUES(x, a->targets, steps, labels, a->grad_output,
                                                  a->neg_log_likelihood, a->log_alpha));
