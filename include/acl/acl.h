@@ -44,7 +44,8 @@ aclError aclFinalize(void);
 /* Undoes one aclInit. refCount, if given, receives how many remain. */
 aclError aclFinalizeReference(uint64_t *refCount);
 
-/* Why this thread's last failed call failed, or NULL. Valid until its next failure. */
+/* Why this thread's last failed call failed, or NULL. Valid until its next failure, or until a
+ * single operator succeeds. */
 const char *aclGetRecentErrMsg(void);
 
 aclError aclrtGetVersion(int32_t *majorVersion, int32_t *minorVersion, int32_t *patchVersion);

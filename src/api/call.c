@@ -47,6 +47,10 @@ void hc_call_record_failure(const char *name, int32_t code) {
     hc_log(ACL_ERROR, "%s", recent_message);
 }
 
+void hc_recent_message_clear(void) {
+    recent_message[0] = 0;
+}
+
 const char *hc_recent_message(void) {
     return recent_message[0] ? recent_message : NULL;
 }

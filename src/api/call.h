@@ -33,6 +33,7 @@ typedef struct hc_call {
 /* Makes the failure this thread's recent one. */
 void hc_call_record_failure(const char *name, int32_t code);
 const char *hc_recent_message(void);
+void hc_recent_message_clear(void);
 int32_t hc_recent_code(bool clear);
 
 /* They are not given the call, since its address would keep it from being built in place. */

@@ -77,6 +77,13 @@ def test_a_faulty_call_is_refused(op_type, inputs, outputs, attributes, code, wo
         fails(call.compile_and_execute(), code, words)
 
 
+def test_a_success_leaves_no_earlier_message():
+    with Call("Frobnicate", [X], [X]) as call:
+        assert call.compile_and_execute() == NOT_FOUND and acl.get_recent_err_msg()
+    run("Identity", [X], [X])
+    assert acl.get_recent_err_msg() is None
+
+
 @pytest.mark.parametrize("side", ["input", "output"])
 def test_a_short_buffer_is_refused(side):
     with Call("Identity", [X], [X]) as call:
