@@ -13,13 +13,12 @@ static hc_status parse(char *text, json_t **object) {
     errno = 0;
     bool is_blank = text[strspn(text, " \t\r\n")] == 0;
     *object = json_loads(is_blank ? "{}" : text, 0, &error);
-    bool ran_out = errno == ENOMEM; /* which Jansson reports as bad syntax */
+    bool ran_out = errno == ENOMEM; /* Jansson then reports bad syntax, or drops a character */
     hc_free(text);
 
-    HC_REQUIRE(*object || !ran_out, HC_NO_MEMORY, "out of host memory");
-
+    if (ran_out) json_decref(*object);
+    HC_REQUIRE(!ran_out, HC_NO_MEMORY, "out of host memory");
     HC_REQUIRE(*object, HC_CANNOT_PARSE, "line %d, column %d: %s", error.line, error.column,
-
                error.text);
     return HC_OK;
 }

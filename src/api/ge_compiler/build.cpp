@@ -28,12 +28,20 @@ void set_global_options(Options options) {
 }
 
 /* The deleter of a model's bytes, which belong to its image. */
-struct ImageOwner {
-    hcModelImage image;
+class ImageOwner {
+  public:
+    explicit ImageOwner(hcModelImage image) : image_(image) {}
+
+    hcModelImage image() const {
+        return image_;
+    }
 
     void operator()(const uint8_t *) const {
-        hcModelDestroy(image);
+        hcModelDestroy(image_);
     }
+
+  private:
+    hcModelImage image_;
 };
 
 aclError build(const GraphImpl &graph, const Options &build_options, ModelBufferData &model) {
@@ -52,7 +60,7 @@ aclError build(const GraphImpl &graph, const Options &build_options, ModelBuffer
     const void *data = nullptr;
     size_t size = 0;
     error = hcModelGetData(image, &data, &size);
-    model.data.reset(static_cast<uint8_t *>(const_cast<void *>(data)), ImageOwner{image});
+    model.data.reset(static_cast<uint8_t *>(const_cast<void *>(data)), ImageOwner(image));
     model.length = size;
     return error;
 }
@@ -83,7 +91,7 @@ graphStatus aclgrphSaveModel(const char *output_file, const ModelBufferData &mod
     return status_of([&] {
         const auto *owner = std::get_deleter<ImageOwner>(model.data);
         std::string path = std::string(output_file ? output_file : "") + ".om";
-        return hcModelSave(owner ? owner->image : nullptr, output_file ? path.c_str() : nullptr);
+        return hcModelSave(owner ? owner->image() : nullptr, output_file ? path.c_str() : nullptr);
     });
 }
 

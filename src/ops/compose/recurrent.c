@@ -38,6 +38,7 @@ static bool demand_biases(hc_emitter *e, const hc_recurrent_operands *o, hc_valu
 }
 
 static bool demand_layer(hc_emitter *e, const hc_recurrent_operands *o, hc_value x) {
+    assert(x);
     hc_value weights = o->input_weights;
     return HC_DEMAND(e, x->rank == 3, "the input %s must have time, batch and features",
                      HC_SHAPE(x)) &&

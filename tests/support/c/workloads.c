@@ -211,11 +211,6 @@ static aclError destroy_data_buffer(void *buffer) {
 
 /* Each works in place. The first has a model, and the second a constant and a workspace. */
 static void single_operators(trial *t) {
-#define MATRIX "{\"format\": \"ND\", \"shape\": [2, 2], \"type\": \"float\"}"
-    static const char model[] =
-        "{\"hostcann_single_operator\": 1, \"entry\": {\"op\": \"Muls\", "
-        "\"input_desc\": [" MATRIX "], \"output_desc\": [" MATRIX "], "
-        "\"attr\": [{\"name\": \"value\", \"type\": \"float\", \"value\": 10}]}}";
     trial_context(t, 0);
     float *data = trial_memory(t, 4 * sizeof(float));
     aclrtStream stream = trial_stream(t);
@@ -226,8 +221,10 @@ static void single_operators(trial *t) {
     aclDataBuffer *buffers[] = {TAKE(t, aclCreateDataBuffer(data, 16), destroy_data_buffer), NULL};
     STEP(t, aclrtMemcpy(data, 16, (float[]){1, 2, 3, 4}, 16, ACL_MEMCPY_HOST_TO_DEVICE));
 
-    STEP(t, aclopLoad(model, strlen(model)));
+    const aclTensorDesc *matrix = descs[0];
     STEP(t, aclopSetAttrFloat(attr, "value", 10));
+    STEP(t,
+         aclopCompile("Muls", 1, &matrix, 1, &matrix, attr, ACL_ENGINE_SYS, ACL_COMPILE_SYS, NULL));
     STEP(t, aclopExecuteV2("Muls", 1, descs, buffers, 1, descs, buffers, attr, stream));
     STEP(t, aclSetTensorConst(descs[1], (int32_t[]){1, 0}, 2 * sizeof(int32_t)));
     STEP(t, aclopCompileAndExecuteV2("Transpose", 2, descs, buffers, 1, descs, buffers, NULL,
