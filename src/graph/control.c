@@ -6,8 +6,6 @@
 
 #include "graph/copy.h"
 
-enum { LIMIT, CONDITION, FIRST_CARRIED };
-
 static hc_status branch(hc_emitter *e, hc_operation *c) {
     hc_graph_sink *sink = hc_graph_sink_of(e);
     hc_graph *const *bodies = sink->node->bodies;
@@ -43,25 +41,26 @@ static hc_status add_opaque(hc_graph_sink *sink, const hc_tensor *shape, hc_valu
 static hc_status guess_loop(hc_emitter *e, hc_operation *c) {
     hc_graph_sink *sink = hc_graph_sink_of(e);
     int carried = (int)hc_attr_int(c->attrs, "carried", 0);
-    bool has_limit = c->in[LIMIT] && c->in[LIMIT]->data, has_condition = c->in[CONDITION];
+    bool has_limit = c->in[HC_LOOP_LIMIT] && c->in[HC_LOOP_LIMIT]->data,
+         has_condition = c->in[HC_LOOP_CONDITION];
     double limit = 0;
-    if (has_limit) HC_TRY(hc_operation_number(c, LIMIT, 0, &limit));
+    if (has_limit) HC_TRY(hc_operation_number(c, HC_LOOP_LIMIT, 0, &limit));
     HC_CHECK((has_limit && limit <= INT32_MAX) || carried == c->output_count,
              "nothing limits its trips");
 
     hc_value *results = hc_value_list(e, c->output_count + 1);
-    if (!has_condition) c->in[CONDITION] = hc_emit_number(e, ACL_BOOL, 1);
+    if (!has_condition) c->in[HC_LOOP_CONDITION] = hc_emit_number(e, ACL_BOOL, 1);
     HC_TRY(e->status);
-    HC_TRY(add_opaque(sink, &(hc_tensor){.dtype = ACL_INT64}, &c->in[LIMIT]));
+    HC_TRY(add_opaque(sink, &(hc_tensor){.dtype = ACL_INT64}, &c->in[HC_LOOP_LIMIT]));
     HC_TRY(hc_graph_inline(sink->graph, sink->node->bodies[0], c->in, results));
 
-    bool may_stop = has_condition && !(is_true(c->in[CONDITION]) && is_true(results[0]));
+    bool may_stop = has_condition && !(is_true(c->in[HC_LOOP_CONDITION]) && is_true(results[0]));
     bool makes_no_trip = limit < 1 || (may_stop && sink->graph->guess == HC_GUESS_LEAST);
     for (int i = 0; i < c->output_count; i++) {
         hc_tensor shape = *results[1 + i];
         bool is_stacked = i >= carried;
         HC_CHECK(hc_present(&shape) &&
-                     (is_stacked || hc_same_shape(&shape, c->in[FIRST_CARRIED + i])),
+                     (is_stacked || hc_same_shape(&shape, c->in[HC_LOOP_FIRST_CARRIED + i])),
                  "its shapes change from trip to trip");
         if (is_stacked) {
             HC_CHECK(shape.rank < HC_MAX_RANK, "a stack has too many dimensions");

@@ -9,6 +9,7 @@ extern const hc_op hc_composite_If;
  * are optional. The body takes the count of trips so far in place of the limit, and gives a
  * condition, the carried values, then values to be stacked. The loop gives all but the first. */
 extern const hc_op hc_composite_Loop;
+enum { HC_LOOP_LIMIT, HC_LOOP_CONDITION, HC_LOOP_FIRST_CARRIED };
 /* Stands for an operator that we lack, named by the attribute "type", in case nothing needs it. */
 extern const hc_op hc_composite_Unknown;
 

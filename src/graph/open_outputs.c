@@ -1,26 +1,32 @@
 /* Shapes come from range inference. Types do not depend on lengths, so they are read from a copy of
- * the graph for some sample shape, which also shows early what we cannot do. */
+ * the graph for some sample shape, which also shows early what we cannot do. Where no sample fits,
+ * they come from the rules in types.c. */
 #include "graph/open_outputs.h"
 
 #include "graph/copy.h"
 #include "graph/range/range.h"
+#include "graph/types.h"
 
 /* What a free dimension tries. Images and sound need some size to get through. */
 static const int64_t sample_sizes[] = {1, 2, 64, 640};
 
+/* A batch stays small. The last attempt takes the upper bound, if there is one. */
+static int64_t sample_size(const hc_shape_range *range, int axis, size_t attempt) {
+    bool is_batch = axis == 0 && range->rank > 1;
+    int64_t size = is_batch ? (int64_t)attempt + 1 : sample_sizes[attempt];
+
+    int64_t high = range->high[axis];
+    bool is_last = attempt + 1 == HC_COUNT(sample_sizes);
+    if (high != HC_NO_BOUND && (is_last || size > high)) size = high;
+    return HC_MAX(size, range->low[axis]);
+}
+
 static void choose_sample(const hc_graph *graph, const hc_shape_range *ranges, size_t attempt,
                           hc_tensor *sample) {
-    bool is_last = attempt + 1 == HC_COUNT(sample_sizes);
     for (size_t i = 0; i < graph->inputs.count; i++) {
-        const hc_shape_range *range = &ranges[i];
-        sample[i] = (hc_tensor){graph->inputs.items[i].dtype, range->rank};
-        for (int d = 0; d < range->rank; d++) {
-            bool is_batch = d == 0 && range->rank > 1;
-            int64_t size = is_batch ? (int64_t)attempt + 1 : sample_sizes[attempt];
-            if (range->high[d] != HC_NO_BOUND && (is_last || size > range->high[d]))
-                size = range->high[d];
-            sample[i].dims[d] = HC_MAX(size, range->low[d]);
-        }
+        sample[i] = (hc_tensor){.dtype = graph->inputs.items[i].dtype, .rank = ranges[i].rank};
+        for (int d = 0; d < sample[i].rank; d++)
+            sample[i].dims[d] = sample_size(&ranges[i], d, attempt);
     }
 }
 
@@ -47,9 +53,11 @@ static hc_status find_types(hc_graph *graph, const hc_shape_range *ranges, hc_te
     *any_fits = false;
     for (size_t attempt = 0; attempt < HC_COUNT(sample_sizes); attempt++) {
         choose_sample(graph, ranges, attempt, sample);
-        hc_status status = take_types(graph, sample, attempt ? HC_GUESS_MOST : HC_GUESS_LEAST);
-        if (status == HC_NO_MEMORY || (status == HC_UNSUPPORTED && attempt == 0)) return status;
-        *any_fits |= status == HC_OK;
+        bool is_first = attempt == 0;
+        hc_status status = take_types(graph, sample, is_first ? HC_GUESS_LEAST : HC_GUESS_MOST);
+        if (status == HC_NO_MEMORY || (status == HC_UNSUPPORTED && is_first)) return status;
+
+        if (status == HC_OK) *any_fits = true;
         if (*any_fits && has_all_types(graph)) break;
     }
     return HC_OK;
@@ -78,22 +86,32 @@ static void take_declared(hc_shape_range *inferred, const hc_shape_range *declar
     if (hc_range_check(&result) == HC_OK) *inferred = result;
 }
 
+static bool has_rank(const hc_shape_range *range) {
+    return range->rank != HC_ANY_RANK;
+}
+
+static bool all_inputs(const hc_graph *graph, const hc_shape_range *inputs,
+                       bool (*holds)(const hc_shape_range *)) {
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        if (!holds(&inputs[i])) return false;
+    return true;
+}
+
 static hc_status describe_for(hc_graph *graph, const hc_compile_options *options,
                               const hc_shape_range *inputs, hc_tensor *sample,
                               hc_shape_range *outputs) {
-    bool fixed = true, bounded = true, ranked = true, any_fits = true;
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        fixed &= hc_range_is_fixed(&inputs[i]);
-        bounded &= hc_range_is_bounded(&inputs[i]);
-        ranked &= inputs[i].rank != HC_ANY_RANK;
-    }
-    HC_TRY(fixed ? infer_for_fixed(graph, inputs, sample, outputs)
-                 : hc_infer_ranges(graph, inputs, outputs));
-    for (size_t i = 0; i < graph->outputs.count && bounded; i++)
-        take_declared(&outputs[i], &graph->outputs.items[i].range);
+    bool are_fixed = all_inputs(graph, inputs, hc_range_is_fixed);
+    HC_TRY(are_fixed ? infer_for_fixed(graph, inputs, sample, outputs)
+                     : hc_infer_ranges(graph, inputs, outputs));
 
-    if (ranked) HC_TRY(find_types(graph, inputs, sample, &any_fits));
-    if (!any_fits && !fixed)
+    if (all_inputs(graph, inputs, hc_range_is_bounded))
+        for (size_t i = 0; i < graph->outputs.count; i++)
+            take_declared(&outputs[i], &graph->outputs.items[i].range);
+
+    if (!all_inputs(graph, inputs, has_rank)) return HC_OK;
+    bool any_fits;
+    HC_TRY(find_types(graph, inputs, sample, &any_fits));
+    if (!any_fits && !are_fixed)
         hc_compile_note(
             options,
             "the shapes will first be checked at run time, since those tried did not fit: %s",
@@ -114,6 +132,7 @@ static hc_status describe_gears(hc_graph *graph, const hc_compile_options *optio
         if (status != HC_OK)
             return hc_fail_within(status, "the gear %s",
                                   HC_DIMS(gears->keys + g * gears->width, gears->width));
+
         for (size_t i = 0; i < output_count; i++) {
             if (g == 0) outputs[i] = own[i];
             hc_range_include(&outputs[i], &own[i]);
@@ -132,6 +151,8 @@ hc_status hc_describe_open_outputs(hc_graph *graph, const hc_compile_options *op
     for (size_t i = 0; i < input_count; i++) inputs[i] = graph->inputs.items[i].range;
     HC_TRY(graph->gears.count ? describe_gears(graph, options, sample, outputs)
                               : describe_for(graph, options, inputs, sample, outputs));
+    if (!has_all_types(graph)) HC_TRY(hc_infer_output_types(graph));
+
     for (size_t i = 0; i < output_count; i++) {
         hc_port *port = &graph->outputs.items[i];
         port->range = outputs[i];

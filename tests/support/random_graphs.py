@@ -54,10 +54,7 @@ class Graph:
         self.choose(self.add_convolutions, self.add_convolutions, self.add_products)()
 
     def model(self):
-        model = self.net.model(*dict.fromkeys(self.outputs))
-        for port in model.graph.output:
-            port.type.tensor_type.elem_type = model.graph.input[0].type.tensor_type.elem_type
-        return model
+        return self.net.model(*dict.fromkeys(self.outputs))
 
     # ---- Choices and operands ----
 

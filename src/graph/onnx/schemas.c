@@ -22,6 +22,10 @@ const hc_onnx_schema *hc_onnx_schema_for(const char *type, int64_t opset) {
     return found;
 }
 
+bool hc_onnx_has_operator(const char *type) {
+    return hc_onnx_schema_for(type, NEWEST_OPSET) != NULL;
+}
+
 static hc_status check_attribute(const hc_onnx_call *call, const onnx_attribute *a) {
     const char *name = hc_proto_text(a->name);
     char kind = hc_attrs_kind(call->schema->attributes, name);
@@ -29,8 +33,11 @@ static hc_status check_attribute(const hc_onnx_call *call, const onnx_attribute 
                (long long)call->opset);
     HC_REQUIRE(hc_onnx_attribute(call, name) == a, HC_INVALID,
                "the attribute \"%s\" is given twice", name);
+
     /* The other kinds are checked as they are converted. */
-    HC_REQUIRE((kind == 't') == (a->t != NULL) && (kind == 'g') == (a->has_g != 0), HC_INVALID,
+    bool is_tensor = a->t, is_graph = a->has_g;
+    bool needs_tensor = kind == 't', needs_graph = kind == 'g';
+    HC_REQUIRE(is_tensor == needs_tensor && is_graph == needs_graph, HC_INVALID,
                "the attribute \"%s\" is of the wrong type", name);
     return HC_OK;
 }
@@ -56,6 +63,7 @@ hc_status hc_onnx_check_schema(const hc_onnx_call *call) {
                "the model uses opset %lld, and the newest supported is %d", opset, NEWEST_OPSET);
     HC_REQUIRE(opset >= schema->since, HC_INVALID,
                "it is new in opset %d, and the model uses opset %lld", schema->since, opset);
+
     /* A list of inputs may follow optional ones, as in a Loop, and is checked by its operator. */
     bool has_list = schema->max_inputs == INT_MAX;
     HC_REQUIRE(has_list || call->spec.input_count >= schema->min_inputs, HC_INVALID,

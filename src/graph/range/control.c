@@ -78,32 +78,34 @@ static hc_facts scalar(hc_terms *t, hc_dtype dtype, const hc_term *number) {
     return (hc_facts){.rank = 0, .numbers = numbers, .dtype = dtype};
 }
 
-/* composite.h lists a loop's inputs and outputs. `room` has facts for the body's. */
+/* graph/control.h lists a loop's inputs and outputs. `room` has facts for the body's. */
 static void loop_with(hc_rule_call *c, hc_facts *room) {
-    enum { TRIP, CONDITION, FIRST_CARRIED };
     int carried = (int)hc_attr_int(c->attrs, "carried", 0);
-    bool tests = hc_has_input(c, CONDITION);
-    const hc_term *limit = hc_term_at_least(c->t, hc_read_term(c, "", TRIP, &hc_any_size), 0);
-    hc_facts *assumed = room + FIRST_CARRIED, *results = room + c->node->input_count;
+    bool tests = hc_has_input(c, HC_LOOP_CONDITION);
+    const hc_term *limit =
+        hc_term_at_least(c->t, hc_read_term(c, "", HC_LOOP_LIMIT, &hc_any_size), 0);
+    hc_facts *assumed = room + HC_LOOP_FIRST_CARRIED, *results = room + c->node->input_count;
 
     /* Where the condition is tested, a trip begins only if it holds. It is a scalar unless the
      * loop or its body gives another shape. */
-    room[TRIP] = scalar(c->t, ACL_INT64, hc_term_up_to(c->t, limit));
-    room[CONDITION] = scalar(c->t, ACL_BOOL, hc_term_between(c->t, tests ? 1 : 0, 1));
-    if (tests && hc_input_facts(c, CONDITION)->rank != 0) room[CONDITION] = HC_NO_FACTS;
+    room[HC_LOOP_LIMIT] = scalar(c->t, ACL_INT64, hc_term_up_to(c->t, limit));
+    room[HC_LOOP_CONDITION] = scalar(c->t, ACL_BOOL, hc_term_between(c->t, tests ? 1 : 0, 1));
+    if (tests && hc_input_facts(c, HC_LOOP_CONDITION)->rank != 0)
+        room[HC_LOOP_CONDITION] = HC_NO_FACTS;
     for (int i = 0; i < carried; i++) assumed[i].numbers = NULL;
 
     for (bool has_widened = true; has_widened;) {
         hc_infer_graph(c->inference, c->node->bodies[0], room, results);
-        has_widened = results[0].rank != 0 && room[CONDITION].rank == 0;
-        if (has_widened) room[CONDITION] = HC_NO_FACTS;
+        has_widened = results[0].rank != 0 && room[HC_LOOP_CONDITION].rank == 0;
+        if (has_widened) room[HC_LOOP_CONDITION] = HC_NO_FACTS;
         for (int i = 0; i < carried; i++)
-            has_widened |=
-                widen(c->t, &assumed[i], hc_input_facts(c, FIRST_CARRIED + i), &results[1 + i]);
+            has_widened |= widen(c->t, &assumed[i], hc_input_facts(c, HC_LOOP_FIRST_CARRIED + i),
+                                 &results[1 + i]);
     }
 
-    bool may_stop = !hc_has_input(c, TRIP) ||
-                    (tests && !(is_true(hc_input_facts(c, CONDITION)) && is_true(&results[0])));
+    bool may_stop =
+        !hc_has_input(c, HC_LOOP_LIMIT) ||
+        (tests && !(is_true(hc_input_facts(c, HC_LOOP_CONDITION)) && is_true(&results[0])));
     const hc_term *trips = may_stop ? hc_term_up_to(c->t, limit) : limit;
     for (int i = 0; i < c->node->output_count; i++) {
         c->out[i] = detached(c->t, i < carried ? &assumed[i] : &results[1 + i]);
