@@ -1,4 +1,6 @@
-/* Static AIPP: image preprocessing that is built into a model. lower/image.c does the work. */
+/* Static AIPP: image preprocessing that is built into a model. Here its settings are read and
+ * checked, and ops/compose/aipp.c does the work. The caller's arena owns the settings. Only reading
+ * the file blocks. A setting that will not do gives HC_INVALID, and a message that names it. */
 #pragma once
 
 #include "graph/graph.h"

@@ -4,34 +4,50 @@
 #include "graph/aipp/aipp.h"
 #include "ops/compose/aipp.h"
 
-static const int64_t bytes_per_pixel[] = {1, 3, 4, 1};
+static const int64_t bytes_per_pixel[] = {
+    [YUV420SP] = 1, [RGB888] = 3, [XRGB8888] = 4, [YUV400] = 1};
 
-static hc_status fit_side(hc_arena *arena, hc_attrs *settings, int d, int64_t low, int64_t high) {
-    const struct side *s = &sides[d];
+/* `side` is HEIGHT or WIDTH, and the model takes from `low` to `high` pixels along it. */
+static hc_status fit_side(hc_arena *arena, hc_attrs *settings, int side, int64_t low,
+                          int64_t high) {
+    const struct side *names = &sides[side];
     bool crops = is_on(*settings, "crop"), resizes = is_on(*settings, "resize");
-    int64_t lead = amount(*settings, "padding", s->lead),
-            trail = amount(*settings, "padding", s->trail);
+    int64_t lead = amount(*settings, "padding", names->lead);
+    int64_t trail = amount(*settings, "padding", names->trail);
     if (low != high) {
         HC_CHECK(!crops && !resizes && !lead && !trail,
                  "an image whose size varies cannot be cropped, resized or padded");
-        return hc_attrs_merge(arena, *settings, HC_ATTRS(HC_REAL(s->source, 0)), settings);
+        return hc_attrs_merge(arena, *settings, HC_ATTRS(HC_REAL(names->source, 0)), settings);
     }
-    int64_t wanted = low - lead - trail, start = amount(*settings, "crop", s->start);
-    int64_t source = amount(*settings, NULL, s->source), crop = amount(*settings, "crop", s->crop),
-            resize = amount(*settings, "resize", s->resize);
-    if (!source) source = start + (crop ? crop : wanted);
-    if (!crop) crop = crops ? wanted : source;
-    if (!resize) resize = resizes ? wanted : crop;
+
+    int64_t start = amount(*settings, "crop", names->start);
+    int64_t source = amount(*settings, NULL, names->source);
+    int64_t crop = amount(*settings, "crop", names->crop);
+    int64_t resize = amount(*settings, "resize", names->resize);
+
+    /* A size that is not given is whatever leads to the model's. */
+    int64_t unpadded = low - lead - trail;
+    if (!source) source = start + (crop ? crop : unpadded);
+    if (!crop) crop = crops ? unpadded : source;
+    if (!resize) resize = resizes ? unpadded : crop;
+
     HC_CHECK(HC_MIN(lead, trail) >= 0 && start >= 0 && crop > 0 && start + crop <= source,
-             "%s is %lld, and %lld pixels are taken from position %lld", s->source,
+             "%s is %lld, and %lld pixels are taken from position %lld", names->source,
              (long long)source, (long long)crop, (long long)start);
-    HC_CHECK(resize == wanted, "it gives a %s of %lld, and the model takes %lld",
-             d == HEIGHT ? "height" : "width", (long long)(resize + lead + trail), (long long)low);
-    return hc_attrs_merge(arena, *settings,
-                          HC_ATTRS(HC_REAL(s->source, (double)source),
-                                   HC_REAL(s->crop, (double)crop),
-                                   HC_REAL(s->resize, (double)resize)),
-                          settings);
+    HC_CHECK(resize == unpadded, "it gives a %s of %lld, and the model takes %lld",
+             side == HEIGHT ? "height" : "width", (long long)(resize + lead + trail),
+             (long long)low);
+
+    hc_attrs sizes =
+        HC_ATTRS(HC_REAL(names->source, (double)source), HC_REAL(names->crop, (double)crop),
+                 HC_REAL(names->resize, (double)resize));
+    return hc_attrs_merge(arena, *settings, sizes, settings);
+}
+
+/* In the model's input. */
+static int axis_of(int side, bool channels_last) {
+    int height_axis = channels_last ? 1 : 2;
+    return height_axis + side;
 }
 
 static bool holds_colours(const hc_shape_range *range, int axis) {
@@ -40,43 +56,57 @@ static bool holds_colours(const hc_shape_range *range, int axis) {
 }
 
 hc_status hc_aipp_fit(hc_arena *arena, hc_attrs *settings, const hc_port *input) {
-    const hc_shape_range *range = &input->range;
     const char *mode = hc_attr_string(*settings, "aipp_mode", "missing");
-    int format;
     HC_CHECK(strcmp(mode, "static") == 0, "aipp_mode is %s, and only static is supported", mode);
     HC_CHECK(!is_on(*settings, "single_line_mode") && !is_on(*settings, "support_rotation"),
              "single_line_mode and support_rotation are not supported");
+    int format;
     HC_TRY(read_format(*settings, &format));
+
+    const hc_shape_range *range = &input->range;
     HC_CHECK(range->rank == 4 && (holds_colours(range, 1) || holds_colours(range, 3)),
              "the input %s is not a batch of images with 1 or 3 channels", HC_RANGE(range));
-    bool last = !holds_colours(range, 1);
-    int64_t channels = range->low[last ? 3 : 1];
+    bool channels_last = !holds_colours(range, 1);
+    int64_t channels = range->low[channels_last ? 3 : 1];
     HC_CHECK(format != YUV400 || channels == 1, "YUV400_U8 has one channel, and the model takes %s",
              HC_RANGE(range));
-    for (int d = HEIGHT; d <= WIDTH; d++)
-        HC_TRY(fit_side(arena, settings, d, range->low[2 - last + d], range->high[2 - last + d]));
-    return hc_attrs_merge(arena, *settings,
-                          HC_ATTRS(HC_INT("model_channels", channels),
-                                   HC_INT("model_channels_last", last),
-                                   HC_INT("model_type", input->dtype)),
-                          settings);
+
+    for (int side = HEIGHT; side <= WIDTH; side++) {
+        int axis = axis_of(side, channels_last);
+        HC_TRY(fit_side(arena, settings, side, range->low[axis], range->high[axis]));
+    }
+
+    hc_attrs of_model =
+        HC_ATTRS(HC_INT("model_channels", channels), HC_INT("model_channels_last", channels_last),
+                 HC_INT("model_type", input->dtype));
+    return hc_attrs_merge(arena, *settings, of_model, settings);
 }
 
+/* A YUV420SP image has half as many rows again, for its chroma. */
+static int64_t stored_length(int format, int side, int64_t pixels) {
+    bool has_chroma_rows = format == YUV420SP && side == HEIGHT && pixels > 0;
+    return has_chroma_rows ? pixels / 2 * 3 : pixels;
+}
+
+/* The raw image is batch, height, width, and the bytes of a pixel. */
 hc_status hc_aipp_source_shape(hc_attrs settings, hc_shape_range *range) {
-    int format, first = is_on(settings, "model_channels_last") ? 1 : 2;
+    int format;
     HC_TRY(read_format(settings, &format));
-    for (int64_t *const *bound = (int64_t *[]){range->low, range->high, NULL}; *bound; bound++) {
-        int64_t *dims = *bound;
-        for (int d = HEIGHT; d <= WIDTH; d++) {
-            int64_t given = amount(settings, NULL, sides[d].source),
-                    size = given ? given : dims[first + d];
-            HC_CHECK(format != YUV420SP || size % 2 == 0 ||
-                         range->low[first + d] != range->high[first + d] || size == HC_NO_BOUND,
-                     "a YUV420SP_U8 image cannot have a side of %lld, which is odd",
-                     (long long)size);
-            dims[1 + d] = format == YUV420SP && d == HEIGHT && size > 0 ? size / 2 * 3 : size;
-        }
-        dims[3] = bytes_per_pixel[format];
+
+    const hc_shape_range model = *range;
+    for (int side = HEIGHT; side <= WIDTH; side++) {
+        int axis = axis_of(side, is_on(settings, "model_channels_last"));
+        int64_t given = amount(settings, NULL, sides[side].source);
+        int64_t low = given ? given : model.low[axis];
+        int64_t high = given ? given : model.high[axis];
+
+        bool is_odd = low == high && low % 2 != 0;
+        HC_CHECK(format != YUV420SP || !is_odd,
+                 "a YUV420SP_U8 image cannot have a side of %lld, which is odd", (long long)low);
+        range->low[1 + side] = stored_length(format, side, low);
+        range->high[1 + side] = stored_length(format, side, high);
     }
+
+    range->low[3] = range->high[3] = bytes_per_pixel[format];
     return hc_range_check(range);
 }

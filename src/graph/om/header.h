@@ -7,6 +7,9 @@
 
 enum { HC_OM_VERSION = 1, HC_OM_BUNDLE = 1, HC_OM_TENSOR_ALIGNMENT = 64 };
 
+/* A graph's values are numbered from 1, in the order in which they are defined. */
+enum { HC_OM_NO_VALUE = 0 };
+
 typedef struct hc_om_header {
     char magic[8];
     uint32_t version;

@@ -1,4 +1,8 @@
-/* .om files. docs/om-format.md describes the format. */
+/* .om files. docs/om-format.md describes the format.
+ *
+ * Images, opened files and graphs are hc_objects, and the caller gets a reference to each. Only
+ * reading a file blocks, and no lock is taken. Opening fails with HC_MODEL_UNREADABLE or
+ * HC_MODEL_DAMAGED, and reading a graph with HC_MODEL_NOT_LOADABLE. */
 #pragma once
 
 #include "base/file.h"
@@ -22,12 +26,13 @@ typedef struct hc_om {
     hc_arena arena;
     struct Hc__Om__Index *index;
     size_t weights_offset;
-    size_t
-        *needed_later; /* for each model: where the weights of those after it begin in the file */
+    /* For each model: where the weights of those after it begin in the file. */
+    size_t *needed_later;
 } hc_om;
 
 hc_status hc_om_open_file(const char *path, hc_om **om);
 /* The caller keeps the memory alive while the file or a graph from it is. */
 hc_status hc_om_open_memory(const void *data, size_t size, hc_om **om);
-/* Every node is inferred again, so the graph is valid whatever the file held. */
+/* Every node is inferred again, so the graph is valid whatever the file held. It keeps `om`, in
+ * whose bytes its constants lie. */
 hc_status hc_om_read_graph(hc_om *om, size_t index, hc_graph **graph);

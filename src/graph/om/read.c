@@ -1,3 +1,5 @@
+/* Opening an .om file, and rebuilding its graphs. Nothing that the file says is trusted. */
+#include <assert.h>
 #include <string.h>
 
 #include "graph/control.h"
@@ -15,7 +17,8 @@ static void destroy_om(void *self) {
 }
 
 static hc_status read_header(const hc_bytes *file, hc_om_header *header) {
-    HC_REQUIRE(file->size < 4 || memcmp(file->data, "IMOD", 4) != 0, HC_MODEL_DAMAGED,
+    bool is_the_vendors = file->size >= 4 && memcmp(file->data, "IMOD", 4) == 0;
+    HC_REQUIRE(!is_the_vendors, HC_MODEL_DAMAGED,
                "it was compiled for an NPU by the vendor's atc; convert the source model again "
                "with this atc");
     HC_REQUIRE(memcmp(file->data, HC_OM_MAGIC, HC_MIN(file->size, sizeof header->magic)) == 0,
@@ -23,6 +26,7 @@ static hc_status read_header(const hc_bytes *file, hc_om_header *header) {
                "it is not an .om file: the magic number is wrong; convert the model with atc");
     HC_REQUIRE(file->size >= sizeof *header, HC_MODEL_DAMAGED,
                "it is truncated: %zu bytes is less than a header", file->size);
+
     memcpy(header, file->data, sizeof *header);
     HC_REQUIRE(
         header->version == HC_OM_VERSION, HC_MODEL_DAMAGED,
@@ -52,6 +56,7 @@ static size_t first_weight(const hc_om *om, const Hc__Om__Model *model) {
 static hc_status locate_later_weights(hc_om *om) {
     om->needed_later = hc_arena_alloc(&om->arena, om->model_count, sizeof(size_t));
     if (!om->needed_later) return HC_NO_MEMORY;
+
     size_t first = SIZE_MAX;
     for (size_t i = om->model_count; i-- > 0;) {
         om->needed_later[i] = first;
@@ -64,12 +69,14 @@ static hc_status locate_later_weights(hc_om *om) {
 static hc_status parse(hc_om *om) {
     hc_om_header header;
     HC_TRY(read_header(om->bytes, &header));
+
     hc_status status = hc_proto_unpack(&hc__om__index__descriptor, om->bytes->data + sizeof header,
                                        header.index_size, &om->arena, &om->index);
     if (status == HC_NO_MEMORY) return status;
     if (status == HC_INVALID) return HC_MODEL_DAMAGED;
     HC_REQUIRE(status == HC_OK && om->index->n_models > 0, HC_MODEL_DAMAGED,
                "it is damaged: its index cannot be parsed");
+
     om->model_count = om->index->n_models;
     om->bundle = header.flags & HC_OM_BUNDLE;
     om->weights_offset = header.weights_offset;
@@ -83,6 +90,7 @@ static hc_status open_bytes(hc_bytes *bytes, const char *origin, hc_om **result)
         hc_release(bytes);
         return HC_NO_MEMORY;
     }
+
     om->bytes = bytes;
     hc_status status = parse(om);
     if (status != HC_OK) {
@@ -116,17 +124,19 @@ typedef struct reader {
 
 static hc_status read_graph(reader r, const Hc__Om__Model *model);
 
+/* Undefined unless it is a type that a graph can hold. */
 static hc_dtype dtype_of(const Hc__Om__Tensor *tensor) {
-    return tensor->dtype >= 0 && tensor->dtype < HC_DTYPE_LIMIT &&
-                   hc_dtype_in((hc_dtype)tensor->dtype, HC_STORABLE)
-               ? (hc_dtype)tensor->dtype
-               : ACL_DT_UNDEFINED;
+    if (tensor->dtype < 0 || tensor->dtype >= HC_DTYPE_LIMIT) return ACL_DT_UNDEFINED;
+
+    hc_dtype dtype = (hc_dtype)tensor->dtype;
+    return hc_dtype_in(dtype, HC_STORABLE) ? dtype : ACL_DT_UNDEFINED;
 }
 
 static hc_status read_range(const Hc__Om__Tensor *tensor, hc_shape_range *range) {
     HC_REQUIRE(tensor->n_dims <= HC_MAX_RANK && tensor->n_low == tensor->n_dims, HC_INVALID,
                "a range has the wrong number of bounds");
-    *range = (hc_shape_range){tensor->any_rank ? HC_ANY_RANK : (int)tensor->n_dims};
+
+    *range = (hc_shape_range){.rank = tensor->any_rank ? HC_ANY_RANK : (int)tensor->n_dims};
     for (int d = 0; d < range->rank; d++) {
         range->low[d] = tensor->low[d];
         range->high[d] = tensor->dims[d];
@@ -141,13 +151,17 @@ static hc_status add_tensor(reader *r, const Hc__Om__Tensor *tensor, hc_graph_va
 }
 
 static hc_status add_input(reader *r, const Hc__Om__Tensor *tensor) {
-    hc_port port = {hc_proto_text(tensor->name), NULL, (aclFormat)tensor->format, dtype_of(tensor),
+    hc_port port = {.name = hc_proto_text(tensor->name),
+                    .format = (aclFormat)tensor->format,
+                    .dtype = dtype_of(tensor),
                     .has_aipp = tensor->aipp};
     if (!tensor->open) {
         HC_TRY(add_tensor(r, tensor, &port.value));
         return hc_graph_set_input(r->graph, r->graph->inputs.count, port);
     }
-    HC_REQUIRE(r->depth || port.dtype != ACL_DT_UNDEFINED, HC_INVALID, "an input has no type");
+
+    bool is_body = r->depth > 0; /* whose inputs take their types from the node */
+    HC_REQUIRE(is_body || port.dtype != ACL_DT_UNDEFINED, HC_INVALID, "an input has no type");
     HC_TRY(read_range(tensor, &port.range));
     HC_TRY(hc_graph_add_open_input(r->graph, port, &port.value));
     return HC_PUSH(&r->values, port.value);
@@ -157,13 +171,15 @@ static hc_status add_constant(reader *r, const Hc__Om__Tensor *tensor) {
     const hc_om *om = r->om;
     hc_graph_value *value;
     HC_TRY(add_tensor(r, tensor, &value));
+
     size_t size = hc_dense_bytes(&value->tensor), room = om->bytes->size - om->weights_offset;
     HC_REQUIRE(tensor->offset <= room && size <= room - tensor->offset, HC_INVALID,
                "a constant lies outside the file");
+
+    /* A caller's copy of the file may lie at any address. */
     const uint8_t *data = om->bytes->data + om->weights_offset + tensor->offset;
-    bool aligned =
-        (uintptr_t)data % hc_dtype_size(value->tensor.dtype) == 0; /* a caller's copy may not be */
-    value->tensor.data = aligned ? (void *)data : hc_arena_copy(&r->graph->arena, data, size);
+    bool is_aligned = (uintptr_t)data % hc_dtype_size(value->tensor.dtype) == 0;
+    value->tensor.data = is_aligned ? (void *)data : hc_arena_copy(&r->graph->arena, data, size);
     return value->tensor.data ? HC_OK : HC_NO_MEMORY;
 }
 
@@ -177,8 +193,8 @@ static hc_status value_numbered(const reader *r, uint32_t number, hc_graph_value
 static hc_attr read_attribute(const Hc__Om__Attribute *a) {
     const char *name = hc_proto_text(a->name);
     if (a->text) return HC_STRING(name, a->text);
-    return a->n_reals ? (hc_attr){name, HC_ATTR_REALS, a->n_reals, a->reals}
-                      : HC_INTS(name, a->ints, a->n_ints);
+    if (a->n_reals == 0) return HC_INTS(name, a->ints, a->n_ints);
+    return (hc_attr){.name = name, .kind = HC_ATTR_REALS, .count = a->n_reals, .data = a->reals};
 }
 
 /* The reader's graph keeps the body. */
@@ -186,10 +202,11 @@ static hc_status read_body(reader *r, ProtobufCBinaryData bytes, hc_graph **body
     Hc__Om__Model *model;
     HC_REQUIRE(r->depth < HC_MAX_NESTING, HC_INVALID, "graphs are nested more than %d deep",
                HC_MAX_NESTING);
+
     HC_TRY(hc_graph_create_body(r->graph, body));
     HC_TRY(hc_proto_unpack(&hc__om__model__descriptor, bytes.data, bytes.len, &(*body)->arena,
                            &model));
-    return read_graph((reader){r->om, *body, .depth = r->depth + 1}, model);
+    return read_graph((reader){.om = r->om, .graph = *body, .depth = r->depth + 1}, model);
 }
 
 static hc_status add_node(reader *r, const Hc__Om__Node *node) {
@@ -199,25 +216,35 @@ static hc_status add_node(reader *r, const Hc__Om__Node *node) {
     HC_REQUIRE(HC_MAX(node->n_inputs, node->output_count) <= HC_MAX_PORTS &&
                    node->n_attributes <= HC_MAX_ATTRIBUTES && node->n_bodies <= HC_MAX_BODIES,
                HC_INVALID, "a node has too many operands or attributes");
-    hc_graph_value **values = hc_graph_value_list(r->graph, node->n_inputs + node->output_count);
+
+    hc_graph_value **inputs = hc_graph_value_list(r->graph, node->n_inputs + node->output_count);
     hc_attr *attrs = hc_arena_alloc(&r->graph->arena, node->n_attributes, sizeof *attrs);
-    if (!values || !attrs) return HC_NO_MEMORY;
+    if (!inputs || !attrs) return HC_NO_MEMORY;
+
     for (size_t i = 0; i < node->n_inputs; i++)
-        if (node->inputs[i]) HC_TRY(value_numbered(r, node->inputs[i], &values[i]));
+        if (node->inputs[i] != HC_OM_NO_VALUE)
+            HC_TRY(value_numbered(r, node->inputs[i], &inputs[i]));
     for (size_t i = 0; i < node->n_attributes; i++) attrs[i] = read_attribute(node->attributes[i]);
-    hc_node_spec spec = {op,     hc_proto_text(node->name), {node->n_attributes, attrs},
-                         values, (int)node->n_inputs,       (int)node->output_count};
+
+    hc_node_spec spec = {.op = op,
+                         .name = hc_proto_text(node->name),
+                         .attrs = {.count = node->n_attributes, .items = attrs},
+                         .inputs = inputs,
+                         .input_count = (int)node->n_inputs,
+                         .output_count = (int)node->output_count};
     for (size_t i = 0; i < node->n_bodies; i++)
         HC_TRY(read_body(r, node->bodies[i], &spec.bodies[i]));
-    HC_TRY(hc_graph_add_node(r->graph, &spec, values + node->n_inputs));
-    for (size_t i = 0; i < node->output_count; i++)
-        HC_TRY(HC_PUSH(&r->values, values[node->n_inputs + i]));
+
+    hc_graph_value **outputs = inputs + node->n_inputs;
+    HC_TRY(hc_graph_add_node(r->graph, &spec, outputs));
+    for (size_t i = 0; i < node->output_count; i++) HC_TRY(HC_PUSH(&r->values, outputs[i]));
     return HC_OK;
 }
 
 static hc_status add_output(reader *r, const Hc__Om__Output *output) {
     hc_port port = hc_open_port(hc_proto_text(output->name), NULL);
     port.format = (aclFormat)output->format;
+
     HC_TRY(value_numbered(r, output->value, &port.value));
     if (output->expected) {
         port.dtype = dtype_of(output->expected);
@@ -226,28 +253,44 @@ static hc_status add_output(reader *r, const Hc__Om__Output *output) {
     return hc_graph_set_output(r->graph, r->graph->outputs.count, port);
 }
 
-static hc_status read_gears(hc_graph *graph, const Hc__Om__Model *model) {
-    size_t ports = graph->inputs.count + graph->outputs.count, width = model->gears[0]->n_key;
-    HC_REQUIRE(model->n_gears <= HC_MAX_GEARS && width >= 1 && width <= HC_MAX_GEAR_WIDTH &&
-                   (model->gear_kind == HC_DIMS_GEARS || model->gear_kind == HC_MIN(width, 2)),
-               HC_INVALID, "its gears are of no known kind");
+/* A key is a batch size, a height and a width, or any list of dimensions. */
+static bool suits_width(int64_t kind, size_t width) {
+    if (width < 1 || width > HC_MAX_GEAR_WIDTH) return false;
+    return kind == HC_DIMS_GEARS || kind == (width == 1 ? HC_BATCH_GEARS : HC_IMAGE_GEARS);
+}
+
+static hc_status read_gear(hc_graph *graph, const Hc__Om__Gear *gear, size_t index) {
     hc_gears *gears = &graph->gears;
-    *gears =
-        (hc_gears){(hc_gear_kind)model->gear_kind, model->n_gears, width,
-                   hc_arena_alloc(&graph->arena, model->n_gears * width, sizeof(int64_t)),
-                   hc_arena_alloc(&graph->arena, model->n_gears * ports, sizeof(hc_shape_range))};
-    if (!gears->keys || !gears->shapes) return HC_NO_MEMORY;
-    for (size_t g = 0; g < gears->count; g++) {
-        const Hc__Om__Gear *gear = model->gears[g];
-        HC_REQUIRE(gear->n_key == width && gear->n_shapes == ports, HC_INVALID,
-                   "a gear is incomplete");
-        memcpy(gears->keys + g * width, gear->key, width * sizeof(int64_t));
-        for (size_t i = 0; i < ports; i++) {
-            HC_TRY(read_range(gear->shapes[i], &gears->shapes[g * ports + i]));
-            HC_REQUIRE(i >= graph->inputs.count || hc_range_is_fixed(&gears->shapes[g * ports + i]),
-                       HC_INVALID, "a gear leaves a shape open");
-        }
+    size_t ports = graph->inputs.count + graph->outputs.count;
+    HC_REQUIRE(gear->n_key == gears->width && gear->n_shapes == ports, HC_INVALID,
+               "a gear is incomplete");
+    memcpy(gears->keys + index * gears->width, gear->key, gears->width * sizeof(int64_t));
+
+    hc_shape_range *shapes = gears->shapes + index * ports;
+    for (size_t i = 0; i < ports; i++) {
+        HC_TRY(read_range(gear->shapes[i], &shapes[i]));
+        bool is_output = i >= graph->inputs.count;
+        HC_REQUIRE(is_output || hc_range_is_fixed(&shapes[i]), HC_INVALID,
+                   "a gear leaves a shape open");
     }
+    return HC_OK;
+}
+
+static hc_status read_gears(hc_graph *graph, const Hc__Om__Model *model) {
+    size_t count = model->n_gears, width = model->gears[0]->n_key;
+    HC_REQUIRE(count <= HC_MAX_GEARS && suits_width(model->gear_kind, width), HC_INVALID,
+               "its gears are of no known kind");
+
+    size_t ports = graph->inputs.count + graph->outputs.count;
+    graph->gears =
+        (hc_gears){.kind = (hc_gear_kind)model->gear_kind,
+                   .count = count,
+                   .width = width,
+                   .keys = hc_arena_alloc(&graph->arena, count * width, sizeof(int64_t)),
+                   .shapes = hc_arena_alloc(&graph->arena, count * ports, sizeof(hc_shape_range))};
+    if (!graph->gears.keys || !graph->gears.shapes) return HC_NO_MEMORY;
+
+    for (size_t g = 0; g < count; g++) HC_TRY(read_gear(graph, model->gears[g], g));
     return HC_OK;
 }
 
@@ -257,6 +300,7 @@ static hc_status fill_graph(reader *r, const Hc__Om__Model *model) {
     r->graph->multi_stream = model->multi_stream;
     r->graph->allows_bfloat16 = model->allows_bfloat16;
     r->graph->disabled = model->disabled;
+
     for (size_t i = 0; i < model->n_inputs; i++) HC_TRY(add_input(r, model->inputs[i]));
     for (size_t i = 0; i < model->n_constants; i++) HC_TRY(add_constant(r, model->constants[i]));
     for (size_t i = 0; i < model->n_nodes; i++) HC_TRY(add_node(r, model->nodes[i]));
@@ -272,12 +316,14 @@ static hc_status read_graph(reader r, const Hc__Om__Model *model) {
 }
 
 hc_status hc_om_read_graph(hc_om *om, size_t index, hc_graph **result) {
+    assert(index < om->model_count);
     const Hc__Om__Model *model = om->index->models[index];
     hc_graph *graph;
     HC_TRY(hc_graph_create(hc_proto_text(model->name), &graph));
     graph->budget.source_size = (double)om->bytes->size;
-    hc_status status = hc_graph_finish(read_graph((reader){om, graph}, model), graph, result);
-    if (status == HC_OK) return HC_OK;
+
+    hc_status status = read_graph((reader){.om = om, .graph = graph}, model);
+    if (hc_graph_finish(status, graph, result) == HC_OK) return HC_OK;
     return hc_fail_within(status == HC_NO_MEMORY ? status : HC_MODEL_NOT_LOADABLE,
                           "the model is not valid");
 }

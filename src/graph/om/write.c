@@ -1,3 +1,4 @@
+/* Writing an .om file: a header, an index that describes the graphs, and then their weights. */
 #include <string.h>
 
 #include "graph/om/header.h"
@@ -15,7 +16,8 @@ typedef struct stored_constant {
 
 static int by_extent(const stored_constant *a, const stored_constant *b) {
     if (a->data != b->data) return (uintptr_t)a->data < (uintptr_t)b->data ? -1 : 1;
-    return a->size < b->size ? -1 : a->size > b->size;
+    if (a->size != b->size) return a->size < b->size ? -1 : 1;
+    return 0;
 }
 
 RB_HEAD(stored_constants, stored_constant);
@@ -36,8 +38,11 @@ static hc_status make_messages(writer *w, const ProtobufCMessageDescriptor *type
     char **pointers = hc_arena_alloc(&w->arena, count, sizeof(char *));
     char *messages = hc_arena_alloc(&w->arena, count, type->sizeof_message);
     if (!pointers || !messages) return HC_NO_MEMORY;
-    for (size_t i = 0; i < count; i++)
-        protobuf_c_message_init(type, pointers[i] = messages + i * type->sizeof_message);
+
+    for (size_t i = 0; i < count; i++) {
+        pointers[i] = messages + i * type->sizeof_message;
+        protobuf_c_message_init(type, pointers[i]);
+    }
     memcpy(list, &pointers, sizeof pointers);
     return HC_OK;
 }
@@ -64,7 +69,10 @@ static void describe_range(hc_shape_range *range, Hc__Om__Tensor *tensor) {
 
 /* Subgraphs share their weights, and so do views of one tensor. */
 static hc_status store_constant(writer *w, const hc_tensor *t, uint64_t *offset) {
-    stored_constant wanted = {t->data, hc_dense_bytes(t), w->weights_size};
+    stored_constant wanted = {
+        .data = t->data, .size = hc_dense_bytes(t), .offset = w->weights_size};
+
+    /* One that begins at the same address will do if it is at least as long. */
     stored_constant *stored = RB_NFIND(stored_constants, &w->constants, &wanted);
     if (!stored || stored->data != t->data) {
         stored = hc_arena_copy(&w->arena, &wanted, sizeof wanted);
@@ -72,6 +80,7 @@ static hc_status store_constant(writer *w, const hc_tensor *t, uint64_t *offset)
         RB_INSERT(stored_constants, &w->constants, stored);
         w->weights_size += hc_round_up(stored->size, HC_OM_TENSOR_ALIGNMENT);
     }
+
     *offset = stored->offset;
     return HC_OK;
 }
@@ -82,6 +91,7 @@ static hc_status describe_constants(writer *w, const hc_graph *graph, Hc__Om__Mo
     for (size_t i = 0; i < graph->values.count; i++) {
         hc_graph_value *value = graph->values.items[i];
         if (!hc_is_constant(value) || !value->uses) continue;
+
         Hc__Om__Tensor *tensor = model->constants[model->n_constants++];
         describe_value(w, value, tensor);
         tensor->has_offset = true;
@@ -107,36 +117,48 @@ static hc_status describe_graph(writer *w, const hc_graph *graph, Hc__Om__Model 
 
 static hc_status describe_body(writer *w, const hc_graph *body, ProtobufCBinaryData *bytes) {
     Hc__Om__Model model = HC__OM__MODEL__INIT;
+
+    /* A body numbers its own values. */
     uint32_t *numbers = w->numbers, last_number = w->last_number;
     HC_TRY(describe_graph(w, body, &model));
     w->numbers = numbers;
     w->last_number = last_number;
+
     bytes->data = hc_arena_alloc(&w->arena, hc__om__model__get_packed_size(&model), 1);
     if (!bytes->data) return HC_NO_MEMORY;
     bytes->len = hc__om__model__pack(&model, bytes->data);
     return HC_OK;
 }
 
-static hc_status describe_node(writer *w, const hc_node *node, Hc__Om__Node *out) {
-    out->op = (char *)node->op->name;
-    out->name = (char *)node->name;
+static hc_status describe_operands(writer *w, const hc_node *node, Hc__Om__Node *out) {
     out->n_inputs = (size_t)node->input_count;
     out->inputs = hc_arena_alloc(&w->arena, out->n_inputs, sizeof *out->inputs);
     if (!out->inputs) return HC_NO_MEMORY;
     for (int i = 0; i < node->input_count; i++)
-        out->inputs[i] = node->inputs[i] ? w->numbers[node->inputs[i]->index] : 0;
+        out->inputs[i] = node->inputs[i] ? w->numbers[node->inputs[i]->index] : HC_OM_NO_VALUE;
+
     SET(out, output_count, (uint32_t)node->output_count);
     for (int i = 0; i < node->output_count; i++)
         w->numbers[node->outputs[i]->index] = ++w->last_number;
+    return HC_OK;
+}
+
+static hc_status describe_node(writer *w, const hc_node *node, Hc__Om__Node *out) {
+    out->op = (char *)node->op->name;
+    out->name = (char *)node->name;
+    HC_TRY(describe_operands(w, node, out));
+
     HC_TRY(MAKE_LIST(w, out, attributes, attribute, node->attrs.count));
     for (size_t i = 0; i < node->attrs.count; i++)
         describe_attribute(&node->attrs.items[i], out->attributes[i]);
     if (hc_has_kernel(node->op)) return HC_OK;
+
     SET(out, composite, true);
-    out->bodies = hc_arena_alloc(&w->arena, HC_MAX_BODIES, sizeof *out->bodies);
+    out->n_bodies = (size_t)node->op->body_count;
+    out->bodies = hc_arena_alloc(&w->arena, out->n_bodies, sizeof *out->bodies);
     if (!out->bodies) return HC_NO_MEMORY;
-    for (; out->n_bodies < HC_MAX_BODIES && node->bodies[out->n_bodies]; out->n_bodies++)
-        HC_TRY(describe_body(w, node->bodies[out->n_bodies], &out->bodies[out->n_bodies]));
+    for (size_t i = 0; i < out->n_bodies; i++)
+        HC_TRY(describe_body(w, node->bodies[i], &out->bodies[i]));
     return HC_OK;
 }
 
@@ -149,6 +171,7 @@ static hc_status describe_gears(writer *w, const hc_graph *graph, Hc__Om__Model 
         Hc__Om__Gear *gear = model->gears[g];
         gear->n_key = gears->width;
         gear->key = gears->keys + g * gears->width;
+
         HC_TRY(MAKE_LIST(w, gear, shapes, tensor, ports));
         for (size_t i = 0; i < ports; i++)
             describe_range(&gears->shapes[g * ports + i], gear->shapes[i]);
@@ -171,6 +194,7 @@ static hc_status describe_output(writer *w, hc_port *port, Hc__Om__Output *outpu
     SET(output, value, w->numbers[port->value->index]);
     SET(output, format, port->format);
     if (!hc_is_open(port->value)) return HC_OK;
+
     HC_TRY(make_messages(w, &hc__om__tensor__descriptor, 1, &expected));
     output->expected = *expected;
     SET(output->expected, dtype, port->dtype);
@@ -182,22 +206,42 @@ static hc_status describe_graph(writer *w, const hc_graph *graph, Hc__Om__Model 
     w->last_number = 0;
     w->numbers = hc_arena_alloc(&w->arena, graph->values.count, sizeof *w->numbers);
     if (!w->numbers) return HC_NO_MEMORY;
+
     model->name = (char *)graph->name;
     model->soc = (char *)graph->soc;
     SET(model, multi_stream, graph->multi_stream);
     if (graph->allows_bfloat16) SET(model, allows_bfloat16, true);
-    HC_TRY(MAKE_LIST(w, model, inputs, tensor, graph->inputs.count));
     if (graph->disabled) SET(model, disabled, graph->disabled);
+
+    HC_TRY(MAKE_LIST(w, model, inputs, tensor, graph->inputs.count));
     for (size_t i = 0; i < graph->inputs.count; i++)
         describe_input(w, &graph->inputs.items[i], model->inputs[i]);
+
     HC_TRY(describe_constants(w, graph, model));
     HC_TRY(MAKE_LIST(w, model, nodes, node, graph->nodes.count));
     for (size_t i = 0; i < graph->nodes.count; i++)
         HC_TRY(describe_node(w, graph->nodes.items[i], model->nodes[i]));
+
     HC_TRY(MAKE_LIST(w, model, outputs, output, graph->outputs.count));
     for (size_t i = 0; i < graph->outputs.count; i++)
         HC_TRY(describe_output(w, &graph->outputs.items[i], model->outputs[i]));
     return describe_gears(w, graph, model);
+}
+
+/* All but the checksum. */
+static hc_om_header header_for(size_t index_size, size_t weights_size, bool bundle) {
+    /* Weights begin on a page, unless that would be mostly padding. */
+    size_t alignment =
+        weights_size >= WEIGHTS_ALIGNMENT ? WEIGHTS_ALIGNMENT : HC_OM_TENSOR_ALIGNMENT;
+    size_t weights_offset = hc_round_up(sizeof(hc_om_header) + index_size, alignment);
+
+    hc_om_header header = {.version = HC_OM_VERSION,
+                           .flags = bundle ? HC_OM_BUNDLE : 0,
+                           .file_size = weights_offset + weights_size,
+                           .index_size = index_size,
+                           .weights_offset = weights_offset};
+    memcpy(header.magic, HC_OM_MAGIC, sizeof header.magic);
+    return header;
 }
 
 static hc_status assemble(writer *w, hc_graph *const *graphs, size_t count, bool bundle,
@@ -206,22 +250,18 @@ static hc_status assemble(writer *w, hc_graph *const *graphs, size_t count, bool
     HC_TRY(MAKE_LIST(w, &index, models, model, count));
     for (size_t i = 0; i < count; i++) HC_TRY(describe_graph(w, graphs[i], index.models[i]));
 
-    hc_om_header header = {.version = HC_OM_VERSION,
-                           .flags = bundle ? HC_OM_BUNDLE : 0,
-                           .index_size = hc__om__index__get_packed_size(&index)};
-    memcpy(header.magic, HC_OM_MAGIC, sizeof header.magic);
-    header.weights_offset = hc_round_up(
-        sizeof header + header.index_size,
-        w->weights_size >= WEIGHTS_ALIGNMENT ? WEIGHTS_ALIGNMENT : HC_OM_TENSOR_ALIGNMENT);
-    header.file_size = header.weights_offset + w->weights_size;
+    hc_om_header header =
+        header_for(hc__om__index__get_packed_size(&index), w->weights_size, bundle);
     hc_om_image *image = hc_object_create(sizeof *image + header.file_size, hc_free);
     if (!image) return HC_NO_MEMORY;
     image->size = header.file_size;
+
     memcpy(image->data, &header, sizeof header);
     hc__om__index__pack(&index, image->data + sizeof header);
     stored_constant *c;
     RB_FOREACH (c, stored_constants, &w->constants)
         memcpy(image->data + header.weights_offset + c->offset, c->data, c->size);
+
     header.checksum = hc_om_checksum(&(hc_bytes){.data = image->data, .size = image->size});
     memcpy(image->data, &header, sizeof header);
     *result = image;

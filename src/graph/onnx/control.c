@@ -38,12 +38,14 @@ static hc_status import_body(const hc_onnx_call *call, const char *name, input_b
     const onnx_attribute *a = hc_onnx_attribute(call, name);
     onnx_graph *source;
     HC_CHECK(a && a->has_g, "it has no %s", name);
+
     HC_TRY(hc_graph_create_body(outer->graph, body));
     HC_TRY(hc_proto_unpack(&hc__onnx__graph_proto__descriptor, a->g.data, a->g.len, &(*body)->arena,
                            &source));
     HC_TRY(hc_graph_afford(*body, 0));
-    hc_onnx_scope scope = {outer->importer,
-                           *body,
+
+    hc_onnx_scope scope = {.importer = outer->importer,
+                           .graph = *body,
                            .outer = outer,
                            .caller = outer->caller,
                            .function = outer->function,
@@ -55,7 +57,8 @@ static hc_status import_body(const hc_onnx_call *call, const char *name, input_b
     return status;
 }
 
-/* The node takes `count` given inputs, and then what its bodies use from outside. */
+/* The node takes the spec's inputs, and then what its bodies use from outside. `bodies` names the
+ * attributes that hold them, and ends with NULL. */
 static hc_status add_with_bodies(hc_onnx_call *call, hc_node_spec spec, const char *const *bodies,
                                  input_binder *bind) {
     value_list inputs = {0};
@@ -64,6 +67,7 @@ static hc_status add_with_bodies(hc_onnx_call *call, hc_node_spec spec, const ch
         status = HC_PUSH(&inputs, spec.inputs[i]);
     for (int i = 0; bodies[i] && status == HC_OK; i++)
         status = import_body(call, bodies[i], bind, &inputs, &spec.bodies[i]);
+
     spec.inputs = inputs.items;
     spec.input_count = (int)inputs.count;
     if (status == HC_OK) status = hc_graph_add_part(call->scope->graph, &spec, call->outputs);
@@ -85,49 +89,96 @@ static hc_status bind_loop(const hc_onnx_call *call, hc_onnx_scope *scope,
 
 hc_status hc_onnx_loop(hc_onnx_call *call) {
     hc_node_spec spec = call->spec;
-    hc_graph_value *controls[] = {spec.input_count ? spec.inputs[0] : NULL, NULL};
-    if (spec.input_count < 2) {
+
+    /* Absent inputs at the end have been dropped, and a Loop keeps a place for these two. */
+    hc_graph_value *controls[HC_LOOP_FIRST_CARRIED] = {NULL};
+    if (spec.input_count < HC_LOOP_FIRST_CARRIED) {
+        if (spec.input_count > HC_LOOP_LIMIT) controls[HC_LOOP_LIMIT] = spec.inputs[HC_LOOP_LIMIT];
         spec.inputs = controls;
-        spec.input_count = 2;
+        spec.input_count = HC_LOOP_FIRST_CARRIED;
     }
-    spec.attrs = HC_ATTRS(HC_INT("carried", spec.input_count - 2));
+
+    spec.attrs = HC_ATTRS(HC_INT("carried", spec.input_count - HC_LOOP_FIRST_CARRIED));
     return add_with_bodies(call, spec, (const char *[]){"body", NULL}, bind_loop);
 }
 
-static int64_t listed(const hc_onnx_call *call, const char *name, int index) {
+/* An entry of one of a Scan's lists of axes or directions, which is 0 unless it is given. */
+static int64_t scan_setting(const hc_onnx_call *call, const char *name, int index) {
     const hc_attr *list = hc_attr_find(call->spec.attrs, name);
-    return list && list->kind == HC_ATTR_INTS && (size_t)index < list->count
-               ? ((const int64_t *)list->data)[index]
-               : 0;
+    bool is_given = list && list->kind == HC_ATTR_INTS && (size_t)index < list->count;
+    return is_given ? ((const int64_t *)list->data)[index] : 0;
 }
 
-static int states_of(const hc_onnx_call *call) {
+/* A Scan's inputs and outputs begin with the states that it carries from one trip to the next. */
+static int state_count(const hc_onnx_call *call) {
     return call->spec.input_count - (int)hc_attr_int(call->spec.attrs, "num_scan_inputs", 0);
+}
+
+/* The body takes a scanned input whole, and the name stands for this trip's element of it. */
+static hc_status bind_element(const hc_onnx_call *call, hc_onnx_scope *scope, const char *name,
+                              int scan_index, hc_graph_value *trip) {
+    hc_graph_value *whole;
+    HC_TRY(add_input(scope, name, &whole));
+
+    hc_graph_sink sink = hc_graph_sink_for(scope->graph, &call->spec);
+    hc_emitter *e = &sink.emitter;
+    hc_value place = hc_as_value(trip);
+    bool goes_backwards = scan_setting(call, "scan_input_directions", scan_index) != 0;
+    if (goes_backwards) place = HC_OP(e, Sub, hc_emit_integer(e, -1), place);
+
+    int64_t axis = scan_setting(call, "scan_input_axes", scan_index);
+    hc_value element = HC_OP_WITH(e, Gather, HC_INT("axis", axis), hc_as_value(whole), place);
+    HC_TRY(e->status);
+    return hc_onnx_define(scope, name, hc_as_graph_value(element));
 }
 
 static hc_status bind_scan(const hc_onnx_call *call, hc_onnx_scope *scope,
                            const onnx_graph *source) {
-    hc_graph_sink sink = hc_graph_sink_for(scope->graph, &call->spec);
-    hc_emitter *e = &sink.emitter;
-    hc_graph_value *trip, *condition, *whole;
-    int states = states_of(call);
     HC_CHECK(source->n_input == (size_t)call->spec.input_count,
              "its body's inputs do not match its own");
+
+    hc_graph_value *trip, *condition;
     HC_TRY(add_input(scope, "trip", &trip));
     HC_TRY(add_input(scope, "condition", &condition));
     HC_TRY(hc_graph_set_output(scope->graph, 0, hc_open_port("condition", condition)));
+
+    int states = state_count(call);
     HC_TRY(bind_inputs(scope, source, (size_t)states));
-    for (int i = states; i < call->spec.input_count; i++) {
-        HC_TRY(add_input(scope, source->input[i]->name, &whole));
-        hc_value place = hc_as_value(trip);
-        if (listed(call, "scan_input_directions", i - states))
-            place = HC_OP(e, Sub, hc_emit_integer(e, -1), place);
-        int64_t axis = listed(call, "scan_input_axes", i - states);
-        hc_value element = HC_OP_WITH(e, Gather, HC_INT("axis", axis), hc_as_value(whole), place);
-        HC_TRY(e->status);
-        HC_TRY(hc_onnx_define(scope, source->input[i]->name, hc_as_graph_value(element)));
-    }
+    for (int i = states; i < call->spec.input_count; i++)
+        HC_TRY(bind_element(call, scope, source->input[i]->name, i - states, trip));
     return HC_OK;
+}
+
+/* The length that the scanned inputs share. */
+static hc_status add_trip_count(const hc_onnx_call *call, hc_graph_value **count) {
+    hc_attr axes = HC_INT("axes", 0);
+    const hc_attr *given = hc_attr_find(call->spec.attrs, "scan_input_axes");
+    if (given) {
+        axes = *given;
+        axes.name = "axes";
+    }
+
+    int states = state_count(call);
+    hc_node_spec length = {.op = &hc_composite_CommonLength,
+                           .name = call->spec.name,
+                           .attrs = HC_ATTRS(axes),
+                           .inputs = call->spec.inputs + states,
+                           .input_count = call->spec.input_count - states,
+                           .output_count = 1};
+    return hc_graph_add_part(call->scope->graph, &length, count);
+}
+
+/* A Loop stacks forwards along the first axis, and a Scan may ask for another way. */
+static hc_status place_stacked_output(hc_onnx_call *call, int output) {
+    int scan_index = output - state_count(call);
+    hc_attrs attrs =
+        HC_ATTRS(HC_INT("axis", scan_setting(call, "scan_output_axes", scan_index)),
+                 HC_INT("reverse", scan_setting(call, "scan_output_directions", scan_index)));
+
+    hc_graph_value *stacked = call->outputs[output];
+    hc_node_spec place =
+        hc_unary_node(&hc_composite_PlaceFirstAxis, call->spec.name, attrs, &stacked);
+    return hc_graph_add_part(call->scope->graph, &place, &call->outputs[output]);
 }
 
 hc_status hc_onnx_scan(hc_onnx_call *call) {
@@ -136,43 +187,22 @@ hc_status hc_onnx_scan(hc_onnx_call *call) {
     HC_CHECK(scanned >= 1 && scanned <= call->spec.input_count, "num_scan_inputs is %lld",
              (long long)scanned);
 
-    hc_graph *graph = call->scope->graph;
-    int states = states_of(call);
-    hc_graph_value **inputs = hc_graph_value_list(graph, 2 + (size_t)call->spec.input_count);
+    int input_count = HC_LOOP_FIRST_CARRIED + call->spec.input_count;
+    hc_graph_value **inputs = hc_graph_value_list(call->scope->graph, (size_t)input_count);
     if (!inputs) return HC_NO_MEMORY;
-    for (int i = 0; i < call->spec.input_count; i++) inputs[2 + i] = call->spec.inputs[i];
-
-    const hc_attr *axes = hc_attr_find(call->spec.attrs, "scan_input_axes");
-    hc_node_spec length = {
-        .op = &hc_composite_CommonLength,
-        .name = call->spec.name,
-        .attrs = HC_ATTRS(axes ? (hc_attr){"axes", axes->kind, axes->count, axes->data}
-                               : HC_INT("axes", 0)),
-        .inputs = inputs + 2 + states,
-        .input_count = (int)scanned,
-        .output_count = 1};
-    HC_TRY(hc_graph_add_part(graph, &length, &inputs[0]));
+    HC_TRY(add_trip_count(call, &inputs[HC_LOOP_LIMIT]));
+    for (int i = 0; i < call->spec.input_count; i++)
+        inputs[HC_LOOP_FIRST_CARRIED + i] = call->spec.inputs[i];
 
     hc_node_spec loop = {.op = &hc_composite_Loop,
                          .name = call->spec.name,
-                         .attrs = HC_ATTRS(HC_INT("carried", states)),
+                         .attrs = HC_ATTRS(HC_INT("carried", state_count(call))),
                          .inputs = inputs,
-                         .input_count = 2 + call->spec.input_count,
+                         .input_count = input_count,
                          .output_count = call->spec.output_count};
     HC_TRY(add_with_bodies(call, loop, (const char *[]){"body", NULL}, bind_scan));
 
-    for (int i = states; i < call->spec.output_count; i++) {
-        hc_attrs attrs =
-            HC_ATTRS(HC_INT("axis", listed(call, "scan_output_axes", i - states)),
-                     HC_INT("reverse", listed(call, "scan_output_directions", i - states)));
-        hc_graph_value *stacked = call->outputs[i];
-        hc_node_spec place = {.op = &hc_composite_PlaceFirstAxis,
-                              .name = call->spec.name,
-                              .attrs = attrs,
-                              .inputs = &stacked,
-                              .input_count = 1,
-                              .output_count = 1};
-        HC_TRY(hc_graph_add_part(graph, &place, &call->outputs[i]));
-    }
+    for (int i = state_count(call); i < call->spec.output_count; i++)
+        HC_TRY(place_stacked_output(call, i));
     return HC_OK;
 }

@@ -41,11 +41,14 @@ const onnx_attribute *hc_onnx_attribute(const hc_onnx_call *call, const char *na
 
 /* What the call gave for one of its function's attributes, or else the default, or NULL. */
 static const onnx_attribute *argument_named(const hc_onnx_scope *scope, const char *name) {
-    const onnx_attribute *given = scope->caller ? hc_onnx_attribute(scope->caller, name) : NULL;
-    for (size_t i = 0; !given && scope->function && i < scope->function->n_attribute_proto; i++)
-        if (same_text(scope->function->attribute_proto[i]->name, name))
-            given = scope->function->attribute_proto[i];
-    return given;
+    if (!scope->caller) return NULL;
+    const onnx_attribute *given = hc_onnx_attribute(scope->caller, name);
+    if (given) return given;
+
+    const onnx_function *f = scope->function;
+    for (size_t i = 0; i < f->n_attribute_proto; i++)
+        if (same_text(f->attribute_proto[i]->name, name)) return f->attribute_proto[i];
+    return NULL;
 }
 
 hc_status hc_onnx_gather_attributes(hc_onnx_call *call) {
@@ -54,14 +57,16 @@ hc_status hc_onnx_gather_attributes(hc_onnx_call *call) {
     call->attributes =
         hc_arena_alloc(&call->scope->graph->arena, call->node->n_attribute, sizeof(onnx_attribute));
     if (!call->attributes) return HC_NO_MEMORY;
+
     for (size_t i = 0; i < call->node->n_attribute; i++) {
         const onnx_attribute *own = call->node->attribute[i];
-        const onnx_attribute *a = *hc_proto_text(own->ref_attr_name)
-                                      ? argument_named(call->scope, own->ref_attr_name)
-                                      : own;
-        if (!a) continue;
-        call->attributes[call->attribute_count] = *a;
-        call->attributes[call->attribute_count++].name = own->name;
+        const char *reference = hc_proto_text(own->ref_attr_name);
+        const onnx_attribute *source = *reference ? argument_named(call->scope, reference) : own;
+        if (!source) continue;
+
+        onnx_attribute *gathered = &call->attributes[call->attribute_count++];
+        *gathered = *source;
+        gathered->name = own->name;
     }
     return HC_OK;
 }
@@ -82,6 +87,7 @@ hc_status hc_onnx_index_functions(onnx_model *model) {
     HC_REQUIRE(longest <= HC_MAX_ATTRIBUTES, HC_INVALID,
                "the model or one of its functions has more than %d opsets or attributes",
                HC_MAX_ATTRIBUTES);
+
     if (model->n_functions)
         qsort(model->functions, model->n_functions, sizeof(onnx_function *), by_identity);
     for (size_t i = 1; i < model->n_functions; i++)
@@ -92,6 +98,7 @@ hc_status hc_onnx_index_functions(onnx_model *model) {
 
 const onnx_function *hc_onnx_function_for(const onnx_model *model, const onnx_node *node) {
     if (!model->n_functions) return NULL;
+
     const onnx_function *wanted =
         &(onnx_function){.name = node->op_type, .domain = node->domain, .overload = node->overload};
     onnx_function **found = bsearch(&wanted, model->functions, model->n_functions,
@@ -100,17 +107,22 @@ const onnx_function *hc_onnx_function_for(const onnx_model *model, const onnx_no
 }
 
 hc_status hc_onnx_inline(const hc_onnx_call *call, const onnx_function *f) {
-    hc_onnx_scope inner = {call->scope->importer, call->scope->graph, .caller = call, .function = f,
+    size_t input_count = (size_t)call->spec.input_count;
+    size_t output_count = (size_t)call->spec.output_count;
+    HC_REQUIRE(input_count <= f->n_input && output_count <= f->n_output, HC_INVALID,
+               "node \"%s\" has more inputs or outputs than the function %s", call->spec.name,
+               hc_proto_text(f->name));
+
+    hc_onnx_scope inner = {.importer = call->scope->importer,
+                           .graph = call->scope->graph,
+                           .caller = call,
+                           .function = f,
                            .depth = call->scope->depth + 1};
-    HC_REQUIRE((size_t)call->spec.input_count <= f->n_input &&
-                   (size_t)call->spec.output_count <= f->n_output,
-               HC_INVALID, "node \"%s\" has more inputs or outputs than the function %s",
-               call->spec.name, hc_proto_text(f->name));
     for (size_t i = 0; i < f->n_input; i++)
-        HC_TRY(hc_onnx_define(&inner, f->input[i],
-                              i < (size_t)call->spec.input_count ? call->spec.inputs[i] : NULL));
+        HC_TRY(hc_onnx_define(&inner, f->input[i], i < input_count ? call->spec.inputs[i] : NULL));
+
     HC_TRY(hc_onnx_import_nodes(&inner, f->node, f->n_node));
-    for (int i = 0; i < call->spec.output_count; i++)
+    for (size_t i = 0; i < output_count; i++)
         HC_TRY(hc_onnx_look_up(&inner, f->output[i], &call->outputs[i]));
     return HC_OK;
 }

@@ -5,65 +5,83 @@
 /* Nodes need no name in ONNX, but their first output has one. Inside a function, the call's goes
  * first. */
 static const char *name_of(const hc_onnx_scope *scope, const onnx_node *node) {
-    const char *own = *hc_proto_text(node->name) ? node->name
-                      : node->n_output           ? node->output[0]
-                                                 : "";
-    return scope->caller
-               ? hc_arena_printf(&scope->graph->arena, "%s/%s", scope->caller->spec.name, own)
-               : own;
+    const char *own = hc_proto_text(node->name);
+    if (!*own && node->n_output > 0) own = node->output[0];
+
+    if (!scope->caller) return own;
+    return hc_arena_printf(&scope->graph->arena, "%s/%s", scope->caller->spec.name, own);
 }
 
+/* An operand with no name is absent. Those at the end are not counted. */
 static hc_status gather_operands(hc_onnx_call *call) {
     const onnx_node *node = call->node;
-    size_t inputs = node->n_input, outputs = node->n_output;
+    size_t input_count = node->n_input, output_count = node->n_output;
     bool counts_unnamed = call->schema && call->schema->counts_unnamed_outputs;
-    while (!counts_unnamed && outputs > 0 && !*node->output[outputs - 1]) outputs--;
-    HC_REQUIRE(outputs > 0, HC_INVALID, "it has no output");
-    HC_REQUIRE(HC_MAX(inputs, outputs) <= HC_MAX_PORTS, HC_INVALID,
+    while (!counts_unnamed && output_count > 0 && !*node->output[output_count - 1]) output_count--;
+    HC_REQUIRE(output_count > 0, HC_INVALID, "it has no output");
+    HC_REQUIRE(HC_MAX(input_count, output_count) <= HC_MAX_PORTS, HC_INVALID,
                "it has more than %d inputs or outputs", HC_MAX_PORTS);
-    hc_graph_value **values = hc_graph_value_list(call->scope->graph, inputs + outputs);
-    if (!values) return HC_NO_MEMORY;
-    call->outputs = values + inputs;
-    for (size_t i = 0; i < inputs; i++)
-        if (*node->input[i]) HC_TRY(hc_onnx_look_up(call->scope, node->input[i], &values[i]));
-    while (inputs > 0 && !values[inputs - 1]) inputs--;
-    call->spec = (hc_node_spec){.name = call->spec.name,
-                                .inputs = values,
-                                .input_count = (int)inputs,
-                                .output_count = (int)outputs};
+
+    hc_graph_value **inputs = hc_graph_value_list(call->scope->graph, input_count + output_count);
+    if (!inputs) return HC_NO_MEMORY;
+    call->outputs = inputs + input_count;
+
+    for (size_t i = 0; i < input_count; i++)
+        if (*node->input[i]) HC_TRY(hc_onnx_look_up(call->scope, node->input[i], &inputs[i]));
+    while (input_count > 0 && !inputs[input_count - 1]) input_count--;
+
+    call->spec.inputs = inputs;
+    call->spec.input_count = (int)input_count;
+    call->spec.output_count = (int)output_count;
+    return HC_OK;
+}
+
+static hc_status prepare_call(hc_onnx_call *call) {
+    HC_TRY(hc_graph_afford(call->scope->graph, 0));
+    HC_TRY(gather_operands(call));
     return hc_onnx_gather_attributes(call);
 }
 
-static hc_status import_node(hc_onnx_scope *scope, const onnx_node *node) {
-    hc_onnx_call call = {scope, node, hc_onnx_opset(scope, node->domain),
-                         .spec.name = name_of(scope, node)};
-    const onnx_function *function = hc_onnx_function_for(scope->importer->model, node);
-    if (!call.spec.name) return HC_NO_MEMORY;
-    if (!function && hc_onnx_is_standard(node->domain))
-        call.schema = hc_onnx_schema_for(hc_proto_text(node->op_type), call.opset);
-    hc_status status = hc_graph_afford(scope->graph, 0);
-    if (status == HC_OK) status = gather_operands(&call);
-    if (status == HC_OK && function)
-        HC_TRY(hc_onnx_inline(&call, function));
-    else if (status == HC_OK)
-        status = hc_onnx_translate(&call);
-    if (status != HC_OK)
-        return hc_fail_within(status, "node \"%s\" (%s)", call.spec.name,
-                              hc_proto_text(node->op_type));
-    for (int i = 0; i < call.spec.output_count; i++) {
-        if (!*node->output[i]) continue;
-        if (hc_is_open(call.outputs[i]) && call.outputs[i]->producer)
-            call.outputs[i]->name = node->output[i];
-        if (call.outputs[i]) HC_TRY(hc_onnx_define(scope, node->output[i], call.outputs[i]));
+static hc_status define_outputs(const hc_onnx_call *call) {
+    for (int i = 0; i < call->spec.output_count; i++) {
+        const char *name = call->node->output[i];
+        hc_graph_value *value = call->outputs[i];
+        if (!*name || !value) continue;
+
+        if (hc_is_open(value) && value->producer) value->name = name;
+        HC_TRY(hc_onnx_define(call->scope, name, value));
     }
     return HC_OK;
+}
+
+static hc_status import_node(hc_onnx_scope *scope, const onnx_node *node) {
+    const char *type = hc_proto_text(node->op_type);
+    hc_onnx_call call = {.scope = scope,
+                         .node = node,
+                         .opset = hc_onnx_opset(scope, node->domain),
+                         .spec.name = name_of(scope, node)};
+    if (!call.spec.name) return HC_NO_MEMORY;
+
+    const onnx_function *function = hc_onnx_function_for(scope->importer->model, node);
+    if (!function && hc_onnx_is_standard(node->domain))
+        call.schema = hc_onnx_schema_for(type, call.opset);
+
+    hc_status status = prepare_call(&call);
+    if (status == HC_OK && !function) status = hc_onnx_translate(&call);
+    if (status != HC_OK) return hc_fail_within(status, "node \"%s\" (%s)", call.spec.name, type);
+
+    /* A failure in there names the inner node, whose name begins with the call's. */
+    if (function) HC_TRY(hc_onnx_inline(&call, function));
+    return define_outputs(&call);
 }
 
 hc_status hc_onnx_import_nodes(hc_onnx_scope *scope, onnx_node *const *nodes, size_t count) {
     HC_REQUIRE(scope->depth <= HC_MAX_NESTING, HC_INVALID,
                "graphs and functions are nested more than %d deep", HC_MAX_NESTING);
-    HC_REQUIRE((scope->importer->node_count += count) <= HC_MAX_NODES, HC_INVALID,
+    scope->importer->node_count += count;
+    HC_REQUIRE(scope->importer->node_count <= HC_MAX_NODES, HC_INVALID,
                "the model has more than %d nodes", HC_MAX_NODES);
+
     for (size_t i = 0; i < count; i++) {
         if (scope->depth == 0)
             hc_compile_progress(scope->importer->options, "Reading nodes", i, count);
@@ -84,24 +102,34 @@ hc_status hc_onnx_import_weights(hc_onnx_scope *scope, const onnx_graph *source)
     return HC_OK;
 }
 
+static hc_status read_shape(const Hc__Onnx__TypeProto__Tensor *type, hc_shape_range *range) {
+    size_t rank = type->shape->n_dim;
+    HC_REQUIRE(rank <= HC_MAX_RANK, HC_UNSUPPORTED, "it has %zu dimensions, and the limit is %d",
+               rank, HC_MAX_RANK);
+
+    range->rank = (int)rank;
+    for (size_t d = 0; d < rank; d++) {
+        int64_t size = type->shape->dim[d]->dim_value;
+        bool is_fixed = type->shape->dim[d]->has_dim_value && size >= 0;
+        range->low[d] = is_fixed ? size : 0;
+        range->high[d] = is_fixed ? size : HC_NO_BOUND;
+    }
+    return hc_range_check(range);
+}
+
 /* Leaves the type undefined, and the shape free, where the model does not give them. */
 static hc_status read_port(const onnx_value_info *info, hc_port *port) {
     *port = hc_open_port(hc_proto_text(info->name), NULL);
     if (!info->type) return HC_OK;
-    HC_REQUIRE(info->type->tensor_type || !info->type->base.n_unknown_fields, HC_UNSUPPORTED,
-               "it is not a tensor; sequences, maps and optionals are not supported");
+
+    /* Our onnx.proto leaves the other kinds out, so they arrive as unknown fields. */
     const Hc__Onnx__TypeProto__Tensor *type = info->type->tensor_type;
-    if (type && type->elem_type) HC_TRY(hc_onnx_dtype(type->elem_type, &port->dtype));
-    if (!type || !type->shape) return HC_OK;
-    HC_REQUIRE(type->shape->n_dim <= HC_MAX_RANK, HC_UNSUPPORTED,
-               "it has %zu dimensions, and the limit is %d", type->shape->n_dim, HC_MAX_RANK);
-    port->range.rank = (int)type->shape->n_dim;
-    for (int d = 0; d < port->range.rank; d++) {
-        bool fixed = type->shape->dim[d]->has_dim_value && type->shape->dim[d]->dim_value >= 0;
-        port->range.low[d] = fixed ? type->shape->dim[d]->dim_value : 0;
-        port->range.high[d] = fixed ? port->range.low[d] : HC_NO_BOUND;
-    }
-    return hc_range_check(&port->range);
+    HC_REQUIRE(type || !info->type->base.n_unknown_fields, HC_UNSUPPORTED,
+               "it is not a tensor; sequences, maps and optionals are not supported");
+    if (!type) return HC_OK;
+
+    if (type->elem_type) HC_TRY(hc_onnx_dtype(type->elem_type, &port->dtype));
+    return type->shape ? read_shape(type, &port->range) : HC_OK;
 }
 
 static hc_status import_output(hc_onnx_scope *scope, const onnx_value_info *info) {
@@ -131,15 +159,18 @@ static hc_status import_input(hc_onnx_scope *scope, const onnx_value_info *info)
 }
 
 static hc_status import_graph(hc_importer *importer, const onnx_graph *source) {
-    hc_onnx_scope scope = {importer, importer->graph};
+    hc_onnx_scope scope = {.importer = importer, .graph = importer->graph};
     HC_TRY(hc_onnx_import_weights(&scope, source));
+
     for (size_t i = 0; i < source->n_input; i++) {
-        const char *name = hc_proto_text(source->input[i]->name);
         /* Older models list their weights as inputs too. */
-        hc_status status =
-            hc_onnx_is_weight(&scope, name) ? HC_OK : import_input(&scope, source->input[i]);
+        const char *name = hc_proto_text(source->input[i]->name);
+        if (hc_onnx_is_weight(&scope, name)) continue;
+
+        hc_status status = import_input(&scope, source->input[i]);
         if (status != HC_OK) return hc_fail_within(status, "input \"%s\"", name);
     }
+
     HC_TRY(hc_onnx_import_nodes(&scope, source->node, source->n_node));
     return hc_onnx_import_outputs(&scope, source);
 }
@@ -155,8 +186,9 @@ static hc_status parse_model(hc_importer *importer, const hc_bytes *file) {
     HC_TRY(hc_onnx_index_functions(model));
 
     importer->model = model;
-    hc_log(ACL_INFO, "%s: opset %lld, %zu nodes", origin,
-           (long long)hc_onnx_opset(&(hc_onnx_scope){importer}, NULL), model->graph->n_node);
+    int64_t opset = hc_onnx_opset(&(hc_onnx_scope){.importer = importer}, NULL);
+    hc_log(ACL_INFO, "%s: opset %lld, %zu nodes", origin, (long long)opset, model->graph->n_node);
+
     importer->graph->budget.source_size = (double)file->size;
     importer->graph->name = *hc_proto_text(model->graph->name) ? model->graph->name : "model";
     importer->graph->disabled = importer->options->disabled;

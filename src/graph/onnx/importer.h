@@ -1,4 +1,8 @@
-/* What the parts of the ONNX importer share. */
+/* What the parts of the ONNX importer share. One thread does an import, and takes no lock.
+ *
+ * The graph's arena owns the parsed model, and all the names and values that come from it. A model
+ * that breaks ONNX's rules gives HC_INVALID, and one that we cannot run HC_UNSUPPORTED. Messages do
+ * not name the node, since import.c puts that in front. */
 #pragma once
 
 #include "base/file.h"
@@ -21,7 +25,7 @@ typedef struct hc_importer {
     const onnx_model *model;
     hc_graph *graph; /* the outermost. Its arena also holds the parsed model. */
     RB_HEAD(hc_external_files, hc_external_file) files;
-    size_t node_count;
+    size_t node_count; /* so far, with those of subgraphs and of each call to a function */
 } hc_importer;
 
 typedef struct hc_onnx_call hc_onnx_call;
@@ -34,8 +38,8 @@ typedef struct hc_onnx_scope {
     struct hc_onnx_scope *outer;          /* for a subgraph, which can see its names */
     HC_VECTOR(hc_graph_value *) captures; /* values of `outer` that have become inputs here */
     const hc_onnx_call *caller;           /* inside a function */
-    const onnx_function *function;
-    int depth;
+    const onnx_function *function;        /* likewise */
+    int depth;                            /* of subgraphs and calls. The model's own graph has 0. */
 } hc_onnx_scope;
 
 /* One version of a standard operator. It holds until the next, whose signature differs. */
@@ -66,11 +70,13 @@ struct hc_onnx_call {
 hc_status hc_onnx_define(hc_onnx_scope *scope, const char *name, hc_graph_value *value);
 /* Whether the name is that of a constant of this very scope. */
 bool hc_onnx_is_weight(hc_onnx_scope *scope, const char *name);
+/* A value of an outer scope is captured: it becomes an input of each subgraph on the way. */
 hc_status hc_onnx_look_up(hc_onnx_scope *scope, const char *name, hc_graph_value **value);
 
 /* ---- tensors.c ---- */
 
 hc_status hc_onnx_dtype(int64_t onnx_type, hc_dtype *dtype);
+/* May map a file of external data, which the graph then keeps. */
 hc_status hc_onnx_constant(const hc_onnx_scope *scope, const onnx_tensor *tensor, const char *name,
                            hc_graph_value **value);
 
@@ -103,6 +109,7 @@ hc_status hc_onnx_import_outputs(hc_onnx_scope *scope, const onnx_graph *source)
 
 /* ---- nodes.c, control.c, sequences.c ---- */
 
+/* Each adds nodes to the scope's graph, and fills in the call's outputs. */
 hc_status hc_onnx_translate(hc_onnx_call *call);
 hc_status hc_onnx_unknown(hc_onnx_call *call);
 hc_status hc_onnx_if(hc_onnx_call *call);

@@ -22,10 +22,11 @@ enum {
 /* A list of strings is joined by commas. */
 static const char *join_strings(hc_arena *arena, const ProtobufCBinaryData *strings, size_t count) {
     const char *text = "";
-    for (size_t i = 0; i < count && text && strlen(text) < LONGEST_TEXT; i++)
-        text = hc_arena_printf(arena, "%s%s%.*s", text, i ? "," : "",
-                               (int)HC_MIN(strings[i].len, LONGEST_TEXT),
-                               strings[i].len ? (char *)strings[i].data : "");
+    for (size_t i = 0; i < count && text && strlen(text) < LONGEST_TEXT; i++) {
+        int length = (int)HC_MIN(strings[i].len, LONGEST_TEXT);
+        const char *next = length > 0 ? (const char *)strings[i].data : "";
+        text = hc_arena_printf(arena, "%s%s%.*s", text, i > 0 ? "," : "", length, next);
+    }
     return text;
 }
 
@@ -34,44 +35,53 @@ static bool names_a_type(const char *name) {
            strcmp(name, "output_dtype") == 0 || strcmp(name, "precision") == 0;
 }
 
+static hc_attr as_reals(hc_arena *arena, const char *name, const float *floats, size_t count) {
+    double *reals = hc_arena_alloc(arena, count, sizeof *reals);
+    for (size_t i = 0; reals && i < count; i++) reals[i] = floats[i];
+    return (hc_attr){.name = name, .kind = HC_ATTR_REALS, .count = count, .data = reals};
+}
+
+/* The result may point into `from`, in which ONNX's number for a type is changed to ours. */
 static hc_status convert_attribute(hc_arena *arena, onnx_attribute *from, hc_attr *to) {
     const char *name = hc_proto_text(from->name);
-    bool single = from->type <= STRING_ATTRIBUTE;
     if (from->type == INT_ATTRIBUTE && names_a_type(name)) {
         hc_dtype dtype;
         HC_TRY(hc_onnx_dtype(from->i, &dtype));
         from->i = dtype;
     }
-    if (from->type == INT_ATTRIBUTE || from->type == INTS_ATTRIBUTE) {
-        *to = HC_INTS(name, single ? &from->i : from->ints, single ? 1 : from->n_ints);
-        return HC_OK;
+
+    switch (from->type) {
+    case INT_ATTRIBUTE: *to = HC_INTS(name, &from->i, 1); return HC_OK;
+    case INTS_ATTRIBUTE: *to = HC_INTS(name, from->ints, from->n_ints); return HC_OK;
+    case FLOAT_ATTRIBUTE: *to = as_reals(arena, name, &from->f, 1); break;
+    case FLOATS_ATTRIBUTE: *to = as_reals(arena, name, from->floats, from->n_floats); break;
+    case STRING_ATTRIBUTE: *to = HC_STRING(name, join_strings(arena, &from->s, 1)); break;
+    case STRINGS_ATTRIBUTE:
+        *to = HC_STRING(name, join_strings(arena, from->strings, from->n_strings));
+        break;
+    default:
+        return hc_fail(HC_UNSUPPORTED, "the attribute \"%s\" is of type %d, which is not supported",
+                       name, from->type);
     }
-    if (from->type == STRING_ATTRIBUTE || from->type == STRINGS_ATTRIBUTE) {
-        *to = HC_STRING(name, single ? join_strings(arena, &from->s, 1)
-                                     : join_strings(arena, from->strings, from->n_strings));
-        return to->data ? HC_OK : HC_NO_MEMORY;
-    }
-    HC_REQUIRE(from->type == FLOAT_ATTRIBUTE || from->type == FLOATS_ATTRIBUTE, HC_UNSUPPORTED,
-               "the attribute \"%s\" is of type %d, which is not supported", name, from->type);
-    size_t count = single ? 1 : from->n_floats;
-    double *reals = hc_arena_alloc(arena, count, sizeof *reals);
-    if (!reals) return HC_NO_MEMORY;
-    for (size_t i = 0; i < count; i++) reals[i] = single ? from->f : from->floats[i];
-    *to = (hc_attr){name, HC_ATTR_REALS, count, reals};
-    return HC_OK;
+    return to->data ? HC_OK : HC_NO_MEMORY;
 }
 
+/* Tensors and graphs are left to the operator's own function. */
 static hc_status convert_attributes(hc_onnx_call *call) {
     hc_arena *arena = &call->scope->graph->arena;
     hc_attr *items = hc_arena_alloc(arena, call->attribute_count, sizeof *items);
     if (!items) return HC_NO_MEMORY;
-    call->spec.attrs = (hc_attrs){0, items};
-    for (onnx_attribute *a = call->attributes; a < call->attributes + call->attribute_count; a++) {
-        bool is_unset =
+
+    size_t count = 0;
+    for (size_t i = 0; i < call->attribute_count; i++) {
+        onnx_attribute *a = &call->attributes[i];
+        bool is_unset_type =
             a->type == INT_ATTRIBUTE && a->i == 0 && names_a_type(hc_proto_text(a->name));
-        if (!a->t && !a->has_g && !is_unset)
-            HC_TRY(convert_attribute(arena, a, &items[call->spec.attrs.count++]));
+        if (a->t || a->has_g || is_unset_type) continue;
+        HC_TRY(convert_attribute(arena, a, &items[count++]));
     }
+
+    call->spec.attrs = (hc_attrs){.count = count, .items = items};
     return HC_OK;
 }
 
@@ -85,19 +95,30 @@ static hc_status add_with_defaults(hc_onnx_call *call, hc_attrs defaults) {
     return add_as_it_stands(call);
 }
 
-static hc_status constant(hc_onnx_call *call) {
-    const onnx_attribute *source = call->attributes;
-    const hc_attr *a = call->spec.attrs.items;
-    HC_REQUIRE(call->attribute_count == 1 &&
-                   (source->t || (call->spec.attrs.count && a->kind != HC_ATTR_STRING)),
-               HC_UNSUPPORTED, "it must have one numeric value");
-    if (source->t) return hc_onnx_constant(call->scope, source->t, call->spec.name, call->outputs);
-    bool is_list = source->type >= FLOATS_ATTRIBUTE;
-    const void *data = a->kind == HC_ATTR_INTS ? a->data : is_list ? source->floats : &source->f;
+/* A Constant whose attribute is a number or a list of them. */
+static hc_status add_numbers(hc_onnx_call *call, const onnx_attribute *a) {
+    bool is_list = a->type == INTS_ATTRIBUTE || a->type == FLOATS_ATTRIBUTE;
+    bool is_integer = a->type == INT_ATTRIBUTE || a->type == INTS_ATTRIBUTE;
+    int64_t count = (int64_t)call->spec.attrs.items[0].count;
+
+    /* An empty list keeps this address too, since a value with no data is not a constant. */
+    const void *data = is_integer ? (const void *)&a->i : &a->f;
+    if (is_list && count > 0) data = is_integer ? (const void *)a->ints : a->floats;
+
     return hc_graph_add_value(call->scope->graph, call->spec.name,
-                              a->kind == HC_ATTR_INTS ? ACL_INT64 : ACL_FLOAT, is_list,
-                              &(int64_t){(int64_t)a->count}, a->count ? data : (const void *)source,
+                              is_integer ? ACL_INT64 : ACL_FLOAT, is_list ? 1 : 0, &count, data,
                               call->outputs);
+}
+
+static hc_status constant(hc_onnx_call *call) {
+    const onnx_attribute *a = call->attributes;
+    hc_attrs converted = call->spec.attrs;
+    bool has_numbers = converted.count > 0 && converted.items[0].kind != HC_ATTR_STRING;
+    HC_REQUIRE(call->attribute_count == 1 && (a->t || has_numbers), HC_UNSUPPORTED,
+               "it must have one numeric value");
+
+    if (has_numbers) return add_numbers(call, a);
+    return hc_onnx_constant(call->scope, a->t, call->spec.name, call->outputs);
 }
 
 static hc_status constant_of_shape(hc_onnx_call *call) {
@@ -105,6 +126,7 @@ static hc_status constant_of_shape(hc_onnx_call *call) {
     hc_graph_value *inputs[] = {call->spec.inputs[0], NULL};
     if (fill && fill->t)
         HC_TRY(hc_onnx_constant(call->scope, fill->t, call->spec.name, &inputs[1]));
+
     hc_node_spec spec = call->spec;
     spec.inputs = inputs;
     spec.input_count = call->spec.input_count ? 2 : 0;
@@ -114,11 +136,12 @@ static hc_status constant_of_shape(hc_onnx_call *call) {
 /* Its other attributes are for 8-bit floats. */
 static hc_status cast(hc_onnx_call *call) {
     const hc_attr *to = hc_attr_find(call->spec.attrs, "to");
-    call->spec.attrs = (hc_attrs){to != NULL, to};
+    call->spec.attrs = to ? (hc_attrs){.count = 1, .items = to} : HC_NO_ATTRS;
     return add_as_it_stands(call);
 }
 
-static hc_status flattening(hc_onnx_call *call) {
+/* Softmax and its kin used to take all the axes from "axis" on as one. */
+static hc_status early_softmax(hc_onnx_call *call) {
     return add_with_defaults(call, HC_ATTRS(HC_INT("axis", 1), HC_INT("through_last", 1)));
 }
 
@@ -146,38 +169,52 @@ static hc_status early_dft(hc_onnx_call *call) {
     return add_with_defaults(call, HC_ATTRS(HC_INT("axis", 1)));
 }
 
-static const struct special {
+typedef hc_status translation(hc_onnx_call *call);
+
+#define EVERY_OPSET INT64_MAX
+
+static const struct {
     const char *type;
-    hc_status (*translate)(hc_onnx_call *call);
-    int64_t until; /* the first opset that no longer needs it, or 0 */
-} specials[] = {
+    translation *translate;
+    int64_t until; /* the first opset that no longer needs it */
+} translations[] = {
     {"Attention", early_attention, 24},
-    {"Cast", cast},
+    {"Cast", cast, EVERY_OPSET},
     {"Clip", early_clip, 11},
-    {"Constant", constant},
-    {"ConstantOfShape", constant_of_shape},
+    {"ConcatFromSequence", hc_onnx_concat_sequence, EVERY_OPSET},
+    {"Constant", constant, EVERY_OPSET},
+    {"ConstantOfShape", constant_of_shape, EVERY_OPSET},
     {"DFT", early_dft, 20},
-    {"Hardmax", flattening, 13},
-    {"If", hc_onnx_if},
-    {"LogSoftmax", flattening, 13},
-    {"Loop", hc_onnx_loop},
+    {"Hardmax", early_softmax, 13},
+    {"If", hc_onnx_if, EVERY_OPSET},
+    {"LogSoftmax", early_softmax, 13},
+    {"Loop", hc_onnx_loop, EVERY_OPSET},
     {"Resize", early_resize, 11},
     {"RoiAlign", early_roi_align, 16},
-    {"Scan", hc_onnx_scan},
-    {"Softmax", flattening, 13},
-    {"SequenceAt", hc_onnx_sequence_at},
-    {"ConcatFromSequence", hc_onnx_concat_sequence},
-    {"SplitToSequence", hc_onnx_unknown},
+    {"Scan", hc_onnx_scan, EVERY_OPSET},
+    {"SequenceAt", hc_onnx_sequence_at, EVERY_OPSET},
+    {"Softmax", early_softmax, 13},
+    {"SplitToSequence", hc_onnx_unknown, EVERY_OPSET},
 };
+
+/* NULL unless the operator needs a function of its own in this opset. */
+static translation *translation_for(const char *type, int64_t opset) {
+    for (size_t i = 0; i < HC_COUNT(translations); i++)
+        if (strcmp(translations[i].type, type) == 0 && opset < translations[i].until)
+            return translations[i].translate;
+    return NULL;
+}
 
 hc_status hc_onnx_unknown(hc_onnx_call *call) {
     const char *domain = hc_onnx_is_standard(call->node->domain) ? "ai.onnx" : call->node->domain;
     const char *type = hc_arena_printf(&call->scope->graph->arena, "%s::%lld::%s", domain,
                                        (long long)call->opset, hc_proto_text(call->node->op_type));
     if (!type) return HC_NO_MEMORY;
+
     /* These are for whatever reads a SplitToSequence. */
-    int64_t axis = hc_attr_int(call->spec.attrs, "axis", 0),
-            keeps = hc_attr_int(call->spec.attrs, "keepdims", 1);
+    int64_t axis = hc_attr_int(call->spec.attrs, "axis", 0);
+    int64_t keeps = hc_attr_int(call->spec.attrs, "keepdims", 1);
+
     call->spec.op = &hc_composite_Unknown;
     call->spec.attrs = HC_NO_ATTRS;
     return add_with_defaults(
@@ -187,13 +224,13 @@ hc_status hc_onnx_unknown(hc_onnx_call *call) {
 hc_status hc_onnx_translate(hc_onnx_call *call) {
     const char *type = hc_proto_text(call->node->op_type);
     const hc_op *composite = hc_graph_composite_find(type);
-    hc_status (*translate)(hc_onnx_call *) = NULL;
     call->spec.op = composite ? composite : hc_kernel_op_find(type);
-    for (const struct special *s = specials; s < specials + HC_COUNT(specials); s++)
-        if (strcmp(s->type, type) == 0 && (!s->until || call->opset < s->until))
-            translate = s->translate;
-    if (!call->schema || (!call->spec.op && !translate)) return hc_onnx_unknown(call);
+
+    translation *translate = translation_for(type, call->opset);
+    if (!translate && call->spec.op) translate = add_as_it_stands;
+    if (!translate || !call->schema) return hc_onnx_unknown(call);
+
     HC_TRY(hc_onnx_check_schema(call));
     HC_TRY(convert_attributes(call));
-    return translate ? translate(call) : add_as_it_stands(call);
+    return translate(call);
 }

@@ -27,10 +27,19 @@ bool hc_onnx_is_weight(hc_onnx_scope *scope, const char *name) {
 hc_status hc_onnx_define(hc_onnx_scope *scope, const char *text, hc_graph_value *value) {
     hc_onnx_name *name = hc_arena_alloc(&scope->graph->arena, 1, sizeof *name);
     if (!name) return HC_NO_MEMORY;
+
     *name = (hc_onnx_name){.text = hc_proto_text(text), .value = value};
     HC_REQUIRE(!RB_INSERT(hc_onnx_names, &scope->names, name), HC_INVALID,
                "the value \"%s\" is defined twice", name->text);
     return HC_OK;
+}
+
+/* Replaces a value of the outer scope with what stands for it in this one. */
+static hc_status capture(hc_onnx_scope *scope, const char *text, hc_graph_value **value) {
+    if (hc_is_constant(*value)) return hc_graph_share_constant(scope->graph, *value, value);
+
+    HC_TRY(HC_PUSH(&scope->captures, *value));
+    return hc_graph_add_open_input(scope->graph, hc_open_port(hc_proto_text(text), NULL), value);
 }
 
 hc_status hc_onnx_look_up(hc_onnx_scope *scope, const char *text, hc_graph_value **value) {
@@ -39,15 +48,10 @@ hc_status hc_onnx_look_up(hc_onnx_scope *scope, const char *text, hc_graph_value
         *value = name->value;
         return HC_OK;
     }
+
     HC_REQUIRE(scope->outer, HC_INVALID,
                "it needs the value \"%s\", which nothing before it produces", hc_proto_text(text));
     HC_TRY(hc_onnx_look_up(scope->outer, text, value));
-    if (hc_is_constant(*value)) {
-        HC_TRY(hc_graph_share_constant(scope->graph, *value, value));
-    } else if (*value) {
-        HC_TRY(HC_PUSH(&scope->captures, *value));
-        HC_TRY(
-            hc_graph_add_open_input(scope->graph, hc_open_port(hc_proto_text(text), NULL), value));
-    }
+    if (*value) HC_TRY(capture(scope, text, value));
     return hc_onnx_define(scope, text, *value);
 }

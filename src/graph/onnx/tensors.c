@@ -21,17 +21,22 @@ hc_status hc_onnx_dtype(int64_t onnx_type, hc_dtype *dtype) {
         "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "uint4",
         "int4",          "float4_e2m1",     "float8_e8m0", "uint2",           "int2",
         "float6_e2m3",   "float6_e3m2"};
+
     *dtype = (uint64_t)onnx_type < HC_COUNT(types) ? types[onnx_type] : ACL_DT_UNDEFINED;
+    if (hc_dtype_in(*dtype, HC_STORABLE)) return HC_OK;
+
+    /* ONNX numbers the narrow types on from the others. */
     uint64_t narrow = (uint64_t)onnx_type - HC_COUNT(types);
-    HC_REQUIRE(hc_dtype_in(*dtype, HC_STORABLE), HC_UNSUPPORTED,
-               "ONNX element type %lld (%s) is not supported", (long long)onnx_type,
-               narrow < HC_COUNT(narrow_types) ? narrow_types[narrow] : hc_dtype_name(*dtype));
-    return HC_OK;
+    const char *name =
+        narrow < HC_COUNT(narrow_types) ? narrow_types[narrow] : hc_dtype_name(*dtype);
+    return hc_fail(HC_UNSUPPORTED, "ONNX element type %lld (%s) is not supported",
+                   (long long)onnx_type, name);
 }
 
 static bool is_under(const char *path, const char *folder) {
     size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 && (path[length] == '/' || length == 1);
+    bool is_root = length == 1;
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || is_root);
 }
 
 /* The model's folder is the one it was named in or, if it is a link, the one it really lies in.
@@ -41,6 +46,7 @@ static hc_status resolve_location(const char *model, const char *location, char 
     snprintf(named, sizeof named, "%s", model);
     HC_REQUIRE(realpath(dirname(named), folder) && realpath(model, real_model), HC_CANNOT_READ,
                "cannot resolve %s: %s", model, strerror(errno));
+
     snprintf(joined, sizeof joined, "%s/%s", folder, location);
     HC_REQUIRE(location[0] != '/', HC_INVALID,
                "the external data %s is not relative to the model's folder", location);
@@ -64,80 +70,114 @@ static int by_location(const hc_external_file *a, const hc_external_file *b) {
 RB_GENERATE_INTERNAL(hc_external_files, hc_external_file, link, by_location,
                      __attribute__((unused)) static)
 
+static hc_status map_external(hc_importer *importer, const char *path, hc_bytes **bytes) {
+    hc_graph *graph = importer->graph;
+    hc_external_file *file = hc_arena_alloc(&graph->arena, 1, sizeof *file);
+    if (!file) return HC_NO_MEMORY;
+    file->location = hc_graph_copy_text(graph, path);
+    if (!file->location) return HC_NO_MEMORY;
+
+    HC_TRY(hc_bytes_map(path, &file->bytes));
+    hc_status status = hc_graph_keep(graph, file->bytes);
+    hc_release(file->bytes);
+    HC_TRY(status);
+
+    graph->budget.source_size += (double)file->bytes->size;
+    RB_INSERT(hc_external_files, &importer->files, file);
+    *bytes = file->bytes;
+    return HC_OK;
+}
+
 /* Files are known by their real paths, so that spelling one in many ways earns no budget. */
 static hc_status open_external(hc_importer *importer, const char *location, hc_bytes **bytes) {
-    char path[PATH_MAX];
     HC_REQUIRE(importer->path, HC_INVALID,
                "it is in the external data %s, and a model that is given as bytes has no folder; "
                "give the model's path instead",
                location);
+    char path[PATH_MAX];
     HC_TRY(resolve_location(importer->path, location, path));
-    hc_external_file *file =
-        RB_FIND(hc_external_files, &importer->files, &(hc_external_file){path});
-    if (!file) {
-        hc_graph *graph = importer->graph;
-        file = hc_arena_alloc(&graph->arena, 1, sizeof *file);
-        if (!file || !(file->location = hc_graph_copy_text(graph, path))) return HC_NO_MEMORY;
-        HC_TRY(hc_bytes_map(path, &file->bytes));
-        graph->budget.source_size += (double)file->bytes->size;
-        hc_status status = hc_graph_keep(graph, file->bytes);
-        hc_release(file->bytes);
-        HC_TRY(status);
-        RB_INSERT(hc_external_files, &importer->files, file);
+
+    hc_external_file wanted = {.location = path};
+    const hc_external_file *known = RB_FIND(hc_external_files, &importer->files, &wanted);
+    if (!known) return map_external(importer, path, bytes);
+    *bytes = known->bytes;
+    return HC_OK;
+}
+
+typedef struct external_extent {
+    const char *location;
+    size_t offset, length;
+} external_extent;
+
+static hc_status parse_size(const char *key, const char *text, size_t *size) {
+    char *end;
+    *size = strtoull(text, &end, 10);
+    HC_REQUIRE(!*end, HC_INVALID, "its external %s, \"%s\", is not a number", key, text);
+    return HC_OK;
+}
+
+/* Leaves alone what the tensor does not give. */
+static hc_status read_extent(const onnx_tensor *source, external_extent *extent) {
+    for (size_t i = 0; i < source->n_external_data; i++) {
+        const char *key = hc_proto_text(source->external_data[i]->key);
+        const char *text = hc_proto_text(source->external_data[i]->value);
+        if (strcmp(key, "location") == 0) extent->location = text;
+        if (strcmp(key, "offset") == 0) HC_TRY(parse_size(key, text, &extent->offset));
+        if (strcmp(key, "length") == 0) HC_TRY(parse_size(key, text, &extent->length));
     }
-    *bytes = file->bytes;
     return HC_OK;
 }
 
 static hc_status read_external(const hc_onnx_scope *scope, const onnx_tensor *source,
                                hc_tensor *t) {
-    const char *location = "";
-    size_t size = hc_dense_bytes(t), offset = 0, length = size;
-    for (size_t i = 0; i < source->n_external_data; i++) {
-        const char *key = hc_proto_text(source->external_data[i]->key),
-                   *text = hc_proto_text(source->external_data[i]->value);
-        size_t *number = strcmp(key, "offset") == 0   ? &offset
-                         : strcmp(key, "length") == 0 ? &length
-                                                      : NULL;
-        char *end = NULL;
-        if (strcmp(key, "location") == 0) location = text;
-        if (number) *number = strtoull(text, &end, 10);
-        HC_REQUIRE(!end || !*end, HC_INVALID, "its external %s, \"%s\", is not a number", key,
-                   text);
-    }
+    size_t size = hc_dense_bytes(t);
+    external_extent extent = {.location = "", .length = size};
     hc_bytes *file;
-    HC_TRY(open_external(scope->importer, location, &file));
-    HC_REQUIRE(length == size, HC_INVALID, "its shape %s needs %zu bytes, and %zu are stored",
-               HC_SHAPE(t), size, length);
-    HC_REQUIRE(offset <= file->size && size <= file->size - offset, HC_INVALID,
-               "%s is truncated: it has %zu bytes, and %zu are needed at offset %zu", location,
-               file->size, size, offset);
-    bool aligned = offset % hc_dtype_size(t->dtype) == 0;
-    t->data = aligned ? (void *)(file->data + offset)
-                      : hc_arena_copy(&scope->graph->arena, file->data + offset, size);
+    HC_TRY(read_extent(source, &extent));
+    HC_TRY(open_external(scope->importer, extent.location, &file));
+
+    HC_REQUIRE(extent.length == size, HC_INVALID,
+               "its shape %s needs %zu bytes, and %zu are stored", HC_SHAPE(t), size,
+               extent.length);
+    HC_REQUIRE(extent.offset <= file->size && size <= file->size - extent.offset, HC_INVALID,
+               "%s is truncated: it has %zu bytes, and %zu are needed at offset %zu",
+               extent.location, file->size, size, extent.offset);
+
+    const uint8_t *data = file->data + extent.offset;
+    bool is_aligned = extent.offset % hc_dtype_size(t->dtype) == 0;
+    t->data = is_aligned ? (void *)data : hc_arena_copy(&scope->graph->arena, data, size);
     return t->data ? HC_OK : HC_NO_MEMORY;
 }
 
+typedef struct typed_list {
+    hc_dtype dtype;
+    size_t count;
+    const void *data;
+} typed_list;
+
+/* The field in which ONNX keeps numbers of this type. */
+static typed_list list_for(const onnx_tensor *source, hc_dtype dtype) {
+    switch (dtype) {
+    case ACL_FLOAT: return (typed_list){ACL_FLOAT, source->n_float_data, source->float_data};
+    case ACL_DOUBLE: return (typed_list){ACL_DOUBLE, source->n_double_data, source->double_data};
+    case ACL_INT64: return (typed_list){ACL_INT64, source->n_int64_data, source->int64_data};
+    case ACL_UINT32:
+    case ACL_UINT64: return (typed_list){ACL_UINT64, source->n_uint64_data, source->uint64_data};
+    default: return (typed_list){ACL_INT32, source->n_int32_data, source->int32_data};
+    }
+}
+
 static hc_status read_list(const hc_onnx_scope *scope, const onnx_tensor *source, hc_tensor *t) {
-    struct {
-        hc_dtype dtype;
-        size_t count;
-        const void *data;
-    } list = {ACL_INT32, source->n_int32_data, source->int32_data};
-#define USE_LIST(type, field)                                                                      \
-    (list.dtype = (type), list.count = source->n_##field, list.data = source->field)
-    if (t->dtype == ACL_FLOAT) USE_LIST(ACL_FLOAT, float_data);
-    if (t->dtype == ACL_DOUBLE) USE_LIST(ACL_DOUBLE, double_data);
-    if (t->dtype == ACL_INT64) USE_LIST(ACL_INT64, int64_data);
-    if (t->dtype == ACL_UINT32 || t->dtype == ACL_UINT64) USE_LIST(ACL_UINT64, uint64_data);
+    typed_list list = list_for(source, t->dtype);
     HC_REQUIRE(list.count == (size_t)hc_elements(t), HC_INVALID,
                "its shape is %s, and it has %zu values", HC_SHAPE(t), list.count);
     t->data = hc_arena_alloc(&scope->graph->arena, hc_dense_bytes(t), 1);
     if (!t->data) return HC_NO_MEMORY;
-    bool is_bits = t->dtype == ACL_FLOAT16 || t->dtype == ACL_BF16;
-    if (list.count)
-        hc_convert(t->data, is_bits ? ACL_UINT16 : t->dtype, 1, list.data, list.dtype, 1,
-                   (int64_t)list.count);
+
+    /* A 16-bit float is listed as its bits. */
+    hc_dtype stored = hc_dtype_in(t->dtype, HC_HALVES) ? ACL_UINT16 : t->dtype;
+    if (list.count > 0)
+        hc_convert(t->data, stored, 1, list.data, list.dtype, 1, (int64_t)list.count);
     return HC_OK;
 }
 
@@ -146,8 +186,10 @@ static hc_status read_tensor(const hc_onnx_scope *scope, const onnx_tensor *sour
     HC_TRY(hc_onnx_dtype(source->data_type, &dtype));
     HC_TRY(hc_shape_check(source->n_dims, source->dims));
     *t = hc_dense(dtype, (int)source->n_dims, source->dims);
+
     if (source->data_location == STORED_EXTERNALLY) return read_external(scope, source, t);
     if (source->raw_data.len == 0) return read_list(scope, source, t);
+
     HC_REQUIRE(source->raw_data.len == hc_dense_bytes(t), HC_INVALID,
                "its shape %s needs %zu bytes, and it has %zu", HC_SHAPE(t), hc_dense_bytes(t),
                source->raw_data.len);

@@ -1,4 +1,6 @@
-/* Graph optimisation. Each rule looks at one node and what feeds it, and may rewrite that node. */
+/* Optimising a closed graph, in place, on the thread that built it. Each rule looks at one node and
+ * what feeds it, and may rewrite that node. A rule that does not apply changes nothing, and gives
+ * HC_OK. Nothing here blocks or takes a lock. */
 #pragma once
 
 #include "graph/graph.h"
@@ -24,10 +26,17 @@ hc_status hc_narrow(hc_graph *graph);
 
 /* ---- For matching ---- */
 
+/* These three take NULL, which is no operator. */
 bool hc_node_is(const hc_node *node, const hc_op *op);
 /* The same, with no attribute set. */
 bool hc_node_is_plain(const hc_node *node, const hc_op *op);
 bool hc_node_is_product(const hc_node *node);
+
+/* Of a node with two inputs: the one that is not on this `side`, which is 0 or 1. */
+static inline hc_graph_value *hc_other_input(const hc_node *node, int side) {
+    return node->inputs[1 - side];
+}
+
 /* The producer of a value, if nothing else uses any of its results. */
 hc_node *hc_sole_producer(const hc_graph_value *value);
 bool hc_is_scalar(const hc_graph_value *value, double *number);
@@ -36,6 +45,7 @@ bool hc_is_about(const hc_graph_value *value, double number);
 /* Whether it overflows where a fused kernel, which keeps it in float32, would not. */
 bool hc_overflows_early(const hc_graph_value *value);
 
-/* Rewrites `node` as `base` with more attributes, and one input replaced if `input` >= 0. */
+/* Rewrites `node` as `base` with more attributes, and with `value` as one of its inputs unless
+ * `input` is HC_NO_INPUT. */
 hc_status hc_rewrite_extended(hc_graph *graph, hc_node *node, const hc_node *base, hc_attrs extra,
                               int input, hc_graph_value *value);
