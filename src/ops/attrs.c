@@ -1,12 +1,41 @@
 #include "ops/attrs.h"
 
+#include <assert.h>
 #include <string.h>
 
 char hc_attrs_kind(const char *spec, const char *name) {
+    if (!spec) return 0;
+
     size_t length = strlen(name);
-    for (const char *colon; spec && (colon = strchr(spec, ':')); spec = colon[2] ? colon + 3 : NULL)
-        if ((size_t)(colon - spec) == length && memcmp(spec, name, length) == 0) return colon[1];
+    for (const char *entry = spec; *entry;) {
+        const char *colon = strchr(entry, ':');
+        assert(colon && colon[1]);
+        if ((size_t)(colon - entry) == length && memcmp(entry, name, length) == 0) return colon[1];
+
+        entry = colon + 2;
+        entry += strspn(entry, " ");
+    }
     return 0;
+}
+
+static bool is_of_kind(const hc_attr *a, char kind) {
+    switch (kind) {
+    case 's': return a->kind == HC_ATTR_STRING;
+    case 'f': return a->kind != HC_ATTR_STRING && a->count == 1;
+    case 'F': return a->kind != HC_ATTR_STRING;
+    case 'i': return a->kind == HC_ATTR_INTS && a->count == 1;
+    default: return a->kind == HC_ATTR_INTS;
+    }
+}
+
+static const char *kind_name(char kind) {
+    switch (kind) {
+    case 's': return "a string";
+    case 'f': return "a number";
+    case 'F': return "a list of numbers";
+    case 'i': return "an integer";
+    default: return "a list of integers";
+    }
 }
 
 hc_status hc_attrs_check(hc_attrs attrs, const char *spec) {
@@ -14,22 +43,10 @@ hc_status hc_attrs_check(hc_attrs attrs, const char *spec) {
         const hc_attr *a = &attrs.items[i];
         char kind = hc_attrs_kind(spec, a->name);
         HC_REQUIRE(kind, HC_INVALID, "the attribute \"%s\" is not supported", a->name);
-        bool fits = kind == 's' ? a->kind == HC_ATTR_STRING
-                    : kind == 'f' || kind == 'F'
-                        ? a->kind != HC_ATTR_STRING && (kind == 'F' || a->count == 1)
-                        : a->kind == HC_ATTR_INTS && (kind == 'I' || a->count == 1);
-        HC_REQUIRE(fits, HC_INVALID, "the attribute \"%s\" must be %s", a->name,
-                   kind == 's'   ? "a string"
-                   : kind == 'f' ? "a number"
-                   : kind == 'F' ? "a list of numbers"
-                   : kind == 'i' ? "an integer"
-                                 : "a list of integers");
+        HC_REQUIRE(is_of_kind(a, kind), HC_INVALID, "the attribute \"%s\" must be %s", a->name,
+                   kind_name(kind));
     }
     return HC_OK;
-}
-
-bool hc_attrs_allow(const char *spec, const char *name) {
-    return hc_attrs_kind(spec, name);
 }
 
 const hc_attr *hc_attr_find(hc_attrs attrs, const char *name) {
@@ -73,20 +90,29 @@ hc_status hc_attr_choice(hc_attrs attrs, const char *name, const char *const *ch
     return hc_fail(HC_INVALID, "%s \"%s\" is not supported", name, value);
 }
 
+static hc_status copy_attr(hc_arena *arena, const hc_attr *from, hc_attr *to) {
+    _Static_assert(sizeof(int64_t) == sizeof(double), "numbers of both kinds have one size");
+    size_t size =
+        from->kind == HC_ATTR_STRING ? strlen(from->data) + 1 : from->count * sizeof(int64_t);
+
+    *to = *from;
+    to->name = hc_arena_copy(arena, from->name, strlen(from->name) + 1);
+    to->data = hc_arena_copy(arena, from->data, size);
+    return to->name && to->data ? HC_OK : HC_NO_MEMORY;
+}
+
 hc_status hc_attrs_merge(hc_arena *arena, hc_attrs base, hc_attrs extra, hc_attrs *merged) {
     hc_attr *items = hc_arena_alloc(arena, base.count + extra.count, sizeof *items);
     if (!items) return HC_NO_MEMORY;
+
     size_t count = 0;
-    for (size_t i = 0; i < base.count + extra.count; i++) {
-        hc_attr a = i < base.count ? base.items[i] : extra.items[i - base.count];
-        if (i < base.count && hc_attr_find(extra, a.name)) continue;
-        a.name = hc_arena_copy(arena, a.name, strlen(a.name) + 1);
-        a.data = hc_arena_copy(arena, a.data,
-                               a.kind == HC_ATTR_STRING ? strlen(a.data) + 1
-                                                        : a.count * sizeof(int64_t));
-        if (!a.name || !a.data) return HC_NO_MEMORY;
-        items[count++] = a;
+    for (size_t i = 0; i < base.count; i++) {
+        bool is_replaced = hc_attr_find(extra, base.items[i].name);
+        if (!is_replaced) HC_TRY(copy_attr(arena, &base.items[i], &items[count++]));
     }
-    *merged = (hc_attrs){count, items};
+    for (size_t i = 0; i < extra.count; i++)
+        HC_TRY(copy_attr(arena, &extra.items[i], &items[count++]));
+
+    *merged = (hc_attrs){.count = count, .items = items};
     return HC_OK;
 }

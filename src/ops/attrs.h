@@ -1,4 +1,5 @@
-/* An operator's attributes: named lists of integers or reals, and strings. */
+/* An operator's attributes: named lists of integers or reals, and strings. They own nothing, so
+ * whoever keeps them copies them with hc_attrs_merge. A failed check gives HC_INVALID. */
 #pragma once
 
 #include "base/arena.h"
@@ -35,7 +36,6 @@ typedef struct hc_attrs {
  * wrong. */
 hc_status hc_attrs_check(hc_attrs attrs, const char *spec);
 
-bool hc_attrs_allow(const char *spec, const char *name);
 /* The letter that a spec has for an attribute, or 0. */
 char hc_attrs_kind(const char *spec, const char *name);
 

@@ -129,14 +129,17 @@ hc_status hc_int_list_read(hc_attrs attrs, const char *name, hc_tensor source, h
         source = hc_dense(ACL_INT64, 1, &(int64_t){(int64_t)attr->count});
         source.data = (void *)attr->data;
     }
+
     *list = (hc_int_list){.given = hc_present(&source)};
     if (!list->given) return HC_OK;
+
     HC_TRY(hc_check_dtype(&source, name, HC_INDICES));
     list->count = (size_t)hc_elements(&source);
     HC_CHECK(source.rank <= 1 && list->count <= HC_COUNT(list->values),
              "%s has the shape %s, and must be a short list", name, HC_SHAPE(&source));
     HC_CHECK(source.data || list->count == 0,
              "%s must be known at conversion, but depends on the model's inputs", name);
+
     hc_tensor target = hc_dense_like(&source, ACL_INT64);
     target.data = list->values;
     hc_transfer(&target, &source);
@@ -151,15 +154,18 @@ size_t hc_kernel_scratch(hc_kernel *k, size_t size) {
 
 hc_thread_scratch hc_kernel_thread_scratch(hc_kernel *k, size_t size) {
     size_t stride = hc_round_up(size, SCRATCH_ALIGNMENT);
-    return (hc_thread_scratch){hc_kernel_scratch(k, stride * (size_t)hc_thread_count()), stride};
+    size_t offset = hc_kernel_scratch(k, stride * (size_t)hc_thread_count());
+    return (hc_thread_scratch){.offset = offset, .stride = stride};
 }
 
 void hc_kernel_stage(hc_kernel *k, hc_tensor *operand, hc_dtype dtype, hc_order order) {
     if (!hc_present(operand)) return;
+
     bool suits = operand->dtype == dtype && hc_is_laid_out(operand, order);
     operand->dtype = dtype;
     hc_lay_out(operand, order);
     if (suits) return;
+
     operand->data = NULL;
     k->staging[operand - k->in] =
         (hc_staging){.is_staged = true, .offset = hc_kernel_scratch(k, hc_dense_bytes(operand))};
@@ -182,6 +188,7 @@ static bool is_packed(const hc_kernel *k, int operand) {
 
 bool hc_kernel_uses(const hc_kernel *k, int operand) {
     if (operand == hc_operand_count(k)) return k->workspace > 0;
+
     bool shape_only = operand < k->input_count && hc_is_shape_input(k->op, operand);
     return !shape_only && hc_present(&k->operands[operand]) &&
            hc_elements(&k->operands[operand]) > 0;
@@ -195,9 +202,10 @@ void hc_kernel_describe(const hc_kernel *k, int operand, hc_access *access) {
         hc_access_set_bytes(access, mode, 0);
     } else if (operand == hc_operand_count(k)) {
         hc_access_set_bytes(access, mode, k->workspace);
-    } else if (is_packed(k, operand) || t->dtype == ACL_INT4) {
-        hc_access_set_bytes(access, mode,
-                            is_packed(k, operand) ? k->packing.size : hc_span(t, &before));
+    } else if (is_packed(k, operand)) {
+        hc_access_set_bytes(access, mode, k->packing.size);
+    } else if (t->dtype == ACL_INT4) {
+        hc_access_set_bytes(access, mode, hc_span(t, &before));
     } else {
         access->mode = mode;
         access->rank = t->rank;
@@ -232,7 +240,8 @@ static void copy_staged(const hc_args *args, int first, int end) {
 
 hc_status hc_kernel_run(const hc_kernel *k, const hc_access *accesses) {
     if (!has_work(k)) return HC_OK;
-    hc_args args = {k, accesses};
+
+    hc_args args = {.kernel = k, .accesses = accesses};
     hc_float_mode mode = hc_float_mode_reset();
 
     copy_staged(&args, 0, k->input_count);

@@ -1,5 +1,6 @@
 #include "ops/program.h"
 
+#include <assert.h>
 #include <string.h>
 
 typedef struct step_task {
@@ -16,7 +17,8 @@ typedef struct launch {
 
 static void destroy_program(void *self) {
     hc_program *program = self;
-    for (hc_task *spare; (spare = program->spares);) {
+    while (program->spares) {
+        hc_task *spare = program->spares;
         program->spares = spare->next;
         hc_task_free(spare);
     }
@@ -33,6 +35,7 @@ static void destroy_program(void *self) {
 hc_status hc_program_create(const char *name, hc_status failure_code, hc_program **result) {
     hc_program *program = hc_object_create(sizeof *program, destroy_program);
     if (!program) return HC_NO_MEMORY;
+
     pthread_mutex_init(&program->turn, NULL);
     program->failure_code = failure_code;
     program->name = hc_arena_copy(&program->arena, name, strlen(name) + 1);
@@ -44,16 +47,23 @@ hc_status hc_program_create(const char *name, hc_status failure_code, hc_program
     return HC_OK;
 }
 
+/* One for each operand, and one for the workspace. */
+static size_t access_count_of(const hc_kernel *kernel) {
+    return (size_t)hc_operand_count(kernel) + 1;
+}
+
 hc_status hc_program_append(hc_program *program, hc_kernel *kernel, const char *label,
                             hc_operand **operands) {
-    int width = hc_operand_count(kernel) + 1;
-    hc_program_step step = {kernel, hc_arena_copy(&program->arena, label, strlen(label) + 1),
-                            hc_arena_alloc(&program->arena, (size_t)width, sizeof(hc_operand))};
+    size_t width = access_count_of(kernel);
+    hc_program_step step = {.kernel = kernel,
+                            .label = hc_arena_copy(&program->arena, label, strlen(label) + 1),
+                            .operands = hc_arena_alloc(&program->arena, width, sizeof(hc_operand))};
     if (!step.label || !step.operands || HC_PUSH(&program->steps, step) != HC_OK) {
         hc_release(kernel);
         return HC_NO_MEMORY;
     }
-    program->widest_step = HC_MAX(program->widest_step, width);
+
+    program->widest_step = HC_MAX(program->widest_step, (int)width);
     *operands = step.operands;
     return HC_OK;
 }
@@ -67,8 +77,8 @@ hc_status hc_program_keep(hc_program *program, void *object) {
 static hc_status run_step(hc_task *task, hc_run *run) {
     (void)run;
     step_task *self = (step_task *)task;
-    return hc_kernel_run(self->kernel, task->accesses) == HC_OK ? HC_OK
-                                                                : self->program->failure_code;
+    hc_status status = hc_kernel_run(self->kernel, task->accesses);
+    return status == HC_OK ? HC_OK : self->program->failure_code;
 }
 
 static void destroy_step(hc_task *task) {
@@ -83,41 +93,47 @@ const hc_kernel *hc_task_kernel(const hc_task *task) {
 }
 
 hc_program *hc_task_program(const hc_task *step) {
+    assert(step->type == &step_type);
     return ((const step_task *)step)->program;
 }
 
 static void describe_step(step_task *self, const hc_program_step *step) {
     self->kernel = step->kernel;
     self->task.label = step->label;
-    self->task.access_count = (size_t)hc_operand_count(step->kernel) + 1;
+    self->task.access_count = access_count_of(step->kernel);
     for (size_t i = 0; i < self->task.access_count; i++)
         hc_kernel_describe(step->kernel, (int)i, &self->task.accesses[i]);
 }
 
 hc_task *hc_program_launch_step(hc_program *program, size_t index) {
     const hc_program_step *step = &program->steps.items[index];
-    step_task *self =
-        hc_task_create(&step_type, sizeof *self, (size_t)hc_operand_count(step->kernel) + 1);
+    step_task *self = hc_task_create(&step_type, sizeof *self, access_count_of(step->kernel));
     if (!self) return NULL;
+
     self->program = hc_retain(program);
     describe_step(self, step);
     return &self->task;
+}
+
+/* Borrowed: the launch holds it open. */
+static hc_place place_of(const launch *self, hc_operand operand) {
+    hc_place place = self->task.accesses[operand.slot].place;
+    place.offset += (size_t)operand.offset;
+    return place;
 }
 
 static hc_status run_steps(launch *self, const hc_task *owner, hc_run *run) {
     hc_task *current = &self->current.task;
     current->thread_id = owner->thread_id;
     current->moment.stamp = owner->moment.stamp;
+
     for (size_t s = 0; s < self->program->steps.count; s++) {
         const hc_program_step *step = &self->program->steps.items[s];
         describe_step(&self->current, step);
         for (size_t i = 0; i < current->access_count; i++) {
-            hc_place place = {0}; /* borrowed: the launch holds it open */
-            if (current->accesses[i].element_size) {
-                place = self->task.accesses[step->operands[i].slot].place;
-                place.offset += (size_t)step->operands[i].offset;
-            }
-            current->accesses[i].place = place;
+            bool is_used = current->accesses[i].element_size > 0;
+            current->accesses[i].place =
+                is_used ? place_of(self, step->operands[i]) : (hc_place){0};
         }
         HC_TRY(hc_task_execute(current, run));
     }
@@ -149,19 +165,25 @@ static void recycle_launch(hc_task *task) {
 
 static const hc_task_type launch_type = {"launch", HC_TASK_COMPOSITE, run_launch, recycle_launch};
 
-hc_task *hc_program_launch(hc_program *program) {
+static launch *take_spare(hc_program *program) {
     hc_spin_lock(&program->spares_lock);
-    launch *self = (launch *)program->spares;
-    if (self) program->spares = self->task.next;
+    hc_task *spare = program->spares;
+    if (spare) program->spares = spare->next;
     hc_spin_unlock(&program->spares_lock);
+    return (launch *)spare;
+}
+
+hc_task *hc_program_launch(hc_program *program) {
+    size_t slots = program->slot_count;
+    launch *self = take_spare(program);
     if (!self)
-        self = hc_task_create(&launch_type, sizeof *self,
-                              program->slot_count + (size_t)program->widest_step);
+        self = hc_task_create(&launch_type, sizeof *self, slots + (size_t)program->widest_step);
     if (!self) return NULL;
+
     self->task.label = program->name;
-    self->task.access_count = program->slot_count;
+    self->task.access_count = slots;
     self->program = hc_retain(program);
     self->current = (step_task){
-        {.type = &step_type, .accesses = self->task.accesses + program->slot_count}, program, NULL};
+        .task = {.type = &step_type, .accesses = self->task.accesses + slots}, .program = program};
     return &self->task;
 }

@@ -1,5 +1,9 @@
 /* A program: kernels in order, whose operands lie at fixed offsets in a few slots of memory. A
- * loaded model is one, and so is an aclnn executor. Each launch binds the slots anew. */
+ * loaded model is one, and so is an aclnn executor. Each launch binds the slots anew.
+ *
+ * A program is an hc_object. It owns its kernels, and each of its tasks holds a reference to it.
+ * One thread builds it, and after that any may launch it. Making a task does not block, and gives
+ * NULL if there is no memory. Running a launch of an exclusive program waits for `turn`. */
 #pragma once
 
 #include "base/alloc.h"
@@ -24,15 +28,15 @@ typedef struct hc_program {
     size_t slot_count;
     HC_VECTOR(hc_program_step) steps;
     HC_VECTOR(void *) kept; /* objects that its kernels point to */
-    int widest_step;
-    bool exclusive; /* all launches share memory, so they take turns */
+    int widest_step;        /* the most operands that a step has, with its workspace */
+    bool exclusive;         /* all launches share memory, so they take turns */
     pthread_mutex_t turn;
     hc_spinlock spares_lock;
     hc_task *spares; /* finished launches, so that a warm one allocates nothing */
 } hc_program;
 
 hc_status hc_program_create(const char *name, hc_status failure_code, hc_program **program);
-/* Takes over a kernel, and gives its operands to be filled in. */
+/* Takes over a kernel even if it fails, and gives its operands to be filled in. */
 hc_status hc_program_append(hc_program *program, hc_kernel *kernel, const char *label,
                             hc_operand **operands);
 

@@ -6,12 +6,15 @@
 static hc_tensor select_axes(const hc_tensor *t, unsigned axes) {
     hc_tensor part = {0};
     for (int d = 0; d < t->rank; d++) {
-        if (!(axes >> d & 1) || t->dims[d] == 1) continue;
-        int last = part.rank - 1;
-        if (last < 0 || part.strides[last] != t->strides[d] * t->dims[d])
-            part.dims[last = part.rank++] = 1;
-        part.dims[last] *= t->dims[d];
-        part.strides[last] = t->strides[d];
+        bool is_chosen = axes >> d & 1;
+        if (!is_chosen || t->dims[d] == 1) continue;
+
+        bool merges = part.rank > 0 && part.strides[part.rank - 1] == t->strides[d] * t->dims[d];
+        if (merges)
+            part.dims[part.rank - 1] *= t->dims[d];
+        else
+            part.dims[part.rank++] = t->dims[d];
+        part.strides[part.rank - 1] = t->strides[d];
     }
     return part;
 }
@@ -19,6 +22,7 @@ static hc_tensor select_axes(const hc_tensor *t, unsigned axes) {
 hc_rows hc_rows_split(hc_kernel *k, hc_tensor *operand, unsigned axes, hc_compute compute) {
     if (select_axes(operand, axes).rank > 1)
         hc_kernel_stage(k, operand, operand->dtype, hc_order_with_last(operand->rank, axes));
+
     hc_tensor inner = select_axes(operand, axes);
     hc_rows rows = {.operand = (int)(operand - k->in),
                     .dtype = operand->dtype,
@@ -52,6 +56,7 @@ void *hc_row_start(const hc_args *args, const hc_rows *rows, int64_t row) {
 const void *hc_row_read(const hc_args *args, const hc_rows *rows, int64_t row, int thread) {
     void *start = hc_row_start(args, rows, row);
     if (rows->direct) return start;
+
     void *buffer = hc_scratch_of(args, rows->buffer, thread);
     hc_convert(buffer, hc_compute_dtype(rows->compute), 1, start, rows->dtype, rows->stride,
                rows->length);

@@ -1,5 +1,6 @@
 #include "ops/tensor.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,18 +8,20 @@
 hc_status hc_shape_check(size_t rank, const int64_t *dims) {
     HC_REQUIRE(rank <= HC_MAX_RANK, HC_INVALID, "a tensor has %zu dimensions, and the limit is %d",
                rank, HC_MAX_RANK);
+
     int64_t count = 1;
     for (size_t d = 0; d < rank; d++) {
         HC_REQUIRE(dims[d] >= 0, HC_INVALID, "the shape %s has a negative dimension",
                    HC_DIMS(dims, rank));
-        HC_REQUIRE(!__builtin_mul_overflow(count, HC_MAX(dims[d], 1), &count) &&
-                       count <= HC_MAX_ELEMENTS,
-                   HC_INVALID, "the shape %s is too large", HC_DIMS(dims, rank));
+        bool overflows = __builtin_mul_overflow(count, HC_MAX(dims[d], 1), &count);
+        HC_REQUIRE(!overflows && count <= HC_MAX_ELEMENTS, HC_INVALID, "the shape %s is too large",
+                   HC_DIMS(dims, rank));
     }
     return HC_OK;
 }
 
 hc_tensor hc_dense(hc_dtype dtype, int rank, const int64_t *dims) {
+    assert(rank <= HC_MAX_RANK);
     hc_tensor t = {.dtype = dtype, .rank = rank};
     for (int d = 0; d < rank; d++) t.dims[d] = dims[d];
     hc_lay_out(&t, hc_order_row_major());
@@ -36,9 +39,10 @@ hc_order hc_order_row_major(void) {
 hc_order hc_order_with_last(int rank, unsigned axes) {
     hc_order order = {0};
     int next = 0;
-    for (unsigned inner = 0; inner <= 1; inner++)
-        for (int d = 0; d < rank; d++)
-            if ((axes >> d & 1) == inner) order.axes[next++] = d;
+    for (int d = 0; d < rank; d++)
+        if (!(axes >> d & 1)) order.axes[next++] = d;
+    for (int d = 0; d < rank; d++)
+        if (axes >> d & 1) order.axes[next++] = d;
     return order;
 }
 
@@ -46,13 +50,17 @@ hc_order hc_order_channels_last(int rank) {
     return hc_order_with_last(rank, 1U << 1);
 }
 
+/* An insertion sort by the strides' sizes, so that axes with equal ones keep their order. */
 hc_order hc_order_of(const hc_tensor *t) {
     hc_order order = hc_order_row_major();
-    for (int i = 1; i < t->rank; i++) {
-        int axis = order.axes[i], j = i;
-        for (; j > 0 && llabs(t->strides[order.axes[j - 1]]) < llabs(t->strides[axis]); j--)
-            order.axes[j] = order.axes[j - 1];
-        order.axes[j] = axis;
+    for (int axis = 1; axis < t->rank; axis++) {
+        int64_t stride = llabs(t->strides[axis]);
+        int place = axis;
+        while (place > 0 && llabs(t->strides[order.axes[place - 1]]) < stride) {
+            order.axes[place] = order.axes[place - 1];
+            place--;
+        }
+        order.axes[place] = axis;
     }
     return order;
 }
@@ -87,14 +95,23 @@ bool hc_same_layout(const hc_tensor *a, const hc_tensor *b) {
 }
 
 size_t hc_span(const hc_tensor *t, size_t *before) {
-    int64_t low = 0, high = 0;
     *before = 0;
     if (hc_elements(t) == 0) return 0;
-    for (int d = 0; d < t->rank; d++)
-        *(t->strides[d] < 0 ? &low : &high) += (t->dims[d] - 1) * llabs(t->strides[d]);
-    if (t->dtype == ACL_INT4) return (size_t)(high + 2) / 2; /* its strides are never negative */
-    *before = (size_t)low * hc_dtype_size(t->dtype);
-    return (size_t)(low + high + 1) * hc_dtype_size(t->dtype);
+
+    int64_t behind = 0, ahead = 0; /* of the first element */
+    for (int d = 0; d < t->rank; d++) {
+        int64_t reach = (t->dims[d] - 1) * t->strides[d];
+        if (reach < 0)
+            behind -= reach;
+        else
+            ahead += reach;
+    }
+
+    /* Two of these share a byte, and their strides are never negative. */
+    if (t->dtype == ACL_INT4) return (size_t)ahead / 2 + 1;
+
+    *before = (size_t)behind * hc_dtype_size(t->dtype);
+    return (size_t)(behind + 1 + ahead) * hc_dtype_size(t->dtype);
 }
 
 hc_status hc_broadcast_shapes(hc_tensor *shape, const hc_tensor *t) {
@@ -106,6 +123,7 @@ hc_status hc_broadcast_shapes(hc_tensor *shape, const hc_tensor *t) {
                    "the shapes %s and %s do not broadcast", HC_SHAPE(shape), HC_SHAPE(t));
         if (*dim == 1) *dim = t->dims[d];
     }
+
     *shape = wide;
     return hc_shape_check((size_t)wide.rank, wide.dims);
 }
@@ -137,11 +155,14 @@ hc_tensor hc_view_swap(const hc_tensor *t, int a, int b) {
 }
 
 hc_tensor hc_view_insert(const hc_tensor *t, int axis) {
+    assert(t->rank < HC_MAX_RANK && axis <= t->rank);
     hc_tensor view = *t;
-    for (int d = view.rank++; d > axis; d--) {
+    view.rank++;
+    for (int d = t->rank; d > axis; d--) {
         view.dims[d] = t->dims[d - 1];
         view.strides[d] = t->strides[d - 1];
     }
+
     view.dims[axis] = 1;
     view.strides[axis] = axis < t->rank ? t->strides[axis] * t->dims[axis] : 1;
     return view;
@@ -164,24 +185,33 @@ hc_tensor hc_view_range(const hc_tensor *t, int axis, int64_t start, int64_t cou
     return view;
 }
 
-bool hc_view_reshape(const hc_tensor *t, int rank, const int64_t *dims, hc_tensor *result) {
-    hc_tensor view = hc_dense(t->dtype, rank, dims);
-    view.data = t->data;
-    /* From the innermost axis, deal out each evenly strided stretch of the source. */
+/* From the innermost axis outwards, each evenly strided stretch of `t` is dealt out to the view's
+ * axes. False if one of those would span two stretches. */
+static bool deal_strides(const hc_tensor *t, hc_tensor *view) {
     int from = t->rank - 1;
-    int64_t left = 1, stride = 1;
-    for (int d = hc_elements(t) ? rank - 1 : -1; d >= 0; d--) {
-        for (; left % dims[d] != 0; from--) {
+    int64_t left = 1, stride = 1; /* what remains of the stretch */
+    for (int d = view->rank - 1; d >= 0; d--) {
+        for (; left % view->dims[d] != 0; from--) {
             if (from < 0) return false;
             if (t->dims[from] == 1) continue;
+
             if (left == 1) stride = t->strides[from];
             if (t->strides[from] != stride * left) return false;
             left *= t->dims[from];
         }
-        view.strides[d] = stride;
-        stride *= dims[d];
-        left /= dims[d];
+
+        view->strides[d] = stride;
+        stride *= view->dims[d];
+        left /= view->dims[d];
     }
+    return true;
+}
+
+bool hc_view_reshape(const hc_tensor *t, int rank, const int64_t *dims, hc_tensor *result) {
+    hc_tensor view = hc_dense(t->dtype, rank, dims);
+    view.data = t->data;
+    if (hc_elements(t) > 0 && !deal_strides(t, &view)) return false;
+
     *result = view;
     return true;
 }

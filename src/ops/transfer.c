@@ -9,6 +9,7 @@
 
 /* A tile's lines fit the first-level cache, even when they all fall in a few of its sets. */
 enum { TILE = 32 };
+enum { TO, FROM, SIDES };
 
 void hc_convert(void *to, hc_dtype to_type, int64_t to_stride, const void *from, hc_dtype from_type,
                 int64_t from_stride, int64_t count) {
@@ -22,6 +23,7 @@ void hc_convert(void *to, hc_dtype to_type, int64_t to_stride, const void *from,
             simd->move[__builtin_ctzll((uint64_t)to_size)](to, to_stride, from, from_stride, count);
         return;
     }
+
     hc_compute via = hc_compute_for(hc_dtype_is_float(to_type) ? to_type : from_type);
     if (to_type == hc_compute_dtype(via) && to_stride == 1) {
         simd->load[via][from_type](to, from, from_stride, count);
@@ -40,46 +42,62 @@ void hc_convert(void *to, hc_dtype to_type, int64_t to_stride, const void *from,
 }
 
 typedef struct job {
-    hc_tensor sides[2]; /* to, from */
+    hc_tensor sides[SIDES];
     hc_walk walk;
     /* For a transposing copy: the axis along which the source is closest, taken out of the walk. */
-    int64_t across, across_strides[2];
+    int64_t across, across_strides[SIDES];
     int64_t band; /* how much of it is taken at a time */
 } job;
 
 static void copy_line(void *context, const int64_t *offsets, int64_t length) {
     const job *j = context;
-    hc_convert(hc_element(&j->sides[0], offsets[0]), j->sides[0].dtype, j->walk.strides[0][0],
-               hc_element(&j->sides[1], offsets[1]), j->sides[1].dtype, j->walk.strides[0][1],
-               length);
+    const hc_tensor *to = &j->sides[TO], *from = &j->sides[FROM];
+    const int64_t *along = j->walk.strides[0];
+    hc_convert(hc_element(to, offsets[TO]), to->dtype, along[TO], hc_element(from, offsets[FROM]),
+               from->dtype, along[FROM], length);
 }
 
 static int64_t bands_of(const job *j) {
-    return (j->across + j->band - 1) / j->band;
+    return hc_divide_up(j->across, j->band);
+}
+
+/* `rows` lines of `width` elements, the first of which begins at `corner`. */
+static void copy_tile(job *j, const int64_t *corner, int64_t rows, int64_t width) {
+    const hc_tensor *to = &j->sides[TO], *from = &j->sides[FROM];
+    const int64_t *along = j->walk.strides[0], *across = j->across_strides;
+
+    bool only_transposes = to->dtype == from->dtype && along[TO] == 1 && across[FROM] == 1;
+    if (only_transposes) {
+        int size_log2 = __builtin_ctzll(hc_dtype_size(to->dtype));
+        hc_simd_get()->transpose[size_log2](hc_element(to, corner[TO]), across[TO],
+                                            hc_element(from, corner[FROM]), along[FROM], rows,
+                                            width);
+        return;
+    }
+
+    for (int64_t row = 0; row < rows; row++) {
+        int64_t start[SIDES] = {corner[TO] + row * across[TO], corner[FROM] + row * across[FROM]};
+        copy_line(j, start, width);
+    }
 }
 
 static void copy_bands(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
-    const job *j = context;
+    job *j = context;
     const int64_t *along = j->walk.strides[0];
-    size_t size = hc_dtype_size(j->sides[0].dtype);
-    bool plain =
-        j->sides[0].dtype == j->sides[1].dtype && along[0] == 1 && j->across_strides[1] == 1;
+    int64_t length = j->walk.dims[0], bands = bands_of(j);
+
     for (int64_t band = begin; band < end; band++) {
-        hc_cursor cursor = hc_walk_seek(&j->walk, band / bands_of(j));
-        int64_t first = band % bands_of(j) * j->band, rows = HC_MIN(j->band, j->across - first);
-        for (int64_t column = 0; column < j->walk.dims[0]; column += TILE) {
-            int64_t width = HC_MIN(TILE, j->walk.dims[0] - column), at[2];
-            for (int64_t row = first; row < first + (plain ? 1 : rows); row++) {
-                for (int i = 0; i < 2; i++)
-                    at[i] = cursor.offsets[i] + row * j->across_strides[i] + column * along[i];
-                if (plain)
-                    hc_simd_get()->transpose[__builtin_ctzll(size)](
-                        hc_element(&j->sides[0], at[0]), j->across_strides[0],
-                        hc_element(&j->sides[1], at[1]), along[1], rows, width);
-                else
-                    copy_line(context, at, width);
-            }
+        hc_cursor cursor = hc_walk_seek(&j->walk, band / bands);
+        int64_t first_row = band % bands * j->band;
+        int64_t rows = HC_MIN(j->band, j->across - first_row);
+
+        for (int64_t column = 0; column < length; column += TILE) {
+            int64_t corner[SIDES];
+            for (int side = 0; side < SIDES; side++)
+                corner[side] = cursor.offsets[side] + first_row * j->across_strides[side] +
+                               column * along[side];
+            copy_tile(j, corner, rows, HC_MIN(TILE, length - column));
         }
     }
 }
@@ -87,9 +105,10 @@ static void copy_bands(void *context, int64_t begin, int64_t end, int thread) {
 /* An axis, other than the line, along which the source is much closer than along the line. */
 static int crossing_axis(const hc_walk *walk) {
     int best = 0;
-    for (int d = 1; d < walk->rank; d++)
-        if (walk->strides[d][1] != 0 && llabs(walk->strides[d][1]) < llabs(walk->strides[best][1]))
-            best = d;
+    for (int d = 1; d < walk->rank; d++) {
+        int64_t distance = llabs(walk->strides[d][FROM]);
+        if (distance != 0 && distance < llabs(walk->strides[best][FROM])) best = d;
+    }
     return best;
 }
 
@@ -108,23 +127,29 @@ static bool lengthen_line(hc_walk *walk) {
 }
 
 void hc_transfer(const hc_tensor *to, const hc_tensor *from) {
-    job j = {.sides = {*to, hc_view_broadcast(from, to)}};
-    if (hc_elements(to) == 0 ||
-        (to->data == from->data && to->dtype == from->dtype && hc_same_layout(to, from)))
-        return;
-    j.walk = hc_walk_plan(j.sides, 2);
+    if (hc_elements(to) == 0) return;
+    bool is_in_place =
+        to->data == from->data && to->dtype == from->dtype && hc_same_layout(to, from);
+    if (is_in_place) return;
+
+    job j = {.sides = {[TO] = *to, [FROM] = hc_view_broadcast(from, to)}};
+    j.walk = hc_walk_plan(j.sides, SIDES);
     int axis = crossing_axis(&j.walk);
     if (axis == 0 && lengthen_line(&j.walk)) axis = 1;
     if (axis == 0) {
         hc_walk_parallel(&j.walk, 1, copy_line, &j);
         return;
     }
+
+    /* With short lines, a band has more of them. */
+    int64_t length = j.walk.dims[0];
+    j.band = TILE * (TILE / HC_MIN(TILE, length));
     j.across = j.walk.dims[axis];
-    j.band = TILE * (TILE / HC_MIN(TILE, j.walk.dims[0]));
     memcpy(j.across_strides, j.walk.strides[axis], sizeof j.across_strides);
     j.walk.dims[axis] = 1;
-    hc_parallel_for(hc_walk_lines(&j.walk) * bands_of(&j),
-                    HC_MIN(j.band, j.across) * j.walk.dims[0], copy_bands, &j);
+
+    int64_t band_elements = HC_MIN(j.band, j.across) * length;
+    hc_parallel_for(hc_walk_lines(&j.walk) * bands_of(&j), band_elements, copy_bands, &j);
 }
 
 void hc_fill(const hc_tensor *to, double value) {

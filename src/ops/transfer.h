@@ -1,4 +1,4 @@
-/* Copying between views of any strides and types. */
+/* Copying between views of any strides and types. Nothing here allocates or fails. */
 #pragma once
 
 #include "ops/tensor.h"

@@ -1,5 +1,7 @@
 #include "ops/walk.h"
 
+#include <assert.h>
+
 #include "base/parallel.h"
 
 /* Lines are always cut into segments of this length, however many threads there are. A vector loop
@@ -7,11 +9,13 @@
 enum { SEGMENT = 4096 };
 
 hc_walk hc_walk_plan(const hc_tensor *tensors, int count) {
+    assert(count <= HC_WALK_OPERANDS);
     hc_walk walk = {.count = count};
     hc_order order = hc_order_of(tensors);
     for (int position = tensors->rank; position-- > 0;) {
         int axis = order.axes[position], last = walk.rank - 1;
         if (tensors->dims[axis] == 1) continue;
+
         bool continues = last >= 0;
         for (int i = 0; i < count && continues; i++)
             continues = tensors[i].strides[axis] == walk.strides[last][i] * walk.dims[last];
@@ -19,9 +23,11 @@ hc_walk hc_walk_plan(const hc_tensor *tensors, int count) {
             walk.dims[last] *= tensors->dims[axis];
             continue;
         }
+
         for (int i = 0; i < count; i++) walk.strides[walk.rank][i] = tensors[i].strides[axis];
         walk.dims[walk.rank++] = tensors->dims[axis];
     }
+
     if (walk.rank == 0) walk.dims[walk.rank++] = 1;
     return walk;
 }
@@ -66,7 +72,10 @@ static void visit_segments(void *context, int64_t begin, int64_t end, int thread
 }
 
 void hc_walk_parallel(const hc_walk *walk, int64_t cost, hc_walk_visitor *visit, void *context) {
-    job j = {walk, hc_divide_up(walk->dims[0], SEGMENT), visit, context};
+    job j = {.walk = walk,
+             .segments = hc_divide_up(walk->dims[0], SEGMENT),
+             .visit = visit,
+             .context = context};
     hc_parallel_for(j.segments * hc_walk_lines(walk), cost * HC_MIN(walk->dims[0], SEGMENT),
                     visit_segments, &j);
 }

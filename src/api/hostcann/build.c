@@ -39,6 +39,7 @@ typedef struct onnx_source {
 static hc_status compile_onnx(const onnx_source *onnx, hc_compile_options *options,
                               hc_graph **compiled) {
     if (onnx->path) return hc_compile_onnx(onnx->path, options, compiled);
+
     hc_graph *source;
     HC_TRY(hc_onnx_import_memory(onnx->data, onnx->size, options, &source));
     hc_status status = hc_compile(source, options, compiled);
@@ -62,10 +63,12 @@ static hc_status build_image(const hcBuildItem *items, size_t count, const onnx_
                              bool bundle, hc_om_image **image) {
     hc_graph **graphs = hc_alloc_array(count, sizeof(hc_graph *));
     if (!graphs) return HC_NO_MEMORY;
+
     hc_status status = HC_OK;
     for (size_t i = 0; i < count && status == HC_OK; i++)
         status = compile_item(&items[i], onnx, &graphs[i]);
     if (status == HC_OK) status = hc_om_write(graphs, count, bundle, image);
+
     for (size_t i = 0; i < count; i++) hc_release(graphs[i]);
     hc_free(graphs);
     return status;
@@ -73,11 +76,11 @@ static hc_status build_image(const hcBuildItem *items, size_t count, const onnx_
 
 static aclError build(hc_call *call, const hcBuildItem *items, size_t count,
                       const onnx_source *onnx, bool bundle, hcModelImage *image) {
+    HC_EXPECT(call, items && count > 0, "there is no graph to build");
+    HC_NOT_NULL(call, image);
 
     hc_om_image *built = NULL;
     void *handle = NULL;
-    HC_EXPECT(call, items && count > 0, "there is no graph to build");
-    HC_NOT_NULL(call, image);
     HC_STEP(call, build_image(items, count, onnx, bundle, &built));
     HC_STEP(call, hc_handle_open(HC_HANDLE_MODEL_IMAGE, built, &handle));
     return HC_FINISH_WITH(call, image, handle);
@@ -97,16 +100,20 @@ aclError hcModelConvertOnnx(const char *path, const hcOption *options, size_t co
                             hcModelImage *image) {
     hc_call call = hc_call_begin(__func__);
     HC_NOT_NULL(&call, path);
-    return build(&call, &(hcBuildItem){NULL, options, count}, 1, &(onnx_source){.path = path},
-                 false, image);
+
+    hcBuildItem item = {.options = options, .optionCount = count};
+    onnx_source onnx = {.path = path};
+    return build(&call, &item, 1, &onnx, false, image);
 }
 
 aclError hcModelConvertOnnxFromMem(const void *model, size_t modelSize, const hcOption *options,
                                    size_t count, hcModelImage *image) {
     hc_call call = hc_call_begin(__func__);
-    onnx_source onnx = {.data = model, .size = modelSize};
     HC_NOT_NULL(&call, model);
-    return build(&call, &(hcBuildItem){NULL, options, count}, 1, &onnx, false, image);
+
+    hcBuildItem item = {.options = options, .optionCount = count};
+    onnx_source onnx = {.data = model, .size = modelSize};
+    return build(&call, &item, 1, &onnx, false, image);
 }
 
 aclError hcModelGetData(hcModelImage image, const void **data, size_t *size) {

@@ -32,8 +32,10 @@ static hc_status find_value(const hc_graph *graph, hcValue id, hc_graph_value **
     HC_REQUIRE(id >= 0 && (size_t)id < graph->values.count, HC_INVALID,
                "the graph has no value %lld", (long long)id);
     *value = graph->values.items[id];
-    HC_REQUIRE((*value)->producer || hc_is_constant(*value) || (*value)->is_input, HC_INVALID,
-               "value %lld was never completed", (long long)id);
+
+    /* A call that failed may have left one behind. */
+    bool is_complete = (*value)->producer || hc_is_constant(*value) || (*value)->is_input;
+    HC_REQUIRE(is_complete, HC_INVALID, "value %lld was never completed", (long long)id);
     return HC_OK;
 }
 
@@ -44,7 +46,8 @@ aclError hcGraphAddInput(hcGraph graph, size_t index, const char *name, const hc
     hc_graph_value *v = NULL;
     HC_EXPECT(&call, name && info && value, "an argument is NULL");
     HC_STEP(&call, hc_graph_add_value(g, name, info->type, info->rank, info->dims, NULL, &v));
-    HC_STEP(&call, hc_graph_set_input(g, index, (hc_port){name, v, format}));
+    HC_STEP(&call,
+            hc_graph_set_input(g, index, (hc_port){.name = name, .value = v, .format = format}));
     return HC_FINISH_SETTING(&call, *value, (hcValue)v->index);
 }
 
@@ -69,12 +72,19 @@ aclError hcGraphAddConstant(hcGraph graph, const hcValueInfo *info, const void *
 }
 
 static hc_status convert_attribute(const hcAttribute *from, hc_attr *to) {
-    static const hc_attr_kind kinds[] = {HC_ATTR_INTS, HC_ATTR_REALS, HC_ATTR_STRING};
+    static const hc_attr_kind kinds[] = {[HC_ATTRIBUTE_INT64] = HC_ATTR_INTS,
+                                         [HC_ATTRIBUTE_DOUBLE] = HC_ATTR_REALS,
+                                         [HC_ATTRIBUTE_STRING] = HC_ATTR_STRING};
+    bool has_kind = (unsigned)from->kind < HC_COUNT(kinds);
     bool is_string = from->kind == HC_ATTRIBUTE_STRING;
-    HC_REQUIRE(from->name && (unsigned)from->kind < HC_COUNT(kinds) &&
-                   (from->data || (!is_string && from->count == 0)),
-               HC_INVALID, "an attribute has no name, kind or data");
-    *to = (hc_attr){from->name, kinds[from->kind], is_string ? 0 : from->count, from->data};
+    bool is_empty_list = !is_string && from->count == 0;
+    HC_REQUIRE(from->name && has_kind && (from->data || is_empty_list), HC_INVALID,
+               "an attribute has no name, kind or data");
+
+    *to = (hc_attr){.name = from->name,
+                    .kind = kinds[from->kind],
+                    .count = is_string ? 0 : from->count,
+                    .data = from->data};
     return HC_OK;
 }
 
@@ -83,42 +93,55 @@ static hc_status add_node(hc_graph *graph, const hcNode *node, hcValue *outputs)
     HC_REQUIRE(op, HC_UNKNOWN_OPERATOR, "there is no operator \"%s\"", node->op);
     HC_REQUIRE(node->inputCount <= HC_MAX_PORTS && node->outputCount <= HC_MAX_PORTS, HC_INVALID,
                "the node has too many operands");
-    hc_graph_value **values = hc_arena_alloc(&graph->arena, node->inputCount + node->outputCount,
-                                             sizeof(hc_graph_value *));
+
+    hc_graph_value **inputs = hc_graph_value_list(graph, node->inputCount + node->outputCount);
     hc_attr *attrs = hc_arena_alloc(&graph->arena, node->attributeCount, sizeof *attrs);
-    if (!values || !attrs) return HC_NO_MEMORY;
+    if (!inputs || !attrs) return HC_NO_MEMORY;
+
     for (size_t i = 0; i < node->inputCount; i++)
-        if (node->inputs[i] != HC_NO_VALUE) HC_TRY(find_value(graph, node->inputs[i], &values[i]));
+        if (node->inputs[i] != HC_NO_VALUE) HC_TRY(find_value(graph, node->inputs[i], &inputs[i]));
     for (size_t i = 0; i < node->attributeCount; i++)
         HC_TRY(convert_attribute(&node->attributes[i], &attrs[i]));
-    char name[64];
-    snprintf(name, sizeof name, "%s_%zu", op->name, graph->nodes.count);
-    hc_node_spec spec = {op,     node->name ? node->name : name, {node->attributeCount, attrs},
-                         values, (int)node->inputCount,          (int)node->outputCount};
-    HC_TRY(hc_graph_add_node(graph, &spec, values + node->inputCount));
-    for (size_t i = 0; i < node->outputCount; i++)
-        outputs[i] = (hcValue)values[node->inputCount + i]->index;
+
+    char default_name[64];
+    snprintf(default_name, sizeof default_name, "%s_%zu", op->name, graph->nodes.count);
+    hc_node_spec spec = {.op = op,
+                         .name = node->name ? node->name : default_name,
+                         .attrs = {.count = node->attributeCount, .items = attrs},
+                         .inputs = inputs,
+                         .input_count = (int)node->inputCount,
+                         .output_count = (int)node->outputCount};
+
+    hc_graph_value **results = inputs + node->inputCount;
+    HC_TRY(hc_graph_add_node(graph, &spec, results));
+    for (size_t i = 0; i < node->outputCount; i++) outputs[i] = (hcValue)results[i]->index;
     return HC_OK;
+}
+
+static bool is_filled_in(const hcNode *node) {
+    bool has_inputs = node->inputs || node->inputCount == 0;
+    bool has_attributes = node->attributes || node->attributeCount == 0;
+    return node->op && has_inputs && has_attributes;
 }
 
 aclError hcGraphAddNode(hcGraph graph, const hcNode *node, hcValue *outputs) {
     hc_call call = hc_call_begin(__func__);
     hc_graph *g = hc_arg(&call, HC_HANDLE_GRAPH, graph);
-    HC_EXPECT(&call,
-              node && outputs && node->op && (node->inputs || !node->inputCount) &&
-                  (node->attributes || !node->attributeCount),
-              "an argument is NULL");
+    HC_EXPECT(&call, node && outputs && is_filled_in(node), "an argument is NULL");
     return HC_FINISH(&call, add_node(g, node, outputs));
 }
 
 static hc_status set_output(hc_graph *graph, size_t index, hcValue id) {
     hc_graph_value *value;
     HC_TRY(find_value(graph, id, &value));
+
     int position = 0;
     while (value->producer && value->producer->outputs[position] != value) position++;
     const char *name = hc_arena_printf(&graph->arena, "%s:%d", value->name, position);
-    return name ? hc_graph_set_output(graph, index, (hc_port){name, value, ACL_FORMAT_ND})
-                : HC_NO_MEMORY;
+    if (!name) return HC_NO_MEMORY;
+
+    return hc_graph_set_output(graph, index,
+                               (hc_port){.name = name, .value = value, .format = ACL_FORMAT_ND});
 }
 
 aclError hcGraphSetOutput(hcGraph graph, size_t index, hcValue value) {
@@ -133,7 +156,7 @@ aclError hcGraphGetValueInfo(hcGraph graph, hcValue value, hcValueInfo *info) {
     hc_graph_value *v = NULL;
     HC_NOT_NULL(&call, info);
     if (HC_STEP(&call, find_value(g, value, &v)) == HC_OK) {
-        *info = (hcValueInfo){v->tensor.dtype, (size_t)v->tensor.rank, {0}};
+        *info = (hcValueInfo){.type = v->tensor.dtype, .rank = (size_t)v->tensor.rank};
         memcpy(info->dims, v->tensor.dims, info->rank * sizeof *info->dims);
     }
     return hc_call_end(&call);

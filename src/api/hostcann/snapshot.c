@@ -7,6 +7,7 @@ aclError hcSnapshotCreate(hcSnapshot *snapshot) {
     hc_call call = hc_call_begin(__func__);
     hc_context *context = hc_arg_context(&call);
     if (HC_NOT_NULL(&call, snapshot) != HC_OK) return hc_call_end(&call);
+
     hc_snapshot *made = hc_snapshot_create(context->device);
     HC_STEP(&call, made ? hc_snapshot_update(made, call.thread) : HC_NO_MEMORY);
     *snapshot = hc_finish_create(&call, HC_HANDLE_SNAPSHOT, made);

@@ -24,8 +24,13 @@ aclError aclmdlDestroyDesc(aclmdlDesc *modelDesc) {
 /* Takes over the signature. */
 static aclError fill(hc_call *call, aclmdlDesc *modelDesc, hc_signature *signature) {
     hc_model_desc *d = hc_arg(call, HC_HANDLE_MODEL_DESC, modelDesc);
-    hc_release(d ? d->signature : signature);
-    return HC_FINISH_SETTING(call, d->signature, signature);
+    if (hc_call_ok(call)) {
+        hc_release(d->signature);
+        d->signature = signature;
+    } else {
+        hc_release(signature);
+    }
+    return hc_call_end(call);
 }
 
 aclError aclmdlGetDesc(aclmdlDesc *modelDesc, uint32_t modelId) {
@@ -79,8 +84,8 @@ static size_t count_of(const char *name, const aclmdlDesc *modelDesc, hc_side si
 static hc_port port_of(const char *name, const aclmdlDesc *modelDesc, hc_side side, size_t index) {
     hc_call call = hc_call_begin(name);
     const hc_signature *signature = arg_with_port(&call, modelDesc, side, index);
-    hc_port copy = signature ? signature->ports[side][index]
-                             : (hc_port){"", NULL, ACL_FORMAT_UNDEFINED, ACL_DT_UNDEFINED};
+    hc_port copy = {.name = "", .format = ACL_FORMAT_UNDEFINED, .dtype = ACL_DT_UNDEFINED};
+    if (signature) copy = signature->ports[side][index];
     hc_call_end(&call);
     return copy;
 }
@@ -93,16 +98,21 @@ static size_t size_of(const char *name, const aclmdlDesc *modelDesc, hc_side sid
     return size;
 }
 
-/* -1 stands for a dimension that varies, and a lone -2 for a rank that does. */
+/* What ACL writes for a size that varies, and as the only dimension where the rank does. */
+enum { VARYING_SIZE = -1, VARYING_RANK = -2 };
+
 static aclError finish_with_dims(hc_call *call, const char *name, const hc_shape_range *range,
                                  aclmdlIODims *dims) {
-    if (HC_NOT_NULL(call, dims) == HC_OK) {
-        *dims = (aclmdlIODims){.dimCount = range->rank == HC_ANY_RANK ? 1 : (size_t)range->rank,
-                               .dims = {range->rank == HC_ANY_RANK ? -2 : 0}};
-        snprintf(dims->name, sizeof dims->name, "%s", name);
+    if (HC_NOT_NULL(call, dims) != HC_OK) return hc_call_end(call);
+
+    if (range->rank == HC_ANY_RANK) {
+        *dims = (aclmdlIODims){.dimCount = 1, .dims = {VARYING_RANK}};
+    } else {
+        *dims = (aclmdlIODims){.dimCount = (size_t)range->rank};
         for (int d = 0; d < range->rank; d++)
-            dims->dims[d] = range->low[d] == range->high[d] ? range->low[d] : -1;
+            dims->dims[d] = range->low[d] == range->high[d] ? range->low[d] : VARYING_SIZE;
     }
+    snprintf(dims->name, sizeof dims->name, "%s", name);
     return hc_call_end(call);
 }
 
@@ -111,11 +121,11 @@ static aclError get_dims(const char *name, const aclmdlDesc *modelDesc, hc_side 
     hc_call call = hc_call_begin(name);
     const hc_signature *signature = arg_with_port(&call, modelDesc, side, index);
     if (!signature) return hc_call_end(&call);
+
     const hc_port *port = &signature->ports[side][index];
-    return finish_with_dims(&call, port->name,
-                            side == HC_INPUTS ? &port->range
-                                              : hc_signature_largest_shape(signature, side, index),
-                            dims);
+    const hc_shape_range *range =
+        side == HC_INPUTS ? &port->range : hc_signature_largest_shape(signature, side, index);
+    return finish_with_dims(&call, port->name, range, dims);
 }
 
 static aclError find_index(const char *function, const aclmdlDesc *modelDesc, hc_side side,
@@ -165,6 +175,7 @@ aclError aclmdlGetCurOutputDims(const aclmdlDesc *modelDesc, size_t index, aclmd
     hc_call call = hc_call_begin(__func__);
     const hc_signature *signature = arg_with_port(&call, modelDesc, HC_OUTPUTS, index);
     if (!signature) return hc_call_end(&call);
+
     size_t gear = signature->latest_gear;
     const hc_shape_range *shape = gear == HC_NO_INDEX
                                       ? hc_signature_largest_shape(signature, HC_OUTPUTS, index)

@@ -1,4 +1,5 @@
-/* The object behind an aclmdlDesc. */
+/* The object behind an aclmdlDesc. It holds a reference to a signature, and so outlives the model.
+ */
 #pragma once
 
 #include "api/call.h"
@@ -9,6 +10,7 @@ typedef struct hc_model_desc {
     hc_signature *signature; /* NULL until it is filled */
 } hc_model_desc;
 
+/* Borrowed until the call ends. NULL once the call has failed. */
 static inline const hc_signature *hc_arg_signature(hc_call *call, const aclmdlDesc *modelDesc) {
     const hc_model_desc *d = hc_arg(call, HC_HANDLE_MODEL_DESC, modelDesc);
     HC_EXPECT(call, d->signature, "the description is empty; fill it with aclmdlGetDesc");

@@ -11,6 +11,10 @@ static size_t count_of_kind(const hc_signature *signature, hc_gear_kind kind) {
     return signature->gears.kind == kind ? signature->gears.count : 0;
 }
 
+static const int64_t *key_of(const hc_signature *signature, size_t gear) {
+    return signature->gears.keys + gear * signature->gears.width;
+}
+
 /* Clients pass -1, or the index of the gears' input. */
 static const hc_signature *arg_gears(hc_call *call, const aclmdlDesc *modelDesc, size_t index) {
     const hc_signature *signature = hc_arg_signature(call, modelDesc);
@@ -23,7 +27,7 @@ aclError aclmdlGetDynamicBatch(const aclmdlDesc *modelDesc, aclmdlBatch *batch) 
     hc_call call = hc_call_begin(__func__);
     const hc_signature *signature = hc_arg_signature(&call, modelDesc);
     if (HC_NOT_NULL(&call, batch) == HC_OK) {
-        *batch = (aclmdlBatch){count_of_kind(signature, HC_BATCH_GEARS)};
+        *batch = (aclmdlBatch){.batchCount = count_of_kind(signature, HC_BATCH_GEARS)};
         for (size_t i = 0; i < batch->batchCount; i++)
             batch->batch[i] = (uint64_t)signature->gears.keys[i];
     }
@@ -34,9 +38,12 @@ aclError aclmdlGetDynamicHW(const aclmdlDesc *modelDesc, size_t index, aclmdlHW 
     hc_call call = hc_call_begin(__func__);
     const hc_signature *signature = arg_gears(&call, modelDesc, index);
     if (HC_NOT_NULL(&call, hw) == HC_OK) {
-        *hw = (aclmdlHW){count_of_kind(signature, HC_IMAGE_GEARS)};
-        for (size_t i = 0; i < 2 * hw->hwCount; i++)
-            hw->hw[i / 2][i % 2] = (uint64_t)signature->gears.keys[i];
+        *hw = (aclmdlHW){.hwCount = count_of_kind(signature, HC_IMAGE_GEARS)};
+        for (size_t g = 0; g < hw->hwCount; g++) {
+            const int64_t *key = key_of(signature, g);
+            hw->hw[g][0] = (uint64_t)key[0];
+            hw->hw[g][1] = (uint64_t)key[1];
+        }
     }
     return hc_call_end(&call);
 }
@@ -48,6 +55,7 @@ aclError aclmdlGetInputDynamicGearCount(const aclmdlDesc *modelDesc, size_t inde
     return HC_FINISH_WITH(&call, gearCount, count_of_kind(signature, HC_DIMS_GEARS));
 }
 
+/* Callers name a gear of the third kind by all the inputs' dimensions, one after another. */
 static hc_status join_dims(const hc_signature *signature, size_t gear, aclmdlIODims *dims) {
     *dims = (aclmdlIODims){.dimCount = 0};
     for (size_t i = 0; i < hc_signature_real_inputs(signature); i++) {
@@ -84,24 +92,33 @@ static hc_status find_by_dims(const hc_signature *signature, const aclmdlIODims 
         HC_DIMS(wanted->dims, wanted->dimCount), dims.dimCount, HC_DIMS(dims.dims, dims.dimCount));
 }
 
+/* Copies the gear's key into the dataset's last input, where an execution will read it. */
 static hc_status store_gear(hc_call *call, const hc_model *model, const hc_dataset *set,
                             size_t index, size_t gear) {
     hc_signature *signature = model->signature;
-    hc_port_buffer binding;
-    hc_tensor stored;
-    int64_t key[HC_MAX_GEAR_WIDTH];
-    hc_task *task;
     HC_REQUIRE(index == hc_signature_real_inputs(signature) && index < set->entries.count,
                HC_INVALID, "the index is %zu of %zu buffers, and " HC_GEAR_INPUT " is input %zu",
                index, set->entries.count, hc_signature_real_inputs(signature));
-    HC_TRY(hc_dataset_bind(set, HC_INPUTS, index, &binding));
-    HC_TRY(hc_gear_key_type(signature, binding.area, &stored));
-    hc_convert(key, stored.dtype, 1, signature->gears.keys + gear * signature->gears.width,
-               ACL_INT64, 1, stored.dims[0]);
+
+    hc_port_buffer buffer;
+    hc_tensor stored;
+    int64_t key[HC_MAX_GEAR_WIDTH];
+    HC_TRY(hc_dataset_bind(set, HC_INPUTS, index, &buffer));
+    HC_TRY(hc_gear_key_type(signature, buffer.area, &stored));
+    hc_convert(key, stored.dtype, 1, key_of(signature, gear), ACL_INT64, 1, stored.dims[0]);
+
     size_t size = hc_dense_bytes(&stored);
-    HC_TRY(hc_copy_prepare(
-        &(hc_copy){binding.area.address, key, size, 1, size, size, ACL_MEMCPY_DEFAULT}, &task));
+    hc_copy copy = {.destination = buffer.area.address,
+                    .source = key,
+                    .width = size,
+                    .height = 1,
+                    .destination_pitch = size,
+                    .source_pitch = size,
+                    .kind = ACL_MEMCPY_DEFAULT};
+    hc_task *task;
+    HC_TRY(hc_copy_prepare(&copy, &task));
     HC_TRY(hc_transfer_start(task, call->thread, model->device, NULL));
+
     signature->latest_gear = gear;
     return HC_OK;
 }
@@ -109,16 +126,16 @@ static hc_status store_gear(hc_call *call, const hc_model *model, const hc_datas
 /* `key` is for the first two kinds, and `dims` for the third. */
 static aclError choose(hc_call *call, uint32_t id, aclmdlDataset *dataset, size_t index,
                        hc_gear_kind kind, const int64_t *key, const aclmdlIODims *dims) {
-    static const char *const flags[] = {"", "dynamic_batch_size", "dynamic_image_size",
-                                        "dynamic_dims"};
+    static const char *const flags[] = {[HC_BATCH_GEARS] = "dynamic_batch_size",
+                                        [HC_IMAGE_GEARS] = "dynamic_image_size",
+                                        [HC_DIMS_GEARS] = "dynamic_dims"};
     const hc_dataset *set = hc_arg(call, HC_HANDLE_DATASET, dataset);
     hc_model *model = NULL;
-    size_t gear = 0;
     HC_STEP(call, hc_catalog_find_model(id, &model));
-    HC_STEP(call, model->signature->gears.kind == kind
-                      ? HC_OK
-                      : hc_fail(HC_MODEL_NOT_DYNAMIC, "the model was not converted with --%s",
-                                flags[kind]));
+    HC_VERIFY(call, model->signature->gears.kind == kind, HC_MODEL_NOT_DYNAMIC,
+              "the model was not converted with --%s", flags[kind]);
+
+    size_t gear = 0;
     HC_STEP(call, key ? hc_signature_find_gear(model->signature, key, &gear)
                       : find_by_dims(model->signature, dims, &gear));
     HC_STEP(call, store_gear(call, model, set, index, gear));

@@ -1,5 +1,6 @@
 #include "api/mdl/source.h"
 
+/* Here and below, a function that is given an `om` releases it, and ends the call. */
 static aclError load(hc_call *call, hc_om *om, const hc_model_memory *memory, uint32_t *modelId) {
     hc_context *context = hc_arg_context(call);
     HC_NOT_NULL(call, modelId);
@@ -23,7 +24,7 @@ aclError aclmdlLoadFromMem(const void *model, size_t modelSize, uint32_t *modelI
 aclError aclmdlLoadFromFileWithMem(const char *modelPath, uint32_t *modelId, void *workPtr,
                                    size_t workSize, void *weightPtr, size_t weightSize) {
     hc_call call = hc_call_begin(__func__);
-    hc_model_memory memory = {{workPtr, workSize}, {weightPtr, weightSize}};
+    hc_model_memory memory = {.work = {workPtr, workSize}, .weights = {weightPtr, weightSize}};
     return load(&call, hc_arg_om_file(&call, modelPath), &memory, modelId);
 }
 
@@ -31,7 +32,7 @@ aclError aclmdlLoadFromMemWithMem(const void *model, size_t modelSize, uint32_t 
                                   void *workPtr, size_t workSize, void *weightPtr,
                                   size_t weightSize) {
     hc_call call = hc_call_begin(__func__);
-    hc_model_memory memory = {{workPtr, workSize}, {weightPtr, weightSize}};
+    hc_model_memory memory = {.work = {workPtr, workSize}, .weights = {weightPtr, weightSize}};
     return load(&call, hc_arg_om_memory(&call, model, modelSize), &memory, modelId);
 }
 
@@ -91,6 +92,8 @@ aclError aclmdlBundleGetModelId(uint32_t bundleId, size_t index, uint32_t *model
     size_t count = 0;
     HC_STEP(&call, hc_catalog_bundle_size(bundleId, &count));
     HC_EXPECT(&call, index < count, "there is no model %zu in a bundle of %zu", index, count);
+
+    /* A bundle's models have the ids that follow its own. */
     return HC_FINISH_WITH(&call, modelId, bundleId + 1 + (uint32_t)index);
 }
 

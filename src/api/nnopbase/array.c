@@ -10,8 +10,9 @@ static void *create(const char *name, hc_handle_kind kind, const void *value, ui
     HC_EXPECT(&call, item_size > 0, "dataType cannot be %s", hc_dtype_name(dtype));
     HC_EXPECT(&call, count <= INT32_MAX, "size is %llu, which is too large",
               (unsigned long long)count);
-    hc_array *array =
-        hc_call_ok(&call) ? hc_object_create(sizeof *array + count * item_size, hc_free) : NULL;
+
+    hc_array *array = NULL;
+    if (hc_call_ok(&call)) array = hc_object_create(sizeof *array + count * item_size, hc_free);
     if (array) {
         array->dtype = dtype;
         array->count = count;
@@ -31,6 +32,7 @@ static aclnnStatus destroy_list(const char *name, hc_handle_kind kind, hc_handle
                                 const void *handle) {
     hc_call call = hc_aclnn_begin(name);
     if (!handle) return hc_call_end(&call);
+
     const hc_array *list = hc_arg(&call, kind, handle);
     /* A member may be NULL, or listed twice. */
     for (size_t i = 0; list && i < list->count; i++)

@@ -37,11 +37,13 @@ static aclnnStatus set_member_address(const char *name, hc_side side, aclOpExecu
     hc_call call = hc_aclnn_begin(name);
     hc_executor *e = hc_arg(&call, HC_HANDLE_EXECUTOR, executor);
     const hc_array *list = hc_arg(&call, HC_HANDLE_TENSOR_LIST, tensors);
+
     size_t index = 0;
     HC_STEP(&call, hc_executor_find_member(e, side, argument, member, &index));
     HC_EXPECT(&call, member < list->count, "relativeIndex is %zu, and the list has %zu tensors",
               member, list->count);
     if (!hc_call_ok(&call)) return hc_call_end(&call);
+
     hc_descriptor *d = hc_arg(&call, HC_HANDLE_TENSOR, hc_list_member(list, member));
     return HC_FINISH(&call, hc_executor_rebind(e, side, index, d, addr));
 }

@@ -20,16 +20,19 @@ static hc_status describe(hc_descriptor *d, shape view, aclDataType dtype, const
                           int64_t offset, aclFormat format, shape storage, void *data) {
     HC_TRY(check_shape(view, "viewDims"));
     HC_TRY(check_shape(storage, "storageDims"));
+
     d->dtype = dtype;
     d->format = format;
     d->rank = view.rank;
     d->storage_rank = storage.rank;
     d->offset = offset;
     d->storage = data;
-    uint64_t dense_stride = 1;
-    for (size_t i = view.rank; i-- > 0; dense_stride *= (uint64_t)view.dims[i]) {
+
+    uint64_t dense_stride = 1; /* it may wrap, since only an operator checks the shape */
+    for (size_t i = view.rank; i-- > 0;) {
         d->dims[i] = view.dims[i];
         d->strides[i] = strides ? strides[i] : (int64_t)dense_stride;
+        dense_stride *= (uint64_t)view.dims[i];
     }
     for (size_t i = 0; i < storage.rank; i++) d->storage_dims[i] = storage.dims[i];
     return HC_OK;
@@ -66,6 +69,7 @@ extern void *new_array(size_t size, const void *nothrow) __asm__("_ZnamRKSt9noth
 
 static hc_status hand_over(const int64_t *values, size_t count, int64_t **array, uint64_t *length) {
     HC_REQUIRE(array && length, HC_NULL_ARGUMENT, "an output is NULL");
+
     size_t size = HC_MAX(count, 1) * sizeof *values;
     *array = new_array ? new_array(size, "") : malloc(size);
     HC_REQUIRE(*array, HC_NO_MEMORY, "out of memory");

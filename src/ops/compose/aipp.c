@@ -3,102 +3,144 @@
 #include <stdio.h>
 
 #include "ops/compose/aipp.h"
+#include "ops/compose/arrange.h"
 #include "ops/compose/composite.h"
 
-static hc_value swap_channels(hc_emitter *e, hc_operation *c, hc_value x) {
-    if (!is_on(c->attrs, "rbuv_swap_switch")) return x;
-    return hc_emit_op(e, &hc_op_Slice,
-                      HC_ATTRS(HC_INT("starts", -1), HC_INT("ends", -HC_MAX_RANK),
-                               HC_INT("axes", -1), HC_INT("steps", -1)),
-                      HC_VALUES(x));
+enum { BATCH_AXIS, HEIGHT_AXIS, WIDTH_AXIS, CHANNEL_AXIS, RANK };
+
+static hc_value swap_channels(hc_emitter *e, hc_attrs settings, hc_value x) {
+    if (!hc_emitting(e) || !is_on(settings, "rbuv_swap_switch")) return x;
+    return hc_flip(e, x, 1U << (x->rank - 1));
 }
 
-static hc_value unpack(hc_emitter *e, hc_operation *c, int format) {
-    hc_value x = c->in[0];
-    int64_t n = x->dims[0], h = x->dims[1] / 3 * 2, w = x->dims[2],
-            first = !is_on(c->attrs, "ax_swap_switch");
-    if (format != YUV420SP)
-        return swap_channels(e, c,
-                             format == XRGB8888 ? hc_emit_slice(e, x, 3, first, first + 3) : x);
-    hc_value chroma = swap_channels(e, c,
-                                    hc_emit_reshape(e, hc_emit_slice(e, x, 1, h, INT64_MAX),
-                                                    HC_LIST(n, h / 2, 1, w / 2, 1, 2)));
-    chroma = hc_emit_reshape(e, hc_emit_expand(e, chroma, HC_LIST(1, 1, 2, 1, 2, 1)),
-                             HC_LIST(n, h, w, 2));
-    return HC_OP_WITH(e, Concat, HC_INT("axis", 3), hc_emit_slice(e, x, 1, 0, h), chroma);
+/* The rows of luma are followed by half as many of chroma, with a pair for each 2 x 2 pixels. */
+static hc_value unpack_yuv420sp(hc_emitter *e, hc_attrs settings, hc_value x) {
+    int64_t n = x->dims[BATCH_AXIS], h = x->dims[HEIGHT_AXIS] / 3 * 2, w = x->dims[WIDTH_AXIS];
+    hc_value luma = hc_emit_slice(e, x, HEIGHT_AXIS, 0, h);
+    hc_value chroma = hc_emit_slice(e, x, HEIGHT_AXIS, h, INT64_MAX);
+
+    chroma = hc_emit_reshape(e, chroma, HC_LIST(n, h / 2, 1, w / 2, 1, 2));
+    chroma = swap_channels(e, settings, chroma);
+    chroma = hc_emit_expand(e, chroma, HC_LIST(1, 1, 2, 1, 2, 1));
+    chroma = hc_emit_reshape(e, chroma, HC_LIST(n, h, w, 2));
+    return HC_OP_WITH(e, Concat, HC_INT("axis", CHANNEL_AXIS), luma, chroma);
 }
 
-/* The settings PREFIX0, PREFIX1 and PREFIX2, as a list. */
-static hc_value emit_triple(hc_emitter *e, hc_operation *c, const char *prefix,
+/* Gives three channels, or one for grey. */
+static hc_value unpack(hc_emitter *e, hc_attrs settings, hc_value x, int format) {
+    if (format == YUV420SP) return unpack_yuv420sp(e, settings, x);
+
+    if (format == XRGB8888) {
+        int64_t first = is_on(settings, "ax_swap_switch") ? 0 : 1;
+        x = hc_emit_slice(e, x, CHANNEL_AXIS, first, first + 3);
+    }
+    return swap_channels(e, settings, x);
+}
+
+static hc_value crop(hc_emitter *e, hc_attrs settings, hc_value x) {
+    for (int side = HEIGHT; side <= WIDTH; side++) {
+        int64_t start = amount(settings, NULL, sides[side].start);
+        int64_t size = amount(settings, NULL, sides[side].crop);
+        x = hc_emit_slice(e, x, HEIGHT_AXIS + side, start, start + size);
+    }
+    return x;
+}
+
+/* The first `count` of the settings PREFIX0, PREFIX1 and PREFIX2, as a list. */
+static hc_value emit_triple(hc_emitter *e, hc_attrs settings, const char *prefix,
                             const double *defaults, int64_t count) {
     hc_value parts[3];
     for (int i = 0; i < 3; i++) {
         char name[32];
         snprintf(name, sizeof name, "%s%d", prefix, i);
-        parts[i] = hc_emit_along(
-            e, hc_emit_number(e, ACL_FLOAT, hc_attr_real(c->attrs, name, defaults[i])), 0, 1);
+        hc_value number = hc_emit_number(e, ACL_FLOAT, hc_attr_real(settings, name, defaults[i]));
+        parts[i] = hc_emit_along(e, number, 0, 1);
     }
-    return hc_emit_slice(e, hc_emit_op(e, &hc_op_Concat, HC_NO_ATTRS, hc_first_values(parts, 3)), 0,
-                         0, count);
+
+    hc_value all = hc_emit_op(e, &hc_op_Concat, HC_NO_ATTRS, hc_first_values(parts, 3));
+    return hc_emit_slice(e, all, 0, 0, count);
 }
 
 static const double zeros[3], ones[] = {1, 1, 1};
 
-static hc_value convert_colours(hc_emitter *e, hc_operation *c, hc_value x, bool from_yuv) {
-    static const double yuv_bias[] = {16, 128, 128};
-    static const double matrices[2][3][3] = {{{66, 129, 25}, {-38, -74, 112}, {112, -94, -18}},
-                                             {{298, 516, 0}, {298, -100, -208}, {298, 0, 409}}};
+/* The settings give it in 256ths. */
+static hc_value emit_colour_matrix(hc_emitter *e, hc_attrs settings, bool from_yuv) {
+    static const char *const row_names[] = {"matrix_r0c", "matrix_r1c", "matrix_r2c"};
+    static const double to_yuv[3][3] = {{66, 129, 25}, {-38, -74, 112}, {112, -94, -18}};
+    static const double to_colours[3][3] = {{298, 516, 0}, {298, -100, -208}, {298, 0, 409}};
+
     hc_value rows[3];
     for (int r = 0; r < 3; r++)
-        rows[r] = emit_triple(e, c, (const char *[]){"matrix_r0c", "matrix_r1c", "matrix_r2c"}[r],
-                              matrices[from_yuv][r], 3);
-    hc_value matrix = hc_emit_reshape(
-        e, hc_emit_op(e, &hc_op_Concat, HC_NO_ATTRS, hc_first_values(rows, 3)), HC_LIST(3, 3));
-    x = HC_OP(e, Sub, x, emit_triple(e, c, "input_bias_", from_yuv ? yuv_bias : zeros, 3));
-    x = HC_OP(
-        e, Floor,
-        HC_OP_WITH(e, MatMul, HC_INT("transB", 1), x, hc_emit_by(e, &hc_op_Div, matrix, 256)));
-    x = HC_OP(e, Add, x, emit_triple(e, c, "output_bias_", from_yuv ? zeros : yuv_bias, 3));
+        rows[r] = emit_triple(e, settings, row_names[r], from_yuv ? to_colours[r] : to_yuv[r], 3);
+    return hc_emit_by(e, &hc_op_Div, hc_stack(e, hc_first_values(rows, 3), 0), 256);
+}
+
+static hc_value convert_colours(hc_emitter *e, hc_attrs settings, hc_value x, bool from_yuv) {
+    static const double yuv_bias[] = {16, 128, 128};
+    hc_value matrix = emit_colour_matrix(e, settings, from_yuv);
+    hc_value input_bias = emit_triple(e, settings, "input_bias_", from_yuv ? yuv_bias : zeros, 3);
+    hc_value output_bias = emit_triple(e, settings, "output_bias_", from_yuv ? zeros : yuv_bias, 3);
+
+    x = HC_OP(e, Sub, x, input_bias);
+    x = HC_OP_WITH(e, MatMul, HC_INT("transB", 1), x, matrix);
+    x = HC_OP(e, Add, HC_OP(e, Floor, x), output_bias);
     return HC_OP(e, Clip, x, hc_emit_number(e, ACL_FLOAT, 0), hc_emit_number(e, ACL_FLOAT, 255));
 }
 
-static hc_status resize(hc_emitter *e, hc_operation *c, hc_value *x) {
+static hc_value resize(hc_emitter *e, hc_attrs settings, hc_value x) {
     hc_value sizes;
     int64_t *size;
-    HC_TRY(hc_emit_table(e, ACL_INT64, HC_LIST(2), &sizes, &size));
-    for (int d = HEIGHT; d <= WIDTH; d++) size[d] = amount(c->attrs, NULL, sides[d].resize);
-    *x = hc_emit_op(e, &hc_composite_Resize,
-                    HC_ATTRS(HC_STRING("mode", "linear"), HC_INTS("axes", ((int64_t[]){1, 2}), 2)),
-                    HC_VALUES(*x, NULL, NULL, sizes));
-    return HC_OK;
+    if (!HC_ATTEMPT(e, hc_emit_table(e, ACL_INT64, HC_LIST(2), &sizes, &size))) return &hc_stand_in;
+    for (int side = HEIGHT; side <= WIDTH; side++)
+        size[side] = amount(settings, NULL, sides[side].resize);
+
+    int64_t axes[] = {HEIGHT_AXIS, WIDTH_AXIS};
+    hc_attrs attrs = HC_ATTRS(HC_STRING("mode", "linear"), HC_INTS("axes", axes, 2));
+    return hc_emit_op(e, &hc_composite_Resize, attrs, HC_VALUES(x, NULL, NULL, sizes));
+}
+
+static hc_value normalise(hc_emitter *e, hc_attrs settings, hc_value x, int64_t channels) {
+    hc_value mean = emit_triple(e, settings, "mean_chn_", zeros, channels);
+    hc_value least = emit_triple(e, settings, "min_chn_", zeros, channels);
+    hc_value scale = emit_triple(e, settings, "var_reci_chn_", ones, channels);
+
+    hc_value centred = HC_OP(e, Sub, x, HC_OP(e, Add, mean, least));
+    return HC_OP(e, Mul, centred, scale);
+}
+
+static hc_value pad(hc_emitter *e, hc_attrs settings, hc_value x) {
+    int64_t pads[2 * RANK] = {0};
+    for (int side = HEIGHT; side <= WIDTH; side++) {
+        pads[HEIGHT_AXIS + side] = amount(settings, NULL, sides[side].lead);
+        pads[RANK + HEIGHT_AXIS + side] = amount(settings, NULL, sides[side].trail);
+    }
+
+    hc_value fill = hc_emit_number(e, ACL_FLOAT, hc_attr_real(settings, "padding_value", 0));
+    return HC_OP_WITH(e, Pad, HC_INTS("pads", pads, 2 * RANK), x, NULL, fill);
 }
 
 static hc_status aipp(hc_emitter *e, hc_operation *c) {
+    hc_attrs settings = c->attrs;
+    int64_t channels = hc_attr_int(settings, "model_channels", 3);
     int format;
-    int64_t channels = hc_attr_int(c->attrs, "model_channels", 3), pads[8] = {0};
-    HC_TRY(read_format(c->attrs, &format));
-    hc_value x = unpack(e, c, format);
-    for (int d = HEIGHT; d <= WIDTH; d++) {
-        int64_t start = amount(c->attrs, "crop", sides[d].start);
-        if (is_on(c->attrs, "crop"))
-            x = hc_emit_slice(e, x, 1 + d, start, start + amount(c->attrs, NULL, sides[d].crop));
-        pads[1 + d] = amount(c->attrs, "padding", sides[d].lead);
-        pads[5 + d] = amount(c->attrs, "padding", sides[d].trail);
-    }
+    HC_TRY(read_format(settings, &format));
+    HC_CHECK(c->in[0]->rank == RANK, "the input %s is not a batch of images", HC_SHAPE(c->in[0]));
+
+    hc_value x = unpack(e, settings, c->in[0], format);
+    if (is_on(settings, "crop")) x = crop(e, settings, x);
+
     x = hc_emit_cast(e, x, ACL_FLOAT);
-    if (is_on(c->attrs, "csc_switch") && format != YUV400)
-        x = convert_colours(e, c, x, format == YUV420SP);
-    x = hc_emit_slice(e, x, 3, 0, channels);
-    if (is_on(c->attrs, "resize")) HC_TRY(resize(e, c, &x));
-    x = HC_OP(e, Sub, x,
-              HC_OP(e, Add, emit_triple(e, c, "mean_chn_", zeros, channels),
-                    emit_triple(e, c, "min_chn_", zeros, channels)));
-    x = HC_OP(e, Mul, x, emit_triple(e, c, "var_reci_chn_", ones, channels));
-    if (is_on(c->attrs, "padding"))
-        x = HC_OP_WITH(e, Pad, HC_INTS("pads", pads, 8), x, NULL,
-                       hc_emit_number(e, ACL_FLOAT, hc_attr_real(c->attrs, "padding_value", 0)));
-    x = hc_emit_move_axis(e, x, 3, is_on(c->attrs, "model_channels_last") ? 3 : 1);
-    c->out[0] = hc_emit_cast(e, x, (hc_dtype)hc_attr_int(c->attrs, "model_type", ACL_FLOAT));
+    if (is_on(settings, "csc_switch") && format != YUV400)
+        x = convert_colours(e, settings, x, format == YUV420SP);
+    x = hc_emit_slice(e, x, CHANNEL_AXIS, 0, channels);
+
+    if (is_on(settings, "resize")) x = resize(e, settings, x);
+    x = normalise(e, settings, x, channels);
+    if (is_on(settings, "padding")) x = pad(e, settings, x);
+
+    int model_channel_axis = is_on(settings, "model_channels_last") ? CHANNEL_AXIS : 1;
+    x = hc_emit_move_axis(e, x, CHANNEL_AXIS, model_channel_axis);
+    c->out[0] = hc_emit_cast(e, x, (hc_dtype)hc_attr_int(settings, "model_type", ACL_FLOAT));
     return HC_OK;
 }
 
@@ -107,7 +149,13 @@ static hc_status aipp(hc_emitter *e, hc_operation *c) {
 #define BOTH(prefix) prefix "h:f " prefix "w:f "
 
 // clang-format off
-const hc_op hc_composite_Aipp = {.name = "Aipp", .min_inputs = 1, .max_inputs = 1, .dtypes = HC_TYPE(ACL_UINT8), .attributes = "aipp_mode:s input_format:s related_input_rank:f related_input_name:s input_edge_idx:f "
+const hc_op hc_composite_Aipp = {
+    .name = "Aipp",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .dtypes = HC_TYPE(ACL_UINT8),
+    .attributes =
+      "aipp_mode:s input_format:s related_input_rank:f related_input_name:s input_edge_idx:f "
       "max_src_image_size:f support_rotation:f single_line_mode:f cpadding_value:f raw_rgbir_to_f16_n:f "
       "rbuv_swap_switch:f ax_swap_switch:f crop:f resize:f csc_switch:f padding:f padding_value:f "
       "left_padding_size:f right_padding_size:f top_padding_size:f bottom_padding_size:f "
@@ -115,5 +163,7 @@ const hc_op hc_composite_Aipp = {.name = "Aipp", .min_inputs = 1, .max_inputs = 
       THREE("matrix_r0c") THREE("matrix_r1c") THREE("matrix_r2c")
       THREE("input_bias_") THREE("output_bias_")
       FOUR("mean_chn_") FOUR("min_chn_") FOUR("var_reci_chn_")
-      "model_channels:i model_channels_last:i model_type:i", .compose = aipp,};
+      "model_channels:i model_channels_last:i model_type:i",
+    .compose = aipp,
+};
 // clang-format on

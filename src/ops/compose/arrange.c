@@ -127,9 +127,11 @@ static hc_status split(hc_emitter *e, hc_operation *c) {
     HC_CHECK(may_be_uneven || x->dims[axis] % parts == 0,
              "axis %d of %s does not divide into %d equal parts", axis, HC_SHAPE(x), parts);
 
-    int64_t given = listed     ? (int64_t)listed->count
-                    : c->in[1] ? hc_elements(c->in[1])
-                               : hc_attr_int(c->attrs, "num_outputs", parts);
+    int64_t given = hc_attr_int(c->attrs, "num_outputs", parts);
+    if (listed)
+        given = (int64_t)listed->count;
+    else if (c->in[1])
+        given = hc_elements(c->in[1]);
     HC_CHECK(given == parts, "it has %lld parts and %d outputs", (long long)given, parts);
 
     int64_t *sizes = hc_arena_alloc(e->arena, (size_t)parts, sizeof *sizes);
@@ -210,6 +212,7 @@ static hc_status crop(hc_emitter *e, hc_operation *c, int axis, int64_t *lead, i
                  HC_MAX(*lead, *trail) <= HC_MAX_ELEMENTS && size + *lead + *trail >= 0,
              "axis %d of %s cannot be padded by %lld and %lld", axis, HC_SHAPE(c->in[0]),
              (long long)*lead, (long long)*trail);
+
     int64_t start = HC_MAX(-*lead, 0), end = size + HC_MIN(*trail, 0);
     if (start || end < size) c->out[0] = hc_emit_slice(e, c->out[0], axis, start, HC_MAX(end, 0));
     *lead = HC_MAX(*lead + HC_MIN(end, 0), 0);
@@ -224,6 +227,7 @@ static hc_status pad(hc_emitter *e, hc_operation *c) {
     int mode;
     hc_int_list pads, axes;
     unsigned mask;
+
     HC_TRY(hc_attr_choice(c->attrs, "mode", modes, &mode));
     HC_TRY(hc_operation_ints(c, "pads", 1, &pads));
     HC_TRY(hc_operation_ints(c, "axes", 3, &axes));

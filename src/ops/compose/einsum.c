@@ -101,7 +101,10 @@ static void remove_axis(hc_emitter *e, term *t, int axis) {
 /* Takes diagonals, and sums over what nothing else uses. The term's labels are not in `uses`. */
 static void simplify(hc_emitter *e, term *t, const int *uses, const term *partner) {
     for (int d = rank_of(t); d-- > 0;) {
-        int first = axis_of(t, t->labels[d]), rank = rank_of(t);
+        char label = t->labels[d];
+        int first = axis_of(t, label), rank = rank_of(t);
+        bool is_needed = uses[(int)label] > 0 || (partner && axis_of(partner, label) >= 0);
+
         if (first < d) {
             hc_tensor shape = *t->value;
             hc_value places = hc_emit_positions(e, shape.dims[d], first, rank);
@@ -109,7 +112,7 @@ static void simplify(hc_emitter *e, term *t, const int *uses, const term *partne
             t->value = HC_OP_WITH(e, GatherElements, HC_INT("axis", d), t->value,
                                   hc_emit_expand(e, places, rank, shape.dims));
             remove_axis(e, t, d);
-        } else if (!uses[(int)t->labels[d]] && (!partner || axis_of(partner, t->labels[d]) < 0)) {
+        } else if (!is_needed) {
             t->value = hc_emit_on_axis(e, &hc_op_ReduceSum, t->value, d);
             remove_axis(e, t, d);
         }
@@ -174,17 +177,21 @@ static hc_status einsum(hc_emitter *e, hc_operation *c) {
     HC_TRY(hc_einsum_parse(hc_attr_string(c->attrs, "equation", ""), terms, c->input_count, &result,
                            uses));
 
+    /* The first term stands for the product so far, and `uses` counts what is still to come. */
+    term *product = &terms[0];
     for (int i = 0; i < c->input_count; i++) {
-        terms[i].value = c->in[i];
-        for (const char *label = terms[i].labels; *label; label++) uses[(int)*label]--;
-        simplify(e, &terms[i], uses, i ? terms : NULL);
-        if (i) terms[0] = multiply(e, terms, &terms[i], uses);
+        term *next = &terms[i];
+        next->value = c->in[i];
+        for (const char *label = next->labels; *label; label++) uses[(int)*label]--;
+
+        simplify(e, next, uses, i > 0 ? product : NULL);
+        if (i > 0) *product = multiply(e, product, next, uses);
         HC_TRY(e->status);
     }
 
     int64_t order[HC_MAX_RANK];
-    for (int d = 0; d < rank_of(&result); d++) order[d] = axis_of(terms, result.labels[d]);
-    c->out[0] = hc_emit_transpose(e, terms->value, rank_of(&result), order);
+    for (int d = 0; d < rank_of(&result); d++) order[d] = axis_of(product, result.labels[d]);
+    c->out[0] = hc_emit_transpose(e, product->value, rank_of(&result), order);
     return HC_OK;
 }
 

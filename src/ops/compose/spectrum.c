@@ -3,66 +3,93 @@
 
 #include "ops/compose/composite.h"
 
+/* A row for each part of each sample, and a real and an imaginary column for each bin. */
+static hc_status emit_factors(hc_emitter *e, int64_t samples, int64_t parts, int64_t bins,
+                              double period, hc_value *table) {
+    enum { REAL, IMAGINARY };
+    double(*factors)[2];
+    HC_TRY(hc_emit_table(e, ACL_DOUBLE, HC_LIST(samples * parts, 2 * bins), table, &factors));
+
+    for (int64_t row = 0; row < samples * parts; row++) {
+        int64_t sample = row / parts;
+        bool is_imaginary = row % parts == IMAGINARY;
+        for (int64_t bin = 0; bin < bins; bin++) {
+            int64_t phase = sample * bin % (int64_t)period;
+            double angle = -2 * M_PI * (double)phase / period;
+            double *factor = factors[row * bins + bin];
+            factor[REAL] = is_imaginary ? -sin(angle) : cos(angle);
+            factor[IMAGINARY] = is_imaginary ? cos(angle) : sin(angle);
+        }
+    }
+    return HC_OK;
+}
+
 /* x is [..., samples, 1 or 2], and the result [..., bins, 2]. Samples past `period` are ignored. */
-static hc_status transform(hc_emitter *e, hc_operation *c, hc_value x, double period,
-                           bool one_sided) {
+static hc_status transform(hc_emitter *e, hc_value x, double period, bool one_sided,
+                           hc_value *result) {
     HC_TRY(e->status);
     hc_tensor shape = *x;
-    int last = shape.rank - 1;
-    int64_t parts = shape.dims[last];
+    int sample_axis = shape.rank - 2, part_axis = shape.rank - 1;
+    int64_t parts = shape.dims[part_axis];
     HC_CHECK(period >= 1 && period <= (double)HC_MAX_ELEMENTS && (parts == 1 || parts == 2),
              "cannot transform %s over %g points", HC_SHAPE(&shape), period);
 
-    int64_t n = (int64_t)period, samples = HC_MIN(shape.dims[last - 1], n),
-            bins = one_sided ? n / 2 + 1 : n;
+    int64_t points = (int64_t)period;
+    int64_t samples = HC_MIN(shape.dims[sample_axis], points);
+    int64_t bins = one_sided ? points / 2 + 1 : points;
     hc_value table;
-    double(*factors)[2];
-    HC_TRY(hc_emit_table(e, ACL_DOUBLE, HC_LIST(samples * parts, 2 * bins), &table, &factors));
-    for (int64_t i = 0; i < samples * parts * bins; i++) {
-        int64_t row = i / bins, turn = row / parts * (i % bins) % n;
-        double angle = -2 * M_PI * (double)turn / period;
-        factors[i][0] = row % parts ? -sin(angle) : cos(angle);
-        factors[i][1] = row % parts ? cos(angle) : sin(angle);
-    }
-    shape.dims[last - 1] = samples * parts;
-    x = hc_emit_reshape(e, hc_emit_slice(e, x, last - 1, 0, samples), last, shape.dims);
-    shape.dims[last - 1] = bins;
-    shape.dims[last] = 2;
-    c->out[0] = hc_emit_cast(
-        e, hc_emit_reshape(e, HC_OP(e, MatMul, x, table), shape.rank, shape.dims), shape.dtype);
+    HC_TRY(emit_factors(e, samples, parts, bins, period, &table));
+
+    shape.dims[sample_axis] = samples * parts;
+    hc_value kept = hc_emit_slice(e, x, sample_axis, 0, samples);
+    hc_value rows = hc_emit_reshape(e, kept, shape.rank - 1, shape.dims);
+    hc_value spectra = HC_OP(e, MatMul, rows, table);
+
+    shape.dims[sample_axis] = bins;
+    shape.dims[part_axis] = 2;
+    *result = hc_emit_cast(e, hc_emit_reshape(e, spectra, shape.rank, shape.dims), shape.dtype);
     return HC_OK;
 }
 
 static hc_status dft(hc_emitter *e, hc_operation *c) {
-    const hc_tensor *x = c->in[0];
-    hc_int_list given;
-    double length;
-    int axis;
+    enum { SIGNAL, LENGTH, AXIS };
+    hc_value x = c->in[SIGNAL];
     HC_REQUIRE(!hc_attr_int(c->attrs, "inverse", 0), HC_UNSUPPORTED,
                "the inverse transform is not supported");
-    HC_TRY(hc_operation_ints(c, "axis", 2, &given));
+
+    hc_int_list given;
+    int axis;
+    double length;
+    HC_TRY(hc_operation_ints(c, "axis", AXIS, &given));
     HC_TRY(hc_axis_resolve(given.count ? given.values[0] : -2, x->rank, &axis));
     HC_CHECK(axis < x->rank - 1, "the last axis holds the real and imaginary parts");
-    HC_TRY(hc_operation_number(c, 1, (double)x->dims[axis], &length));
-    HC_TRY(transform(e, c, hc_emit_move_axis(e, c->in[0], axis, x->rank - 2), length,
-                     hc_attr_int(c->attrs, "onesided", 0)));
-    c->out[0] = hc_emit_move_axis(e, c->out[0], x->rank - 2, axis);
+    HC_TRY(hc_operation_number(c, LENGTH, (double)x->dims[axis], &length));
+
+    int sample_axis = x->rank - 2;
+    hc_value signals = hc_emit_move_axis(e, x, axis, sample_axis), spectra;
+    HC_TRY(transform(e, signals, length, hc_attr_int(c->attrs, "onesided", 0), &spectra));
+    c->out[0] = hc_emit_move_axis(e, spectra, sample_axis, axis);
     return HC_OK;
 }
 
 static hc_status stft(hc_emitter *e, hc_operation *c) {
-    hc_value x = c->in[0]->rank == 2 ? hc_emit_on_axis(e, &hc_op_Unsqueeze, c->in[0], 2) : c->in[0];
+    enum { SIGNAL, STEP, WINDOW, LENGTH };
+    hc_value x = c->in[SIGNAL], window = c->in[WINDOW];
+    if (x->rank == 2) x = hc_emit_on_axis(e, &hc_op_Unsqueeze, x, 2);
+
     double step, length, total = (double)x->dims[1];
-    HC_TRY(hc_operation_number(c, 1, 0, &step));
-    HC_TRY(hc_operation_number(c, 3, c->in[2] ? (double)hc_elements(c->in[2]) : total, &length));
+    HC_TRY(hc_operation_number(c, STEP, 0, &step));
+    HC_TRY(hc_operation_number(c, LENGTH, window ? (double)hc_elements(window) : total, &length));
     HC_CHECK(x->rank == 3 && step >= 1 && length >= 1 && length <= total,
              "frames of %g in steps of %g do not fit %s", length, step, HC_SHAPE(x));
-    hc_value starts = hc_emit_by(
-        e, &hc_op_Mul, hc_emit_positions(e, (int64_t)((total - length) / step) + 1, 0, 2), step);
-    x = HC_OP_WITH(e, Gather, HC_INT("axis", 1), x,
-                   HC_OP(e, Add, starts, hc_emit_positions(e, (int64_t)length, 1, 2)));
-    if (c->in[2]) x = HC_OP(e, Mul, x, hc_emit_along(e, c->in[2], 0, 2));
-    return transform(e, c, x, length, hc_attr_int(c->attrs, "onesided", 1));
+
+    int64_t frame_count = (int64_t)((total - length) / step) + 1;
+    hc_value starts = hc_emit_by(e, &hc_op_Mul, hc_emit_positions(e, frame_count, 0, 2), step);
+    hc_value places = HC_OP(e, Add, starts, hc_emit_positions(e, (int64_t)length, 1, 2));
+    hc_value frames = HC_OP_WITH(e, Gather, HC_INT("axis", 1), x, places);
+    if (window) frames = HC_OP(e, Mul, frames, hc_emit_along(e, window, 0, 2));
+
+    return transform(e, frames, length, hc_attr_int(c->attrs, "onesided", 1), &c->out[0]);
 }
 
 const hc_op hc_composite_DFT = {

@@ -9,7 +9,9 @@
                                                                                                    \
     HC_INLINE T floor_divide_##T(T a, T b) {                                                       \
         T rest = fmod(a, b);                                                                       \
-        return b == 0 ? a / b : rint((a - rest) / b) - (T)(rest != 0 && (rest < 0) != (b < 0));    \
+        T truncated = rint((a - rest) / b);                                                        \
+        bool was_rounded_up = rest != 0 && (rest < 0) != (b < 0);                                  \
+        return b == 0 ? a / b : truncated - (was_rounded_up ? 1 : 0);                              \
     }
 
 DEFINE_HELPERS(float)
@@ -20,7 +22,8 @@ DEFINE_HELPERS(double)
 
 HC_INLINE int64_t quotient(int64_t a, int64_t b, bool *fault) {
     *fault |= b == 0;
-    return b == 0 ? 0 : b == -1 ? -a : a / b; /* the least integer over -1 would trap */
+    if (b == 0) return 0;
+    return b == -1 ? -a : a / b; /* the least integer over -1 would trap */
 }
 
 /* With the sign of the divisor. */
@@ -30,7 +33,12 @@ HC_INLINE int64_t modulo(int64_t a, int64_t b, bool *fault) {
 }
 
 static int64_t power(int64_t base, int64_t exponent) {
-    if (exponent < 0) return base == 1 || base == -1 ? (exponent & 1 ? base : 1) : 0;
+    if (exponent < 0) {
+        bool is_fraction = base != 1 && base != -1;
+        if (is_fraction) return 0;
+        return exponent & 1 ? base : 1;
+    }
+
     int64_t result = 1;
     for (; exponent > 0; exponent >>= 1, base *= base)
         if (exponent & 1) result *= base;
