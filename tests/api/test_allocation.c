@@ -15,18 +15,18 @@ enum { STEPS_IN_FULL = 200, STRIDE = 13 };
 __attribute__((weak)) void __tsan_init(void);
 
 typedef struct sweep {
-    void (*run)(trial *);
+    void (*run)(test_scope *);
     bool lasts;
     int patience; /* in seconds, for threads to end */
     uint64_t failing, absorbed;
-    trial last;
+    test_scope last;
     const char *complaint;
 } sweep;
 
 static aclrtContext home;
 static census baseline;
 
-static bool says_out_of_memory(const trial *t) {
+static bool says_out_of_memory(const test_scope *t) {
     bool has_code = t->status == ACL_ERROR_BAD_ALLOC ||
                     t->status == ACL_ERROR_RT_MEMORY_ALLOCATION ||
                     t->status == ACL_ERROR_RT_RESOURCE_ALLOC_FAIL || t->status == HCCL_E_MEMORY ||
@@ -36,10 +36,10 @@ static bool says_out_of_memory(const trial *t) {
 
 /* Gives whether it got as far as the allocation that fails. */
 static bool run_once(sweep *s) {
-    s->last = (trial){0};
+    s->last = (test_scope){0};
     hc_alloc_watch(s->failing, s->lasts ? UINT64_MAX : s->failing);
     s->run(&s->last);
-    end_trial(&s->last);
+    end_scope(&s->last);
     bool has_struck = hc_alloc_unwatch() >= s->failing;
     OK(aclrtSetCurrentContext(home));
     bool is_sound = is_going(&s->last) || (has_struck && says_out_of_memory(&s->last));
@@ -60,7 +60,7 @@ static bool run_until_steady(sweep *s) {
     return true;
 }
 
-static sweep run_sweep(void (*run)(trial *), bool lasts, int patience) {
+static sweep run_sweep(void (*run)(test_scope *), bool lasts, int patience) {
     sweep s = {run, lasts, patience, 1};
     while (run_until_steady(&s) && !s.complaint) {
         s.absorbed += is_going(&s.last);
@@ -84,10 +84,10 @@ static void survives(void **state) {
 }
 
 /* Jansson carries on past a failure, and would leave out what it could not make. */
-static void describe_a_graph(trial *t) {
+static void describe_a_graph(test_scope *t) {
     char path[] = "/tmp/hostcann-graph-XXXXXX", text[1024] = "";
-    void *memory = trial_memory(t, 8);
-    aclrtStream stream = trial_stream(t);
+    void *memory = scope_memory(t, 8);
+    aclrtStream stream = scope_stream(t);
     begin_capture(t, stream);
     STEP(t, aclrtMemsetAsync(memory, 8, 1, 8, stream));
     aclmdlRI graph = end_capture(t, stream);
@@ -101,26 +101,26 @@ static void describe_a_graph(trial *t) {
 
 static HC_VECTOR(void *) forgotten;
 
-static void forget_a_block_on_failure(trial *t) {
+static void forget_a_block_on_failure(test_scope *t) {
     void *block = hc_alloc(1);
-    trial_event(t);
+    scope_event(t);
     if (block && !is_going(t))
         forgotten.items[forgotten.count++] = block;
     else
         hc_free(block);
 }
 
-static void forget_an_event_on_failure(trial *t) {
+static void forget_an_event_on_failure(test_scope *t) {
     aclrtEvent event = NULL;
     STEP(t, aclrtCreateEvent(&event));
-    trial_event(t);
+    scope_event(t);
     if (is_going(t))
         aclrtDestroyEvent(event);
     else
         forgotten.items[0] = event;
 }
 
-static void ignore_a_failure(trial *t) {
+static void ignore_a_failure(test_scope *t) {
     aclrtEvent event = NULL;
     aclrtCreateEvent(&event);
     STEP(t, aclrtDestroyEvent(event));
@@ -144,7 +144,7 @@ static int begin_audit(void **state) {
     begin_census();
     OK(set_up(state));
     OK(aclrtGetCurrentContext(&home));
-    static trial prepared;
+    static test_scope prepared;
     prepare_workloads(&prepared);
     assert_string_equal(prepared.message, "");
     baseline = take_census();

@@ -20,7 +20,7 @@ static const int64_t allowances[GAUGES] = {
 static int64_t duration;
 
 static struct {
-    trial trial;
+    test_scope scope;
     aclrtContext context;
     open_model model;
     branch_io io;
@@ -30,19 +30,19 @@ static struct {
 } resident;
 
 static void settle_in(void) {
-    trial *t = &resident.trial;
+    test_scope *t = &resident.scope;
     STEP(t, aclrtGetCurrentContext(&resident.context));
     prepare_workloads(t);
     resident.model.output = "kept";
     resident.model.id = load_image(t, convert_open(t, &resident.model));
     for (int64_t rows = 1; rows <= MOST_ROWS && is_going(t); rows++) { /* to fill its cache */
-        trial once = {0};
+        test_scope once = {0};
         run_open(&once, &resident.model, rows, NULL);
-        note_status(t, end_trial(&once));
+        note_status(t, end_scope(&once));
     }
     uint32_t branches = load_image(t, build_branches(t, false));
     resident.io = prepare_branch_io(t);
-    resident.stream = trial_stream(t);
+    resident.stream = scope_stream(t);
     begin_capture(t, resident.stream);
     STEP(t, aclmdlExecuteAsync(branches, resident.io.inputs, resident.io.outputs, resident.stream));
     resident.graph = end_capture(t, resident.stream);
@@ -51,8 +51,8 @@ static void settle_in(void) {
 }
 
 /* For one thread at a time. The graph is replayed on an old stream and a new one. */
-static void use_graph_and_ranks(trial *t) {
-    aclrtStream streams[] = {resident.stream, trial_stream(t)};
+static void use_graph_and_ranks(test_scope *t) {
+    aclrtStream streams[] = {resident.stream, scope_stream(t)};
     for (int i = 0; i < 2; i++) {
         STEP(t, aclmdlRIExecuteAsync(resident.graph, streams[i]));
         STEP(t, aclrtSynchronizeStream(streams[i]));
@@ -67,23 +67,23 @@ typedef struct visitor {
     uint64_t seed;
     bool is_first;
     const char *job;
-    trial trial;
+    test_scope scope;
 } visitor;
 
 static void *visit(void *argument) {
     visitor *v = argument;
-    trial *t = &v->trial;
+    test_scope *t = &v->scope;
     for (int job = 0; job < JOBS_IN_A_THREAD && is_going(t); job++) {
         const workload *w = &workloads[random_below(&v->seed, (uint32_t)workload_count)];
         bool stays = job == 0;
         v->job = stays ? "what stays" : w->name;
         STEP(t, aclrtSetCurrentContext(resident.context));
         if (stays)
-            run_open(t, &resident.model, 1 + random_below(&v->seed, MOST_ROWS), trial_stream(t));
+            run_open(t, &resident.model, 1 + random_below(&v->seed, MOST_ROWS), scope_stream(t));
         else
             w->run(t);
         if (stays && v->is_first) use_graph_and_ranks(t);
-        end_trial(t);
+        end_scope(t);
     }
     return NULL;
 }
@@ -96,9 +96,9 @@ static void run_round(uint64_t round) {
     }
     for (int i = 0; i < THREADS_IN_A_ROUND; i++) pthread_join(visitors[i].thread, NULL);
     for (const visitor *v = visitors; v < visitors + THREADS_IN_A_ROUND; v++)
-        if (!is_going(&v->trial))
-            fail_msg("round %zu, %s: %d, %s", (size_t)round, v->job, v->trial.status,
-                     v->trial.message);
+        if (!is_going(&v->scope))
+            fail_msg("round %zu, %s: %d, %s", (size_t)round, v->job, v->scope.status,
+                     v->scope.message);
 }
 
 /* Caches make a gauge wander, but only a leak raises its lowest reading. */
@@ -141,7 +141,7 @@ static void print_floors(const floors *f, uint64_t rounds) {
 TEST(nothing_grows) {
     census empty = take_census();
     settle_in();
-    OK(resident.trial.status);
+    OK(resident.scope.status);
     census settled = take_census();
     settled.counts[DEVICE_BYTES] += MIB; /* since the plans that the open model keeps vary */
 
@@ -161,7 +161,7 @@ TEST(nothing_grows) {
         print_floors(f, round);
     }
     const char *growth = find_growth(&quarters[1], &quarters[QUARTERS - 1]);
-    OK(end_trial(&resident.trial));
+    OK(end_scope(&resident.scope));
     if (growth || (growth = find_excess(&empty, 60))) fail_msg("%s grew", growth);
 }
 

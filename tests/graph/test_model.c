@@ -5,30 +5,30 @@
 
 enum { ROWS = BRANCH_ROWS, COUNT = BRANCH_COUNT, BYTES = COUNT * sizeof(float) };
 
-static trial fixture;
+static test_scope fixture;
 static branch_io io;
 
 /* The image is gone before the model is used. */
 static aclError load(bool single_stream, uint32_t *model) {
-    trial t = {0};
+    test_scope t = {0};
     const void *data = NULL;
     size_t size = 0;
     hcModelImage image = build_branches(&t, single_stream);
     *model = 0;
     STEP(&t, hcModelGetData(image, &data, &size));
     STEP(&t, aclmdlLoadFromMem(data, size, model));
-    return end_trial(&t);
+    return end_scope(&t);
 }
 
 static int set_up_io(void **state) {
     set_up(state);
-    fixture = (trial){0};
+    fixture = (test_scope){0};
     io = prepare_branch_io(&fixture);
     return fixture.status;
 }
 
 static int tear_down_io(void **state) {
-    end_trial(&fixture); /* the test may have destroyed some of it */
+    end_scope(&fixture); /* the test may have destroyed some of it */
     return tear_down(state);
 }
 
@@ -66,7 +66,7 @@ TEST(every_way_of_running_gives_the_result) {
 }
 
 TEST(a_model_can_use_the_callers_memory) {
-    trial t = {0};
+    test_scope t = {0};
     const void *data;
     size_t size, work_size, weight_size;
     uint32_t model;
@@ -77,7 +77,7 @@ TEST(a_model_can_use_the_callers_memory) {
     FAILS(aclmdlLoadFromMemWithMem(data, size, &model, work, work_size - 1, weights, weight_size),
           145000, "work area");
     OK(aclmdlLoadFromMemWithMem(data, size, &model, work, work_size, weights, weight_size));
-    OK(end_trial(&t));
+    OK(end_scope(&t));
     OK(aclmdlExecute(model, io.inputs, io.outputs));
     check_and_clear_result();
     assert_int_equal(free_memory(), before);

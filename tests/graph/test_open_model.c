@@ -8,23 +8,23 @@ typedef struct worker {
     aclrtContext context;
     aclrtStream stream;
     uint64_t seed;
-    trial trial;
+    test_scope scope;
 } worker;
 
 static void *run_many_shapes(void *argument) {
     worker *w = argument;
-    STEP(&w->trial, aclrtSetCurrentContext(w->context));
+    STEP(&w->scope, aclrtSetCurrentContext(w->context));
     for (int i = 0; i < 60; i++) {
-        run_open(&w->trial, w->model, 1 + random_below(&w->seed, MOST_ROWS),
+        run_open(&w->scope, w->model, 1 + random_below(&w->seed, MOST_ROWS),
                  i % 2 ? w->stream : NULL);
-        end_trial(&w->trial);
+        end_scope(&w->scope);
     }
     return NULL;
 }
 
 TEST(threads_share_a_model_while_its_plans_come_and_go) {
     for (int sifts = 0; sifts <= 1; sifts++) {
-        trial t = {0};
+        test_scope t = {0};
         open_model model = {sifts ? "kept" : "sums"};
         model.id = load_image(&t, convert_open(&t, &model));
         OK(t.status);
@@ -36,8 +36,8 @@ TEST(threads_share_a_model_while_its_plans_come_and_go) {
             assert_int_equal(pthread_create(&threads[i], NULL, run_many_shapes, &workers[i]), 0);
         }
         for (int i = 0; i < THREADS; i++) pthread_join(threads[i], NULL);
-        for (int i = 0; i < THREADS; i++) assert_string_equal(workers[i].trial.message, "");
-        OK(end_trial(&t));
+        for (int i = 0; i < THREADS; i++) assert_string_equal(workers[i].scope.message, "");
+        OK(end_scope(&t));
     }
 }
 

@@ -31,7 +31,7 @@ static aclError destroy_shape(void *shape) {
     return ACL_SUCCESS;
 }
 
-uint32_t load_image(trial *t, hcModelImage image) {
+uint32_t load_image(test_scope *t, hcModelImage image) {
     const void *data = NULL;
     size_t size = 0;
     uint32_t id = 0;
@@ -40,31 +40,32 @@ uint32_t load_image(trial *t, hcModelImage image) {
     return id;
 }
 
-static hcModelImage convert(trial *t, const char *name, const hcOption *options, size_t count) {
+static hcModelImage convert(test_scope *t, const char *name, const hcOption *options,
+                            size_t count) {
     hcModelImage image = NULL;
     data_path path = stored(name);
     return MAKE(t, hcModelConvertOnnx(path.text, options, count, &image), destroy_image, image);
 }
 
-aclmdlDataset *trial_dataset(trial *t) {
+aclmdlDataset *scope_dataset(test_scope *t) {
     return TAKE(t, aclmdlCreateDataset(), destroy_dataset);
 }
 
-void *add_buffer(trial *t, aclmdlDataset *set, size_t size) {
-    void *memory = trial_memory(t, size);
+void *add_buffer(test_scope *t, aclmdlDataset *set, size_t size) {
+    void *memory = scope_memory(t, size);
     aclDataBuffer *buffer = TAKE(t, aclCreateDataBuffer(memory, size), destroy_buffer);
     STEP(t, aclmdlAddDatasetBuffer(set, buffer));
     return is_going(t) ? memset(memory, 0, size) : NULL;
 }
 
-static hcValue add_node(trial *t, hcGraph graph, const char *op, hcValue a, hcValue b) {
+static hcValue add_node(test_scope *t, hcGraph graph, const char *op, hcValue a, hcValue b) {
     hcNode node = {op, op, (hcValue[]){a, b}, b == HC_NO_VALUE ? 1 : 2, .outputCount = 1};
     hcValue result = 0;
     STEP(t, hcGraphAddNode(graph, &node, &result));
     return result;
 }
 
-hcModelImage build_branches(trial *t, bool single_stream) {
+hcModelImage build_branches(test_scope *t, bool single_stream) {
     enum { ROWS = BRANCH_ROWS, WIDTH = BRANCH_WIDTH };
     float weights[WIDTH * WIDTH] = {0};
     for (int i = 0; i < WIDTH; i++) weights[i * WIDTH + i] = 2;
@@ -87,8 +88,8 @@ hcModelImage build_branches(trial *t, bool single_stream) {
     return MAKE(t, hcModelBuild(&(hcBuildItem){graph, &option, 1}, &image), destroy_image, image);
 }
 
-branch_io prepare_branch_io(trial *t) {
-    branch_io io = {.inputs = trial_dataset(t), .outputs = trial_dataset(t)};
+branch_io prepare_branch_io(test_scope *t) {
+    branch_io io = {.inputs = scope_dataset(t), .outputs = scope_dataset(t)};
     io.x = add_buffer(t, io.inputs, BRANCH_COUNT * sizeof *io.x);
     io.indices = add_buffer(t, io.inputs, BRANCH_ROWS * sizeof *io.indices);
     io.y = add_buffer(t, io.outputs, BRANCH_COUNT * sizeof *io.y);
@@ -108,17 +109,17 @@ bool take_branch_result(const branch_io *io) {
     return is_right;
 }
 
-hcModelImage convert_layers(trial *t) {
+hcModelImage convert_layers(test_scope *t) {
     return convert(t, "layers.onnx", NULL, 0);
 }
 
-void run_layers(trial *t, uint32_t model) {
+void run_layers(test_scope *t, uint32_t model) {
     aclmdlDesc *description = TAKE(t, aclmdlCreateDesc(), destroy_description);
     STEP(t, aclmdlGetDesc(description, model));
     if (!is_going(t)) return;
     size_t input_size = aclmdlGetInputSizeByIndex(description, 0);
     size_t output_size = aclmdlGetOutputSizeByIndex(description, 0);
-    aclmdlDataset *inputs = trial_dataset(t), *outputs = trial_dataset(t);
+    aclmdlDataset *inputs = scope_dataset(t), *outputs = scope_dataset(t);
     float *x = add_buffer(t, inputs, input_size), *y = add_buffer(t, outputs, output_size);
     const float *expected = add_buffer(t, outputs, output_size);
     for (size_t i = 0; x && i < input_size / sizeof *x; i++) x[i] = (float)(i % 17) / 8 - 1;
@@ -127,7 +128,7 @@ void run_layers(trial *t, uint32_t model) {
         EXPECT(t, y && expected && fabsf(y[i] - expected[i]) < 1e-4F * expected[i]);
 }
 
-hcModelImage convert_open(trial *t, const open_model *model) {
+hcModelImage convert_open(test_scope *t, const open_model *model) {
     hcOption options[] = {{"input_shape", "input0:-1,4"},
                           {"out_nodes", model->output},
                           {"dynamic_batch_size", "1,3"}};
@@ -139,9 +140,9 @@ static float row_sum(int64_t row) {
     return (float)(row % 2 ? -row - 1 : row + 1);
 }
 
-void run_open(trial *t, const open_model *model, int64_t rows, aclrtStream stream) {
+void run_open(test_scope *t, const open_model *model, int64_t rows, aclrtStream stream) {
     enum { WIDTH = 4 };
-    aclmdlDataset *inputs = trial_dataset(t), *outputs = trial_dataset(t);
+    aclmdlDataset *inputs = scope_dataset(t), *outputs = scope_dataset(t);
     float *x = add_buffer(t, inputs, (size_t)rows * WIDTH * sizeof *x);
     const float *y = add_buffer(t, outputs, (size_t)rows * sizeof *y);
     for (int64_t i = 0; x && i < rows * WIDTH; i++) x[i] = row_sum(i / WIDTH) / WIDTH;

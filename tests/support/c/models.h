@@ -1,14 +1,14 @@
-/* The models that the C tests run. A model is unloaded when its trial ends. */
+/* The models that the C tests run. A model is unloaded when its scope ends. */
 #pragma once
 
 #include "hostcann/graph.h"
-#include "trial.h"
+#include "scope.h"
 
-uint32_t load_image(trial *t, hcModelImage image);
+uint32_t load_image(test_scope *t, hcModelImage image);
 
 /* An empty dataset, and a way to give it a buffer of new device memory. */
-aclmdlDataset *trial_dataset(trial *t);
-void *add_buffer(trial *t, aclmdlDataset *set, size_t size);
+aclmdlDataset *scope_dataset(test_scope *t);
+void *add_buffer(test_scope *t, aclmdlDataset *set, size_t size);
 
 /* ---- From the graph builder, with two branches: y = relu(x * 2I) + |x[indices]| * x ---- */
 
@@ -20,15 +20,15 @@ typedef struct branch_io {
     aclmdlDataset *inputs, *outputs;
 } branch_io;
 
-hcModelImage build_branches(trial *t, bool single_stream);
-branch_io prepare_branch_io(trial *t);
+hcModelImage build_branches(test_scope *t, bool single_stream);
+branch_io prepare_branch_io(test_scope *t);
 /* Clears the result, so that each run must give it anew. */
 bool take_branch_result(const branch_io *io);
 
 /* ---- layers.onnx, of fixed shapes. tests/data/layers.py describes it. ---- */
 
-hcModelImage convert_layers(trial *t);
-void run_layers(trial *t, uint32_t model);
+hcModelImage convert_layers(test_scope *t);
+void run_layers(test_scope *t, uint32_t model);
 
 /* ---- open.onnx. For x of [n, 4] it gives "sums", of each row, and through a Loop, an If and a
  * Compress "kept": five times each of those sums that is positive. ---- */
@@ -39,6 +39,6 @@ typedef struct open_model {
     uint32_t id;
 } open_model;
 
-hcModelImage convert_open(trial *t, const open_model *model);
+hcModelImage convert_open(test_scope *t, const open_model *model);
 /* A NULL stream means a blocking call. */
-void run_open(trial *t, const open_model *model, int64_t rows, aclrtStream stream);
+void run_open(test_scope *t, const open_model *model, int64_t rows, aclrtStream stream);

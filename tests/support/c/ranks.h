@@ -1,8 +1,8 @@
-/* Communicators for trials, with every rank in this process. */
+/* Communicators that a scope owns, with every rank in this process. */
 #pragma once
 
 #include "hccl/hccl.h"
-#include "trial.h"
+#include "scope.h"
 
 enum { MOST_RANKS = 3 };
 
@@ -16,10 +16,10 @@ typedef struct team {
 } team;
 
 /* All but the communicators, which one of the next three makes. */
-team seat_ranks(trial *t, uint32_t size);
-void join_all(trial *t, team *ranks);
-void join_by_root_info(trial *t, team *ranks); /* two ranks */
-void join_by_table(trial *t, team *ranks);     /* one rank */
+team seat_ranks(test_scope *t, uint32_t size);
+void join_all(test_scope *t, team *ranks);
+void join_by_root_info(test_scope *t, team *ranks); /* two ranks */
+void join_by_table(test_scope *t, team *ranks);     /* one rank */
 
 /* An all-reduce and an all-to-all in place, either at once or from a captured graph. */
-void run_collectives(trial *t, const team *ranks, bool captures);
+void run_collectives(test_scope *t, const team *ranks, bool captures);

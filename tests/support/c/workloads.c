@@ -8,8 +8,8 @@
 #include "models.h"
 #include "ranks.h"
 
-static void order(trial *t, aclrtStream follower, aclrtStream leader) {
-    aclrtEvent event = trial_event(t);
+static void order(test_scope *t, aclrtStream follower, aclrtStream leader) {
+    aclrtEvent event = scope_event(t);
     STEP(t, aclrtRecordEvent(event, leader));
     STEP(t, aclrtStreamWaitEvent(follower, event));
 }
@@ -18,14 +18,14 @@ static void set_first_byte(void *memory) {
     *(char *)memory = 9;
 }
 
-static void streams_and_events(trial *t) {
+static void streams_and_events(test_scope *t) {
     char sent[64] = {1, 2, 3}, received[sizeof sent] = {0};
     const size_t size = sizeof sent;
-    trial_context(t, 0);
-    void *device = trial_memory(t, size), *pinned = NULL;
-    uint64_t *word = trial_memory(t, sizeof *word);
+    scope_context(t, 0);
+    void *device = scope_memory(t, size), *pinned = NULL;
+    uint64_t *word = scope_memory(t, sizeof *word);
     MAKE(t, aclrtMallocHost(&pinned, size), aclrtFreeHost, pinned);
-    aclrtStream first = trial_stream(t), second = trial_stream(t);
+    aclrtStream first = scope_stream(t), second = scope_stream(t);
     STEP(t, aclrtMemset(word, sizeof *word, 0, sizeof *word));
     STEP(t, aclrtValueWait(word, 1, ACL_STREAM_WAIT_VALUE_EQ, second));
     STEP(t, aclrtMemcpyAsync(pinned, size, device, size, ACL_MEMCPY_DEVICE_TO_HOST, second));
@@ -42,7 +42,7 @@ static aclError destroy_pool(void *pool) {
     return hcPoolDestroy(pool);
 }
 
-static void pooled_and_virtual_memory(trial *t) {
+static void pooled_and_virtual_memory(test_scope *t) {
     const size_t size = 2 * MIB;
     aclrtPhysicalMemProp kind = {ACL_MEM_HANDLE_TYPE_NONE, ACL_MEM_ALLOCATION_TYPE_PINNED,
                                  .location = {0, ACL_MEM_LOCATION_TYPE_DEVICE}};
@@ -53,7 +53,7 @@ static void pooled_and_virtual_memory(trial *t) {
     MAKE(t, aclrtMallocPhysical(&physical, size, &kind, 0), aclrtFreePhysical, physical);
     MAKE(t, aclrtMapMem(mapped, size, 0, physical, 0), aclrtUnmapMem, mapped);
     MAKE(t, hcPoolCreate(&pool), destroy_pool, pool);
-    aclrtStream first = trial_stream(t), second = trial_stream(t);
+    aclrtStream first = scope_stream(t), second = scope_stream(t);
     for (int round = 1; round <= 2; round++) {
         hcBlock block = NULL;
         STEP(t, hcPoolAlloc(pool, 4096 / (size_t)round, first, &block));
@@ -71,7 +71,7 @@ static void pooled_and_virtual_memory(trial *t) {
 static const open_model geared = {"sums", true}, sifting = {"kept", false};
 static struct { hcModelImage layers, geared, sifting, branches[2]; } images;
 
-void prepare_workloads(trial *t) {
+void prepare_workloads(test_scope *t) {
     images.layers = convert_layers(t);
     images.geared = convert_open(t, &geared);
     images.sifting = convert_open(t, &sifting);
@@ -79,7 +79,7 @@ void prepare_workloads(trial *t) {
 }
 
 /* The prepared image is right, since another workload runs it. */
-static void expect_same(trial *t, hcModelImage fresh, hcModelImage prepared) {
+static void expect_same(test_scope *t, hcModelImage fresh, hcModelImage prepared) {
     const void *a = "", *b = "";
     size_t a_size = 0, b_size = 0;
     STEP(t, hcModelGetData(fresh, &a, &a_size));
@@ -87,42 +87,42 @@ static void expect_same(trial *t, hcModelImage fresh, hcModelImage prepared) {
     EXPECT(t, a_size == b_size && memcmp(a, b, a_size) == 0);
 }
 
-static void convert_static_model(trial *t) {
+static void convert_static_model(test_scope *t) {
     expect_same(t, convert_layers(t), images.layers);
 }
 
-static void convert_model_with_gears(trial *t) {
+static void convert_model_with_gears(test_scope *t) {
     expect_same(t, convert_open(t, &geared), images.geared);
 }
 
-static void convert_open_model(trial *t) {
+static void convert_open_model(test_scope *t) {
     expect_same(t, convert_open(t, &sifting), images.sifting);
 }
 
-static void build_a_graph(trial *t) {
+static void build_a_graph(test_scope *t) {
     expect_same(t, build_branches(t, false), images.branches[0]);
 }
 
-static void run_static_model(trial *t) {
+static void run_static_model(test_scope *t) {
     run_layers(t, load_image(t, images.layers));
 }
 
-static void run_model_with_gears(trial *t) {
+static void run_model_with_gears(test_scope *t) {
     open_model model = geared;
     model.id = load_image(t, images.geared);
     run_open(t, &model, 3, NULL);
 }
 
-static void run_open_model(trial *t) {
+static void run_open_model(test_scope *t) {
     open_model model = sifting;
     model.id = load_image(t, images.sifting);
-    run_open(t, &model, 3, trial_stream(t));
+    run_open(t, &model, 3, scope_stream(t));
 }
 
-static void run_and_replay_branches(trial *t, bool single_stream) {
+static void run_and_replay_branches(test_scope *t, bool single_stream) {
     uint32_t model = load_image(t, images.branches[single_stream]);
     branch_io io = prepare_branch_io(t);
-    aclrtStream stream = trial_stream(t);
+    aclrtStream stream = scope_stream(t);
     STEP(t, aclmdlExecute(model, io.inputs, io.outputs));
     EXPECT(t, take_branch_result(&io));
     begin_capture(t, stream);
@@ -133,11 +133,11 @@ static void run_and_replay_branches(trial *t, bool single_stream) {
     EXPECT(t, take_branch_result(&io));
 }
 
-static void captured_model(trial *t) {
+static void captured_model(test_scope *t) {
     run_and_replay_branches(t, true);
 }
 
-static void captured_model_on_two_streams(trial *t) {
+static void captured_model_on_two_streams(test_scope *t) {
     run_and_replay_branches(t, false);
 }
 
@@ -162,19 +162,20 @@ typedef struct plan {
     aclOpExecutor *executor;
 } plan;
 
-static void launch(trial *t, __typeof__(aclnnAdd) *function, const plan *p, aclrtStream stream) {
+static void launch(test_scope *t, __typeof__(aclnnAdd) *function, const plan *p,
+                   aclrtStream stream) {
     MAKE(t, aclSetAclOpExecutorRepeatable(p->executor), destroy_executor, p->executor);
-    void *workspace = trial_memory(t, p->size + 1);
+    void *workspace = scope_memory(t, p->size + 1);
     STEP(t, function(workspace, p->size, p->executor, stream));
 }
 
 /* b = the rows, in reverse, of a * a + 2 a. */
-static void aclnn_operators(trial *t) {
+static void aclnn_operators(test_scope *t) {
     const int64_t dims[] = {2, 2};
     float *data[2];
     aclTensor *tensors[2];
     for (int i = 0; i < 2; i++) {
-        data[i] = trial_memory(t, 4 * sizeof(float));
+        data[i] = scope_memory(t, 4 * sizeof(float));
         tensors[i] =
             TAKE(t, aclCreateTensor(dims, 2, ACL_FLOAT, NULL, 0, ACL_FORMAT_ND, dims, 2, data[i]),
                  destroy_tensor);
@@ -182,7 +183,7 @@ static void aclnn_operators(trial *t) {
     aclTensor *a = tensors[0], *b = tensors[1];
     aclScalar *two = TAKE(t, aclCreateScalar(&(float){2}, ACL_FLOAT), destroy_scalar);
     aclIntArray *rows = TAKE(t, aclCreateIntArray((int64_t[]){0}, 1), destroy_ints);
-    aclrtStream stream = trial_stream(t);
+    aclrtStream stream = scope_stream(t);
     plan p = {0};
     STEP(t, aclrtMemcpy(data[0], 16, (float[]){1, 2, 3, 4}, 16, ACL_MEMCPY_HOST_TO_DEVICE));
     STEP(t, aclnnMatmulGetWorkspaceSize(a, a, b, 0, &p.size, &p.executor));
@@ -210,10 +211,10 @@ static aclError destroy_data_buffer(void *buffer) {
 }
 
 /* Each works in place. The first has a model, and the second a constant and a workspace. */
-static void single_operators(trial *t) {
-    trial_context(t, 0);
-    float *data = trial_memory(t, 4 * sizeof(float));
-    aclrtStream stream = trial_stream(t);
+static void single_operators(test_scope *t) {
+    scope_context(t, 0);
+    float *data = scope_memory(t, 4 * sizeof(float));
+    aclrtStream stream = scope_stream(t);
     aclopAttr *attr = TAKE(t, aclopCreateAttr(), destroy_attr);
     aclTensorDesc *descs[] = {
         TAKE(t, aclCreateTensorDesc(ACL_FLOAT, 2, (int64_t[]){2, 2}, ACL_FORMAT_ND), destroy_desc),
@@ -234,9 +235,9 @@ static void single_operators(trial *t) {
 }
 
 /* A fill in a task group on one stream, and a copy on another. Then the fill is updated. */
-static void capture_and_replay(trial *t) {
-    char *from = trial_memory(t, 8), *to = trial_memory(t, 8);
-    aclrtStream stream = trial_stream(t), side = trial_stream(t);
+static void capture_and_replay(test_scope *t) {
+    char *from = scope_memory(t, 8), *to = scope_memory(t, 8);
+    aclrtStream stream = scope_stream(t), side = scope_stream(t);
     aclrtTaskGrp group = NULL;
     begin_capture(t, stream);
     STEP(t, aclmdlRICaptureTaskGrpBegin(stream));
@@ -257,19 +258,19 @@ static void capture_and_replay(trial *t) {
     EXPECT(t, *to == 2);
 }
 
-static void collectives(trial *t) {
+static void collectives(test_scope *t) {
     team ranks = seat_ranks(t, MOST_RANKS);
     join_all(t, &ranks);
     run_collectives(t, &ranks, false);
 }
 
-static void captured_collectives(trial *t) {
+static void captured_collectives(test_scope *t) {
     team ranks = seat_ranks(t, 2);
     join_by_root_info(t, &ranks);
     run_collectives(t, &ranks, true);
 }
 
-static void rank_table(trial *t) {
+static void rank_table(test_scope *t) {
     team ranks = seat_ranks(t, 1);
     join_by_table(t, &ranks);
     run_collectives(t, &ranks, false);

@@ -2,15 +2,15 @@
  * and the soak run them all. Each starts in a context on device 0, and may leave any current. */
 #pragma once
 
-#include "trial.h"
+#include "scope.h"
 
 typedef struct workload {
     const char *name;
-    void (*run)(trial *t);
+    void (*run)(test_scope *t);
 } workload;
 
 /* They need what this makes, for as long as they run. */
-void prepare_workloads(trial *t);
+void prepare_workloads(test_scope *t);
 
 extern const workload workloads[];
 extern const size_t workload_count;
