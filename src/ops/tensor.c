@@ -187,11 +187,11 @@ hc_tensor hc_view_range(const hc_tensor *t, int axis, int64_t start, int64_t cou
 
 /* From the innermost axis outwards, each evenly strided stretch of `t` is dealt out to the view's
  * axes. False if one of those would span two stretches. */
-static bool deal_strides(const hc_tensor *t, hc_tensor *view) {
+static bool deal_strides(const hc_tensor *t, int rank, const int64_t *dims, int64_t *strides) {
     int from = t->rank - 1;
     int64_t left = 1, stride = 1; /* what remains of the stretch */
-    for (int d = view->rank - 1; d >= 0; d--) {
-        for (; left % view->dims[d] != 0; from--) {
+    for (int d = rank - 1; d >= 0; d--) {
+        for (; left % dims[d] != 0; from--) {
             if (from < 0) return false;
             if (t->dims[from] == 1) continue;
 
@@ -200,9 +200,9 @@ static bool deal_strides(const hc_tensor *t, hc_tensor *view) {
             left *= t->dims[from];
         }
 
-        view->strides[d] = stride;
-        stride *= view->dims[d];
-        left /= view->dims[d];
+        strides[d] = stride;
+        stride *= dims[d];
+        left /= dims[d];
     }
     return true;
 }
@@ -210,7 +210,7 @@ static bool deal_strides(const hc_tensor *t, hc_tensor *view) {
 bool hc_view_reshape(const hc_tensor *t, int rank, const int64_t *dims, hc_tensor *result) {
     hc_tensor view = hc_dense(t->dtype, rank, dims);
     view.data = t->data;
-    if (hc_elements(t) > 0 && !deal_strides(t, &view)) return false;
+    if (hc_elements(t) > 0 && !deal_strides(t, rank, dims, view.strides)) return false;
 
     *result = view;
     return true;

@@ -2,10 +2,6 @@
 #include "graph/control.h"
 #include "graph/onnx/importer.h"
 
-/* Defines a subgraph's inputs. */
-typedef hc_status input_binder(const hc_onnx_call *call, hc_onnx_scope *scope,
-                               const onnx_graph *source);
-
 typedef HC_VECTOR(hc_graph_value *) value_list;
 
 static hc_status add_input(hc_onnx_scope *scope, const char *name, hc_graph_value **value) {
@@ -21,18 +17,8 @@ static hc_status bind_inputs(hc_onnx_scope *scope, const onnx_graph *source, siz
     return HC_OK;
 }
 
-static hc_status fill_body(const hc_onnx_call *call, hc_onnx_scope *scope, const onnx_graph *source,
-                           input_binder *bind) {
-    HC_TRY(hc_onnx_import_weights(scope, source));
-    if (bind) HC_TRY(bind(call, scope, source));
-    HC_TRY(hc_onnx_import_nodes(scope, source->node, source->n_node));
-    HC_TRY(hc_onnx_import_outputs(scope, source));
-    hc_graph_drop_unused(scope->graph);
-    return HC_OK;
-}
-
 /* Adds what the body uses from outside to the node's inputs. The node's graph keeps the body. */
-static hc_status import_body(const hc_onnx_call *call, const char *name, input_binder *bind,
+static hc_status import_body(const hc_onnx_call *call, const char *name, hc_onnx_input_binder *bind,
                              value_list *inputs, hc_graph **body) {
     hc_onnx_scope *outer = call->scope;
     const onnx_attribute *a = hc_onnx_attribute(call, name);
@@ -50,7 +36,7 @@ static hc_status import_body(const hc_onnx_call *call, const char *name, input_b
                            .caller = outer->caller,
                            .function = outer->function,
                            .depth = outer->depth + 1};
-    hc_status status = fill_body(call, &scope, source, bind);
+    hc_status status = outer->importer->import_subgraph(call, &scope, source, bind);
     for (size_t i = 0; i < scope.captures.count && status == HC_OK; i++)
         status = HC_PUSH(inputs, scope.captures.items[i]);
     hc_free(scope.captures.items);
@@ -60,7 +46,7 @@ static hc_status import_body(const hc_onnx_call *call, const char *name, input_b
 /* The node takes the spec's inputs, and then what its bodies use from outside. `bodies` names the
  * attributes that hold them, and ends with NULL. */
 static hc_status add_with_bodies(hc_onnx_call *call, hc_node_spec spec, const char *const *bodies,
-                                 input_binder *bind) {
+                                 hc_onnx_input_binder *bind) {
     value_list inputs = {0};
     hc_status status = HC_OK;
     for (int i = 0; i < spec.input_count && status == HC_OK; i++)

@@ -105,24 +105,3 @@ const onnx_function *hc_onnx_function_for(const onnx_model *model, const onnx_no
                                     sizeof(onnx_function *), by_identity);
     return found ? *found : NULL;
 }
-
-hc_status hc_onnx_inline(const hc_onnx_call *call, const onnx_function *f) {
-    size_t input_count = (size_t)call->spec.input_count;
-    size_t output_count = (size_t)call->spec.output_count;
-    HC_REQUIRE(input_count <= f->n_input && output_count <= f->n_output, HC_INVALID,
-               "node \"%s\" has more inputs or outputs than the function %s", call->spec.name,
-               hc_proto_text(f->name));
-
-    hc_onnx_scope inner = {.importer = call->scope->importer,
-                           .graph = call->scope->graph,
-                           .caller = call,
-                           .function = f,
-                           .depth = call->scope->depth + 1};
-    for (size_t i = 0; i < f->n_input; i++)
-        HC_TRY(hc_onnx_define(&inner, f->input[i], i < input_count ? call->spec.inputs[i] : NULL));
-
-    HC_TRY(hc_onnx_import_nodes(&inner, f->node, f->n_node));
-    for (size_t i = 0; i < output_count; i++)
-        HC_TRY(hc_onnx_look_up(&inner, f->output[i], &call->outputs[i]));
-    return HC_OK;
-}

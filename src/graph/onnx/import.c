@@ -54,6 +54,29 @@ static hc_status define_outputs(const hc_onnx_call *call) {
     return HC_OK;
 }
 
+static hc_status import_nodes(hc_onnx_scope *scope, onnx_node *const *nodes, size_t count);
+
+static hc_status inline_call(const hc_onnx_call *call, const onnx_function *f) {
+    size_t input_count = (size_t)call->spec.input_count;
+    size_t output_count = (size_t)call->spec.output_count;
+    HC_REQUIRE(input_count <= f->n_input && output_count <= f->n_output, HC_INVALID,
+               "node \"%s\" has more inputs or outputs than the function %s", call->spec.name,
+               hc_proto_text(f->name));
+
+    hc_onnx_scope inner = {.importer = call->scope->importer,
+                           .graph = call->scope->graph,
+                           .caller = call,
+                           .function = f,
+                           .depth = call->scope->depth + 1};
+    for (size_t i = 0; i < f->n_input; i++)
+        HC_TRY(hc_onnx_define(&inner, f->input[i], i < input_count ? call->spec.inputs[i] : NULL));
+
+    HC_TRY(import_nodes(&inner, f->node, f->n_node));
+    for (size_t i = 0; i < output_count; i++)
+        HC_TRY(hc_onnx_look_up(&inner, f->output[i], &call->outputs[i]));
+    return HC_OK;
+}
+
 static hc_status import_node(hc_onnx_scope *scope, const onnx_node *node) {
     const char *type = hc_proto_text(node->op_type);
     hc_onnx_call call = {.scope = scope,
@@ -71,11 +94,11 @@ static hc_status import_node(hc_onnx_scope *scope, const onnx_node *node) {
     if (status != HC_OK) return hc_fail_within(status, "node \"%s\" (%s)", call.spec.name, type);
 
     /* A failure in there names the inner node, whose name begins with the call's. */
-    if (function) HC_TRY(hc_onnx_inline(&call, function));
+    if (function) HC_TRY(inline_call(&call, function));
     return define_outputs(&call);
 }
 
-hc_status hc_onnx_import_nodes(hc_onnx_scope *scope, onnx_node *const *nodes, size_t count) {
+static hc_status import_nodes(hc_onnx_scope *scope, onnx_node *const *nodes, size_t count) {
     HC_REQUIRE(scope->depth <= HC_MAX_NESTING, HC_INVALID,
                "graphs and functions are nested more than %d deep", HC_MAX_NESTING);
     scope->importer->node_count += count;
@@ -90,7 +113,7 @@ hc_status hc_onnx_import_nodes(hc_onnx_scope *scope, onnx_node *const *nodes, si
     return HC_OK;
 }
 
-hc_status hc_onnx_import_weights(hc_onnx_scope *scope, const onnx_graph *source) {
+static hc_status import_weights(hc_onnx_scope *scope, const onnx_graph *source) {
     HC_REQUIRE(!source->n_sparse_initializer, HC_UNSUPPORTED,
                "sparse initializers are not supported");
     for (size_t i = 0; i < source->n_initializer; i++) {
@@ -140,13 +163,23 @@ static hc_status import_output(hc_onnx_scope *scope, const onnx_value_info *info
     return hc_graph_set_output(scope->graph, scope->graph->outputs.count, port);
 }
 
-hc_status hc_onnx_import_outputs(hc_onnx_scope *scope, const onnx_graph *source) {
+static hc_status import_outputs(hc_onnx_scope *scope, const onnx_graph *source) {
     for (size_t i = 0; i < source->n_output; i++) {
         hc_status status = import_output(scope, source->output[i]);
         if (status != HC_OK)
             return hc_fail_within(status, "output \"%s\"", hc_proto_text(source->output[i]->name));
     }
     return hc_graph_check_ports(scope->graph);
+}
+
+static hc_status import_subgraph(const hc_onnx_call *call, hc_onnx_scope *scope,
+                                 const onnx_graph *source, hc_onnx_input_binder *bind) {
+    HC_TRY(import_weights(scope, source));
+    if (bind) HC_TRY(bind(call, scope, source));
+    HC_TRY(import_nodes(scope, source->node, source->n_node));
+    HC_TRY(import_outputs(scope, source));
+    hc_graph_drop_unused(scope->graph);
+    return HC_OK;
 }
 
 static hc_status import_input(hc_onnx_scope *scope, const onnx_value_info *info) {
@@ -160,7 +193,7 @@ static hc_status import_input(hc_onnx_scope *scope, const onnx_value_info *info)
 
 static hc_status import_graph(hc_importer *importer, const onnx_graph *source) {
     hc_onnx_scope scope = {.importer = importer, .graph = importer->graph};
-    HC_TRY(hc_onnx_import_weights(&scope, source));
+    HC_TRY(import_weights(&scope, source));
 
     for (size_t i = 0; i < source->n_input; i++) {
         /* Older models list their weights as inputs too. */
@@ -171,8 +204,8 @@ static hc_status import_graph(hc_importer *importer, const onnx_graph *source) {
         if (status != HC_OK) return hc_fail_within(status, "input \"%s\"", name);
     }
 
-    HC_TRY(hc_onnx_import_nodes(&scope, source->node, source->n_node));
-    return hc_onnx_import_outputs(&scope, source);
+    HC_TRY(import_nodes(&scope, source->node, source->n_node));
+    return import_outputs(&scope, source);
 }
 
 static hc_status parse_model(hc_importer *importer, const hc_bytes *file) {
@@ -198,7 +231,7 @@ static hc_status parse_model(hc_importer *importer, const hc_bytes *file) {
 /* Takes over the bytes. `path` is NULL if they came from no file. */
 static hc_status import_bytes(hc_bytes *bytes, const char *path, const hc_compile_options *options,
                               hc_graph **graph) {
-    hc_importer importer = {.path = path, .options = options};
+    hc_importer importer = {.path = path, .options = options, .import_subgraph = import_subgraph};
     hc_status status = hc_graph_create("", &importer.graph);
     if (status == HC_OK) status = parse_model(&importer, bytes);
     hc_release(bytes);

@@ -19,6 +19,13 @@ typedef Hc__Onnx__NodeProto onnx_node;
 typedef Hc__Onnx__TensorProto onnx_tensor;
 typedef Hc__Onnx__ValueInfoProto onnx_value_info;
 
+typedef struct hc_onnx_call hc_onnx_call;
+typedef struct hc_onnx_scope hc_onnx_scope;
+
+/* Defines a subgraph's inputs. */
+typedef hc_status hc_onnx_input_binder(const hc_onnx_call *call, hc_onnx_scope *scope,
+                                       const onnx_graph *source);
+
 typedef struct hc_importer {
     const char *path; /* NULL for a model that was given as bytes */
     const hc_compile_options *options;
@@ -26,12 +33,14 @@ typedef struct hc_importer {
     hc_graph *graph; /* the outermost. Its arena also holds the parsed model. */
     RB_HEAD(hc_external_files, hc_external_file) files;
     size_t node_count; /* so far, with those of subgraphs and of each call to a function */
+
+    /* How a node with a subgraph goes back to the walk in import.c. `bind` may be NULL. */
+    hc_status (*import_subgraph)(const hc_onnx_call *call, hc_onnx_scope *scope,
+                                 const onnx_graph *source, hc_onnx_input_binder *bind);
 } hc_importer;
 
-typedef struct hc_onnx_call hc_onnx_call;
-
 /* The names of one graph, subgraph or function call. */
-typedef struct hc_onnx_scope {
+struct hc_onnx_scope {
     hc_importer *importer;
     hc_graph *graph;
     RB_HEAD(hc_onnx_names, hc_onnx_name) names;
@@ -40,7 +49,7 @@ typedef struct hc_onnx_scope {
     const hc_onnx_call *caller;           /* inside a function */
     const onnx_function *function;        /* likewise */
     int depth;                            /* of subgraphs and calls. The model's own graph has 0. */
-} hc_onnx_scope;
+};
 
 /* One version of a standard operator. It holds until the next, whose signature differs. */
 typedef struct hc_onnx_schema {
@@ -85,6 +94,8 @@ hc_status hc_onnx_constant(const hc_onnx_scope *scope, const onnx_tensor *tensor
 /* NULL if ONNX has no such operator. For one that is newer than the opset, its first version. */
 const hc_onnx_schema *hc_onnx_schema_for(const char *type, int64_t opset);
 hc_status hc_onnx_check_schema(const hc_onnx_call *call);
+/* Adds an Unknown node, which names the operator and its opset. */
+hc_status hc_onnx_unknown(hc_onnx_call *call);
 
 /* ---- functions.c ---- */
 
@@ -92,7 +103,6 @@ hc_status hc_onnx_check_schema(const hc_onnx_call *call);
 hc_status hc_onnx_index_functions(onnx_model *model);
 /* NULL if the node calls none. */
 const onnx_function *hc_onnx_function_for(const onnx_model *model, const onnx_node *node);
-hc_status hc_onnx_inline(const hc_onnx_call *call, const onnx_function *function);
 /* Fills in the call's attributes. */
 hc_status hc_onnx_gather_attributes(hc_onnx_call *call);
 const onnx_attribute *hc_onnx_attribute(const hc_onnx_call *call, const char *name);
@@ -100,18 +110,10 @@ const onnx_attribute *hc_onnx_attribute(const hc_onnx_call *call, const char *na
 int64_t hc_onnx_opset(const hc_onnx_scope *scope, const char *domain);
 bool hc_onnx_is_standard(const char *domain);
 
-/* ---- import.c ---- */
-
-hc_status hc_onnx_import_weights(hc_onnx_scope *scope, const onnx_graph *source);
-/* Once the inputs are defined. */
-hc_status hc_onnx_import_nodes(hc_onnx_scope *scope, onnx_node *const *nodes, size_t count);
-hc_status hc_onnx_import_outputs(hc_onnx_scope *scope, const onnx_graph *source);
-
 /* ---- nodes.c, control.c, sequences.c ---- */
 
 /* Each adds nodes to the scope's graph, and fills in the call's outputs. */
 hc_status hc_onnx_translate(hc_onnx_call *call);
-hc_status hc_onnx_unknown(hc_onnx_call *call);
 hc_status hc_onnx_if(hc_onnx_call *call);
 hc_status hc_onnx_loop(hc_onnx_call *call);
 hc_status hc_onnx_scan(hc_onnx_call *call);

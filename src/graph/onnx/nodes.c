@@ -205,22 +205,6 @@ static translation *translation_for(const char *type, int64_t opset) {
     return NULL;
 }
 
-hc_status hc_onnx_unknown(hc_onnx_call *call) {
-    const char *domain = hc_onnx_is_standard(call->node->domain) ? "ai.onnx" : call->node->domain;
-    const char *type = hc_arena_printf(&call->scope->graph->arena, "%s::%lld::%s", domain,
-                                       (long long)call->opset, hc_proto_text(call->node->op_type));
-    if (!type) return HC_NO_MEMORY;
-
-    /* These are for whatever reads a SplitToSequence. */
-    int64_t axis = hc_attr_int(call->spec.attrs, "axis", 0);
-    int64_t keeps = hc_attr_int(call->spec.attrs, "keepdims", 1);
-
-    call->spec.op = &hc_composite_Unknown;
-    call->spec.attrs = HC_NO_ATTRS;
-    return add_with_defaults(
-        call, HC_ATTRS(HC_STRING("type", type), HC_INT("axis", axis), HC_INT("keepdims", keeps)));
-}
-
 hc_status hc_onnx_translate(hc_onnx_call *call) {
     const char *type = hc_proto_text(call->node->op_type);
     const hc_op *composite = hc_graph_composite_find(type);

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "graph/control.h"
 #include "graph/onnx/importer.h"
 #include "graph/onnx/schemas.inc"
 
@@ -75,4 +76,20 @@ hc_status hc_onnx_check_schema(const hc_onnx_call *call) {
     for (size_t i = 0; i < call->attribute_count; i++)
         HC_TRY(check_attribute(call, &call->attributes[i]));
     return check_required_attributes(call);
+}
+
+hc_status hc_onnx_unknown(hc_onnx_call *call) {
+    const char *domain = hc_onnx_is_standard(call->node->domain) ? "ai.onnx" : call->node->domain;
+    const char *type = hc_arena_printf(&call->scope->graph->arena, "%s::%lld::%s", domain,
+                                       (long long)call->opset, hc_proto_text(call->node->op_type));
+    if (!type) return HC_NO_MEMORY;
+
+    /* These are for whatever reads a SplitToSequence. */
+    int64_t axis = hc_attr_int(call->spec.attrs, "axis", 0);
+    int64_t keeps = hc_attr_int(call->spec.attrs, "keepdims", 1);
+
+    hc_node_spec spec = call->spec;
+    spec.op = &hc_composite_Unknown;
+    spec.attrs = HC_ATTRS(HC_STRING("type", type), HC_INT("axis", axis), HC_INT("keepdims", keeps));
+    return hc_graph_add_part(call->scope->graph, &spec, call->outputs);
 }

@@ -24,7 +24,7 @@ hc_status hc_fuse_activation(hc_graph *graph, hc_node *node);
 /* Not a rule: it works on the whole graph. */
 hc_status hc_narrow(hc_graph *graph);
 
-/* ---- For matching ---- */
+/* ---- match.c ---- */
 
 /* These three take NULL, which is no operator. */
 bool hc_node_is(const hc_node *node, const hc_op *op);

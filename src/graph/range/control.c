@@ -25,12 +25,12 @@ static void branch_with(hc_rule_call *c, hc_facts *room) {
 
     const hc_term *condition = hc_read_term(c, "", 0, &hc_any_number);
     if (hc_term_is_constant(condition) && condition->low == 0) {
-        hc_infer_graph(c->inference, bodies[1], second_inputs, c->out);
+        c->inference->infer_body(c->inference, bodies[1], second_inputs, c->out);
         return;
     }
-    hc_infer_graph(c->inference, bodies[0], first_inputs, c->out);
+    c->inference->infer_body(c->inference, bodies[0], first_inputs, c->out);
     if (hc_term_is_constant(condition)) return;
-    hc_infer_graph(c->inference, bodies[1], second_inputs, second_outputs);
+    c->inference->infer_body(c->inference, bodies[1], second_inputs, second_outputs);
     for (size_t i = 0; i < count; i++) c->out[i] = either(c->t, &c->out[i], &second_outputs[i]);
 }
 
@@ -95,7 +95,7 @@ static void loop_with(hc_rule_call *c, hc_facts *room) {
     for (int i = 0; i < carried; i++) assumed[i].numbers = NULL;
 
     for (bool has_widened = true; has_widened;) {
-        hc_infer_graph(c->inference, c->node->bodies[0], room, results);
+        c->inference->infer_body(c->inference, c->node->bodies[0], room, results);
         has_widened = results[0].rank != 0 && room[HC_LOOP_CONDITION].rank == 0;
         if (has_widened) room[HC_LOOP_CONDITION] = HC_NO_FACTS;
         for (int i = 0; i < carried; i++)

@@ -66,8 +66,8 @@ static void infer_node(hc_range_inference *inference, const hc_node *node, hc_fa
     if (rule->compute && hc_number_count(c.out) >= 0) rule->compute(&c);
 }
 
-void hc_infer_graph(hc_range_inference *inference, const hc_graph *graph, const hc_facts *inputs,
-                    hc_facts *outputs) {
+static void infer_graph(hc_range_inference *inference, const hc_graph *graph,
+                        const hc_facts *inputs, hc_facts *outputs) {
     for (size_t i = 0; i < graph->outputs.count; i++) outputs[i] = HC_NO_FACTS;
     if (is_spent(inference)) return;
     hc_facts *values = hc_facts_create(&inference->terms, graph->values.count);
@@ -110,14 +110,14 @@ static hc_shape_range range_of_facts(const hc_facts *facts) {
 
 hc_status hc_infer_ranges(const hc_graph *graph, const hc_shape_range *inputs,
                           hc_shape_range *outputs) {
-    hc_range_inference inference = {.values_left = MOST_VALUES};
+    hc_range_inference inference = {.values_left = MOST_VALUES, .infer_body = infer_graph};
     hc_facts *ports = hc_facts_create(&inference.terms, graph->inputs.count + graph->outputs.count);
     if (!ports) return HC_NO_MEMORY;
 
     hc_facts *results = ports + graph->inputs.count;
     for (size_t i = 0; i < graph->inputs.count; i++)
         ports[i] = facts_of_range(&inference.terms, &inputs[i]);
-    hc_infer_graph(&inference, graph, ports, results);
+    infer_graph(&inference, graph, ports, results);
     for (size_t i = 0; i < graph->outputs.count; i++) outputs[i] = range_of_facts(&results[i]);
 
     hc_free(ports);

@@ -22,6 +22,11 @@ typedef struct hc_facts {
 typedef struct hc_range_inference {
     hc_terms terms;
     size_t values_left; /* loops are gone through more than once, and may be nested */
+
+    /* How the rules for If and Loop go back to the walk in infer.c. `inputs` and `outputs` have an
+     * entry for each of the body's. */
+    void (*infer_body)(struct hc_range_inference *inference, const hc_graph *body,
+                       const hc_facts *inputs, hc_facts *outputs);
 } hc_range_inference;
 
 /* One node on its way through. */
@@ -95,11 +100,6 @@ bool hc_read_axis(const hc_rule_call *c, int64_t fallback, int rank, int *axis);
  * on. False unless each is known, in range and there once. */
 bool hc_resolve_axes(const hc_term_list *list, int rank, int *axes, unsigned *mask);
 
-/* ---- Going through a graph ---- */
-
-/* `inputs` and `outputs` have an entry for each of the graph's. */
-void hc_infer_graph(hc_range_inference *inference, const hc_graph *graph, const hc_facts *inputs,
-                    hc_facts *outputs);
 /* Room for facts, all unknown, for hc_free. NULL if there is no memory. */
 hc_facts *hc_facts_create(hc_terms *t, size_t count);
 

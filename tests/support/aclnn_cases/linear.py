@@ -1,6 +1,5 @@
 """Products."""
 
-
 import torch
 
 from hostcann.aclnn import OPERATORS
