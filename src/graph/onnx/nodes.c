@@ -185,6 +185,7 @@ static const struct {
     {"Constant", constant, EVERY_OPSET},
     {"ConstantOfShape", constant_of_shape, EVERY_OPSET},
     {"DFT", early_dft, 20},
+    {"GroupedMatMul", hc_onnx_unknown, EVERY_OPSET}, /* our kernel of that name is aclnn's */
     {"Hardmax", early_softmax, 13},
     {"If", hc_onnx_if, EVERY_OPSET},
     {"LogSoftmax", early_softmax, 13},
