@@ -38,7 +38,8 @@
     X(UniquePadded) \
     X(Shape) X(Range) X(Linspace) X(Trilu) \
     X(Concat) X(Split) X(Tile) X(Pad) \
-    X(UniformNoise) X(NormalNoise) X(ExponentialNoise) X(IntegerNoise) \
+    X(UniformNoise) X(GaussianNoise) X(ExponentialNoise) X(IntegerNoise) \
+    X(NormalNoise) \
     X(DropoutBits) X(UnpackBits) \
     X(RandomPermutation) X(RandomCategories) \
     X(AdamWStep) X(SgdStep) X(Unscale) \

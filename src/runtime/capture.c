@@ -15,12 +15,12 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, hc_recording) active; /* each holds a reference */
 static atomic_size_t active_count;
 
-static hc_lane *lane_of(const hc_stream *stream) {
-    return &stream->recording->lanes.items[stream->lane];
+static hc_branch *branch_of(const hc_stream *stream) {
+    return &stream->recording->branches.items[stream->branch];
 }
 
 static bool in_group(const hc_stream *stream) {
-    const hc_segment *open = stream->recording ? lane_of(stream)->open : NULL;
+    const hc_segment *open = stream->recording ? branch_of(stream)->open : NULL;
     return open && open->group_handle;
 }
 
@@ -35,20 +35,20 @@ static hc_status require_capturing(const hc_stream *stream) {
 /* ---- Storing tasks ---- */
 
 static hc_status open_segment(hc_stream *stream) {
-    hc_step step = {.kind = HC_STEP_RUN, .lane = stream->lane, .segment = hc_segment_create()};
+    hc_step step = {.kind = HC_STEP_RUN, .branch = stream->branch, .segment = hc_segment_create()};
     if (!step.segment || HC_PUSH(&stream->recording->steps, step) != HC_OK) {
         hc_release(step.segment);
         return HC_NO_MEMORY;
     }
-    lane_of(stream)->open = step.segment;
+    branch_of(stream)->open = step.segment;
     return HC_OK;
 }
 
 static hc_status store_in_recording(hc_stream *stream, hc_task *task) {
     HC_TRY(require_capturing(stream));
-    if (!lane_of(stream)->open) HC_TRY(open_segment(stream));
+    if (!branch_of(stream)->open) HC_TRY(open_segment(stream));
 
-    hc_segment *segment = lane_of(stream)->open;
+    hc_segment *segment = branch_of(stream)->open;
     HC_TRY(HC_RESERVE(&segment->call_numbers, segment->call_numbers.count + 1));
     HC_TRY(hc_sequence_append(segment->latest, task));
     segment->call_numbers.items[segment->call_numbers.count++] = stream->recording->call_count++;
@@ -78,26 +78,27 @@ static void start_diverting(hc_stream *stream) {
 
 /* ---- Beginning and ending ---- */
 
-static hc_status add_lane(hc_recording *recording, hc_stream *stream) {
+static hc_status add_branch(hc_recording *recording, hc_stream *stream) {
     HC_REQUIRE(stream != stream->context->default_stream, HC_CAPTURE_OF_DEFAULT_STREAM,
                "the default stream cannot be captured");
-    HC_TRY(HC_PUSH(&recording->lanes, (hc_lane){.captured = stream}));
+    HC_TRY(HC_PUSH(&recording->branches, (hc_branch){.captured = stream}));
     stream->recording = recording;
-    stream->lane = recording->lanes.count - 1;
+    stream->branch = recording->branches.count - 1;
     start_diverting(stream);
     return HC_OK;
 }
 
-static void release_lane(hc_lane *lane) {
-    if (!lane->captured) return;
-    lane->captured->recording = NULL;
-    lane->captured->diverted = false;
-    lane->captured = NULL;
+static void release_branch(hc_branch *branch) {
+    if (!branch->captured) return;
+    branch->captured->recording = NULL;
+    branch->captured->diverted = false;
+    branch->captured = NULL;
 }
 
 /* The caller inherits the list's reference. */
 static hc_recording *stop(hc_recording *recording) {
-    for (size_t i = 0; i < recording->lanes.count; i++) release_lane(&recording->lanes.items[i]);
+    for (size_t i = 0; i < recording->branches.count; i++)
+        release_branch(&recording->branches.items[i]);
     LIST_REMOVE(recording, link);
     active_count--;
     return recording;
@@ -113,7 +114,7 @@ static void discard(hc_recording *recording) {
 static hc_status begin(hc_recording *recording, hc_stream *stream) {
     HC_REQUIRE(!stream->diverted, HC_STREAM_CAPTURING, "stream %u is capturing already",
                stream->timeline.id);
-    HC_TRY(add_lane(recording, stream));
+    HC_TRY(add_branch(recording, stream));
     LIST_INSERT_HEAD(&active, recording, link);
     active_count++;
     return HC_OK;
@@ -135,38 +136,38 @@ hc_status hc_capture_begin(hc_stream *stream, const hc_thread *thread, aclmdlRIC
     return status;
 }
 
-/* Walks backwards from the end of lane 0, noting which lanes and edges lead there. */
+/* Walks backwards from the end of branch 0, noting which branches and edges lead there. */
 static hc_status check_joined(const hc_recording *recording) {
-    size_t lane_count = recording->lanes.count;
-    bool *lane_leads = hc_alloc(lane_count + recording->edge_count);
-    if (!lane_leads) return HC_NO_MEMORY;
-    bool *edge_leads = lane_leads + lane_count;
+    size_t branch_count = recording->branches.count;
+    bool *branch_leads = hc_alloc(branch_count + recording->edge_count);
+    if (!branch_leads) return HC_NO_MEMORY;
+    bool *edge_leads = branch_leads + branch_count;
 
-    size_t stray = 0; /* lane 0 never is one */
-    lane_leads[0] = true;
+    size_t stray = 0; /* branch 0 never is one */
+    branch_leads[0] = true;
     for (size_t i = recording->steps.count; i-- > 0;) {
         const hc_step *step = &recording->steps.items[i];
-        if (step->kind == HC_STEP_WAIT) edge_leads[step->edge] |= lane_leads[step->lane];
-        if (step->kind == HC_STEP_RECORD) lane_leads[step->lane] |= edge_leads[step->edge];
-        if (step->kind == HC_STEP_RUN && !lane_leads[step->lane]) stray = step->lane;
+        if (step->kind == HC_STEP_WAIT) edge_leads[step->edge] |= branch_leads[step->branch];
+        if (step->kind == HC_STEP_RECORD) branch_leads[step->branch] |= edge_leads[step->edge];
+        if (step->kind == HC_STEP_RUN && !branch_leads[step->branch]) stray = step->branch;
     }
-    for (size_t lane = 1; lane < lane_count; lane++)
-        if (!lane_leads[lane]) stray = lane;
-    hc_free(lane_leads);
+    for (size_t branch = 1; branch < branch_count; branch++)
+        if (!branch_leads[branch]) stray = branch;
+    hc_free(branch_leads);
 
     HC_REQUIRE(
         !stray, HC_CAPTURE_UNJOINED,
         "stream %u joined the capture, and the first stream never waited for the end of its work",
-        recording->lanes.items[stray].captured->timeline.id);
+        recording->branches.items[stray].captured->timeline.id);
     return HC_OK;
 }
 
 static hc_status complete(hc_recording *recording) {
-    for (size_t i = 0; i < recording->lanes.count; i++) {
-        hc_lane *lane = &recording->lanes.items[i];
-        HC_REQUIRE(!in_group(lane->captured), HC_TASK_GROUP_STATE,
-                   "stream %u still has a task group open", lane->captured->timeline.id);
-        if (i > 0) HC_TRY(hc_stream_create(NULL, lane->captured->device, &lane->helper));
+    for (size_t i = 0; i < recording->branches.count; i++) {
+        hc_branch *branch = &recording->branches.items[i];
+        HC_REQUIRE(!in_group(branch->captured), HC_TASK_GROUP_STATE,
+                   "stream %u still has a task group open", branch->captured->timeline.id);
+        if (i > 0) HC_TRY(hc_stream_create(NULL, branch->captured->device, &branch->helper));
     }
     return check_joined(recording);
 }
@@ -176,7 +177,7 @@ static hc_status end(hc_stream *stream, const hc_thread *thread, hc_recording **
     hc_recording *recording = stream->recording;
     hc_status status = require_capturing(stream);
     if (!recording) return status;
-    HC_REQUIRE(stream->lane == 0, HC_CAPTURE_UNMATCHED,
+    HC_REQUIRE(stream->branch == 0, HC_CAPTURE_UNMATCHED,
                "the capture did not begin on stream %u, so it cannot end there",
                stream->timeline.id);
     HC_REQUIRE(recording->mode == ACL_MODEL_RI_CAPTURE_MODE_RELAXED ||
@@ -233,11 +234,11 @@ void hc_capture_abandon(hc_stream *stream) {
     hc_recording *ended = NULL;
     pthread_mutex_lock(&lock);
     hc_group_update update = take_update(stream);
-    if (stream->recording && stream->lane == 0) {
+    if (stream->recording && stream->branch == 0) {
         ended = stop(stream->recording);
     } else if (stream->recording) {
         stream->recording->is_invalidated = true;
-        release_lane(lane_of(stream));
+        release_branch(branch_of(stream));
     }
     pthread_mutex_unlock(&lock);
 
@@ -253,8 +254,8 @@ static hc_status add_edge_step(hc_stream *stream, hc_step_kind kind, size_t edge
                "events cannot be used inside a task group");
     HC_TRY(require_capturing(stream));
     HC_TRY(HC_PUSH(&stream->recording->steps,
-                   (hc_step){.kind = kind, .lane = stream->lane, .edge = edge}));
-    lane_of(stream)->open = NULL;
+                   (hc_step){.kind = kind, .branch = stream->branch, .edge = edge}));
+    branch_of(stream)->open = NULL;
     return HC_OK;
 }
 
@@ -285,7 +286,7 @@ static hc_status await(hc_stream *stream, hc_capture_edge edge) {
     if (!stream->diverted) {
         HC_REQUIRE(source, HC_EVENT_CAPTURED,
                    "the event was last recorded in a capture that has ended");
-        HC_TRY(add_lane(source, stream));
+        HC_TRY(add_branch(source, stream));
     }
     return add_edge_step(stream, HC_STEP_WAIT, edge.index);
 }
@@ -311,7 +312,7 @@ static hc_status group_begin(hc_stream *stream) {
     HC_TRY(require_capturing(stream));
     HC_REQUIRE(!in_group(stream), HC_TASK_GROUP_STATE, "a task group is open already");
     HC_TRY(open_segment(stream));
-    hc_segment *group = lane_of(stream)->open;
+    hc_segment *group = branch_of(stream)->open;
     return hc_handle_open(HC_HANDLE_TASK_GROUP, hc_retain(group), &group->group_handle);
 }
 
@@ -322,8 +323,8 @@ hc_status hc_capture_group_begin(hc_stream *stream) {
 static hc_status group_end(hc_stream *stream, void **handle) {
     HC_TRY(require_capturing(stream));
     HC_REQUIRE(in_group(stream), HC_TASK_GROUP_STATE, "no task group is open");
-    *handle = lane_of(stream)->open->group_handle;
-    lane_of(stream)->open = NULL;
+    *handle = branch_of(stream)->open->group_handle;
+    branch_of(stream)->open = NULL;
     return HC_OK;
 }
 

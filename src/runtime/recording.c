@@ -103,8 +103,8 @@ static void destroy_recording(void *self) {
     for (size_t i = 0; i < recording->steps.count; i++)
         hc_release(recording->steps.items[i].segment);
     for (size_t i = 0; i < recording->holds.count; i++) hc_release(recording->holds.items[i]);
-    for (size_t i = 0; i < recording->lanes.count; i++) {
-        hc_stream *helper = recording->lanes.items[i].helper;
+    for (size_t i = 0; i < recording->branches.count; i++) {
+        hc_stream *helper = recording->branches.items[i].helper;
         if (helper) hc_stream_close(helper);
         hc_release(helper);
     }
@@ -112,7 +112,7 @@ static void destroy_recording(void *self) {
 
     hc_free(recording->steps.items);
     hc_free(recording->holds.items);
-    hc_free(recording->lanes.items);
+    hc_free(recording->branches.items);
     hc_free(recording->callbacks.items);
     pthread_mutex_destroy(&recording->lock);
     hc_free(recording);

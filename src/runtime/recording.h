@@ -1,5 +1,5 @@
-/* A recording: the graph that a capture makes. Each captured stream is a lane. The graph keeps
- * only edges between lanes; clocks come from the streams that replay it.
+/* A recording: the graph that a capture makes. Each captured stream is a branch. The graph keeps
+ * only edges between branches; clocks come from the streams that replay it.
  *
  * Everything here is an hc_object. A recording owns its segments, a segment its sequences, and a
  * sequence its tasks. Once the capture has ended, only a task group's sequences change. */
@@ -17,7 +17,7 @@ typedef struct hc_sequence {
     HC_VECTOR(void *) holds; /* on the pool blocks that the tasks use */
 } hc_sequence;
 
-/* A stretch of one lane with no edge inside it. A task group is a segment with a handle. */
+/* A stretch of one branch with no edge inside it. A task group is a segment with a handle. */
 typedef struct hc_segment {
     hc_object object;
     void *group_handle;               /* or NULL */
@@ -32,16 +32,16 @@ typedef enum hc_step_kind { HC_STEP_RUN, HC_STEP_RECORD, HC_STEP_WAIT } hc_step_
 
 typedef struct hc_step {
     hc_step_kind kind;
-    size_t lane;
+    size_t branch;
     size_t edge;         /* to record or wait for */
     hc_segment *segment; /* to run */
 } hc_step;
 
-typedef struct hc_lane {
+typedef struct hc_branch {
     hc_stream *captured; /* while the capture lasts */
     hc_segment *open;    /* where its next task goes */
-    hc_stream *helper;   /* replays it. Lane 0 has none, and runs on the caller's stream. */
-} hc_lane;
+    hc_stream *helper;   /* replays it. Branch 0 has none, and runs on the caller's stream. */
+} hc_branch;
 
 typedef struct hc_destroy_callback {
     void (*function)(void *);
@@ -53,7 +53,7 @@ typedef struct hc_recording {
     uint64_t id;
     void *handle;
     int device;
-    HC_VECTOR(hc_lane) lanes;
+    HC_VECTOR(hc_branch) branches;
     HC_VECTOR(hc_step) steps; /* in the order of the captured calls */
     size_t edge_count;
     uint64_t call_count;

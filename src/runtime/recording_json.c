@@ -16,9 +16,9 @@ static json_t *describe_task(const hc_task *task) {
 }
 
 static json_t *describe_step(const hc_step *step) {
-    json_int_t lane = (json_int_t)step->lane;
+    json_int_t branch = (json_int_t)step->branch;
     if (step->kind != HC_STEP_RUN)
-        return json_pack("{sI sI}", "stream", lane,
+        return json_pack("{sI sI}", "stream", branch,
                          step->kind == HC_STEP_RECORD ? "record" : "wait", (json_int_t)step->edge);
 
     hc_sequence *sequence = hc_segment_latest(step->segment);
@@ -26,7 +26,7 @@ static json_t *describe_step(const hc_step *step) {
     for (size_t i = 0; i < sequence->tasks.count; i++)
         hc_json_append(&tasks, describe_task(sequence->tasks.items[i]));
     hc_release(sequence);
-    return json_pack("{sI sb so}", "stream", lane, "group", step->segment->group_handle != NULL,
+    return json_pack("{sI sb so}", "stream", branch, "group", step->segment->group_handle != NULL,
                      "tasks", tasks);
 }
 
@@ -37,7 +37,7 @@ hc_status hc_recording_to_json(hc_recording *recording, char **text) {
         hc_json_append(&steps, describe_step(&recording->steps.items[i]));
     json_t *root =
         json_pack("{sI si sI so}", "id", (json_int_t)recording->id, "device", recording->device,
-                  "streams", (json_int_t)recording->lanes.count, "steps", steps);
+                  "streams", (json_int_t)recording->branches.count, "steps", steps);
     hc_status status = hc_json_format(root, text);
     json_decref(root);
     return status;

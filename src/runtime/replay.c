@@ -150,7 +150,7 @@ static hc_status list_hooks(segment_task *self, hook_calls *calls) {
     return HC_OK;
 }
 
-/* The segments of parallel lanes overlap, so the order of the steps is not that of the calls. */
+/* The segments of parallel branches overlap, so the order of the steps is not that of the calls. */
 static hc_status call_launch_hooks(const launch *l) {
     if (l->hook_count == 0) return HC_OK;
     hook_calls calls = {0};
@@ -169,7 +169,7 @@ static hc_status call_launch_hooks(const launch *l) {
 
 static hc_status submit_step(launch *l, size_t index) {
     const hc_step *step = &l->recording->steps.items[index];
-    hc_stream *helper = l->recording->lanes.items[step->lane].helper;
+    hc_stream *helper = l->recording->branches.items[step->branch].helper;
     hc_stream *stream = helper ? helper : l->caller;
 
     if (step->kind == HC_STEP_RUN) {
@@ -181,7 +181,7 @@ static hc_status submit_step(launch *l, size_t index) {
     assert(step->edge <= index);
     hc_mark *edge = &l->steps[step->edge].mark;
     if (step->kind == HC_STEP_RECORD) return hc_mark_place(stream, edge);
-    /* Every lane but the first begins with a wait. */
+    /* Every branch but the first begins with a wait. */
     return helper ? hc_mark_fork_at(helper, l->caller, edge) : hc_mark_await(stream, edge, NULL);
 }
 
@@ -192,8 +192,8 @@ static hc_status submit_all(launch *l) {
 
     HC_TRY(hc_mark_queue_behind(l->caller, &recording->last_replay));
     for (size_t i = 0; i < recording->steps.count; i++) HC_TRY(submit_step(l, i));
-    for (size_t lane = 1; lane < recording->lanes.count; lane++)
-        HC_TRY(hc_mark_join(l->caller, recording->lanes.items[lane].helper));
+    for (size_t branch = 1; branch < recording->branches.count; branch++)
+        HC_TRY(hc_mark_join(l->caller, recording->branches.items[branch].helper));
     return hc_mark_place(l->caller, &recording->last_replay);
 }
 

@@ -29,7 +29,7 @@ struct hc_stream {
     atomic_bool diverted;
     hc_status (*_Atomic divert)(hc_stream *stream, hc_task *task, bool *is_taken);
     struct hc_recording *recording;
-    size_t lane;
+    size_t branch;
     struct hc_group_update *update;
 
     /* ---- The submitters' side. The gaps keep the two sides off each other's cache lines. ---- */

@@ -57,6 +57,12 @@ def test_every_operator_and_attribute_of_version_1_gives_the_same_results(tmp_pa
     assert not unused
 
 
+def test_a_stored_seed_gives_what_it_gave_in_its_release():
+    """The file adds RandomNormalLike(seed=7) to its input."""
+    noise = run_om(STORED.with_name("format1_seeded.om"), [np.zeros(4, np.float32)])[0]
+    np.testing.assert_allclose(noise, [1.0833098, -0.13187854, -0.48134935, 0.57018209], rtol=1e-6)
+
+
 def test_a_loaded_model_no_longer_needs_its_source(tmp_path):
     path = shutil.copy(STORED, tmp_path)
     misaligned = bytearray(b"\0" + STORED.read_bytes())

@@ -32,7 +32,7 @@ void hc_translate_uniform(hc_emitter *e, const hc_uniform_arguments *a) {
 void hc_translate_normal_fill(hc_emitter *e, const hc_normal_fill_arguments *a) {
     HC_ENSURE(e, a->std >= 0, "std cannot be negative");
     hc_attrs attrs = HC_ATTRS(HC_REAL("mean", a->mean), HC_REAL("scale", a->std));
-    fill(e, a->out, &hc_op_NormalNoise, attrs, EITHER_KEY(e, a));
+    fill(e, a->out, &hc_op_GaussianNoise, attrs, EITHER_KEY(e, a));
 }
 
 void hc_translate_exponential(hc_emitter *e, const hc_exponential_arguments *a) {
@@ -67,8 +67,8 @@ void hc_translate_normal(hc_emitter *e, const hc_normal_arguments *a) {
     if (!HC_ATTEMPT(e, hc_broadcast_shapes(&shape, a->std))) return;
 
     hc_dtype dtype = hc_working_dtype(a->out->view.dtype);
-    hc_value noise =
-        hc_noise(e, &hc_op_NormalNoise, HC_NO_ATTRS, dtype, &shape, key_of(e, a->seed, a->offset));
+    hc_value noise = hc_noise(e, &hc_op_GaussianNoise, HC_NO_ATTRS, dtype, &shape,
+                              key_of(e, a->seed, a->offset));
     hc_give(e, a->out,
             hc_apply(e, &hc_op_AddProduct, HC_NO_ATTRS, HC_VALUES(a->mean, a->std, noise), dtype));
 }

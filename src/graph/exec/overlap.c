@@ -71,7 +71,7 @@ static hc_status separate(const hc_model *model, const hc_request *request, hc_a
         size_t size = hc_access_bytes(output);
         if (size) outputs[count++] = extent_of(output->place, size, i);
     }
-    qsort(outputs, count, sizeof *outputs, by_start);
+    if (count > 1) qsort(outputs, count, sizeof *outputs, by_start);
 
     for (size_t i = 1; i < count; i++)
         if (by_overlap(&outputs[i - 1], &outputs[i]) == 0)

@@ -1,7 +1,6 @@
 /* Independent random numbers, in the type and shape of the first input. An element depends only on
  * the key and on its position in row-major order. */
 #include <math.h>
-#include <string.h>
 
 #include "ops/flat.h"
 #include "ops/random/key.h"
@@ -13,8 +12,6 @@ enum { MOST_WORDS_EACH = 4, COST = 8 };
 typedef struct state {
     hc_distribution distribution;
     uint64_t low, range; /* of integers */
-    bool is_seeded;      /* by an attribute */
-    uint64_t seed;
 } state;
 
 static double rounded_to(hc_dtype dtype, double x) {
@@ -52,18 +49,11 @@ static hc_status infer_uniform(hc_kernel *k) {
     return infer_like(k);
 }
 
-/* With no key, it is ONNX's: each run draws new numbers, unless there is a "seed". */
 static hc_status infer_normal(hc_kernel *k) {
     state *s = k->state;
     s->distribution = (hc_distribution){.shift = hc_attr_real(k->attrs, "mean", 0),
                                         .scale = hc_attr_real(k->attrs, "scale", 1)};
-    if (hc_present(&k->in[SEED])) return infer_like(k);
-
-    double seed = hc_attr_real(k->attrs, "seed", 0);
-    memcpy(&s->seed, &seed, sizeof seed);
-    s->is_seeded = hc_attr_find(k->attrs, "seed");
-    k->out[0] = hc_dense_like(&k->in[LIKE], k->in[LIKE].dtype);
-    return HC_OK;
+    return infer_like(k);
 }
 
 static hc_status infer_exponential(hc_kernel *k) {
@@ -122,18 +112,11 @@ static void fill_part(void *context, hc_flat_part part) {
     hc_flat_commit(&j->out, part, &buffer);
 }
 
-static hc_random_key key_of(const hc_args *args) {
-    static _Atomic uint64_t unseeded_runs;
-    const state *s = args->kernel->state;
-    if (hc_present(&args->kernel->in[SEED])) return hc_read_key(args, SEED);
-    return (hc_random_key){.seed = s->seed, .offset = s->is_seeded ? 0 : ++unseeded_runs};
-}
-
 static hc_status run(const hc_args *args) {
     const hc_kernel *k = args->kernel;
     job j = {.state = k->state,
              .kind = (hc_distribution_kind)k->op->variant,
-             .key = key_of(args),
+             .key = hc_read_key(args, SEED),
              .out = hc_output(args, 0)};
     hc_compute compute = k->op == &hc_op_IntegerNoise ? HC_I64 : hc_compute_for(k->in[LIKE].dtype);
     hc_flat_parallel(hc_elements(&j.out), compute, COST, fill_part, &j);
@@ -154,11 +137,11 @@ const hc_op hc_op_UniformNoise = {
     NOISE,
 };
 
-const hc_op hc_op_NormalNoise = {
-    .name = "NormalNoise",
-    .min_inputs = 1,
+const hc_op hc_op_GaussianNoise = {
+    .name = "GaussianNoise",
+    .min_inputs = 3,
     .dtypes = HC_FLOATS,
-    .attributes = "mean:f scale:f seed:f",
+    .attributes = "mean:f scale:f",
     .variant = HC_NORMAL,
     .infer = infer_normal,
     NOISE,
