@@ -17,8 +17,9 @@
     X(Conv) X(ConvTranspose) X(ConvWeightGradient) \
     X(MatMul) X(Gemm) \
     X(QuantizedMatMul) \
-    X(GroupedMatMul) \
+    X(RaggedMatMul) \
     X(FloatBits) \
+    X(RoundToInt8) \
     X(TriangularSolve) \
     X(LayerNormalization) X(RMSNormalization) X(BatchNormalization) \
     X(LayerNormalizationGradient) \

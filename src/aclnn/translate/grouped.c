@@ -55,7 +55,7 @@ static hc_value multiply_integers(hc_emitter *e, const arguments *a, const part 
     hc_rescaling rescaling = {.bias = for_each_row(e, a->bias, p)};
     hc_dtype dtype = a->out.items[0].view.dtype;
     if (dtype == ACL_INT32)
-        return hc_rescale(e, HC_OP(e, GroupedMatMul, p->x, w, p->ends), rescaling);
+        return hc_rescale(e, HC_OP(e, RaggedMatMul, p->x, w, p->ends), rescaling);
 
     HC_NEED(e, a->scale.count > 0, "a product of int8 needs a scale, unless out is int32");
     rescaling.scale = for_each_row(e, a->scale, p);
@@ -66,7 +66,7 @@ static hc_value multiply_integers(hc_emitter *e, const arguments *a, const part 
         rescaling.row_scale = hc_emit_slice(e, all, 0, p->first_row, p->first_row + p->x->dims[0]);
     }
 
-    hc_value sums = HC_OP(e, GroupedMatMul, hc_emit_cast(e, p->x, ACL_FLOAT), w, p->ends);
+    hc_value sums = HC_OP(e, RaggedMatMul, hc_emit_cast(e, p->x, ACL_FLOAT), w, p->ends);
     hc_value y = activate(e, hc_rescale(e, sums, rescaling), a->act_type);
     return dtype == ACL_INT8 ? hc_saturate(e, y, NULL, dtype) : y;
 }
@@ -78,7 +78,7 @@ static hc_value multiply_rows(hc_emitter *e, const arguments *a, const part *p) 
 
     HC_NEED(e, a->scale.count + a->offset.count + a->per_token_scale.count == 0,
             "scale, offset and perTokenScale are only for an x of int8");
-    hc_value y = HC_OP(e, GroupedMatMul, hc_emit_widened(e, p->x), w, p->ends,
+    hc_value y = HC_OP(e, RaggedMatMul, hc_emit_widened(e, p->x), w, p->ends,
                        select_groups(e, a->bias, 1, p->group),
                        select_groups(e, a->antiquant_scale, 1, p->group),
                        select_groups(e, a->antiquant_offset, 1, p->group));
@@ -140,7 +140,7 @@ static void multiply_by_depth(hc_emitter *e, const arguments *a) {
               "groupType 2 needs one x, one weight and one out");
     HC_ENSURE(e, a->weight.items[0]->rank == 2, "weight must be a matrix");
     hc_give(e, a->out.items,
-            HC_OP(e, GroupedMatMul, a->x.items[0], a->weight.items[0], read_ends(e, a)));
+            HC_OP(e, RaggedMatMul, a->x.items[0], a->weight.items[0], read_ends(e, a)));
 }
 
 void hc_translate_grouped_product(hc_emitter *e, const arguments *a) {

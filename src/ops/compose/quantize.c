@@ -55,11 +55,16 @@ static hc_value clamp(hc_emitter *e, hc_value x, double low, double high) {
 }
 
 hc_value hc_saturate(hc_emitter *e, hc_value x, hc_value zero_point, hc_dtype dtype) {
-    x = HC_OP(e, Round, hc_emit_cast(e, x, ACL_FLOAT));
-    if (zero_point) x = HC_OP(e, Add, x, zero_point);
-    x = clamp(e, x, limit_of(dtype, false), limit_of(dtype, true));
-    if (dtype == ACL_INT4) return pack_nibbles(e, hc_emit_cast(e, x, ACL_INT8));
-    return hc_emit_cast(e, x, dtype);
+    const double low = limit_of(dtype, false), high = limit_of(dtype, true);
+    x = hc_emit_cast(e, x, ACL_FLOAT);
+    if (zero_point) x = HC_OP(e, Add, HC_OP(e, Round, x), zero_point);
+
+    if (dtype != ACL_INT8 && dtype != ACL_INT4)
+        return hc_emit_cast(e, clamp(e, zero_point ? x : HC_OP(e, Round, x), low, high), dtype);
+
+    hc_attrs range = HC_ATTRS(HC_INT("low", (int64_t)low), HC_INT("high", (int64_t)high));
+    hc_value levels = hc_emit_op(e, &hc_op_RoundToInt8, range, HC_VALUES(x));
+    return dtype == ACL_INT4 ? pack_nibbles(e, levels) : levels;
 }
 
 hc_quantized hc_quantize_lines(hc_emitter *e, hc_value x, hc_dtype dtype, bool is_symmetric) {

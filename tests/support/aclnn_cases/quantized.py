@@ -17,6 +17,7 @@ def to_words(levels):
 
 
 def saturate(x, dtype=torch.int8):
+    x = x.nan_to_num(0)
     if dtype == torch.int32:
         return to_words(x.round().clamp(-8, 7).to(torch.int8))
     return x.round().clamp(-128, 127).to(torch.int8)
@@ -36,6 +37,7 @@ def quantize(d, name):
     x = d.normal([d.randint(1, 5), d.randint(1, 5), d.choice([8, 72])], NARROW)
     axis, dtype = d.choice([-1, -2]) if "V3" in name else -1, d.choice([torch.int8, torch.int32])
     shape = [d.choice([1, x.shape[axis]])]
+    x[0, 0, :4] = torch.tensor([math.nan, math.inf, -math.inf, -3e4])
 
     def expect(x, scale, offset, sqrtMode, **_):
         y = x.float().movedim(axis, -1) * scale.float()

@@ -143,8 +143,8 @@ static double cost(const hc_kernel *k) {
     return 2 * (double)hc_elements(&k->in[SOURCE]) * (double)w->dims[w->rank - 1];
 }
 
-const hc_op hc_op_GroupedMatMul = {
-    .name = "GroupedMatMul",
+const hc_op hc_op_RaggedMatMul = {
+    .name = "RaggedMatMul",
     .min_inputs = 3,
     .max_inputs = 6,
     .dtypes = HC_NARROW_FLOATS | HC_TYPE(ACL_INT8),
