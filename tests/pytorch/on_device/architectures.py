@@ -122,16 +122,25 @@ ARCHITECTURES = {
     "rwkv": (text, dict(attention_hidden_size=32)),
     # Vision
     "beit": (image, dict(use_relative_position_bias=True)),
-    "convnext": (image, dict(STAGES, patch_size=4)),
+    "convnext": (image, dict(hidden_sizes=[8, 16], depths=[1, 1], num_stages=2, patch_size=4)),
     "dinov2": (image, dict(image_size=48)),
-    "efficientnet": (image, dict(width_coefficient=0.25, depth_coefficient=0.25, hidden_dim=320)),
+    "efficientnet": (
+        image,
+        dict(
+            drop_connect_rate=0.0,
+            initializer_range=1.0,
+            width_coefficient=0.25,
+            depth_coefficient=0.25,
+            hidden_dim=320,
+        ),
+    ),
     "mobilenet_v2": (image, dict(depth_multiplier=0.25)),
     "poolformer": (image, STAGES),
     "regnet": (image, dict(STAGES, groups_width=8)),
     "segformer": (image, dict(STAGES, num_attention_heads=[1, 2, 2, 4])),
     "swin": (
         image,
-        dict(embed_dim=16, depths=[2, 2], num_heads=[2, 4], window_size=2, patch_size=4),
+        dict(embed_dim=16, depths=[2, 2], num_attention_heads=[2, 4], window_size=2, patch_size=4),
     ),
     "videomae": (video, dict(num_frames=4)),
     # Speech
@@ -141,6 +150,8 @@ ARCHITECTURES = {
     "wavlm": (waveform, WAVEFORM),
     "whisper": (spectrogram, dict(max_source_positions=20)),
 }
+# The rest are not, so that they have no dropout. Outside it, these give zeros or no gradients.
+IN_TRAINING_MODE = {"efficientnet", "mobilenet_v2", "rwkv"}
 
 
 def takes(config, key):
@@ -156,5 +167,6 @@ def test_a_step_agrees_with_the_cpu(name):
     config = transformers.AutoConfig.for_model(name, **tiny | settings)
 
     torch.manual_seed(0)
-    model = transformers.AutoModel.from_config(config).eval()  # which turns dropout off
+    model = transformers.AutoModel.from_config(config)
+    model.train(name in IN_TRAINING_MODE)
     assert_same_step(model, make_inputs())
