@@ -1,7 +1,7 @@
 """Compares `npu` with `cpu` on PyTorch's operator database, OpInfo.
 
 An entry agrees if all the samples drawn from it do. Random results are compared by type and shape.
-The exit status is 1 after a crash or a hang, or if too few entries agree.
+The exit status is 1 after a crash or a hang.
 """
 
 from __future__ import annotations
@@ -45,7 +45,6 @@ def parse_arguments() -> argparse.Namespace:
     add("--entries", type=int, help="draw only this many of the entries")
     add("--seed", type=int, default=0)
     add("--timeout", type=float, default=120, help="in seconds, for each entry (default: 120)")
-    add("--at-least", type=float, default=0, metavar="PERCENT", help="of all cases must agree")
     add("--write", type=Path, metavar="PAGE", help="put the tables at the end of this page")
     add("--verbose", action="store_true", help="show the samples that fail, and all warnings")
     return parser.parse_args()
@@ -130,9 +129,7 @@ def main() -> int:
     if options.write:
         write_tables(options.write, outcomes, options.samples)
 
-    failures = list(outcomes.values())
-    is_fatal = any(failure and failure.cause in (CRASHED, HUNG) for failure in failures)
-    return int(is_fatal or percent_agreeing(failures) < options.at_least)
+    return int(any(failure and failure.cause in (CRASHED, HUNG) for failure in outcomes.values()))
 
 
 if __name__ == "__main__":

@@ -83,8 +83,12 @@ def test_the_demo():
 
 
 def test_a_sample_of_the_operator_database():
-    sample = "--entries 60 --samples 3 --seed 1 --at-least 90".split()
-    run(sys.executable, ROOT / "scripts/opinfo", *sample)
+    sample = "--entries 60 --samples 3 --seed 1".split()
+    output, _ = run(sys.executable, ROOT / "scripts/opinfo", *sample)
+    failures, _, totals = output.partition("| Type ")
+    only_for_cuda = "jiterator_"
+    assert [line for line in failures.splitlines() if line and only_for_cuda not in line] == []
+    assert "| float32 | forward | 56 |" in totals and "| float32 | backward | 44 |" in totals
 
 
 def test_ddp_and_fsdp2_train_as_one_process_does():

@@ -57,6 +57,11 @@ def image():
     return dict(pixel_values=torch.randn(2, 3, 32, 32))
 
 
+def large_image():
+    """After five halvings, batch normalisation still has more than two values to work on."""
+    return dict(pixel_values=torch.randn(2, 3, 96, 96))
+
+
 def video():
     return dict(pixel_values=torch.randn(2, 4, 3, 32, 32))
 
@@ -125,7 +130,7 @@ ARCHITECTURES = {
     "convnext": (image, dict(hidden_sizes=[8, 16], depths=[1, 1], num_stages=2, patch_size=4)),
     "dinov2": (image, dict(image_size=48)),
     "efficientnet": (
-        image,
+        large_image,
         dict(
             drop_connect_rate=0.0,
             initializer_range=1.0,
@@ -134,7 +139,7 @@ ARCHITECTURES = {
             hidden_dim=320,
         ),
     ),
-    "mobilenet_v2": (image, dict(depth_multiplier=0.25)),
+    "mobilenet_v2": (large_image, dict(depth_multiplier=0.25)),
     "poolformer": (image, STAGES),
     "regnet": (image, dict(STAGES, groups_width=8)),
     "segformer": (image, dict(STAGES, num_attention_heads=[1, 2, 2, 4])),

@@ -5,6 +5,7 @@ import copy
 import diffusers
 import pytest
 import torch
+import torch_npu
 import transformers
 
 from support.on_npu import assert_same_step, first_output, loss_of, relative_error, to_device
@@ -67,6 +68,20 @@ def unet():
 
 def lstm():
     return torch.nn.LSTM(16, 32, num_layers=2), dict(input=torch.randn(9, 3, 16))
+
+
+@pytest.fixture(autouse=True)
+def geglu_on_the_cpu_too(monkeypatch):
+    """Where torch_npu is installed, diffusers calls this whatever the device."""
+    on_npu = torch_npu.npu_geglu
+
+    def geglu(x, dim, approximate):
+        if x.is_npu:
+            return on_npu(x, dim=dim, approximate=approximate)
+        value, gate = x.chunk(2, dim)
+        return [value * torch.nn.functional.gelu(gate, approximate=("none", "tanh")[approximate])]
+
+    monkeypatch.setattr(torch_npu, "npu_geglu", geglu)
 
 
 @pytest.fixture(params=[resnet18, gpt2, llama, bert, vit, unet, lstm], ids=lambda f: f.__name__)
