@@ -121,9 +121,9 @@ def test_a_device_that_does_not_exist_is_named():
 
 
 def test_a_missing_operator_is_named():
-    x = torch.ones(2, 32, dtype=torch.float16, device="npu")
-    with pytest.raises(RuntimeError, match="aclnnMoeTokenPermute"):
-        torch_npu.npu_moe_token_permute(x, torch.zeros(2, dtype=torch.int32, device="npu"))
+    x = torch.ones(32, 32, dtype=torch.float16, device="npu")
+    with pytest.raises(RuntimeError, match=r"aclnnFFN\w* .*not in libopapi"):
+        torch_npu.npu_ffn(x, x, x, "relu")
         torch.npu.synchronize()
 
 
