@@ -66,10 +66,12 @@ FIELD_TYPES = {
 GENERAL_FIELDS = {frozenset({"INTEGER", "INTS"}): "INTS", frozenset({"REAL", "VALUE"}): "VALUE"}
 TYPE_SETS = {
     "any": "HC_STORABLE",
+    "movable": "HC_STORABLE | HC_ONLY_MOVABLE",
     "arithmetic": "HC_ARITHMETIC",
     "numbers": "HC_NUMBERS",
     "floats": "HC_FLOATS",
     "image": "HC_FLOATS",
+    "number_image": "HC_NUMBERS",
     "any_image": "HC_ARITHMETIC",
     "narrow": "HC_NARROW_FLOATS",
     "indices": "HC_INDICES",

@@ -99,6 +99,41 @@ static hc_status bind_side(hc_aclnn_call *call, bool is_output) {
     return HC_OK;
 }
 
+/* A complex number becomes its two parts, along a new last axis. An 8-bit float becomes a byte. */
+static hc_status view_as_storable(hc_tensor *view) {
+    const hc_dtype_traits *traits = hc_traits(view->dtype);
+    if (traits->category != HC_CATEGORY_COMPLEX) {
+        assert(traits->bits == 8);
+        view->dtype = ACL_UINT8;
+        return HC_OK;
+    }
+
+    HC_CHECK(view->rank < HC_MAX_RANK, "a complex tensor may have up to %d axes", HC_MAX_RANK - 1);
+    for (int d = 0; d < view->rank; d++)
+        view->strides[d] = view->dims[d] > 1 ? 2 * view->strides[d] : 2;
+    view->dtype = traits->part;
+    view->dims[view->rank] = 2;
+    view->strides[view->rank] = 1;
+    view->rank++;
+    return HC_OK;
+}
+
+/* Only an operator that just moves elements lets such types this far. */
+static hc_status view_movable_types(hc_aclnn_call *call) {
+    const hc_binding *movable = NULL;
+    HC_FOREACH (binding, &call->program->bindings)
+        if (hc_dtype_in(binding->view.dtype, HC_ONLY_MOVABLE)) movable = binding;
+    if (!movable) return HC_OK;
+
+    hc_dtype dtype = movable->view.dtype;
+    HC_FOREACH (binding, &call->program->bindings) {
+        HC_CHECK(binding->view.dtype == dtype, "converting between %s and %s is not supported",
+                 hc_dtype_name(binding->view.dtype), hc_dtype_name(dtype));
+        HC_TRY(view_as_storable(&binding->view));
+    }
+    return HC_OK;
+}
+
 hc_status hc_arguments_bind(hc_aclnn_call *call) {
     for (size_t i = 0; i < call->op->parameter_count; i++) {
         const hc_parameter *p = &call->op->parameters[i];
@@ -106,7 +141,8 @@ hc_status hc_arguments_bind(hc_aclnn_call *call) {
         HC_REQUIRE(!is_missing, HC_NULL_ARGUMENT, "%s is NULL", p->name);
     }
     HC_TRY(bind_side(call, false));
-    return bind_side(call, true);
+    HC_TRY(bind_side(call, true));
+    return view_movable_types(call);
 }
 
 /* ---- Scalars and arrays ---- */

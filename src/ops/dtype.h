@@ -65,6 +65,11 @@ typedef uint64_t hc_dtypes;
 #define HC_ARITHMETIC (HC_NUMBERS | HC_TYPE(ACL_BOOL))
 /* uint64 does not fit the signed arithmetic, so it can only be moved and cast. */
 #define HC_STORABLE (HC_ARITHMETIC | HC_TYPE(ACL_UINT64))
+/* No kernel takes these. They can be copied, seen as bytes or as pairs of floats. */
+#define HC_ONLY_MOVABLE                                                                            \
+    (HC_TYPE(ACL_COMPLEX32) | HC_TYPE(ACL_COMPLEX64) | HC_TYPE(ACL_COMPLEX128) |                   \
+     HC_TYPE(ACL_HIFLOAT8) | HC_TYPE(ACL_FLOAT8_E5M2) | HC_TYPE(ACL_FLOAT8_E4M3FN) |               \
+     HC_TYPE(ACL_FLOAT8_E8M0))
 
 static inline bool hc_dtype_in(hc_dtype dtype, hc_dtypes set) {
     return (unsigned)dtype < HC_DTYPE_LIMIT && (set & HC_TYPE(dtype));

@@ -21,6 +21,8 @@ PAGES = [
 ]
 # test_wheel.py runs the recipe, and the other page's commands download gigabytes.
 NOT_RUN = {"docs/ci.md", "docs/onnx.md"}
+# onnxruntime-cann cannot be installed beside the onnxruntime that judges the other tests.
+NEEDS_WHEEL = {"docs/single-operators.md"}
 # Whatever builds or downloads is too slow. make only shows that it has the target, and a few
 # traced lines stand in for the example server.
 PRELUDE = """
@@ -50,6 +52,7 @@ def project(tmp_path_factory):
     onnx.save(net.model("logits"), folder / "model.onnx")
     np.save(folder / "ids.npy", tokens)
     np.save(folder / "mask.npy", tokens)
+    (folder / "operators.json").write_text(blocks("docs/single-operators.md", "json")[0])
     shutil.copy(ROOT / "examples/missing_wait.c", folder / "app.c")
     script = """source "$1/set_env.sh"; ln -s "$1" hostcann
         flags=$(pkg-config --cflags --libs hostcann)
@@ -71,7 +74,7 @@ def test_the_commands_succeed(project, page):
     follow("".join(blocks(page, "sh")), project)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")])
+@pytest.mark.parametrize("page", [p for p in PAGES if p not in NEEDS_WHEEL and blocks(p, "python")])
 def test_the_python_runs(project, page):
     (project / "page.py").write_text(NAMES + "".join(blocks(page, "python")))
     follow("python3 page.py", project)

@@ -17,6 +17,7 @@ from support.serving import serve
 pytestmark = pytest.mark.plain_build
 ON_DEVICE = Path(__file__).with_name("on_device")
 PYTEST = [sys.executable, "-m", "pytest", "--noconftest", "-p", "no:cacheprovider"]
+NEED_FACTORISATIONS = {"linalg.qr", "pinverse"}  # which docs/pytorch.md lists as missing
 large = pytest.mark.skipif(not os.environ.get("HOSTCANN_TEST_LARGE"), reason="takes minutes")
 
 
@@ -86,8 +87,9 @@ def test_a_sample_of_the_operator_database():
     sample = "--entries 60 --samples 3 --seed 1".split()
     output, _ = run(sys.executable, ROOT / "scripts/opinfo", *sample)
     failures, _, totals = output.partition("| Type ")
-    only_for_cuda = "jiterator_"
-    assert [line for line in failures.splitlines() if line and only_for_cuda not in line] == []
+    failed = {line.split()[0] for line in failures.splitlines() if line}
+    only_for_cuda = {name for name in failed if name.startswith("jiterator_")}
+    assert failed - only_for_cuda == NEED_FACTORISATIONS, failures
     assert "| float32 | forward | 56 |" in totals and "| float32 | backward | 44 |" in totals
 
 

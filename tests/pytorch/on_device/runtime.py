@@ -98,6 +98,14 @@ def test_views_are_saved_and_loaded(tmp_path):
     assert_close(torch.load(tmp_path / "saved.pt", map_location="cpu")["whole"], x)
 
 
+@pytest.mark.parametrize("dtype", [torch.complex64, torch.complex128, torch.float8_e4m3fn])
+def test_views_of_types_with_no_arithmetic_are_copied(dtype):
+    x = torch.randn(3, 4, 5, dtype=dtype if dtype.is_complex else None).to(dtype)
+    copied = x.npu().permute(2, 0, 1)[1:].contiguous().cpu()
+    expected = x.permute(2, 0, 1)[1:].contiguous()
+    assert torch.equal(copied.view(torch.uint8), expected.view(torch.uint8))
+
+
 def test_a_saved_generator_draws_the_same_again():
     state = torch.npu.get_rng_state()
     first, second = (torch.randn(100, device="npu").cpu() for _ in range(2))

@@ -60,7 +60,15 @@ def upsample(d, name):
     options = dict(scale_factor=scales) if scales else dict(size=sizes)
     options.update(align_corners=d.flag() if blends else None, antialias="AA" in name)
 
+    def along(axis, x):
+        """Antialiases one axis. With both at once, PyTorch 2.14 is wrong for a width of 1."""
+        key, unchanged = ("scale_factor", [1.0, 1.0]) if scales else ("size", list(x.shape[2:]))
+        unchanged[axis] = options[key][axis]
+        return F.interpolate(x, mode=mode, **{**options, key: unchanged})
+
     def resize(x):
+        if options["antialias"]:
+            return along(1, along(0, x))
         if blends:
             return F.interpolate(x, mode=mode, **options)
         # In float64, PyTorch would pick other neighbours.

@@ -40,7 +40,17 @@ def convolution_arguments(d):
 def convolution(d, name):
     x, weight, channels, settings = convolution_arguments(d)
     given = dict(self=x, weight=weight, bias=d.maybe(d.like(x, [channels])), **settings)
-    return given, lambda **a: without_onednn(torch.convolution, *a.values())
+    if d.random() < 0.8:
+        return given, lambda **a: without_onednn(torch.convolution, *a.values())
+
+    def each_tensor(convert, arguments):
+        return {k: convert(v) if torch.is_tensor(v) else v for k, v in arguments.items()}
+
+    def exactly(**a):
+        """PyTorch has integer loops for only some kinds, and these sums fit in float64."""
+        return torch.convolution(*each_tensor(torch.Tensor.double, a).values()).long()
+
+    return each_tensor(lambda t: d.integers(t.shape, -9999, 9999, torch.int64), given), exactly
 
 
 @case("ConvolutionBackward")
