@@ -30,13 +30,15 @@ QUALIFIERS = ("typedef", "const_type", "volatile_type", "restrict_type", "atomic
 
 
 def strip(kind: Entry | None) -> tuple[Entry | None, str, bool]:
-    """The type behind any typedefs and qualifiers, its innermost name, and whether it is const."""
+    """The type behind any typedefs and qualifiers, the innermost name, and whether it is const."""
     name, is_const = "", False
     while kind and kind.tag in QUALIFIERS:
         name = kind.name or name
         is_const = is_const or kind.tag == "const_type"
         kind = kind.type
-    return kind, (kind.name if kind else "") or name, is_const
+    if kind and not name:  # a struct that is known only by its tag
+        name = kind.name
+    return kind, name, is_const
 
 
 def base_type(kind: Entry) -> str:

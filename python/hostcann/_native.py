@@ -30,7 +30,8 @@ def struct(name: str) -> Any:
     declared = _DECLARED["structs"][name]
     base = ctypes.Union if declared["is_union"] else ctypes.Structure
     fields = [(member, _member_type(kind)) for member, kind in declared["members"]]
-    result: Any = type(name, (base,), {"_fields_": fields})
+    nameless = [member for member, _ in fields if not member]  # whose own members count as ours
+    result: Any = type(name, (base,), {"_anonymous_": nameless, "_fields_": fields})
     assert ctypes.sizeof(result) == declared["size"]
     return result
 
