@@ -35,6 +35,10 @@ add_compile_options(-Wall -Wextra -Wshadow $<$<COMPILE_LANGUAGE:C>:-Wstrict-prot
                     -Wvla -Wno-missing-field-initializers $<$<BOOL:${HOSTCANN_WERROR}>:-Werror>)
 # Clang has no vector form of some libm calls, and those loops may stay scalar.
 add_compile_options($<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # GCC would clear and copy a struct such as a tensor with `rep`, which is slow to start.
+  add_compile_options($<$<C_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
+endif()
 if(HOSTCANN_SANITIZE)
   add_compile_options(-fsanitize=${HOSTCANN_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -O1 -g1)

@@ -15,7 +15,11 @@ clang-format --dry-run --Werror "${c_files[@]}"
 .venv/bin/ruff format --check
 .venv/bin/ruff check
 .venv/bin/mypy
+
+# Clang refuses an option that only GCC has.
+mkdir -p build/lint
+sed 's/ -mstringop-strategy=libcall//' build/release/compile_commands.json >build/lint/compile_commands.json
 printf '%s\n' "${c_files[@]}" | grep '\.c$' |
-    xargs -P "$(nproc)" -n 1 clang-tidy --quiet -p build/release 2>&1 |
+    xargs -P "$(nproc)" -n 1 clang-tidy --quiet -p build/lint 2>&1 |
     { grep -v 'warnings\? generated' || true; }
 echo "Lint passed."

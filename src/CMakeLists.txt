@@ -52,6 +52,8 @@ function(add_loops isa sources)
   # None of these changes a result, apart from fusing a multiplication with an addition.
   target_compile_options(loops_${isa} PRIVATE -fopenmp-simd -fwrapv -fno-math-errno
     -fno-trapping-math -ffp-contract=fast -g1 ${ARGN})
+  # A short loop that happens to cross a cache line takes a quarter longer.
+  target_compile_options(loops_${isa} PRIVATE -falign-loops=32)
   target_sources(hostcann_core PRIVATE $<TARGET_OBJECTS:loops_${isa}>)
 endfunction()
 
