@@ -38,4 +38,4 @@ def compare_small_add(other_build: list[str]) -> None:
 def main() -> None:
     many, few = totals([program("eager"), "split", 4000], [program("eager"), "split", 400])
     header("Both phases of", "4,000 outputs, µs", "400 outputs", "Ratio (quartiles)")
-    row("a split", statistics.median(many), statistics.median(few), ratio(many, few))
+    row("a split", round(statistics.median(many)), round(statistics.median(few)), ratio(many, few))
