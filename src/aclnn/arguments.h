@@ -14,8 +14,8 @@ typedef struct hc_aclnn_call {
     } bindings[HC_MAX_PARAMETERS];
 } hc_aclnn_call;
 
-/* Gives the program a binding for each tensor, even one that is NULL: the inputs, then the outputs.
- */
+/* Gives the program a binding for each tensor, even one that is NULL: the inputs, then the
+ * outputs. */
 hc_status hc_arguments_bind(hc_aclnn_call *call);
 /* Fills in the translation's struct. What it points to lasts as long as the emitter. */
 void hc_arguments_decode(const hc_aclnn_call *call, hc_emitter *e, void *decoded);

@@ -13,7 +13,7 @@ typedef struct hc_aclop_compiled {
 } hc_aclop_compiled;
 
 /* The call has passed hc_aclop_type_check, and its shape inputs are constants. The result serves
- * any call that differs only in its addresses, if its outputs overlap its inputs in the same way.
- */
+ * any call that differs only in its addresses, if its outputs overlap its inputs in the same
+ * way. */
 hc_status hc_aclop_compile(const hc_aclop_type *type, const hc_aclop_call *call,
                            hc_aclop_compiled **compiled);

@@ -1,5 +1,5 @@
-/* The .om file of a single-operator model. It is JSON: a version, and the entry that atc was given.
- */
+/* The .om file of a single-operator model. It is JSON: a version, and the entry that atc was
+ * given. */
 #pragma once
 
 #include "base/json.h"

@@ -137,8 +137,8 @@ aclError hc_aclop_finish_execute(hc_call *call, const hc_aclop_arguments *argume
     HC_STEP(call, execute(arguments, queue, &arena));
     hc_arena_free(&arena);
 
-    /* ONNX Runtime takes any message that it finds after an operator for that operator's failure.
-     */
+    /* ONNX Runtime takes any message that it finds after an operator for that operator's
+     * failure. */
     if (hc_call_ok(call)) hc_recent_message_clear();
     return hc_call_end(call);
 }

@@ -1,5 +1,5 @@
-/* Many allocations with one lifetime. A zeroed arena is an empty one. The caller does any locking.
- */
+/* Many allocations with one lifetime. A zeroed arena is an empty one. The caller does any
+ * locking. */
 #pragma once
 
 #include "base/status.h"

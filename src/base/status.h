@@ -1,6 +1,6 @@
 /* Failures. A status names the cause, and a message that is kept for each thread gives the details.
- * Programs never see a status: api/codes.c turns it into the code of the library that they called.
- */
+ * Programs never see a status: api/codes.c turns it into the code of the library that they
+ * called. */
 #pragma once
 
 #include <assert.h>

@@ -10,8 +10,8 @@
  *     schedule, stall          an operation's moves; whether one that waits ever will finish
  *     control                  messages between ranks, apart from the data
  *     ring, ucx, turn, claim   these know nothing of communicators
- *     rank_table, rendezvous, handshake, secret, socket   how ranks find and trust each other
- */
+ *     rank_table, rendezvous, handshake, secret, socket   how ranks find and trust each
+ * other */
 #pragma once
 
 #include "comm/state.h"

@@ -161,8 +161,8 @@ static bool advance(hc_comm *comm) {
         next = TAILQ_NEXT(operation, link);
         moved |= advance_operation(comm, operation);
     }
-    /* Another rank's failure lets an earlier collective finish, since its data has all been sent.
-     */
+    /* Another rank's failure lets an earlier collective finish, since its data has all been
+     * sent. */
     bool spared = comm->collective && comm->collective->number < comm->failure.number;
     if (comm->failure.result && !spared) fail_operations(comm);
     return moved;

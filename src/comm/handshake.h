@@ -46,8 +46,8 @@ typedef struct hc_listener {
     } callers[HC_MOST_CALLERS];
 } hc_listener;
 
-/* Blocks for the next caller to prove itself, and hands over its socket. Gives -1 at the deadline.
- */
+/* Blocks for the next caller to prove itself, and hands over its socket. Gives -1 at the
+ * deadline. */
 hc_status hc_handshake_accept(hc_listener *listener, int64_t deadline, hc_peer_info *info, int *fd);
 void hc_listener_close(hc_listener *listener);
 /* The caller's side, on a new connection that it still owns afterwards. Blocks until the deadline

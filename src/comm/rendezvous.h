@@ -1,5 +1,5 @@
-/* A rendezvous: a thread that collects every rank's peer info, hands out the whole set, and ends.
- */
+/* A rendezvous: a thread that collects every rank's peer info, hands out the whole set, and
+ * ends. */
 #pragma once
 
 #include "comm/handshake.h"

@@ -1,5 +1,5 @@
-/* Secrets, and the keyed hashes that prove them. libsodium does the work, and nothing here fails.
- */
+/* Secrets, and the keyed hashes that prove them. libsodium does the work, and nothing here
+ * fails. */
 #pragma once
 
 #include "base/status.h"

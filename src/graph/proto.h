@@ -6,8 +6,8 @@
 
 #include "base/arena.h"
 
-/* The message lives in the arena. Damage gives HC_CANNOT_PARSE, and too many parts HC_INVALID.
- */
+/* The message lives in the arena. Damage gives HC_CANNOT_PARSE, and too many parts
+ * HC_INVALID. */
 hc_status hc_proto_unpack(const ProtobufCMessageDescriptor *type, const void *data, size_t size,
                           hc_arena *arena, void *message);
 

@@ -263,8 +263,8 @@ static hc_status choose_and_charge(hc_pool *pool, size_t size, hc_timeline *stre
 /* Who may take a free block, now or later. */
 typedef enum audience { EVERY_STREAM, THIS_STREAM, SOME_STREAMS } audience;
 
-/* A stream's releases since it last published its clock will all be merged into others' together.
- */
+/* A stream's releases since it last published its clock will all be merged into others'
+ * together. */
 static audience audience_of(const hc_pool_block *block, const hc_timeline *stream) {
     if (!is_cached(block)) return SOME_STREAMS;
 

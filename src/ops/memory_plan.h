@@ -13,6 +13,6 @@ typedef struct hc_lifetime {
 } hc_lifetime;
 
 /* The buffers must be in order of their first steps. Two share memory only if one's last step comes
- * before the other's first. Takes time n log n. Fails with HC_INVALID if no device is that large.
- */
+ * before the other's first. Takes time n log n. Fails with HC_INVALID if no device is that
+ * large. */
 hc_status hc_plan_memory(hc_lifetime *buffers, size_t count, size_t *area_size);

@@ -70,8 +70,8 @@ static inline hc_timepoint hc_once_signalled(hc_semaphore *semaphore) {
     return (hc_timepoint){.semaphore = semaphore, .value = HC_SIGNALLED};
 }
 
-/* For a shared one: the next value, which this process undertakes to signal, and the latest such.
- */
+/* For a shared one: the next value, which this process undertakes to signal, and the latest
+ * such. */
 hc_timepoint hc_semaphore_promise(hc_semaphore *semaphore);
 hc_timepoint hc_semaphore_last_promise(hc_semaphore *semaphore);
 

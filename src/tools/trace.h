@@ -66,8 +66,8 @@ void hc_trace_append(hc_recorder recorder, hc_record record, const struct iovec 
 void hc_trace_drop(hc_recorder recorder);
 uint64_t hc_trace_dropped(hc_recorder recorder);
 
-/* ---- Moving records elsewhere. All must have payloads. For the thread that closes the file. ----
- */
+/* ---- Moving records elsewhere. All must have payloads. For the thread that closes the file.
+ * ---- */
 
 typedef hc_status hc_record_visitor(const hc_record *record, const char *payload);
 

@@ -37,8 +37,8 @@ typedef struct hc_trace_file {
 
 extern hc_trace_file hc_trace_files[HC_RECORDER_COUNT];
 
-/* A zeroed chunk with room for a record of this size. NULL if the session is over or there is none.
- */
+/* A zeroed chunk with room for a record of this size. NULL if the session is over or there is
+ * none. */
 hc_chunk *hc_chunk_take(hc_trace_file *file, uint64_t session, size_t record_size);
 /* Accepts NULL. */
 void hc_chunk_end(hc_chunk *chunk);

@@ -19,7 +19,7 @@ static void interrupt_after(int count) {
         interrupt_after(0);                                                                        \
         aclError result = (call);                                                                  \
         hc_host_wait_set_interrupt_check(NULL);                                                    \
-        FAILS(result, ACL_ERROR_RT_WAIT_TIMEOUT, "interrupted"); \
+        FAILS(result, ACL_ERROR_RT_WAIT_TIMEOUT, "interrupted");                                   \
     } while (0)
 
 TEST(a_sleeping_thread_keeps_checking) {

@@ -63,8 +63,8 @@ static bool write_json(const char *path, const json_t *list) {
     return is_written;
 }
 
-/* What the file says until the end, and so if this command is killed or the program never starts.
- */
+/* What the file says until the end, and so if this command is killed or the program never
+ * starts. */
 static bool write_unfinished_json(const char *path) {
     findings only_gap = {0};
     findings_begin(&only_gap);

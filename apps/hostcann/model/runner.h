@@ -1,6 +1,6 @@
 /* Running a model on inputs from the command line, for `run` and `compare`. Like any program, this
- * reaches models and devices only through the public headers. Every call blocks until it is done.
- */
+ * reaches models and devices only through the public headers. Every call blocks until it is
+ * done. */
 #pragma once
 
 #include "base/alloc.h"

@@ -8,7 +8,8 @@ void hc_translate_renorm(hc_emitter *e, const hc_renorm_arguments *a) {
     double p = hc_real_at(a->p, 0), most = hc_real_at(a->max_norm, 0);
     HC_ENSURE(e, a->self->rank >= 2, "self must have at least 2 dimensions");
     HC_ENSURE(e, p >= 0 && most >= 0, "p and maxNorm must not be negative");
-    hc_give(e, a->out, hc_limit_norm(e, a->self, hc_axis(e, "dim", a->dim, a->self->rank), p, most));
+    hc_give(e, a->out,
+            hc_limit_norm(e, a->self, hc_axis(e, "dim", a->dim, a->self->rank), p, most));
 }
 
 void hc_translate_cross(hc_emitter *e, const hc_cross_arguments *a) {

@@ -17,7 +17,8 @@ void hc_translate_embedding_backward(hc_emitter *e, const hc_embedding_backward_
 void hc_translate_embedding_renorm(hc_emitter *e, const hc_embedding_renorm_arguments *a) {
     HC_ENSURE(e, a->self->rank == 2, "self must be a matrix");
     hc_value indices = hc_emit_flattened(e, a->indices);
-    hc_value rows = hc_limit_norm(e, HC_OP(e, Gather, a->self, indices), 0, a->norm_type, a->max_norm);
+    hc_value rows =
+        hc_limit_norm(e, HC_OP(e, Gather, a->self, indices), 0, a->norm_type, a->max_norm);
     hc_give_exactly(e, a->out, HC_OP(e, ScatterSlices, a->self, indices, rows));
 }
 

@@ -110,7 +110,8 @@ void hc_translate_one_hot(hc_emitter *e, const hc_one_hot_arguments *a) {
     hc_tensor shape = *index;
     shape.dims[axis] = a->num_classes;
 
-    hc_value off = hc_single(e, "offValue", a->off_value), on = hc_single(e, "onValue", a->on_value);
+    hc_value off = hc_single(e, "offValue", a->off_value),
+             on = hc_single(e, "onValue", a->on_value);
     hc_values inputs = HC_VALUES(hc_emit_expand(e, off, shape.rank, shape.dims), index,
                                  hc_emit_expand(e, on, index->rank, index->dims));
     hc_attrs attrs = HC_ATTRS(HC_INT("axis", axis), HC_INT("wraps", 0));
@@ -217,8 +218,8 @@ void hc_translate_scatter_nd(hc_emitter *e, const hc_scatter_nd_arguments *a) {
     int count = (int)a->indices->dims[last];
     for (int axis = 0; axis < count; axis++)
         inputs[2 + axis] = hc_emit_pick(e, a->indices, last, axis);
-    hc_give_exactly(e, a->out,
-                    hc_emit_op(e, &hc_op_IndexPut, HC_NO_ATTRS, hc_first_values(inputs, 2 + count)));
+    hc_give_exactly(
+        e, a->out, hc_emit_op(e, &hc_op_IndexPut, HC_NO_ATTRS, hc_first_values(inputs, 2 + count)));
 }
 
 void hc_translate_fill_diagonal(hc_emitter *e, const hc_fill_diagonal_arguments *a) {

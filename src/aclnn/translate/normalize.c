@@ -57,8 +57,8 @@ void hc_translate_layer_norm(hc_emitter *e, const hc_layer_norm_arguments *a) {
     int axis = axis_of_shape(e, a->self, a->normalized_shape);
     if (hc_emitting(e) && hc_extent(a->self, axis, a->self->rank) == 0) {
         /* These are PyTorch's statistics for a row with nothing in it. */
-        hc_value rows = hc_emit_reduced(e, &hc_op_ReduceSum, a->self,
-                                        hc_axes_from(axis, a->self->rank), true);
+        hc_value rows =
+            hc_emit_reduced(e, &hc_op_ReduceSum, a->self, hc_axes_from(axis, a->self->rank), true);
         hc_give(e, a->out, a->self);
         hc_give_statistic(e, a->mean_out, rows);
         hc_give_statistic(e, a->rstd_out, HC_OP(e, Div, rows, rows));

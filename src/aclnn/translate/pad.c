@@ -49,7 +49,8 @@ static hc_value pad_then_crop(hc_emitter *e, hc_value x, const padding *pads, bo
     for (int d = 0; d < x->rank; d++) {
         int64_t size = y->dims[d];
         int64_t lead = HC_MIN(pads->lead[d], 0), trail = HC_MIN(pads->trail[d], 0);
-        HC_NEED(e, lead >= -size && trail >= -size - lead, "padding crops more than axis %d has", d);
+        HC_NEED(e, lead >= -size && trail >= -size - lead, "padding crops more than axis %d has",
+                d);
         if (lead < 0 || trail < 0) y = hc_emit_slice(e, y, d, -lead, size + trail);
     }
     return y;

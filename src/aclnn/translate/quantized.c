@@ -1,5 +1,5 @@
-/* Quantising, and quantised products. An int32 tensor of levels holds eight int4 in each element.
- */
+/* Quantising, and quantised products. An int32 tensor of levels holds eight int4 in each
+ * element. */
 #include "aclnn/arguments/quantized.h"
 
 #include <string.h>

@@ -33,8 +33,8 @@ static hc_value reversed_axes(hc_emitter *e, hc_value weights) {
     return hc_emit_transpose(e, weights, HC_LIST(2, 1, 0));
 }
 
-/* The data is [time, batch, channels], and the weight [window, channels in, channels out]. It is the
- * backward operator if there is a gradient. */
+/* The data is [time, batch, channels], and the weight [window, channels in, channels out]. It is
+ * the backward operator if there is a gradient. */
 void hc_translate_time_convolution(hc_emitter *e, const hc_time_convolution_arguments *a) {
     HC_ENSURE(e,
               a->self->rank == 3 && a->weight->rank == 3 &&

@@ -1,5 +1,5 @@
-/* The object behind an aclmdlDesc. It holds a reference to a signature, and so outlives the model.
- */
+/* The object behind an aclmdlDesc. It holds a reference to a signature, and so outlives the
+ * model. */
 #pragma once
 
 #include "api/call.h"

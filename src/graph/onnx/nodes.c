@@ -1,6 +1,6 @@
 /* Translating ONNX nodes. Most are the composite or the table operator of the same name, and those
- * with tensors or graphs as attributes, or whose meaning changed between opsets, have a function.
- */
+ * with tensors or graphs as attributes, or whose meaning changed between opsets, have a
+ * function. */
 #include <float.h>
 #include <string.h>
 

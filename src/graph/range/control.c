@@ -59,8 +59,8 @@ static bool widen(hc_terms *t, hc_facts *assumed, const hc_facts *initial, const
     return has_widened;
 }
 
-/* The same bounds, and no tie to any other size: what held within a trip does not after the loop.
- */
+/* The same bounds, and no tie to any other size: what held within a trip does not after the
+ * loop. */
 static hc_facts detached(hc_terms *t, const hc_facts *x) {
     hc_facts result = hc_facts_shape(x);
     for (int d = 0; d < x->rank; d++)

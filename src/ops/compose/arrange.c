@@ -204,8 +204,8 @@ static hc_status pad_by_gathering(hc_emitter *e, hc_operation *c, int axis, int6
     return HC_OK;
 }
 
-/* Negative pads crop, and do so first. Cropping more than there is eats into the other side's pad.
- */
+/* Negative pads crop, and do so first. Cropping more than there is eats into the other side's
+ * pad. */
 static hc_status crop(hc_emitter *e, hc_operation *c, int axis, int64_t *lead, int64_t *trail) {
     int64_t size = c->out[0]->dims[axis];
     HC_CHECK(HC_MIN(*lead, *trail) >= -HC_MAX_ELEMENTS &&

@@ -13,8 +13,8 @@ hc_value hc_roll(hc_emitter *e, hc_value x, int axis, int64_t shift);
 hc_value hc_repeat_each(hc_emitter *e, hc_value x, int axis, int64_t times);
 /* Joins values of one shape along a new axis. */
 hc_value hc_stack(hc_emitter *e, hc_values parts, int axis);
-/* Cuts an axis of each part into `chunks`, padded with zeros. Each chunk becomes a vector, and those
- * of the same number are joined. */
+/* Cuts an axis of each part into `chunks`, padded with zeros. Each chunk becomes a vector, and
+ * those of the same number are joined. */
 hc_value hc_join_chunks(hc_emitter *e, hc_values parts, int axis, int64_t chunks);
 /* Cuts an axis into parts of these sizes, which must use it up. */
 void hc_split(hc_emitter *e, hc_value x, int axis, const int64_t *sizes, hc_value *parts,

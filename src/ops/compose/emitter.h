@@ -129,8 +129,8 @@ hc_value hc_emit_move_axis(hc_emitter *e, hc_value x, int from, int to);
 hc_value hc_emit_slice(hc_emitter *e, hc_value x, int axis, int64_t start, int64_t end);
 /* One place along an axis, without the axis. */
 hc_value hc_emit_pick(hc_emitter *e, hc_value x, int axis, int64_t place);
-/* For the operators whose attribute is "axes": Unsqueeze, Squeeze, and reductions, which keep it.
- */
+/* For the operators whose attribute is "axes": Unsqueeze, Squeeze, and reductions, which keep
+ * it. */
 hc_value hc_emit_on_axis(hc_emitter *e, const hc_op *op, hc_value x, int axis);
 /* A list with an entry for each place along an axis, shaped to broadcast at this rank. */
 hc_value hc_emit_along(hc_emitter *e, hc_value list, int axis, int rank);

@@ -12,8 +12,8 @@ hc_value hc_adaptive_average_pool(hc_emitter *e, hc_attrs attrs, hc_value x);
 hc_value hc_average_pool_gradient(hc_emitter *e, hc_attrs attrs, const hc_tensor *x,
                                   hc_value gradient);
 
-/* Of padding an axis of `size` places by reflection, or else with its ends. A negative pad crops.
- */
+/* Of padding an axis of `size` places by reflection, or else with its ends. A negative pad
+ * crops. */
 hc_value hc_pad_gradient(hc_emitter *e, hc_value gradient, int axis, int64_t size, int64_t lead,
                          bool reflects);
 

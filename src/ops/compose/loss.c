@@ -41,8 +41,8 @@ static weighted_labels weigh_labels(hc_emitter *e, const hc_likelihood *loss) {
     if (!loss->wraps)
         w.classes = HC_OP_WITH(e, CheckedLabels, HC_INT("classes", x->dims[CLASS]), w.classes);
 
-    hc_value weights = loss->weights ? HC_OP(e, Gather, loss->weights, w.classes)
-                                     : hc_emit_number(e, x->dtype, 1);
+    hc_value weights =
+        loss->weights ? HC_OP(e, Gather, loss->weights, w.classes) : hc_emit_number(e, x->dtype, 1);
     w.weights = zero_unless(e, w.counts, weights);
     return w;
 }

@@ -110,7 +110,8 @@ hc_value hc_histogram(hc_emitter *e, hc_value x, int64_t bins, double low, doubl
     hc_value scaled = hc_emit_by(e, &hc_op_Mul, HC_OP(e, Sub, x, start), (double)bins);
     hc_value places = hc_emit_cast(e, HC_OP(e, Div, scaled, HC_OP(e, Sub, end, start)), ACL_INT64);
     hc_value is_inside = HC_OP(e, Equal, HC_OP(e, Clip, x, start, end), x);
-    hc_value labels = HC_OP(e, Where, is_inside, HC_OP(e, Min, places, hc_emit_integer(e, bins - 1)),
-                            hc_emit_integer(e, bins));
+    hc_value labels =
+        HC_OP(e, Where, is_inside, HC_OP(e, Min, places, hc_emit_integer(e, bins - 1)),
+              hc_emit_integer(e, bins));
     return hc_emit_slice(e, hc_count_labels(e, labels, bins + 1), 0, 0, bins);
 }

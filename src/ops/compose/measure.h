@@ -14,6 +14,6 @@ hc_value hc_distances(hc_emitter *e, hc_value a, hc_value b, double p);
 hc_value hc_distances_gradient(hc_emitter *e, hc_value a, hc_value b, double p, hc_value distances,
                                hc_value gradient);
 
-/* Counts the numbers in each of `bins` equal parts of a range, which includes both its ends. A range
- * of one number stands for that of x. */
+/* Counts the numbers in each of `bins` equal parts of a range, which includes both its ends. A
+ * range of one number stands for that of x. */
 hc_value hc_histogram(hc_emitter *e, hc_value x, int64_t bins, double low, double high);

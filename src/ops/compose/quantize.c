@@ -115,8 +115,8 @@ hc_value hc_integer_product(hc_emitter *e, hc_value a, hc_value b, int64_t bound
 
 /* ---- Scales ---- */
 
-/* A packed scale has a float32 in its low bits, then a signed offset, and then a bit that is set.
- */
+/* A packed scale has a float32 in its low bits, then a signed offset, and then a bit that is
+ * set. */
 enum { DROPPED_BITS = 13, OFFSET_SHIFT = 37, OFFSET_BITS = 9, MARK_SHIFT = 46 };
 
 hc_value hc_pack_scale(hc_emitter *e, hc_value scale, hc_value offset, bool rounds) {

@@ -49,8 +49,8 @@ static bool demand_layer(hc_emitter *e, const hc_recurrent_operands *o, hc_value
 
 /* ---- One direction of one layer ---- */
 
-/* The reset gate scales the candidate's part of a GRU's hidden bias. The rest can join the input's.
- */
+/* The reset gate scales the candidate's part of a GRU's hidden bias. The rest can join the
+ * input's. */
 static hc_value split_off_inner_bias(hc_emitter *e, hc_value *hidden_bias) {
     int64_t width = (*hidden_bias)->dims[0] / 3;
     hc_value inner = hc_emit_slice(e, *hidden_bias, 0, 2 * width, INT64_MAX);

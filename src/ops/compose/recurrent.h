@@ -19,8 +19,8 @@ typedef struct hc_recurrent_layer {
     hc_recurrent_operands operands;
     hc_value lengths; /* optional */
 
-    /* Only ONNX has these, and they have no gradient. Unless there are some, a layer is PyTorch's.
-     */
+    /* Only ONNX has these, and they have no gradient. Unless there are some, a layer is
+     * PyTorch's. */
     hc_attrs options; /* more of Recurrence's attributes */
     hc_value peepholes;
 } hc_recurrent_layer;

@@ -43,9 +43,9 @@ hc_value hc_masked_scatter(hc_emitter *e, hc_value x, hc_value mask, hc_value so
     is_set = hc_emit_flattened(e, hc_emit_expand(e, is_set, x->rank, x->dims));
 
     /* Counting from 1 leaves place 0 for the elements before the first that is set. */
-    hc_value places = hc_emit_op(e, &hc_op_CumSum,
-                                 HC_ATTRS(HC_INT("axis", 0), HC_INT("dtype", ACL_INT64)),
-                                 HC_VALUES(is_set));
+    hc_value places =
+        hc_emit_op(e, &hc_op_CumSum, HC_ATTRS(HC_INT("axis", 0), HC_INT("dtype", ACL_INT64)),
+                   HC_VALUES(is_set));
     hc_value usable = hc_emit_slice(e, hc_emit_flattened(e, source), 0, 0, hc_elements(x));
     hc_value table = HC_OP(e, Concat, hc_emit_filled(e, x->dtype, HC_LIST(1), 0), usable);
     hc_value taken = HC_OP(e, Gather, table, hc_emit_reshape(e, places, x->rank, x->dims));
@@ -94,8 +94,9 @@ hc_value hc_embedding_gradient(hc_emitter *e, hc_value gradient, hc_value indice
                                int64_t padding, bool divides_by_frequency) {
     HC_NEED(e, gradient->rank > 0, "the gradient has no axes");
     hc_value labels = hc_emit_flattened(e, indices);
-    hc_value terms = hc_emit_reshape(e, hc_emit_widened(e, gradient),
-                                     HC_LIST(hc_elements(indices), gradient->dims[gradient->rank - 1]));
+    hc_value terms =
+        hc_emit_reshape(e, hc_emit_widened(e, gradient),
+                        HC_LIST(hc_elements(indices), gradient->dims[gradient->rank - 1]));
 
     if (padding >= 0) {
         hc_value is_padding =

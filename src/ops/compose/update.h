@@ -3,7 +3,8 @@
 
 #include "ops/compose/emitter.h"
 
-/* `reduction` is "none", "add", "mul", "max" or "min", and `op` ScatterSlices or ScatterElements. */
+/* `reduction` is "none", "add", "mul", "max" or "min", and `op` ScatterSlices or ScatterElements.
+ */
 hc_value hc_scatter(hc_emitter *e, const hc_op *op, const char *reduction, hc_value x, int axis,
                     hc_value index, hc_value updates);
 /* ScatterElements, which may leave out what an element held before its updates. `reduction` may

@@ -54,7 +54,8 @@ static hc_status transposed_convolution(hc_emitter *e, hc_operation *c) {
     return HC_OK;
 }
 
-/* ONNX's indices count from the start of the whole tensor, and the kernel's from that of a plane. */
+/* ONNX's indices count from the start of the whole tensor, and the kernel's from that of a
+ * plane. */
 static hc_status max_pool(hc_emitter *e, hc_operation *c) {
     hc_value x = c->in[0];
     if (c->output_count == 1 || hc_attr_int(c->attrs, "storage_order", 0)) {
@@ -91,7 +92,8 @@ static hc_status max_unpool(hc_emitter *e, hc_operation *c) {
 
     hc_value zeros = hc_emit_filled(e, y.dtype, HC_LIST(hc_elements(&y)), 0);
     hc_value indices = hc_emit_flattened(e, c->in[1]), values = hc_emit_flattened(e, c->in[0]);
-    c->out[0] = hc_emit_reshape(e, HC_OP(e, ScatterElements, zeros, indices, values), y.rank, y.dims);
+    c->out[0] =
+        hc_emit_reshape(e, HC_OP(e, ScatterElements, zeros, indices, values), y.rank, y.dims);
     return HC_OK;
 }
 
@@ -133,8 +135,8 @@ static hc_status local_response(hc_emitter *e, hc_operation *c) {
     double alpha = hc_attr_real(c->attrs, "alpha", 1e-4), bias = hc_attr_real(c->attrs, "bias", 1);
     double beta = hc_attr_real(c->attrs, "beta", 0.75);
 
-    hc_value squares = hc_emit_reshape(e, HC_OP(e, Mul, x, x),
-                                       HC_LIST(x->dims[0], x->dims[1], hc_extent(x, SPATIAL, x->rank)));
+    hc_value squares = hc_emit_reshape(
+        e, HC_OP(e, Mul, x, x), HC_LIST(x->dims[0], x->dims[1], hc_extent(x, SPATIAL, x->rank)));
     int64_t pads[] = {(size - 1) / 2, size / 2};
     hc_attrs attrs =
         HC_ATTRS(HC_INT("kernel_shape", size), HC_INT("divisor", size), HC_INTS("pads", pads, 2));

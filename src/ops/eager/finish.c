@@ -13,8 +13,8 @@ static hc_binding *binding_at(const hc_eager_sink *sink, size_t slot) {
                                     : NULL;
 }
 
-/* The buffer that a run reads for an input. NULL for a constant, and for one that it leaves alone.
- */
+/* The buffer that a run reads for an input. NULL for a constant, and for one that it leaves
+ * alone. */
 static hc_eager_buffer *buffer_read(const hc_eager_step *step, int input) {
     return hc_kernel_uses(step->kernel, input) ? step->inputs[input]->buffer : NULL;
 }
@@ -139,8 +139,8 @@ static bool spoils_an_input(const placer *p, const hc_eager_step *step, const de
 
 static bool place_value(placer *p, const hc_eager_value *value, destination to);
 
-/* A Concat or a Cast is not needed if each of its inputs can be written in its part of the result.
- */
+/* A Concat or a Cast is not needed if each of its inputs can be written in its part of the
+ * result. */
 static bool place_inputs(placer *p, const hc_eager_step *step, const destination *to) {
     const hc_kernel *k = step->kernel;
     int64_t start = 0;

@@ -137,8 +137,8 @@ static hc_status add_operation(hc_emitter *e, const hc_op *op, hc_attrs attrs, h
     return e->status;
 }
 
-/* Every kernel computes 16-bit floats in float32 anyway, so only its result's type has to change.
- */
+/* Every kernel computes 16-bit floats in float32 anyway, so only its result's type has to
+ * change. */
 static hc_value widen(hc_emitter *e, hc_value x) {
     hc_eager_value widened = *hc_eager_value_of(x);
     widened.tensor.dtype = ACL_FLOAT;

@@ -3,8 +3,8 @@
  * its inputs before it wrote any output, however they overlap.
  *
  * Views and widening cost no step. A step that nothing needs is dropped. A result is written where
- * the caller wants it, unless that would spoil an input, and is otherwise copied there at the end.
- */
+ * the caller wants it, unless that would spoil an input, and is otherwise copied there at the
+ * end. */
 #pragma once
 
 #include "ops/compose/emitter.h"
@@ -46,7 +46,8 @@ typedef struct hc_trim {
 } hc_trim;
 
 hc_trim hc_eager_trim_of(hc_value value);
-/* Of the same shape as a trimmed value: the elements that are kept, with no gaps, and then zeros. */
+/* Of the same shape as a trimmed value: the elements that are kept, with no gaps, and then
+ * zeros. */
 hc_value hc_eager_packed(hc_emitter *e, hc_value trimmed);
 /* Has each launch pass a trim to `report`, from whichever thread runs it. The program keeps the
  * listener, which is an hc_object. */

@@ -5,7 +5,6 @@
 #include "ops/elementwise/map.h"
 #include "ops/rows.h"
 
-
 enum { TABLE, INDICES, OFFSETS, WEIGHTS };
 enum { RESULT, BAG_OF_INDEX, BAG_SIZES, BEST_ROWS, OUTPUTS };
 enum { SUM, MEAN, MAX };
@@ -20,7 +19,8 @@ static hc_status infer(hc_kernel *k) {
     state *s = k->state;
     const hc_tensor *table = &k->in[TABLE], *indices = &k->in[INDICES], *offsets = &k->in[OFFSETS];
     const hc_tensor *weights = &k->in[WEIGHTS];
-    HC_TRY(hc_attr_choice(k->attrs, "mode", (const char *[]){"sum", "mean", "max", NULL}, &s->mode));
+    HC_TRY(
+        hc_attr_choice(k->attrs, "mode", (const char *[]){"sum", "mean", "max", NULL}, &s->mode));
     s->padding = hc_attr_int(k->attrs, "padding", -1);
 
     HC_TRY(hc_check_dtype(indices, "the indices", HC_INDICES));
@@ -81,7 +81,8 @@ static int64_t clamped(int64_t value, int64_t highest) {
 
 static void add_row(const state *s, void *total, const void *row, double weight) {
     hc_map_loop *add = hc_simd_get()->map[HC_FN_Add][s->table.compute];
-    add(total, (const void *[]){total, row}, s->table.length, (hc_scalar[HC_MAP_PARAMETERS]){{.real = weight}});
+    add(total, (const void *[]){total, row}, s->table.length,
+        (hc_scalar[HC_MAP_PARAMETERS]){{.real = weight}});
 }
 
 #define KEEP_GREATER(T)                                                                            \

@@ -166,17 +166,17 @@ static hc_status run_scatter(const hc_args *args) {
 }
 
 #define INDEX_OP(op_name, verb, how, inputs, spec)                                                 \
-    const hc_op hc_op_##op_name = {                                                                \
-        .name = #op_name,                                                                          \
-        .min_inputs = (inputs),                                                                    \
-        .max_inputs = (inputs) + ((how) == BY_SUBSCRIPTS ? HC_MAX_RANK : 0),                       \
-        .dtypes = HC_STORABLE,                                                                     \
-        .attributes = (spec),                                                                      \
-        .state_size = sizeof(state),                                                               \
-        .variant = (how),                                                                          \
-        .infer = infer_##verb,                                                                     \
-        .plan = plan_##verb,                                                                       \
-        .run = run_##verb}
+    const hc_op hc_op_##op_name = {.name = #op_name,                                               \
+                                   .min_inputs = (inputs),                                         \
+                                   .max_inputs =                                                   \
+                                       (inputs) + ((how) == BY_SUBSCRIPTS ? HC_MAX_RANK : 0),      \
+                                   .dtypes = HC_STORABLE,                                          \
+                                   .attributes = (spec),                                           \
+                                   .state_size = sizeof(state),                                    \
+                                   .variant = (how),                                               \
+                                   .infer = infer_##verb,                                          \
+                                   .plan = plan_##verb,                                            \
+                                   .run = run_##verb}
 
 INDEX_OP(Gather, gather, BY_SLICE, 2, "axis:i");
 INDEX_OP(GatherElements, gather, BY_ELEMENT, 2, "axis:i");

@@ -1,5 +1,5 @@
-/* From float32 to the int32 with the same bits, or back. Quantised products take their scales so.
- */
+/* From float32 to the int32 with the same bits, or back. Quantised products take their scales
+ * so. */
 #include <string.h>
 
 #include "ops/define.h"

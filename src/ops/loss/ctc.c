@@ -80,7 +80,8 @@ static hc_status infer_loss(hc_kernel *k) {
 
 static hc_status infer_gradient(hc_kernel *k) {
     const hc_tensor *x = &k->in[LOG_PROBS], *alpha = &k->in[ALPHA];
-    for (int i = GRADIENT; i <= ALPHA; i++) HC_TRY(hc_check_dtype(&k->in[i], "an input", HC_FLOATS));
+    for (int i = GRADIENT; i <= ALPHA; i++)
+        HC_TRY(hc_check_dtype(&k->in[i], "an input", HC_FLOATS));
     HC_CHECK(alpha->rank == 3, "alpha is %s, and must have 3 dimensions", HC_SHAPE(alpha));
     HC_TRY(infer_common(k, alpha->dims[2]));
 

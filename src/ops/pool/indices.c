@@ -19,7 +19,8 @@ typedef struct index_list {
 } index_list;
 
 static index_list indices_of(const hc_tensor *indices, int64_t plane) {
-    size_t size = (size_t)hc_extent(indices, SPATIAL, indices->rank) * hc_dtype_size(indices->dtype);
+    size_t size =
+        (size_t)hc_extent(indices, SPATIAL, indices->rank) * hc_dtype_size(indices->dtype);
     return (index_list){.bytes = (char *)indices->data + (size_t)plane * size,
                         .size = size,
                         .is_wide = indices->dtype == ACL_INT64};
@@ -124,8 +125,9 @@ static void store_index(index_list list, int64_t position, int64_t index) {
         for (int64_t a = 0; a < j->depth.count; a++) {                                             \
             for (int64_t b = 0; b < j->height.count; b++) {                                        \
                 for (int64_t c = 0; c < j->width.count; c++, position++) {                         \
-                    ((T *)out)[position] = pool_window_##T(                                        \
-                        x, j->depth.reaches[a], j->height.reaches[b], j->width.reaches[c], &place); \
+                    ((T *)out)[position] =                                                         \
+                        pool_window_##T(x, j->depth.reaches[a], j->height.reaches[b],              \
+                                        j->width.reaches[c], &place);                              \
                     store_index(places, position, place);                                          \
                 }                                                                                  \
             }                                                                                      \
@@ -265,7 +267,8 @@ static int64_t load_index(index_list list, int64_t position) {
         bool accumulates = ((const scatter_state *)j->args->kernel->state)->accumulates;           \
         hc_tensor values = hc_input(j->args, VALUES), indices = hc_input(j->args, INDICES);        \
         hc_tensor y = hc_output(j->args, 0);                                                       \
-        int64_t count = hc_extent(&values, SPATIAL, y.rank), area = hc_extent(&y, SPATIAL, y.rank); \
+        int64_t count = hc_extent(&values, SPATIAL, y.rank),                                       \
+                area = hc_extent(&y, SPATIAL, y.rank);                                             \
                                                                                                    \
         for (int64_t plane = begin; plane < end; plane++) {                                        \
             T *to = memset(hc_element(&y, plane * area), 0, (size_t)area * sizeof(T));             \

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "ops/elementwise/map.h"
-#include "ops/transfer.h"
 #include "ops/pool/pooling.h"
+#include "ops/transfer.h"
 
 enum { BATCH, CHANNEL, SPATIAL };
 enum { MAXIMUM, AVERAGE, ADAPTIVE_AVERAGE };
@@ -47,7 +47,8 @@ static void divide(hc_chunk *totals, int64_t count, hc_compute compute, int64_t 
     const hc_simd *simd = hc_simd_get();
     hc_chunk divisors;
     simd->load[compute][ACL_INT64](&divisors, &divisor, 0, count);
-    simd->map[HC_FN_Div][compute](totals, (const void *[]){totals, &divisors}, count, no_parameters);
+    simd->map[HC_FN_Div][compute](totals, (const void *[]){totals, &divisors}, count,
+                                  no_parameters);
 }
 
 /* Pools `count` channels of one window, whose first element is `corner` elements into x. The steps

@@ -26,8 +26,8 @@ hc_status hc_cell_check_lengths(const hc_cell_layout *layout, const int64_t *len
 /* Copies an input to an output, or zeroes that if the input is absent. */
 void hc_cell_start_from(const hc_args *args, int output, int input);
 
-/* A product of the batch's rows with some rows of the recurrent weights, or with their transpose.
- */
+/* A product of the batch's rows with some rows of the recurrent weights, or with their
+ * transpose. */
 typedef struct hc_step_product {
     hc_product product;
     hc_tensor weights; /* as [columns, depth], with no data */

@@ -1,6 +1,6 @@
 /* UniquePadded finds the distinct rows of a matrix, in sorted order. With "consecutive" it only
- * merges equal neighbours. NaN equals nothing. The lists have room for every row, and end in zeros.
- */
+ * merges equal neighbours. NaN equals nothing. The lists have room for every row, and end in
+ * zeros. */
 #include "ops/define.h"
 #include "ops/reduce/sort.h"
 

@@ -129,6 +129,6 @@ static hc_status run_tile(const hc_args *args) {
                                    __VA_ARGS__}
 
 JOIN_OP(Concat, HC_ANY_COUNT, "axis:i", .infer = infer_concat, .run = run_concat);
-JOIN_OP(Split, 2, "axis:i split:I num_outputs:i", .max_outputs = HC_ANY_COUNT, .shape_inputs = HC_INPUT(1),
-        .infer = infer_split, .run = run_split);
+JOIN_OP(Split, 2, "axis:i split:I num_outputs:i", .max_outputs = HC_ANY_COUNT,
+        .shape_inputs = HC_INPUT(1), .infer = infer_split, .run = run_split);
 JOIN_OP(Tile, 2, "repeats:I", .shape_inputs = HC_INPUT(1), .infer = infer_tile, .run = run_tile);

@@ -1,4 +1,5 @@
-/* Padding with a value, a reflection or the edge. A negative pad crops, before the rest is added. */
+/* Padding with a value, a reflection or the edge. A negative pad crops, before the rest is
+ * added. */
 #include "ops/define.h"
 #include "ops/transfer.h"
 

@@ -35,8 +35,8 @@ HC_INLINE void add_row_of_taps(vector sums[PIXELS], int pixels, const hc_depthwi
 }
 
 /* The CPU does not foresee a walk across pixels. So each step through the channels fetches its
- * share of the next pixels' results, and of the rows of their input that no earlier line has read.
- */
+ * share of the next pixels' results, and of the rows of their input that no earlier line has
+ * read. */
 HC_INLINE void prefetch_next(const hc_depthwise_line *f, int64_t first, int pixels,
                              int64_t channel) {
     enum { LINE = 64 };

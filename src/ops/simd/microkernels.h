@@ -6,8 +6,8 @@
 
 #include "ops/dtype.h"
 
-/* The operators that an epilogue can apply: a kind, the operator's name, and its expression in x.
- */
+/* The operators that an epilogue can apply: a kind, the operator's name, and its expression in
+ * x. */
 // clang-format off
 #define HC_ACTIVATIONS(X) \
     X(HC_RELU,       Relu,      x < 0 ? 0 : x) \

@@ -142,7 +142,8 @@ static void pool_sample(float *pixel, const float *image, int64_t channels, taps
             const float *x = image + down.offsets[a] + across.offsets[b];
             float weight = share * down.weights[a] * across.weights[b];
             for (int64_t c = 0; c < channels; c++)
-                pixel[c] = takes_maximum ? fmaxf(pixel[c], weight * x[c]) : pixel[c] + weight * x[c];
+                pixel[c] =
+                    takes_maximum ? fmaxf(pixel[c], weight * x[c]) : pixel[c] + weight * x[c];
         }
     }
 }

@@ -132,7 +132,8 @@ static inline int64_t tap_at(const job *j, int64_t index) {
             for (; t < (i + 1) * j->tap_count; t++) {                                              \
                 T *to = image + tap_at(j, t) * j->width, weight = weights[t];                      \
                 if (weight == 0) continue;                                                         \
-                _Pragma("omp simd") for (int64_t c = 0; c < columns; c++) to[c] += weight * from[c]; \
+                _Pragma("omp simd") for (int64_t c = 0; c < columns; c++) to[c] +=                 \
+                    weight * from[c];                                                              \
             }                                                                                      \
         }                                                                                          \
     }                                                                                              \

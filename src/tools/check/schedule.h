@@ -1,5 +1,5 @@
-/* --schedule: tasks wait until the host needs them, and then run one at a time in a chosen order.
- */
+/* --schedule: tasks wait until the host needs them, and then run one at a time in a chosen
+ * order. */
 #pragma once
 
 #include "runtime/task.h"

@@ -2,8 +2,8 @@
  *
  *     streams   Each has a "site" for the finding. One that waits for ranks has a "meeting" too.
  *     hosts     The site of each thread that is waiting.
- *     ranks     A meeting for each of its ranks, which says how many collectives that has entered.
- */
+ *     ranks     A meeting for each of its ranks, which says how many collectives that has
+ * entered. */
 #include "tools/check/stalemate.h"
 
 #include <stdio.h>
