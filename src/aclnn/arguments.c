@@ -26,6 +26,8 @@ static hc_handle_kind handle_kind_of(const hc_parameter *p) {
 
 static hc_status check_tensor(const hc_parameter *p, const hc_binding *binding, aclFormat format) {
     const hc_tensor *view = &binding->view;
+    HC_CHECK(!hc_dtype_in(view->dtype, HC_ONLY_MOVABLE & ~p->dtypes), "%s is not supported",
+             hc_dtype_name(view->dtype));
     HC_CHECK(hc_dtype_in(view->dtype, p->dtypes), "it cannot be %s", hc_dtype_name(view->dtype));
     bool has_channels_elsewhere =
         format == ACL_FORMAT_NHWC || format == ACL_FORMAT_NDHWC || format == ACL_FORMAT_HWCN;
@@ -99,25 +101,6 @@ static hc_status bind_side(hc_aclnn_call *call, bool is_output) {
     return HC_OK;
 }
 
-/* A complex number becomes its two parts, along a new last axis. An 8-bit float becomes a byte. */
-static hc_status view_as_storable(hc_tensor *view) {
-    const hc_dtype_traits *traits = hc_traits(view->dtype);
-    if (traits->category != HC_CATEGORY_COMPLEX) {
-        assert(traits->bits == 8);
-        view->dtype = ACL_UINT8;
-        return HC_OK;
-    }
-
-    HC_CHECK(view->rank < HC_MAX_RANK, "a complex tensor may have up to %d axes", HC_MAX_RANK - 1);
-    for (int d = 0; d < view->rank; d++)
-        view->strides[d] = view->dims[d] > 1 ? 2 * view->strides[d] : 2;
-    view->dtype = traits->part;
-    view->dims[view->rank] = 2;
-    view->strides[view->rank] = 1;
-    view->rank++;
-    return HC_OK;
-}
-
 /* Only an operator that just moves elements lets such types this far. */
 static hc_status view_movable_types(hc_aclnn_call *call) {
     const hc_binding *movable = NULL;
@@ -125,12 +108,12 @@ static hc_status view_movable_types(hc_aclnn_call *call) {
         if (hc_dtype_in(binding->view.dtype, HC_ONLY_MOVABLE)) movable = binding;
     if (!movable) return HC_OK;
 
-    hc_dtype dtype = movable->view.dtype;
-    HC_FOREACH (binding, &call->program->bindings) {
-        HC_CHECK(binding->view.dtype == dtype, "converting between %s and %s is not supported",
-                 hc_dtype_name(binding->view.dtype), hc_dtype_name(dtype));
-        HC_TRY(view_as_storable(&binding->view));
-    }
+    HC_FOREACH (binding, &call->program->bindings)
+        HC_CHECK(binding->view.dtype == movable->view.dtype, "%s: %s is not supported beside %s",
+                 movable->name, hc_dtype_name(movable->view.dtype),
+                 hc_dtype_name(binding->view.dtype));
+
+    HC_FOREACH (binding, &call->program->bindings) HC_TRY(hc_view_as_storable(&binding->view));
     return HC_OK;
 }
 

@@ -4,12 +4,12 @@
 #include "ops/simd/simd.h"
 
 /* The files of this folder. The microkernels also have twins. */
-#define LOOPS(X, isa)                                                                              \
-    X(convert, isa)                                                                                \
-    X(map, isa)                                                                                    \
-    X(rows, isa)                                                                                   \
-    X(attention, isa) X(dequantize, isa) X(map_special, isa) X(map_gradients, isa) X(random, isa)  \
-        X(optimizers, isa) X(gradient, isa)
+// clang-format off
+#define LOOPS(X, isa) \
+    X(convert, isa) X(map, isa) X(rows, isa) X(attention, isa) X(dequantize, isa) \
+    X(map_special, isa) X(map_gradients, isa) X(random, isa) \
+    X(optimizers, isa) X(gradient, isa)
+// clang-format on
 #define MICROKERNELS(X, isa)                                                                       \
     X(product_f32, isa) X(product_f64, isa) X(product_i64, isa) X(depthwise, isa) X(winograd, isa)
 #define EVERYTHING(X, isa) LOOPS(X, isa) MICROKERNELS(X, isa)
