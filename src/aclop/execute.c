@@ -26,15 +26,8 @@ static hc_status fetch_shape_input(hc_aclop_tensor *input, hc_stream *stream, hc
     hc_thread *thread;
     HC_TRY(hc_thread_get(&thread));
 
-    hc_copy copy = {.destination = data,
-                    .source = input->address,
-                    .width = size,
-                    .height = 1,
-                    .destination_pitch = size,
-                    .source_pitch = size,
-                    .kind = ACL_MEMCPY_DEVICE_TO_HOST};
     hc_task *task;
-    HC_TRY(hc_copy_prepare(&copy, &task));
+    HC_TRY(hc_copy_prepare_bytes(data, input->address, size, ACL_MEMCPY_DEVICE_TO_HOST, &task));
     return hc_transfer_start(task, thread, stream->device, stream);
 }
 

@@ -123,6 +123,18 @@ hc_status hc_copy_prepare(const hc_copy *copy, hc_task **result) {
     return HC_OK;
 }
 
+hc_status hc_copy_prepare_bytes(void *destination, const void *source, size_t size,
+                                aclrtMemcpyKind kind, hc_task **task) {
+    hc_copy copy = {.destination = destination,
+                    .source = source,
+                    .width = size,
+                    .height = 1,
+                    .destination_pitch = size,
+                    .source_pitch = size,
+                    .kind = kind};
+    return hc_copy_prepare(&copy, task);
+}
+
 hc_status hc_fill_prepare(void *destination, int value, size_t size, hc_task **result) {
     *result = NULL;
     if (size == 0) return HC_OK;

@@ -13,6 +13,9 @@ typedef struct hc_copy {
 
 /* Checks a copy and makes its task. *task is NULL if there is nothing to copy. */
 hc_status hc_copy_prepare(const hc_copy *copy, hc_task **task);
+/* The same for a copy of one row. */
+hc_status hc_copy_prepare_bytes(void *destination, const void *source, size_t size,
+                                aclrtMemcpyKind kind, hc_task **task);
 hc_status hc_fill_prepare(void *destination, int value, size_t size, hc_task **task);
 /* Takes over a prepared task, or NULL. Pageable memory has been finished with on return, so a write
  * to it waits for the stream. */

@@ -108,15 +108,8 @@ static hc_status store_gear(hc_call *call, const hc_model *model, const hc_datas
     hc_convert(key, stored.dtype, 1, key_of(signature, gear), ACL_INT64, 1, stored.dims[0]);
 
     size_t size = hc_dense_bytes(&stored);
-    hc_copy copy = {.destination = buffer.area.address,
-                    .source = key,
-                    .width = size,
-                    .height = 1,
-                    .destination_pitch = size,
-                    .source_pitch = size,
-                    .kind = ACL_MEMCPY_DEFAULT};
     hc_task *task;
-    HC_TRY(hc_copy_prepare(&copy, &task));
+    HC_TRY(hc_copy_prepare_bytes(buffer.area.address, key, size, ACL_MEMCPY_DEFAULT, &task));
     HC_TRY(hc_transfer_start(task, call->thread, model->device, NULL));
 
     signature->latest_gear = gear;

@@ -20,14 +20,7 @@ static hc_status prepare_1d(void *dst, size_t capacity, const void *src, size_t 
                             aclrtMemcpyKind kind, hc_task **task) {
     HC_REQUIRE(count <= capacity, HC_INVALID, "%zu bytes do not fit a destination of %zu", count,
                capacity);
-    hc_copy copy = {.destination = dst,
-                    .source = src,
-                    .width = count,
-                    .height = 1,
-                    .destination_pitch = count,
-                    .source_pitch = count,
-                    .kind = kind};
-    return hc_copy_prepare(&copy, task);
+    return hc_copy_prepare_bytes(dst, src, count, kind, task);
 }
 
 aclError aclrtMemcpy(void *dst, size_t destMax, const void *src, size_t count,
