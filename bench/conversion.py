@@ -104,7 +104,10 @@ def time_model(model: onnx.ModelProto, folder: Path) -> tuple[float, float, floa
     command = ["atc", "--framework=5", "--soc_version=Ascend910B3", "--free_shapes=true"]
     command += [f"--model={folder}/large.onnx", f"--output={folder}/large"]
     seconds, peak = min(measure(*command) for _ in range(ROUNDS))
-    return seconds, min(time_loading(folder / "large.om") for _ in range(ROUNDS)), peak
+    (converted,) = folder.glob("large*.om")
+    loading = min(time_loading(converted) for _ in range(ROUNDS))
+    converted.unlink()
+    return seconds, loading, peak
 
 
 def main() -> None:

@@ -14,8 +14,9 @@ fi
 [[ -n $shapes ]] || shapes=$("$python" "$here/demo_model.py" --shapes "$model" 2>/dev/null || true)
 
 set -x
+rm -f "$work"/model*.om
 atc --framework=5 --model="$model" --output="$work/model" --soc_version=Ascend910B3 \
     --input_shape="$shapes"
 cc "$here/run_model.c" -I"$ASCEND_HOME_PATH/include" -L"$ASCEND_HOME_PATH/lib64" -lascendcl \
     -o "$work/run_model"
-"$work/run_model" "$work/model.om"
+"$work/run_model" "$work"/model*.om # with free shapes, its name ends with the host's

@@ -14,7 +14,7 @@ const char atc_usage[] =
     "\n"
     "  --framework=5            ONNX, the one framework supported\n"
     "  --model=FILE             the model; any external data lies beside it\n"
-    "  --output=NAME            writes NAME.om\n"
+    "  --output=NAME            writes NAME.om or, if shapes are free, NAME_linux_ARCH.om\n"
     "  --soc_version=CHIP       such as Ascend910B3; the result loads on any emulated chip\n"
     "\n"
     "Shapes\n"

@@ -80,13 +80,13 @@ static bool has_free_shapes(const hc_graph *graph) {
     return false;
 }
 
-/* Scripts that name a host expect it in the name of a model with free shapes. */
+/* Published recipes go on to open a model with free shapes under a name that has the host's. */
 static const char *output_path(atc_request *request, const hc_graph *graph) {
-    struct utsname host;
-    bool names_a_host = request->host_os || request->host_cpu;
-    if (!names_a_host || !has_free_shapes(graph) || uname(&host) != 0)
+    if (!has_free_shapes(graph))
         return hc_arena_printf(&request->options.arena, "%s.om", request->output);
 
+    struct utsname host = {0};
+    uname(&host);
     return hc_arena_printf(&request->options.arena, "%s_%s_%s.om", request->output,
                            request->host_os ? request->host_os : "linux",
                            request->host_cpu ? request->host_cpu : host.machine);

@@ -1,5 +1,6 @@
 import json
 import os
+import platform
 import resource
 import subprocess
 
@@ -107,6 +108,12 @@ def test_tuning_flags_are_noted_and_change_nothing(net, tmp_path):
     assert (tmp_path / "m.om").read_bytes() == plain
     assert atc(net.path, tmp_path / "free", FREE, *flags.split()).returncode == 0
     assert (tmp_path / "free_linux_aarch64.om").exists()
+
+
+def test_a_model_with_free_shapes_is_named_for_the_host(net, tmp_path):
+    path = tmp_path / f"m_linux_{platform.machine()}.om"
+    assert f"ATC run success: wrote {path}\n" in atc(net.path, tmp_path / "m", FREE).stdout
+    assert list(tmp_path.glob("m*.om")) == [path]
 
 
 def test_cutting_and_retyping(tmp_path):

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -128,14 +129,19 @@ def atc(model, output, *flags):
     )
 
 
+def written_by(result):
+    """The file that atc's verdict names."""
+    return Path(re.search("^ATC run success: wrote (.*)", result.stdout, re.MULTILINE)[1])
+
+
 def convert(model, folder, *flags):
-    """`model` is a path or a ModelProto. Gives the path of the .om file."""
+    """`model` is a path or a ModelProto. Gives the .om file, as model.om whatever its shapes."""
     if isinstance(model, onnx.ModelProto):
         onnx.save(model, folder / "model.onnx")
         model = folder / "model.onnx"
     result = atc(model, folder / "model", *flags)
     assert result.returncode == 0, result.stdout + result.stderr
-    return folder / "model.om"
+    return written_by(result).replace(folder / "model.om")
 
 
 def reference_session(model):
