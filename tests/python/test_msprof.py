@@ -179,6 +179,18 @@ def test_for_torch_npu_times_follow_the_raw_clock(tmp_path, program):
     assert f'"ts":"{starts()[-1]}"' in trace.read_text()
 
 
+def test_an_export_outlasts_torch_npus_next_look(tmp_path, program):
+    """It looks for a table every 0.1 s, and gives up soon after msprof has ended."""
+    msprof(tmp_path, program, "fills", 5)
+    (tmp_path / "profiler_info.json").touch()
+    msprof(tmp_path, "--export=on")
+    (ended := tmp_path / "ended").touch()
+
+    (trace,) = tmp_path.rglob("msprof_*.json")
+    first_table = min(path.stat().st_mtime for path in trace.parent.glob("*.csv"))
+    assert trace.stat().st_mtime <= first_table <= ended.stat().st_mtime - 0.3
+
+
 def test_a_killed_program_leaves_its_records(tmp_path, program):
     assert "Killed" in msprof(tmp_path, program, "killed", status=137).stderr
     assert task_counts(tmp_path) == {"fill": 100}

@@ -17,6 +17,10 @@ from hostcann.report.timeline import Timeline
 from . import NOTHING_RECORDED, NOTICE, summaries, torch_clock, tracks
 from .records import Kind, Profile, read_folder
 
+# torch_npu looks for the tables every 0.1 s while msprof runs. If msprof and the steps that follow
+# it end between two looks, it leaves out the kernels, the operators and the timeline.
+_SECONDS_FOR_TORCH_TO_LOOK = 0.5
+
 
 def _write_report(path: Path, profile: Profile, timeline: Timeline) -> None:
     processes = profile.processes
@@ -57,12 +61,15 @@ def export(folder: Path, keeps_domain: Callable[[str], bool]) -> Profile:
     output = folder / "mindstudio_profiler_output"
     make_own_folder(output)
 
+    # The timeline comes first, since torch_npu reads it as soon as any table is there.
     chrome.write_trace(output / f"msprof_{stamp}.json", timeline, in_unix_time=is_for_torch)
     for name, summary in summaries.SUMMARIES.items():
         rows = summary(processes)
         columns = [*map(str, next(rows)), "Clock"]
         write_csv(output / f"{name}_{stamp}.csv", columns, ((*row, "CPU time") for row in rows))
     _write_report(output / "report.html", profile, timeline)
+    if is_for_torch:
+        time.sleep(_SECONDS_FOR_TORCH_TO_LOOK)
 
     if (top := summaries.top_operators(processes, 10)).rows:
         print(f"\n{as_text(top)}")
