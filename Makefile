@@ -114,6 +114,7 @@ fuzz: setup-fuzz
 docs: setup-demo
 	$(call build_toolkit)
 	$(IN_TOOLKIT) $(PYTHON) scripts/coverage.py docs/coverage.md
+	$(PYTHON) scripts/generate_chips.py docs/chips.md
 
 clean:
 	rm -rf build dist

@@ -22,7 +22,7 @@ endfunction()
 
 # Build scripts look for the same files under several names.
 foreach(alias runtime compiler acllib ${CMAKE_SYSTEM_PROCESSOR}-linux)
-  foreach(folder include lib64 bin)
+  foreach(folder include lib64 bin data)
     install_link(${alias}/${folder} ../${folder})
   endforeach()
 endforeach()

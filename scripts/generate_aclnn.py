@@ -16,6 +16,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from chip_tables import Rule, read_rules
+
 NOTICE = "/* Generated from hostcann's list of operators. */"
 
 
@@ -249,6 +251,49 @@ def declare_translation(translation: str, operators: list[Operator]) -> str:
     )
 
 
+# ---- The chips' rules ----
+
+RULES = [rule for rule in read_rules() if rule.operators]
+TYPED_KINDS = ("tensor", "tensors", "scalar", "dtype")
+ACL_TYPES = {"float32": "FLOAT", "float64": "DOUBLE", "bfloat16": "BF16"}  # others are alike
+
+
+def describe_condition(rule: Rule) -> str:
+    if rule.condition == "ranks":
+        bounds = rule.operands[0].split("-")
+        return f"HC_CONDITION_RANKS, .min_rank = {bounds[0]}, .max_rank = {bounds[-1]}"
+    if rule.condition == "same_type":
+        return "HC_CONDITION_SAME_TYPE"
+    if rule.condition == "repeats":
+        return "HC_CONDITION_NOT_REPEATED"
+    types = " | ".join(f"HC_TYPE(ACL_{ACL_TYPES.get(t, t.upper())})" for t in rule.operands)
+    return f"HC_CONDITION_TYPES, .types = {'~' if rule.condition == 'lacks' else ''}({types})"
+
+
+def describe_rule(operator: Operator, rule: Rule) -> str:
+    typed = {p.name: i for i, p in enumerate(operator.parameters) if p.kind in TYPED_KINDS}
+    names = list(typed) if rule.arguments == ["all"] else rule.arguments
+    if unknown := set(names) - set(typed):
+        sys.exit(f"rules.ini: {rule.name}: {operator.name} has no '{unknown.pop()}' with a type")
+    parameters = sum(1 << typed[name] for name in names)
+    return (
+        f"{{.rule = &{rule.symbol}, .parameters = {parameters:#x}, "
+        f".condition = {describe_condition(rule)}}}"
+    )
+
+
+def declare_rules(operators: list[Operator]) -> str:
+    used = [rule for rule in RULES if any(rule.covers(o.name) for o in operators)]
+    return "".join(f"extern const hc_rule {rule.symbol};\n" for rule in used)
+
+
+def check_rules(operators: list[Operator]) -> None:
+    known = {"all", *(operator.name for operator in operators)}
+    for rule in RULES:
+        if unknown := {name.lstrip("-") for name in rule.operators} - known:
+            sys.exit(f"rules.ini: {rule.name}: there is no operator {unknown.pop()}")
+
+
 # ---- Entry points ----
 
 
@@ -292,6 +337,7 @@ def define_operator(operator: Operator, fields: dict[str, str]) -> str:
         describe_parameter(operator, p, fields) for p in operator.parameters
     )
     packed = ", ".join(f"{{.{KINDS[p.kind].member} = {p.name}}}" for p in operator.parameters)
+    rules = "".join(f"{describe_rule(operator, r)}, " for r in RULES if r.covers(operator.name))
     initializer = f" = {{{settings}}}" if settings else ""
     prepare, launch = prototypes(operator)
     return f"""
@@ -302,6 +348,7 @@ static const hc_aclnn_op {operator.name} = {{
     .parameter_count = {count},
     .parameters = (const hc_parameter[]){{
         {parameters}}},
+    .rules = (const hc_operator_rule[]){{{rules}{{0}}}},
     .settings = &{operator.name}_settings,
     .struct_size = sizeof({struct}),
     .translate = translate_{operator.translation},
@@ -357,6 +404,7 @@ def section_files(section: str, operators: list[Operator]) -> dict[str, str]:
     structs = f"aclnn/arguments/{section}.h"
     includes = [
         structs,
+        "aclnn/rules.h",
         "api/aclnn_call.h",
         *sorted({f"aclnnop/aclnn_{o.header}.h" for o in operators}),
     ]
@@ -365,6 +413,7 @@ def section_files(section: str, operators: list[Operator]) -> dict[str, str]:
         + "\n".join(declare_translation(*item) for item in translations.items()),
         f"aclnn/{section}.c": f"{NOTICE}\n"
         + "".join(f'#include "{name}"\n' for name in includes)
+        + declare_rules(operators)
         + "".join(define_translation(*item) for item in translations.items()),
     }
 
@@ -393,6 +442,7 @@ def coverage_table(operators: list[Operator]) -> str:
 
 
 def generate(listed: OperatorList) -> dict[str, str]:
+    check_rules(listed.operators)
     files = {"aclnn_operators.json": python_table(listed.operators)}
     for header in listed.headers:
         declared = [operator for operator in listed.operators if operator.header == header]

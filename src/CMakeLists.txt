@@ -98,6 +98,7 @@ foreach(family rt mdl op op_compiler cblas graph ge_compiler onnx_parser
   target_link_libraries(api_${family} PRIVATE hostcann_internal)
 endforeach()
 
+include(${PROJECT_SOURCE_DIR}/cmake/chips.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/aclnn.cmake)
 
 function(add_vendor_library name)

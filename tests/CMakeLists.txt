@@ -11,7 +11,8 @@ foreach(source ${suites})
   target_link_libraries(${name} PRIVATE test_support ascendcl acl_op_compiler opapi hccl
                         ms_service_profiler hostcann dep::jansson dep::sqlite3)
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "HOSTCANN_MEMORY=256M")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT
+    "HOSTCANN_MEMORY=256M;HOSTCANN_CHIP_RULES=off:runtime,collectives,operators")
 endforeach()
 set_tests_properties(test_hccl test_allocation PROPERTIES COST 1) # the longest start first
 foreach(name test_parallel test_soak)

@@ -11,6 +11,8 @@ from support.harness import ROOT, ok
 
 # Otherwise every `import torch` would load torch_npu, which only tests/pytorch wants.
 os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
+# Most tests hold an operator to every type that we compute. Those of the rules turn them on again.
+os.environ["HOSTCANN_CHIP_RULES"] = "off:runtime,collectives,operators"
 
 
 @pytest.fixture(autouse=True)

@@ -15,7 +15,7 @@ const char atc_usage[] =
     "  --framework=5            ONNX, the one framework supported\n"
     "  --model=FILE             the model; any external data lies beside it\n"
     "  --output=NAME            writes NAME.om or, if shapes are free, NAME_linux_ARCH.om\n"
-    "  --soc_version=CHIP       such as Ascend910B3; the result loads on any emulated chip\n"
+    "  --soc_version=CHIP       such as Ascend910B3; HOSTCANN_SOC, if set, must agree\n"
     "\n"
     "Shapes\n"
     "  --input_shape=SHAPES     \"a:1,3,224,224;b:4\"; -1 is any size, and 1~8 a range\n"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "aclnn/arguments.h"
+#include "aclnn/rules.h"
 #include "ops/eager/sink.h"
 
 static void destroy_executor(void *self) {
@@ -39,6 +40,7 @@ static hc_status prepare(hc_executor *executor, const hc_argument *arguments) {
 
 hc_status hc_executor_create(const hc_aclnn_op *op, const hc_argument *arguments,
                              hc_executor **result) {
+    HC_TRY(hc_operator_rules_check(op, arguments));
     hc_executor *executor = hc_object_create(sizeof *executor, destroy_executor);
     if (!executor) return HC_NO_MEMORY;
     executor->op = op;

@@ -54,7 +54,8 @@ typedef struct hc_aclnn_op {
     const char *name;
     size_t parameter_count;
     const hc_parameter *parameters;
-    const void *settings; /* the struct before the arguments go in */
+    const struct hc_operator_rule *rules; /* the chips', up to one that is empty */
+    const void *settings;                 /* the struct before the arguments go in */
     size_t struct_size;
     void (*translate)(hc_emitter *e, const void *arguments);
 } hc_aclnn_op;

@@ -2,6 +2,7 @@
 
 #include "acl/acl.h"
 #include "aclnn/acl_meta.h"
+#include "base/rules.h"
 #include "hccl/hccl_types.h"
 #include "tools/fault.h"
 
@@ -116,8 +117,8 @@ static const codes table[HC_INJECTED] = {
     [HC_PROFILER_CONFLICT] = {.acl = ACL_ERROR_PROF_API_CONFLICT},
 };
 
-/* HOSTCANN_FAULT may name any number, of any family. */
-static codes injected_codes(int32_t code) {
+/* HOSTCANN_FAULT and a chip's rule may name any number, of any family. */
+static codes given_codes(int32_t code) {
     for (size_t i = 0; i < HC_COUNT(table); i++)
         if (table[i].acl == code) return (codes){.acl = code, .hccl = table[i].hccl};
     return (codes){.acl = code, .hccl = code <= HCCL_E_RESERVED ? code : HCCL_E_RUNTIME};
@@ -126,8 +127,9 @@ static codes injected_codes(int32_t code) {
 /* A status may have come from another process, and so be one that we do not know. */
 static codes codes_of(hc_status status) {
     if (status > HC_OK && status < HC_INJECTED) return table[status];
-    int32_t injected = hc_fault_code(status);
-    return injected ? injected_codes(injected) : table[HC_INTERNAL];
+    const hc_rule *rule = hc_rule_of(status);
+    int32_t given = rule ? rule->code : hc_fault_code(status);
+    return given ? given_codes(given) : table[HC_INTERNAL];
 }
 
 int32_t hc_public_code(hc_library library, hc_status status) {

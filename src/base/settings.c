@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/rules.h"
+
 #define UNKNOWN_CHIP_MEMORY_GIB 64
 #define LARGEST_MEMORY ((size_t)1 << 40)
 
@@ -111,6 +113,21 @@ static const hc_soc *read_soc(const char *name) {
     return soc ? soc : hc_soc_find("Ascend910B3");
 }
 
+static void read_chip_rules(const char *name) {
+    static const char list_start[] = "off:";
+    const char *text = variable(name);
+    if (!text || strcasecmp(text, "on") == 0) return;
+
+    bool is_valid = strncasecmp(text, list_start, strlen(list_start)) == 0;
+    if (strcasecmp(text, "off") == 0) is_valid = hc_rules_lift(NULL, 0);
+    for (const char *item = strchr(text, ':'); item && is_valid; item = strchr(item, ',')) {
+        item++;
+        is_valid = hc_rules_lift(item, strcspn(item, ","));
+    }
+    if (!is_valid)
+        reject(name, "on, off, or names of rules and topics as in off:streams,operators");
+}
+
 /* The index of the value among NULL-terminated names. */
 static int read_choice(const char *name, const char *const *names, const char *expected,
                        int fallback) {
@@ -142,6 +159,8 @@ static void read_settings(void) {
         read_integer("HOSTCANN_DEVICES", 1, HC_MAX_DEVICES, HC_DEFAULT_DEVICES);
     read_visible_devices("ASCEND_RT_VISIBLE_DEVICES");
     settings.soc = read_soc("HOSTCANN_SOC");
+    settings.soc_is_chosen = variable("HOSTCANN_SOC");
+    read_chip_rules("HOSTCANN_CHIP_RULES");
     settings.device_memory = read_size("HOSTCANN_MEMORY", default_memory(settings.soc));
 
     settings.cores = allowed_cores();

@@ -14,6 +14,7 @@ typedef struct hc_settings {
     int device_count; /* the visible ones */
     int physical_id[HC_MAX_DEVICES];
     const hc_soc *soc;
+    bool soc_is_chosen;
     size_t device_memory;
     int cores; /* that affinity and cgroup allow */
     int threads;

@@ -1,5 +1,5 @@
-/* The table of chips, which can be named as a conversion target or as the emulated device. It is
- * constant, and lasts as long as the process. */
+/* The chips of chips.ini, which can be named as a conversion target or as the emulated device.
+ * They are constant, and last as long as the process. */
 #pragma once
 
 #include "base/status.h"
@@ -25,11 +25,16 @@ typedef enum hc_soc_feature {
 typedef struct hc_soc {
     const char *name;
     hc_soc_family family;
+    unsigned features;
     /* Each is 0 where no public source gives it. */
     int ai_cores;
     int memory_gib;
 } hc_soc;
 
+/* A set of chips, with a bit for each row of the table. */
+typedef uint64_t hc_socs;
+
 /* NULL if the name is unknown. */
 const hc_soc *hc_soc_find(const char *name);
 bool hc_soc_has(const hc_soc *soc, hc_soc_feature feature);
+bool hc_soc_in(const hc_soc *soc, hc_socs set);

@@ -1,9 +1,10 @@
 #include "runtime/capture.h"
 
 #include "base/handle.h"
-#include "base/settings.h"
+#include "base/rules.h"
 #include "runtime/context.h"
 #include "runtime/replay.h"
+#include "runtime/stream_set.h"
 
 typedef struct hc_group_update {
     hc_segment *group;
@@ -81,7 +82,10 @@ static void start_diverting(hc_stream *stream) {
 static hc_status add_branch(hc_recording *recording, hc_stream *stream) {
     HC_REQUIRE(stream != stream->context->default_stream, HC_CAPTURE_OF_DEFAULT_STREAM,
                "the default stream cannot be captured");
-    HC_TRY(HC_PUSH(&recording->branches, (hc_branch){.captured = stream}));
+    HC_TRY(HC_RESERVE(&recording->branches, recording->branches.count + 1));
+    HC_TRY(hc_stream_quota_take(recording->device));
+
+    recording->branches.items[recording->branches.count++] = (hc_branch){.captured = stream};
     stream->recording = recording;
     stream->branch = recording->branches.count - 1;
     start_diverting(stream);
@@ -121,9 +125,7 @@ static hc_status begin(hc_recording *recording, hc_stream *stream) {
 }
 
 hc_status hc_capture_begin(hc_stream *stream, const hc_thread *thread, aclmdlRICaptureMode mode) {
-    const hc_soc *soc = hc_settings_get()->soc;
-    HC_REQUIRE(hc_soc_has(soc, HC_SOC_GRAPH_CAPTURE), HC_UNSUPPORTED,
-               "%s has no graph capture (see HOSTCANN_SOC)", soc->name);
+    HC_OBEY(&hc_rule_capture, false, "stream %u was to begin one", stream->timeline.id);
 
     hc_recording *recording;
     HC_TRY(hc_recording_create(stream->device, &recording));

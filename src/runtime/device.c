@@ -1,5 +1,6 @@
 #include "runtime/device.h"
 
+#include "base/rules.h"
 #include "base/settings.h"
 #include "runtime/callback.h"
 #include "runtime/capture.h"
@@ -7,7 +8,17 @@
 
 static _Atomic uint64_t peers[HC_MAX_DEVICES]; /* a bit for each device that it may access */
 
+hc_status hc_device_check_order(void) {
+    const hc_settings *settings = hc_settings_get();
+    const int *ids = settings->physical_id;
+    for (int i = 1; i < settings->device_count; i++)
+        if (ids[i] < ids[i - 1])
+            HC_OBEY(&hc_rule_device_order, false, "%d comes after %d", ids[i], ids[i - 1]);
+    return HC_OK;
+}
+
 hc_status hc_device_check(int64_t device) {
+    HC_TRY(hc_device_check_order());
     int count = hc_settings_get()->device_count;
     HC_REQUIRE(device >= 0 && device < count, HC_NO_SUCH_DEVICE,
                "there is no device %lld: %d are visible (see HOSTCANN_DEVICES and "

@@ -4,6 +4,8 @@
 
 #include "runtime/task.h"
 
+/* Fails if the chip would not take the list of visible devices. */
+hc_status hc_device_check_order(void);
 /* The rest need a number that has passed this. */
 hc_status hc_device_check(int64_t device);
 

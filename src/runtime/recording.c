@@ -2,6 +2,7 @@
 
 #include "base/handle.h"
 #include "runtime/job.h"
+#include "runtime/stream_set.h"
 
 static void destroy_sequence(void *self) {
     hc_sequence *sequence = self;
@@ -171,6 +172,7 @@ hc_status hc_recording_destroy(hc_recording *recording) {
     pthread_mutex_lock(&recording->lock);
     recording->is_destroyed = true;
     pthread_mutex_unlock(&recording->lock);
+    hc_stream_quota_return(recording->device, recording->branches.count);
 
     for (size_t i = 0; i < recording->steps.count; i++) {
         hc_segment *segment = recording->steps.items[i].segment;

@@ -230,7 +230,7 @@ static void destroy_stream(void *self) {
     hc_free(stream);
 }
 
-hc_status hc_stream_create(struct hc_context *context, int device, hc_stream **result) {
+static hc_status create(struct hc_context *context, int device, hc_stream **result) {
     HC_TRY(hc_scheduler_start());
     hc_stream *stream = hc_object_create(sizeof *stream, destroy_stream);
     if (!stream) return HC_NO_MEMORY;
@@ -255,6 +255,13 @@ hc_status hc_stream_create(struct hc_context *context, int device, hc_stream **r
     return HC_OK;
 }
 
+hc_status hc_stream_create(struct hc_context *context, int device, hc_stream **result) {
+    if (context) HC_TRY(hc_stream_quota_take(device));
+    hc_status status = create(context, device, result);
+    if (context && status != HC_OK) hc_stream_quota_return(device, 1);
+    return status;
+}
+
 void hc_stream_close(hc_stream *stream) {
     lock_queue(stream);
     bool was_closed = stream->is_closed;
@@ -263,6 +270,7 @@ void hc_stream_close(hc_stream *stream) {
     if (was_closed) return;
 
     if (stream->handle) hc_handle_close(HC_HANDLE_STREAM, stream->handle);
+    if (stream->context) hc_stream_quota_return(stream->device, 1);
     hc_stream_set_remove(stream);
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/stream_set.h"
 
+#include "base/rules.h"
 #include "base/settings.h"
 #include "runtime/stream.h"
 
@@ -57,4 +58,20 @@ bool hc_stream_set_stamp(uint32_t id, hc_stamp *stamp) {
     if (stream) *stamp = hc_timeline_tick(&stream->timeline);
     pthread_mutex_unlock(&lock);
     return stream != NULL;
+}
+
+/* ---- The chip's quota ---- */
+
+static _Atomic int64_t quota_used[HC_MAX_DEVICES];
+
+hc_status hc_stream_quota_take(int device) {
+    hc_status status =
+        hc_rule_at_most(&hc_rule_streams, "the number of this one", ++quota_used[device]);
+    if (status != HC_OK) quota_used[device]--;
+    return status;
+}
+
+void hc_stream_quota_return(int device, size_t count) {
+    quota_used[device] -= (int64_t)count;
+    assert(quota_used[device] >= 0);
 }

@@ -20,3 +20,8 @@ hc_stream *hc_stream_set_next(int device, hc_stream *previous);
 
 /* An hc_stamp_source over the streams of all devices. */
 bool hc_stream_set_stamp(uint32_t id, hc_stamp *stamp);
+
+/* A chip has only so many streams. Each of the program's takes one, and so does each branch of a
+ * captured graph. Helper streams take none. */
+hc_status hc_stream_quota_take(int device);
+void hc_stream_quota_return(int device, size_t count);

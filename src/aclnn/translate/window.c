@@ -2,10 +2,20 @@
 #include "aclnn/arguments/window.h"
 
 #include "aclnn/windows.h"
+#include "base/rules.h"
 #include "ops/compose/fold.h"
 
 enum { BATCH, CHANNEL, SPATIAL };
 enum { IMAGE_AXES = 2 };
+
+static hc_status check_transposed_kernel(const hc_convolution *c, hc_value weight) {
+    if (!c->is_transposed || c->axes != 1 || weight->rank != SPATIAL + 1) return HC_OK;
+    int64_t reach;
+    if (__builtin_mul_overflow(weight->dims[SPATIAL] - 1, c->dilation[0], &reach) ||
+        __builtin_sub_overflow(reach, c->pads[0], &reach))
+        reach = INT64_MAX;
+    return hc_rule_at_most(&hc_rule_transposed_kernel, "that", reach);
+}
 
 /* It is the backward operator if there is a gradient. biasSizes only repeats the shape of gradBias,
  * and kernelSize that of the weight. */
@@ -17,7 +27,8 @@ void hc_translate_convolution(hc_emitter *e, const hc_convolution_arguments *a) 
     c.is_transposed = a->transposed;
     hc_read_per_axis(e, "outputPadding", a->output_padding, axes, 0, c.output_padding);
     if (!a->grad_output) {
-        hc_give(e, a->out, hc_convolve(e, &c, a->self, a->weight, a->bias));
+        if (HC_ATTEMPT(e, check_transposed_kernel(&c, a->weight)))
+            hc_give(e, a->out, hc_convolve(e, &c, a->self, a->weight, a->bias));
         return;
     }
 

@@ -1,4 +1,5 @@
 #include "api/hccl/call.h"
+#include "base/rules.h"
 
 #define NONE HC_NOT_GIVEN
 #define PLAIN(start, elements) ((hc_buffer_argument){.address = (start), .count = (elements)})
@@ -16,10 +17,23 @@ static hc_comm_signature signature(hc_request_kind kind, uint64_t count, uint32_
                                .direction = HC_UNDIRECTED};
 }
 
+static hc_status check_chip_rules(hc_comm_signature s) {
+    if (s.reduction == NONE) return HC_OK;
+    bool is_unsigned = s.type == HCCL_DATA_TYPE_UINT8 || s.type == HCCL_DATA_TYPE_UINT16 ||
+                       s.type == HCCL_DATA_TYPE_UINT32;
+    bool needs_a_950 = s.type == HCCL_DATA_TYPE_UINT64 || s.type == HCCL_DATA_TYPE_FP64;
+
+    const char *type = hc_comm_type_name(s.type);
+    HC_OBEY(&hc_rule_reduction_types, !is_unsigned && !needs_a_950, "dataType is %s", type);
+    HC_OBEY(&hc_rule_unsigned_reductions, !is_unsigned, "dataType is %s", type);
+    return HC_OK;
+}
+
 static HcclResult finish(hc_call *call, hc_comm_signature s, hc_buffer_argument send,
                          hc_buffer_argument recv, HcclComm comm, aclrtStream stream) {
     hc_comm *c = hc_arg(call, HC_HANDLE_COMM, comm);
     hc_stream *queue = hc_arg_any_stream(call, stream);
+    HC_STEP(call, check_chip_rules(s));
     return HC_FINISH(call, hc_comm_submit_collective(c, queue, s, send, recv));
 }
 

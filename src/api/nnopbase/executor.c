@@ -1,4 +1,5 @@
 #include "aclnn/aclnn_base.h"
+#include "aclnn/rules.h"
 #include "api/aclnn_call.h"
 #include "runtime/process.h"
 
@@ -16,6 +17,7 @@ aclnnStatus aclnnFinalize(void) {
 aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor *executor) {
     hc_call call = hc_aclnn_begin(__func__);
     hc_executor *e = hc_arg(&call, HC_HANDLE_EXECUTOR, executor);
+    HC_STEP(&call, hc_operator_rules_check_repeat(e->op));
     return HC_FINISH_SETTING(&call, e->is_repeatable, true);
 }
 

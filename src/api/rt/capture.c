@@ -5,6 +5,7 @@
 
 #include "api/call.h"
 #include "base/file.h"
+#include "base/rules.h"
 #include "runtime/replay.h"
 
 static void arg_mode(hc_call *call, aclmdlRICaptureMode mode) {
@@ -30,6 +31,8 @@ aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus *statu
                                 aclmdlRI *modelRI) {
     hc_call call = hc_call_begin(__func__);
     hc_stream *s = hc_arg_any_stream(&call, stream);
+    HC_STEP(&call, hc_rule_check(&hc_rule_capture_info, false, "that was asked of stream %u",
+                                 s->timeline.id));
     aclmdlRI unwanted;
     return HC_FINISH_WITH(&call, status, hc_capture_status(s, modelRI ? modelRI : &unwanted));
 }

@@ -2,6 +2,7 @@
 
 #include "api/call.h"
 #include "base/alloc.h"
+#include "base/rules.h"
 
 /* A NULL stream is now, on the calling thread. Takes over the task. */
 static hc_status start(const hc_call *call, hc_stream *stream, hc_task *task) {
@@ -188,6 +189,7 @@ aclError aclrtMemcpyBatch(void **dsts, size_t *destMax, void **srcs, size_t *siz
                           size_t numAttrs, size_t *failIndex) {
     hc_call call = hc_call_begin(__func__);
     hc_stream *s = arg_no_stream(&call);
+    HC_STEP(&call, hc_rule_at_most(&hc_rule_copy_batch, "numBatches", (int64_t)numBatches));
     batch b = {.dsts = dsts,
                .srcs = srcs,
                .capacities = destMax,

@@ -31,6 +31,7 @@ aclError aclrtGetDevice(int32_t *deviceId) {
 
 aclError aclrtGetDeviceCount(uint32_t *count) {
     hc_call call = hc_call_begin(__func__);
+    HC_STEP(&call, hc_device_check_order());
     return HC_FINISH_WITH(&call, count, (uint32_t)hc_settings_get()->device_count);
 }
 

@@ -1,4 +1,5 @@
 #include "api/call.h"
+#include "base/rules.h"
 #include "memory/budget.h"
 #include "memory/heap.h"
 #include "memory/pages.h"
@@ -72,10 +73,22 @@ static void register_host(hc_call *call, void *ptr, uint64_t size, bool mapped) 
     HC_STEP(call, hc_host_register(ptr, size, context->device, mapped));
 }
 
+/* The report is of malloc's memory. Where pinned memory begins is not the program's choice. */
+static hc_status check_page_boundary(const void *ptr) {
+    hc_place place;
+    bool is_ours = hc_place_open(ptr, 1, &place) == HC_OK && place.allocation;
+    hc_place_close(&place);
+
+    size_t offset = (uintptr_t)ptr % hc_page_size();
+    return hc_rule_check(&hc_rule_register_alignment, is_ours || offset == 0,
+                         "%p is %zu bytes into a page", ptr, offset);
+}
+
 aclError aclrtHostRegister(void *ptr, uint64_t size, aclrtHostRegisterType type, void **devPtr) {
     hc_call call = hc_call_begin(__func__);
     HC_NOT_NULL(&call, devPtr);
     HC_EXPECT(&call, type == ACL_HOST_REGISTER_MAPPED, "%d is not a kind of registration", type);
+    HC_STEP(&call, check_page_boundary(ptr));
     register_host(&call, ptr, size, true);
     return HC_FINISH_WITH(&call, devPtr, ptr);
 }

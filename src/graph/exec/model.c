@@ -1,5 +1,9 @@
 #include "graph/exec/model.h"
 
+#include <string.h>
+
+#include "base/rules.h"
+#include "base/settings.h"
 #include "runtime/capture.h"
 
 static void destroy_model(void *self) {
@@ -30,8 +34,15 @@ static bool is_open(const hc_graph *graph) {
     return hc_graph_first_open(graph) || graph->gears.count > 0;
 }
 
+static hc_status check_chip(const hc_graph *graph) {
+    const hc_settings *settings = hc_settings_get();
+    bool fits = !settings->soc_is_chosen || strcmp(graph->soc, settings->soc->name) == 0;
+    return hc_rule_check(&hc_rule_other_chip, fits, "this one is for an %.64s", graph->soc);
+}
+
 static hc_status set_up(hc_model *model, const hc_om *om, hc_graph *graph,
                         const hc_model_memory *memory) {
+    HC_TRY(check_chip(graph));
     HC_TRY(hc_signature_create(graph, &model->signature));
     if (is_open(graph)) return hc_open_model_set_up(model, om, graph);
     return hc_closed_model_set_up(model, om, graph, memory);
