@@ -50,6 +50,8 @@ typedef struct hc_observer {
     /* Around one of the program's functions. `waiter` is the task that waits for it, or NULL. */
     void (*callback_began)(void);
     void (*callback_ended)(const struct hc_stamp *waiter);
+    /* A call asks whether a stream has got this far. The tool may change a yes to "not yet". */
+    void (*queried)(const struct hc_stamp *stamp, bool *is_complete);
 
     /* ---- Handles and memory ---- */
 

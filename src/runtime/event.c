@@ -195,12 +195,10 @@ hc_status hc_event_query(hc_event *event, hc_thread *thread, bool *is_complete) 
     record r;
     HC_TRY(find_record(event, &r));
     *is_complete = !r.point.semaphore || hc_timepoint_is_reached(r.point);
+    hc_status status = *is_complete ? HC_OK : hc_timepoint_check_signaller(r.point);
 
-    hc_status status = HC_OK;
-    if (!*is_complete)
-        status = hc_timepoint_check_signaller(r.point);
-    else if (r.point.semaphore)
-        witness(&r, thread);
+    HC_NOTIFY(queried, &r.mark.moment.stamp, is_complete);
+    if (*is_complete && r.point.semaphore) witness(&r, thread);
     hc_mark_drop(&r.mark);
     return status;
 }

@@ -30,6 +30,7 @@ static hc_status open_workspace(const hc_eager_program *p, uintptr_t start, hc_a
     size_t skipped = hc_round_up(start, HC_BUFFER_ALIGNMENT) - start;
     access->place.offset += skipped;
     access->element_size -= skipped;
+    access->is_workspace = true;
 
     HC_FOREACH (binding, &p->bindings) {
         if (binding->is_output || !binding->alignment) continue;
