@@ -69,6 +69,8 @@ GENERAL_FIELDS = {frozenset({"INTEGER", "INTS"}): "INTS", frozenset({"REAL", "VA
 TYPE_SETS = {
     "any": "HC_STORABLE",
     "movable": "HC_STORABLE | HC_ONLY_MOVABLE",
+    "real": "HC_STORABLE",
+    "complex": "HC_COMPLEX",
     "arithmetic": "HC_ARITHMETIC",
     "numbers": "HC_NUMBERS",
     "floats": "HC_FLOATS",
@@ -81,6 +83,8 @@ TYPE_SETS = {
     "masks": "HC_MASKS",
     "quantized": "HC_TYPE(ACL_INT8) | HC_TYPE(ACL_INT4) | HC_TYPE(ACL_INT32)",
 }
+# In an operator that takes complex numbers, these sets have them too.
+WIDENED_TO_COMPLEX = {"any", "movable", "arithmetic", "numbers", "floats"}
 ARGUMENT = re.compile(
     r"(?P<role>[>&!]?)(?:(?P<kind>\w+):)?(?P<name>\w+)(?P<optional>\??)"
     r"(?:/(?P<types>\w+))?(?:<(?P<choices>\d+))?(?:@(?P<field>\w+))?"
@@ -96,6 +100,7 @@ class Parameter:
     types: str
     choices: int
     field: str
+    takes_complex: bool
 
 
 @dataclass(frozen=True)
@@ -125,7 +130,7 @@ def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
 
 
-def parse_parameter(text: str) -> Parameter:
+def parse_parameter(text: str, is_complex_operator: bool) -> Parameter:
     found = ARGUMENT.fullmatch(text)
     if not found:
         raise ValueError(f"'{text}' is not an argument")
@@ -136,7 +141,10 @@ def parse_parameter(text: str) -> Parameter:
     is_optional = bool(found["optional"]) or found["role"] == "!"
     field = found["field"] or snake_case(found["name"])
     choices = int(found["choices"] or 0)
-    return Parameter(found["role"], kind, found["name"], is_optional, types, choices, field)
+    takes_complex = types == "complex" or (is_complex_operator and types in WIDENED_TO_COMPLEX)
+    return Parameter(
+        found["role"], kind, found["name"], is_optional, types, choices, field, takes_complex
+    )
 
 
 def in_place_form(operator: Operator) -> Operator:
@@ -151,8 +159,8 @@ def parse_line(line: str, section: str) -> Iterator[Operator]:
     translation, _, op = head.partition(":")
     settings = dict(pair.split("=") for pair in pairs) | ({"op": op} if op else {})
 
-    parameters = [parse_parameter(argument) for argument in arguments]
-    operator = Operator(name.rstrip("+"), header, section, translation, settings, parameters)
+    parameters = [parse_parameter(argument, "*" in name) for argument in arguments]
+    operator = Operator(name.rstrip("*+"), header, section, translation, settings, parameters)
     yield operator
     if name.endswith("+"):
         yield in_place_form(operator)
@@ -315,7 +323,7 @@ def describe_parameter(operator: Operator, p: Parameter, fields: dict[str, str])
         "is_read": int(p.role != ">"),
         "is_written": int(p.role in (">", "&")),
         "is_optional": int(p.is_optional),
-        "dtypes": TYPE_SETS[p.types],
+        "dtypes": TYPE_SETS[p.types] + (" | HC_COMPLEX" if p.takes_complex else ""),
         "is_image": int(p.types.endswith("image")),
         "choices": p.choices,
     }
@@ -425,6 +433,7 @@ def python_table(operators: list[Operator]) -> str:
             "kind": p.kind,
             "name": p.name,
             "optional": p.is_optional,
+            "takes_complex": p.takes_complex,
         }
 
     return json.dumps(
@@ -438,6 +447,9 @@ def coverage_table(operators: list[Operator]) -> str:
     for section in dict.fromkeys(operator.section for operator in operators):
         names = sorted(operator.name for operator in operators if operator.section == section)
         rows.append(f"| {section} | {', '.join(f'`{name}`' for name in names)} |")
+
+    names = sorted(o.name for o in operators if any(p.takes_complex for p in o.parameters))
+    rows.append(f"| for complex numbers too | {', '.join(f'`{name}`' for name in names)} |")
     return "\n".join(rows) + "\n"
 
 

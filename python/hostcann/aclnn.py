@@ -25,6 +25,8 @@ DTYPES = {
     torch.int64: 9,
     torch.float64: 11,
     torch.bool: 12,
+    torch.complex64: 16,
+    torch.complex128: 17,
     torch.bfloat16: 27,
 }
 INT4, FORMAT_ND = 29, 2
@@ -45,6 +47,7 @@ class Parameter:
     kind: str
     name: str
     optional: bool
+    takes_complex: bool
 
 
 def _read_table() -> dict[str, list[Parameter]]:
@@ -97,6 +100,9 @@ def _create(kind: str, value: Any) -> Any:
     if kind == "tensor":
         return value.create()
     if kind == "scalar":
+        if isinstance(value, complex):
+            parts = array(ctypes.c_double, [value.real, value.imag])
+            return _CREATE[kind](parts, DTYPES[torch.complex128])
         c_type, dtype = _SCALARS[type(value)]
         return _CREATE[kind](ctypes.byref(c_type(value)), dtype)
     if kind in _ARRAY_ITEMS:

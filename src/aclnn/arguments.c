@@ -26,8 +26,8 @@ static hc_handle_kind handle_kind_of(const hc_parameter *p) {
 
 static hc_status check_tensor(const hc_parameter *p, const hc_binding *binding, aclFormat format) {
     const hc_tensor *view = &binding->view;
-    HC_CHECK(!hc_dtype_in(view->dtype, HC_ONLY_MOVABLE & ~p->dtypes), "%s is not supported",
-             hc_dtype_name(view->dtype));
+    HC_CHECK(!hc_dtype_in(view->dtype, (HC_COMPLEX | HC_ONLY_MOVABLE) & ~p->dtypes),
+             "%s is not supported", hc_dtype_name(view->dtype));
     HC_CHECK(hc_dtype_in(view->dtype, p->dtypes), "it cannot be %s", hc_dtype_name(view->dtype));
     bool has_channels_elsewhere =
         format == ACL_FORMAT_NHWC || format == ACL_FORMAT_NDHWC || format == ACL_FORMAT_HWCN;
@@ -113,7 +113,7 @@ static hc_status view_movable_types(hc_aclnn_call *call) {
                  movable->name, hc_dtype_name(movable->view.dtype),
                  hc_dtype_name(binding->view.dtype));
 
-    HC_FOREACH (binding, &call->program->bindings) HC_TRY(hc_view_as_storable(&binding->view));
+    HC_FOREACH (binding, &call->program->bindings) hc_view_as_storable(&binding->view);
     return HC_OK;
 }
 

@@ -30,7 +30,7 @@ static bool is_within_reach(int64_t stride, int64_t steps, int64_t *reach) {
 
 hc_status hc_descriptor_view(const hc_descriptor *d, hc_tensor *view, int64_t *start) {
     HC_TRY(hc_shape_check(d->rank, d->dims));
-    HC_CHECK(hc_dtype_in(d->dtype, HC_STORABLE | HC_ONLY_MOVABLE | HC_TYPE(ACL_INT4)),
+    HC_CHECK(hc_dtype_in(d->dtype, HC_STORABLE | HC_COMPLEX | HC_ONLY_MOVABLE | HC_TYPE(ACL_INT4)),
              "%s is not supported", hc_dtype_name(d->dtype));
     HC_CHECK(is_plain(d), "format %d, with storage %s, is a private layout", d->format,
              HC_DIMS(d->storage_dims, d->storage_rank));
@@ -51,24 +51,10 @@ hc_status hc_descriptor_view(const hc_descriptor *d, hc_tensor *view, int64_t *s
     return HC_OK;
 }
 
-hc_status hc_view_as_storable(hc_tensor *view) {
-    if (!hc_dtype_in(view->dtype, HC_ONLY_MOVABLE)) return HC_OK;
-
-    const hc_dtype_traits *traits = hc_traits(view->dtype);
-    if (traits->category != HC_CATEGORY_COMPLEX) {
-        assert(traits->bits == 8);
-        view->dtype = ACL_UINT8;
-        return HC_OK;
-    }
-
-    HC_CHECK(view->rank < HC_MAX_RANK, "a complex tensor may have up to %d axes", HC_MAX_RANK - 1);
-    for (int d = 0; d < view->rank; d++)
-        view->strides[d] = view->dims[d] > 1 ? 2 * view->strides[d] : 2;
-    view->dtype = traits->part;
-    view->dims[view->rank] = 2;
-    view->strides[view->rank] = 1;
-    view->rank++;
-    return HC_OK;
+void hc_view_as_storable(hc_tensor *view) {
+    if (!hc_dtype_in(view->dtype, HC_ONLY_MOVABLE)) return;
+    assert(hc_traits(view->dtype)->bits == 8);
+    view->dtype = ACL_UINT8;
 }
 
 void hc_descriptor_set_length(hc_descriptor *d, int axis, int64_t length) {

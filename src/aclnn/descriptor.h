@@ -21,8 +21,8 @@ typedef struct hc_descriptor {
 
 /* The view with no data, and how many bytes into the storage it starts. */
 hc_status hc_descriptor_view(const hc_descriptor *descriptor, hc_tensor *view, int64_t *start);
-/* A complex number becomes its two parts, along a new last axis. An 8-bit float becomes a byte. */
-hc_status hc_view_as_storable(hc_tensor *view);
+/* An 8-bit float becomes a byte. */
+void hc_view_as_storable(hc_tensor *view);
 /* For a result whose size depends on the data. */
 void hc_descriptor_set_length(hc_descriptor *descriptor, int axis, int64_t length);
 void hc_descriptor_make_dense(hc_descriptor *descriptor);

@@ -96,7 +96,7 @@ hc_status hc_executor_rebind(hc_executor *executor, hc_side side, size_t index,
     hc_tensor view;
     int64_t start;
     HC_TRY(hc_descriptor_view(descriptor, &view, &start));
-    HC_TRY(hc_view_as_storable(&view));
+    hc_view_as_storable(&view);
     HC_CHECK(view.dtype == planned->dtype && hc_same_layout(&view, planned),
              "tensor %zu of %s is %s, planned as %s %s with strides %s, and this is %s %s with %s",
              index, name, chosen->name, hc_dtype_name(planned->dtype), HC_SHAPE(planned),

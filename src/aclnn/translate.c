@@ -1,6 +1,7 @@
 #include "aclnn/translate.h"
 
 #include "aclnn/descriptor.h"
+#include "ops/compose/complex.h"
 #include "ops/eager/sink.h"
 #include "ops/elementwise/map.h"
 
@@ -123,6 +124,16 @@ static tier tier_of(hc_value operand) {
     return operand->data ? SCALAR : operand->rank == 0 ? WITHOUT_AXES : WITH_AXES;
 }
 
+/* Of a scalar, whose own width does not count. */
+static hc_dtype default_dtype(hc_dtype dtype) {
+    switch (hc_traits(dtype)->category) {
+    case HC_CATEGORY_COMPLEX: return ACL_COMPLEX64;
+    case HC_CATEGORY_FLOAT: return ACL_FLOAT;
+    case HC_CATEGORY_INTEGER: return ACL_INT64;
+    default: return dtype;
+    }
+}
+
 hc_dtype hc_result_type(hc_values operands) {
     hc_dtype common[TIERS] = {ACL_BOOL, ACL_BOOL, ACL_BOOL};
     for (int i = 0; i < operands.count; i++) {
@@ -131,12 +142,13 @@ hc_dtype hc_result_type(hc_values operands) {
         hc_dtype *so_far = &common[tier_of(operand)];
         *so_far = hc_dtype_promote(*so_far, operand->dtype);
     }
-    if (common[SCALAR] != ACL_BOOL)
-        common[SCALAR] = hc_dtype_is_float(common[SCALAR]) ? ACL_FLOAT : ACL_INT64;
+    common[SCALAR] = default_dtype(common[SCALAR]);
 
     hc_dtype result = ACL_BOOL;
-    for (tier t = WITH_AXES; t < TIERS; t++)
-        if (hc_traits(common[t])->category > hc_traits(result)->category) result = common[t];
+    for (tier t = WITH_AXES; t < TIERS; t++) {
+        if (hc_traits(common[t])->category <= hc_traits(result)->category) continue;
+        result = hc_dtype_is_float(result) ? hc_complex_dtype(result) : common[t];
+    }
     return result;
 }
 
@@ -153,8 +165,25 @@ hc_value hc_apply(hc_emitter *e, const hc_op *op, hc_attrs attrs, hc_values oper
         bool fits = hc_dtype_is_float(dtype) || hc_dtype_promote(operand->dtype, dtype) == dtype;
         inputs[i] = fits ? operand : hc_emit_cast(e, operand, dtype);
     }
+    /* A kernel gives a complex result only for a complex input. */
+    int last = operands.count - 1;
+    if (hc_dtype_is_complex(dtype) && !hc_any_complex(hc_first_values(inputs, operands.count)))
+        inputs[last] = hc_emit_cast(e, inputs[last], dtype);
+
     return hc_emit_op(e, op, (hc_attrs){1 + attrs.count, all},
                       hc_first_values(inputs, operands.count));
+}
+
+/* A kernel's parameters are real. Each that can be complex scales the second input. */
+static hc_value apply_complex_factor(hc_emitter *e, const hc_op *op, hc_values inputs,
+                                     hc_value factor, hc_dtype dtype) {
+    HC_NEED(e, hc_dtype_is_complex(dtype), "%s is complex, and the operands are %s",
+            hc_elementwise_parameter(op, 0), hc_dtype_name(dtype));
+    assert(inputs.count >= 2 && inputs.count <= HC_MAP_INPUTS);
+    hc_value scaled[HC_MAP_INPUTS] = {0};
+    for (int i = 0; i < inputs.count; i++) scaled[i] = inputs.items[i];
+    scaled[1] = hc_apply(e, &hc_op_Mul, HC_NO_ATTRS, HC_VALUES(scaled[1], factor), dtype);
+    return hc_apply(e, op, HC_NO_ATTRS, hc_first_values(scaled, inputs.count), dtype);
 }
 
 hc_value hc_apply_promoted(hc_emitter *e, const hc_op *op, hc_values operands) {
@@ -166,10 +195,13 @@ hc_value hc_apply_promoted(hc_emitter *e, const hc_op *op, hc_values operands) {
     hc_scalar parameters[HC_MAP_PARAMETERS];
     hc_attr attrs[HC_MAP_PARAMETERS];
     int count = operands.count - inputs.count;
+    if (count == 1 && hc_dtype_is_complex(operands.items[inputs.count]->dtype))
+        return apply_complex_factor(e, op, inputs, operands.items[inputs.count], dtype);
+
     for (int i = 0; i < count; i++) {
         const char *name = hc_elementwise_parameter(op, i);
         parameters[i] = hc_scalar_of(operands.items[inputs.count + i]);
-        HC_NEED(e, parameters[i].is_integer || hc_dtype_is_float(dtype),
+        HC_NEED(e, parameters[i].is_integer || hc_dtype_is_float(hc_real_dtype(dtype)),
                 "%s is a float, and the operands are %s", name, hc_dtype_name(dtype));
         attrs[i] = HC_SCALAR(name, parameters[i]);
     }

@@ -72,6 +72,8 @@ static hc_dtype promote_integers(hc_dtype wide, hc_dtype narrow) {
 hc_dtype hc_dtype_promote(hc_dtype a, hc_dtype b) {
     const hc_dtype_traits *first = hc_traits(a), *second = hc_traits(b);
     if (a == b) return a;
+    if (hc_dtype_is_complex(a) || hc_dtype_is_complex(b))
+        return hc_complex_dtype(hc_dtype_promote(hc_real_dtype(a), hc_real_dtype(b)));
     if (first->category != second->category) return first->category > second->category ? a : b;
 
     hc_dtype wide = first->bits >= second->bits ? a : b, narrow = wide == a ? b : a;

@@ -65,10 +65,11 @@ typedef uint64_t hc_dtypes;
 #define HC_ARITHMETIC (HC_NUMBERS | HC_TYPE(ACL_BOOL))
 /* uint64 does not fit the signed arithmetic, so it can only be moved and cast. */
 #define HC_STORABLE (HC_ARITHMETIC | HC_TYPE(ACL_UINT64))
-/* No kernel takes these. They can be copied, seen as bytes or as pairs of floats. */
+/* Only eager programs have these. See compose/complex.h. */
+#define HC_COMPLEX (HC_TYPE(ACL_COMPLEX32) | HC_TYPE(ACL_COMPLEX64) | HC_TYPE(ACL_COMPLEX128))
+/* No kernel takes these. They can be copied, seen as bytes. */
 #define HC_ONLY_MOVABLE                                                                            \
-    (HC_TYPE(ACL_COMPLEX32) | HC_TYPE(ACL_COMPLEX64) | HC_TYPE(ACL_COMPLEX128) |                   \
-     HC_TYPE(ACL_HIFLOAT8) | HC_TYPE(ACL_FLOAT8_E5M2) | HC_TYPE(ACL_FLOAT8_E4M3FN) |               \
+    (HC_TYPE(ACL_HIFLOAT8) | HC_TYPE(ACL_FLOAT8_E5M2) | HC_TYPE(ACL_FLOAT8_E4M3FN) |               \
      HC_TYPE(ACL_FLOAT8_E8M0))
 
 static inline bool hc_dtype_in(hc_dtype dtype, hc_dtypes set) {
@@ -77,6 +78,21 @@ static inline bool hc_dtype_in(hc_dtype dtype, hc_dtypes set) {
 
 static inline bool hc_dtype_is_float(hc_dtype dtype) {
     return hc_dtype_in(dtype, HC_FLOATS);
+}
+
+static inline bool hc_dtype_is_complex(hc_dtype dtype) {
+    return hc_dtype_in(dtype, HC_COMPLEX);
+}
+
+/* The type of each part of a complex type. Any other type is its own. */
+static inline hc_dtype hc_real_dtype(hc_dtype dtype) {
+    return hc_dtype_is_complex(dtype) ? hc_traits(dtype)->part : dtype;
+}
+
+/* The complex type for parts of this one: complex64, unless it is float16 or float64. */
+static inline hc_dtype hc_complex_dtype(hc_dtype part) {
+    if (part == ACL_FLOAT16) return ACL_COMPLEX32;
+    return part == ACL_DOUBLE ? ACL_COMPLEX128 : ACL_COMPLEX64;
 }
 
 /* The types that C has, and its name for each. */

@@ -178,6 +178,15 @@ hc_tensor hc_view_remove(const hc_tensor *t, int axis) {
     return view;
 }
 
+hc_tensor hc_view_part(const hc_tensor *t, hc_part part) {
+    assert(hc_dtype_is_complex(t->dtype));
+    hc_tensor view = *t;
+    view.dtype = hc_real_dtype(t->dtype);
+    for (int d = 0; d < t->rank; d++) view.strides[d] *= HC_PARTS;
+    if (t->data) view.data = hc_element(&view, part);
+    return view;
+}
+
 hc_tensor hc_view_range(const hc_tensor *t, int axis, int64_t start, int64_t count) {
     hc_tensor view = *t;
     view.dims[axis] = count;

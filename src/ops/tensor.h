@@ -72,6 +72,9 @@ hc_tensor hc_view_insert(const hc_tensor *t, int axis);
 hc_tensor hc_view_remove(const hc_tensor *t, int axis);
 /* Moves the data pointer. */
 hc_tensor hc_view_range(const hc_tensor *t, int axis, int64_t start, int64_t count);
+/* Of a complex tensor. Moves the data pointer, if there is one. */
+typedef enum hc_part { HC_REAL_PART, HC_IMAGINARY_PART, HC_PARTS } hc_part;
+hc_tensor hc_view_part(const hc_tensor *t, hc_part part);
 /* False if the strides do not allow it. The element counts must match. */
 bool hc_view_reshape(const hc_tensor *t, int rank, const int64_t *dims, hc_tensor *view);
 

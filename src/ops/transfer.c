@@ -11,8 +11,8 @@
 enum { TILE = 32 };
 enum { TO, FROM, SIDES };
 
-void hc_convert(void *to, hc_dtype to_type, int64_t to_stride, const void *from, hc_dtype from_type,
-                int64_t from_stride, int64_t count) {
+static void convert_real(void *to, hc_dtype to_type, int64_t to_stride, const void *from,
+                         hc_dtype from_type, int64_t from_stride, int64_t count) {
     const hc_simd *simd = hc_simd_get();
     int64_t to_size = (int64_t)hc_dtype_size(to_type),
             from_size = (int64_t)hc_dtype_size(from_type);
@@ -41,6 +41,61 @@ void hc_convert(void *to, hc_dtype to_type, int64_t to_stride, const void *from,
     }
 }
 
+/* A complex number is true if either part is. */
+static void complex_to_bool(uint8_t *to, int64_t to_stride, const char *from, hc_dtype part,
+                            int64_t from_stride, int64_t count) {
+    int64_t size = (int64_t)hc_dtype_size(part), step = HC_PARTS * from_stride;
+    for (int64_t done = 0; done < count; done += HC_CHUNK) {
+        int64_t n = HC_MIN(count - done, HC_CHUNK);
+        uint8_t is_set[HC_PARTS][HC_CHUNK];
+        for (int p = 0; p < HC_PARTS; p++)
+            convert_real(is_set[p], ACL_BOOL, 1, from + (done * step + p) * size, part, step, n);
+        for (int64_t i = 0; i < n; i++)
+            to[(done + i) * to_stride] = is_set[HC_REAL_PART][i] | is_set[HC_IMAGINARY_PART][i];
+    }
+}
+
+/* As in PyTorch, a real type keeps only the real part. */
+static void convert_complex(char *to, hc_dtype to_type, int64_t to_stride, const char *from,
+                            hc_dtype from_type, int64_t from_stride, int64_t count) {
+    hc_dtype to_part = hc_real_dtype(to_type), from_part = hc_real_dtype(from_type);
+    bool is_to_complex = to_part != to_type, is_from_complex = from_part != from_type;
+    if (to_type == ACL_BOOL) {
+        complex_to_bool((uint8_t *)to, to_stride, from, from_part, from_stride, count);
+        return;
+    }
+    if (is_to_complex && is_from_complex && to_stride == 1 && from_stride == 1) {
+        convert_real(to, to_part, 1, from, from_part, 1, HC_PARTS * count);
+        return;
+    }
+
+    if (is_to_complex) to_stride *= HC_PARTS;
+    if (is_from_complex) from_stride *= HC_PARTS;
+    convert_real(to, to_part, to_stride, from, from_part, from_stride, count);
+    if (!is_to_complex) return;
+
+    char *imaginary = to + hc_dtype_size(to_part);
+    if (is_from_complex)
+        convert_real(imaginary, to_part, to_stride, from + hc_dtype_size(from_part), from_part,
+                     from_stride, count);
+    else
+        convert_real(imaginary, to_part, to_stride, &(uint64_t){0}, to_part, 0, count);
+}
+
+/* The loops that move elements as they are take up to 8 bytes. */
+static bool moves_whole(hc_dtype to_type, hc_dtype from_type) {
+    return to_type == from_type && to_type != ACL_COMPLEX128;
+}
+
+void hc_convert(void *to, hc_dtype to_type, int64_t to_stride, const void *from, hc_dtype from_type,
+                int64_t from_stride, int64_t count) {
+    bool has_complex = hc_dtype_is_complex(to_type) || hc_dtype_is_complex(from_type);
+    if (has_complex && !moves_whole(to_type, from_type))
+        convert_complex(to, to_type, to_stride, from, from_type, from_stride, count);
+    else
+        convert_real(to, to_type, to_stride, from, from_type, from_stride, count);
+}
+
 typedef struct job {
     hc_tensor sides[SIDES];
     hc_walk walk;
@@ -66,7 +121,8 @@ static void copy_tile(job *j, const int64_t *corner, int64_t rows, int64_t width
     const hc_tensor *to = &j->sides[TO], *from = &j->sides[FROM];
     const int64_t *along = j->walk.strides[0], *across = j->across_strides;
 
-    bool only_transposes = to->dtype == from->dtype && along[TO] == 1 && across[FROM] == 1;
+    bool only_transposes =
+        moves_whole(to->dtype, from->dtype) && along[TO] == 1 && across[FROM] == 1;
     if (only_transposes) {
         int size_log2 = __builtin_ctzll(hc_dtype_size(to->dtype));
         hc_simd_get()->transpose[size_log2](hc_element(to, corner[TO]), across[TO],
@@ -153,9 +209,9 @@ void hc_transfer(const hc_tensor *to, const hc_tensor *from) {
 }
 
 void hc_fill(const hc_tensor *to, double value) {
-    uint64_t element;
-    hc_convert(&element, to->dtype, 1, &value, ACL_DOUBLE, 1, 1);
-    hc_transfer(to, &(hc_tensor){.dtype = to->dtype, .data = &element});
+    uint64_t element[HC_PARTS];
+    hc_convert(element, to->dtype, 1, &value, ACL_DOUBLE, 1, 1);
+    hc_transfer(to, &(hc_tensor){.dtype = to->dtype, .data = element});
 }
 
 double hc_first_real(const hc_tensor *t) {

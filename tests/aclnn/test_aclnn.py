@@ -102,7 +102,9 @@ def test_bad_arguments_are_named(name):
             if not p.kind.startswith("tensor") or views.get(p.name) is None:
                 continue
             for changes, words in [
-                (dict(dtype=16), "complex64 is not supported"),
+                (dict(dtype=13), "string is not supported")
+                if p.takes_complex
+                else (dict(dtype=16), "complex64 is not supported"),
                 (dict(dims=[1] * 9, strides=[1] * 9), "a tensor has 9 dimensions"),
                 (dict(dims=[2, -3], strides=[1, 1]), "the shape [2, -3] has a negative"),
                 (dict(dims=[3], strides=[2**62]), "the strides"),

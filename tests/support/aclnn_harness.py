@@ -32,6 +32,16 @@ def as_tuple(results):
     return tuple(results) if isinstance(results, tuple) else (results,)
 
 
+def is_inexact(x):
+    return x.is_floating_point() or x.is_complex()
+
+
+def in_double(x):
+    return x.to(
+        torch.promote_types(x.dtype, torch.float64) if is_inexact(x) else x.dtype, copy=True
+    )
+
+
 def evaluate(name, arguments, function):
     """Types come from PyTorch's own result, and float values from running it in float64."""
 
@@ -39,20 +49,20 @@ def evaluate(name, arguments, function):
         return as_tuple(function(**{key: each(convert, x) for key, x in arguments.items()}))
 
     natural = run(torch.clone)
-    precise = run(lambda x: x.to(torch.float64 if x.is_floating_point() else x.dtype, copy=True))
+    precise = run(in_double)
     names = [p.name for p in aclnn.OPERATORS[name] if p.role]
     assert len(names) == len(natural)
     return {
-        key: (n, p if members(n)[0].is_floating_point() else n)
+        key: (n, p if is_inexact(members(n)[0]) else n)
         for key, n, p in zip(names, natural, precise)
         if n is not None
     }
 
 
-def draw_case(name, seed):
+def draw_case(name, seed, draw_type=Draw):
     """The arguments, outputs included, and the expected value of each one that is written."""
     plain = name if name in CASES else name.removeprefix("Inplace")
-    draw = Draw(f"{name} {seed}")
+    draw = draw_type(f"{name} {seed}")
     while True:
         arguments, function = CASES[plain](draw, plain)
         results = evaluate(plain, arguments, function)
@@ -98,8 +108,9 @@ class Placed:
         self.offset = GUARD + offset
         self.bytes = np.full((extent + 2 * GUARD) * size, FILLER, np.uint8)
         dense = torch.empty(tensor.numel(), dtype=self.dtype).copy_(tensor.reshape(-1))
-        raw = dense.view(torch.uint8).numpy().view(f"u{size}") if tensor.numel() else []
-        self.elements(self.bytes)[...] = np.reshape(raw, self.shape)
+        if tensor.numel():
+            raw = dense.view(torch.uint8).numpy().view(f"V{size}")
+            self.elements(self.bytes)[...] = raw.reshape(self.shape)
         self.view = aclnn.View(aclnn.DTYPES[self.dtype], self.shape, self.strides, self.offset, 0)
         if isinstance(tensor, Nibbles):
             order = rng.choice("CF")
@@ -112,7 +123,7 @@ class Placed:
     def elements(self, raw):
         size = self.dtype.itemsize
         strides = [stride * size for stride in self.strides]
-        return np.ndarray(self.shape, f"u{size}", raw, self.offset * size, strides)
+        return np.ndarray(self.shape, f"V{size}", raw, self.offset * size, strides)
 
     def fetch(self, written):
         """The elements, having checked that no other byte changed."""
@@ -167,6 +178,9 @@ def launch(call, stream, captured=False):
 
 
 def assert_matches(actual, expected, precision):
+    if actual.is_complex():
+        expected = expected.to(torch.complex128).resolve_conj()
+        actual, expected = torch.view_as_real(actual), torch.view_as_real(expected)
     if not actual.is_floating_point():
         assert torch.equal(actual, expected.to(actual.dtype)), f"{actual} is not {expected}"
         return
@@ -193,7 +207,9 @@ def verify(arguments, expected, is_padded=False):
         for i, tensor in enumerate(members(value)):
             actual = tensor.fetch(key in expected) if isinstance(tensor, Placed) else None
             if actual is not None:
-                precision = torch.float64 if actual.dtype == torch.float64 else torch.float32
+                precision = (
+                    torch.float64 if actual.dtype.to_real() == torch.float64 else torch.float32
+                )
                 wanted = members(expected[key])[i]
                 if is_padded:
                     actual = trimmed(tensor, actual, wanted.shape)

@@ -5,7 +5,8 @@
 static hc_value map(hc_emitter *e, const hc_op *op, hc_attrs attrs, hc_values operands,
                     hc_dtypes dtypes) {
     hc_dtype dtype = hc_result_type(hc_first_values(operands.items, op->max_inputs));
-    HC_NEED(e, hc_dtype_in(dtype, dtypes), "the operands cannot be %s", hc_dtype_name(dtype));
+    HC_NEED(e, hc_dtype_in(hc_real_dtype(dtype), dtypes), "the operands cannot be %s",
+            hc_dtype_name(dtype));
     return attrs.count ? hc_apply(e, op, attrs, operands, dtype)
                        : hc_apply_promoted(e, op, operands);
 }
@@ -48,7 +49,9 @@ void hc_translate_divide(hc_emitter *e, const hc_divide_arguments *a) {
     HC_ENSURE(e, a->mode == EXACT || (a->self->dtype != ACL_BOOL && a->other->dtype != ACL_BOOL),
               "bool cannot be divided with rounding");
     hc_dtype dtype = hc_result_type(operands);
-    if (a->mode == EXACT && !hc_dtype_is_float(dtype)) dtype = ACL_FLOAT;
+    HC_ENSURE(e, a->mode == EXACT || !hc_dtype_is_complex(dtype),
+              "complex numbers cannot be divided with rounding");
+    if (a->mode == EXACT && !hc_dtype_is_float(hc_real_dtype(dtype))) dtype = ACL_FLOAT;
 
     if (a->mode == TOWARD_ZERO && hc_dtype_is_float(dtype)) {
         hc_value ratio = hc_apply(e, &hc_op_Div, HC_NO_ATTRS, operands, hc_working_dtype(dtype));

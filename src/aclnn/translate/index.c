@@ -1,6 +1,7 @@
 /* Reading and writing through indices. As in PyTorch, a tensor with no axes is indexed as a vector
  * of one. */
 #include "aclnn/arguments/index.h"
+#include "ops/compose/complex.h"
 #include "ops/compose/select.h"
 #include "ops/compose/update.h"
 
@@ -71,7 +72,7 @@ void hc_translate_index_copy(hc_emitter *e, const hc_index_copy_arguments *a) {
 
 void hc_translate_index_add(hc_emitter *e, const hc_index_add_arguments *a) {
     hc_value updates = updates_for(e, a->self, "source", a->source);
-    if (hc_real_at(a->alpha, 0) != 1)
+    if (!hc_is_number(a->alpha, 1))
         updates = hc_apply(e, &hc_op_Mul, HC_NO_ATTRS, HC_VALUES(updates, a->alpha),
                            hc_working_dtype(updates->dtype));
     hc_give_exactly(e, a->out, scatter_slices(e, "add", a->self, a->dim, a->index, updates));
@@ -135,7 +136,9 @@ void hc_translate_nonzero(hc_emitter *e, const hc_nonzero_arguments *a) {
     /* torch_npu has looked at a tensor with no axes, and leaves no room for a row if it is 0. */
     const hc_tensor *out = &a->out->view;
     if (a->self->rank == 0 && out->rank == 2 && out->dims[0] == 0 && out->dims[1] == 0) return;
-    hc_give_exactly(e, a->out, hc_nonzero(e, a->self, (int)a->count_axis));
+
+    hc_value x = hc_dtype_is_complex(a->self->dtype) ? hc_emit_cast(e, a->self, ACL_BOOL) : a->self;
+    hc_give_exactly(e, a->out, hc_nonzero(e, x, (int)a->count_axis));
 }
 
 void hc_translate_masked_select(hc_emitter *e, const hc_masked_select_arguments *a) {
@@ -233,7 +236,7 @@ void hc_translate_trace(hc_emitter *e, const hc_trace_arguments *a) {
     hc_diagonal_subscripts(e, HC_MIN(a->self->dims[0], a->self->dims[1]), 2, inputs + 1);
     hc_value diagonal = hc_emit_op(e, &hc_op_Index, HC_NO_ATTRS, hc_first_values(inputs, 3));
 
-    hc_dtype dtype = hc_dtype_is_float(a->self->dtype) ? a->self->dtype : ACL_INT64;
+    hc_dtype dtype = hc_dtype_is_float(hc_real_dtype(a->self->dtype)) ? a->self->dtype : ACL_INT64;
     hc_attrs attrs = HC_ATTRS(HC_INT("keepdims", 0), HC_INT("dtype", dtype));
     hc_give(e, a->out, hc_emit_op(e, &hc_op_ReduceSum, attrs, HC_VALUES(diagonal)));
 }

@@ -1,5 +1,6 @@
 /* Matrix products. Every cubeMathType allows what we do, which is to compute in float32. */
 #include "aclnn/arguments/linear.h"
+#include "ops/compose/complex.h"
 
 /* A rank of 0 is any. */
 static bool demand_rank(hc_emitter *e, const char *name, hc_value x, int64_t rank) {
@@ -13,15 +14,22 @@ void hc_translate_product(hc_emitter *e, const hc_product_arguments *a) {
         hc_give(e, a->out, HC_OP(e, MatMul, a->self, a->other));
 }
 
-/* The product's own epilogue holds its factors as doubles, which lose the last bits of an int64. */
-static hc_value add_integer_product(hc_emitter *e, const hc_add_product_arguments *a,
-                                    hc_attrs transposes) {
+/* The product's own epilogue holds its factors as doubles, which lose the last bits of an int64 and
+ * the imaginary part of a complex number. */
+static hc_value add_after_product(hc_emitter *e, const hc_add_product_arguments *a,
+                                  hc_attrs transposes) {
     hc_value product = hc_emit_op(e, &hc_op_MatMul, transposes, HC_VALUES(a->mat1, a->mat2));
+    HC_NEED(e,
+            hc_dtype_is_complex(product->dtype) ||
+                !hc_any_complex(HC_VALUES(a->self, a->alpha, a->beta)),
+            "the factors are %s, so self, alpha and beta cannot be complex",
+            hc_dtype_name(product->dtype));
     HC_NEED(e, hc_broadcasts_to(a->self, product), "self does not broadcast to %s",
             HC_SHAPE(product));
 
     hc_value scaled =
         hc_apply(e, &hc_op_Mul, HC_NO_ATTRS, HC_VALUES(product, a->alpha), product->dtype);
+    if (hc_is_number(a->beta, 0)) return scaled; /* which also drops a NaN */
     return hc_apply(e, &hc_op_AddProduct, HC_NO_ATTRS, HC_VALUES(scaled, a->self, a->beta),
                     product->dtype);
 }
@@ -30,9 +38,10 @@ static hc_value add_product(hc_emitter *e, const hc_add_product_arguments *a) {
     hc_attrs attrs = HC_ATTRS(HC_INT("transA", a->trans_a), HC_INT("transB", a->trans_b),
                               HC_REAL("alpha", hc_real_at(a->alpha, 0)),
                               HC_REAL("beta", hc_real_at(a->beta, 0)));
-    if (hc_dtype_is_float(hc_dtype_promote(a->mat1->dtype, a->mat2->dtype)))
+    bool is_real = !hc_any_complex(HC_VALUES(a->self, a->alpha, a->beta));
+    if (is_real && hc_dtype_is_float(hc_dtype_promote(a->mat1->dtype, a->mat2->dtype)))
         return hc_emit_op(e, &hc_op_MatMul, attrs, HC_VALUES(a->mat1, a->mat2, a->self));
-    return add_integer_product(e, a, (hc_attrs){2, attrs.items});
+    return add_after_product(e, a, (hc_attrs){2, attrs.items});
 }
 
 void hc_translate_add_product(hc_emitter *e, const hc_add_product_arguments *a) {
@@ -75,9 +84,9 @@ void hc_translate_add_outer(hc_emitter *e, const hc_add_outer_arguments *a) {
                                HC_VALUES(hc_emit_along(e, a->vec1, 0, 2), a->alpha), dtype);
 
     hc_value scaled = a->self;
-    if (hc_real_at(a->beta, 0) == 0) /* which also drops a NaN */
+    if (hc_is_number(a->beta, 0)) /* which also drops a NaN */
         scaled = hc_emit_filled(e, dtype, a->self->rank, a->self->dims, 0);
-    else if (hc_real_at(a->beta, 0) != 1)
+    else if (!hc_is_number(a->beta, 1))
         scaled = hc_apply(e, &hc_op_Mul, HC_NO_ATTRS, HC_VALUES(a->self, a->beta), dtype);
     hc_give(e, a->out,
             hc_apply(e, &hc_op_AddProduct, HC_NO_ATTRS, HC_VALUES(scaled, column, a->vec2), dtype));

@@ -20,9 +20,12 @@ static hc_value without_axes(hc_emitter *e, hc_value x, unsigned axes) {
     return axes ? HC_OP_WITH(e, Squeeze, HC_INTS("axes", listed.values, listed.count), x) : x;
 }
 
-/* "dtype" casts the input first. Kernels widen as they read, so only a narrowing needs a step. */
+/* "dtype" casts the input first. Kernels widen as they read, so only a narrowing needs a step,
+ * and a change from real to complex. */
 static hc_value narrowed(hc_emitter *e, hc_value x, hc_dtype dtype) {
-    return hc_dtype_promote(x->dtype, dtype) == dtype ? x : hc_emit_cast(e, x, dtype);
+    bool only_widens = hc_dtype_promote(x->dtype, dtype) == dtype &&
+                       hc_dtype_is_complex(x->dtype) == hc_dtype_is_complex(dtype);
+    return only_widens ? x : hc_emit_cast(e, x, dtype);
 }
 
 void hc_translate_reduce(hc_emitter *e, const hc_reduce_arguments *a) {
@@ -63,10 +66,13 @@ void hc_translate_norm(hc_emitter *e, const hc_norm_arguments *a) {
     double p = hc_real_at(a->p, 0);
     HC_ENSURE(e, !is_empty_along(a->self, axes) || (p >= 0 && !isinf(p)),
               "an empty self has no such norm");
-    if (a->has_dtype && !hc_demand_dtype(e, a->out, a->dtype)) return;
+    if (a->has_dtype && !hc_demand_dtype(e, a->out, hc_real_dtype((hc_dtype)a->dtype))) return;
 
-    bool is_double = a->out->view.dtype == ACL_DOUBLE;
-    hc_value x = is_double ? hc_emit_cast(e, a->self, ACL_DOUBLE) : hc_emit_widened(e, a->self);
+    hc_value x = a->self;
+    bool is_double = hc_real_dtype(a->out->view.dtype) == ACL_DOUBLE;
+    if (hc_dtype_is_complex(x->dtype))
+        x = HC_OP_WITH(e, Abs, HC_INT("dtype", is_double ? ACL_COMPLEX128 : x->dtype), x);
+    x = is_double ? hc_emit_cast(e, x, ACL_DOUBLE) : hc_emit_widened(e, x);
     hc_give(e, a->out, hc_vector_norm(e, x, p, axes, a->keep_dim));
 }
 

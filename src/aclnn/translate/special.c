@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "ops/compose/complex.h"
+
 void hc_translate_add_relu(hc_emitter *e, const hc_add_relu_arguments *a) {
     hc_value sum = hc_apply_promoted(e, &hc_op_Add, HC_VALUES(a->self, a->other, a->alpha));
     hc_give(e, a->out, HC_OP(e, Relu, sum));
@@ -28,7 +30,7 @@ void hc_translate_is_close(hc_emitter *e, const hc_is_close_arguments *a) {
     /* float32 would make large integers equal that are not. */
     hc_values operands = HC_VALUES(a->self, a->other);
     hc_dtype dtype = hc_result_type(operands);
-    if (!hc_dtype_is_float(dtype)) dtype = ACL_DOUBLE;
+    if (!hc_dtype_is_float(hc_real_dtype(dtype))) dtype = ACL_DOUBLE;
     hc_give(e, a->out, hc_apply(e, &hc_op_IsClose, attrs, operands, dtype));
 }
 
@@ -64,6 +66,35 @@ void hc_translate_round_decimals(hc_emitter *e, const hc_round_decimals_argument
     hc_attrs attrs = HC_ATTRS(HC_REAL("power_of_ten", pow(10, fabs((double)a->decimals))),
                               HC_INT("divides", a->decimals < 0));
     hc_give(e, a->out, hc_emit_op(e, &hc_op_RoundDecimals, attrs, HC_VALUES(a->self)));
+}
+
+/* ---- Complex numbers ---- */
+
+void hc_translate_complex(hc_emitter *e, const hc_complex_arguments *a) {
+    hc_give(e, a->out, hc_complex(e, a->real, a->imag, a->out->view.dtype));
+}
+
+void hc_translate_polar(hc_emitter *e, const hc_polar_arguments *a) {
+    hc_value angle = hc_emit_widened(e, a->angle);
+    hc_value real = HC_OP(e, Mul, a->abs, HC_OP(e, Cos, angle));
+    hc_value imaginary = HC_OP(e, Mul, a->abs, HC_OP(e, Sin, angle));
+    hc_give(e, a->out, hc_complex(e, real, imaginary, a->out->view.dtype));
+}
+
+void hc_translate_real(hc_emitter *e, const hc_real_arguments *a) {
+    hc_give(e, a->out, hc_part_of(e, a->self, HC_REAL_PART));
+}
+
+void hc_translate_angle(hc_emitter *e, const hc_angle_arguments *a) {
+    hc_value real = hc_part_of(e, a->self, HC_REAL_PART);
+    if (hc_dtype_is_complex(a->self->dtype)) {
+        hc_give(e, a->out, HC_OP(e, Atan2, hc_part_of(e, a->self, HC_IMAGINARY_PART), real));
+        return;
+    }
+
+    /* Adding 0 makes minus zero positive, since its angle is 0. */
+    hc_value zero = hc_emit_number(e, real->dtype, 0);
+    hc_give(e, a->out, HC_OP(e, Atan2, zero, HC_OP(e, Add, real, zero)));
 }
 
 /* ---- Quantising ---- */

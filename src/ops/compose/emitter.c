@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ops/compose/complex.h"
 #include "ops/transfer.h"
 
 const hc_tensor hc_stand_in = {.dtype = ACL_FLOAT, .rank = 1, .dims = {1, 1, 1, 1, 1, 1, 1, 1}};
@@ -31,8 +32,8 @@ hc_status hc_emit_table(hc_emitter *e, hc_dtype dtype, int rank, const int64_t *
                         hc_value *value, void *data) {
     HC_TRY(e->status);
     HC_TRY(hc_shape_check((size_t)rank, dims));
-    HC_CHECK(hc_dtype_in(dtype, HC_STORABLE), "tensors of %s are not supported",
-             hc_dtype_name(dtype));
+    hc_dtypes allowed = e->sink->part ? HC_STORABLE | HC_COMPLEX : HC_STORABLE;
+    HC_CHECK(hc_dtype_in(dtype, allowed), "tensors of %s are not supported", hc_dtype_name(dtype));
 
     hc_tensor shape = hc_dense(dtype, rank, dims);
     HC_TRY(e->sink->add_constant(e, &shape, value));
@@ -75,7 +76,7 @@ double hc_real_at(hc_value constant, int64_t index) {
 }
 
 hc_scalar hc_scalar_of(hc_value constant) {
-    hc_scalar scalar = {.is_integer = !hc_dtype_is_float(constant->dtype)};
+    hc_scalar scalar = {.is_integer = !hc_dtype_is_float(hc_real_dtype(constant->dtype))};
     hc_dtype held_as = scalar.is_integer ? ACL_INT64 : ACL_DOUBLE;
     hc_convert(&scalar, held_as, 1, constant->data, constant->dtype, 1, 1);
     return scalar;
@@ -86,6 +87,8 @@ hc_scalar hc_scalar_of(hc_value constant) {
 hc_value hc_emit_cast(hc_emitter *e, hc_value x, hc_dtype dtype) {
     if (x->dtype == dtype) return x;
     if (x->data && x->rank == 0) return hc_emit_scalar(e, dtype, x->data, x->dtype);
+    if (hc_dtype_is_complex(dtype) && !hc_dtype_is_complex(x->dtype))
+        return hc_complex(e, x, hc_emit_number(e, hc_real_dtype(dtype), 0), dtype);
     return HC_OP_WITH(e, Cast, HC_INT("to", dtype), x);
 }
 

@@ -39,6 +39,8 @@ typedef struct hc_sink {
     /* As hc_emit_widened, for a 16-bit float, and hc_emit_trimmed. */
     hc_value (*widen)(hc_emitter *e, hc_value x);
     hc_value (*trim)(hc_emitter *e, hc_value x, int axis, hc_value count);
+    /* A view of one part of a complex value. NULL if the sink has no complex values. */
+    hc_value (*part)(hc_emitter *e, hc_value z, hc_part part);
 } hc_sink;
 
 struct hc_emitter {

@@ -116,6 +116,7 @@ static bool may_store_as(const hc_kernel *k, hc_dtype own, hc_dtype other) {
     if (own == other) return true;
     if (k->op == &hc_op_Cast) return false;
     if (own == ACL_INT64) return hc_dtype_in(other, HC_INTEGERS);
+    if (hc_dtype_is_complex(own)) return hc_dtype_is_complex(other);
     return hc_dtype_is_float(own) && hc_dtype_is_float(other);
 }
 
@@ -178,7 +179,8 @@ static bool place_value(placer *p, const hc_eager_value *value, destination to) 
     if (!buffer || buffer->place.slot != HC_WORKSPACE_SLOT || value->offset != 0) return false;
     hc_eager_step *step = buffer->writer;
     hc_tensor *output = hc_kernel_output(step->kernel, buffer->output);
-    if (!invert_view(output, &value->tensor, &to.view)) return false;
+    bool is_a_part = value->stored != output->dtype;
+    if (is_a_part || !invert_view(output, &value->tensor, &to.view)) return false;
 
     /* Other readers have been inferred for the type and the strides that it has now. */
     bool is_shared = buffer->readers > 1;

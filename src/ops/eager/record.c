@@ -1,4 +1,5 @@
 /* Noting each operation that is emitted. Nothing is planned until the results are known. */
+#include "ops/compose/complex.h"
 #include "ops/compose/composite.h"
 #include "ops/eager/steps.h"
 
@@ -118,6 +119,9 @@ static hc_status add_operation(hc_emitter *e, const hc_op *op, hc_attrs attrs, h
         return hc_compose(e, op, attrs, inputs, outputs, output_count);
     }
 
+    if (!(op->dtypes & HC_COMPLEX) && hc_any_complex(inputs))
+        return hc_compose_complex(e, op, attrs, inputs, outputs, output_count);
+
     hc_kernel *k;
     HC_TRY(create_kernel(sink, op, attrs, inputs, output_count, &k));
     bool widens = inherits_widening(op, attrs, inputs);
@@ -151,6 +155,14 @@ static hc_value trim(hc_emitter *e, hc_value x, int axis, hc_value count) {
     return or_stand_in(add_value(sink_of(e), trimmed));
 }
 
+static hc_value part(hc_emitter *e, hc_value z, hc_part which) {
+    hc_eager_value view = *hc_eager_value_of(z);
+    view.tensor = hc_view_part(z, which);
+    view.stored = view.tensor.dtype;
+    if (view.buffer) view.offset += which * (int64_t)hc_dtype_size(view.stored);
+    return or_stand_in(add_value(sink_of(e), view));
+}
+
 hc_trim hc_eager_trim_of(hc_value value) {
     return value == &hc_stand_in ? (hc_trim){0} : hc_eager_value_of(value)->trim;
 }
@@ -160,7 +172,12 @@ hc_value hc_eager_untrimmed(hc_emitter *e, hc_value value) {
 }
 
 static const hc_sink eager_sink = {
-    .add_constant = add_constant, .add_operation = add_operation, .widen = widen, .trim = trim};
+    .add_constant = add_constant,
+    .add_operation = add_operation,
+    .widen = widen,
+    .trim = trim,
+    .part = part,
+};
 
 void hc_eager_sink_begin(hc_eager_sink *sink, hc_eager_program *program) {
     sink->emitter = (hc_emitter){.sink = &eager_sink, .arena = &sink->arena};

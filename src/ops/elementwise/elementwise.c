@@ -1,6 +1,7 @@
 /* Turns each row of functions.h into an operator. The attribute "dtype" overrides the type that
  * the inputs promote to, for front ends with rules of their own. */
 #include <assert.h>
+#include <complex.h>
 
 #include "ops/define.h"
 #include "ops/elementwise/map.h"
@@ -19,13 +20,25 @@ static const struct {
 #undef X
 };
 
+static hc_status complex_type(const hc_kernel *k, hc_dtype *common) {
+    HC_CHECK(hc_simd_get()->complex_map[k->op->variant][HC_F32], "the inputs cannot be %s",
+             hc_dtype_name(*common));
+    int64_t chosen = hc_attr_int(k->attrs, "dtype", *common);
+    HC_CHECK(hc_dtype_is_complex((hc_dtype)chosen), "an input is %s, and the result is not",
+             hc_dtype_name(*common));
+    *common = (hc_dtype)chosen;
+    return HC_OK;
+}
+
 static hc_status common_type(const hc_kernel *k, hc_dtype *common) {
     int first_with_a_say = functions[k->op->variant].rule == HC_SELECTS ? 1 : 0;
+    if (first_with_a_say) HC_TRY(hc_check_dtype(&k->in[0], "the condition", HC_ARITHMETIC));
     *common = k->in[first_with_a_say].dtype;
     for (int i = first_with_a_say; i < k->input_count; i++) {
-        HC_TRY(hc_check_dtype(&k->in[i], "an input", HC_ARITHMETIC));
+        HC_TRY(hc_check_dtype(&k->in[i], "an input", k->op->dtypes));
         *common = hc_dtype_promote(*common, k->in[i].dtype);
     }
+    if (hc_dtype_is_complex(*common)) return complex_type(k, common);
     HC_TRY(hc_kernel_dtype(k, *common, common));
 
     hc_map_loop *const *loops = hc_simd_get()->map[k->op->variant];
@@ -62,7 +75,8 @@ static void specialize_power(const hc_tensor *exponent, hc_mapping *mapping) {
                   {3, HC_FN_Cube}};
     if (mapping->compute == HC_I64 || !exponent->data || hc_elements(exponent) != 1) return;
 
-    double value = hc_first_real(exponent);
+    double complex value;
+    hc_convert(&value, ACL_COMPLEX128, 1, exponent->data, exponent->dtype, 1, 1);
     for (size_t i = 0; i < HC_COUNT(powers); i++) {
         if (powers[i].exponent != value) continue;
         mapping->function = powers[i].function;
@@ -77,7 +91,8 @@ static hc_status infer(hc_kernel *k) {
 
     *mapping = (hc_mapping){.function = (hc_function)k->op->variant,
                             .compute = hc_compute_for(common),
-                            .input_count = k->input_count};
+                            .input_count = k->input_count,
+                            .is_complex = hc_dtype_is_complex(common)};
     for (int i = 0; i < HC_MAP_PARAMETERS && functions[mapping->function].names[i]; i++)
         mapping->parameters[i] = hc_attr_scalar(k->attrs, functions[mapping->function].names[i],
                                                 functions[mapping->function].defaults[i]);
@@ -87,6 +102,7 @@ static hc_status infer(hc_kernel *k) {
 
     hc_type_rule rule = functions[mapping->function].rule;
     if (rule == HC_KEEPS_FIRST && !hc_attr_find(k->attrs, "dtype")) common = k->in[0].dtype;
+    if (mapping->function == HC_FN_Abs) common = hc_real_dtype(common);
     k->out[0] = hc_dense_like(&shape, rule == HC_COMPARES ? ACL_BOOL : common);
     follow_layout(k);
     k->overwrites = 0;
@@ -105,7 +121,7 @@ static hc_status run(const hc_args *args) {
     const hc_op hc_op_##op_name = {.name = #op_name,                                               \
                                    .min_inputs = (arity),                                          \
                                    .max_inputs = (arity),                                          \
-                                   .dtypes = HC_ARITHMETIC,                                        \
+                                   .dtypes = HC_ARITHMETIC | HC_COMPLEX,                           \
                                    .attributes = SPEC parameters,                                  \
                                    .works_in_place = true,                                         \
                                    .state_size = sizeof(hc_mapping),                               \
@@ -114,6 +130,10 @@ static hc_status run(const hc_args *args) {
                                    .run = run};
 HC_FUNCTIONS(X, X, X)
 #undef X
+
+bool hc_function_is_real_valued(hc_function function) {
+    return function == HC_FN_Abs || functions[function].rule == HC_COMPARES;
+}
 
 bool hc_is_elementwise(const hc_op *op) {
     return op->run == run;

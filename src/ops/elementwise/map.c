@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "ops/transfer.h"
 #include "ops/walk.h"
 
 enum { OUTPUT, FIRST_INPUT };
@@ -11,20 +12,41 @@ typedef struct job {
     const hc_simd *simd;
     hc_tensor operands[HC_WALK_OPERANDS];
     int64_t sizes[HC_WALK_OPERANDS];
-    bool is_direct[HC_WALK_OPERANDS]; /* its lines are contiguous, and of the compute type */
+    hc_dtype computed[HC_WALK_OPERANDS]; /* the type that the loop takes or gives */
+    bool is_direct[HC_WALK_OPERANDS];    /* its lines are contiguous, and of the compute type */
     bool are_all_direct;
     hc_walk walk;
     atomic_bool has_fault;
 } job;
 
+static void load(const job *j, int operand, void *values, const void *place, int64_t count) {
+    hc_dtype stored = j->operands[operand].dtype;
+    int64_t stride = j->walk.strides[0][operand];
+    if (j->mapping->is_complex)
+        hc_convert(values, j->computed[operand], 1, place, stored, stride, count);
+    else
+        j->simd->load[j->mapping->compute][stored](values, place, stride, count);
+}
+
+static void store(const job *j, void *place, const void *values, int64_t count) {
+    hc_dtype stored = j->operands[OUTPUT].dtype;
+    int64_t stride = j->walk.strides[0][OUTPUT];
+    if (j->mapping->is_complex)
+        hc_convert(place, stored, stride, values, j->computed[OUTPUT], 1, count);
+    else
+        j->simd->store[j->mapping->compute][stored](place, stride, values, count);
+}
+
 static void map_line(void *context, const int64_t *offsets, int64_t length) {
     job *j = context;
-    hc_compute compute = j->mapping->compute;
-    hc_map_loop *loop = j->simd->map[j->mapping->function][compute];
+    const hc_mapping *m = j->mapping;
+    hc_map_loop *loop = m->is_complex ? j->simd->complex_map[m->function][m->compute]
+                                      : j->simd->map[m->function][m->compute];
     const int64_t *strides = j->walk.strides[0];
     hc_chunk buffers[HC_WALK_OPERANDS];
 
-    int64_t step = j->are_all_direct ? length : HC_CHUNK;
+    int64_t chunk = m->is_complex ? HC_CHUNK / HC_PARTS : HC_CHUNK;
+    int64_t step = j->are_all_direct ? length : chunk;
     for (int64_t done = 0; done < length; done += step) {
         int64_t count = HC_MIN(step, length - done);
         void *places[HC_WALK_OPERANDS] = {0}, *values[HC_WALK_OPERANDS] = {0};
@@ -37,16 +59,21 @@ static void map_line(void *context, const int64_t *offsets, int64_t length) {
         for (int i = FIRST_INPUT; i < j->walk.count; i++) {
             bool is_still_loaded = strides[i] == 0 && done > 0;
             if (j->is_direct[i] || is_still_loaded) continue;
-            j->simd->load[compute][j->operands[i].dtype](values[i], places[i], strides[i], count);
+            load(j, i, values[i], places[i], count);
         }
 
         const void *const *inputs = (const void *const *)values + FIRST_INPUT;
         if (loop(values[OUTPUT], inputs, count, j->mapping->parameters)) j->has_fault = true;
 
-        if (!j->is_direct[OUTPUT])
-            j->simd->store[compute][j->operands[OUTPUT].dtype](places[OUTPUT], strides[OUTPUT],
-                                                               values[OUTPUT], count);
+        if (!j->is_direct[OUTPUT]) store(j, places[OUTPUT], values[OUTPUT], count);
     }
+}
+
+static hc_dtype computed_dtype(const hc_mapping *mapping, int operand) {
+    hc_dtype real = hc_compute_dtype(mapping->compute);
+    if (!mapping->is_complex) return real;
+    bool is_real_result = operand == OUTPUT && hc_function_is_real_valued(mapping->function);
+    return is_real_result ? real : hc_complex_dtype(real);
 }
 
 hc_status hc_map(const hc_mapping *mapping, const hc_tensor *out, const hc_tensor *inputs) {
@@ -59,7 +86,8 @@ hc_status hc_map(const hc_mapping *mapping, const hc_tensor *out, const hc_tenso
     for (int i = 0; i < j.walk.count; i++) {
         hc_dtype dtype = j.operands[i].dtype;
         j.sizes[i] = (int64_t)hc_dtype_size(dtype);
-        j.is_direct[i] = j.walk.strides[0][i] == 1 && dtype == hc_compute_dtype(mapping->compute);
+        j.computed[i] = computed_dtype(mapping, i);
+        j.is_direct[i] = j.walk.strides[0][i] == 1 && dtype == j.computed[i];
         j.are_all_direct &= j.is_direct[i];
     }
 

@@ -11,8 +11,11 @@ typedef struct hc_mapping {
     hc_compute compute;
     int input_count;
     hc_scalar parameters[HC_MAP_PARAMETERS];
+    bool is_complex; /* `compute` is then that of each part */
 } hc_mapping;
 
+/* Whether the result is real even for complex inputs. */
+bool hc_function_is_real_valued(hc_function function);
 /* Whether an operator is a row of functions.h. */
 bool hc_is_elementwise(const hc_op *op);
 /* The attribute for one of an elementwise operator's parameters, or NULL past the last. */

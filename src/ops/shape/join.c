@@ -14,7 +14,7 @@ static hc_status infer_concat(hc_kernel *k) {
 
     for (int i = 1; i < k->input_count; i++) {
         hc_tensor part = k->in[i];
-        HC_TRY(hc_check_dtype(&part, "an input", HC_STORABLE));
+        HC_TRY(hc_check_dtype(&part, "an input", k->op->dtypes));
         part.dims[s->axis] = shape.dims[s->axis];
         HC_CHECK(hc_same_shape(&part, &shape), "%s and %s cannot be joined along axis %d",
                  HC_SHAPE(&k->in[0]), HC_SHAPE(&k->in[i]), s->axis);
@@ -123,7 +123,7 @@ static hc_status run_tile(const hc_args *args) {
     const hc_op hc_op_##op_name = {.name = #op_name,                                               \
                                    .min_inputs = 1,                                                \
                                    .max_inputs = inputs,                                           \
-                                   .dtypes = HC_STORABLE,                                          \
+                                   .dtypes = HC_STORABLE | HC_COMPLEX,                             \
                                    .attributes = spec,                                             \
                                    .state_size = sizeof(state),                                    \
                                    __VA_ARGS__}

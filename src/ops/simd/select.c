@@ -8,7 +8,7 @@
 #define LOOPS(X, isa) \
     X(convert, isa) X(map, isa) X(rows, isa) X(attention, isa) X(dequantize, isa) \
     X(map_special, isa) X(map_gradients, isa) X(random, isa) \
-    X(optimizers, isa) X(gradient, isa)
+    X(map_complex, isa) X(optimizers, isa) X(gradient, isa)
 // clang-format on
 #define MICROKERNELS(X, isa)                                                                       \
     X(product_f32, isa) X(product_f64, isa) X(product_i64, isa) X(depthwise, isa) X(winograd, isa)

@@ -99,6 +99,7 @@ typedef struct hc_simd {
     void (*interleave)(uint16_t *to, const uint16_t *a, const uint16_t *b, int64_t count);
 
     hc_map_loop *map[HC_FUNCTION_COUNT][HC_COMPUTE_COUNT];
+    hc_map_loop *complex_map[HC_FUNCTION_COUNT][2]; /* for parts of HC_F32 and HC_F64, or NULL */
     hc_random_loops random;
     hc_optimizer_loops optimizers;
     hc_total (*fold[HC_FOLD_COUNT][HC_COMPUTE_COUNT])(const void *x, int64_t count);

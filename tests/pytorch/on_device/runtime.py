@@ -99,7 +99,7 @@ def test_views_are_saved_and_loaded(tmp_path):
 
 
 @pytest.mark.parametrize("dtype", [torch.complex64, torch.complex128, torch.float8_e4m3fn])
-def test_views_of_types_with_no_arithmetic_are_copied(dtype):
+def test_views_of_complex_and_8_bit_floats_are_copied(dtype):
     x = torch.randn(3, 4, 5, dtype=dtype if dtype.is_complex else None).to(dtype)
     copied = x.npu().permute(2, 0, 1)[1:].contiguous().cpu()
     expected = x.permute(2, 0, 1)[1:].contiguous()

@@ -49,7 +49,8 @@ def with_mode(d, a):
 
 def small_exponent(d, a):
     exponent = a["exponent"]
-    a["exponent"] = abs(exponent) % 4 if not is_float(exponent) else exponent
+    is_whole = not is_float(exponent) and not torch.as_tensor(exponent).is_complex()
+    a["exponent"] = abs(exponent) % 4 if is_whole else exponent
 
 
 def one_type(d, a):
@@ -70,9 +71,10 @@ def drop_a_bound(d, a):
 
 
 for name in """Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Erfc Exp Exp2 Expm1 Log Log10 Log1p
-        Log2 Reciprocal Rsqrt Sigmoid Sign Sin Sinh Sqrt Tan Tanh IsFinite IsInf IsNegInf IsPosInf
+        Log2 Reciprocal Rsqrt Sigmoid Sin Sinh Sqrt Tan Tanh IsFinite IsInf IsNegInf IsPosInf
         Maximum Minimum Atan2""".split():
     elementwise(name, getattr(torch, name.lower()), special=True)
+elementwise("Sign", torch.sgn, special=True)
 for name in "Abs Ceil Floor Neg Relu Round Trunc".split():
     elementwise(name, getattr(torch, name.lower()), NUMBERS, special=True)
 for name in "Gelu Hardsigmoid Hardswish Mish Silu".split():

@@ -65,7 +65,7 @@ def write_slices(d, name):
 def scatter(d, name):
     x = d.integers(d.shape(1, empty=False), 0, 4, d.choice(NUMBERS))
     dim, index = element_index(d, x).values()
-    reduce = 1 if name == "ScatterAdd" else d.randrange(3)
+    reduce = 1 if name == "ScatterAdd" else d.randrange(2 if x.is_complex() else 3)
     src = d.integers([size + d.flag() for size in index.shape], 0, 3, x.dtype)
 
     def expect(self, src, **_):

@@ -87,7 +87,7 @@ def arange(d, name):
 
 @case("Eye")
 def eye(d, name):
-    dtype = d.choice(ANY)
+    dtype = d.tensor([]).dtype
     return dict(n=d.randint(0, 9), m=d.randint(0, 9)), lambda n, m: torch.eye(n, m, dtype=dtype)
 
 

@@ -23,7 +23,7 @@ def accumulate(d, name):
     if "prod" in name.lower():  # mostly ones, so that nothing overflows
         x = torch.where(d.integers(x.shape, 0, x.numel() // 3 + 1) == 0, x, torch.ones_like(x))
     wider = [torch.float32, torch.float64] if x.is_floating_point() else [torch.int64]
-    dtype = d.choice([x.dtype, *wider])
+    dtype = d.choice([x.dtype, *([torch.complex128] if x.is_complex() else wider)])
     choose = over_axes if name in ("ReduceSum", "ReduceNansum", "Mean") else along_axis
     axes = {} if name == "Prod" else choose(d, x)
     function = getattr(torch, name.removeprefix("Reduce").removesuffix("Dim").lower())
@@ -31,7 +31,7 @@ def accumulate(d, name):
 
     def expect(self, **_):
         was_widened = self.dtype != x.dtype
-        return function(self, *given, dtype=torch.float64 if was_widened else dtype)
+        return function(self, *given, dtype=self.dtype if was_widened else dtype)
 
     return dict(self=x, dtype=dtype, **axes), expect
 

@@ -73,7 +73,8 @@ def is_close(d, name):
     options = dict(rtol=d.choice([0.0, 0.25]), atol=d.choice([0.0, 1.0]), equalNan=d.flag())
 
     def expect(self, other, **_):
-        return torch.isclose(self.double(), other.double(), *options.values())
+        wide = torch.promote_types(self.dtype, torch.float64)
+        return torch.isclose(self.to(wide), other.to(wide), *options.values())
 
     return dict(self=x, other=y, **options), expect
 
@@ -155,3 +156,16 @@ def fake_quantize(d, name):
 
     arguments = dict(self=x, scale=scale, zeroPoint=zero_point, axis=axis, enabled=float(enabled))
     return dict(arguments, quantMin=low, quantMax=high), expect
+
+
+@case("Complex", "Polar")
+def from_two_reals(d, name):
+    first = d.tensor(dtypes=[torch.float32, torch.float64])
+    second = d.like(first, d.narrower(first.shape))
+    if name == "Complex":
+        return dict(real=first, imag=second), torch.complex
+    return dict(abs=first, angle=second), torch.polar
+
+
+unary("AngleV2", lambda d, x: {}, torch.angle, special=True)
+unary("Real", lambda d, x: {}, torch.real)

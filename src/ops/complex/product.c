@@ -1,0 +1,68 @@
+/* Running products of complex numbers, kept in double precision. */
+#include <complex.h>
+
+#include "ops/complex/kernels.h"
+#include "ops/define.h"
+#include "ops/simd/simd.h"
+#include "ops/transfer.h"
+
+enum { CHUNK = HC_CHUNK / HC_PARTS };
+
+typedef struct state {
+    bool last_only;
+} state;
+
+static hc_status infer(hc_kernel *k) {
+    state *s = k->state;
+    hc_tensor shape = k->in[0];
+    assert(shape.rank > 0);
+    s->last_only = hc_attr_int(k->attrs, "last_only", 0);
+    if (s->last_only) shape.rank--;
+    k->out[0] = hc_dense_like(&shape, shape.dtype);
+    return HC_OK;
+}
+
+static hc_status plan(hc_kernel *k) {
+    hc_kernel_stage_dense(k, &k->in[0], k->in[0].dtype);
+    hc_kernel_stage_dense(k, &k->out[0], k->out[0].dtype);
+    return HC_OK;
+}
+
+static void multiply_rows(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const hc_args *args = context;
+    const state *s = args->kernel->state;
+    hc_tensor x = hc_input(args, 0), y = hc_output(args, 0);
+    int64_t length = x.dims[x.rank - 1];
+
+    for (int64_t row = begin; row < end; row++) {
+        double complex total = 1, values[CHUNK];
+        for (int64_t done = 0; done < length; done += CHUNK) {
+            int64_t count = HC_MIN(length - done, CHUNK), start = row * length + done;
+            hc_convert(values, ACL_COMPLEX128, 1, hc_element(&x, start), x.dtype, 1, count);
+            for (int64_t i = 0; i < count; i++) values[i] = total *= values[i];
+            if (!s->last_only)
+                hc_convert(hc_element(&y, start), y.dtype, 1, values, ACL_COMPLEX128, 1, count);
+        }
+        if (s->last_only) hc_convert(hc_element(&y, row), y.dtype, 1, &total, ACL_COMPLEX128, 1, 1);
+    }
+}
+
+static hc_status run(const hc_args *args) {
+    const hc_tensor *x = &args->kernel->in[0];
+    int last = x->rank - 1;
+    hc_parallel_for(hc_extent(x, 0, last), 4 * x->dims[last] + 1, multiply_rows, (void *)args);
+    return HC_OK;
+}
+
+const hc_op hc_op_ComplexCumProd = {
+    .name = "ComplexCumProd",
+    .min_inputs = 1,
+    .max_inputs = 1,
+    .dtypes = HC_COMPLEX,
+    .attributes = "last_only:i",
+    .state_size = sizeof(state),
+    .infer = infer,
+    .plan = plan,
+    .run = run,
+};
