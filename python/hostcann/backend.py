@@ -43,6 +43,18 @@ _DTYPES: dict[int, np.dtype[Any]] = {
 _DTYPES[enumerator("ACL_BF16")] = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
 
 
+def _low_bit_dtypes() -> Iterator[tuple[int, np.dtype[Any]]]:
+    """Those that this release of onnx has. What AscendCL lacks has ONNX's number, plus 32."""
+    ascendcl_has = {f"FLOAT8{kind}": f"ACL_FLOAT8_{kind}" for kind in ("E4M3FN", "E5M2", "E8M0")}
+    for name, number in onnx.TensorProto.DataType.items():
+        if number > onnx.TensorProto.BFLOAT16:
+            code = enumerator(ascendcl_has[name]) if name in ascendcl_has else number + 32
+            yield code, helper.tensor_dtype_to_np_dtype(number)
+
+
+_DTYPES.update(_low_bit_dtypes())
+
+
 class _Input(NamedTuple):
     name: str
     code: int

@@ -102,7 +102,7 @@ static hc_status add_value(hc_graph *graph, const char *name, hc_tensor tensor,
 
 hc_status hc_graph_add_value(hc_graph *graph, const char *name, hc_dtype dtype, size_t rank,
                              const int64_t *dims, const void *data, hc_graph_value **value) {
-    HC_REQUIRE(hc_dtype_in(dtype, HC_STORABLE), HC_INVALID, "tensors of %s are not supported",
+    HC_REQUIRE(hc_dtype_in(dtype, HC_MODEL_TYPES), HC_INVALID, "tensors of %s are not supported",
                hc_dtype_name(dtype));
     HC_TRY(hc_shape_check(rank, dims));
 

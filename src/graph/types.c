@@ -16,8 +16,10 @@ typedef struct type_source {
 } type_source;
 
 // clang-format off
+#define AS_FIRST_INPUT ((hc_dtype)HC_DTYPE_LIMIT)
 #define ALWAYS(dtype) {.input = HC_NO_INPUT, .otherwise = (dtype)}
 #define AS_INPUT(index) {.input = (index), .otherwise = ACL_DT_UNDEFINED}
+#define NAMED_BY(name, dtype) {.attribute = (name), .input = HC_NO_INPUT, .otherwise = (dtype)}
 // clang-format on
 
 static const type_source usual_source = {
@@ -36,7 +38,9 @@ static const struct {
     {&hc_op_ArgMin, 0, ALWAYS(ACL_INT64)},
     {&hc_composite_Attention, 2, AS_INPUT(2)},
     {&hc_composite_Attention, 3, AS_INPUT(0)},
-    {&hc_op_Cast, 0, {.attribute = "to", .input = HC_NO_INPUT, .otherwise = ACL_DT_UNDEFINED}},
+    {&hc_op_BitCast, 0, NAMED_BY("to", ACL_DT_UNDEFINED)},
+    {&hc_composite_BlackmanWindow, 0, NAMED_BY("output_datatype", ACL_FLOAT)},
+    {&hc_op_Cast, 0, NAMED_BY("to", ACL_DT_UNDEFINED)},
     {&hc_composite_CastLike, 0, AS_INPUT(1)},
     {&hc_composite_CommonLength, 0, ALWAYS(ACL_INT64)},
     {&hc_composite_ConstantOfShape, 0, {.input = 1, .otherwise = ACL_FLOAT}},
@@ -48,9 +52,13 @@ static const struct {
     {&hc_composite_DynamicQuantizeLinear, 0, ALWAYS(ACL_UINT8)},
     {&hc_composite_DynamicQuantizeLinear, 1, ALWAYS(ACL_FLOAT)},
     {&hc_composite_DynamicQuantizeLinear, 2, ALWAYS(ACL_UINT8)},
+    {&hc_composite_HammingWindow, 0, NAMED_BY("output_datatype", ACL_FLOAT)},
+    {&hc_composite_HannWindow, 0, NAMED_BY("output_datatype", ACL_FLOAT)},
     {&hc_op_LayerNormalization, 1, ALWAYS(ACL_FLOAT)},
+    {&hc_op_LinearAttention, 1, {.input = 3, .otherwise = AS_FIRST_INPUT}},
     {&hc_composite_MatMulInteger, 0, ALWAYS(ACL_INT32)},
     {&hc_op_MaxPool, 1, ALWAYS(ACL_INT64)},
+    {&hc_op_NarrowFloat, 0, NAMED_BY("to", ACL_DT_UNDEFINED)},
     {&hc_composite_NonMaxSuppression, 0, ALWAYS(ACL_INT64)},
     {&hc_composite_NonZero, 0, ALWAYS(ACL_INT64)},
     {&hc_composite_OneHot, 0, AS_INPUT(2)},
@@ -88,6 +96,7 @@ static hc_dtype type_by_rule(const hc_node *node, int output, const hc_dtype *ty
 
     const hc_graph_value *input =
         source->input == HC_NO_INPUT ? NULL : hc_node_input(node, source->input);
+    if (!input && source->otherwise == AS_FIRST_INPUT) input = node->inputs[0];
     return input ? types[input->index] : source->otherwise;
 }
 

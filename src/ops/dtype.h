@@ -6,7 +6,19 @@
 
 typedef aclDataType hc_dtype;
 
-enum { HC_DTYPE_LIMIT = ACL_FLOAT4_E1M2 + 1 };
+/* The types of ONNX that ACL lacks, or that it packs several to a byte. Each of these has a byte to
+ * itself, with its bits at the low end. Models store the numbers, which are 32 more than ONNX's. */
+#define HC_FLOAT8_E4M3FNUZ ((hc_dtype)50)
+#define HC_FLOAT8_E5M2FNUZ ((hc_dtype)52)
+#define HC_UINT4 ((hc_dtype)53)
+#define HC_INT4 ((hc_dtype)54)
+#define HC_FLOAT4_E2M1 ((hc_dtype)55)
+#define HC_UINT2 ((hc_dtype)57)
+#define HC_INT2 ((hc_dtype)58)
+#define HC_FLOAT6_E2M3 ((hc_dtype)59)
+#define HC_FLOAT6_E3M2 ((hc_dtype)60)
+
+enum { HC_DTYPE_LIMIT = HC_FLOAT6_E3M2 + 1 };
 
 /* In PyTorch's order: of two operands, the later category decides the result's. */
 typedef enum hc_category {
@@ -71,6 +83,17 @@ typedef uint64_t hc_dtypes;
 #define HC_ONLY_MOVABLE                                                                            \
     (HC_TYPE(ACL_HIFLOAT8) | HC_TYPE(ACL_FLOAT8_E5M2) | HC_TYPE(ACL_FLOAT8_E4M3FN) |               \
      HC_TYPE(ACL_FLOAT8_E8M0))
+
+/* A model can move, cast and quantise these, as ops/low_bit.h describes. They have no arithmetic.
+ */
+#define HC_LOW_BIT_INTEGERS                                                                        \
+    (HC_TYPE(HC_INT4) | HC_TYPE(HC_UINT4) | HC_TYPE(HC_INT2) | HC_TYPE(HC_UINT2))
+#define HC_LOW_BIT_FLOATS                                                                          \
+    (HC_TYPE(ACL_FLOAT8_E4M3FN) | HC_TYPE(HC_FLOAT8_E4M3FNUZ) | HC_TYPE(ACL_FLOAT8_E5M2) |         \
+     HC_TYPE(HC_FLOAT8_E5M2FNUZ) | HC_TYPE(ACL_FLOAT8_E8M0) | HC_TYPE(HC_FLOAT6_E2M3) |            \
+     HC_TYPE(HC_FLOAT6_E3M2) | HC_TYPE(HC_FLOAT4_E2M1))
+#define HC_LOW_BIT (HC_LOW_BIT_INTEGERS | HC_LOW_BIT_FLOATS)
+#define HC_MODEL_TYPES (HC_STORABLE | HC_LOW_BIT)
 
 static inline bool hc_dtype_in(hc_dtype dtype, hc_dtypes set) {
     return (unsigned)dtype < HC_DTYPE_LIMIT && (set & HC_TYPE(dtype));

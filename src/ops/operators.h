@@ -14,11 +14,12 @@
     X(FlashAttention) \
     X(FlashAttentionGradient) \
     X(WriteCache) \
+    X(LinearAttention) \
     X(Conv) X(ConvTranspose) X(ConvWeightGradient) \
     X(MatMul) X(Gemm) \
     X(QuantizedMatMul) \
     X(RaggedMatMul) \
-    X(FloatBits) \
+    X(FloatBits) X(BitCast) X(NarrowFloat) \
     X(RoundToInt8) \
     X(TriangularSolve) \
     X(LayerNormalization) X(RMSNormalization) X(BatchNormalization) \
@@ -34,7 +35,7 @@
     X(TopK) X(ArgMax) X(ArgMin) X(ArgKth) \
     X(ReduceSum) X(ReduceMean) X(ReduceMax) X(ReduceMin) X(ReduceProd) X(ReduceL1) X(ReduceL2) \
     X(ReduceSumSquare) X(GlobalAveragePool) X(GlobalMaxPool) \
-    X(CumSum) X(CumProd) X(CumMax) X(CumMin) \
+    X(CumSum) X(CumProd) X(CumMax) X(CumMin) X(LogCumSumExp) \
     X(SearchSorted) \
     X(UniquePadded) \
     X(Shape) X(Range) X(Linspace) X(Trilu) \
@@ -55,7 +56,9 @@
 #define HC_COMPOSITES(X) \
     X(Aipp) \
     X(Size) X(ConstantOfShape) X(EyeLike) X(Split) X(SplitPart) X(Pad) X(DepthToSpace) \
-    X(SpaceToDepth) X(PlaceFirstAxis) X(CommonLength) \
+    X(SpaceToDepth) X(PlaceFirstAxis) X(CommonLength) X(CenterCropPad) \
+    X(GroupedMatMul) X(CausalConvWithState) X(LayerNormalization) X(RMSNormalization) \
+    X(HannWindow) X(HammingWindow) X(BlackmanWindow) \
     X(Einsum) X(Gemm) \
     X(Identity) X(Dropout) X(CastLike) X(RoundToHalf) X(Clip) X(Sign) X(Sum) X(Mean) X(Max) \
     X(Min) X(Gelu) X(GeGLU) X(Swish) X(SwiGLU) X(Selu) X(Celu) X(Softsign) X(ThresholdedRelu) \

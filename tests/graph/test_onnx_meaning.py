@@ -238,13 +238,3 @@ def test_what_has_no_meaning_is_refused(opset, build, words):
     with pytest.raises((UnsupportedError, RuntimeError)) as refusal:
         backend.prepare(model).run(net.inputs)
     assert words in str(refusal.value)
-
-
-def test_a_sparse_initializer_is_refused_by_name():
-    net = Net()
-    model = net.model(net.Neg(net.input(2)))
-    values = helper.make_tensor("input0", FLOAT, [1], [1.0])
-    places = helper.make_tensor("places", INT64, [1], [0])
-    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, places, [2]))
-    with pytest.raises(UnsupportedError, match="sparse initializers"):
-        backend.prepare(model)

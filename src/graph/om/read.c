@@ -129,7 +129,7 @@ static hc_dtype dtype_of(const Hc__Om__Tensor *tensor) {
     if (tensor->dtype < 0 || tensor->dtype >= HC_DTYPE_LIMIT) return ACL_DT_UNDEFINED;
 
     hc_dtype dtype = (hc_dtype)tensor->dtype;
-    return hc_dtype_in(dtype, HC_STORABLE) ? dtype : ACL_DT_UNDEFINED;
+    return hc_dtype_in(dtype, HC_MODEL_TYPES) ? dtype : ACL_DT_UNDEFINED;
 }
 
 static hc_status read_range(const Hc__Om__Tensor *tensor, hc_shape_range *range) {

@@ -67,10 +67,17 @@ hc_status hc_onnx_if(hc_onnx_call *call) {
                            NULL);
 }
 
+/* Older models list a body's weights too, after its real inputs. */
+static size_t count_inputs(hc_onnx_scope *scope, const onnx_graph *source) {
+    size_t count = source->n_input;
+    while (count > 0 && hc_onnx_is_weight(scope, source->input[count - 1]->name)) count--;
+    return count;
+}
+
 static hc_status bind_loop(const hc_onnx_call *call, hc_onnx_scope *scope,
                            const onnx_graph *source) {
     (void)call;
-    return bind_inputs(scope, source, source->n_input);
+    return bind_inputs(scope, source, count_inputs(scope, source));
 }
 
 hc_status hc_onnx_loop(hc_onnx_call *call) {
@@ -120,7 +127,7 @@ static hc_status bind_element(const hc_onnx_call *call, hc_onnx_scope *scope, co
 
 static hc_status bind_scan(const hc_onnx_call *call, hc_onnx_scope *scope,
                            const onnx_graph *source) {
-    HC_CHECK(source->n_input == (size_t)call->spec.input_count,
+    HC_CHECK(count_inputs(scope, source) == (size_t)call->spec.input_count,
              "its body's inputs do not match its own");
 
     hc_graph_value *trip, *condition;

@@ -105,17 +105,18 @@ static hc_status import_nodes(hc_onnx_scope *scope, onnx_node *const *nodes, siz
     HC_REQUIRE(scope->importer->node_count <= HC_MAX_NODES, HC_INVALID,
                "the model has more than %d nodes", HC_MAX_NODES);
 
-    for (size_t i = 0; i < count; i++) {
-        if (scope->depth == 0)
-            hc_compile_progress(scope->importer->options, "Reading nodes", i, count);
-        HC_TRY(import_node(scope, nodes[i]));
-    }
-    return HC_OK;
+    return hc_onnx_import_in_order(scope, nodes, count, import_node);
 }
 
 static hc_status import_weights(hc_onnx_scope *scope, const onnx_graph *source) {
-    HC_REQUIRE(!source->n_sparse_initializer, HC_UNSUPPORTED,
-               "sparse initializers are not supported");
+    for (size_t i = 0; i < source->n_sparse_initializer; i++) {
+        const onnx_sparse_tensor *tensor = source->sparse_initializer[i];
+        const char *name = tensor->values ? hc_proto_text(tensor->values->name) : "";
+        hc_graph_value *value;
+        HC_TRY(hc_onnx_sparse_constant(scope, tensor, name, &value));
+        HC_TRY(hc_onnx_define(scope, name, value));
+    }
+
     for (size_t i = 0; i < source->n_initializer; i++) {
         const onnx_tensor *tensor = source->initializer[i];
         hc_graph_value *value;

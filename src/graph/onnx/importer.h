@@ -16,6 +16,7 @@ typedef Hc__Onnx__FunctionProto onnx_function;
 typedef Hc__Onnx__GraphProto onnx_graph;
 typedef Hc__Onnx__ModelProto onnx_model;
 typedef Hc__Onnx__NodeProto onnx_node;
+typedef Hc__Onnx__SparseTensorProto onnx_sparse_tensor;
 typedef Hc__Onnx__TensorProto onnx_tensor;
 typedef Hc__Onnx__ValueInfoProto onnx_value_info;
 
@@ -33,17 +34,32 @@ typedef struct hc_importer {
     hc_graph *graph; /* the outermost. Its arena also holds the parsed model. */
     RB_HEAD(hc_external_files, hc_external_file) files;
     size_t node_count; /* so far, with those of subgraphs and of each call to a function */
+    int detours;       /* nodes that are being imported early, for a subgraph that reads them */
 
     /* How a node with a subgraph goes back to the walk in import.c. `bind` may be NULL. */
     hc_status (*import_subgraph)(const hc_onnx_call *call, hc_onnx_scope *scope,
                                  const onnx_graph *source, hc_onnx_input_binder *bind);
 } hc_importer;
 
+typedef hc_status hc_onnx_node_importer(hc_onnx_scope *scope, const onnx_node *node);
+
+/* How far the import of a scope's nodes has come. It is order.c's. */
+typedef struct hc_onnx_order {
+    onnx_node *const *nodes;
+    struct hc_onnx_turn *turns;   /* for each node */
+    struct hc_onnx_maker *makers; /* for each of their outputs, or NULL until one is looked for */
+    size_t count, maker_count;
+    hc_onnx_node_importer *import_node;
+    /* Imports the node that is yet to make a value, if there is one. NULL before any node. */
+    hc_status (*import_early)(hc_onnx_scope *scope, const char *name);
+} hc_onnx_order;
+
 /* The names of one graph, subgraph or function call. */
 struct hc_onnx_scope {
     hc_importer *importer;
     hc_graph *graph;
     RB_HEAD(hc_onnx_names, hc_onnx_name) names;
+    hc_onnx_order order;
     struct hc_onnx_scope *outer;          /* for a subgraph, which can see its names */
     HC_VECTOR(hc_graph_value *) captures; /* values of `outer` that have become inputs here */
     const hc_onnx_call *caller;           /* inside a function */
@@ -77,10 +93,17 @@ struct hc_onnx_call {
 
 /* NULL stands for an optional value that is absent. */
 hc_status hc_onnx_define(hc_onnx_scope *scope, const char *name, hc_graph_value *value);
+bool hc_onnx_is_defined(hc_onnx_scope *scope, const char *name);
 /* Whether the name is that of a constant of this very scope. */
 bool hc_onnx_is_weight(hc_onnx_scope *scope, const char *name);
 /* A value of an outer scope is captured: it becomes an input of each subgraph on the way. */
 hc_status hc_onnx_look_up(hc_onnx_scope *scope, const char *name, hc_graph_value **value);
+
+/* ---- order.c ---- */
+
+/* Calls `import_node` for each node, after those that make its inputs. */
+hc_status hc_onnx_import_in_order(hc_onnx_scope *scope, onnx_node *const *nodes, size_t count,
+                                  hc_onnx_node_importer *import_node);
 
 /* ---- tensors.c ---- */
 
@@ -88,6 +111,9 @@ hc_status hc_onnx_dtype(int64_t onnx_type, hc_dtype *dtype);
 /* May map a file of external data, which the graph then keeps. */
 hc_status hc_onnx_constant(const hc_onnx_scope *scope, const onnx_tensor *tensor, const char *name,
                            hc_graph_value **value);
+/* The constant is dense. */
+hc_status hc_onnx_sparse_constant(const hc_onnx_scope *scope, const onnx_sparse_tensor *tensor,
+                                  const char *name, hc_graph_value **value);
 
 /* ---- schemas.c ---- */
 

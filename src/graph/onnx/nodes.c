@@ -32,7 +32,8 @@ static const char *join_strings(hc_arena *arena, const ProtobufCBinaryData *stri
 
 static bool names_a_type(const char *name) {
     return strcmp(name, "to") == 0 || strcmp(name, "dtype") == 0 ||
-           strcmp(name, "output_dtype") == 0 || strcmp(name, "precision") == 0;
+           strcmp(name, "output_dtype") == 0 || strcmp(name, "precision") == 0 ||
+           strcmp(name, "output_datatype") == 0;
 }
 
 static hc_attr as_reals(hc_arena *arena, const char *name, const float *floats, size_t count) {
@@ -66,6 +67,13 @@ static hc_status convert_attribute(hc_arena *arena, onnx_attribute *from, hc_att
     return to->data ? HC_OK : HC_NO_MEMORY;
 }
 
+/* Exporters write these for an attribute that they mean to leave out. */
+static bool is_unset(const onnx_attribute *a) {
+    const char *name = hc_proto_text(a->name);
+    if (a->type == STRING_ATTRIBUTE) return a->s.len == 0 && strcmp(name, "auto_pad") == 0;
+    return a->type == INT_ATTRIBUTE && a->i == 0 && names_a_type(name);
+}
+
 /* Tensors and graphs are left to the operator's own function. */
 static hc_status convert_attributes(hc_onnx_call *call) {
     hc_arena *arena = &call->scope->graph->arena;
@@ -75,9 +83,7 @@ static hc_status convert_attributes(hc_onnx_call *call) {
     size_t count = 0;
     for (size_t i = 0; i < call->attribute_count; i++) {
         onnx_attribute *a = &call->attributes[i];
-        bool is_unset_type =
-            a->type == INT_ATTRIBUTE && a->i == 0 && names_a_type(hc_proto_text(a->name));
-        if (a->t || a->has_g || is_unset_type) continue;
+        if (a->t || a->sparse_tensor || a->has_g || is_unset(a)) continue;
         HC_TRY(convert_attribute(arena, a, &items[count++]));
     }
 
@@ -114,11 +120,12 @@ static hc_status constant(hc_onnx_call *call) {
     const onnx_attribute *a = call->attributes;
     hc_attrs converted = call->spec.attrs;
     bool has_numbers = converted.count > 0 && converted.items[0].kind != HC_ATTR_STRING;
-    HC_REQUIRE(call->attribute_count == 1 && (a->t || has_numbers), HC_UNSUPPORTED,
-               "it must have one numeric value");
+    HC_REQUIRE(call->attribute_count == 1 && (a->t || a->sparse_tensor || has_numbers),
+               HC_UNSUPPORTED, "it must have one numeric value");
 
     if (has_numbers) return add_numbers(call, a);
-    return hc_onnx_constant(call->scope, a->t, call->spec.name, call->outputs);
+    if (a->t) return hc_onnx_constant(call->scope, a->t, call->spec.name, call->outputs);
+    return hc_onnx_sparse_constant(call->scope, a->sparse_tensor, call->spec.name, call->outputs);
 }
 
 static hc_status constant_of_shape(hc_onnx_call *call) {
@@ -133,10 +140,14 @@ static hc_status constant_of_shape(hc_onnx_call *call) {
     return hc_graph_add_part(call->scope->graph, &spec, call->outputs);
 }
 
-/* Its other attributes are for 8-bit floats. */
+/* Its other attributes are only for floats of 8 bits or fewer. */
 static hc_status cast(hc_onnx_call *call) {
     const hc_attr *to = hc_attr_find(call->spec.attrs, "to");
-    call->spec.attrs = to ? (hc_attrs){.count = 1, .items = to} : HC_NO_ATTRS;
+    hc_dtype dtype = (hc_dtype)hc_attr_int(call->spec.attrs, "to", ACL_DT_UNDEFINED);
+    if (hc_dtype_in(dtype, HC_LOW_BIT_FLOATS))
+        call->spec.op = &hc_op_NarrowFloat;
+    else
+        call->spec.attrs = to ? (hc_attrs){.count = 1, .items = to} : HC_NO_ATTRS;
     return add_as_it_stands(call);
 }
 
@@ -169,6 +180,11 @@ static hc_status early_dft(hc_onnx_call *call) {
     return add_with_defaults(call, HC_ATTRS(HC_INT("axis", 1)));
 }
 
+static hc_status early_hamming(hc_onnx_call *call) {
+    return add_with_defaults(call,
+                             HC_ATTRS(HC_REAL("alpha", 25.0 / 46), HC_REAL("beta", 21.0 / 46)));
+}
+
 typedef hc_status translation(hc_onnx_call *call);
 
 #define EVERY_OPSET INT64_MAX
@@ -185,7 +201,7 @@ static const struct {
     {"Constant", constant, EVERY_OPSET},
     {"ConstantOfShape", constant_of_shape, EVERY_OPSET},
     {"DFT", early_dft, 20},
-    {"GroupedMatMul", hc_onnx_unknown, EVERY_OPSET}, /* our kernel of that name is aclnn's */
+    {"HammingWindow", early_hamming, 29},
     {"Hardmax", early_softmax, 13},
     {"If", hc_onnx_if, EVERY_OPSET},
     {"LogSoftmax", early_softmax, 13},

@@ -19,6 +19,10 @@ static hc_onnx_name *find_name(hc_onnx_scope *scope, const char *text) {
     return RB_FIND(hc_onnx_names, &scope->names, &((hc_onnx_name){.text = hc_proto_text(text)}));
 }
 
+bool hc_onnx_is_defined(hc_onnx_scope *scope, const char *name) {
+    return find_name(scope, name) != NULL;
+}
+
 bool hc_onnx_is_weight(hc_onnx_scope *scope, const char *name) {
     const hc_onnx_name *found = find_name(scope, name);
     return found && hc_is_constant(found->value);
@@ -44,13 +48,17 @@ static hc_status capture(hc_onnx_scope *scope, const char *text, hc_graph_value 
 
 hc_status hc_onnx_look_up(hc_onnx_scope *scope, const char *text, hc_graph_value **value) {
     const hc_onnx_name *name = find_name(scope, text);
+    if (!name && scope->order.import_early) {
+        HC_TRY(scope->order.import_early(scope, hc_proto_text(text)));
+        name = find_name(scope, text);
+    }
     if (name) {
         *value = name->value;
         return HC_OK;
     }
 
-    HC_REQUIRE(scope->outer, HC_INVALID,
-               "it needs the value \"%s\", which nothing before it produces", hc_proto_text(text));
+    HC_REQUIRE(scope->outer, HC_INVALID, "it needs the value \"%s\", which nothing produces",
+               hc_proto_text(text));
     HC_TRY(hc_onnx_look_up(scope->outer, text, value));
     if (*value) HC_TRY(capture(scope, text, value));
     return hc_onnx_define(scope, text, *value);

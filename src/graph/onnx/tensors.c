@@ -7,30 +7,26 @@
 #include <string.h>
 
 #include "graph/onnx/importer.h"
+#include "ops/low_bit.h"
 #include "ops/transfer.h"
 
 enum { STORED_EXTERNALLY = 1 };
 
 hc_status hc_onnx_dtype(int64_t onnx_type, hc_dtype *dtype) {
+    // clang-format off
     static const hc_dtype types[] = {
-        ACL_DT_UNDEFINED, ACL_FLOAT,  ACL_UINT8,     ACL_INT8,       ACL_UINT16,  ACL_INT16,
-        ACL_INT32,        ACL_INT64,  ACL_STRING,    ACL_BOOL,       ACL_FLOAT16, ACL_DOUBLE,
-        ACL_UINT32,       ACL_UINT64, ACL_COMPLEX64, ACL_COMPLEX128, ACL_BF16,
-    };
-    static const char *const narrow_types[] = {
-        "float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz", "uint4",
-        "int4",          "float4_e2m1",     "float8_e8m0", "uint2",           "int2",
-        "float6_e2m3",   "float6_e3m2"};
+        ACL_DT_UNDEFINED, ACL_FLOAT, ACL_UINT8, ACL_INT8, ACL_UINT16, ACL_INT16, ACL_INT32,
+        ACL_INT64, ACL_STRING, ACL_BOOL, ACL_FLOAT16, ACL_DOUBLE, ACL_UINT32, ACL_UINT64,
+        ACL_COMPLEX64, ACL_COMPLEX128, ACL_BF16, ACL_FLOAT8_E4M3FN, HC_FLOAT8_E4M3FNUZ,
+        ACL_FLOAT8_E5M2, HC_FLOAT8_E5M2FNUZ, HC_UINT4, HC_INT4, HC_FLOAT4_E2M1, ACL_FLOAT8_E8M0,
+        HC_UINT2, HC_INT2, HC_FLOAT6_E2M3, HC_FLOAT6_E3M2};
+    // clang-format on
 
     *dtype = (uint64_t)onnx_type < HC_COUNT(types) ? types[onnx_type] : ACL_DT_UNDEFINED;
-    if (hc_dtype_in(*dtype, HC_STORABLE)) return HC_OK;
-
-    /* ONNX numbers the narrow types on from the others. */
-    uint64_t narrow = (uint64_t)onnx_type - HC_COUNT(types);
-    const char *name =
-        narrow < HC_COUNT(narrow_types) ? narrow_types[narrow] : hc_dtype_name(*dtype);
-    return hc_fail(HC_UNSUPPORTED, "ONNX element type %lld (%s) is not supported",
-                   (long long)onnx_type, name);
+    HC_REQUIRE(hc_dtype_in(*dtype, HC_MODEL_TYPES), HC_UNSUPPORTED,
+               "ONNX element type %lld (%s) is not supported", (long long)onnx_type,
+               hc_dtype_name(*dtype));
+    return HC_OK;
 }
 
 static bool is_under(const char *path, const char *folder) {
@@ -174,19 +170,17 @@ static hc_status read_list(const hc_onnx_scope *scope, const onnx_tensor *source
     t->data = hc_arena_alloc(&scope->graph->arena, hc_dense_bytes(t), 1);
     if (!t->data) return HC_NO_MEMORY;
 
-    /* A 16-bit float is listed as its bits. */
-    hc_dtype stored = hc_dtype_in(t->dtype, HC_HALVES) ? ACL_UINT16 : t->dtype;
+    /* A float of 16 bits or fewer is listed as its bits. */
+    hc_dtype stored = t->dtype;
+    if (hc_dtype_in(t->dtype, HC_HALVES)) stored = ACL_UINT16;
+    if (hc_dtype_in(t->dtype, HC_LOW_BIT)) stored = ACL_UINT8;
     if (list.count > 0)
         hc_convert(t->data, stored, 1, list.data, list.dtype, 1, (int64_t)list.count);
     return HC_OK;
 }
 
-static hc_status read_tensor(const hc_onnx_scope *scope, const onnx_tensor *source, hc_tensor *t) {
-    hc_dtype dtype;
-    HC_TRY(hc_onnx_dtype(source->data_type, &dtype));
-    HC_TRY(hc_shape_check(source->n_dims, source->dims));
-    *t = hc_dense(dtype, (int)source->n_dims, source->dims);
-
+static hc_status read_elements(const hc_onnx_scope *scope, const onnx_tensor *source,
+                               hc_tensor *t) {
     if (source->data_location == STORED_EXTERNALLY) return read_external(scope, source, t);
     if (source->raw_data.len == 0) return read_list(scope, source, t);
 
@@ -197,10 +191,90 @@ static hc_status read_tensor(const hc_onnx_scope *scope, const onnx_tensor *sour
     return HC_OK;
 }
 
+/* Elements that are narrower than a byte share bytes, except for 6-bit ones in a list. */
+static bool is_packed(const onnx_tensor *source, int bits) {
+    bool is_listed = source->data_location != STORED_EXTERNALLY && source->raw_data.len == 0;
+    return bits < CHAR_BIT && !(is_listed && CHAR_BIT % bits != 0);
+}
+
+static hc_status read_packed(const hc_onnx_scope *scope, const onnx_tensor *source, hc_tensor *t) {
+    int bits = hc_traits(t->dtype)->bits;
+    hc_tensor bytes = hc_dense(ACL_UINT8, HC_LIST(hc_divide_up(hc_elements(t) * bits, CHAR_BIT)));
+    hc_status status = read_elements(scope, source, &bytes);
+    if (status != HC_OK)
+        return hc_fail_within(status, "as the bytes of %s %s", hc_dtype_name(t->dtype),
+                              HC_SHAPE(t));
+
+    t->data = hc_arena_alloc(&scope->graph->arena, hc_dense_bytes(t), 1);
+    if (!t->data) return HC_NO_MEMORY;
+    hc_unpack_codes(t->data, bytes.data, bits, hc_elements(t));
+    return HC_OK;
+}
+
+static hc_status read_tensor(const hc_onnx_scope *scope, const onnx_tensor *source, hc_tensor *t) {
+    hc_dtype dtype;
+    HC_TRY(hc_onnx_dtype(source->data_type, &dtype));
+    HC_TRY(hc_shape_check(source->n_dims, source->dims));
+    *t = hc_dense(dtype, (int)source->n_dims, source->dims);
+    return is_packed(source, hc_traits(dtype)->bits) ? read_packed(scope, source, t)
+                                                     : read_elements(scope, source, t);
+}
+
 hc_status hc_onnx_constant(const hc_onnx_scope *scope, const onnx_tensor *tensor, const char *name,
                            hc_graph_value **value) {
     hc_tensor t;
     hc_status status = read_tensor(scope, tensor, &t);
     if (status != HC_OK) return hc_fail_within(status, "tensor \"%s\"", name);
+    return hc_graph_add_value(scope->graph, name, t.dtype, (size_t)t.rank, t.dims, t.data, value);
+}
+
+/* ---- Sparse tensors ---- */
+
+/* An index counts the elements of the whole tensor, or is a row with a place along each axis. */
+static hc_status find_place(const hc_tensor *indices, int64_t row, const hc_tensor *t,
+                            int64_t *place) {
+    int64_t width = indices->rank == 1 ? 1 : t->rank;
+    *place = 0;
+    for (int64_t d = 0; d < width; d++) {
+        int64_t size = indices->rank == 1 ? hc_elements(t) : t->dims[d];
+        double index = hc_real_at(indices, row * width + d);
+        HC_REQUIRE(index >= 0 && index < (double)size, HC_INVALID,
+                   "the index of value %lld is outside %s", (long long)row, HC_SHAPE(t));
+        *place = *place * size + (int64_t)index;
+    }
+    return HC_OK;
+}
+
+static hc_status read_sparse(const hc_onnx_scope *scope, const onnx_sparse_tensor *source,
+                             hc_tensor *t) {
+    hc_tensor values, indices;
+    HC_REQUIRE(source->values && source->indices, HC_INVALID, "it lacks values or indices");
+    HC_TRY(read_tensor(scope, source->values, &values));
+    HC_TRY(read_tensor(scope, source->indices, &indices));
+    HC_TRY(hc_check_dtype(&indices, "the indices", HC_INTEGERS));
+    HC_TRY(hc_shape_check(source->n_dims, source->dims));
+    *t = hc_dense(values.dtype, (int)source->n_dims, source->dims);
+
+    bool has_rows = indices.rank == 1 || (indices.rank == 2 && indices.dims[1] == t->rank);
+    HC_REQUIRE(values.rank == 1 && has_rows && indices.dims[0] == values.dims[0], HC_INVALID,
+               "its values %s and indices %s do not fit %s", HC_SHAPE(&values), HC_SHAPE(&indices),
+               HC_SHAPE(t));
+    HC_TRY(hc_graph_afford(scope->graph, hc_dense_bytes(t)));
+    t->data = hc_arena_alloc(&scope->graph->arena, hc_dense_bytes(t), 1);
+    if (!t->data) return HC_NO_MEMORY;
+
+    for (int64_t i = 0; i < values.dims[0]; i++) {
+        int64_t place;
+        HC_TRY(find_place(&indices, i, t, &place));
+        memcpy(hc_element(t, place), hc_element(&values, i), hc_dtype_size(t->dtype));
+    }
+    return HC_OK;
+}
+
+hc_status hc_onnx_sparse_constant(const hc_onnx_scope *scope, const onnx_sparse_tensor *tensor,
+                                  const char *name, hc_graph_value **value) {
+    hc_tensor t;
+    hc_status status = read_sparse(scope, tensor, &t);
+    if (status != HC_OK) return hc_fail_within(status, "sparse tensor \"%s\"", name);
     return hc_graph_add_value(scope->graph, name, t.dtype, (size_t)t.rank, t.dims, t.data, value);
 }

@@ -190,6 +190,18 @@ static void pad(hc_rule_call *c) {
     }
 }
 
+static void crop_or_pad(hc_rule_call *c) {
+    const hc_facts *x = hc_input_facts(c, 0);
+    hc_term_list sizes = hc_read_terms(c, "", 1), list = hc_read_terms(c, "axes", -1);
+    int axes[HC_MAX_RANK], count = list.given ? list.count : x->rank;
+    unsigned mask;
+    c->out[0] = hc_facts_of_rank(x->rank);
+    if (!hc_resolve_axes(&list, x->rank, axes, &mask) || sizes.count != count) return;
+
+    c->out[0] = hc_facts_shape(x);
+    for (int i = 0; i < count; i++) c->out->dims[axes[i]] = sizes.items[i];
+}
+
 static void concat(hc_rule_call *c) {
     hc_facts y = hc_facts_shape(hc_input_facts(c, 0));
     int axis;
@@ -260,6 +272,7 @@ static void split_part(hc_rule_call *c) {
     { .op = (which), .infer = (rule), .compute = hc_move_numbers }
 
 const hc_range_rule hc_arrange_rules[] = {
+    {.op = &hc_composite_CenterCropPad, .infer = crop_or_pad},
     {.op = &hc_op_Shape, .infer = shape, .takes_any_rank = true},
     {.op = &hc_composite_Size, .infer = size, .takes_any_rank = true},
     {.op = &hc_composite_CommonLength, .infer = common_length, .takes_any_rank = true},

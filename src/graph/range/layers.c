@@ -84,6 +84,35 @@ static void attention(hc_rule_call *c) {
                     : HC_FACTS(batch, queries, hc_term_product(c->t, heads, size));
 }
 
+static void linear_attention(hc_rule_call *c) {
+    hc_facts query = by_heads(c, 0, "q_num_heads");
+    bool counts_values = hc_attr_int(c->attrs, "v_num_heads", 0) > 0;
+    hc_facts value = by_heads(c, 2, counts_values ? "v_num_heads" : "kv_num_heads");
+    const hc_term *batch = query.dims[0], *positions = query.dims[2], *heads = value.dims[1];
+    const hc_term *readers = counts_values ? heads : query.dims[1];
+    c->out[0] = HC_FACTS(batch, positions, hc_term_product(c->t, readers, value.dims[3]));
+    hc_set_output(c, 1, HC_FACTS(batch, heads, query.dims[3], value.dims[3]));
+    hc_set_output(c, 2, HC_FACTS(batch, positions, heads, query.dims[3], value.dims[3]));
+}
+
+static void grouped_product(hc_rule_call *c) {
+    const hc_facts *weights = hc_input_facts(c, 1), *chosen = hc_input_facts(c, 2);
+    const hc_term *columns = hc_dim(weights, hc_attr_int(c->attrs, "transB", 0) ? 1 : 2);
+    c->out[0] = HC_FACTS(hc_dim(chosen, 0), hc_dim(chosen, 1), columns);
+}
+
+static void causal_convolution(hc_rule_call *c) {
+    const hc_facts *x = hc_input_facts(c, 0);
+    const hc_term *gaps = hc_term_plus(c->t, hc_dim(hc_input_facts(c, 1), 2), -1);
+    const hc_term *kept = hc_term_times(c->t, gaps, hc_attr_real(c->attrs, "dilation", 1));
+    c->out[0] = hc_facts_shape(x);
+    hc_set_output(c, 1, HC_FACTS(hc_dim(x, 0), hc_dim(x, 1), kept));
+}
+
+static void taper(hc_rule_call *c) {
+    c->out[0] = HC_FACTS(hc_read_term(c, "", 0, &hc_any_size));
+}
+
 static void recurrent_layer(hc_rule_call *c) {
     const hc_facts *x = hc_input_facts(c, 0), *weights = hc_input_facts(c, 2);
     const hc_term *directions = hc_dim(weights, 0), *width = hc_dim(weights, 2);
@@ -153,6 +182,12 @@ const hc_range_rule hc_layer_rules[] = {
     {.op = &hc_composite_RotaryEmbedding, .infer = hc_infer_same_shape},
     {.op = &hc_op_Softmax, .infer = hc_infer_same_shape},
     {.op = &hc_composite_Attention, .infer = attention},
+    {.op = &hc_op_LinearAttention, .infer = linear_attention},
+    {.op = &hc_composite_GroupedMatMul, .infer = grouped_product},
+    {.op = &hc_composite_CausalConvWithState, .infer = causal_convolution},
+    {.op = &hc_composite_BlackmanWindow, .infer = taper},
+    {.op = &hc_composite_HammingWindow, .infer = taper},
+    {.op = &hc_composite_HannWindow, .infer = taper},
     {.op = &hc_composite_GRU, .infer = recurrent_layer},
     {.op = &hc_composite_LSTM, .infer = recurrent_layer},
     {.op = &hc_composite_RNN, .infer = recurrent_layer},

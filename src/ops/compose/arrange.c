@@ -265,6 +265,31 @@ static hc_status pad(hc_emitter *e, hc_operation *c) {
     return HC_OK;
 }
 
+/* An odd place is cropped from the end, or padded there. */
+static hc_status crop_or_pad(hc_emitter *e, hc_operation *c) {
+    hc_value x = c->in[0];
+    hc_int_list sizes, axes;
+    unsigned mask;
+    HC_TRY(hc_operation_ints(c, "shape", 1, &sizes));
+    HC_TRY(hc_operation_ints(c, "axes", HC_NO_INPUT, &axes));
+    if (!axes.given) axes = hc_axes_listed(hc_axes_from(0, x->rank), x->rank);
+    HC_TRY(hc_axes_resolve(axes.values, axes.count, x->rank, &mask));
+    HC_TRY(hc_shape_check(sizes.count, sizes.values));
+    HC_CHECK(sizes.count == axes.count, "there are %zu sizes for %zu axes", sizes.count,
+             axes.count);
+
+    int64_t pads[2 * HC_MAX_RANK] = {0};
+    for (size_t i = 0; i < axes.count; i++) {
+        int64_t axis = (axes.values[i] + x->rank) % x->rank;
+        int64_t added = sizes.values[i] - x->dims[axis];
+        pads[axis] = added / 2;
+        pads[x->rank + axis] = added - added / 2;
+    }
+    hc_attrs attrs = HC_ATTRS(HC_INTS("pads", pads, 2 * x->rank));
+    c->out[0] = hc_emit_op(e, &hc_composite_Pad, attrs, HC_VALUES(x));
+    return HC_OK;
+}
+
 enum { TO_SPACE, TO_DEPTH };
 enum { BATCH, CHANNELS, HEIGHT, WIDTH };
 
@@ -389,6 +414,15 @@ const hc_op hc_composite_Pad = {
     .shape_inputs = HC_INPUT(1) | HC_INPUT(3),
     .extends = &hc_op_Pad,
     .compose = pad,
+};
+
+const hc_op hc_composite_CenterCropPad = {
+    .name = "CenterCropPad",
+    .min_inputs = 2,
+    .max_inputs = 2,
+    .attributes = "axes:I",
+    .shape_inputs = HC_INPUT(1),
+    .compose = crop_or_pad,
 };
 
 const hc_op hc_composite_DepthToSpace = {

@@ -32,7 +32,7 @@ hc_status hc_emit_table(hc_emitter *e, hc_dtype dtype, int rank, const int64_t *
                         hc_value *value, void *data) {
     HC_TRY(e->status);
     HC_TRY(hc_shape_check((size_t)rank, dims));
-    hc_dtypes allowed = e->sink->part ? HC_STORABLE | HC_COMPLEX : HC_STORABLE;
+    hc_dtypes allowed = e->sink->part ? HC_STORABLE | HC_COMPLEX : HC_MODEL_TYPES;
     HC_CHECK(hc_dtype_in(dtype, allowed), "tensors of %s are not supported", hc_dtype_name(dtype));
 
     hc_tensor shape = hc_dense(dtype, rank, dims);

@@ -67,7 +67,15 @@ static hc_status dropout(hc_emitter *e, hc_operation *c) {
 }
 
 static hc_status cast_like(hc_emitter *e, hc_operation *c) {
-    c->out[0] = hc_emit_cast(e, c->in[0], c->in[1]->dtype);
+    hc_dtype dtype = c->in[1]->dtype;
+    if (!hc_dtype_in(dtype, HC_LOW_BIT_FLOATS)) {
+        c->out[0] = hc_emit_cast(e, c->in[0], dtype);
+        return HC_OK;
+    }
+
+    hc_attrs attrs;
+    HC_TRY(hc_attrs_merge(e->arena, c->attrs, HC_ATTRS(HC_INT("to", dtype)), &attrs));
+    c->out[0] = hc_emit_op(e, &hc_op_NarrowFloat, attrs, HC_VALUES(c->in[0]));
     return HC_OK;
 }
 

@@ -1,5 +1,6 @@
 #include "ops/compose/quantize.h"
 
+#include <assert.h>
 #include <float.h>
 
 /* ---- Levels ---- */
@@ -65,6 +66,28 @@ hc_value hc_saturate(hc_emitter *e, hc_value x, hc_value zero_point, hc_dtype dt
     hc_attrs range = HC_ATTRS(HC_INT("low", (int64_t)low), HC_INT("high", (int64_t)high));
     hc_value levels = hc_emit_op(e, &hc_op_RoundToInt8, range, HC_VALUES(x));
     return dtype == ACL_INT4 ? pack_nibbles(e, levels) : levels;
+}
+
+hc_value hc_computable(hc_emitter *e, hc_value x) {
+    return hc_dtype_in(x->dtype, HC_LOW_BIT) ? hc_emit_cast(e, x, ACL_FLOAT) : x;
+}
+
+hc_value hc_spread_blocks(hc_emitter *e, hc_value parameter, const hc_tensor *x, int axis,
+                          int64_t block_size) {
+    assert(block_size > 0);
+    int64_t length = x->dims[axis];
+    int64_t block_count = hc_divide_up(length, HC_MIN(block_size, HC_MAX_ELEMENTS));
+    hc_tensor blocks = *x;
+    blocks.dims[axis] = block_count;
+    HC_NEED(e,
+            parameter->rank == x->rank && parameter->dims[axis] == block_count &&
+                hc_broadcasts_to(parameter, &blocks),
+            "a scale or zero point of %s does not fit %s in blocks of %lld along axis %d",
+            HC_SHAPE(parameter), HC_SHAPE(x), (long long)block_size, axis);
+
+    hc_value places = hc_emit_positions(e, length, 0, 1);
+    hc_value owners = HC_OP(e, Div, places, hc_emit_integer(e, block_size));
+    return HC_OP_WITH(e, Gather, HC_INT("axis", axis), parameter, owners);
 }
 
 hc_quantized hc_quantize_lines(hc_emitter *e, hc_value x, hc_dtype dtype, bool is_symmetric) {

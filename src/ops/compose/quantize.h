@@ -9,6 +9,12 @@ hc_value hc_saturate(hc_emitter *e, hc_value x, hc_value zero_point, hc_dtype dt
 /* The opposite of that packing, as int8. */
 hc_value hc_unpack_nibbles(hc_emitter *e, hc_value words);
 
+/* A low-bit number as float32, which holds them all. Any other value is given back. */
+hc_value hc_computable(hc_emitter *e, hc_value x);
+/* From a scale or zero point for each block along an axis of x to one for each place. */
+hc_value hc_spread_blocks(hc_emitter *e, hc_value parameter, const hc_tensor *x, int axis,
+                          int64_t block_size);
+
 /* levels = x / scale + offset, with a scale and offset for each line along the last axis. */
 typedef struct hc_quantized {
     hc_value levels, scale, offset;

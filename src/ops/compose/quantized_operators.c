@@ -16,6 +16,7 @@ enum { INPUT, SCALE, ZERO_POINT };
 static hc_status spread_over_input(hc_emitter *e, hc_operation *c, hc_value *parameter) {
     hc_value x = c->in[INPUT];
     if (!*parameter) return HC_OK;
+    *parameter = hc_computable(e, *parameter);
     if (hc_elements(*parameter) == 1) {
         *parameter = hc_emit_reshape(e, *parameter, 0, NULL);
         return HC_OK;
@@ -29,9 +30,7 @@ static hc_status spread_over_input(hc_emitter *e, hc_operation *c, hc_value *par
         return HC_OK;
     }
 
-    hc_value places = hc_emit_positions(e, x->dims[axis], 0, 1);
-    hc_value blocks = HC_OP(e, Div, places, hc_emit_integer(e, block));
-    *parameter = HC_OP_WITH(e, Gather, HC_INT("axis", axis), *parameter, blocks);
+    *parameter = hc_spread_blocks(e, *parameter, x, axis, block);
     return HC_OK;
 }
 
@@ -44,14 +43,22 @@ static hc_status quantize(hc_emitter *e, hc_operation *c) {
     hc_value *in = c->in;
     hc_dtype dtype = in[ZERO_POINT] ? in[ZERO_POINT]->dtype
                                     : (hc_dtype)hc_attr_int(c->attrs, "output_dtype", ACL_UINT8);
-    HC_CHECK(hc_dtype_in(dtype, BYTES | HC_TYPE(ACL_INT16) | HC_TYPE(ACL_UINT16)),
+    HC_CHECK(hc_dtype_in(dtype, BYTES | HC_TYPE(ACL_INT16) | HC_TYPE(ACL_UINT16) | HC_LOW_BIT),
              "cannot quantise to %s", hc_dtype_name(dtype));
     for (int i = SCALE; i <= ZERO_POINT; i++) HC_TRY(spread_over_input(e, c, &in[i]));
 
     hc_dtype usual = hc_dtype_is_float(in[SCALE]->dtype) ? in[SCALE]->dtype : ACL_DOUBLE;
     hc_attr precision = HC_INT("dtype", hc_attr_int(c->attrs, "precision", usual));
     hc_value levels = HC_OP_WITH(e, Div, precision, in[INPUT], in[SCALE]);
-    c->out[0] = hc_saturate(e, levels, in[ZERO_POINT], dtype);
+    if (!hc_dtype_in(dtype, HC_LOW_BIT_FLOATS)) {
+        c->out[0] = hc_saturate(e, levels, in[ZERO_POINT], dtype);
+        return HC_OK;
+    }
+
+    if (in[ZERO_POINT]) levels = HC_OP(e, Add, levels, in[ZERO_POINT]);
+    hc_attrs narrowing =
+        HC_ATTRS(HC_INT("to", dtype), HC_INT("saturate", hc_attr_int(c->attrs, "saturate", 1)));
+    c->out[0] = hc_emit_op(e, &hc_op_NarrowFloat, narrowing, HC_VALUES(levels));
     return HC_OK;
 }
 
@@ -60,7 +67,7 @@ static hc_status dequantize(hc_emitter *e, hc_operation *c) {
     hc_dtype dtype = (hc_dtype)hc_attr_int(c->attrs, "output_dtype", in[SCALE]->dtype);
     for (int i = SCALE; i <= ZERO_POINT; i++) HC_TRY(spread_over_input(e, c, &in[i]));
 
-    hc_value centred = centre(e, in[INPUT], in[ZERO_POINT]);
+    hc_value centred = centre(e, hc_computable(e, in[INPUT]), in[ZERO_POINT]);
     c->out[0] = hc_emit_cast(e, HC_OP(e, Mul, centred, in[SCALE]), dtype);
     return HC_OK;
 }
@@ -183,7 +190,7 @@ const hc_op hc_composite_DequantizeLinear = {
     .name = "DequantizeLinear",
     .min_inputs = 2,
     .max_inputs = 3,
-    .dtypes = HC_INTEGERS,
+    .dtypes = HC_INTEGERS | HC_LOW_BIT,
     .attributes = "axis:i block_size:i output_dtype:i",
     .compose = dequantize,
 };

@@ -33,10 +33,18 @@ static void add_option(options *o, hc_attr attr) {
     o->items[o->count++] = attr;
 }
 
-/* NULL if memory has run out. */
+/* ONNX Runtime takes these in any case. NULL if memory has run out. */
+static const char *spell_name(hc_emitter *e, const char *text, size_t length) {
+    static const char *const names[] = {"Tanh",      "Sigmoid", "Relu",       "Softplus",
+                                        "LeakyRelu", "Elu",     "HardSigmoid"};
+    for (size_t i = 0; i < HC_COUNT(names); i++)
+        if (strlen(names[i]) == length && strncasecmp(names[i], text, length) == 0) return names[i];
+    return hc_arena_printf(e->arena, "%.*s", (int)length, text);
+}
+
 static const char *take_name(hc_emitter *e, activations *a, const char *fallback) {
-    int length = (int)strcspn(a->names, ",");
-    const char *name = length ? hc_arena_printf(e->arena, "%.*s", length, a->names) : fallback;
+    size_t length = strcspn(a->names, ",");
+    const char *name = length ? spell_name(e, a->names, length) : fallback;
     a->names += length;
     if (*a->names == ',') a->names++;
     return name;

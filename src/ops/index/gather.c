@@ -170,7 +170,7 @@ static hc_status run_scatter(const hc_args *args) {
                                    .min_inputs = (inputs),                                         \
                                    .max_inputs =                                                   \
                                        (inputs) + ((how) == BY_SUBSCRIPTS ? HC_MAX_RANK : 0),      \
-                                   .dtypes = HC_STORABLE,                                          \
+                                   .dtypes = HC_MODEL_TYPES,                                       \
                                    .attributes = (spec),                                           \
                                    .state_size = sizeof(state),                                    \
                                    .variant = (how),                                               \

@@ -3,7 +3,7 @@
 
 #include "ops/rows.h"
 
-enum { SUM, PRODUCT, MAX, MIN };
+enum { SUM, PRODUCT, MAX, MIN, LOG_SUM };
 
 typedef struct state {
     int axis;
@@ -19,6 +19,10 @@ static hc_status infer(hc_kernel *k) {
     state *s = k->state;
     hc_int_list axis;
     HC_TRY(hc_kernel_ints(k, "axis", 1, &axis));
+    if (k->op->variant == LOG_SUM) {
+        HC_TRY(hc_check_dtype(&k->in[0], "the input", HC_FLOATS));
+        if (!axis.given) axis = (hc_int_list){.given = true, .count = 1};
+    }
     HC_CHECK(axis.count == 1, "it needs one axis, and has %zu", axis.count);
     HC_TRY(hc_axis_resolve(axis.values[0], k->in[0].rank, &s->axis));
     s->exclusive = hc_attr_int(k->attrs, "exclusive", 0);
@@ -59,6 +63,16 @@ static hc_status plan(hc_kernel *k) {
 DEFINE_TOTALS(total_reals, double)
 DEFINE_TOTALS(total_integers, uint64_t) /* which wrap */
 
+/* log(exp(x[0]) + ... + exp(x[i])), with no overflow on the way. */
+static void total_logarithms(int64_t length, double *y, const double *x) {
+    double total = -INFINITY;
+    for (int64_t i = 0; i < length; i++) {
+        double distance = total == x[i] ? 0 : fabs(total - x[i]); /* even between infinities */
+        total = fmax(total, x[i]) + log1p(exp(-distance));
+        y[i] = total;
+    }
+}
+
 /* The latest of equals wins, and nothing but another NaN beats a NaN. */
 #define DEFINE_EXTREMES(name, T, is_nan)                                                           \
     static void name(int64_t length, T *y, int64_t *indices, const T *x, bool greatest) {          \
@@ -92,6 +106,8 @@ static void scan_rows(void *context, int64_t begin, int64_t end, int thread) {
             else
                 extreme_integers(s->x.length, y, indices, x, kind == MAX);
             hc_row_commit(args, &s->indices, row, thread);
+        } else if (kind == LOG_SUM) {
+            total_logarithms(s->x.length, y, x);
         } else if (is_real) {
             total_reals(s, y, x, kind == PRODUCT);
         } else {
@@ -126,3 +142,4 @@ SCAN_OP(CumSum, SUM, 1, "axis:i exclusive:i reverse:i dtype:i");
 SCAN_OP(CumProd, PRODUCT, 1, "axis:i exclusive:i reverse:i dtype:i");
 SCAN_OP(CumMax, MAX, 2, "axis:i");
 SCAN_OP(CumMin, MIN, 2, "axis:i");
+SCAN_OP(LogCumSumExp, LOG_SUM, 1, "axis:i");

@@ -123,7 +123,7 @@ static hc_status run_tile(const hc_args *args) {
     const hc_op hc_op_##op_name = {.name = #op_name,                                               \
                                    .min_inputs = 1,                                                \
                                    .max_inputs = inputs,                                           \
-                                   .dtypes = HC_STORABLE | HC_COMPLEX,                             \
+                                   .dtypes = HC_MODEL_TYPES | HC_COMPLEX,                          \
                                    .attributes = spec,                                             \
                                    .state_size = sizeof(state),                                    \
                                    __VA_ARGS__}

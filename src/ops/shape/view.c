@@ -21,7 +21,7 @@ static hc_status infer_identity(hc_kernel *k) {
 static hc_status infer_cast(hc_kernel *k) {
     const hc_tensor *x = &k->in[0];
     int64_t to = hc_attr_int(k->attrs, "to", -1);
-    hc_dtypes allowed = hc_dtype_is_complex(x->dtype) ? HC_STORABLE | HC_COMPLEX : HC_STORABLE;
+    hc_dtypes allowed = hc_dtype_is_complex(x->dtype) ? HC_STORABLE | HC_COMPLEX : HC_MODEL_TYPES;
     HC_CHECK(to >= 0 && to < HC_DTYPE_LIMIT && hc_dtype_in((hc_dtype)to, allowed),
              "cannot cast to type %lld", (long long)to);
     if (to == x->dtype) return set_view(k, *x, 0);
@@ -234,7 +234,7 @@ static hc_status run(const hc_args *args) {
     const hc_op hc_op_##op_name = {.name = #op_name,                                               \
                                    .min_inputs = 1,                                                \
                                    .max_inputs = inputs,                                           \
-                                   .dtypes = HC_STORABLE | HC_COMPLEX,                             \
+                                   .dtypes = HC_MODEL_TYPES | HC_COMPLEX,                          \
                                    .attributes = spec,                                             \
                                    .shape_inputs = ~1U,                                            \
                                    .state_size = sizeof(state),                                    \

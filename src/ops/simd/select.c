@@ -1,6 +1,7 @@
 #include <pthread.h>
 
 #include "base/settings.h"
+#include "ops/low_bit.h"
 #include "ops/simd/simd.h"
 
 /* The files of this folder. The microkernels also have twins. */
@@ -38,6 +39,7 @@ DEFINE_SET(avx512, "avx512", EVERYTHING)
 static void select_set(void) {
     const hc_settings *settings = hc_settings_get();
     use_portable();
+    hc_low_bit_install(&simd);
     if (settings->twin == HC_ISA_AVX2) use_avx2_twin();
     if (settings->twin >= HC_ISA_AVX512) use_avx512_twin();
 #ifdef HC_HAS_avx2
