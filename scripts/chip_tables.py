@@ -11,8 +11,19 @@ from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parents[1] / "src/base"
 TOPICS = ("runtime", "models", "collectives", "operators", "media")
-CONDITIONS = ("takes", "lacks", "same_type", "ranks", "repeats")
-RULE_KEYS = {"chips", "code", "refuses", "advice", "evidence", "value", "operators", "arguments"}
+CONDITIONS = (
+    "takes",
+    "lacks",
+    "same_type",
+    "labelled",
+    "sizes",
+    "members",
+    "integers",
+    "offered",
+    "repeats",
+)
+RULE_KEYS = {"chips", "code", "refuses", "advice", "evidence", "value"}
+OPERATOR_KEYS = {"operators", "arguments", "when", "axes", *CONDITIONS}
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,8 @@ class Rule:
     arguments: list[str]
     condition: str  # one of CONDITIONS, or empty if C code checks the rule
     operands: list[str]  # of the condition
+    axes: int
+    when: list[str]  # an argument and its value, or empty
 
     @property
     def symbol(self) -> str:
@@ -91,18 +104,25 @@ def describe_condition(condition: str, keys: Mapping[str, str]) -> dict[str, str
     where = join_words(operators)
     if keys["operators"].startswith("all"):
         where = f"any operator but {join_words(operators[1:])}" if operators[1:] else "any operator"
-    if condition == "repeats":
-        refuses = f"to make an executor of {where} repeatable"
-        return {"refuses": refuses, "advice": "Run the first phase again for each launch."}
-
-    if keys["arguments"] != "all":
+    if keys.get("arguments", "all") != "all":
         where = join_words([f"`{name}`" for name in keys["arguments"].split()]) + f" of {where}"
+
     operands = keys[condition].split()
+    types = join_words(operands)
+    numbers = join_words([word.removeprefix("0-") for word in operands], "or").replace("-", " to ")
+    beyond = f"{'over' if operands[0].startswith('0-') else 'other than'} {numbers}"
+    axis = f"one of the last {keys['axes']} axes" if "axes" in keys else "a last axis"
+    exception = "" if types == "yes" else f", unless the second is {types}"
     texts = {
-        "takes": (f"any type but {join_words(operands)} in {where}", "Cast it to one of those."),
-        "lacks": (f"{join_words(operands)} in {where}", "Cast it to another type."),
-        "same_type": (f"different types in {where}", "Cast them to one type."),
-        "ranks": (f"any rank but {operands[0].replace('-', ' to ')} in {where}", "Reshape it."),
+        "takes": (f"any type but {types} in {where}", "Cast it to a type that it takes."),
+        "lacks": (f"{types} in {where}", "Cast it to another type."),
+        "same_type": (f"different types in {where}{exception}", "Cast them to one type."),
+        "labelled": (f"the format ND with 4 dimensions in {where}", "Give it `ACL_FORMAT_NCHW`."),
+        "sizes": (f"a length {beyond} along {axis} in {where}", "Compose it of other operators."),
+        "members": (f"a list of {beyond} tensors in {where}", "Split the lists."),
+        "integers": (f"a value {beyond} in {where}", "Compose it of other operators."),
+        "offered": (where, "Compose it of other operators."),
+        "repeats": (f"to make an executor of {where} repeatable", "Plan it anew for each launch."),
     }
     return dict(zip(("refuses", "advice"), texts[condition]))
 
@@ -116,7 +136,7 @@ def read_rule(title: str, keys: Mapping[str, str], chips: list[Chip]) -> Rule:
     topic, _, name = title.partition(":")
     if topic not in TOPICS:
         raise ValueError(f"'{topic}' is not a topic")
-    if unknown := set(keys) - RULE_KEYS - set(CONDITIONS):
+    if unknown := set(keys) - RULE_KEYS - OPERATOR_KEYS:
         raise ValueError(f"'{unknown.pop()}' is not a key")
     conditions = [condition for condition in CONDITIONS if condition in keys]
     if len(conditions) != ("operators" in keys):
@@ -141,6 +161,8 @@ def read_rule(title: str, keys: Mapping[str, str], chips: list[Chip]) -> Rule:
         arguments=keys.get("arguments", "").split(),
         condition=condition,
         operands=keys.get(condition, "").split(),
+        axes=int(keys.get("axes", "1")),
+        when=keys.get("when", "").split(),
     )
 
 

@@ -266,28 +266,36 @@ TYPED_KINDS = ("tensor", "tensors", "scalar", "dtype")
 ACL_TYPES = {"float32": "FLOAT", "float64": "DOUBLE", "bfloat16": "BF16"}  # others are alike
 
 
-def describe_condition(rule: Rule) -> str:
-    if rule.condition == "ranks":
-        bounds = rule.operands[0].split("-")
-        return f"HC_CONDITION_RANKS, .min_rank = {bounds[0]}, .max_rank = {bounds[-1]}"
-    if rule.condition == "same_type":
-        return "HC_CONDITION_SAME_TYPE"
-    if rule.condition == "repeats":
-        return "HC_CONDITION_NOT_REPEATED"
-    types = " | ".join(f"HC_TYPE(ACL_{ACL_TYPES.get(t, t.upper())})" for t in rule.operands)
-    return f"HC_CONDITION_TYPES, .types = {'~' if rule.condition == 'lacks' else ''}({types})"
+def describe_range(text: str) -> str:
+    span, _, step = text.partition("/")
+    bounds = span.split("-")
+    return f"{{.low = {bounds[0]}, .high = {bounds[-1]}, .step = {step or 1}}}"
+
+
+def describe_condition(rule: Rule) -> dict[str, object]:
+    members: dict[str, object] = {"condition": f"HC_CONDITION_{rule.condition.upper()}"}
+    if rule.condition in ("sizes", "members", "integers"):
+        ranges = "".join(f"{describe_range(word)}, " for word in rule.operands)
+        members |= {"ranges": f"(const hc_rule_range[]){{{ranges}{{0}}}}", "axes": rule.axes}
+    elif rule.operands not in (["yes"], ["no"]):
+        names = (ACL_TYPES.get(name, name.upper()) for name in rule.operands)
+        members["types"] = " | ".join(f"HC_TYPE(ACL_{name})" for name in names)
+    return members
 
 
 def describe_rule(operator: Operator, rule: Rule) -> str:
-    typed = {p.name: i for i, p in enumerate(operator.parameters) if p.kind in TYPED_KINDS}
-    names = list(typed) if rule.arguments == ["all"] else rule.arguments
-    if unknown := set(names) - set(typed):
-        sys.exit(f"rules.ini: {rule.name}: {operator.name} has no '{unknown.pop()}' with a type")
-    parameters = sum(1 << typed[name] for name in names)
-    return (
-        f"{{.rule = &{rule.symbol}, .parameters = {parameters:#x}, "
-        f".condition = {describe_condition(rule)}}}"
-    )
+    places = {p.name: i for i, p in enumerate(operator.parameters)}
+    names = rule.arguments
+    if names == ["all"]:
+        names = [p.name for p in operator.parameters if p.kind in TYPED_KINDS]
+    if unknown := {*names, *rule.when[:1]} - set(places):
+        sys.exit(f"rules.ini: {rule.name}: {operator.name} has no argument '{unknown.pop()}'")
+
+    members = {"rule": f"&{rule.symbol}", "parameters": hex(sum(1 << places[n] for n in names))}
+    if rule.when:
+        members["when"] = f"&(const hc_rule_guard){{{places[rule.when[0]]}, {rule.when[1]}}}"
+    items = (members | describe_condition(rule)).items()
+    return "{" + ", ".join(f".{name} = {value}" for name, value in items) + "}"
 
 
 def declare_rules(operators: list[Operator]) -> str:

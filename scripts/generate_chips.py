@@ -11,6 +11,7 @@ from __future__ import annotations
 import json
 import sys
 from pathlib import Path
+from urllib.parse import unquote
 
 from chip_tables import TOPICS, Chip, Rule, join_words, read_chips, read_rules, select_chips
 
@@ -100,14 +101,14 @@ def chips_table(chips: list[Chip]) -> list[str]:
 def link(address: str) -> str:
     parts = address.split("/")
     is_thread = parts[-2] in ("issues", "pull")
-    return f"[{parts[4]}{'#' if is_thread else ': '}{parts[-1]}]({address})"
+    return f"[{parts[4]}{'#' if is_thread else ': '}{unquote(parts[-1])}]({address})"
 
 
 def rule_row(rule: Rule) -> str:
     value = "".join(f"{number}" for _, number in rule.values[:1])
     if exceptions := [f"{number} on {chips}" for chips, number in rule.values[1:]]:
         value += f" ({join_words(exceptions)})"
-    text = f"{rule.refuses[0].upper()}{rule.refuses[1:]}".replace("{value}", value)
+    text = rule.refuses.replace("{value}", value)
 
     chips = rule.chip_words
     if chips[0].startswith("without:"):
@@ -123,7 +124,7 @@ def page_tables(chips: list[Chip], rules: list[Rule]) -> str:
         if rows := [rule_row(rule) for rule in rules if rule.topic == topic]:
             lines += ["", f"## Rules: {topic}", ""]
             lines += [
-                "| Rule | What is refused | Chips | Code | Evidence |",
+                "| Rule | The chip refuses | Chips | Code | Evidence |",
                 "|---" * 5 + "|",
                 *rows,
             ]

@@ -30,6 +30,7 @@ DTYPES = {
     torch.bfloat16: 27,
 }
 INT4, FORMAT_ND = 29, 2
+FORMAT_BY_RANK = {3: 47, 4: 0, 5: 30}  # NCL, NCHW and NCDHW, as a chip wants its images
 VALUE_TYPES: dict[str, Any] = {
     "int": ctypes.c_int64,
     "int32": ctypes.c_int32,
@@ -92,7 +93,8 @@ class View:
 
     def create(self) -> Any:
         dims, strides = array(ctypes.c_int64, self.dims), array(ctypes.c_int64, self.strides)
-        arguments = (len(dims), self.dtype, strides, self.offset, FORMAT_ND, None, 0, self.storage)
+        label = FORMAT_BY_RANK.get(len(dims), FORMAT_ND)
+        arguments = (len(dims), self.dtype, strides, self.offset, label, None, 0, self.storage)
         return _create_tensor(dims, *arguments)
 
 

@@ -10,7 +10,7 @@
 
 enum { LONGEST_LIST = 1 << 16 };
 
-static hc_handle_kind handle_kind_of(const hc_parameter *p) {
+hc_handle_kind hc_parameter_handle_kind(const hc_parameter *p) {
     static const hc_handle_kind kinds[] = {[HC_PARAMETER_TENSOR] = HC_HANDLE_TENSOR,
                                            [HC_PARAMETER_TENSORS] = HC_HANDLE_TENSOR_LIST,
                                            [HC_PARAMETER_SCALAR] = HC_HANDLE_SCALAR,
@@ -164,7 +164,7 @@ static hc_values read_scalars(hc_emitter *e, const hc_parameter *p, const void *
 
 /* As int64_t or as double. */
 static void *read_numbers(hc_emitter *e, const hc_parameter *p, const void *handle, size_t *count) {
-    const hc_array *array = pin_array(e, p, handle_kind_of(p), handle);
+    const hc_array *array = pin_array(e, p, hc_parameter_handle_kind(p), handle);
     if (!array) return NULL;
 
     bool are_reals = p->kind == HC_PARAMETER_FLOATS;
@@ -294,7 +294,7 @@ static void describe(const hc_aclnn_call *call, size_t index, char *text, size_t
     } else if (p->kind == HC_PARAMETER_REAL) {
         snprintf(text, size, "%g", argument->real);
     } else {
-        const hc_array *array = hc_handle_pin(handle_kind_of(p), argument->pointer);
+        const hc_array *array = hc_handle_pin(hc_parameter_handle_kind(p), argument->pointer);
         if (!array) return;
         describe_array(p, array, text, size);
         hc_handle_unpin(argument->pointer);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aclnn/operator.h"
+#include "base/handle.h"
 #include "ops/eager/program.h"
 
 typedef struct hc_aclnn_call {
@@ -13,6 +14,9 @@ typedef struct hc_aclnn_call {
         size_t first_input, first_output, count;
     } bindings[HC_MAX_PARAMETERS];
 } hc_aclnn_call;
+
+/* For a parameter that takes a handle. */
+hc_handle_kind hc_parameter_handle_kind(const hc_parameter *p);
 
 /* Gives the program a binding for each tensor, even one that is NULL: the inputs, then the
  * outputs. */

@@ -1,4 +1,4 @@
-"""What a chip refuses. The rules are read once, so each test starts a process."""
+"""What a chip refuses in the runtime, collectives and models."""
 
 import configparser
 import os
@@ -9,27 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import ROOT, run_script
-
-PRELUDE = """
-        import ctypes as C, acl
-        def ok(result):
-            *outputs, code = result if isinstance(result, tuple) else (result,)
-            assert code == 0, acl.get_recent_err_msg()
-            return outputs and outputs[0]
-        def fails(result, code, words):
-            assert (result[-1] if isinstance(result, tuple) else result) == code
-            assert words in acl.get_recent_err_msg(), acl.get_recent_err_msg()
-        lib = C.CDLL("libascendcl.so")
-"""
-
-
-def on_chip(script, chip="Ascend910B3", rules="on", **more):
-    variables = {**os.environ, "HOSTCANN_SOC": chip, "HOSTCANN_CHIP_RULES": rules, **more}
-    variables["PYTHONPATH"] += f":{ROOT}/tests"
-    result = run_script(PRELUDE + script, env=variables)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
+from support.chips import on_chip
+from support.harness import ROOT
 
 
 def test_streams_and_graphs_share_a_quota_that_each_device_has():

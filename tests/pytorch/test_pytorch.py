@@ -18,6 +18,7 @@ pytestmark = pytest.mark.plain_build
 ON_DEVICE = Path(__file__).with_name("on_device")
 PYTEST = [sys.executable, "-m", "pytest", "--noconftest", "-p", "no:cacheprovider"]
 NEED_FACTORISATIONS = {"linalg.qr", "pinverse"}  # which docs/pytorch.md lists as missing
+AS_ON_A_CHIP = {"HOSTCANN_CHIP_RULES": "on"}
 large = pytest.mark.skipif(not os.environ.get("HOSTCANN_TEST_LARGE"), reason="takes minutes")
 
 
@@ -64,7 +65,7 @@ def test_the_runtime(variables):
 
 def test_models():
     chosen = "test_gradients or llama or scaler"
-    run(*PYTEST, ON_DEVICE / "models.py", "-k", chosen)
+    run(*PYTEST, ON_DEVICE / "models.py", "-k", chosen, **AS_ON_A_CHIP)
 
 
 def test_recurrent_layers_and_single_operators():
@@ -74,11 +75,11 @@ def test_recurrent_layers_and_single_operators():
 @large
 @pytest.mark.parametrize("name", ["models", "language_model", "architectures"])
 def test_all_models(name):
-    run(*PYTEST, ON_DEVICE / f"{name}.py")
+    run(*PYTEST, ON_DEVICE / f"{name}.py", **AS_ON_A_CHIP)
 
 
 def test_the_demo():
-    output, _ = run(sys.executable, ROOT / "examples/train_on_npu.py")
+    output, _ = run(sys.executable, ROOT / "examples/train_on_npu.py", **AS_ON_A_CHIP)
     losses = [float(line.split()[-1]) for line in output.splitlines()[2:]]
     assert losses[-1] < losses[0] / 4
 

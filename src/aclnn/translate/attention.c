@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "aclnn/heads.h"
+#include "base/rules.h"
 
 /* A statistic is repeated this many times along its last axis. */
 enum { STATISTIC_COPIES = 8 };
@@ -84,6 +85,29 @@ static void read_scaling(hc_emitter *e, call *c) {
     HC_ENSURE(e, a->keep_prob == 1 || a->drop_mask, "keepProb is %g, and there is no dropMask",
               a->keep_prob);
     if (a->keep_prob != 1) attention->kept = a->drop_mask;
+}
+
+/* ---- The chip's rules ---- */
+
+/* The kernel broadcasts any axis of a mask, and the chip only the leading ones. */
+static bool is_chips_mask(const hc_attention *attention) {
+    hc_value mask = attention->mask;
+    const int64_t *query = attention->query->dims;
+    if (mask->rank != 2 && mask->rank != 4) return false;
+
+    const int64_t *last_two = mask->dims + mask->rank - 2;
+    if (last_two[0] != query[HC_POSITION] || last_two[1] != attention->key->dims[HC_POSITION])
+        return false;
+    return mask->rank == 2 || mask->dims[HC_BATCH] == query[HC_BATCH] || mask->dims[HC_HEAD] == 1;
+}
+
+static hc_status check_chip_rules(const call *c) {
+    const hc_attention *attention = &c->attention;
+    bool has_plain_mask = attention->mask && !c->layout->is_packed;
+    HC_OBEY(&hc_rule_attention_mask, !has_plain_mask || is_chips_mask(attention), "attenMask is %s",
+            HC_SHAPE(attention->mask));
+    return hc_rule_at_most(&hc_rule_attention_head, "the query's head size",
+                           attention->query->dims[HC_FEATURE]);
 }
 
 /* ---- Statistics ---- */
@@ -205,7 +229,7 @@ void hc_translate_flash_attention(hc_emitter *e, const arguments *a) {
     read_operands(e, &c);
     read_sequences(e, &c);
     read_scaling(e, &c);
-    if (!hc_emitting(e)) return;
+    if (!HC_ATTEMPT(e, check_chip_rules(&c))) return;
 
     if (a->dy)
         go_backward(e, &c);

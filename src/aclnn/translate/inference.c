@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "aclnn/heads.h"
+#include "base/rules.h"
 
 typedef hc_infer_attention_arguments arguments;
 
@@ -84,6 +85,14 @@ static hc_value fit_to_scores(hc_emitter *e, hc_value x, hc_value query,
     return hc_emit_slice(e, x, -1, 0, sequences->most_keys);
 }
 
+static hc_status check_chip_rules(const arguments *a, bool is_packed, hc_value query) {
+    bool is_fused_infer = !a->one_key;
+    bool is_plain = !a->block_table && !a->query_rope && a->sparse_mode == HC_BAND_AND_MASK;
+    if (!is_fused_infer || !is_packed || !is_plain) return HC_OK;
+    return hc_rule_at_most(&hc_rule_packed_inference_head, "the query's head size",
+                           query->dims[HC_FEATURE]);
+}
+
 void hc_translate_infer_attention(hc_emitter *e, const arguments *a) {
     hc_heads_layouts layouts = hc_read_layouts(e, a->input_layout);
     HC_ENSURE(e, !a->softmax_lse_flag || a->softmax_lse, "softmaxLse must be [B, N, S, 1]");
@@ -94,6 +103,7 @@ void hc_translate_infer_attention(hc_emitter *e, const arguments *a) {
                               .bias_scale = 1,
                               .keep = 1};
     read_operands(e, a, layouts.in, &attention);
+    if (!HC_ATTEMPT(e, check_chip_rules(a, layouts.in->is_packed, attention.query))) return;
     hc_sequences sequences = read_sequences(e, a, layouts.in->is_packed, &attention);
     attention.sequences = sequences.table;
     attention.bias = fit_to_scores(e, a->pse_shift, attention.query, &sequences);

@@ -18,7 +18,10 @@ static hc_comm_signature signature(hc_request_kind kind, uint64_t count, uint32_
 }
 
 static hc_status check_chip_rules(hc_comm_signature s) {
+    bool is_uneven = s.kind == HC_AllGatherV || s.kind == HC_ReduceScatterV;
+    HC_OBEY(&hc_rule_uneven_collectives, !is_uneven, "this is %s", hc_request_name(s.kind));
     if (s.reduction == NONE) return HC_OK;
+
     bool is_unsigned = s.type == HCCL_DATA_TYPE_UINT8 || s.type == HCCL_DATA_TYPE_UINT16 ||
                        s.type == HCCL_DATA_TYPE_UINT32;
     bool needs_a_950 = s.type == HCCL_DATA_TYPE_UINT64 || s.type == HCCL_DATA_TYPE_FP64;
