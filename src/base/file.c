@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/host.h"
 
 #define ACL_ATTRIBUTE "system.posix_acl_access"
 
@@ -152,6 +153,8 @@ hc_status hc_file_replace(const char *path, const void *data, size_t size) {
     replacement r = {.path = path, .data = data, .size = size};
     HC_REQUIRE(choose_names(&r), HC_CANNOT_WRITE, "cannot write %s: %s", path, strerror(errno));
     HC_TRY(examine_old_file(&r));
+    if (hc_host_check_file_size(size, HC_CANNOT_WRITE) != HC_OK)
+        return hc_fail_within(HC_CANNOT_WRITE, "cannot write %s", path);
 
     bool can_name_later = access("/proc/self/fd", F_OK) == 0;
     int fd = can_name_later ? open(r.folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, r.initial_mode) : -1;

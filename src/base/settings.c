@@ -2,12 +2,11 @@
 
 #include <ctype.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/host.h"
 #include "base/rules.h"
 
 #define UNKNOWN_CHIP_MEMORY_GIB 64
@@ -55,32 +54,6 @@ static size_t read_size(const char *name, size_t fallback) {
     if (!*end && value >= 1 && value <= (double)LARGEST_MEMORY) return (size_t)value;
     reject(name, "a size up to 1T, such as 512M or 16G");
     return fallback;
-}
-
-/* Reads up to two numbers from a file. Those that are missing, or "max", come back as 0. */
-static void read_numbers(const char *path, long long numbers[2]) {
-    char line[64] = "", *rest;
-    FILE *file = fopen(path, "re");
-    if (file && !fgets(line, sizeof line, file)) line[0] = 0;
-    if (file) fclose(file);
-    numbers[0] = strtoll(line, &rest, 10);
-    numbers[1] = strtoll(rest, NULL, 10);
-}
-
-static int allowed_cores(void) {
-    cpu_set_t set;
-    long long cores = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set)
-                                                                  : sysconf(_SC_NPROCESSORS_ONLN);
-
-    long long quota[2], period[2];
-    read_numbers("/sys/fs/cgroup/cpu.max", quota);
-    if (quota[0] <= 0) {
-        read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", quota);
-        read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", period);
-        quota[1] = period[0];
-    }
-    if (quota[0] > 0 && quota[1] > 0) cores = HC_MIN(cores, (quota[0] + quota[1] - 1) / quota[1]);
-    return (int)HC_MAX(cores, 1);
 }
 
 static void read_visible_devices(const char *name) {
@@ -148,7 +121,7 @@ static void read_isa(const char *name) {
 }
 
 static size_t default_memory(const hc_soc *soc) {
-    size_t host = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
+    size_t host = hc_host_memory();
     size_t chip_gib = soc->memory_gib ? (size_t)soc->memory_gib : UNKNOWN_CHIP_MEMORY_GIB;
     return HC_MIN(host, chip_gib << 30);
 }
@@ -163,7 +136,7 @@ static void read_settings(void) {
     read_chip_rules("HOSTCANN_CHIP_RULES");
     settings.device_memory = read_size("HOSTCANN_MEMORY", default_memory(settings.soc));
 
-    settings.cores = allowed_cores();
+    settings.cores = hc_host_cores();
     settings.threads =
         read_integer("HOSTCANN_THREADS", 1, HC_MAX_THREADS, HC_MIN(settings.cores, HC_MAX_THREADS));
     settings.threads_are_chosen = variable("HOSTCANN_THREADS");

@@ -4,13 +4,9 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <sched.h>
-#include <signal.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
-
-#include "base/alloc.h"
 
 /* About the cost of sleeping and being woken, so spinning at worst doubles it. */
 #define SPIN_TIME (40 * HC_MICROSECOND)
@@ -70,22 +66,4 @@ bool hc_notification_await(hc_notification *notification, uint32_t token, int64_
 void hc_notification_post(hc_notification *notification) {
     atomic_fetch_add(&notification->posts, 1);
     syscall(SYS_futex, &notification->posts, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
-}
-
-hc_status hc_spawn(const char *name, void *(*main)(void *), void *argument) {
-    sigset_t blocked, previous;
-    sigfillset(&blocked);
-    /* Faults belong to the thread that caused them. */
-    const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
-    for (size_t i = 0; i < HC_COUNT(faults); i++) sigdelset(&blocked, faults[i]);
-
-    pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-    pthread_t thread;
-    int error = hc_alloc_refuses() ? ENOMEM : pthread_create(&thread, NULL, main, argument);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-
-    HC_REQUIRE(!error, HC_NO_THREAD, "cannot start a thread: %s", strerror(error));
-    pthread_setname_np(thread, name);
-    pthread_detach(thread);
-    return HC_OK;
 }

@@ -80,7 +80,7 @@ static inline uint32_t hc_notification_prepare(hc_notification *notification) {
     return atomic_load(&notification->posts);
 }
 
-/* False if the deadline passed. May return early. */
+/* False if the deadline passed. May return early: errno is EINTR if that was for a signal. */
 bool hc_notification_await(hc_notification *notification, uint32_t token, int64_t deadline);
 /* Wakes all who await it. */
 void hc_notification_post(hc_notification *notification);

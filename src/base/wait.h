@@ -32,6 +32,10 @@ hc_status hc_host_wait_run(const hc_host_wait *wait);
 /* The same for poll(2), until any descriptor is ready. With none, it sleeps until the deadline. */
 hc_status hc_host_wait_poll(struct pollfd *descriptors, size_t count, int64_t deadline);
 
+/* For a call that works for long on the program's thread. Gives HC_OK or HC_INTERRUPTED. */
+hc_status hc_host_check_interrupt(void);
+
 /* While the calling thread waits, it calls this about ten times a second. True ends the wait with
- * HC_INTERRUPTED, and leaves the awaited work as it is. NULL, the default, is no check. */
+ * HC_INTERRUPTED, and leaves the awaited work as it is. NULL, the default, is Python's
+ * handling of signals (python_signals.h). */
 void hc_host_wait_set_interrupt_check(bool (*is_interrupted)(void));

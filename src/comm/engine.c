@@ -100,7 +100,10 @@ static bool advance_move(hc_comm *comm, const hc_operation *operation, hc_move *
 
     if (progress.must_wake_peer)
         hc_control_send(comm, move->peer, &(hc_control_message){.kind = HC_CONTROL_WAKEUP});
-    if (progress.has_lost_peer && peer->state == HC_PEER_CONNECTED) peer->state = HC_PEER_LOST;
+    if (progress.ucx_error && !peer->ucx_error) {
+        peer->ucx_error = progress.ucx_error;
+        peer->ucx_failed_at = hc_now();
+    }
     return progress.has_moved;
 }
 
@@ -331,7 +334,10 @@ static void *engine_main(void *self) {
         pthread_mutex_unlock(&comm->lock);
         if (ends) break;
 
-        if (poll(watched, comm->size + 2, timeout) <= 0) continue;
+        int ready = poll(watched, comm->size + 2, timeout);
+        /* If the limit on descriptors has been lowered, it would fail again at once. */
+        if (ready < 0) poll(NULL, 0, HANDS_OFF_MS);
+        if (ready <= 0) continue;
         if (waker->revents) eventfd_read(comm->wake_fd, &(eventfd_t){0});
         pthread_mutex_lock(&comm->lock);
         for (uint32_t rank = 0; rank < comm->size; rank++)

@@ -4,9 +4,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/host.h"
 #include "comm/rank_list.h"
 #include "comm/rank_table.h"
 #include "comm/ring.h"
@@ -31,12 +34,15 @@ typedef struct joining {
 } joining;
 
 /* Ranks can share memory if they can open each other's descriptors. Network namespaces count as
- * hosts too, so that one machine can stand in for several. */
+ * hosts too, so that one machine can stand in for several. A process that is not dumpable lets
+ * nobody open its descriptors, so it is a host by itself. */
 static hc_digest identify_host(const char *name) {
     struct {
         char boot[40];
-        uint64_t user, namespaces[3];
+        uint64_t user, namespaces[3], closed_process;
     } facts = {.user = getuid()};
+    if (prctl(PR_GET_DUMPABLE) != 1) facts.closed_process = (uint64_t)getpid();
+
     static const char *const paths[] = {"/proc/self/ns/pid", "/proc/self/ns/user",
                                         "/proc/thread-self/ns/net"};
     for (size_t i = 0; i < HC_COUNT(paths); i++) {
@@ -199,6 +205,10 @@ static hc_status join(joining *j, const hc_invitation *invitation, hc_comm_optio
     HC_TRY(hc_comm_settings_read(&j->settings));
     if (!options.buffer_megabytes)
         options.buffer_megabytes = (uint32_t)j->settings.buffer_megabytes;
+    /* The rings are a file, and take little more than half of the buffer's size. */
+    size_t file_megabytes = HC_MAX(hc_host_limit(RLIMIT_FSIZE) >> 20, 1);
+    options.buffer_megabytes = (uint32_t)HC_MIN(options.buffer_megabytes, file_megabytes);
+
     j->info = (hc_peer_info){.rank = comm->rank,
                              .size = comm->size,
                              .pid = getpid(),

@@ -42,8 +42,8 @@ typedef struct hc_move {
 /* What came of advancing a move. A transport never acts on the communicator itself. */
 typedef struct hc_move_progress {
     bool has_moved;
-    bool must_wake_peer; /* it is asleep, and asked to be told */
-    bool has_lost_peer;
+    bool must_wake_peer;   /* it is asleep, and asked to be told */
+    const char *ucx_error; /* why the move can never finish, or NULL */
 } hc_move_progress;
 
 static inline char *hc_move_buffer(hc_move *move) {

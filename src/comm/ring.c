@@ -3,6 +3,7 @@
 #include "comm/ring.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -29,7 +30,9 @@ typedef struct header {
 typedef struct counters {
     _Alignas(2 * LINE) _Atomic uint64_t written;
     _Alignas(2 * LINE) _Atomic uint64_t read;
+    /* The reader changes these only while the writer waits for it to finish with a buffer. */
     bool reader_can_pull;
+    size_t pulled; /* of that buffer, when it could pull no more */
 } counters;
 
 typedef struct neighbour {
@@ -162,13 +165,22 @@ static hc_move_progress lend_buffer(ring r, hc_move *move, size_t limit) {
     uint64_t written = r.counts->written;
     if (limit < move->size || r.counts->read != written) return stalled;
     if (move->posted) {
-        move->done = move->size;
+        move->posted = false;
+        move->done = r.counts->reader_can_pull ? move->size : r.counts->pulled;
         return moved;
     }
 
     memcpy(r.bytes + (written & (r.capacity - 1)), &move->data, sizeof move->data);
     move->posted = true;
     return publish(r, move, written + LINE);
+}
+
+/* A sender can close its memory at any time, as setuid does. The rest then goes through the ring.
+ */
+static hc_move_progress return_buffer(ring r, const hc_move *move) {
+    r.counts->reader_can_pull = false;
+    r.counts->pulled = move->done;
+    return publish(r, move, r.counts->read + LINE);
 }
 
 static hc_move_progress pull_buffer(ring r, const hc_comm_signature *signature, hc_move *move,
@@ -181,7 +193,9 @@ static hc_move_progress pull_buffer(ring r, const hc_comm_signature *signature, 
     size_t size = HC_MIN(move->size - move->done, CHUNK);
     char *target = move->operand ? move->staging : move->data + move->done;
     /* If the sender has died or failed, the move stalls until we hear of it. */
-    if (!pull(r.other_end, target, source + move->done, size)) return stalled;
+    errno = 0;
+    if (!pull(r.other_end, target, source + move->done, size))
+        return errno == EPERM ? return_buffer(r, move) : stalled;
     if (header_of(r.other_end)->has_withdrawn) return stalled;
 
     bool is_last = move->done + size == move->size;
@@ -218,6 +232,7 @@ hc_move_progress hc_rings_advance(hc_rings *rings, uint32_t place,
                                   const hc_comm_signature *signature, hc_move *move, size_t limit) {
     assert(move->done <= limit && limit <= move->size);
     ring r = ring_with(rings, place, move->channel, move->direction);
+    if (move->posted) return lend_buffer(r, move, limit);
     if (move->size <= HC_SMALL_MOVE || !r.counts->reader_can_pull)
         return copy_through(r, signature, move, limit);
     if (move->direction == HC_SENDS) return lend_buffer(r, move, limit);

@@ -74,6 +74,18 @@ static bool query_ranks(hc_comm *comm, const hc_operation *operation, int64_t no
     return now >= comm->query_ends;
 }
 
+/* A peer that dies makes UCX fail too, and its control connection closes at about the same time. */
+static void blame_transport(hc_comm *comm, const char *call, int64_t now) {
+    for (uint32_t rank = 0; rank < comm->size; rank++) {
+        const hc_peer *peer = &comm->peers[rank];
+        if (peer->ucx_error && now - peer->ucx_failed_at >= GRACE)
+            hc_control_announce_failure(comm, HC_NETWORK_FAILED,
+                                        "UCX on rank %u cannot exchange data with rank %u: %s, so "
+                                        "%s cannot finish. Check UCX_TLS and UCX_NET_DEVICES",
+                                        comm->rank, rank, peer->ucx_error, call);
+    }
+}
+
 bool hc_stall_is_fatal(hc_comm *comm, const hc_operation *operation, int64_t now) {
     int64_t stalled = now - operation->stalled_since;
     if (stalled < GRACE) return false;
@@ -98,5 +110,7 @@ bool hc_stall_is_fatal(hc_comm *comm, const hc_operation *operation, int64_t now
                                     left.text, call.text);
     else if (is_overdue && query_ranks(comm, operation, now))
         time_out(comm, &s, call.text);
+    else
+        blame_transport(comm, call.text, now);
     return comm->failure.result != 0;
 }

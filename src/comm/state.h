@@ -54,6 +54,8 @@ typedef struct hc_peer {
     hc_control_message inbox;
     size_t inbox_filled;
     hc_peer_state state;
+    const char *ucx_error; /* of the first move with it that failed, or NULL */
+    int64_t ucx_failed_at;
     bool has_answered;
     uint64_t count; /* of collectives: begun if it answered, finished if it left */
 

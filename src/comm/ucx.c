@@ -1,10 +1,11 @@
-/* UCX is loaded on demand, because loading it installs signal handlers and hooks on mmap that a
- * program on one host should not get. */
+/* UCX is loaded on demand, because loading it installs hooks on mmap that a program on one host
+ * should not get. */
 #include "comm/ucx.h"
 
 #include <dlfcn.h>
 #include <glob.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,8 +53,27 @@ static void *find(void *library, const char *name) {
     return symbol;
 }
 
+/* As it loads, UCX takes over SIGHUP and the signals of faults, and gives the thread a stack for
+ * them. It has no switch for that but the environment, which is the program's too. */
+static void *open_keeping_signals(const char *name) {
+    struct sigaction actions[NSIG] = {0};
+    stack_t stack;
+    sigaltstack(NULL, &stack);
+    for (int number = 1; number < NSIG; number++) sigaction(number, NULL, &actions[number]);
+
+    void *library = dlopen(name, RTLD_NOW);
+
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction now;
+        if (sigaction(number, NULL, &now) == 0 && now.sa_handler != actions[number].sa_handler)
+            sigaction(number, &actions[number], NULL);
+    }
+    sigaltstack(&stack, NULL);
+    return library;
+}
+
 static void load(void) {
-    void *library = dlopen("libucp.so.0", RTLD_NOW);
+    void *library = open_keeping_signals("libucp.so.0");
     if (!library) {
         snprintf(load_error, sizeof load_error, "%s", dlerror());
         return;
@@ -193,7 +213,8 @@ hc_move_progress hc_ucx_advance(hc_ucx *ucx, const hc_comm_signature *signature,
 
     settle(&move->request);
     /* The move stalls, since a control message with the real cause may be on its way. */
-    progress.has_lost_peer = UCS_PTR_IS_ERR(move->request);
+    if (UCS_PTR_IS_ERR(move->request))
+        progress.ucx_error = api.ucs_status_string(UCS_PTR_STATUS(move->request));
     if (!move->posted || move->request || !may_finish) return progress;
 
     if (is_staged) hc_move_deliver(move, signature, move->staging, move->size);

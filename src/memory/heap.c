@@ -1,8 +1,10 @@
 #include "memory/heap.h"
 
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/alloc.h"
+#include "base/host.h"
 #include "base/poison.h"
 #include "base/sync.h"
 #include "memory/budget.h"
@@ -71,15 +73,19 @@ static void unmap_block(block *b) {
     hc_free(b);
 }
 
-/* Takes out the largest cached block while the cache is over its limit. */
-static block *take_surplus(void) {
+/* Takes out the largest cached block while the cache is over a limit. */
+static block *take_surplus(size_t limit) {
     block *b = NULL;
     hc_spin_lock(&cache_lock);
-    if (cached_bytes > CACHE_LIMIT)
+    if (cached_bytes > limit)
         for (int size_class = CLASS_COUNT - 1; size_class >= 0 && !b; size_class--)
             b = pop_cached(&free_lists[size_class]);
     hc_spin_unlock(&cache_lock);
     return b;
+}
+
+static void trim_cache(size_t limit) {
+    for (block *surplus; (surplus = take_surplus(limit));) unmap_block(surplus);
 }
 
 static void refund(block *b) {
@@ -100,7 +106,7 @@ static void destroy_block(void *self) {
     push_cached(b);
     hc_spin_unlock(&cache_lock);
 
-    for (block *surplus; (surplus = take_surplus());) unmap_block(surplus);
+    trim_cache(CACHE_LIMIT);
 }
 
 static block *reuse_or_map(size_t capacity) {
@@ -117,6 +123,11 @@ static block *reuse_or_map(size_t capacity) {
     if (!b) return NULL;
     b->capacity = capacity;
     b->pages = hc_pages_map(capacity, 0, true);
+    if (!b->pages &&
+        hc_host_limit(RLIMIT_AS) != SIZE_MAX) { /* the cache may be what is in the way */
+        trim_cache(0);
+        b->pages = hc_pages_map(capacity, 0, true);
+    }
     if (b->pages) return b;
     hc_free(b);
     return NULL;

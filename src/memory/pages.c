@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/host.h"
 
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 
@@ -26,7 +28,10 @@ char *hc_pages_map(size_t size, size_t alignment, bool usable) {
     char *raw =
         hc_alloc_refuses() ? MAP_FAILED : mmap(NULL, size + slack, protection, ANONYMOUS, -1, 0);
     if (raw == MAP_FAILED) {
-        hc_message_set("the host cannot map %zu bytes: %s", size, strerror(errno));
+        int error = errno;
+        bool is_limited = hc_host_limit(RLIMIT_AS) != SIZE_MAX;
+        hc_message_set("the host cannot map %zu bytes: %s%s", size, strerror(error),
+                       is_limited ? ". Address space is limited (ulimit -v)" : "");
         return NULL;
     }
 

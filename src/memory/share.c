@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/host.h"
 #include "base/sync.h"
 #include "memory/pages.h"
 
@@ -76,6 +77,9 @@ static hc_status wrap(int fd, uint64_t id, size_t size, hc_share **result) {
 }
 
 hc_status hc_share_create(hc_share_kind kind, size_t size, hc_share **share) {
+    if (hc_host_check_file_size(hc_page_size() + size, HC_DEVICE_FULL) != HC_OK)
+        return hc_fail_within(HC_DEVICE_FULL, "cannot create shareable memory, which is a file");
+
     /* The clock keeps serials apart between processes that had the same pid. */
     unsigned serial = (unsigned)(hc_now() >> 6) & SERIAL_MASK;
     char name[32];
@@ -91,6 +95,40 @@ hc_status hc_share_create(hc_share_kind kind, size_t size, hc_share **share) {
         return HC_DEVICE_FULL;
     }
     return wrap(fd, make_id(fd, serial), size, share);
+}
+
+hc_status hc_share_grow(hc_share *share, size_t more) {
+    size_t length = hc_page_size() + share->size + more;
+    HC_TRY(hc_host_check_file_size(length, HC_DEVICE_FULL));
+    HC_REQUIRE(ftruncate(share->fd, (off_t)length) == 0, HC_DEVICE_FULL,
+               "cannot extend shareable memory: %s", strerror(errno));
+    share->size += more;
+    return HC_OK;
+}
+
+void hc_share_discard(const hc_share *share, size_t offset, size_t size) {
+    fallocate(share->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+              (off_t)(hc_page_size() + offset), (off_t)size);
+}
+
+static bool read_data_pages(int fd, off_t start, off_t end, char *target) {
+    for (off_t at = lseek(fd, start, SEEK_DATA); at >= 0 && at < end;) {
+        size_t most = (size_t)HC_MIN(end - at, (off_t)HC_HUGE_PAGE);
+        ssize_t count = pread(fd, target + (at - start), most, at);
+        if (count <= 0) return false;
+        at = lseek(fd, at + count, SEEK_DATA);
+    }
+    return true;
+}
+
+hc_status hc_share_copy(const hc_share *to, const hc_share *from, size_t offset) {
+    char *target = NULL;
+    HC_TRY(hc_share_map(to, 0, to->size, &target));
+    off_t start = (off_t)(hc_page_size() + offset);
+    bool is_done = read_data_pages(from->fd, start, start + (off_t)to->size, target);
+    hc_pages_unmap(target, to->size);
+    HC_REQUIRE(is_done, HC_DEVICE_FULL, "cannot copy shareable memory: %s", strerror(errno));
+    return HC_OK;
 }
 
 /* -1 unless the creator's descriptor still leads to the file that the id names. */
@@ -115,7 +153,7 @@ static hc_status open_published(hc_share_kind kind, uint64_t id, hc_share **shar
 
     return hc_fail(HC_BAD_ARGUMENT,
                    "process %d exports nothing under this handle: it was closed or freed, the "
-                   "process has ended, or it is another user's",
+                   "process has ended, or it is another user's or not dumpable",
                    creator_of(id));
 }
 

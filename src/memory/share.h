@@ -30,6 +30,13 @@ hc_status hc_share_open(hc_share_kind kind, uint64_t id, hc_share **share);
 /* Maps a part over whatever is at *address, or anywhere if that is NULL. */
 hc_status hc_share_map(const hc_share *share, size_t offset, size_t size, char **address);
 
+/* These three are for shares that have not been published. */
+hc_status hc_share_grow(hc_share *share, size_t more);
+/* Gives back the pages of a part, which then reads as zero. */
+void hc_share_discard(const hc_share *share, size_t offset, size_t size);
+/* Fills a new share from a part of another. Long stretches that were never touched stay so. */
+hc_status hc_share_copy(const hc_share *to, const hc_share *from, size_t offset);
+
 void hc_share_publish(hc_share *share, bool admit_any_process);
 /* These two are for the creating process. */
 hc_status hc_share_admit(hc_share_kind kind, uint64_t id, const int32_t *pids, size_t count);

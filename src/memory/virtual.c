@@ -4,7 +4,6 @@
 
 #include "base/alloc.h"
 #include "base/sync.h"
-#include "memory/budget.h"
 #include "memory/registry.h"
 
 #define LARGEST_RESERVATION ((size_t)1 << 46)
@@ -21,52 +20,10 @@ typedef struct reservation {
     pthread_mutex_t lock;
     HC_VECTOR(mapping) mappings; /* by offset */
     uint64_t last_serial;
-    bool has_stale_pages; /* unmapped by the caller, but kept for queued work */
+    /* Holds on pages that the caller has unmapped, and queued work may use. It has room for one
+     * more for each mapping. */
+    HC_VECTOR(void *) stale;
 } reservation;
-
-static void destroy_physical(void *self) {
-    hc_physical *physical = self;
-    if (!physical->imported) hc_budget_refund(physical->device, physical->share->size);
-    hc_release(physical->share);
-    hc_free(physical);
-}
-
-/* Takes over the share. */
-static hc_status wrap_share(int device, hc_share *share, bool imported, hc_physical **physical) {
-    *physical = hc_object_create(sizeof **physical, destroy_physical);
-    if (!*physical) {
-        hc_release(share);
-        return HC_NO_MEMORY;
-    }
-    (*physical)->device = device;
-    (*physical)->imported = imported;
-    (*physical)->share = share;
-    return HC_OK;
-}
-
-static hc_status check_granular(const char *what, size_t value) {
-    HC_REQUIRE(value % HC_VIRTUAL_GRANULARITY == 0, HC_BAD_ARGUMENT,
-               "the %s, %zu, is not a multiple of the granularity, %zu", what, value,
-               HC_VIRTUAL_GRANULARITY);
-    return HC_OK;
-}
-
-hc_status hc_physical_create(int device, size_t size, hc_physical **physical) {
-    hc_share *share;
-    HC_TRY(check_granular("size", size));
-    HC_TRY(hc_budget_charge(device, size));
-
-    hc_status status = hc_share_create(HC_SHARE_PHYSICAL, size, &share);
-    if (status == HC_OK) status = wrap_share(device, share, false, physical);
-    if (status != HC_OK) hc_budget_refund(device, size);
-    return status;
-}
-
-hc_status hc_physical_import(int device, uint64_t share_id, hc_physical **physical) {
-    hc_share *share;
-    HC_TRY(hc_share_open(HC_SHARE_PHYSICAL, share_id, &share));
-    return wrap_share(device, share, true, physical);
-}
 
 /* The index of the first mapping that ends after `offset`. */
 static size_t first_after(const reservation *r, size_t offset) {
@@ -107,14 +64,14 @@ static void forbid_gap(hc_allocation *self, size_t start, size_t end) {
 static void drop_stale_pages(hc_allocation *self) {
     reservation *r = (reservation *)self;
     pthread_mutex_lock(&r->lock);
-    if (r->has_stale_pages && self->open_places == 0) {
+    if (r->stale.count > 0 && self->open_places == 0) {
         size_t gap_start = 0;
         HC_FOREACH (m, &r->mappings) {
             forbid_gap(self, gap_start, m->offset);
             gap_start = m->offset + m->size;
         }
         forbid_gap(self, gap_start, self->size);
-        r->has_stale_pages = false;
+        while (r->stale.count > 0) hc_release(r->stale.items[--r->stale.count]);
     }
     pthread_mutex_unlock(&r->lock);
 }
@@ -141,8 +98,10 @@ static const hc_allocation_hooks reservation_hooks = {
 static void destroy_reservation(void *self) {
     reservation *r = self;
     hc_registry_remove(&r->allocation);
+    assert(r->mappings.count == 0);
     if (r->allocation.data) hc_pages_unmap(r->allocation.data, r->allocation.size);
-    for (size_t i = 0; i < r->mappings.count; i++) hc_release(r->mappings.items[i].physical);
+    HC_FOREACH (hold, &r->stale) hc_release(*hold);
+    hc_free(r->stale.items);
     hc_free(r->mappings.items);
     pthread_mutex_destroy(&r->lock);
     hc_free(r);
@@ -209,7 +168,7 @@ hc_status hc_virtual_release(void *address) {
 
 static hc_status add_mapping(reservation *r, size_t offset, const void *argument) {
     const mapping *part = argument; /* of the physical memory */
-    HC_TRY(check_granular("offset into the reserved range", offset));
+    HC_TRY(hc_check_granular("offset into the reserved range", offset));
     HC_REQUIRE(part->size <= r->allocation.size - offset, HC_BAD_ARGUMENT,
                "%zu bytes at offset %zu run past the %zu reserved", part->size, offset,
                r->allocation.size);
@@ -220,8 +179,10 @@ static hc_status add_mapping(reservation *r, size_t offset, const void *argument
                (void *)(r->allocation.address + r->mappings.items[i].offset));
 
     HC_TRY(HC_RESERVE(&r->mappings, r->mappings.count + 1));
-    char *target = r->allocation.data + offset;
-    HC_TRY(hc_share_map(part->physical->share, part->offset, part->size, &target));
+    HC_TRY(HC_RESERVE(&r->stale, r->stale.count + r->mappings.count + 1));
+    hc_physical_view view = {
+        .start = r->allocation.data + offset, .offset = part->offset, .size = part->size};
+    HC_TRY(hc_physical_map(part->physical, view));
 
     mapping *at = &r->mappings.items[i];
     memmove(at + 1, at, (r->mappings.count - i) * sizeof *at);
@@ -239,9 +200,9 @@ static hc_status add_mapping(reservation *r, size_t offset, const void *argument
 }
 
 hc_status hc_virtual_map(void *address, size_t size, hc_physical *physical, size_t offset) {
-    size_t available = physical->share->size;
-    HC_TRY(check_granular("size", size));
-    HC_TRY(check_granular("offset", offset));
+    size_t available = physical->size;
+    HC_TRY(hc_check_granular("size", size));
+    HC_TRY(hc_check_granular("offset", offset));
     HC_REQUIRE(offset <= available && size <= available - offset, HC_BAD_ARGUMENT,
                "%zu bytes at offset %zu run past the %zu of the physical memory", size, offset,
                available);
@@ -257,10 +218,10 @@ static hc_status remove_mapping(reservation *r, size_t offset, const void *unuse
                "no mapping starts at %p", (void *)(r->allocation.address + offset));
     mapping *at = &r->mappings.items[i];
     HC_NOTIFY(allocation_changed, &r->allocation, HC_PART_FREED, offset, at->size);
+    r->stale.items[r->stale.count++] = hc_physical_leave(at->physical, r->allocation.data + offset);
     hc_release(at->physical);
     r->mappings.count--;
     memmove(at, at + 1, (r->mappings.count - i) * sizeof *at);
-    r->has_stale_pages = true;
     return HC_OK;
 }
 

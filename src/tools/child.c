@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/status.h"
+#include "tools/janitor.h"
 
 static bool is_ignored(int number) {
     struct sigaction action;
@@ -28,7 +28,13 @@ int hc_supervisor_begin(hc_supervisor *supervisor) {
 
     signal(SIGCHLD, SIG_DFL); /* while it is ignored, children end unseen */
     pthread_sigmask(SIG_BLOCK, &awaited, &supervisor->mask_before);
-    return 0;
+
+    int error = hc_janitor_start();
+    if (error) {
+        close(supervisor->signals);
+        pthread_sigmask(SIG_SETMASK, &supervisor->mask_before, NULL);
+    }
+    return error;
 }
 
 static void pass_on_signals(hc_supervisor *supervisor, const hc_child *children, size_t count) {
@@ -47,6 +53,7 @@ static void pass_on_signals(hc_supervisor *supervisor, const hc_child *children,
 }
 
 void hc_supervisor_end(hc_supervisor *supervisor) {
+    hc_janitor_finish();
     pass_on_signals(supervisor, NULL, 0); /* or one that is pending would now end us */
     close(supervisor->signals);
     pthread_sigmask(SIG_SETMASK, &supervisor->mask_before, NULL);
@@ -83,16 +90,14 @@ static bool set_streams(const int *streams) {
 }
 
 /* Runs in the new process. Returns only on failure, with errno set. */
-static void become_child(const hc_supervisor *supervisor, const hc_child_plan *plan, pid_t parent) {
-    if (plan->has_own_group) {
-        setpgid(0, 0);
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        if (getppid() != parent) raise(SIGKILL); /* it died just before that */
-    }
+static void become_child(const hc_supervisor *supervisor, const hc_child_plan *plan) {
+    if (plan->has_own_group) setpgid(0, 0);
+    if (plan->variables) environ = (char **)plan->variables;
+    hc_janitor_enrol();
     if (plan->streams && !set_streams(plan->streams)) return;
 
     pthread_sigmask(SIG_SETMASK, &supervisor->mask_before, NULL);
-    execvpe(plan->command[0], plan->command, plan->variables ? plan->variables : environ);
+    execvp(plan->command[0], plan->command);
 }
 
 static int fork_and_exec(const hc_supervisor *supervisor, const hc_child_plan *plan,
@@ -100,10 +105,10 @@ static int fork_and_exec(const hc_supervisor *supervisor, const hc_child_plan *p
     int report[2]; /* carries the child's errno, and closes if it runs its program */
     if (pipe2(report, O_CLOEXEC) != 0) return errno;
 
-    pid_t parent = getpid(), pid = fork();
+    pid_t pid = fork();
     int error = pid < 0 ? errno : 0;
     if (pid == 0) {
-        become_child(supervisor, plan, parent);
+        become_child(supervisor, plan);
         error = errno;
         (void)TEMP_FAILURE_RETRY(write(report[1], &error, sizeof error));
         _exit(HC_EXIT_CANNOT_RUN);
@@ -135,7 +140,10 @@ void hc_child_signal(const hc_child *child, int number) {
 }
 
 void hc_child_reap(hc_child *child) {
-    if (child->pid) look_for_end(child, 0);
+    if (!child->pid) return;
+    look_for_end(child, WNOWAIT);
+    hc_janitor_forget(child->pid);
+    look_for_end(child, 0);
     child->pid = 0;
 }
 

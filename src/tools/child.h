@@ -5,8 +5,8 @@
  *   passes each on, unless the terminal has sent it to the child too.
  * - One that was ignored from the start, as under nohup, stays ignored.
  * - A child starts with the mask and the ignored signals that the supervisor had.
- * - A child with a process group of its own is signalled as a group. No terminal reaches it, so it
- *   is killed if the supervisor dies.
+ * - A child with a process group of its own is signalled as a group.
+ * - However the supervisor ends, no child and no descendant outlives it (janitor.h).
  *
  * A process has one supervisor at a time. Its other threads must block these signals, as hostcann's
  * do. Calls that can fail give 0 or an errno value, and print nothing. */

@@ -2,10 +2,12 @@
 
 import fcntl
 import os
+import select
 import signal
 import subprocess
 import sys
 import termios
+import time
 
 import pytest
 
@@ -106,3 +108,34 @@ def test_the_status_is_a_shells(supervisor, tmp_path):
     assert status_of("./script") == 127
     assert status_of("sh", "-c", "exit 5") == 5
     assert status_of("sh", "-c", "kill -USR1 $$") == 128 + signal.SIGUSR1
+
+
+# One grandchild has a session of its own and no parent, and another has no environment.
+FAMILY = "(setsid sleep 60 &); env -i /bin/sleep 60 & echo ready"
+
+
+@pytest.mark.parametrize("ending", ["killed", "group killed", "finished"])
+def test_nothing_is_left_however_the_command_ends(supervisor, tmp_path, ending):
+    (tmp_path / "temporary").mkdir()
+    reader, writer = os.pipe()  # every process of the family holds it open
+    script = "(setsid sleep 60 &); echo ready" if ending == "finished" else f"{FAMILY}; wait"
+    options = ["--wait=0"] if "check" in supervisor else []
+    process = subprocess.Popen(
+        [*supervisor, *options, "sh", "-c", script],
+        env={**os.environ, "TMPDIR": str(tmp_path / "temporary")},
+        stdout=subprocess.PIPE,
+        pass_fds=[writer],
+        start_new_session=True,
+    )
+    os.close(writer)
+    assert process.stdout.readline().endswith(b"ready\n")
+    if ending != "finished":
+        os.kill(process.pid if ending == "killed" else -process.pid, signal.SIGKILL)
+    process.communicate(timeout=30)
+
+    assert select.select([reader], [], [], 30)[0], "a process is still running"
+    os.close(reader)
+    deadline = time.monotonic() + 30
+    while os.listdir(tmp_path / "temporary"):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)

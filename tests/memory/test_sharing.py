@@ -105,3 +105,26 @@ def test_events_and_a_recorder_that_dies(peer):
             ok(peer.memset(word, 8, 1, 8))
             ok(acl.rt.synchronize_stream(0) or acl.rt.synchronize_event(event))
     ok(acl.rt.destroy_event(event))
+
+
+def test_exporting_mapped_memory_keeps_its_data_and_its_neighbours(peer):
+    size = 2 << 20
+    pieces = [ok(acl.rt.malloc_physical(size, PROPERTIES, 0)) for _ in range(3)]
+    start = ok(acl.rt.reserve_mem_address(4 * size, 0, 0, 0))
+    for i, piece in enumerate([*pieces, pieces[1]]):
+        ok(acl.rt.map_mem(start + i * size, size, 0, piece, 0))
+    for i in range(3):
+        ok(acl.rt.memset(start + i * size + 5000, 1, i + 1, 1))
+
+    handle = ok(acl.rt.mem_export_to_shareable_handle(pieces[1], 0, 1))
+    theirs = ok(peer.reserve_mem_address(size, 0, 0, 0))
+    ok(peer.map_mem(theirs, size, 0, ok(peer.mem_import_from_shareable_handle(handle, 1)), 0))
+    ok(peer.memcpy(theirs + 5001, 1, theirs + 5000, 1, 3))
+    ok(acl.rt.unmap_mem(start) or acl.rt.free_physical(pieces[0]))
+
+    seen = [download(start + i * size + 5000, 2, np.uint8).tolist() for i in (1, 2, 3)]
+    assert seen == [[2, 2], [3, 0], [2, 2]]
+    for i in 1, 2, 3:
+        ok(acl.rt.unmap_mem(start + i * size))
+    ok(acl.rt.release_mem_address(start))
+    ok(acl.rt.free_physical(pieces[1]) or acl.rt.free_physical(pieces[2]))

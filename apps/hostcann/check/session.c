@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -13,6 +12,7 @@
 #include <unistd.h>
 
 #include "tools/check/alarm.h"
+#include "tools/janitor.h"
 
 static bool fail(const char *what, const char *path) {
     fprintf(stderr, "hostcann: cannot %s %s: %s\n", what, path, strerror(errno));
@@ -30,6 +30,7 @@ static bool make_folder(session *s) {
     if (getentropy(secret, sizeof secret) != 0 || !mkdtemp(pattern) ||
         !realpath(pattern, s->outer_folder))
         return fail("make", pattern);
+    hc_janitor_take_folder(s->outer_folder);
 
     snprintf(s->folder, sizeof s->folder, "%s/%016" PRIx64 "%016" PRIx64, s->outer_folder,
              secret[0], secret[1]);
@@ -141,15 +142,8 @@ void session_find_gaps(const session *s, bool has_processes_left, findings *foun
             add_process(&s->state->processes[i], has_processes_left, found);
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
-    remove(path);
-    return 0;
-}
-
 void session_close(session *s) {
     if (s->alarm >= 0) close(s->alarm);
     if (s->state) munmap(s->state, sizeof *s->state);
     if (s->log) fclose(s->log);
-    if (*s->outer_folder) nftw(s->outer_folder, remove_entry, 3, FTW_DEPTH | FTW_PHYS);
 }

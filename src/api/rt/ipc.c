@@ -82,8 +82,14 @@ aclError aclrtMemExportToShareableHandle(aclrtDrvMemHandle handle, aclrtMemHandl
     HC_EXPECT(&call, handleType == ACL_MEM_HANDLE_TYPE_NONE, "%d is not a handle type", handleType);
     HC_EXPECT(&call, !physical->imported, "imported memory cannot be exported again");
     arg_switch(&call, flags);
-    if (hc_call_ok(&call)) hc_share_publish(physical->share, flags);
-    return HC_FINISH_WITH(&call, shareableHandle, physical->share->id);
+    if (!hc_call_ok(&call)) return hc_call_end(&call);
+
+    hc_share *share;
+    hc_gate_shut(); /* the memory moves, and a write made meanwhile would be lost */
+    call.status = hc_physical_share(physical, &share);
+    hc_gate_reopen();
+    if (hc_call_ok(&call)) hc_share_publish(share, flags);
+    return HC_FINISH_WITH(&call, shareableHandle, share->id);
 }
 
 aclError aclrtMemSetPidToShareableHandle(uint64_t shareableHandle, int32_t *pid, size_t pidNum) {

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "base/wait.h"
 #include "graph/copy.h"
 #include "graph/exec/live.h"
 #include "memory/heap.h"
@@ -163,7 +164,7 @@ static hc_status check_interruption(const hc_run *run, int64_t started_at) {
     HC_REQUIRE(!limit || hc_now() - started_at <= limit, HC_KERNEL_TIMEOUT,
                "it has passed the operator timeout");
     HC_REQUIRE(!hc_run_is_cancelled(run), HC_MODEL_FAILED, "its stream's work was dropped");
-    return HC_OK;
+    return run->stream ? HC_OK : hc_host_check_interrupt();
 }
 
 static hc_status set_first_state(loop_run *l) {
