@@ -72,12 +72,11 @@ static void fail_for_lack_of_memory(hc_comm *comm) {
 
 static void fail_for_disagreement(hc_comm *comm, const hc_move *move) {
     bool mine_first = comm->rank < move->peer;
+    const hc_comm_signature *mine = &move->mine.signature, *theirs = &move->theirs.signature;
     hc_control_announce_failure(
         comm, HC_RANKS_DISAGREE, "the ranks disagree: rank %u called %s, but rank %u called %s",
-        HC_MIN(comm->rank, move->peer),
-        hc_comm_signature_format(mine_first ? &move->mine : &move->theirs).text,
-        HC_MAX(comm->rank, move->peer),
-        hc_comm_signature_format(mine_first ? &move->theirs : &move->mine).text);
+        HC_MIN(comm->rank, move->peer), hc_comm_signature_format(mine_first ? mine : theirs).text,
+        HC_MAX(comm->rank, move->peer), hc_comm_signature_format(mine_first ? theirs : mine).text);
     fail_operations(comm);
 }
 
@@ -124,7 +123,7 @@ static bool advance_moves(hc_comm *comm, hc_operation *operation) {
         bool brought_signature = !move->data && move->direction == HC_RECEIVES;
         if (!brought_signature) continue;
         if (hc_is_observed()) operation->agreed_at = hc_now();
-        if (hc_comm_signatures_agree(&move->mine, &move->theirs)) continue;
+        if (hc_comm_signatures_agree(&move->mine.signature, &move->theirs.signature)) continue;
         fail_for_disagreement(comm, move);
         break;
     }

@@ -21,6 +21,13 @@ typedef struct hc_move_ref {
     size_t index;
 } hc_move_ref;
 
+/* What a rank shows its peers before it moves anything. It fills one cache line, and an input that
+ * fits goes along in it. */
+typedef struct hc_announcement {
+    hc_comm_signature signature;
+    char input[32];
+} hc_announcement;
+
 typedef struct hc_move {
     uint32_t peer;
     hc_channel channel;
@@ -31,7 +38,7 @@ typedef struct hc_move {
     bool arrival_first;  /* in that combination */
     char *staging;       /* for what arrives whole, until it is combined */
     hc_move_ref after;   /* the move that this one must stay behind */
-    hc_comm_signature mine, theirs;
+    hc_announcement mine, theirs;
 
     /* These are the transport's to change. */
     size_t done;

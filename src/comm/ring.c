@@ -29,6 +29,7 @@ typedef struct header {
 /* Apart by two lines, since neighbouring lines are fetched together. */
 typedef struct counters {
     _Alignas(2 * LINE) _Atomic uint64_t written;
+    uint64_t read_seen; /* by the writer, which looks again only when the ring seems full */
     _Alignas(2 * LINE) _Atomic uint64_t read;
     /* The reader changes these only while the writer waits for it to finish with a buffer. */
     bool reader_can_pull;
@@ -205,13 +206,21 @@ static hc_move_progress pull_buffer(ring r, const hc_comm_signature *signature, 
     return progress;
 }
 
+/* The reader's counter would cost a cache miss, and the reader another to take it back. */
+static size_t room_in(ring r, size_t wanted) {
+    uint64_t written = r.counts->written;
+    if (written + wanted > r.counts->read_seen + r.capacity) r.counts->read_seen = r.counts->read;
+    return r.counts->read_seen + r.capacity - written;
+}
+
 static hc_move_progress copy_through(ring r, const hc_comm_signature *signature, hc_move *move,
                                      size_t limit) {
     bool sends = move->direction == HC_SENDS;
-    uint64_t written = r.counts->written, read = r.counts->read;
-    uint64_t position = sends ? written : read;
-    size_t offset = position & (r.capacity - 1), filled = written - read;
-    size_t available = sends ? r.capacity - filled : filled;
+    uint64_t position = sends ? r.counts->written : r.counts->read;
+    size_t offset = position & (r.capacity - 1);
+    if (!sends) __builtin_prefetch(r.bytes + offset); /* so that it comes with the counter */
+
+    size_t available = sends ? room_in(r, limit - move->done) : r.counts->written - position;
     size_t contiguous = HC_MIN(available, r.capacity - offset);
     size_t size = HC_MIN(HC_MIN(contiguous, CHUNK), limit - move->done);
     if (move->done + size < move->size) size -= size % LINE;

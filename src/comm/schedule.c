@@ -39,8 +39,8 @@ static hc_move_ref compare(round *r, hc_channel channel, hc_direction direction,
     return add(r, (hc_move){.peer = peer,
                             .channel = channel,
                             .direction = direction,
-                            .size = sizeof signature,
-                            .mine = signature});
+                            .size = sizeof(hc_announcement),
+                            .mine.signature = signature});
 }
 
 static void copy(hc_piece to, hc_piece from) {
@@ -49,9 +49,13 @@ static void copy(hc_piece to, hc_piece from) {
 
 /* ---- Before any data: every rank has heard, at first or second hand, that all agree ---- */
 
+/* So many ranks all hear from one another in one step. */
+static uint64_t radix_of(const hc_comm *comm) {
+    return comm->host_count == 1 ? NEAR_RADIX : 2;
+}
+
 static bool agree(round *r, uint64_t step) {
-    uint64_t size = r->comm->size;
-    uint64_t radix = r->comm->host_count == 1 ? NEAR_RADIX : 2;
+    uint64_t size = r->comm->size, radix = radix_of(r->comm);
     uint64_t distance = 1;
     while (step-- > 0) distance *= radix;
     for (uint64_t hop = distance; hop < HC_MIN(size, radix * distance); hop += distance) {
@@ -76,6 +80,39 @@ static bool compare_counts(round *r, uint64_t step) {
         }
     }
     return step == 0;
+}
+
+/* ---- An all-reduce of a few numbers, whose inputs go along with the signatures ---- */
+
+static bool fits_in_announcements(const hc_comm *comm, const hc_comm_request *request) {
+    bool all_hear_all = comm->size > 1 && comm->size <= radix_of(comm);
+    if (request->signature.kind != HC_AllReduce || !all_hear_all) return false;
+    uint64_t bytes = request->signature.count * hc_comm_type_size(request->signature.type);
+    return bytes > 0 && bytes <= sizeof((hc_announcement){0}.input);
+}
+
+static bool announce_input(round *r, uint64_t step) {
+    if (step > 0) return false;
+    copy(r->request->saved, r->request->original);
+    agree(r, 0);
+
+    hc_piece input = r->request->send[0];
+    HC_FOREACH (move, &r->operation->moves) memcpy(move->mine.input, input.data, input.size);
+    return true;
+}
+
+/* Every rank adds in the same order, which is also that of a larger all-reduce. */
+static void reduce_announced(const round *r) {
+    const char *inputs[NEAR_RADIX];
+    for (uint32_t rank = 0; rank < r->comm->size; rank++)
+        inputs[rank] = r->operation->moves.items[0].mine.input;
+    HC_FOREACH (move, &r->operation->moves)
+        if (move->direction == HC_RECEIVES) inputs[move->peer] = move->theirs.input;
+
+    hc_piece result = r->request->recv[0];
+    for (uint32_t rank = 1; rank < r->comm->size; rank++)
+        hc_comm_fold(&r->request->signature, result.data, rank == 1 ? inputs[0] : result.data,
+                     inputs[rank], result.size);
 }
 
 /* ---- Slices ---- */
@@ -278,7 +315,7 @@ static bool send_and_receive(round *r, uint64_t step) {
                          .data = item->buffer.data,
                          .size = item->buffer.size,
                          .after = agreed,
-                         .mine = s});
+                         .mine.signature = s});
     }
     return step == 0;
 }
@@ -290,15 +327,18 @@ hc_status hc_schedule_next(const hc_comm *comm, hc_operation *operation) {
     static phase *const plain[] = {agree, move_data, NULL};
     static phase *const counted[] = {agree, compare_counts, agree, move_data, NULL};
     static phase *const paired[] = {send_and_receive, NULL};
+    static phase *const announced[] = {announce_input, NULL};
     uint32_t kind = operation->request->signature.kind;
     phase *const *phases = hc_has_counts_by_rank(kind) ? counted : plain;
     if (!hc_is_collective(kind)) phases = paired;
+    if (fits_in_announcements(comm, operation->request)) phases = announced;
     round r = {.comm = comm,
                .operation = operation,
                .request = operation->request,
                .me = comm->rank,
                .host = comm->peers[comm->rank].host};
 
+    if (phases == announced && operation->moves.count > 0) reduce_announced(&r);
     operation->moves.count = 0;
     while (r.status == HC_OK && operation->moves.count == 0 && phases[operation->phase]) {
         if (phases[operation->phase](&r, operation->step++)) continue;

@@ -271,7 +271,7 @@ def check_everything(me, counts=(0, 1, 7, 100, 1001, 5003) * 4 + (20011, 150001)
     Trial(half, 4, 3001).regular()
     half.close()
     digest = hashlib.sha256()
-    for count in (33, 50000):
+    for count in (5, 33, 50000):
         terms = [np.random.default_rng(r).standard_normal(count, "f") for r in range(me.size)]
         buffer = me.upload(terms[me.rank])
         me.queue("AllReduce", buffer, buffer, count, FP32, SUM)
