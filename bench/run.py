@@ -20,6 +20,7 @@ import profiler
 import pytorch
 import service
 import speech
+import sweep
 
 
 def run_program(name: str, *arguments: object) -> None:
@@ -50,6 +51,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "tiny": tiny,
     "bfloat16": models.bfloat16,
     "operators": operators.main,
+    "sweep": sweep.main,
     "eager": eager.main,
     "torch": pytorch.main,
     "collectives": collectives,
