@@ -55,6 +55,13 @@ bool hc_demand_dtype(hc_emitter *e, hc_out out, int64_t dtype) {
                      hc_dtype_name(out->view.dtype), hc_dtype_name((hc_dtype)dtype));
 }
 
+hc_dtype hc_level_type(hc_emitter *e, hc_out out) {
+    hc_dtype dtype = out->view.dtype;
+    (void)HC_DEMAND(e, dtype == ACL_INT8 || dtype == ACL_INT32,
+                    "%s must be int8, or int32 to hold int4", out->name);
+    return dtype == ACL_INT32 ? ACL_INT4 : ACL_INT8;
+}
+
 void hc_give_exactly(hc_emitter *e, hc_out out, hc_value value) {
     if (hc_demand_dtype(e, out, value->dtype)) hc_give(e, out, value);
 }
@@ -99,6 +106,12 @@ unsigned hc_axes(hc_emitter *e, const char *name, hc_ints axes, int rank) {
         mask |= 1U << axis;
     }
     return mask & hc_axes_from(0, rank);
+}
+
+int hc_choice(hc_emitter *e, const char *name, const char *text, const char *const *choices) {
+    hc_attrs given = text ? HC_ATTRS(HC_STRING(name, text)) : HC_NO_ATTRS;
+    int choice = 0;
+    return HC_ATTEMPT(e, hc_attr_choice(given, name, choices, &choice)) ? choice : 0;
 }
 
 bool hc_demand_members(hc_emitter *e, const char *name, int count, int wanted) {

@@ -43,6 +43,8 @@ void hc_give_statistic(hc_emitter *e, hc_out out, hc_value value);
 void hc_give_wanted(hc_emitter *e, bool is_wanted, const char *name, hc_out out, hc_value value);
 /* Whether an output has a type that an argument names, or is NULL. */
 bool hc_demand_dtype(hc_emitter *e, hc_out out, int64_t dtype);
+/* What a quantised output holds: int8, or int4 if it is int32. */
+hc_dtype hc_level_type(hc_emitter *e, hc_out out);
 
 /* ---- Arguments. `name` is for the message. ---- */
 
@@ -50,6 +52,8 @@ bool hc_demand_dtype(hc_emitter *e, hc_out out, int64_t dtype);
 int hc_axis(hc_emitter *e, const char *name, int64_t axis, int rank);
 /* The same for a list, as a bit mask. The axis of a tensor that has none is left out. */
 unsigned hc_axes(hc_emitter *e, const char *name, hc_ints axes, int rank);
+/* The place of a text in a list that ends with NULL. The first is for a text that is NULL. */
+int hc_choice(hc_emitter *e, const char *name, const char *text, const char *const *choices);
 /* Whether a list is as long as the one that it goes with. */
 bool hc_demand_members(hc_emitter *e, const char *name, int count, int wanted);
 /* An optional scalar. */

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "ops/compose/arrange.h"
 #include "ops/compose/pointwise.h"
 
 /* ---- Of one element ---- */
@@ -181,4 +182,14 @@ void hc_translate_geglu_backward(hc_emitter *e, const hc_geglu_backward_argument
         halves_of(e, a->self, a->dim, gelu_of(a->approximate), a->activate_left ? LEFT : RIGHT);
     HC_ENSURE(e, hc_same_shape(a->gelu, h.gate), "gelu must have the shape of half of self");
     hc_give(e, a->out, gated_backward(e, h, a->grad_output, a->gelu));
+}
+
+void hc_translate_clipped_swiglu(hc_emitter *e, const hc_clipped_swiglu_arguments *a) {
+    hc_value x = hc_emit_widened(e, a->self);
+    int axis = hc_axis(e, "dim", a->dim, x->rank);
+    HC_ENSURE(e, !a->interleaved || hc_extent(x, axis + 1, x->rank) == 1,
+              "only the last axis can be interleaved");
+    hc_value argument = hc_half_of(e, x, axis, 0, a->interleaved);
+    hc_value gate = hc_half_of(e, x, axis, 1, a->interleaved);
+    hc_give(e, a->out, hc_clipped_swiglu(e, argument, gate, a->alpha, a->limit, a->bias));
 }

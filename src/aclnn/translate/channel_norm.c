@@ -167,6 +167,23 @@ void hc_translate_batch_statistics(hc_emitter *e, const hc_batch_statistics_argu
     hc_give(e, a->invstd_out, hc_inverse_deviation(e, moments.variance, a->eps));
 }
 
+/* Gives the statistics of a whole batch, and moves the running ones towards them. */
+static void give_gathered(hc_emitter *e, const hc_gather_statistics_arguments *a,
+                          hc_channel_moments whole, hc_value count) {
+    hc_give(e, a->mean_all, whole.mean);
+    hc_give(e, a->invstd_all, hc_inverse_deviation(e, whole.variance, a->eps));
+
+    hc_value correction = HC_OP(e, Div, count, hc_emit_by(e, &hc_op_Sub, count, 1));
+    update(e, a->running_mean_out, a->running_mean, whole.mean, a->momentum);
+    update(e, a->running_var_out, a->running_var, HC_OP(e, Mul, whole.variance, correction),
+           a->momentum);
+}
+
+/* The sum of the rows, in float64. */
+static hc_value total_of(hc_emitter *e, hc_value rows) {
+    return hc_emit_reduced(e, &hc_op_ReduceSum, hc_emit_cast(e, rows, ACL_DOUBLE), 1, false);
+}
+
 void hc_translate_gather_statistics(hc_emitter *e, const hc_gather_statistics_arguments *a) {
     if (!demand_per_channel(e, "runningMean", a->running_mean, a->self) ||
         !demand_per_channel(e, "runningVar", a->running_var, a->self))
@@ -180,15 +197,40 @@ void hc_translate_gather_statistics(hc_emitter *e, const hc_gather_statistics_ar
     hc_channel_moments parts = {.mean = a->mean,
                                 .variance = hc_emit_by(e, &hc_op_Sub, variances, a->eps)};
     hc_value counts = hc_emit_along(e, hc_emit_cast(e, a->counts, ACL_DOUBLE), 0, 2);
-    hc_channel_moments whole = hc_merge_moments(e, parts, counts);
-    hc_give(e, a->mean_all, whole.mean);
-    hc_give(e, a->invstd_all, hc_inverse_deviation(e, whole.variance, a->eps));
+    give_gathered(e, a, hc_merge_moments(e, parts, counts),
+                  total_of(e, hc_emit_flattened(e, a->counts)));
+}
 
-    hc_value count = hc_emit_reduced(e, &hc_op_ReduceSum, counts, hc_axes_from(0, 2), false);
-    hc_value correction = HC_OP(e, Div, count, hc_emit_by(e, &hc_op_Sub, count, 1));
-    update(e, a->running_mean_out, a->running_mean, whole.mean, a->momentum);
-    update(e, a->running_var_out, a->running_var, HC_OP(e, Mul, whole.variance, correction),
-           a->momentum);
+void hc_translate_batch_sums(hc_emitter *e, const hc_batch_sums_arguments *a) {
+    hc_value zeros = per_channel(e, "the mean", NULL, a->self, 0);
+    hc_channel_sums sums = hc_sum_channels(e, a->self, a->self, zeros);
+    hc_give(e, a->sum, sums.plain);
+    hc_give(e, a->square_sum, sums.centred);
+}
+
+void hc_translate_gather_sums(hc_emitter *e, const hc_gather_sums_arguments *a) {
+    HC_ENSURE(e,
+              a->sum->rank == 2 && hc_same_shape(a->sum, a->square_sum) &&
+                  a->sum->dims[0] == hc_elements(a->counts),
+              "sum and squareSum must have a row for each of the counts");
+    if (!demand_per_channel(e, "runningMean", a->running_mean, a->sum) ||
+        !demand_per_channel(e, "runningVar", a->running_var, a->sum))
+        return;
+
+    hc_value count = total_of(e, hc_emit_flattened(e, a->counts));
+    hc_value mean = HC_OP(e, Div, total_of(e, a->sum), count);
+    hc_value mean_square = HC_OP(e, Div, total_of(e, a->square_sum), count);
+    hc_value variance = HC_OP(e, Sub, mean_square, HC_OP(e, Mul, mean, mean));
+
+    hc_gather_statistics_arguments targets = {.running_mean = a->running_mean,
+                                              .running_mean_out = a->running_mean_out,
+                                              .running_var = a->running_var,
+                                              .running_var_out = a->running_var_out,
+                                              .momentum = a->momentum,
+                                              .eps = a->eps,
+                                              .mean_all = a->mean_all,
+                                              .invstd_all = a->invstd_all};
+    give_gathered(e, &targets, (hc_channel_moments){.mean = mean, .variance = variance}, count);
 }
 
 /* invstd already has eps in it. */

@@ -254,3 +254,19 @@ void hc_translate_coalesce(hc_emitter *e, const hc_coalesce_arguments *a) {
                     scatter_slices(e, "none", blank, 0, a->unique_indices, a->indices));
     hc_give_exactly(e, a->new_values, hc_sum_by_label(e, a->values, 0, a->unique_indices, count));
 }
+
+/* Each of a batch writes its updates along an axis from its own index on, as into a cache. */
+void hc_translate_write_runs(hc_emitter *e, const hc_write_runs_arguments *a) {
+    hc_value updates = a->updates;
+    int rank = a->self->rank, axis = hc_axis(e, "axis", a->axis, rank);
+    HC_ENSURE(e, axis > 0 && updates->rank == rank,
+              "axis cannot be 0, and updates must have the rank of self");
+    HC_ENSURE(e, a->indices->rank == 1 && a->indices->dims[0] == updates->dims[0],
+              "indices must be a vector, with an element for each of the batch");
+
+    hc_value places = HC_OP(e, Add, hc_emit_along(e, a->indices, 0, rank),
+                            hc_emit_positions(e, updates->dims[axis], axis, rank));
+    places = hc_emit_expand(e, places, rank, updates->dims);
+    hc_give_exactly(e, a->out,
+                    hc_scatter(e, &hc_op_ScatterElements, "none", a->self, axis, places, updates));
+}

@@ -5,6 +5,7 @@
 
 #include "aclnn/heads.h"
 #include "base/rules.h"
+#include "ops/compose/arrange.h"
 
 typedef hc_infer_attention_arguments arguments;
 
@@ -148,4 +149,20 @@ void hc_translate_write_caches(hc_emitter *e, const hc_write_caches_arguments *a
     hc_give(e, a->key_cache_out, write_cache(e, a->key_cache, a->slot_mapping, a->key, is_tiled));
     hc_give(e, a->value_cache_out,
             write_cache(e, a->value_cache, a->slot_mapping, a->value, is_tiled));
+}
+
+/* Attention to all the keys, from its results for parts of them and the logarithms of their sums
+ * of exponentials. */
+void hc_translate_merge_attention(hc_emitter *e, const hc_merge_attention_arguments *a) {
+    if (!hc_demand_members(e, "localOut", a->local_out.count, a->lse.count)) return;
+    hc_value logarithms = hc_emit_widened(e, hc_stack(e, a->lse, 0));
+    hc_value parts = hc_stack(e, a->local_out, 0);
+    HC_ENSURE(e, logarithms->rank == 2 && parts->rank == 3 && parts->dims[1] == logarithms->dims[1],
+              "each of localOut must be a matrix, with a row for each element of its lse");
+
+    hc_value shares = HC_OP_WITH(e, Softmax, HC_INT("axis", 0), logarithms);
+    hc_value terms = HC_OP(e, Mul, hc_emit_on_axis(e, &hc_op_Unsqueeze, shares, 2), parts);
+    hc_give(e, a->out, hc_emit_reduced(e, &hc_op_ReduceSum, terms, 1, false));
+    hc_give_wanted(e, a->update_type, "lseOut", a->lse_out,
+                   hc_emit_reduced(e, &hc_composite_ReduceLogSumExp, logarithms, 1, false));
 }

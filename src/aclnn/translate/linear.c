@@ -118,3 +118,23 @@ void hc_translate_solve(hc_emitter *e, const hc_solve_arguments *a) {
     hc_give(e, a->x_out, hc_emit_op(e, &hc_op_TriangularSolve, attrs, HC_VALUES(matrix, a->self)));
     if (hc_demand_dtype(e, a->m_out, a->matrix->dtype)) hc_give_converted(e, a->m_out, a->matrix);
 }
+
+static hc_value permuted(hc_emitter *e, const char *name, hc_value x, hc_ints order) {
+    HC_NEED(e, x->rank == 3 && order.count == 3, "%s must order the 3 axes of its tensor", name);
+    return hc_emit_transpose(e, x, 3, order.values);
+}
+
+/* A split factor deals the middle axis of the result into that many matrices. */
+void hc_translate_permuted_product(hc_emitter *e, const hc_permuted_product_arguments *a) {
+    hc_value left = permuted(e, "permX1", a->self, a->perm_x1);
+    hc_value right = permuted(e, "permX2", a->other, a->perm_x2);
+    hc_value y = permuted(e, "permY", HC_OP(e, MatMul, left, right), a->perm_y);
+
+    int64_t parts = a->batch_split_factor;
+    HC_ENSURE(e, parts > 0 && y->dims[1] % parts == 0, "batchSplitFactor must divide the batch");
+    if (parts > 1) {
+        y = hc_emit_reshape(e, y, HC_LIST(y->dims[0], parts, y->dims[1] / parts * y->dims[2]));
+        y = hc_emit_move_axis(e, y, 1, 0);
+    }
+    hc_give(e, a->out, y);
+}

@@ -97,6 +97,20 @@ void hc_translate_cross_entropy(hc_emitter *e, const hc_cross_entropy_arguments 
     hc_give(e, a->backprop, gradient);
 }
 
+static bool demand_labels(hc_emitter *e, hc_value x, hc_value labels, hc_value weight) {
+    hc_tensor terms = hc_view_remove(x, CLASS);
+    return HC_DEMAND(e, hc_same_shape(labels, &terms), "target must be %s", HC_SHAPE(&terms)) &&
+           HC_DEMAND(e, !weight || (weight->rank == 1 && weight->dims[0] == x->dims[CLASS]),
+                     "weight must be [%lld]", (long long)x->dims[CLASS]);
+}
+
+static hc_value gradient_of_loss(hc_emitter *e, hc_value gradient, hc_value labels, bool is_one) {
+    gradient = hc_emit_widened(e, gradient);
+    if (is_one) return hc_single(e, "gradOutput", gradient);
+    HC_NEED(e, hc_same_shape(gradient, labels), "gradOutput must be %s", HC_SHAPE(labels));
+    return gradient;
+}
+
 /* It is the backward operator if there is a gradient. A vector is a batch of one. */
 void hc_translate_likelihood(hc_emitter *e, const hc_likelihood_arguments *a) {
     bool is_single = a->axes == 0 && a->self->rank == 1;
@@ -105,10 +119,7 @@ void hc_translate_likelihood(hc_emitter *e, const hc_likelihood_arguments *a) {
     HC_ENSURE(e, x->rank == SPATIAL + a->axes, "self must have %d dimensions",
               SPATIAL + (int)a->axes);
 
-    hc_tensor terms = hc_view_remove(x, CLASS);
-    HC_ENSURE(e, hc_same_shape(labels, &terms), "target must be %s", HC_SHAPE(&terms));
-    HC_ENSURE(e, !a->weight || (a->weight->rank == 1 && a->weight->dims[0] == x->dims[CLASS]),
-              "weight must be [%lld]", (long long)x->dims[CLASS]);
+    if (!demand_labels(e, x, labels, a->weight)) return;
     hc_likelihood loss = {.log_probabilities = hc_emit_widened(e, x),
                           .labels = labels,
                           .weights = hc_emit_widened(e, a->weight),
@@ -123,14 +134,42 @@ void hc_translate_likelihood(hc_emitter *e, const hc_likelihood_arguments *a) {
         return;
     }
 
-    hc_value gradient = hc_emit_widened(e, a->grad_output);
-    if (loss.reduction != HC_LOSS_NONE || is_single)
-        gradient = hc_single(e, "gradOutput", gradient);
-    else
-        HC_ENSURE(e, hc_same_shape(gradient, &terms), "gradOutput must be %s", HC_SHAPE(&terms));
+    hc_value gradient =
+        gradient_of_loss(e, a->grad_output, labels, loss.reduction != HC_LOSS_NONE || is_single);
     hc_value total_weight = hc_single(e, "totalWeight", a->total_weight);
     gradient = hc_likelihood_gradient(e, &loss, gradient, total_weight);
     hc_give(e, a->out, hc_emit_reshape(e, gradient, a->self->rank, a->self->dims));
+}
+
+/* It is the backward operator if there is a gradient, and self is then the log-probabilities. The
+ * z-loss is reserved, so its tensors are neither read nor written. */
+void hc_translate_class_entropy(hc_emitter *e, const hc_class_entropy_arguments *a) {
+    static const char *const reductions[] = {"none", "mean", "sum", NULL};
+    int reduction = hc_choice(e, "reduction", a->reduction, reductions);
+    HC_ENSURE(e, a->self->rank == 2, "the scores must be a matrix");
+    HC_ENSURE(e, a->label_smoothing >= 0 && a->label_smoothing <= 1,
+              "labelSmoothing must be from 0 to 1");
+    HC_ENSURE(e, a->zloss_scale == 0, "zlossScale is not supported, and must be 0");
+    if (!demand_labels(e, a->self, a->target, a->weight)) return;
+
+    hc_value x = hc_emit_widened(e, a->self), total_weight;
+    hc_likelihood loss = {.log_probabilities = a->grad_output ? x : HC_OP(e, LogSoftmax, x),
+                          .labels = a->target,
+                          .weights = hc_emit_widened(e, a->weight),
+                          .reduction = (hc_loss_reduction)reduction,
+                          .smoothing = a->label_smoothing,
+                          .ignores_a_label = true,
+                          .ignored_label = a->ignore_index};
+    hc_value value = hc_likelihood_loss(e, &loss, &total_weight);
+    if (!a->grad_output) {
+        hc_give(e, a->out, value);
+        hc_give(e, a->log_prob_out, loss.log_probabilities);
+        return;
+    }
+
+    hc_value gradient = gradient_of_loss(e, a->grad_output, a->target, reduction != HC_LOSS_NONE);
+    gradient = hc_likelihood_gradient(e, &loss, gradient, total_weight);
+    hc_give(e, a->out, HC_OP(e, LogSoftmaxGradient, gradient, x));
 }
 
 void hc_translate_multilabel_margin(hc_emitter *e, const hc_multilabel_margin_arguments *a) {

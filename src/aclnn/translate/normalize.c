@@ -108,3 +108,36 @@ void hc_translate_rms_norm_backward(hc_emitter *e, const hc_rms_norm_backward_ar
     hc_give(e, a->grad_input, gradients[0]);
     hc_give_statistic(e, a->grad_gamma, gradients[1]);
 }
+
+/* ---- Layer normalisation of alpha * self + other ---- */
+
+static hc_value residual_sum(hc_emitter *e, hc_value self, double alpha, hc_value other) {
+    HC_NEED(e, hc_same_shape(self, other), "self and other differ in shape");
+    return HC_OP_WITH(e, Add, HC_REAL("alpha", alpha), hc_emit_widened(e, other), self);
+}
+
+void hc_translate_add_layer_norm(hc_emitter *e, const hc_add_layer_norm_arguments *a) {
+    hc_value x = residual_sum(e, a->self, a->alpha, a->other), results[3];
+    if (a->bias) x = HC_OP(e, Add, x, a->bias);
+
+    normalize_rows(e, &hc_op_LayerNormalization, HC_VALUES(x, a->gamma, a->beta),
+                   axis_of_gamma(e, x, a->gamma), a->eps, results);
+    hc_give(e, a->out, results[0]);
+    hc_give_statistic(e, a->mean_out, results[1]);
+    hc_give_statistic(e, a->rstd_out, results[2]);
+    hc_give_wanted(e, a->additional_output, "sumOut", a->sum_out, x);
+}
+
+void hc_translate_add_layer_norm_backward(hc_emitter *e,
+                                          const hc_add_layer_norm_backward_arguments *a) {
+    hc_value x = residual_sum(e, a->self, a->alpha, a->other), gradients[3];
+    hc_attrs attrs = HC_ATTRS(HC_INT("axis", axis_of_gamma(e, x, a->gamma)));
+    hc_emit_outputs(e, &hc_op_LayerNormalizationGradient, attrs,
+                    HC_VALUES(x, a->grad_output, a->gamma, a->rstd, a->mean), gradients, 3);
+
+    hc_value of_sum = a->grad_sum ? HC_OP(e, Add, gradients[0], a->grad_sum) : gradients[0];
+    hc_give(e, a->grad_other, of_sum);
+    hc_give(e, a->grad_input, hc_emit_by(e, &hc_op_Mul, of_sum, a->alpha));
+    hc_give_statistic(e, a->grad_gamma, gradients[1]);
+    hc_give_statistic(e, a->grad_beta, gradients[2]);
+}

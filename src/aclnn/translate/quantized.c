@@ -15,13 +15,6 @@ static hc_value unless_empty(hc_value x) {
     return x && hc_elements(x) > 0 ? x : NULL;
 }
 
-static hc_dtype level_type(hc_emitter *e, hc_out out) {
-    hc_dtype dtype = out->view.dtype;
-    (void)HC_DEMAND(e, dtype == ACL_INT8 || dtype == ACL_INT32,
-                    "%s must be int8, or int32 to hold int4", out->name);
-    return dtype == ACL_INT32 ? ACL_INT4 : ACL_INT8;
-}
-
 static hc_value read_levels(hc_emitter *e, const char *name, hc_value x) {
     if (x->dtype == ACL_INT32) return hc_unpack_nibbles(e, x);
     HC_NEED(e, x->dtype == ACL_INT8, "%s must be int8, or int32 that holds int4", name);
@@ -44,7 +37,8 @@ void hc_translate_ascend_quant(hc_emitter *e, const hc_ascend_quant_arguments *a
     hc_rescaling rescaling = {.scale = scale,
                               .row_scale = a->sqrt_mode ? scale : NULL,
                               .offset = spread(e, a->offset, a->x, axis)};
-    hc_give(e, a->out, hc_saturate(e, hc_rescale(e, a->x, rescaling), NULL, level_type(e, a->out)));
+    hc_give(e, a->out,
+            hc_saturate(e, hc_rescale(e, a->x, rescaling), NULL, hc_level_type(e, a->out)));
 }
 
 void hc_translate_anti_quant(hc_emitter *e, const hc_anti_quant_arguments *a) {
@@ -69,7 +63,7 @@ void hc_translate_dynamic_quant(hc_emitter *e, const hc_dynamic_quant_arguments 
     HC_ENSURE(e, x->rank > 0 && x->dims[x->rank - 1] > 0, "x must have rows that are not empty");
     if (a->names_type && !hc_demand_dtype(e, a->out, a->dst_type)) return;
 
-    hc_quantized q = hc_quantize_lines(e, smoothed(e, a), level_type(e, a->out), !a->offset_out);
+    hc_quantized q = hc_quantize_lines(e, smoothed(e, a), hc_level_type(e, a->out), !a->offset_out);
     hc_give(e, a->out, q.levels);
     hc_give_statistic(e, a->scale_out, q.scale);
     if (a->offset_out) hc_give_statistic(e, a->offset_out, q.offset);

@@ -70,3 +70,69 @@ void hc_translate_rotate_both(hc_emitter *e, const hc_rotate_both_arguments *a) 
     hc_give(e, a->out, hc_rotate(e, a->query, of_query));
     hc_give(e, a->key_out, hc_rotate(e, a->key, of_key));
 }
+
+/* ---- With a table that has a row for each position: its cosines, and then its sines ---- */
+
+/* Multimodal models give each token several positions, and each pair of features follows one of
+ * them. The sections say how many pairs follow each: in runs, or else taking turns. */
+static int64_t section_of(hc_ints sections, bool take_turns, int64_t pair) {
+    int64_t count = (int64_t)sections.count, section = 0;
+    if (take_turns) return pair / count < sections.values[pair % count] ? pair % count : 0;
+    for (; pair >= sections.values[section]; section++) pair -= sections.values[section];
+    return section;
+}
+
+/* [tokens, columns] */
+static hc_value look_up_angles(hc_emitter *e, const hc_rotate_by_position_arguments *a) {
+    hc_value table = a->cos_sin_cache, positions = a->positions;
+    if (positions->rank == 1) return HC_OP(e, Gather, table, positions);
+
+    hc_ints sections = a->mrope_section;
+    int64_t pairs = table->dims[1] / 2, total = 0;
+    HC_NEED(e, positions->rank == 2 && (size_t)positions->dims[0] == sections.count,
+            "positions must be a vector, or have a row for each of mropeSection");
+    for (size_t i = 0; i < sections.count; i++) {
+        HC_NEED(e, sections.values[i] >= 0 && sections.values[i] <= pairs,
+                "mropeSection must add up to %lld", (long long)pairs);
+        total += sections.values[i];
+    }
+    HC_NEED(e, total == pairs, "mropeSection must add up to %lld", (long long)pairs);
+
+    hc_value followed;
+    int64_t *rows;
+    if (!HC_ATTEMPT(e, hc_emit_table(e, ACL_INT64, HC_LIST(2 * pairs), &followed, &rows)))
+        return &hc_stand_in;
+    for (int64_t pair = 0; pair < pairs; pair++)
+        rows[pair] = rows[pairs + pair] = section_of(sections, a->cache_mode, pair);
+
+    hc_value by_column = hc_emit_move_axis(e, HC_OP(e, Gather, positions, followed), 0, 1);
+    return HC_OP(e, GatherElements, table, by_column);
+}
+
+/* x is [tokens, heads * head_size]. Features past the table's width stay as they are. */
+static hc_value rotate_heads(hc_emitter *e, hc_value x, int64_t head_size, hc_rotation rotation) {
+    HC_NEED(e,
+            x->rank == 2 && x->dims[0] == rotation.cosines->dims[0] && x->dims[1] % head_size == 0,
+            "query and key must have a row of whole heads for each position");
+    hc_value heads = hc_emit_reshape(e, x, HC_LIST(x->dims[0], x->dims[1] / head_size, head_size));
+    int64_t width = 2 * rotation.cosines->dims[2];
+
+    hc_value turned = hc_rotate(e, hc_emit_slice(e, heads, 2, 0, width), rotation);
+    turned = HC_OP_WITH(e, Concat, HC_INT("axis", 2), hc_emit_cast(e, turned, x->dtype),
+                        hc_emit_slice(e, heads, 2, width, head_size));
+    return hc_emit_reshape(e, turned, x->rank, x->dims);
+}
+
+void hc_translate_rotate_by_position(hc_emitter *e, const hc_rotate_by_position_arguments *a) {
+    hc_value table = a->cos_sin_cache;
+    int64_t width = table->rank == 2 ? table->dims[1] : 0;
+    HC_ENSURE(e, width > 0 && width % 2 == 0 && width <= a->head_size,
+              "cosSinCache must be a matrix whose width is even, and at most headSize");
+
+    hc_value angles = hc_emit_on_axis(e, &hc_op_Unsqueeze, look_up_angles(e, a), 1);
+    hc_rotation rotation = {.cosines = hc_emit_slice(e, angles, 2, 0, width / 2),
+                            .sines = hc_emit_slice(e, angles, 2, width / 2, width),
+                            .pairing = a->is_neox_style ? HC_HALVES_APART : HC_NEIGHBOURS};
+    hc_give(e, a->query_out, rotate_heads(e, a->query, a->head_size, rotation));
+    hc_give(e, a->key_out, rotate_heads(e, a->key, a->head_size, rotation));
+}

@@ -45,6 +45,17 @@ hc_value hc_repeat_each(hc_emitter *e, hc_value x, int axis, int64_t times) {
     return hc_emit_reshape(e, x, shape.rank, shape.dims);
 }
 
+hc_value hc_half_of(hc_emitter *e, hc_value x, int axis, int half, bool are_interleaved) {
+    HC_NEED(e, x->rank > 0 && x->dims[axis] % 2 == 0, "axis %d of %s cannot be halved", axis,
+            HC_SHAPE(x));
+    int64_t size = x->dims[axis] / 2;
+    if (!are_interleaved) return hc_emit_slice(e, x, axis, half * size, (half + 1) * size);
+
+    hc_attrs attrs = HC_ATTRS(HC_INT("starts", half), HC_INT("ends", 2 * size),
+                              HC_INT("axes", axis), HC_INT("steps", 2));
+    return hc_emit_op(e, &hc_op_Slice, attrs, HC_VALUES(x));
+}
+
 hc_value hc_stack(hc_emitter *e, hc_values parts, int axis) {
     hc_value *slabs = hc_value_list(e, parts.count);
     for (int i = 0; i < parts.count; i++) {

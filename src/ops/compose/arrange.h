@@ -11,6 +11,8 @@ hc_value hc_flip(hc_emitter *e, hc_value x, unsigned axes);
 hc_value hc_roll(hc_emitter *e, hc_value x, int axis, int64_t shift);
 /* Each place along the axis, `times` times in a row. */
 hc_value hc_repeat_each(hc_emitter *e, hc_value x, int axis, int64_t times);
+/* One of two halves of an axis, which are either its two ends or its even and odd places. */
+hc_value hc_half_of(hc_emitter *e, hc_value x, int axis, int half, bool are_interleaved);
 /* Joins values of one shape along a new axis. */
 hc_value hc_stack(hc_emitter *e, hc_values parts, int axis);
 /* Cuts an axis of each part into `chunks`, padded with zeros. Each chunk becomes a vector, and

@@ -51,12 +51,29 @@ static hc_value with_class_axis(hc_emitter *e, hc_value x) {
     return hc_emit_on_axis(e, &hc_op_Unsqueeze, x, CLASS);
 }
 
+/* What smoothing makes each class's log-probability count for, negated. */
+static hc_value spread_weights(hc_emitter *e, const hc_likelihood *loss) {
+    hc_value x = loss->log_probabilities;
+    hc_value share = hc_emit_number(e, x->dtype, -loss->smoothing / (double)x->dims[CLASS]);
+    if (!loss->weights) return share;
+    return HC_OP(e, Mul, hc_emit_along(e, loss->weights, CLASS, x->rank), share);
+}
+
+static hc_value smooth_terms(hc_emitter *e, const hc_likelihood *loss, hc_value counts,
+                             hc_value terms) {
+    hc_value spread = HC_OP(e, Mul, loss->log_probabilities, spread_weights(e, loss));
+    spread = hc_emit_reduced(e, &hc_op_ReduceSum, spread, 1U << CLASS, false);
+    return HC_OP_WITH(e, Add, HC_REAL("alpha", 1 - loss->smoothing), zero_unless(e, counts, spread),
+                      terms);
+}
+
 hc_value hc_likelihood_loss(hc_emitter *e, const hc_likelihood *loss, hc_value *total_weight) {
     weighted_labels w = weigh_labels(e, loss);
     hc_value chosen = HC_OP_WITH(e, GatherElements, HC_INT("axis", CLASS), loss->log_probabilities,
                                  with_class_axis(e, w.classes));
     chosen = hc_emit_on_axis(e, &hc_op_Squeeze, chosen, CLASS);
     hc_value terms = HC_OP(e, Mul, zero_unless(e, w.counts, HC_OP(e, Neg, chosen)), w.weights);
+    if (loss->smoothing != 0) terms = smooth_terms(e, loss, w.counts, terms);
 
     *total_weight = hc_reduce_loss(e, w.weights, HC_LOSS_SUM);
     if (loss->reduction == HC_LOSS_NONE) return terms;
@@ -72,8 +89,13 @@ hc_value hc_likelihood_gradient(hc_emitter *e, const hc_likelihood *loss, hc_val
     hc_value chosen = zero_unless(e, w.counts, HC_OP(e, Neg, HC_OP(e, Mul, w.weights, gradient)));
 
     hc_value zeros = hc_emit_filled(e, x->dtype, x->rank, x->dims, 0);
-    return HC_OP_WITH(e, ScatterElements, HC_INT("axis", CLASS), zeros,
-                      with_class_axis(e, w.classes), with_class_axis(e, chosen));
+    hc_value of_labels = HC_OP_WITH(e, ScatterElements, HC_INT("axis", CLASS), zeros,
+                                    with_class_axis(e, w.classes), with_class_axis(e, chosen));
+    if (loss->smoothing == 0) return of_labels;
+
+    hc_value counted = with_class_axis(e, zero_unless(e, w.counts, gradient));
+    return HC_OP(e, TwoProducts, of_labels, hc_emit_number(e, x->dtype, 1 - loss->smoothing),
+                 counted, spread_weights(e, loss));
 }
 
 /* ---- By name ---- */

@@ -17,6 +17,7 @@ typedef struct hc_likelihood {
     hc_value log_probabilities, labels;
     hc_value weights; /* for each class, or NULL */
     hc_loss_reduction reduction;
+    double smoothing; /* the share of each label that is spread over all the classes */
     bool ignores_a_label;
     int64_t ignored_label;
     bool wraps; /* a negative label counts from the end, and is otherwise an error */

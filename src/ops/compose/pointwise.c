@@ -28,6 +28,15 @@ static hc_value through_activation(hc_emitter *e, const hc_op *activation, hc_va
     return HC_OP(e, GeluTanhGradient, gradient, x);
 }
 
+hc_value hc_clipped_swiglu(hc_emitter *e, hc_value x, hc_value gate, double alpha, double limit,
+                           double bias) {
+    x = hc_emit_by(e, &hc_op_Min, x, limit);
+    gate = HC_OP(e, Clip, gate, hc_emit_number(e, gate->dtype, -limit),
+                 hc_emit_number(e, gate->dtype, limit));
+    hc_value activated = HC_OP(e, Mul, x, HC_OP(e, Sigmoid, hc_emit_by(e, &hc_op_Mul, x, alpha)));
+    return HC_OP(e, Mul, activated, hc_emit_by(e, &hc_op_Add, gate, bias));
+}
+
 hc_gated_gradients hc_gated_backward(hc_emitter *e, const hc_op *activation, hc_value gradient,
                                      hc_value x, hc_value gate, hc_value activated) {
     if (!activated) activated = hc_emit_op(e, activation, HC_NO_ATTRS, HC_VALUES(x));

@@ -9,6 +9,11 @@ hc_value hc_chain(hc_emitter *e, const hc_op *op, hc_values terms);
 hc_value hc_gated(hc_emitter *e, const hc_op *activation, hc_value x, hc_value gate,
                   hc_value *activated);
 
+/* x * sigmoid(alpha * x) * (gate + bias), with x at most `limit` and the gate at most that in
+ * size. */
+hc_value hc_clipped_swiglu(hc_emitter *e, hc_value x, hc_value gate, double alpha, double limit,
+                           double bias);
+
 typedef struct hc_gated_gradients {
     hc_value x, gate;
 } hc_gated_gradients;

@@ -6,12 +6,7 @@
 static hc_value side_of_pairs(hc_emitter *e, hc_value x, int64_t pairs, hc_pairing pairing,
                               int side) {
     if (x->dims[x->rank - 1] != 2 * pairs) return x;
-    if (pairing == HC_HALVES_APART)
-        return hc_emit_slice(e, x, -1, side * pairs, (side + 1) * pairs);
-
-    hc_attrs attrs = HC_ATTRS(HC_INT("starts", side), HC_INT("ends", 2 * pairs), HC_INT("axes", -1),
-                              HC_INT("steps", 2));
-    return hc_emit_op(e, &hc_op_Slice, attrs, HC_VALUES(x));
+    return hc_half_of(e, x, x->rank - 1, side, pairing != HC_HALVES_APART);
 }
 
 static hc_value rotate_pairs(hc_emitter *e, hc_value x, hc_rotation r) {

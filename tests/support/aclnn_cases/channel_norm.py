@@ -172,3 +172,27 @@ def synchronised_backward(d, name):
         return (gradOutput - plain - (self - mean) * invstd**2 * centred) * invstd * weight
 
     return given, in_float32(reduce if "Reduce" in name else apply)
+
+
+@case("BatchNormReduce")
+def batch_sums(d, name):
+    x = d.tensor(d.shape(2, 5, False), [torch.float32])
+    others = [0, *range(2, x.dim())]
+    return dict(self=x), lambda self: (self.sum(others), self.square().sum(others))
+
+
+@case("SyncBatchNormGatherStats")
+def gather_sums(d, name):
+    channels, counts = d.randint(1, 20), [d.randint(2, 6) for _ in range(d.randint(1, 4))]
+    whole = d.tensor([sum(counts), channels], [torch.float32])
+    given = dict(counts=torch.tensor(counts, dtype=torch.int32), momentum=0.25, eps=0.125)
+    given["sum"] = torch.stack([part.sum(0) for part in whole.split(counts)])
+    given["squareSum"] = torch.stack([part.square().sum(0) for part in whole.split(counts)])
+    given.update(runningMean=d.like(whole, [channels]), runningVar=d.like(whole, [channels]).abs())
+
+    def expect(runningMean, runningVar, momentum, eps, **_):
+        x = whole.to(runningMean.dtype)
+        saved = torch.native_batch_norm(x, None, None, runningMean, runningVar, True, momentum, eps)
+        return runningMean, runningVar, *saved[1:]
+
+    return given, expect

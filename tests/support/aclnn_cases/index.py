@@ -33,7 +33,7 @@ def take(x, dim, index):
 
 
 unary("IndexSelect", picking(1), torch.index_select, ranks=(1, 8), empty=False)
-unary("GatherV2", picking(3), take, ranks=(1, 5), empty=False)
+unary("GatherV2 GatherV3", picking(3), take, ranks=(1, 5), empty=False)
 unary("Gather", element_index, lambda x, dim, i: x.gather(dim, i.long()), ANY, (1, 8), False)
 
 

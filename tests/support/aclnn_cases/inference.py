@@ -156,3 +156,18 @@ def write_caches(d, name):
         return write(keyCache, key), write(valueCache, value)
 
     return given, expect
+
+
+@case("AttentionUpdate")
+def merge_attention(d, name):
+    rows, count = d.randint(1, 9), d.randint(1, 4)
+    first = d.normal([rows, d.choice([8, 40])], [torch.float32, torch.float16])
+    given = dict(lse=[d.normal([rows], [torch.float32]) for _ in range(count)])
+    given.update(localOut=[d.like(first) for _ in range(count)], updateType=d.randrange(2))
+
+    def expect(lse, localOut, updateType):
+        total = torch.stack(lse).logsumexp(0)
+        merged = sum((own - total).exp()[:, None] * part for own, part in zip(lse, localOut))
+        return merged.to(localOut[0].dtype), total if updateType else None
+
+    return given, expect

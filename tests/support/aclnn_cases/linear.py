@@ -69,3 +69,22 @@ def solve(d, name):
         return x, A.expand(*x.shape[:-1], size)
 
     return dict(self=b, A=a + 2 * torch.eye(size), **flags), expect
+
+
+@case("TransposeBatchMatMul")
+def permuted_product(d, name):
+    rows, depth, columns, parts = (
+        d.randint(1, 9),
+        d.randint(1, 20),
+        d.randint(1, 9),
+        d.randint(1, 2),
+    )
+    left, first, second = d.normal([4, rows, depth]), d.choice([[0, 1, 2], [1, 0, 2]]), [0, 2, 1]
+    given = dict(self=left.permute(first), other=d.like(left, [4, columns, depth]))
+    given.update(permX1=first, permX2=second, permY=[1, 0, 2], batchSplitFactor=parts)
+
+    def expect(self, other, **_):
+        y = (self.permute(first) @ other.mT).transpose(0, 1)
+        return y if parts == 1 else y.reshape(rows, parts, -1).transpose(0, 1)
+
+    return given, expect

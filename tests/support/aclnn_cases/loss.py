@@ -112,6 +112,34 @@ def likelihood(d, name):
     return dict(given, totalWeight=d.like(x, []).abs() + 1), in_float32(backward)
 
 
+@case("CrossEntropyLoss", "CrossEntropyLossGrad")
+def class_entropy(d, name):
+    rows, classes = d.choice([1, 9, 300]), d.choice([2, 3, 70])
+    x, ignored = d.normal([rows, classes]), d.choice([-100, 1])
+    target = d.integers([rows], 0, classes, d.choice(INDICES))
+    target[d.integers([rows], 0, 4) == 0], target[0] = ignored, 0
+    given = dict(target=target, weight=d.maybe(d.like(x, [classes]).abs() + 0.5))
+    given.update(reduction=d.choice(REDUCTIONS), ignoreIndex=ignored)
+    given.update(labelSmoothing=d.choice([0.0, 0.25]))
+
+    def loss(x, target, weight, reduction, ignoreIndex, labelSmoothing):
+        options = dict(ignore_index=ignoreIndex, label_smoothing=labelSmoothing)
+        return F.cross_entropy(x, target.long(), weight, reduction=reduction, **options)
+
+    def forward(self, **a):
+        return loss(self, **a), self.log_softmax(1), None, None
+
+    def backward(gradOutput, logProb, **a):
+        return gradient_of(lambda x: loss(x, **a), logProb, gradOutput)
+
+    if "Grad" not in name:
+        return dict(given, self=x), in_float32(forward)
+    x = d.normal(x.shape, [torch.float32])  # in 16 bits, the probabilities would not add up to 1
+    given.update(weight=None if given["weight"] is None else given["weight"].float())
+    gradient = d.like(x, [rows] if given["reduction"] == "none" else [])
+    return dict(given, gradOutput=gradient, logProb=x.log_softmax(1)), backward
+
+
 @case("MultilabelMarginLoss")
 def multilabel_margin(d, name):
     classes = d.choice([1, 4, 30])

@@ -108,3 +108,43 @@ def rms_norm_backward(d, name):
         return weighted * rstd - through_rstd, (gradOutput * self * rstd).sum_to_size(row)
 
     return dict(gradOutput=d.like(x), self=x, rstd=rstd, gamma=d.like(x, row)), expect
+
+
+@case("AddLayerNorm", "DeepNorm")
+def residual_layer_norm(d, name):
+    x, row, axes = rows(d, "of gamma")
+    given = dict(self=x, other=d.like(x), gamma=d.like(x, row), beta=d.like(x, row), eps=0.1)
+    if name == "DeepNorm":
+        given.update(alpha=0.375)
+    else:
+        given.update(bias=d.maybe(d.like(x, row)), additionalOutput=d.flag())
+
+    def expect(self, other, gamma, beta, eps, alpha=1, bias=None, additionalOutput=False):
+        total = alpha * self + other + (0 if bias is None else bias)
+        y, extras = F.layer_norm(total, row, gamma, beta, eps), statistics(total, axes, eps)
+        return (
+            (*extras, y)
+            if name == "DeepNorm"
+            else (y, *extras, *masked([total], [additionalOutput]))
+        )
+
+    return given, expect
+
+
+@case("AddLayerNormGrad", "DeepNormGrad")
+def residual_layer_norm_backward(d, name):
+    x, row, axes = rows(d, "of gamma")
+    given = dict(gradOutput=d.like(x), self=x, other=d.like(x), gamma=d.like(x, row))
+    given.update(dict(alpha=0.375) if "Deep" in name else dict(gradSum=d.maybe(d.like(x))))
+    total = given.get("alpha", 1) * x.double() + given["other"]
+    given["mean"], given["rstd"] = (y.to(x.dtype) for y in statistics(total, axes, 0.5))
+
+    def expect(gradOutput, self, other, gamma, mean, rstd, alpha=1, gradSum=None):
+        of_sum, of_gamma, of_beta = torch.ops.aten.native_layer_norm_backward(
+            gradOutput, alpha * self + other, row, mean, rstd, gamma, gamma, [True] * 3
+        )
+        if "Deep" in name:
+            return alpha * of_sum, of_sum, of_beta, of_gamma
+        return of_sum + (0 if gradSum is None else gradSum), of_gamma, of_beta
+
+    return given, in_float32(expect)

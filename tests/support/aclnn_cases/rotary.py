@@ -66,3 +66,33 @@ def rotate_both(d, name):
         return rotated(query, cos, sin, mode), rotated(key, cos, sin, mode)
 
     return dict(query=query, key=key, cos=cos, sin=sin, layout=1, rotaryMode=MODES[mode]), expect
+
+
+@case("RopeWithSinCosCache", "RopeWithSinCosCacheV2")
+def rotate_by_position(d, name):
+    tokens, head_size, sections = d.randint(1, 6), d.choice([16, 20]), [4, 2, 2]
+    table = d.normal([11, 16])
+    given = dict(positions=d.integers([3, tokens][d.flag() :], 0, 11), cosSinCache=table)
+    given.update(
+        query=d.like(table, [tokens, 3 * head_size]), key=d.like(table, [tokens, head_size])
+    )
+    given.update(mropeSection=sections, headSize=head_size, isNeoxStyle=d.flag())
+    given.update(cacheMode=d.randrange(2) if "V2" in name else 0)
+
+    def expect(positions, query, key, cosSinCache, isNeoxStyle, cacheMode, **_):
+        angles = cosSinCache[positions]
+        if positions.dim() == 2:
+            followed = [0, 1, 2, 0, 1, 2, 0, 0] if cacheMode else [0, 0, 0, 0, 1, 1, 2, 2]
+            angles = angles[followed * 2, :, range(16)].T
+        halves = angles[:, None].chunk(2, -1)
+        cos, sin = (
+            t.repeat(1, 1, 2) if isNeoxStyle else t.repeat_interleave(2, -1) for t in halves
+        )
+
+        def turn(x):
+            first, rest = x.view(tokens, -1, head_size).split([16, head_size - 16], -1)
+            return torch.cat([rotated(first, cos, sin, int(not isNeoxStyle)), rest], -1).flatten(1)
+
+        return turn(query), turn(key)
+
+    return given, expect

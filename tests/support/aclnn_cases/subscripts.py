@@ -172,3 +172,17 @@ def nonzero_columns(d, name):
     x = d.tensor(special=True)
     room = torch.zeros(x.dim(), math.prod(x.shape), dtype=torch.int64)
     return dict(self=x, out=room), lambda self, **_: self.nonzero().T
+
+
+@case("InplaceScatterUpdate")
+def write_runs(d, name):
+    x, axis = d.tensor([d.randint(1, 3), 4, 6, 5]), d.choice([1, -2, -1])
+    length = d.randint(1, 3)
+    given = dict(self=x, indices=d.integers(x.shape[:1], 0, x.shape[axis] - length + 1), axis=axis)
+
+    def expect(self, indices, updates, axis):
+        for member, start, update in zip(self.split(1), indices, updates.split(1)):
+            member.narrow(axis, start, length).copy_(update)
+        return self
+
+    return dict(given, updates=d.tensor(x.narrow(axis, 0, length).shape, [x.dtype])), expect
