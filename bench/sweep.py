@@ -1,7 +1,7 @@
 """Operators on a million elements: their processor time beside PyTorch's, and their work memory.
 
-Each case runs through torch_npu and on the CPU, with one thread, and so does its gradient. It prints
-the worst, or else every case whose name matches the regular expression in the variable SWEEP.
+Each case runs through torch_npu and on the CPU, with one thread, and so does its gradient. It
+prints the worst, or else every case whose name matches the regular expression in $SWEEP.
 """
 
 from __future__ import annotations
