@@ -73,3 +73,24 @@ void hc_row_commit(const hc_args *args, const hc_rows *rows, int64_t row, int th
                hc_scratch_of(args, rows->buffer, thread), hc_compute_dtype(rows->compute), 1,
                rows->length);
 }
+
+static void *start_of(const hc_rows *rows, hc_row_part part) {
+    return part.row + part.first * rows->stride * (int64_t)hc_dtype_size(rows->dtype);
+}
+
+const void *hc_row_part_read(const hc_rows *rows, hc_row_part part, hc_chunk *buffer) {
+    if (rows->direct) return start_of(rows, part);
+    hc_convert(buffer, hc_compute_dtype(rows->compute), 1, start_of(rows, part), rows->dtype,
+               rows->stride, part.count);
+    return buffer;
+}
+
+void *hc_row_part_target(const hc_rows *rows, hc_row_part part, hc_chunk *buffer) {
+    return rows->direct ? start_of(rows, part) : buffer;
+}
+
+void hc_row_part_commit(const hc_rows *rows, hc_row_part part, const hc_chunk *buffer) {
+    if (rows->direct) return;
+    hc_convert(start_of(rows, part), rows->dtype, rows->stride, buffer,
+               hc_compute_dtype(rows->compute), 1, part.count);
+}

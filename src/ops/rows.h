@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/define.h"
+#include "ops/simd/simd.h"
 
 typedef struct hc_rows {
     int operand;
@@ -26,3 +27,19 @@ const void *hc_row_read(const hc_args *args, const hc_rows *rows, int64_t row, i
 /* Where to compute an output row. Follow it with hc_row_commit. */
 void *hc_row_target(const hc_args *args, const hc_rows *rows, int64_t row, int thread);
 void hc_row_commit(const hc_args *args, const hc_rows *rows, int64_t row, int thread);
+
+/* A part of a row, of at most HC_CHUNK elements. It needs no room in the workspace. */
+typedef struct hc_row_part {
+    char *row; /* from hc_row_start */
+    int64_t first, count;
+} hc_row_part;
+
+static inline hc_row_part hc_row_part_at(const hc_rows *rows, void *row, int64_t first) {
+    return (hc_row_part){
+        .row = row, .first = first, .count = HC_MIN(HC_CHUNK, rows->length - first)};
+}
+
+/* Like the three for whole rows, with `buffer` for a part that has to be converted. */
+const void *hc_row_part_read(const hc_rows *rows, hc_row_part part, hc_chunk *buffer);
+void *hc_row_part_target(const hc_rows *rows, hc_row_part part, hc_chunk *buffer);
+void hc_row_part_commit(const hc_rows *rows, hc_row_part part, const hc_chunk *buffer);

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 
@@ -63,6 +64,18 @@ def test_a_common_power_agrees_with_the_general_one(exponent, stream):
     actual = run("PowTensorScalar", stream, self=x, exponent=exponent, out=x)
     expected = x.double().pow(torch.full_like(x, exponent)).float()
     torch.testing.assert_close(actual, expected, rtol=3e-7, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("octaves", [3, 24, 27, 100])
+def test_a_remainder_is_exact_whatever_the_quotient(octaves, stream):
+    generator = torch.Generator().manual_seed(octaves)
+    whole = (2 ** (torch.rand(3000, generator=generator) * octaves)).round()
+    divisor = torch.randn(3000, generator=generator)
+    near = whole * divisor * torch.tensor([1, -1]).repeat(1500)
+    x = torch.stack([near, near.nextafter(2 * near), near.nextafter(0 * near), 0 * near])
+    actual = run("FmodTensor", stream, self=x, other=divisor, out=torch.zeros_like(x))
+    expected = torch.from_numpy(np.fmod(x.numpy(), divisor.numpy()))
+    assert actual.view(torch.int32).equal(expected.view(torch.int32))
 
 
 def test_lists_of_thousands_are_updated_in_place():

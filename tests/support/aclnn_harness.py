@@ -216,13 +216,13 @@ def verify(arguments, expected, is_padded=False):
                 assert_matches(actual, wanted, precision)
 
 
-def run(name, stream, **arguments):
-    """Gives what "out" then holds, or "self" if there is no "out"."""
+def run(name, stream, wanted="out", **arguments):
+    """Gives what the wanted argument then holds, or "self" if there is no such."""
     with placed(name, arguments, 0) as tensors:
         call = aclnn.Call(name, views_of(tensors))
         ok(call.prepare())
         ok(launch(call, stream))
-        return tensors["out" if "out" in tensors else "self"].fetch(written=True)
+        return tensors[wanted if wanted in tensors else "self"].fetch(written=True)
 
 
 def unplaced(dtype, *dims):

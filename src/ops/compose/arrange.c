@@ -5,10 +5,15 @@
 #include "ops/compose/composite.h"
 
 hc_value hc_eye(hc_emitter *e, int64_t rows, int64_t columns, int64_t diagonal, hc_dtype dtype) {
-    hc_value column = hc_emit_positions(e, columns, 1, 2);
-    hc_value row = hc_emit_positions(e, rows, 0, 2);
-    hc_value column_of_one = HC_OP(e, Add, row, hc_emit_integer(e, diagonal));
-    return hc_emit_cast(e, HC_OP(e, Equal, column, column_of_one), dtype);
+    if (!HC_ATTEMPT(e, hc_shape_check(HC_LIST(rows, columns)))) return &hc_stand_in;
+    if (rows == 0 || diagonal <= -rows || columns == 0 || diagonal >= columns)
+        return hc_emit_filled(e, dtype, HC_LIST(rows, columns), 0);
+
+    /* Each row is a window on one line, which has a single 1. */
+    hc_value places = hc_emit_positions(e, rows + columns - 1, 0, 1);
+    hc_value line =
+        hc_emit_cast(e, HC_OP(e, Equal, places, hc_emit_integer(e, rows - 1 + diagonal)), dtype);
+    return hc_flip(e, HC_OP_WITH(e, Unfold, HC_INT("size", columns), line), 1);
 }
 
 hc_value hc_flip(hc_emitter *e, hc_value x, unsigned axes) {

@@ -86,7 +86,7 @@ typedef enum hc_type_rule {
     MIXED(Div,            2, PROMOTES, HC_NONE, a / b, quotient(a, b, &fault)) \
     MIXED(FloorDiv,       2, PROMOTES, HC_NONE, floor_divide(a, b), \
           quotient(a, b, &fault) - (modulo(a, b, &fault) != a - quotient(a, b, &fault) * b)) \
-    MIXED(Mod,            2, PROMOTES, HC_ONE(fmod, 0), p != 0 ? fmod(a, b) : float_modulo(a, b), \
+    MIXED(Mod,            2, PROMOTES, HC_ONE(fmod, 0), float_modulo(a, b, p != 0), \
           p ? a - quotient(a, b, &fault) * b : modulo(a, b, &fault)) \
     MIXED(Pow,            2, KEEPS_FIRST, HC_NONE, pow(a, b), power(a, b)) \
     FLOAT(Atan2,          2, PROMOTES, HC_NONE, atan2(a, b)) \
@@ -127,7 +127,7 @@ typedef enum hc_type_rule {
     WHOLE(BitwiseXor,     2, PROMOTES, HC_NONE, a ^ b) \
     WHOLE(ShiftLeft,      2, PROMOTES, HC_NONE, (uint64_t)b < 64 ? (uint64_t)a << b : 0) \
     WHOLE(ShiftRight,     2, PROMOTES, HC_NONE, a >> ((uint64_t)b < 64 ? b : 63)) \
-    MIXED(Clip,           3, PROMOTES, HC_NONE, smaller(larger(a, b), c), HC_MIN(HC_MAX(a, b), c)) \
+    MIXED(Clip,           3, PROMOTES, HC_NONE, clip(a, b, c), HC_MIN(HC_MAX(a, b), c)) \
     MIXED(Where,          3, SELECTS,  HC_NONE, a != 0 ? b : c, a ? b : c) \
     MIXED(Threshold,      3, PROMOTES, HC_NONE, a <= b ? c : a, a <= b ? c : a) \
     MIXED(AddProduct,     3, PROMOTES, HC_ONE(alpha, 1), a + p * b * c, a + p * b * c) \

@@ -1,6 +1,7 @@
 #include "ops/elementwise/map.h"
 
 #include <assert.h>
+#include <string.h>
 
 #include "ops/transfer.h"
 #include "ops/walk.h"
@@ -69,6 +70,72 @@ static void map_line(void *context, const int64_t *offsets, int64_t length) {
     }
 }
 
+/* ---- Short lines, which cost more to start than to compute, are taken many at a time ---- */
+
+enum { SHORT_LINE = 8, MANY_LINES = 16 };
+
+static bool has_short_lines(const job *j) {
+    const hc_walk *walk = &j->walk;
+    return walk->rank > 1 && walk->dims[0] <= SHORT_LINE && walk->dims[1] >= MANY_LINES &&
+           !j->mapping->is_complex;
+}
+
+/* Whether each of an operand's lines goes on where the one before it ends. */
+static bool lines_join(const job *j, int operand) {
+    return j->walk.strides[1][operand] == j->walk.strides[0][operand] * j->walk.dims[0];
+}
+
+/* Between an operand and its buffer, in the direction that the operand needs. */
+static void convert_lines(const job *j, int operand, char *place, hc_chunk *buffer, int64_t lines) {
+    hc_dtype stored = j->operands[operand].dtype, computed = j->computed[operand];
+    int64_t length = j->walk.dims[0], along = j->walk.strides[0][operand];
+    bool is_one_run = lines_join(j, operand);
+    int64_t runs = is_one_run ? 1 : length, count = lines * length / runs;
+    int64_t stride = is_one_run ? along : j->walk.strides[1][operand];
+
+    for (int64_t run = 0; run < runs; run++) {
+        char *own = place + run * along * j->sizes[operand];
+        char *buffered = (char *)buffer + run * (int64_t)hc_dtype_size(computed);
+        if (operand == OUTPUT)
+            hc_convert(own, stored, stride, buffered, computed, runs, count);
+        else
+            hc_convert(buffered, computed, runs, own, stored, stride, count);
+    }
+}
+
+static void map_short_lines(void *context, const int64_t *offsets, int64_t line_count) {
+    job *j = context;
+    hc_map_loop *loop = j->simd->map[j->mapping->function][j->mapping->compute];
+    const int64_t length = j->walk.dims[0], step = HC_CHUNK / length, *across = j->walk.strides[1];
+    hc_chunk buffers[HC_WALK_OPERANDS];
+
+    for (int64_t done = 0; done < line_count; done += step) {
+        int64_t lines = HC_MIN(step, line_count - done);
+        void *places[HC_WALK_OPERANDS] = {0}, *values[HC_WALK_OPERANDS] = {0};
+        for (int i = 0; i < j->walk.count; i++) {
+            places[i] = (char *)j->operands[i].data + (offsets[i] + done * across[i]) * j->sizes[i];
+            values[i] = j->is_direct[i] && lines_join(j, i) ? places[i] : &buffers[i];
+            bool is_loaded = values[i] == places[i] || (across[i] == 0 && done > 0);
+            if (i != OUTPUT && !is_loaded) convert_lines(j, i, places[i], &buffers[i], lines);
+        }
+
+        const void *const *inputs = (const void *const *)values + FIRST_INPUT;
+        if (loop(values[OUTPUT], inputs, lines * length, j->mapping->parameters))
+            j->has_fault = true;
+        if (values[OUTPUT] != places[OUTPUT])
+            convert_lines(j, OUTPUT, places[OUTPUT], buffers, lines);
+    }
+}
+
+static void walk_short_lines(job *j) {
+    hc_walk starts = {.count = j->walk.count, .rank = j->walk.rank - 1};
+    memcpy(starts.dims, j->walk.dims + 1, (size_t)starts.rank * sizeof *starts.dims);
+    memcpy(starts.strides, j->walk.strides + 1, (size_t)starts.rank * sizeof *starts.strides);
+    hc_walk_parallel(&starts, 2 * j->walk.dims[0], map_short_lines, j);
+}
+
+/* ---- The whole tensor ---- */
+
 static hc_dtype computed_dtype(const hc_mapping *mapping, int operand) {
     hc_dtype real = hc_compute_dtype(mapping->compute);
     if (!mapping->is_complex) return real;
@@ -91,7 +158,10 @@ hc_status hc_map(const hc_mapping *mapping, const hc_tensor *out, const hc_tenso
         j.are_all_direct &= j.is_direct[i];
     }
 
-    hc_walk_parallel(&j.walk, 2, map_line, &j);
+    if (has_short_lines(&j))
+        walk_short_lines(&j);
+    else
+        hc_walk_parallel(&j.walk, 2, map_line, &j);
     HC_REQUIRE(!j.has_fault, HC_INVALID, "an integer was divided by zero");
     return HC_OK;
 }

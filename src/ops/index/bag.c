@@ -8,6 +8,7 @@
 enum { TABLE, INDICES, OFFSETS, WEIGHTS };
 enum { RESULT, BAG_OF_INDEX, BAG_SIZES, BEST_ROWS, OUTPUTS };
 enum { SUM, MEAN, MAX };
+enum { ROWS_AHEAD = 8 };
 
 typedef struct state {
     int mode;
@@ -111,6 +112,18 @@ static void divide_row(const state *s, void *row, int64_t size) {
     }
 }
 
+/* The processor cannot foresee which row comes next. */
+static void prefetch_row(const hc_args *args, int64_t position) {
+    enum { LINE = 64, MOST_BYTES = 512 };
+    const state *s = args->kernel->state;
+    if (position >= args->kernel->in[INDICES].dims[0]) return;
+
+    int64_t index = ((const int64_t *)hc_operand_data(args, INDICES))[position];
+    const char *row = hc_row_start(args, &s->table, clamped(index, s->table.count - 1));
+    size_t bytes = HC_MIN((size_t)s->table.length * hc_dtype_size(s->table.dtype), MOST_BYTES);
+    for (size_t at = 0; at < bytes; at += LINE) __builtin_prefetch(row + at);
+}
+
 /* Gives the size of the bag, whose indices are those from `first` up to `last`. */
 static int64_t reduce_bag(const hc_args *args, int64_t bag, int64_t first, int64_t last,
                           int thread) {
@@ -128,6 +141,7 @@ static int64_t reduce_bag(const hc_args *args, int64_t bag, int64_t first, int64
 
     for (int64_t i = first; i < last; i++) {
         int64_t index = clamped(indices[i], s->table.count - 1);
+        prefetch_row(args, i + ROWS_AHEAD);
         if (index == s->padding) continue;
         const void *row = hc_row_read(args, &s->table, index, thread);
         if (best_rows)

@@ -95,11 +95,15 @@ static void store_index(index_list list, int64_t position, int64_t index) {
         memcpy(list.bytes + position * 4, &(int32_t){(int32_t)index}, 4);
 }
 
+static inline hc_reach single(hc_reach reach) {
+    return (hc_reach){.first = reach.first, .count = 1};
+}
+
 /* As in PyTorch, the first maximum wins, or else the last NaN. The selects avoid branches, which
  * real data makes unpredictable. */
 #define DEFINE_POOL(T, least, is_nan)                                                              \
-    static inline T pool_window_##T(const T *x, hc_reach depth, hc_reach height, hc_reach width,   \
-                                    int64_t *place) {                                              \
+    static inline __attribute__((always_inline)) T pool_window_##T(                                \
+        const T *x, hc_reach depth, hc_reach height, hc_reach width, int64_t *place) {             \
         bool is_empty = depth.count == 0 || height.count == 0 || width.count == 0;                 \
         int64_t corner = is_empty ? 0 : depth.first + height.first + width.first, best = corner;   \
         T top = (least);                                                                           \
@@ -120,16 +124,27 @@ static void store_index(index_list list, int64_t position, int64_t index) {
         return last_nan < 0 ? top : x[last_nan];                                                   \
     }                                                                                              \
                                                                                                    \
+    static inline __attribute__((always_inline)) void pool_line_##T(                               \
+        T *out, index_list places, int64_t position, const T *x, hc_reach depth, hc_reach height,  \
+        pooled_axis width) {                                                                       \
+        for (int64_t c = 0, place; c < width.count; c++) {                                         \
+            out[position + c] = pool_window_##T(x, depth, height, width.reaches[c], &place);       \
+            store_index(places, position + c, place);                                              \
+        }                                                                                          \
+    }                                                                                              \
+                                                                                                   \
+    /* Small windows cost mostly their loops, so those with fewer axes get code of their own. */   \
     static void pool_plane_##T(const pool_job *j, void *out, index_list places, const void *x) {   \
-        int64_t position = 0, place;                                                               \
-        for (int64_t a = 0; a < j->depth.count; a++) {                                             \
-            for (int64_t b = 0; b < j->height.count; b++) {                                        \
-                for (int64_t c = 0; c < j->width.count; c++, position++) {                         \
-                    ((T *)out)[position] =                                                         \
-                        pool_window_##T(x, j->depth.reaches[a], j->height.reaches[b],              \
-                                        j->width.reaches[c], &place);                              \
-                    store_index(places, position, place);                                          \
-                }                                                                                  \
+        for (int64_t a = 0, position = 0; a < j->depth.count; a++) {                               \
+            for (int64_t b = 0; b < j->height.count; b++, position += j->width.count) {            \
+                hc_reach depth = j->depth.reaches[a], height = j->height.reaches[b];               \
+                if (depth.count != 1)                                                              \
+                    pool_line_##T(out, places, position, x, depth, height, j->width);              \
+                else if (height.count != 1)                                                        \
+                    pool_line_##T(out, places, position, x, single(depth), height, j->width);      \
+                else                                                                               \
+                    pool_line_##T(out, places, position, x, single(depth), single(height),         \
+                                  j->width);                                                       \
             }                                                                                      \
         }                                                                                          \
     }

@@ -186,11 +186,24 @@ static hc_status plan_gradient(hc_kernel *k) {
 }
 
 /* The size of the derivative along one axis, where the points are `gap` apart. */
-static double slope(double p, double gap, double whole) {
-    if (gap == 0 || whole == 0 || p == 0) return 0;
-    if (p == 1) return 1;
+static inline double slope(double p, double gap, double whole) {
+    if (whole == 0 || p == 0) return 0;
+    if (p == 1) return gap != 0;
     if (p == 2) return gap / whole;
+    if (gap == 0) return 0;
     return isinf(p) ? gap == whole : pow(gap / whole, p - 1);
+}
+
+/* Inlined with a constant p, this vectorises. */
+static inline __attribute__((always_inline)) void add_slopes(double p, double *total,
+                                                             const double *point,
+                                                             const double *other, int64_t width,
+                                                             double whole, double factor) {
+#pragma omp simd
+    for (int64_t i = 0; i < width; i++) {
+        double difference = point[i] - other[i];
+        total[i] += factor * copysign(slope(p, fabs(difference), whole), difference);
+    }
 }
 
 static void differentiate_rows(void *context, int64_t begin, int64_t end, int thread) {
@@ -200,18 +213,20 @@ static void differentiate_rows(void *context, int64_t begin, int64_t end, int th
         double *total = hc_row_target(args, &s->result, row, thread);
         memset(total, 0, (size_t)s->width * sizeof *total);
         const double *point = (const double *)hc_operand_data(args, POINTS) + row * s->width;
+        const double *others = others_of(args, row);
         const double *distances = s->others ? hc_row_read(args, &s->distances, row, thread) : NULL;
         const double *gradient = s->others ? hc_row_read(args, &s->gradient, row, thread) : NULL;
 
         for (int64_t j = 0; j < s->others; j++) {
-            const double *other = others_of(args, row) + j * s->width;
+            const double *other = others + j * s->width;
             /* A stored distance has been rounded, and may equal none of the gaps. */
             double whole = isinf(s->p) ? distance(s, point, other) : distances[j];
-            for (int64_t i = 0; i < s->width; i++) {
-                double difference = point[i] - other[i];
-                total[i] +=
-                    gradient[j] * copysign(slope(s->p, fabs(difference), whole), difference);
-            }
+            if (s->p == 1)
+                add_slopes(1, total, point, other, s->width, whole, gradient[j]);
+            else if (s->p == 2)
+                add_slopes(2, total, point, other, s->width, whole, gradient[j]);
+            else
+                add_slopes(s->p, total, point, other, s->width, whole, gradient[j]);
         }
         hc_row_commit(args, &s->result, row, thread);
     }

@@ -10,7 +10,7 @@
 
 enum { SUM, MEAN, MAX, MIN, PRODUCT, L1, L2, SUM_SQUARE, GLOBAL_MEAN, GLOBAL_MAX };
 /* A long row is cut into parts that threads can share. Columns are summed in stretches. */
-enum { PART = 16384, STRETCH = 64, COLUMNS = 256, CHUNKS = 2 };
+enum { PART = 16384, STRETCH = 64, COLUMNS = 256, CHUNKS = 2, SHORT = 16 };
 
 typedef struct method {
     hc_fold fold;         /* of the elements */
@@ -35,7 +35,8 @@ typedef struct state {
     hc_compute compute;
     hc_rows x;
     int64_t parts;
-    int64_t width; /* if not 0: this many consecutive rows are neighbours in memory */
+    int64_t width; /* if not 0: this many consecutive rows are summed side by side */
+    int64_t pitch; /* from one of those to the next */
     size_t totals; /* in the workspace: `parts` for each row */
 } state;
 
@@ -81,8 +82,14 @@ static hc_status plan(hc_kernel *k) {
     hc_kernel_stage_dense(k, &k->out[0], k->out[0].dtype);
 
     const hc_tensor *outer = &s->x.outer;
-    bool by_columns = s->x.length > 0 && outer->rank > 0 && outer->strides[outer->rank - 1] == 1;
-    s->width = by_columns ? outer->dims[outer->rank - 1] : 0;
+    int64_t width = outer->rank > 0 ? outer->dims[outer->rank - 1] : 0;
+    s->pitch = outer->rank > 0 ? outer->strides[outer->rank - 1] : 0;
+
+    /* Vector loops go along the rows or across them: whichever is contiguous, unless it is short.
+     */
+    bool is_wide = width >= SHORT || width > s->x.length;
+    bool by_columns = s->x.length > 0 && is_wide && (s->pitch == 1 || s->x.length < SHORT);
+    s->width = by_columns ? width : 0;
     s->parts = by_columns ? 1 : HC_MAX(hc_divide_up(s->x.length, PART), 1);
     s->totals = hc_kernel_scratch(k, (size_t)(s->x.count * s->parts) * sizeof(hc_total));
     return HC_OK;
@@ -124,6 +131,20 @@ static hc_total fold_part(const hc_args *args, int64_t row, int64_t part) {
     return combine(s, partial, pieces);
 }
 
+/* Rows that need no conversion and no cutting, as most do. */
+static void fold_plain_rows(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const hc_args *args = context;
+    const state *s = args->kernel->state;
+    hc_total (*fold)(const void *, int64_t) =
+        hc_simd_get()->fold[methods[s->kind].fold][s->compute];
+    hc_total *totals = hc_scratch(args, s->totals);
+    const char *row = hc_row_start(args, &s->x, begin);
+    int64_t row_bytes = s->pitch * hc_compute_size(s->compute);
+    for (int64_t i = 0; i < end - begin; i++)
+        totals[begin + i] = fold(row + i * row_bytes, s->x.length);
+}
+
 static void fold_parts(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const hc_args *args = context;
@@ -135,7 +156,7 @@ static void fold_parts(void *context, int64_t begin, int64_t end, int thread) {
     }
 }
 
-/* ---- Down columns, when neighbouring rows are neighbours in memory ---- */
+/* ---- Down columns: many rows side by side ---- */
 
 static int64_t bands_of(const state *s) {
     return hc_divide_up(s->width, COLUMNS);
@@ -144,7 +165,7 @@ static int64_t bands_of(const state *s) {
 /* The elements at one place of `count` rows, squared or made positive if the method says so. */
 static const void *load_terms(const state *s, hc_chunk *buffer, const char *start, int64_t place,
                               int64_t count) {
-    const void *x = load(s, buffer, start, place * s->x.stride, 1, count);
+    const void *x = load(s, buffer, start, place * s->x.stride, s->pitch, count);
     hc_fold fold = methods[s->kind].fold;
     if (fold != HC_FOLD_ABS && fold != HC_FOLD_SQUARE) return x;
 
@@ -201,11 +222,14 @@ static hc_total finish(const state *s, hc_total total) {
 
 static hc_status run(const hc_args *args) {
     const state *s = args->kernel->state;
+    bool is_plain =
+        s->x.direct && s->x.outer.rank <= 1 && s->x.length > 0 && s->x.length <= PART / 4;
     if (s->width)
         hc_parallel_for(s->x.count / s->width * bands_of(s),
                         HC_MIN(COLUMNS, s->width) * s->x.length, fold_bands, (void *)args);
     else
-        hc_parallel_for(s->x.count * s->parts, HC_MIN(PART, s->x.length), fold_parts, (void *)args);
+        hc_parallel_for(s->x.count * s->parts, HC_MIN(PART, s->x.length),
+                        is_plain ? fold_plain_rows : fold_parts, (void *)args);
 
     hc_total *totals = hc_scratch(args, s->totals);
     bool are_final = s->kind == SUM && s->parts == 1;

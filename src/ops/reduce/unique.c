@@ -34,14 +34,15 @@ static hc_status plan(hc_kernel *k) {
     for (int i = 0; i < OUTPUTS; i++) hc_kernel_stage_dense(k, &k->out[i], ACL_INT64);
 
     size_t count = (size_t)k->in[0].dims[0];
-    s->entries = hc_kernel_scratch(k, (s->is_consecutive ? 1 : 2) * count * sizeof(hc_sort_entry));
+    if (s->is_consecutive) return HC_OK;
+    s->entries = hc_kernel_scratch(k, 2 * count * sizeof(hc_sort_entry));
     s->marks = hc_kernel_scratch(k, count);
     return HC_OK;
 }
 
 typedef struct ranking {
     hc_tensor x;
-    hc_sort_entry *order, *spare; /* there is no spare if the rows stay as they are */
+    hc_sort_entry *order, *spare;
     uint8_t *marks;
 } ranking;
 
@@ -54,7 +55,7 @@ static void break_ties(const ranking *r, int64_t first, int64_t end, int64_t col
     uint8_t *marks = r->marks;
     for (int64_t i = first; i < end; i++)
         order[i].key = hc_sort_key(compute, numbers, order[i].index * width);
-    if (r->spare) hc_sort_entries(order + first, r->spare, end - first);
+    hc_sort_entries(order + first, r->spare, end - first);
 
     for (int64_t i = first + 1; i < end; i++) {
         if (hc_is_nan_key(compute, order[i].key)) marks[i] |= HAS_NAN;
@@ -81,31 +82,67 @@ static void rank_rows(const ranking *r) {
     }
 }
 
+/* Each row is stored as if it began a group, since a branch would be mispredicted. Until the end,
+ * `counts` has the place in the order at which each group begins. */
+typedef struct groups {
+    int64_t *first_rows, *inverse, *counts;
+    int64_t found;
+} groups;
+
+static inline void add_row(groups *g, int64_t place, int64_t row, bool is_new) {
+    g->first_rows[g->found] = row;
+    g->counts[g->found] = place;
+    g->found += is_new;
+    g->inverse[row] = g->found - 1;
+}
+
+static groups group_sorted(const hc_args *args, groups g) {
+    const state *s = args->kernel->state;
+    ranking r = {.x = hc_input(args, 0),
+                 .order = hc_scratch(args, s->entries),
+                 .marks = hc_scratch(args, s->marks)};
+    int64_t count = r.x.dims[0];
+    r.spare = r.order + count;
+    rank_rows(&r);
+    for (int64_t i = 0; i < count; i++) add_row(&g, i, r.order[i].index, r.marks[i] != 0);
+    return g;
+}
+
+#define DEFINE_GROUP_NEIGHBOURS(T)                                                                 \
+    static groups group_neighbours_##T(const T *x, int64_t count, int64_t width, groups g) {       \
+        add_row(&g, 0, 0, true);                                                                   \
+        for (int64_t row = 1; row < count; row++) {                                                \
+            bool differs = width > 0 && x[row * width] != x[(row - 1) * width];                    \
+            for (int64_t i = row * width + 1; i < (row + 1) * width; i++)                          \
+                differs |= x[i] != x[i - width];                                                   \
+            add_row(&g, row, row, differs);                                                        \
+        }                                                                                          \
+        return g;                                                                                  \
+    }
+
+DEFINE_GROUP_NEIGHBOURS(float)
+DEFINE_GROUP_NEIGHBOURS(double)
+DEFINE_GROUP_NEIGHBOURS(int64_t)
+
+static groups group_neighbours(const hc_tensor *x, groups g) {
+    if (x->dtype == ACL_FLOAT) return group_neighbours_float(x->data, x->dims[0], x->dims[1], g);
+    if (x->dtype == ACL_DOUBLE) return group_neighbours_double(x->data, x->dims[0], x->dims[1], g);
+    return group_neighbours_int64_t(x->data, x->dims[0], x->dims[1], g);
+}
+
 static hc_status run(const hc_args *args) {
     const state *s = args->kernel->state;
     hc_tensor x = hc_input(args, 0);
-    ranking r = {
-        .x = x, .order = hc_scratch(args, s->entries), .marks = hc_scratch(args, s->marks)};
-    if (!s->is_consecutive && x.dims[0] > 0) r.spare = r.order + x.dims[0];
-    rank_rows(&r);
+    int64_t count = x.dims[0];
+    groups g = {.first_rows = hc_output(args, FIRST_ROWS).data,
+                .inverse = hc_output(args, INVERSE).data,
+                .counts = hc_output(args, COUNTS).data};
+    if (count > 0) g = s->is_consecutive ? group_neighbours(&x, g) : group_sorted(args, g);
 
-    int64_t *first_rows = hc_output(args, FIRST_ROWS).data;
-    int64_t *inverse = hc_output(args, INVERSE).data;
-    int64_t *counts = hc_output(args, COUNTS).data;
-
-    /* Each row is stored as if it began a group, since a branch would be mispredicted. */
-    int64_t found = 0;
-    for (int64_t i = 0; i < x.dims[0]; i++) {
-        int64_t row = r.order[i].index;
-        first_rows[found] = row;
-        counts[found] = 0;
-        found += r.marks[i] != 0;
-        counts[found - 1]++;
-        inverse[row] = found - 1;
-    }
-
-    for (int64_t i = found; i < x.dims[0]; i++) first_rows[i] = counts[i] = 0;
-    *(int64_t *)hc_output(args, FOUND).data = found;
+    for (int64_t i = 0; i < g.found; i++)
+        g.counts[i] = (i + 1 < g.found ? g.counts[i + 1] : count) - g.counts[i];
+    for (int64_t i = g.found; i < count; i++) g.first_rows[i] = g.counts[i] = 0;
+    *(int64_t *)hc_output(args, FOUND).data = g.found;
     return HC_OK;
 }
 
