@@ -1,7 +1,10 @@
 # The toolkit-shaped tree. It has only relative links, so it can be moved.
 install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ DESTINATION include)
 install(DIRECTORY python/ DESTINATION python/site-packages
-        FILES_MATCHING PATTERN *.py PATTERN *.html PATTERN *.js PATTERN __pycache__ EXCLUDE)
+        FILES_MATCHING PATTERN *.py PATTERN *.html PATTERN *.js PATTERN __pycache__ EXCLUDE
+        PATTERN pytest_plugin EXCLUDE)
+# Apart, since only `hostcann check` puts it on Python's path.
+install(DIRECTORY python/pytest_plugin DESTINATION python PATTERN __pycache__ EXCLUDE)
 install(FILES cmake/set_env.sh LICENSE DESTINATION .)
 
 # A wheel cannot hold an empty folder.

@@ -57,10 +57,10 @@ def layout(name: str, kind: Entry) -> Facts:
 
 
 def symbols(libraries: Path, headers: Headers) -> Facts:
-    """Names that begin with hc_ are private to our libraries, as all of the preloaded one is."""
+    """Names that begin with hc_ are private to our libraries, as all of the preloaded ones are."""
     exported = {}
     for path in sorted(libraries.glob("lib*.so")):
-        if path.name == "libhostcann_preload.so":
+        if path.name in ("libhostcann_preload.so", "libascend_kernel_hook.so"):
             continue
         (soname,) = re.findall(r"soname: \[(.*)\]", run("readelf", "--dynamic", path))
         yield f"library {path.name}", soname

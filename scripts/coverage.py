@@ -59,7 +59,8 @@ def exports(library: Path) -> set[str]:
     command = ["nm", "-D", "--defined-only", "--demangle", "-j", str(library)]
     symbols = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     names = [symbol.partition("(")[0] for symbol in symbols.splitlines()]
-    return {name for name in names if re.match("(acl|ge::|hal|hc|mstx|rt|[A-Z])[a-zA-Z]", name)}
+    public = "(?!GOMP_)(acl|ge::|hal|hc|mstx|rt|[A-Z])[a-zA-Z]"  # the checker wraps OpenMP's
+    return {name for name in names if re.match(public, name)}
 
 
 def listing(names: Iterable[str]) -> str:

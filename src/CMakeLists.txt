@@ -87,7 +87,12 @@ target_link_libraries(hostcann_preload PRIVATE hostcann_internal dl)
 target_compile_options(hostcann_preload PRIVATE -O2 -fno-sanitize=all -fno-builtin -U_FORTIFY_SOURCE
                        -fvisibility=hidden -ftls-model=initial-exec)
 target_link_options(hostcann_preload PRIVATE -fno-sanitize=all)
-install(TARGETS hostcann_preload LIBRARY DESTINATION lib64)
+
+# torch_npu reports its allocator's blocks only if LD_PRELOAD has a library of this name.
+add_library(ascend_kernel_hook SHARED api/link_only.c)
+target_compile_options(ascend_kernel_hook PRIVATE -fno-sanitize=all)
+target_link_options(ascend_kernel_hook PRIVATE -fno-sanitize=all)
+install(TARGETS hostcann_preload ascend_kernel_hook LIBRARY DESTINATION lib64)
 
 # ---- The vendor-named libraries: entry points only ----
 

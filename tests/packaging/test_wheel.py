@@ -18,7 +18,7 @@ OF_THE_SYSTEM = {"libc", "libm", "libmvec", "libstdc++", "libgcc_s", "libz"}
 def check_recipe(run, folder):
     (folder / "CMakeLists.txt").write_text(*blocks("docs/install.md", "cmake"))
     shutil.copy(ROOT / "examples/missing_wait.c", folder / "app.c")
-    (recipe,) = blocks("docs/ci.md", "sh")
+    recipe, _for_pytorch = blocks("docs/ci.md", "sh")
     assert "100% tests passed" in run(recipe, status=1)
     (finding,) = json.loads((folder / "findings.json").read_text())
     assert finding["kind"] == "race"

@@ -58,6 +58,22 @@ static pthread_t start_thread(void *(*main)(void *)) {
     return thread;
 }
 
+static mstxMemHeapHandle_t mark_heap(void *start) {
+    mstxMemVirtualRangeDesc_t whole = {0, start, SIZE};
+    return mstxMemHeapRegister(globalDomain, &(mstxMemHeapDesc_t){.typeSpecificDesc = &whole});
+}
+
+static void mark_region(mstxMemHeapHandle_t heap, void *start) {
+    mstxMemVirtualRangeDesc_t part = {0, start, 100};
+    mstxMemRegionsRegisterBatch_t batch = {heap, MSTX_MEM_TYPE_VIRTUAL_ADDRESS, 1, &part, NULL};
+    mstxMemRegionsRegister(globalDomain, &batch);
+}
+
+static void unmark_region(void *start) {
+    mstxMemRegionRef_t region = {.pointer = start};
+    mstxMemRegionsUnregister(globalDomain, &(mstxMemRegionsUnregisterBatch_t){1, &region});
+}
+
 /* ---- race ---- */
 
 BUG(race_read_after_write) {
@@ -255,6 +271,13 @@ BUG(use_after_free_by_unmapping) {
     FILL(a, reserved, SIZE);
 }
 
+BUG(use_after_free_of_a_marked_region) {
+    mstxMemHeapHandle_t heap = mark_heap(x);
+    mark_region(heap, x);
+    if (!FIXED) unmark_region(x);
+    FILL(a, x, 100); /* HERE */
+}
+
 /* ---- out-of-bounds ---- */
 
 BUG(out_of_bounds_copy) {
@@ -297,6 +320,27 @@ BUG(uninitialized_between_strides) {
     LAUNCH(a, aclnnInplaceFillScalar, view(x, 100, 2, 0), one());
     aclTensor *sums = view(x, 100, FIXED ? 2 : 1, 0);
     LAUNCH(a, aclnnInplaceAdd, sums, view(y, 100, 1, 0), one()); /* HERE */
+}
+
+BUG(uninitialized_in_a_recycled_region) {
+    mstxMemHeapHandle_t heap = mark_heap(x);
+    mark_region(heap, x);
+    FILL(a, x, 100);
+    unmark_region(x);
+    mark_region(heap, x + 50);
+    if (FIXED) FILL(a, x + 50, 8);
+    COPY(a, y, x + 50, 8, DEVICE_TO_DEVICE); /* HERE */
+}
+
+BUG(uninitialized_after_use_as_a_workspace) {
+    uint64_t size;
+    aclOpExecutor *executor;
+    char *workspace = new_filled(1 << 16, 7);
+    OK(aclnnAddGetWorkspaceSize(view(x, 99, 1, 0), view(x, 99, 1, 0), one(), view(x, 99, 1, 1),
+                                &size, &executor));
+    OK(aclnnAdd(workspace, size, executor, a)); /* HERE */
+    if (FIXED) FILL(a, workspace, 8);
+    COPY(a, y, workspace, 8, DEVICE_TO_DEVICE); /* HERE */
 }
 
 BUG(wrong_device_without_peer_access) {

@@ -3,20 +3,26 @@
 The files in on_device/ also run alone, as in `pytest --noconftest on_device/models.py -k llama`.
 """
 
+import ast
 import json
 import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
 
 from support.harness import ROOT
+from support.manual import blocks
 from support.serving import serve
 
 pytestmark = pytest.mark.plain_build
 ON_DEVICE = Path(__file__).with_name("on_device")
 PYTEST = [sys.executable, "-m", "pytest", "--noconftest", "-p", "no:cacheprovider"]
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+TORCHRUN += ["--standalone", "--local-addr=127.0.0.1"]
+REPEATS = int(os.environ.get("HOSTCANN_TEST_REPEATS", "1"))
 NEED_FACTORISATIONS = {"linalg.qr", "pinverse"}  # which docs/pytorch.md lists as missing
 AS_ON_A_CHIP = {"HOSTCANN_CHIP_RULES": "on"}
 large = pytest.mark.skipif(not os.environ.get("HOSTCANN_TEST_LARGE"), reason="takes minutes")
@@ -42,6 +48,12 @@ def finish(process, status=0):
 
 def run(*command, status=0, **variables):
     return finish(start(*command, **variables), status)
+
+
+def run_checked(tmp_path, *command, status=0, **variables):
+    report = tmp_path / "findings.json"
+    output, _ = run("hostcann", "check", "--json", report, *command, status=status, **variables)
+    return output, json.loads(report.read_text())
 
 
 def test_importing_torch_is_enough_and_we_print_nothing():
@@ -94,11 +106,18 @@ def test_a_sample_of_the_operator_database():
     assert "| float32 | forward | 56 |" in totals and "| float32 | backward | 44 |" in totals
 
 
-def test_ddp_and_fsdp2_train_as_one_process_does():
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    on_loopback = ["--standalone", "--local-addr=127.0.0.1"]
-    output, _ = run(*torchrun, *on_loopback, ON_DEVICE / "ranks.py", "train")
-    assert output.count("rank ") == 4
+def test_ddp_and_fsdp2_train_as_one_process_does_and_are_clean(tmp_path):
+    output, findings = run_checked(tmp_path, *TORCHRUN, ON_DEVICE / "ranks.py", "train")
+    assert output.count("rank ") == 4 and findings == []
+
+
+@large
+def test_the_checker_finds_a_collective_that_was_not_waited_for(tmp_path):
+    program = [*TORCHRUN, ON_DEVICE / "ranks.py", "forget_to_wait"]
+    for _ in range(REPEATS):
+        (race,) = run_checked(tmp_path, *program, status=1)[1]
+        assert [site["call"] for site in race["sites"][:2]] == ["HcclAllReduce", "aclnnInplaceDivs"]
+        assert {site["stack"][0]["function"] for site in race["sites"]} == {"forget_to_wait"}
 
 
 def test_a_killed_rank_is_an_exception_on_the_other(tmp_path):
@@ -134,10 +153,69 @@ def test_a_servers_steps_drive_the_profiler(tmp_path):
     assert kernels.read_text().count(",Sin,") == 2
 
 
-@pytest.mark.parametrize(("scenario", "kinds"), [("correct", set()), ("missing_wait", {"race"})])
-def test_the_checker_knows_the_task_queues_order(tmp_path, scenario, kinds):
-    report = tmp_path / "findings.json"
-    program = [sys.executable, ON_DEVICE / "two_streams.py", scenario]
-    run("hostcann", "check", "--json", report, *program, status=int(bool(kinds)))
-    findings = json.loads(report.read_text())
-    assert {f["kind"] for f in findings if f["severity"] == "error"} == kinds
+def read_stream_bugs():
+    """For each scenario: its kind of finding, its lines, and those that are marked."""
+    source = (ON_DEVICE / "stream_bugs.py").read_text()
+    marked = {n for n, line in enumerate(source.splitlines(), 1) if line.endswith("# HERE")}
+    for node in ast.parse(source).body:
+        if getattr(node, "decorator_list", None):
+            lines = set(range(node.lineno, node.end_lineno + 1))
+            yield node.decorator_list[0].args[0].value, lines, marked & lines
+
+
+QUEUES = [pytest.param("0", marks=large), "1", pytest.param("2", marks=large)]
+
+
+@pytest.mark.parametrize("queue", QUEUES)
+def test_the_checker_finds_nothing_in_correct_programs(tmp_path, queue):
+    program = [sys.executable, ON_DEVICE / "stream_bugs.py", "correct"]
+    assert run_checked(tmp_path, *program, TASK_QUEUE_ENABLE=queue)[1] == []
+
+
+@pytest.mark.parametrize("queue", QUEUES)
+def test_the_checker_names_the_lines_of_their_faulty_twins(tmp_path, queue):
+    program = [sys.executable, ON_DEVICE / "stream_bugs.py", "faulty"]
+    for _ in range(REPEATS):
+        _, findings = run_checked(tmp_path, *program, status=1, TASK_QUEUE_ENABLE=queue)
+        stacks = [site["stack"] for finding in findings for site in finding["sites"]]
+        assert all(stacks) and {f["file"] for s in stacks for f in s} == {str(program[1])}
+
+        for kind, lines, marked in read_stream_bugs():
+            own = [f for f in findings if lines & {x["line"] for x in f["sites"][0]["stack"]}]
+            named = {x["line"] for f in own for site in f["sites"] for x in site["stack"]}
+            assert {f["kind"] for f in own} == {kind} and marked <= named, own
+
+
+@large
+@pytest.mark.parametrize("name", ["runtime", "models", "single_operators", "architectures"])
+def test_the_checker_finds_nothing_in_our_workloads(tmp_path, name):
+    assert run_checked(tmp_path, *PYTEST, ON_DEVICE / f"{name}.py")[1] == []
+
+
+def test_the_recipe_for_ci(tmp_path):
+    """From after the installation."""
+    source = """
+        import pytest, torch, torch_npu
+
+        @pytest.mark.parametrize("waits", [False, True])
+        def test_download(waits):
+            host = torch.ones(8, device="npu").to("cpu", non_blocking=True)
+            if waits:
+                torch.npu.synchronize()
+            host.sum()
+    """
+    (tmp_path / "test_project.py").write_text(textwrap.dedent(source))
+    recipe = blocks("docs/ci.md", "sh")[1]
+    script = f"cd {tmp_path}\n{recipe[recipe.index('eval') :]}"
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    output, _ = run("bash", "-ec", script, status=1, PATH=path, PYTEST_XDIST_AUTO_NUM_WORKERS="1")
+    assert (
+        "1 failed, 1 passed" in output and "FAILED test_project.py::test_download[False]" in output
+    )
+
+    (result,) = json.loads((tmp_path / "findings.sarif").read_text())["runs"][0]["results"]
+    place = result["locations"][0]["physicalLocation"]
+    assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == (
+        "test_project.py",
+        9,
+    )

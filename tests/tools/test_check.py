@@ -271,6 +271,24 @@ def test_models_on_several_streams_are_clean(tmp_path, build):
         assert (run.status, run.findings) == (0, []) and "on 1 streams" not in run.report
 
 
+@pytest.mark.parametrize(("chip", "kinds"), [("310B1", []), ("310P3", ["host-access"])])
+def test_only_a_board_loads_a_model_from_device_memory(tmp_path, chip, kinds):
+    net = Net()
+    model = convert(net.model(net.Relu(net.input(4))), tmp_path)
+    source = f"""
+import acl
+acl.rt.set_device(0)
+image = open("{model}", "rb").read()
+staged = acl.rt.malloc(len(image), 0)[0]
+acl.rt.memcpy(staged, len(image), acl.util.bytes_to_ptr(image), len(image), 1)
+assert acl.mdl.load_from_mem(staged, len(image))[1] == 0
+"""
+    run = check(
+        sys.executable, "-c", source, HOSTCANN_SOC=f"Ascend{chip}", HOSTCANN_CHIP_RULES="off"
+    )
+    assert ([finding["kind"] for finding in run.bugs], run.status) == (kinds, len(kinds))
+
+
 @pytest.mark.plain_build
 def test_our_own_examples_are_clean():
     for example, *arguments in (["sentence_similarity.py"], ["batching_server.py", "--requests=9"]):

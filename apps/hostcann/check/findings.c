@@ -5,104 +5,71 @@
 #include <string.h>
 
 #include "base/json.h"
-#include "base/text.h"
-#include "check/symbols.h"
-
-enum { PRINTED_FRAMES = 10 };
+#include "check/print.h"
+#include "check/stacks.h"
 
 void findings_begin(findings *all) {
     *all = (findings){.suppressions = all->suppressions,
                       .output = all->output,
                       .list = json_array(),
                       .by_place = json_object(),
-                      .by_origin = json_object()};
+                      .fails_on_warnings = all->fails_on_warnings,
+                      .by_origin = json_object(),
+                      .by_runner = json_object()};
 }
 
 void findings_end(findings *all) {
     json_decref(all->list);
     json_decref(all->by_place);
     json_decref(all->by_origin);
+    json_decref(all->by_runner);
+    issue_order_end(&all->issue_order);
 }
 
-/* Names come from the program, and must not drive the terminal. */
-static void print_text(FILE *output, const char *before, const char *text) {
-    fputs(before, output);
-    fputs(HC_PRINTABLE(text), output);
+/* An object, so that it has each finding once. */
+static json_t *unanswered_of(findings *all, long long runner) {
+    char key[24];
+    snprintf(key, sizeof key, "%lld", runner);
+    if (!json_object_get(all->by_runner, key))
+        json_object_set_new(all->by_runner, key, json_object());
+    return json_object_get(all->by_runner, key);
 }
 
-static void print_frame(FILE *output, const json_t *frame) {
-    const char *function = text_of(frame, "function"), *file = text_of(frame, "file");
-    print_text(output, "      ", *function ? function : "?");
-    if (*file) {
-        print_text(output, "  ", file);
-        fprintf(output, ":%lld\n", number_of(frame, "line"));
-    } else {
-        print_text(output, "  ", text_of(frame, "module"));
-        fprintf(output, "+%#llx\n", number_of(frame, "offset"));
-    }
+static void blame_test(findings *all, json_t *finding, long long runner) {
+    if (!runner || !(is_error(finding) || all->fails_on_warnings)) return;
+    char identity[24];
+    snprintf(identity, sizeof identity, "%p", (void *)finding);
+    json_object_set(unanswered_of(all, runner), identity, finding);
 }
 
-static void print_stack(FILE *output, const json_t *stack) {
-    size_t count = HC_MIN(json_array_size(stack), PRINTED_FRAMES);
-    for (size_t i = 0; i < count; i++) print_frame(output, json_array_get(stack, i));
+/* The finding is NULL if it was suppressed. */
+static void take_repeats(findings *all, json_t *finding, long long count, long long runner) {
+    if (!finding) return;
+    json_object_set_new(finding, "count", json_integer(number_of(finding, "count") + count));
+    blame_test(all, finding, runner);
 }
 
-static void print_site(FILE *output, const json_t *site, long long main_thread) {
-    print_text(output, "  ", text_of(site, "role"));
-    print_text(output, ": ", text_of(site, "call"));
-    if (json_is_integer(json_object_get(site, "stream")))
-        fprintf(output, " on stream %lld", number_of(site, "stream"));
-    if (number_of(site, "thread") != main_thread)
-        fprintf(output, ", from thread %lld", number_of(site, "thread"));
-    fputc('\n', output);
-
-    print_stack(output, json_object_get(site, "stack"));
-    const json_t *replay_stack = json_object_get(site, "replay_stack");
-    if (replay_stack) {
-        fputs("    in a graph that was replayed from\n", output);
-        print_stack(output, replay_stack);
-    }
-}
-
-static void print_finding(FILE *output, const json_t *finding) {
-    fprintf(output, "\nhostcann check: %s: %s", text_of(finding, "severity"),
-            text_of(finding, "kind"));
-    print_text(output, ": ", text_of(finding, "message"));
-    if (number_of(finding, "count") > 1)
-        fprintf(output, " (%lld times)", number_of(finding, "count"));
-    fputc('\n', output);
-
+static void fold_sites(json_t *finding) {
     size_t i;
-    const json_t *site;
+    json_t *site;
     json_array_foreach(json_object_get(finding, "sites"), i, site) {
-        print_site(output, site, number_of(finding, "pid"));
+        fold_stack(site, "stack");
+        fold_stack(site, "replay_stack");
     }
-
-    fprintf(output, "  %s\n", text_of(finding, "suggestion"));
-    fflush(output);
 }
 
-static void add_to_count(json_t *finding, long long more) {
-    json_object_set_new(finding, "count", json_integer(number_of(finding, "count") + more));
-}
-
-/* Gives what a repeat of it would share, even in another process. To be freed. */
-static char *symbolise_sites(json_t *finding) {
-    static const char *const stack_keys[] = {"stack", "replay_stack"};
-    json_t *place = json_pack("[s]", text_of(finding, "kind"));
+/* What a repeat of it would share, even in another process. To be freed. */
+static char *place_of(const json_t *finding, bool is_hidden) {
+    json_t *place =
+        json_pack("[ssb]", text_of(finding, "kind"), text_of(finding, "severity"), is_hidden);
     if (is_gap(finding)) json_array_append(place, json_object_get(finding, "message"));
 
     size_t i;
     json_t *site;
     json_array_foreach(json_object_get(finding, "sites"), i, site) {
         json_array_append(place, json_object_get(site, "call"));
-        for (size_t k = 0; k < HC_COUNT(stack_keys); k++) {
-            const json_t *recorded = json_object_get(site, stack_keys[k]);
-            if (!recorded) continue;
-            json_t *stack = symbolise(recorded);
-            json_array_append(place, stack);
-            json_object_set_new(site, stack_keys[k], stack);
-        }
+        json_array_append(place, json_object_get(site, "stack"));
+        json_array_append(place, json_object_get(site, "replay_stack"));
     }
 
     char *text = json_dumps(place, JSON_COMPACT);
@@ -110,29 +77,32 @@ static char *symbolise_sites(json_t *finding) {
     return text;
 }
 
-static void take_new_finding(findings *all, json_t *finding) {
-    if (is_suppressed(&all->suppressions, finding)) {
-        all->suppressed++;
-        return;
-    }
-    json_array_append(all->list, finding);
-    if (all->output) print_finding(all->output, finding);
-}
-
 static void take_finding(findings *all, json_t *finding, const char *origin) {
-    char *place = symbolise_sites(finding);
+    long long runner = number_of(finding, "runner");
+    json_object_del(finding, "runner");
     json_object_del(finding, "id");
+    fold_sites(finding);
 
+    bool is_hidden = apply_suppressions(&all->suppressions, finding);
+    char *place = place_of(finding, is_hidden);
     json_t *earlier = json_object_get(all->by_place, place);
-    if (earlier) {
-        add_to_count(earlier, number_of(finding, "count"));
-    } else {
-        json_object_set(all->by_place, place, finding);
-        take_new_finding(all, finding);
+    if (!earlier) json_object_set(all->by_place, place, finding);
+    free(place);
+
+    if (is_hidden) {
+        if (!earlier) all->suppressed++;
+        json_object_del(all->by_origin, origin);
+        return;
     }
 
     json_object_set(all->by_origin, origin, earlier ? earlier : finding);
-    free(place);
+    if (earlier) {
+        take_repeats(all, earlier, number_of(finding, "count"), runner);
+        return;
+    }
+    json_array_append(all->list, finding);
+    blame_test(all, finding, runner);
+    if (all->output) print_finding(all->output, finding);
 }
 
 /* It has the process's name in place of a call, so that a suppression can match that. */
@@ -183,9 +153,27 @@ void findings_take_line(findings *all, json_t *line) {
     if (json_object_get(line, "fault")) all->faults++;
     if (json_object_get(line, "unchecked")) take_unchecked(all, line);
     if (json_object_get(line, "repeats"))
-        add_to_count(json_object_get(all->by_origin, origin), number_of(line, "repeats"));
+        take_repeats(all, json_object_get(all->by_origin, origin), number_of(line, "repeats"),
+                     number_of(line, "runner"));
+    if (json_object_get(line, "switch") && !issue_order_add(&all->issue_order, line))
+        findings_add_gap(all, (gap){.advice = "Check a shorter run."},
+                         "there was no memory to compare the ranks' orders of collectives");
     if (json_object_get(line, "kind")) take_finding(all, line, origin);
     json_decref(line);
+}
+
+void findings_compare_ranks(findings *all) {
+    for (json_t *line; (line = issue_order_find_disagreement(&all->issue_order));)
+        findings_take_line(all, line);
+}
+
+void findings_answer(findings *all, long long runner, FILE *answer) {
+    findings_compare_ranks(all);
+    const char *place;
+    json_t *finding;
+    json_t *unanswered = unanswered_of(all, runner);
+    json_object_foreach(unanswered, place, finding) print_finding(answer, finding);
+    json_object_clear(unanswered);
 }
 
 size_t findings_count(const findings *all, const char *key, const char *value) {

@@ -62,6 +62,20 @@ bool session_open(session *s) {
     return make_folder(s) && make_log(s);
 }
 
+/* It appears whole. The plug-in that asked is waiting for it. */
+static void answer(const session *s, long long runner, findings *found) {
+    char unfinished[sizeof s->folder + 64], path[sizeof unfinished];
+    snprintf(unfinished, sizeof unfinished, "%s/." HC_CHECK_ANSWER, s->folder);
+    snprintf(path, sizeof path, "%s/" HC_CHECK_ANSWER "%lld", s->folder, runner);
+
+    FILE *file = fopen(unfinished, "wxe");
+    if (file) {
+        fchmod(fileno(file), 0644);
+        findings_answer(found, runner, file);
+    }
+    if (!file || fclose(file) != 0 || rename(unfinished, path) != 0) fail("write", path);
+}
+
 void session_read(session *s, findings *found) {
     for (json_t *line; (line = hc_alarm_receive(s->alarm));) findings_take_line(found, line);
 
@@ -73,7 +87,9 @@ void session_read(session *s, findings *found) {
             fseek(s->log, -length, SEEK_CUR);
             break;
         }
-        findings_take_line(found, json_loadb(text, (size_t)length, 0, NULL));
+        json_t *line = json_loadb(text, (size_t)length, 0, NULL);
+        if (json_object_get(line, "ask")) answer(s, number_of(line, "ask"), found);
+        findings_take_line(found, line);
     }
     free(text);
 }
@@ -137,6 +153,7 @@ void session_find_gaps(const session *s, bool has_processes_left, findings *foun
         return;
     }
 
+    findings_compare_ranks(found);
     for (size_t i = 0; i < HC_COUNT(s->state->processes); i++)
         if (s->state->processes[i].pid)
             add_process(&s->state->processes[i], has_processes_left, found);

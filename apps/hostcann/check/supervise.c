@@ -52,13 +52,31 @@ static void extend_variable(const char *name, const char *item) {
     free(joined);
 }
 
+/* LD_PRELOAD cannot hold a path with a space, and LD_LIBRARY_PATH can. torch_npu wants a path to
+ * the second library, so a link that has none is made for it. */
+static void preload_libraries(const char *folder) {
+    static const char ours[] = "libhostcann_preload.so", hook[] = "libascend_kernel_hook.so";
+    char our_path[PATH_MAX], hook_path[PATH_MAX], link_path[2 * PATH_MAX], both[3 * PATH_MAX];
+    snprintf(our_path, sizeof our_path, "%s/%s", library_folder(), ours);
+    snprintf(hook_path, sizeof hook_path, "%s/%s", library_folder(), hook);
+    snprintf(link_path, sizeof link_path, "%s/%s", folder, hook);
+
+    if (strchr(library_folder(), ' ')) {
+        extend_variable("LD_LIBRARY_PATH", library_folder());
+        bool has_link = !strpbrk(link_path, " :") && symlink(hook_path, link_path) == 0;
+        snprintf(both, sizeof both, "%s:%s", ours, has_link ? link_path : hook);
+    } else {
+        snprintf(both, sizeof both, "%s:%s", our_path, hook_path);
+    }
+    extend_variable("LD_PRELOAD", both);
+}
+
 static void set_environment(const supervision *plan, const char *folder) {
     char path[PATH_MAX];
-    /* LD_PRELOAD cannot hold a path with a space, and LD_LIBRARY_PATH can. */
-    bool has_space = strchr(library_folder(), ' ');
-    if (has_space) extend_variable("LD_LIBRARY_PATH", library_folder());
-    snprintf(path, sizeof path, "%s/libhostcann_preload.so", library_folder());
-    extend_variable("LD_PRELOAD", has_space ? strrchr(path, '/') + 1 : path);
+    preload_libraries(folder);
+    snprintf(path, sizeof path, "%s/../python/pytest_plugin", library_folder());
+    extend_variable("PYTHONPATH", path);
+    unsetenv(HC_CHECK_RUNNER);
     extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
 
     snprintf(path, sizeof path, "%s/libms_tools_ext.so", library_folder());

@@ -7,19 +7,7 @@
 
 #include "base/text.h"
 #include "check/findings.h"
-
-static const char *const kinds[] = {"*",
-                                    "race",
-                                    "host-race",
-                                    "use-after-free",
-                                    "out-of-bounds",
-                                    "uninitialized",
-                                    "wrong-device",
-                                    "host-access",
-                                    "deadlock",
-                                    "unreported-failure",
-                                    "incomplete",
-                                    "leak"};
+#include "tools/check/kinds.h"
 
 static char *trim(char *text) {
     while (isspace((unsigned char)*text)) text++;
@@ -40,7 +28,7 @@ static void remove_comment(char *line) {
     }
 }
 
-static hc_status parse_line(char *line, suppression_list *list) {
+static hc_status parse_line(char *line, const char *path, int number, suppression_list *list) {
     remove_comment(line);
     line = trim(line);
     if (!*line) return HC_OK;
@@ -50,10 +38,13 @@ static hc_status parse_line(char *line, suppression_list *list) {
     *colon = 0;
     const char *kind = trim(line), *pattern = trim(colon + 1);
 
-    for (size_t i = 0; i < HC_COUNT(kinds); i++)
-        if (strcasecmp(kind, kinds[i]) == 0)
-            return HC_PUSH(list, (suppression){.kind = kinds[i], .pattern = pattern});
-    return hc_fail(HC_INVALID, "\"%.80s\" is not a kind of finding, such as race, leak or *", kind);
+    const hc_finding_kind *named = hc_finding_kind_named(kind);
+    HC_REQUIRE(named || strcmp(kind, "*") == 0, HC_INVALID,
+               "\"%.80s\" is not a kind of finding, such as race, leak or *", kind);
+    return HC_PUSH(list, (suppression){.kind = named ? named->name : "*",
+                                       .pattern = pattern,
+                                       .path = path,
+                                       .line = number});
 }
 
 bool read_suppressions(const char *path, suppression_list *list) {
@@ -61,7 +52,7 @@ bool read_suppressions(const char *path, suppression_list *list) {
     hc_status status = hc_text_read(path, &text);
     for (int number = 1; status == HC_OK && text; number++) {
         char *line = strsep(&text, strchr(text, '\n') ? "\n" : "\r");
-        if (parse_line(line, list) != HC_OK)
+        if (parse_line(line, path, number, list) != HC_OK)
             status = hc_fail_within(HC_INVALID, "%s, line %d", path, number);
     }
 
@@ -97,7 +88,8 @@ static bool is_in_stack(const char *pattern, const json_t *stack) {
 static bool matches_site(const char *pattern, const json_t *site) {
     return matches_field(pattern, site, "call") ||
            is_in_stack(pattern, json_object_get(site, "stack")) ||
-           is_in_stack(pattern, json_object_get(site, "replay_stack"));
+           is_in_stack(pattern, json_object_get(site, "replay_stack")) ||
+           is_in_stack(pattern, json_object_get(site, "folded"));
 }
 
 /* What was not checked is no bug, so only a line that names its kind hides it. */
@@ -106,15 +98,31 @@ static bool covers_kind(const suppression *s, const json_t *finding) {
     return is_any_kind ? !is_gap(finding) : is_of_kind(finding, s->kind);
 }
 
-bool is_suppressed(const suppression_list *list, const json_t *finding) {
-    HC_FOREACH (s, list) {
-        if (!covers_kind(s, finding)) continue;
-
-        size_t i;
-        const json_t *site;
-        json_array_foreach(json_object_get(finding, "sites"), i, site) {
-            if (matches_site(s->pattern, site)) return true;
-        }
+static bool matches(const suppression *s, const json_t *finding) {
+    if (!covers_kind(s, finding)) return false;
+    size_t i;
+    const json_t *site;
+    json_array_foreach(json_object_get(finding, "sites"), i, site) {
+        if (matches_site(s->pattern, site)) return true;
     }
     return false;
+}
+
+bool apply_suppressions(suppression_list *list, const json_t *finding) {
+    bool is_suppressed = false;
+    HC_FOREACH (s, list) {
+        if (!matches(s, finding)) continue;
+        s->has_matched = true;
+        is_suppressed = true;
+    }
+    return is_suppressed;
+}
+
+void list_unused_suppressions(const suppression_list *list) {
+    HC_FOREACH (s, list)
+        if (!s->has_matched)
+            fprintf(
+                stderr,
+                "hostcann check: unused suppression, which matched nothing: %s:%s (%s, line %d)\n",
+                s->kind, HC_PRINTABLE(s->pattern), HC_PRINTABLE(s->path), s->line);
 }

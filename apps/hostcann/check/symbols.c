@@ -9,9 +9,26 @@
 
 #include "check/findings.h"
 
+/* Some of a function's code. libdw reads all symbols, or all of a unit, to find one address. So
+ * they are listed once, and sorted. */
+typedef struct extent {
+    Dwarf_Addr low, high;
+    const char *symbol;
+    Dwarf_Die function;
+} extent;
+
+typedef HC_VECTOR(extent) extent_list;
+
+typedef struct unit_index {
+    const Dwarf_Die *entry;
+    extent_list functions;
+} unit_index;
+
 typedef struct module {
     char *path;
-    Dwfl_Module *contents;
+    Dwfl_Module *contents; /* NULL if it cannot be read */
+    extent_list symbols;
+    HC_VECTOR(unit_index) units; /* that have been needed */
 } module;
 
 static HC_VECTOR(module) modules;
@@ -24,19 +41,51 @@ const char *library_folder(void) {
     return folder;
 }
 
+static int by_start(const void *left, const void *right) {
+    const extent *a = left, *b = right;
+    return (a->low > b->low) - (a->low < b->low);
+}
+
+static int locate(const void *address, const void *candidate) {
+    const extent *e = candidate;
+    return *(const Dwarf_Addr *)address < e->low ? -1 : *(const Dwarf_Addr *)address >= e->high;
+}
+
+static void sort_extents(extent_list *list) {
+    if (list->count) qsort(list->items, list->count, sizeof(extent), by_start);
+}
+
+static const extent *extent_at(const extent_list *list, Dwarf_Addr address) {
+    return list->count ? bsearch(&address, list->items, list->count, sizeof(extent), locate) : NULL;
+}
+
+static void list_symbols(module *m) {
+    int count = dwfl_module_getsymtab(m->contents);
+    for (int i = 1; i < count; i++) {
+        GElf_Sym entry;
+        GElf_Addr low;
+        const char *name = dwfl_module_getsym_info(m->contents, i, &entry, &low, NULL, NULL, NULL);
+        if (!name || GELF_ST_TYPE(entry.st_info) != STT_FUNC || entry.st_size == 0) continue;
+        (void)HC_PUSH(&m->symbols,
+                      (extent){.low = low, .high = low + entry.st_size, .symbol = name});
+    }
+    sort_extents(&m->symbols);
+}
+
 /* By build id alone, since the standard search would also ask servers on the network. */
-static Dwfl_Module *open_module(const char *path) {
+static module *open_module(const char *path) {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = dwfl_build_id_find_debuginfo};
     HC_FOREACH (known, &modules)
-        if (strcmp(known->path, path) == 0) return known->contents;
+        if (strcmp(known->path, path) == 0) return known;
 
     Dwfl *session = dwfl_begin(&callbacks);
-    Dwfl_Module *contents = session ? dwfl_report_elf(session, path, path, -1, 0, true) : NULL;
+    module fresh = {.path = hc_strdup(path),
+                    .contents = session ? dwfl_report_elf(session, path, path, -1, 0, true) : NULL};
     if (session) dwfl_report_end(session, NULL, NULL);
+    if (fresh.contents) list_symbols(&fresh);
 
-    char *copy = hc_strdup(path);
-    if (copy) (void)HC_PUSH(&modules, (module){.path = copy, .contents = contents});
-    return contents;
+    if (!fresh.path || HC_PUSH(&modules, fresh) != HC_OK) return NULL;
+    return &modules.items[modules.count - 1];
 }
 
 /* To be freed. NULL unless it is a C++ symbol, and the C++ library can be loaded. */
@@ -86,85 +135,80 @@ static Dwarf_Die *unit_at(Dwfl_Module *m, Dwarf_Addr address, Dwarf_Addr *bias) 
     return unit;
 }
 
-/* Adds a frame for each function that was inlined at the address. Gives the line in the function
- * that holds them all. */
-static source_line add_inlined_frames(json_t *stack, const json_t *raw, Dwarf_Die *unit,
-                                      Dwarf_Addr address) {
-    source_line at = {0};
-    Dwarf_Line *source = dwarf_getsrc_die(unit, address);
-    if (!source) return at;
-    at.file = dwarf_linesrc(source, NULL, NULL);
-    dwarf_lineno(source, &at.line);
+static int list_function(Dwarf_Die *function, void *list) {
+    Dwarf_Addr base;
+    extent e = {.function = *function};
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(function, at, &base, &e.low, &e.high)) > 0;)
+        if (e.low > 0) (void)HC_PUSH((extent_list *)list, e); /* at 0 if the linker dropped it */
+    return DWARF_CB_OK;
+}
 
-    Dwarf_Die *innermost = NULL, *scopes = NULL;
+static const extent *function_at(module *m, Dwarf_Die *entry, Dwarf_Addr address) {
+    HC_FOREACH (known, &m->units)
+        if (known->entry == entry) return extent_at(&known->functions, address);
+
+    unit_index fresh = {.entry = entry};
+    dwarf_getfuncs(entry, list_function, &fresh.functions, 0);
+    sort_extents(&fresh.functions);
+    (void)HC_PUSH(&m->units, fresh);
+    return extent_at(&fresh.functions, address);
+}
+
+typedef struct lookup {
+    json_t *stack;
+    const json_t *raw;
+    Dwarf_Addr address;
     Dwarf_Files *files;
-    int count = 0;
-    if (dwarf_getscopes(unit, address, &innermost) > 0 &&
-        dwarf_getsrcfiles(unit, &files, NULL) == 0)
-        count = dwarf_getscopes_die(innermost, &scopes);
+    source_line at; /* in the innermost function that has no frame yet */
+} lookup;
 
-    for (int i = 0; i < count; i++) {
-        if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine) continue;
-        add_frame(stack, raw, dwarf_diename(&scopes[i]), at);
-        at.file = dwarf_filesrc(files, attribute(&scopes[i], DW_AT_call_file), NULL, NULL);
-        at.line = (int)attribute(&scopes[i], DW_AT_call_line);
-    }
+/* Adds a frame for each function that was inlined into the scope at the address. */
+static void add_inlined_frames(lookup *l, Dwarf_Die scope) {
+    Dwarf_Die inner;
+    bool is_found = dwarf_child(&scope, &inner) == 0;
+    while (is_found && dwarf_haspc(&inner, l->address) != 1)
+        is_found = dwarf_siblingof(&inner, &inner) == 0;
+    if (!is_found) return;
 
-    free(innermost);
-    free(scopes);
-    return at;
+    add_inlined_frames(l, inner);
+    if (dwarf_tag(&inner) != DW_TAG_inlined_subroutine) return;
+    add_frame(l->stack, l->raw, dwarf_diename(&inner), l->at);
+    l->at.file = dwarf_filesrc(l->files, attribute(&inner, DW_AT_call_file), NULL, NULL);
+    l->at.line = (int)attribute(&inner, DW_AT_call_line);
 }
 
-static void add_native_frames(json_t *stack, const json_t *raw, const char *path) {
-    Dwfl_Module *m = open_module(path);
-    const char *function = NULL;
-    source_line at = {0};
-    if (m) {
-        Dwarf_Addr address = (Dwarf_Addr)number_of(raw, "offset"), bias = 0;
-        Dwarf_Die *unit = unit_at(m, address, &bias);
-        if (unit) at = add_inlined_frames(stack, raw, unit, address - bias);
-        function = dwfl_module_addrname(m, address);
-    }
-    add_frame(stack, raw, function, at);
+static void read_lines(lookup *l, module *m) {
+    Dwarf_Addr bias = 0;
+    Dwarf_Die *entry = unit_at(m->contents, l->address, &bias);
+    l->address -= bias;
+    Dwarf_Line *source = entry ? dwarf_getsrc_die(entry, l->address) : NULL;
+    if (!source) return;
+    l->at.file = dwarf_linesrc(source, NULL, NULL);
+    dwarf_lineno(source, &l->at.line);
+
+    const extent *function = function_at(m, entry, l->address);
+    if (function && dwarf_getsrcfiles(entry, &l->files, NULL) == 0)
+        add_inlined_frames(l, function->function);
 }
 
-static bool is_ours(const char *path) {
-    size_t length = strlen(library_folder());
-    return (strncmp(path, library_folder(), length) == 0 && path[length] == '/') ||
-           strstr(path, "/hostcann/_native.py");
+static json_t *look_up(const json_t *recorded) {
+    lookup l = {.stack = json_array(),
+                .raw = recorded,
+                .address = (Dwarf_Addr)number_of(recorded, "offset")};
+    module *m = open_module(text_of(recorded, "module"));
+    const extent *symbol = m ? extent_at(&m->symbols, l.address) : NULL;
+    if (m && m->contents) read_lines(&l, m);
+    add_frame(l.stack, recorded, symbol ? symbol->symbol : NULL, l.at);
+    return l.stack;
 }
 
-static bool is_interpreter(const char *path) {
-    return strstr(path, "/libpython") || strstr(path, "/_ctypes.") || strstr(path, "/libffi") ||
-           strncmp(strrchr(path, '/'), "/python", strlen("/python")) == 0;
-}
+const json_t *symbolise(const json_t *recorded) {
+    static json_t *known;
+    if (!known) known = json_object();
 
-static const json_t *last_of(const json_t *list) {
-    return json_array_get(list, json_array_size(list) - 1);
-}
-
-/* A recorded stack has native frames, each with a module, and then any of Python's. */
-json_t *symbolise(const json_t *stack) {
-    json_t *result = json_array();
-    bool has_python = json_object_get(last_of(stack), "file") != NULL;
-    bool is_past_the_program = false;
-
-    size_t i;
-    json_t *frame;
-    json_array_foreach(stack, i, frame) {
-        const char *path = text_of(frame, "module");
-        bool is_python = !*path;
-        if (is_python) {
-            if (!is_ours(text_of(frame, "file"))) json_array_append(result, frame);
-            continue;
-        }
-        if (is_ours(path) || strstr(path, "/libasan.so")) continue;
-        if (has_python && is_interpreter(path)) is_past_the_program = true;
-
-        /* Frames in the C library matter only where it made the access. */
-        bool is_libc_caller = i > 0 && strstr(path, "/libc.so");
-        if (!is_past_the_program && !is_libc_caller) add_native_frames(result, frame, path);
-        if (strcmp(text_of(last_of(result), "function"), "main") == 0) is_past_the_program = true;
-    }
-    return result;
+    char key[PATH_MAX + 32];
+    snprintf(key, sizeof key, "%llx %s", number_of(recorded, "offset"),
+             text_of(recorded, "module"));
+    if (!json_object_get(known, key)) json_object_set_new(known, key, look_up(recorded));
+    return json_object_get(known, key);
 }

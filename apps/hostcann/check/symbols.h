@@ -1,11 +1,11 @@
-/* Turning a recorded stack into the program's functions, files and lines. For one thread. Debug
- * information is read on first use, and kept until the command ends. */
+/* Turning an address in a module into functions, files and lines. For one thread. Debug information
+ * is read on first use, and kept until the command ends. */
 #pragma once
 
 #include <jansson.h>
 
 /* The folder of the libraries that this command runs with. */
 const char *library_folder(void);
-/* A new stack, which the caller owns. It is without the frames of hostcann, of start-up code or of
- * Python's interpreter. */
-json_t *symbolise(const json_t *stack);
+/* Gives a list that lasts: the frames for one that was recorded as a module and an offset. There
+ * are several if functions were inlined there, with the innermost first. */
+const json_t *symbolise(const json_t *recorded);

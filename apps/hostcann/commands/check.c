@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/sync.h"
+#include "check/sarif.h"
 #include "check/supervise.h"
 #include "command.h"
 
@@ -17,6 +18,7 @@ static const char help[] =
     "there is an error among them. Otherwise it exits as the program did, but never with 0 if\n"
     "something could not be checked.\n\n"
     "  --json FILE              also write the findings there\n"
+    "  --sarif FILE             and there, as SARIF 2.1.0 for a code-scanning page\n"
     "  --suppressions FILE      leave out those that match a line of KIND:PATTERN\n"
     "  --warnings-as-errors     fail on leaks and on reads of unwritten memory too\n"
     "  --wait SECONDS           for processes that outlive the program; the default is 10\n"
@@ -25,8 +27,7 @@ static const char help[] =
     "example: hostcann check --json findings.json ./app model.om\n";
 
 typedef struct choices {
-    const char *json_path;
-    bool fails_on_warnings;
+    const char *json_path, *sarif_path;
     char schedule[24];
     double wait_seconds;
 } choices;
@@ -63,14 +64,23 @@ static bool write_json(const char *path, const json_t *list) {
     return is_written;
 }
 
-/* What the file says until the end, and so if this command is killed or the program never
+static bool write_files(const choices *c, const json_t *list) {
+    bool are_written = !c->json_path || write_json(c->json_path, list);
+    if (!c->sarif_path) return are_written;
+    json_t *log = sarif_log(list);
+    are_written &= write_json(c->sarif_path, log);
+    json_decref(log);
+    return are_written;
+}
+
+/* What the files say until the end, and so if this command is killed or the program never
  * starts. */
-static bool write_unfinished_json(const char *path) {
+static bool write_unfinished_files(const choices *c) {
     findings only_gap = {0};
     findings_begin(&only_gap);
     findings_add_gap(&only_gap, (gap){.advice = "See what the command printed, and run it again."},
                      "the check did not finish");
-    bool is_written = write_json(path, only_gap.list);
+    bool is_written = write_files(c, only_gap.list);
     findings_end(&only_gap);
     return is_written;
 }
@@ -79,6 +89,7 @@ static void print_summary(const findings *found, outcome result) {
     size_t errors = findings_count(found, "severity", "error");
     size_t warnings = findings_count(found, "severity", "warning");
     if (errors + warnings > 0) fputc('\n', stderr);
+    list_unused_suppressions(&found->suppressions);
     if (result.has_processes_left)
         fputs("hostcann check: the program left processes running. What they do from now on is not "
               "checked.\n",
@@ -92,12 +103,12 @@ static void print_summary(const findings *found, outcome result) {
 }
 
 /* A bug comes first, then the program's own failure, and then what was not checked. */
-static int exit_status(const choices *c, const findings *found, outcome result) {
+static int exit_status(const findings *found, outcome result) {
     bool has_gap = false;
     size_t i;
     const json_t *finding;
     json_array_foreach(found->list, i, finding) {
-        if (!c->fails_on_warnings && !is_error(finding)) continue;
+        if (!found->fails_on_warnings && !is_error(finding)) continue;
         if (!is_gap(finding)) return EXIT_FAILURE;
         has_gap = true;
     }
@@ -108,15 +119,16 @@ static int exit_status(const choices *c, const findings *found, outcome result) 
 
 static int conclude(const choices *c, const findings *found, outcome result) {
     print_summary(found, result);
-    if (c->json_path && !write_json(c->json_path, found->list)) return EXIT_FAILURE;
-    return exit_status(c, found, result);
+    if (!write_files(c, found->list)) return EXIT_FAILURE;
+    return exit_status(found, result);
 }
 
 /* False, having said why, if it is a bad one. */
 static bool take_option(int option, choices *c, findings *found) {
     switch (option) {
     case 'j': c->json_path = optarg; return true;
-    case 'w': c->fails_on_warnings = true; return true;
+    case 'a': c->sarif_path = optarg; return true;
+    case 'w': found->fails_on_warnings = true; return true;
     case 'o': return parse_schedule(optarg, c);
     case 't': return parse_wait(optarg, c);
     case 's': return read_suppressions(optarg, &found->suppressions);
@@ -126,6 +138,7 @@ static bool take_option(int option, choices *c, findings *found) {
 
 static int check_main(int argc, char **argv) {
     static const struct option options[] = {{"json", required_argument, NULL, 'j'},
+                                            {"sarif", required_argument, NULL, 'a'},
                                             {"suppressions", required_argument, NULL, 's'},
                                             {"warnings-as-errors", no_argument, NULL, 'w'},
                                             {"schedule", required_argument, NULL, 'o'},
@@ -142,7 +155,7 @@ static int check_main(int argc, char **argv) {
     if (optind == argc) return refuse_usage("usage: " USAGE "\n");
 
     /* Even after a bad option, or an earlier run's file would pass for this one's. */
-    if (c.json_path && !write_unfinished_json(c.json_path)) return USAGE_ERROR;
+    if (!write_unfinished_files(&c)) return USAGE_ERROR;
     if (has_bad_option) return USAGE_ERROR;
 
     found.output = stderr;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #define MSTX_NO_IMPL
+#include "api/mstx/domains.h"
 #include "base/alloc.h"
 #include "base/handle.h"
 #include "base/settings.h"
@@ -52,7 +53,12 @@ void mstxGetToolId(uint64_t *id) {
         *id = hc_is_checking ? MSTX_TOOL_MSSANITIZER_ID : MSTX_TOOL_INVALID_ID;
 }
 
+char hc_tensor_domain, hc_workspace_domain;
+
 mstxDomainHandle_t mstxDomainCreateA(const char *name) {
+    if (name && strcmp(name, "ptaCaching") == 0) return (mstxDomainHandle_t)&hc_tensor_domain;
+    if (name && strcmp(name, "ptaWorkspace") == 0) return (mstxDomainHandle_t)&hc_workspace_domain;
+
     void *handle = NULL;
     domain_object *d = name ? hc_object_create(sizeof *d + strlen(name) + 1, hc_free) : NULL;
     if (!d) return NULL;

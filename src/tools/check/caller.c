@@ -1,13 +1,15 @@
 #include "tools/check/caller.h"
 
 #include <string.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "tools/check/check.h"
 #include "tools/check/guard.h"
 #include "tools/check/order.h"
+#include "tools/check/queries.h"
 #include "tools/check/schedule.h"
+#include "tools/check/task_queue.h"
+#include "tools/check/threads.h"
 #include "tools/check/watchdog.h"
 
 typedef struct call_state {
@@ -30,7 +32,6 @@ static pthread_key_t exit_key;
 static _Thread_local caller *self;
 static _Thread_local call_state call, interrupted_calls[4];
 static _Thread_local size_t callback_depth;
-static _Thread_local bool serves_task_queue;
 
 hc_actor hc_actor_here(const hc_site *site) {
     static _Atomic uint64_t last_sequence;
@@ -50,6 +51,7 @@ static void end_caller(void *ending) {
     pthread_mutex_lock(&lock);
     LIST_REMOVE((caller *)ending, link);
     pthread_mutex_unlock(&lock);
+    hc_task_queue_leave();
     hc_free(ending);
     self = NULL;
     hc_check_preload->set_inside(was_inside);
@@ -59,16 +61,9 @@ static void create_key(void) {
     pthread_key_create(&exit_key, end_caller);
 }
 
-/* torch_npu hands work to this thread through a ring with no lock, and polls the ring to learn that
- * it is empty. So its calls are taken to be ordered with all other threads' as they happen. */
-static bool is_task_queue_thread(void) {
-    char name[16] = "";
-    prctl(PR_GET_NAME, name);
-    return strcmp(name, "acl_thread") == 0;
-}
-
 static void enrol(void) {
-    serves_task_queue = is_task_queue_thread();
+    hc_threads_note_caller();
+    hc_task_queue_enrol();
 
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_key);
@@ -99,9 +94,10 @@ static void catch_up(hc_thread *thread) {
     hc_check_lock();
     hc_order_catch_up(&thread->timeline);
     hc_guards_lift_witnessed();
+    if (!hc_threads_are_several()) hc_written_report_certain();
     hc_check_unlock();
     hc_order_publish_thread(HC_ALL_HOST_THREADS);
-    if (serves_task_queue) hc_order_publish_thread(HC_TASK_QUEUES);
+    if (hc_task_queue_is_served_here()) hc_order_publish_thread(HC_ANNOUNCED);
 }
 
 void hc_caller_call_began(const char *name, hc_slot *slots, hc_status *status) {
@@ -109,12 +105,18 @@ void hc_caller_call_began(const char *name, hc_slot *slots, hc_status *status) {
     if (*status != HC_OK) return; /* this process cannot use the runtime */
     hc_check_preload->set_inside(true);
     if (!self) enrol();
-    hc_order_collect_thread(serves_task_queue ? HC_ALL_HOST_THREADS : HC_TASK_QUEUES);
+    /* A task queue's ring has no lock, so its thread is taken to be ordered with all others. */
+    hc_task_queue_call_begins();
+    hc_order_collect_thread(HC_ANNOUNCED);
+    if (hc_task_queue_is_served_here()) hc_order_collect_thread(HC_ALL_HOST_THREADS);
 
     hc_check_progress++;
     call = (call_state){.actor = hc_actor_here(hc_site_of_call(name)),
                         .clock_before = hc_thread_current()->timeline.now};
-    if (strstr(name, "Query")) hc_schedule_nudge();
+    if (strstr(name, "Query"))
+        hc_schedule_nudge();
+    else
+        hc_queries_interrupt();
 }
 
 void hc_caller_call_ended(const char *name, const hc_slot *slots, int32_t code) {
@@ -136,6 +138,7 @@ void hc_caller_callback_began(void) {
     hc_check_preload->set_inside(true);
     *interrupted_call() = call;
     callback_depth++;
+    hc_threads_note_another();
     call = (call_state){0};
 
     hc_thread *thread = hc_thread_current();

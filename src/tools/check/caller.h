@@ -5,9 +5,6 @@
 #include "base/observer.h"
 #include "base/wait.h"
 #include "tools/check/finding.h"
-#include "tools/preload/preload.h"
-
-extern const hc_preload_interface *hc_check_preload;
 
 /* The call that this thread is in. */
 hc_actor hc_caller(void);

@@ -15,6 +15,8 @@
 
 enum { MOST_BYTES_SHOWN = 600 };
 
+const hc_preload_interface *hc_check_preload;
+
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
 static hc_kept_file log_file;
 static hc_check_state *state;
@@ -46,6 +48,8 @@ static bool append(const char *text, size_t size) {
 
 void hc_check_log(json_t *line) {
     state->unwritten_lines++; /* first, in case this process does not survive the write */
+    int runner = hc_check_preload ? hc_check_preload->test_runner() : 0;
+    if (runner) json_object_set_new(line, "runner", json_integer(runner));
     char *text = json_dumps(line, JSON_COMPACT);
     size_t length = text ? strlen(text) : 0;
     if (text) text[length] = '\n';
@@ -95,6 +99,10 @@ void hc_own_record_claim(void) {
 void hc_own_record_release(void) {
     hc_process_record *record = atomic_exchange(&own_record, &stand_in);
     if (record->unfinished_tasks == 0) record->pid = 0;
+}
+
+void hc_own_record_abandon(void) {
+    atomic_exchange(&own_record, &stand_in)->pid = 0;
 }
 
 void hc_channel_request_end(void) {

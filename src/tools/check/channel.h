@@ -6,6 +6,9 @@
 
 #include "base/status.h"
 #include "tools/check/folder.h"
+#include "tools/preload/preload.h"
+
+extern const hc_preload_interface *hc_check_preload;
 
 /* The others may only be called once this has succeeded. */
 hc_status hc_channel_open(void);
@@ -23,6 +26,8 @@ hc_process_record *hc_own_record(void);
 void hc_own_record_claim(void);
 /* Frees the record unless tasks are unfinished, and lets go of it. */
 void hc_own_record_release(void);
+/* Frees it whatever is unfinished, since a finding explains why. */
+void hc_own_record_abandon(void);
 
 void hc_channel_request_end(void);
 bool hc_channel_must_end(void);

@@ -12,11 +12,14 @@
 #include "tools/check/caller.h"
 #include "tools/check/failures.h"
 #include "tools/check/guard.h"
+#include "tools/check/host_access.h"
 #include "tools/check/leaks.h"
-#include "tools/check/order.h"
+#include "tools/check/python.h"
+#include "tools/check/queries.h"
 #include "tools/check/schedule.h"
 #include "tools/check/streams.h"
 #include "tools/check/tasks.h"
+#include "tools/check/threads.h"
 #include "tools/check/waits.h"
 #include "tools/check/watchdog.h"
 
@@ -24,25 +27,17 @@ enum { RESTING_SLOTS = 256 };
 #define TIME_FOR_A_TASK (30 * HC_SECOND)
 
 bool hc_is_checking;
-const hc_preload_interface *hc_check_preload;
 
-static void release(const void *object) {
-    hc_order_publish_thread((uintptr_t)object);
-}
-
-static void acquire(const void *object) {
-    if (hc_process_usable()) hc_order_collect_thread((uintptr_t)object);
-}
-
+static void settle(void);
 static void finish(void);
 
-hc_preload_hooks hc_check_hooks = {.release = release,
-                                   .acquire = acquire,
-                                   .unguarded = hc_guards_bypass,
-                                   .touched = hc_guards_touched,
-                                   .handle_signal = hc_guards_handle_signal,
-                                   .exits = finish,
-                                   .guarded_from = UINTPTR_MAX};
+hc_preload_hooks hc_check_hooks = {.unguarded = hc_host_access_bypass,
+                                   .touched = hc_host_access_whole,
+                                   .unwatch = hc_guards_unwatch,
+                                   .handle_signal = hc_host_access_handle_signal,
+                                   .guarded_from = UINTPTR_MAX,
+                                   .settle = settle,
+                                   .exits = finish};
 
 static void restart_in_child(void) {
     hc_callers_forget();
@@ -57,6 +52,7 @@ static const hc_observer observer = {.call_began = hc_caller_call_began,
                                      .wait_ended = hc_caller_wait_ended,
                                      .callback_began = hc_caller_callback_began,
                                      .callback_ended = hc_caller_callback_ended,
+                                     .queried = hc_queries_answer,
                                      .handle_changed = hc_leaks_handle_changed,
                                      .allocation_added = hc_shadow_added,
                                      .allocation_padded = hc_bounds_padded,
@@ -79,6 +75,8 @@ static void start_checking(void) {
     hc_store_log_keep_history();
     hc_observe(HC_CHECKER, &observer);
     pthread_atfork(hc_check_lock, hc_check_unlock, restart_in_child);
+    hc_python_find();
+    hc_threads_attach(&hc_check_hooks);
     hc_is_checking = true;
     hc_check_preload->attach(&hc_check_hooks);
     hc_check_log(json_pack("{si}", "checked", getpid()));
@@ -121,7 +119,6 @@ static bool has_work_left(void) {
 /* A task is checked only as it runs, so queued work is let run for as long as it dwindles. */
 static void let_work_finish(const hc_process_record *record) {
     unsigned fewest = UINT_MAX;
-    hc_schedule_stop();
     for (int64_t until = HC_NEVER; has_work_left() && hc_now() < until; usleep(200)) {
         if (record->unfinished_tasks >= fewest) continue;
         fewest = record->unfinished_tasks;
@@ -129,12 +126,28 @@ static void let_work_finish(const hc_process_record *record) {
     }
 }
 
-__attribute__((destructor)) static void finish(void) {
-    /* The child of a vfork sees its parent's record. */
-    bool has_made_calls = hc_is_checking && hc_own_record()->pid == getpid();
-    if (!has_made_calls || !hc_process_usable()) return;
-    hc_check_preload->set_inside(true);
+/* The child of a vfork sees its parent's record. */
+static bool has_made_calls(void) {
+    return hc_is_checking && hc_own_record()->pid == getpid() && hc_process_usable();
+}
+
+/* It orders nothing for the program. */
+static void settle(void) {
+    if (!has_made_calls()) return;
     let_work_finish(hc_own_record());
+
+    hc_check_lock();
+    hc_written_report_doubts(NULL);
+    hc_host_access_end_test();
+    hc_check_unlock();
+    hc_findings_flush_counts();
+}
+
+__attribute__((destructor)) static void finish(void) {
+    if (!has_made_calls()) return;
+    hc_check_preload->set_inside(true);
+    hc_schedule_stop();
+    settle();
 
     hc_failures_report();
     hc_check_lock();

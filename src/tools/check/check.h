@@ -11,8 +11,15 @@ void hc_check_attach(void);
 /* The others may only be called if this is set. */
 extern bool hc_is_checking;
 
-/* An allocator's heap, or a region cut from one. */
-void hc_check_mark(bool is_heap, const void *address, size_t size);
-void hc_check_unmark(bool is_heap, const void *address);
+/* An allocator's heap, or something that is cut from one. */
+typedef enum hc_part_kind {
+    HC_HEAP,
+    HC_MARKED_REGION,
+    HC_POOL_BLOCK,
+    HC_TENSOR_BLOCK, /* of torch_npu's caching allocator */
+} hc_part_kind;
+
+void hc_check_mark(hc_part_kind kind, const void *address, size_t size);
+void hc_check_unmark(hc_part_kind kind, const void *address);
 /* Tells `hostcann fault-sweep` that this run has had its fault. */
 void hc_check_note_fault(void);

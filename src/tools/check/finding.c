@@ -6,6 +6,9 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "runtime/thread.h"
+#include "tools/check/kinds.h"
+
 /* Past this many different findings, repeats are folded by the command alone. */
 enum { TALLIES = 1 << 14, PROBES = 32 };
 
@@ -47,7 +50,9 @@ json_t *hc_finding_begin(const char *kind, hc_actor first, hc_actor second) {
         return NULL;
     }
 
-    bool warns = strcmp(kind, "leak") == 0 || strcmp(kind, "uninitialized") == 0;
+    const hc_finding_kind *listed = hc_finding_kind_named(kind);
+    assert(listed);
+    bool warns = listed && listed->only_warns;
     json_t *finding =
         json_pack("{sssssisIsis[]}", "kind", kind, "severity", warns ? "warning" : "error", "count",
                   1, "id", (json_int_t)id, "pid", getpid(), "sites");
@@ -65,6 +70,10 @@ void hc_finding_add(json_t *finding, hc_actor actor, const char *format, ...) {
     json_array_append_new(json_object_get(finding, "sites"), hc_actor_json(actor, role));
 }
 
+void hc_finding_set_severity(json_t *finding, const char *severity) {
+    json_object_set_new(finding, "severity", json_string(severity));
+}
+
 void hc_finding_end(json_t *finding, const char *suggestion, const char *format, ...) {
     if (!finding) return;
     char message[2 * HC_MESSAGE_SIZE];
@@ -77,8 +86,7 @@ void hc_finding_end(json_t *finding, const char *suggestion, const char *format,
     hc_check_log(finding);
 }
 
-void hc_findings_flush_counts(void) {
-    if (!atomic_exchange(&has_unwritten, false)) return;
+static void write_counts(void) {
     for (struct tally *tally = tallies; tally < tallies + TALLIES; tally++) {
         uint64_t count = atomic_exchange(&tally->unwritten, 0);
         if (count)
@@ -87,9 +95,21 @@ void hc_findings_flush_counts(void) {
     }
 }
 
+/* Once it returns they are in the log, even if another thread was writing them. */
+void hc_findings_flush_counts(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (!hc_process_usable()) return; /* a forked child has its parent's counts, and lock */
+    pthread_mutex_lock(&lock);
+    if (atomic_exchange(&has_unwritten, false)) write_counts();
+    pthread_mutex_unlock(&lock);
+}
+
 void hc_check_end_program(void) {
     hc_findings_flush_counts();
-    hc_channel_request_end();
+    if (hc_check_preload->test_runner())
+        hc_own_record_abandon();
+    else
+        hc_channel_request_end();
     if (ftrylockfile(stdout) == 0) fflush_unlocked(stdout);
     _exit(1);
 }

@@ -23,12 +23,14 @@ typedef struct hc_text {
 hc_text hc_actor_name(hc_actor actor);
 json_t *hc_actor_json(hc_actor actor, const char *role);
 
-/* NULL for a repeat, which is only counted. The other two accept that. */
+/* The kind is one of kinds.h. NULL for a repeat, which is only counted. The others accept that. */
 json_t *hc_finding_begin(const char *kind, hc_actor first, hc_actor second);
 void hc_finding_add(json_t *finding, hc_actor actor, const char *role, ...) HC_PRINTF(3, 4);
+/* "error" or "warning", in place of its kind's. */
+void hc_finding_set_severity(json_t *finding, const char *severity);
 void hc_finding_end(json_t *finding, const char *suggestion, const char *message, ...)
     HC_PRINTF(3, 4);
 
 void hc_findings_flush_counts(void);
-/* Ends this process, and has the others end themselves. */
+/* Ends this process. Unless it is part of a test, the others then end themselves. */
 _Noreturn void hc_check_end_program(void);

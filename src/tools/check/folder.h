@@ -5,8 +5,12 @@
 #include <stdint.h>
 
 /* An hc_check_state, and then lines of JSON: a finding, or an object with one of the keys
- * "repeats", "checked", "unchecked" and "fault". */
+ * "repeats", "checked", "unchecked", "fault", "switch" (collectives.c) and "ask". One that is part
+ * of a test has "runner" too: the pid of the process that is running the tests. */
 #define HC_CHECK_LOG "log"
+/* With a runner's pid after it: the answer to its "ask". It has the text of each finding since the
+ * last that should fail a test. */
+#define HC_CHECK_ANSWER "answer-"
 /* With a pid after it: what a process that has stopped moving is waiting for. */
 #define HC_CHECK_STUCK "stuck-"
 

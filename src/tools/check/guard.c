@@ -2,20 +2,22 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
-#include <ucontext.h>
 
 #include "memory/pages.h"
 #include "tools/check/caller.h"
 #include "tools/check/order.h"
+#include "tools/check/threads.h"
 
-enum { LOOK_BACK = 16, SLOTS = 1 << 16 };
+enum { LOOK_BACK = 16, SLOTS = 1 << 16, MOST_WATCHES = 64, ACCESSES_WATCHED = 8 };
 
-/* A queued task's access. */
+/* A task's access. A watch that no task has left has no stamp, and counts as writing. */
 typedef struct guard {
     hc_shape shape;
     bool writes;
     hc_actor actor;
     hc_stamp stamp;
+    uint64_t watch;    /* its number if it is one, and otherwise 0 */
+    int accesses_left; /* that a watch will see */
 } guard;
 
 /* How many guards cover a page. */
@@ -42,6 +44,10 @@ typedef struct suspicion {
 static LIST_HEAD(, hc_guards) guarded;
 static HC_VECTOR(suspicion) suspicions;
 static uint64_t settled[SLOTS];
+
+static TAILQ_HEAD(, hc_shadow) pinned = TAILQ_HEAD_INITIALIZER(pinned); /* the latest first */
+static hc_guards *watched[MOST_WATCHES]; /* by a watch's number. Some have been lifted. */
+static uint64_t last_watch;
 
 static int protection_of(const hc_guards *g, size_t page) {
     if (g && g->pages[page].writers) return PROT_NONE;
@@ -114,25 +120,37 @@ static bool is_repeat(const guard *a, const guard *b) {
     return hc_shape_covers(&a->shape, &b->shape) && hc_shape_covers(&b->shape, &a->shape);
 }
 
+/* NULL if it cannot have any. */
+static hc_guards *guards_of(hc_shadow *s) {
+    if (s->guards || !s->view.pages.start || s->freed.count) return s->guards;
+    s->guards = hc_check_alloc(sizeof *s->guards + page_count(s) * sizeof(page_guards));
+    if (!s->guards) return NULL;
+    s->guards->shadow = s;
+    LIST_INSERT_HEAD(&guarded, s->guards, link);
+    widen_bounds(s);
+    return s->guards;
+}
+
+static void drop(hc_guards *g) {
+    for (size_t i = 0; i < MOST_WATCHES; i++)
+        if (watched[i] == g) watched[i] = NULL;
+    g->shadow->guards = NULL;
+    LIST_REMOVE(g, link);
+    hc_free(g->list.items);
+    hc_free(g);
+}
+
 void hc_guards_add(hc_shadow *s, const hc_access *access, hc_actor actor, hc_stamp stamp) {
     guard one = {.shape = hc_shape_of(access),
                  .writes = access->mode == HC_WRITE,
                  .actor = actor,
                  .stamp = stamp};
-    if (!s->view.pages.start || s->freed.count || !one.shape.run) return;
-
-    hc_guards *g = s->guards;
-    if (!g) {
-        g = s->guards = hc_check_alloc(sizeof *g + page_count(s) * sizeof *g->pages);
-        if (!g) return;
-        g->shadow = s;
-        LIST_INSERT_HEAD(&guarded, g, link);
-        widen_bounds(s);
-    }
+    hc_guards *g = one.shape.run ? guards_of(s) : NULL;
+    if (!g) return;
 
     for (size_t i = g->list.count - HC_MIN(g->list.count, LOOK_BACK); i < g->list.count; i++) {
         guard *old = &g->list.items[i];
-        if (is_repeat(old, &one)) {
+        if (old->stamp.count && is_repeat(old, &one)) {
             *old = one;
             return;
         }
@@ -141,32 +159,113 @@ void hc_guards_add(hc_shadow *s, const hc_access *access, hc_actor actor, hc_sta
     if (hc_check_had_memory(HC_PUSH(&g->list, one))) count(g, &one, 1);
 }
 
-void hc_guards_drop(hc_shadow *s) {
-    if (!s->guards) return;
-    LIST_REMOVE(s->guards, link);
-    hc_free(s->guards->list.items);
-    hc_free(s->guards);
-    s->guards = NULL;
+/* ---- Watches ---- */
+
+/* It may lift the oldest watch, and so move another guard in any list to an earlier place. */
+static void turn_into_watch(hc_guards *g, guard *one) {
+    one->watch = ++last_watch;
+    one->accesses_left = ACCESSES_WATCHED;
+
+    hc_guards *oldest = watched[last_watch % MOST_WATCHES];
+    watched[last_watch % MOST_WATCHES] = g;
+    if (last_watch <= MOST_WATCHES || !oldest) return;
+    for (size_t i = oldest->list.count; i-- > 0;) {
+        if (oldest->list.items[i].watch != last_watch - MOST_WATCHES) continue;
+        lift(oldest, i);
+        return;
+    }
 }
 
-void hc_guards_lift_witnessed(void) {
-    if (LIST_EMPTY(&guarded)) return;
+static void watch_whole(hc_shadow *s) {
+    hc_guards *g = s->size ? guards_of(s) : NULL;
+    if (!g) return;
+    for (size_t i = 0; i < HC_MIN(g->list.count, LOOK_BACK); i++) {
+        if (g->list.items[i].stamp.count) continue;
+        turn_into_watch(g, &g->list.items[i]);
+        return;
+    }
+
+    guard one = {.shape = hc_shape_dense(0, s->size), .writes = true};
+    if (!hc_check_had_memory(HC_PUSH(&g->list, one))) return;
+    count(g, &one, 1);
+    turn_into_watch(g, &g->list.items[g->list.count - 1]);
+}
+
+static void drop_unused(void) {
     for (hc_guards *g = LIST_FIRST(&guarded), *next; g; g = next) {
         next = LIST_NEXT(g, link);
-        for (size_t i = g->list.count; i-- > 0;)
-            if (hc_stamp_witnessed(g->list.items[i].stamp)) lift(g, i);
-        if (g->list.count == 0) hc_guards_drop(g->shadow);
+        if (g->list.count == 0) drop(g);
     }
     update_bounds();
 }
 
+void hc_guards_begin(hc_shadow *s) {
+    TAILQ_INSERT_HEAD(&pinned, s, pinned_link);
+    if (!hc_threads_are_several()) return;
+    hc_guards *oldest = watched[(last_watch + 1) % MOST_WATCHES];
+    watch_whole(s);
+    if (oldest && oldest->list.count == 0) drop(oldest);
+}
+
+void hc_guards_end(hc_shadow *s) {
+    if (s->guards) drop(s->guards);
+    if (!s->pinned_link.tqe_prev) return;
+    TAILQ_REMOVE(&pinned, s, pinned_link);
+    s->pinned_link.tqe_prev = NULL;
+}
+
+void hc_guards_watch_latest(void) {
+    hc_shadow *s = TAILQ_FIRST(&pinned);
+    for (int i = 0; s && i < MOST_WATCHES / 2; i++, s = TAILQ_NEXT(s, pinned_link)) watch_whole(s);
+}
+
+static void lift_watches(hc_guards *g) {
+    for (size_t i = g->list.count; i-- > 0;)
+        if (g->list.items[i].watch) lift(g, i);
+}
+
+void hc_guards_unwatch(void) {
+    if (hc_check_hooks.guarded_to == 0) return;
+    hc_check_lock();
+    hc_guards *g;
+    LIST_FOREACH (g, &guarded, link) lift_watches(g);
+    hc_check_unlock();
+}
+
+void hc_guards_lift_witnessed(void) {
+    if (LIST_EMPTY(&guarded)) return;
+    hc_guards *g;
+    LIST_FOREACH (g, &guarded, link) {
+        for (size_t i = g->list.count; i-- > 0;) {
+            guard *one = &g->list.items[i];
+            if (one->watch || !hc_stamp_witnessed(one->stamp)) continue;
+            if (hc_threads_are_several())
+                turn_into_watch(g, one);
+            else
+                lift(g, i);
+        }
+    }
+    drop_unused();
+}
+
+/* ---- Judging an access ---- */
+
 static void report_race(const suspicion *s) {
     json_t *finding = hc_finding_begin("host-race", s->guard.actor, s->host);
     char advice[160];
-    snprintf(advice, sizeof advice,
-             "Call aclrtSynchronizeStream on stream %u first, or synchronise an event recorded "
-             "after the task.",
-             s->guard.actor.stream);
+    if (s->guard.watch)
+        snprintf(advice, sizeof advice,
+                 "Another thread has waited for it. Wait on this one too, or order the two with a "
+                 "mutex, a condition variable or a join.");
+    else if (hc_site_is_in_framework(s->guard.actor.site))
+        snprintf(advice, sizeof advice,
+                 "After a non_blocking copy, synchronize its stream or a later event before "
+                 "using the pinned tensor.");
+    else
+        snprintf(advice, sizeof advice,
+                 "Call aclrtSynchronizeStream on stream %u first, or synchronise an event recorded "
+                 "after the task.",
+                 s->guard.actor.stream);
 
     hc_finding_add(finding, s->guard.actor, "queued");
     hc_finding_add(finding, s->host, "%s", s->host_writes ? "written" : "read");
@@ -189,166 +288,90 @@ void hc_guards_settle(const hc_moment *moment) {
     }
 }
 
-/* A guard that has been touched is lifted, or a loop over its bytes would fault at each. */
-static void suspect(hc_guards *g, size_t index, hc_actor host, size_t byte, bool writes) {
+hc_actor hc_touch_actor(hc_touch *t) {
+    if (!t->actor.sequence) t->actor = hc_actor_here(hc_site_of_host_access(t->instruction));
+    return t->actor;
+}
+
+/* Makes the access a step of this thread's. NULL if the thread can have no clock. */
+static hc_thread *take_step(void) {
     hc_thread *thread;
+    if (hc_thread_get(&thread) != HC_OK) return NULL;
+    hc_timeline_tick(&thread->timeline);
+    hc_order_publish_thread(HC_ALL_HOST_THREADS);
+    return thread;
+}
+
+/* A guard that has been touched is lifted, or a loop over its bytes would fault at each. */
+static void suspect(hc_guards *g, size_t index, hc_touch *t, size_t byte) {
     suspicion s = {.guard = g->list.items[index],
-                   .host = host,
+                   .host = hc_touch_actor(t),
                    .allocator = g->shadow->made_by,
                    .byte = byte,
-                   .host_writes = writes};
+                   .host_writes = t->writes};
     lift(g, index);
-    if (hc_thread_get(&thread) != HC_OK) return;
-    s.stamp = hc_timeline_tick(&thread->timeline);
-    hc_order_publish_thread(HC_ALL_HOST_THREADS);
+    const hc_thread *thread = take_step();
+    if (!thread) return;
+    s.stamp = (hc_stamp){.slot = thread->timeline.slot, .count = thread->timeline.now};
     if (settled[s.guard.stamp.slot] >= s.guard.stamp.count || HC_PUSH(&suspicions, s) != HC_OK)
         report_race(&s);
 }
 
-static _Noreturn void report_wild_access(hc_shadow *s, size_t offset, hc_actor host, bool writes) {
-    const hc_loss *loss = hc_shadow_loss(s, offset, offset + 1);
-    bool is_pinned = s->kind == HC_MEMORY_PINNED;
-    if (is_pinned && loss) {
-        hc_report_use_after_free(s, host, loss);
-        hc_check_end_program();
-    }
-
-    json_t *finding =
-        hc_finding_begin(is_pinned ? "out-of-bounds" : "host-access", host, s->made_by);
-    hc_finding_add(finding, host, "%s", writes ? "written" : "read");
-    hc_finding_add_allocation(finding, s);
-    hc_finding_end(
-        finding,
-        is_pinned ? "Check the index." : "Copy it to or from host memory with aclrtMemcpy.",
-        "host code %s byte %zu of %s, which %s", writes ? "writes" : "reads", offset,
-        hc_memory_kind_name(s->kind), is_pinned ? "is past its end" : "it cannot reach on an NPU");
-    hc_check_end_program();
+/* So that a task that some thread queues later is checked against it. */
+static void remember(hc_shadow *s, hc_touch *t) {
+    hc_thread *thread = hc_threads_is_pool_worker(hc_touch_actor(t).site) ? NULL : take_step();
+    if (!thread) return;
+    hc_moment now = hc_timeline_moment(&thread->timeline);
+    hc_history_add(&(hc_use){.shadow = s,
+                             .shape = t->shape,
+                             .kind = t->writes ? HC_USE_WRITE : HC_USE_READ,
+                             .actor = t->actor,
+                             .moment = &now});
+    hc_moment_drop(&now);
 }
 
-/* Without `host`, it only tells whether there is anything to report. */
-static bool examine(hc_shadow *s, size_t offset, size_t size, bool writes, const hc_actor *host) {
-    bool is_mapped = s->kind == HC_MEMORY_PINNED && !s->freed.count &&
-                     offset + size <= hc_round_up(s->size, hc_page_size());
-    if (!is_mapped && host) report_wild_access(s, offset, *host, writes);
-    if (!is_mapped) return true;
-    if (!s->guards) return false;
+static bool is_excused(const guard *one, hc_touch *t) {
+    if (!hc_stamp_witnessed(one->stamp)) return false;
+    return !one->stamp.count || hc_threads_is_after(one->stamp) ||
+           hc_threads_is_pool_worker(hc_touch_actor(t).site);
+}
 
-    hc_shape touched = hc_shape_dense(offset, size);
-    for (size_t i = s->guards->list.count; i-- > 0;) {
+static bool share_a_page(const hc_shape *a, const hc_shape *b) {
+    size_t page = hc_page_size();
+    return a->low / page <= (b->high - 1) / page && b->low / page <= (a->high - 1) / page;
+}
+
+void hc_guards_check(hc_shadow *s, hc_touch *t) {
+    hc_guards *g = s->guards;
+    if (!g) return;
+    /* A forked child has no tasks. */
+    while (!hc_process_usable() && g->list.count > 0) lift(g, g->list.count - 1);
+
+    bool is_watched = false, has_raced = false;
+    for (size_t i = g->list.count; i-- > 0;) {
         size_t byte;
-        const guard *one = &s->guards->list.items[i];
-        if (hc_stamp_witnessed(one->stamp) || !hc_process_usable()) {
-            lift(s->guards, i);
-        } else if ((writes || one->writes) && hc_shapes_meet(&one->shape, &touched, &byte)) {
-            if (!host) return true;
-            suspect(s->guards, i, *host, byte, writes);
+        guard *one = &g->list.items[i];
+        bool conflicts =
+            (t->writes || one->writes) && hc_shapes_meet(&one->shape, &t->shape, &byte);
+        if (conflicts && !is_excused(one, t)) {
+            suspect(g, i, t, byte);
+            has_raced = true;
+        } else if (one->watch && share_a_page(&one->shape, &t->shape)) {
+            is_watched = true;
+            if (--one->accesses_left == 0) lift(g, i);
+        } else if (!one->watch && conflicts) { /* it has only just been waited for */
+            lift(g, i);
         }
     }
-    return false;
+    /* Otherwise this thread's next access would be reported again, if the task had not yet run. */
+    if (has_raced) lift_watches(g);
+    if (is_watched && !has_raced) remember(s, t);
 }
 
-/* Returns with the lock held, and gives the shadow if the address is one of ours. */
-static hc_shadow *lock_and_examine(const char *address, size_t size, bool writes,
-                                   const void *instruction) {
-    hc_check_lock();
-    hc_shadow *s = hc_shadow_at(address);
-    if (!s || !examine(s, (size_t)(address - s->address), size, writes, NULL)) return s;
-
-    hc_check_unlock();
-    hc_actor host = hc_actor_here(hc_site_of_host_access(instruction));
-    hc_check_lock();
-    s = hc_shadow_at(address);
-    if (s) examine(s, (size_t)(address - s->address), size, writes, &host);
-    return s;
+int hc_guards_protection(const hc_shadow *s, size_t page) {
+    return protection_of(s->guards, page);
 }
 
-void hc_guards_touched(const void *address, size_t size, bool writes) {
-    lock_and_examine(address, size, writes, NULL);
-    hc_check_unlock();
-}
-
-void *hc_guards_bypass(const void *address) {
-    hc_check_lock();
-    const hc_shadow *s = hc_shadow_at(address);
-    size_t offset = s ? (size_t)((const char *)address - s->address) : 0;
-    /* Of other memory too, so that the call succeeds and the access is then reported. */
-    void *other =
-        s && s->allocation && offset < s->size ? s->allocation->data + offset : (void *)address;
-    hc_check_unlock();
-    return other;
-}
-
-/* An access to a guard's neighbour is let through. On x86-64 the processor traps after that one
- * instruction, and the page is guarded again. Elsewhere it stays open. */
-#ifdef __x86_64__
-enum { TRAP_FLAG = 0x100, WRITE_FAULT = 2 };
-#define INSTRUCTION(machine) ((machine)->gregs[REG_RIP])
-#define IS_WRITE(machine) ((machine)->gregs[REG_ERR] & WRITE_FAULT)
-#define SET_STEPPING(machine, on)                                                                  \
-    ((machine)->gregs[REG_EFL] = ((machine)->gregs[REG_EFL] & ~TRAP_FLAG) | ((on) ? TRAP_FLAG : 0))
-#else
-#define INSTRUCTION(machine) ((void)(machine), NULL)
-#define IS_WRITE(machine) false
-#define SET_STEPPING(machine, on) (void)(machine)
-#endif
-
-static _Thread_local struct {
-    size_t count;
-    char *pages[8];
-} opened;
-
-static bool close_pages(mcontext_t *machine) {
-    if (opened.count == 0) return false;
-    hc_check_lock();
-    while (opened.count > 0) {
-        const char *page = opened.pages[--opened.count];
-        hc_shadow *s = hc_shadow_at(page);
-        size_t index = s ? (size_t)(page - s->address) / hc_page_size() : 0;
-        if (s && s->guards) protect(s, index, index + 1);
-    }
-    hc_check_unlock();
-    SET_STEPPING(machine, false);
-    return true;
-}
-
-/* Returns with the lock held. Gives the shadow if the address is in a page of pinned memory. */
-static hc_shadow *lock_page(const char *address, size_t *page) {
-    hc_check_lock();
-    hc_shadow *s = hc_shadow_at(address);
-    *page = s ? (size_t)(address - s->address) / hc_page_size() : 0;
-    return s && *page < page_count(s) ? s : NULL;
-}
-
-static bool is_readable(const char *address) {
-    size_t page;
-    const hc_shadow *s = lock_page(address, &page);
-    bool readable = s && protection_of(s->guards, page) == PROT_READ;
-    hc_check_unlock();
-    return readable;
-}
-
-/* If the page is guarded too, the access faults again. */
-static bool page_in(const char *address) {
-    size_t page;
-    hc_shadow *s = lock_page(address, &page);
-    bool was_absent = s && hc_view_page_in(&s->view, page, protection_of(s->guards, page));
-    hc_check_unlock();
-    return was_absent;
-}
-
-bool hc_guards_handle_signal(int number, siginfo_t *info, void *context) {
-    mcontext_t *machine = &((ucontext_t *)context)->uc_mcontext;
-    if (number == SIGTRAP) return close_pages(machine);
-    char *address = info->si_addr, *page = address - (uintptr_t)address % hc_page_size();
-    if (page_in(address)) return true;
-
-    bool writes = INSTRUCTION(machine) ? IS_WRITE(machine) : is_readable(address);
-    hc_shadow *s = lock_and_examine(address, 1, writes, (const void *)INSTRUCTION(machine));
-    bool is_open = s && hc_view_open(&s->view, (size_t)(page - s->address) / hc_page_size());
-    if (is_open && s->guards && opened.count < HC_COUNT(opened.pages)) {
-        opened.pages[opened.count++] = page;
-        SET_STEPPING(machine, true);
-    }
-    hc_check_unlock();
-    return is_open;
+void hc_guards_restore(hc_shadow *s, size_t page) {
+    if (s->guards) protect(s, page, page + 1);
 }

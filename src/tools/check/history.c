@@ -7,8 +7,9 @@
  * it. For one that is not, we can no longer tell, and say so. */
 #include <stdio.h>
 
+#include "tools/check/blocks.h"
 #include "tools/check/order.h"
-#include "tools/check/shadow.h"
+#include "tools/check/threads.h"
 
 enum { MOST_REMEMBERED = 1 << 18 }; /* for each allocation: about 80 MB */
 
@@ -22,6 +23,7 @@ typedef struct hc_past_access {
     hc_actor actor;
     hc_moment moment;
     hc_shadow *shadow;
+    hc_block *block; /* a reference, or NULL */
     bool is_summary;
     RB_ENTRY(hc_past_access) node;
     TAILQ_ENTRY(hc_past_access) link; /* among the shadow's summaries, or its accesses by age */
@@ -62,6 +64,7 @@ static void take_out(past *p) {
 static void forget(past *p) {
     take_out(p);
     hc_moment_drop(&p->moment);
+    hc_release(p->block);
     hc_free(p);
 }
 
@@ -125,37 +128,88 @@ static void visit_range(hc_shadow *s, bool writes, size_t low, size_t high, visi
 }
 
 static void add_to_finding(json_t *finding, const past *p) {
+    size_t start = p->block ? p->block->low : 0;
     hc_finding_add(finding, p->actor, "%s bytes %zu to %zu are %s",
-                   p->shape.rank ? "strided" : "the", p->shape.low, p->shape.high - 1,
-                   p->writes ? "written" : "read");
+                   p->shape.rank ? "strided" : "the", p->shape.low - start,
+                   p->shape.high - 1 - start, p->writes ? "written" : "read");
+}
+
+static const char *verb_of(const past *p) {
+    return p->writes ? "writes" : "reads";
+}
+
+static void report_host_race(const past *host, const past *task, size_t shared) {
+    json_t *finding = hc_finding_begin("host-race", task->actor, host->actor);
+    hc_finding_add(finding, task->actor, "queued");
+    hc_finding_add(finding, host->actor, "%s", host->writes ? "written" : "read");
+    hc_finding_add_allocation(finding, host->shadow);
+    hc_finding_end(
+        finding, "Order the two threads with a mutex, a condition variable or a join.",
+        "host code %s byte %zu of pinned memory and %s %s it, with no order between them",
+        verb_of(host), shared, hc_actor_name(task->actor).text, verb_of(task));
+}
+
+/* The allocator has taken the first's block back, and lent its bytes to the second. */
+static void report_early_reuse(json_t *finding, const past *first, const past *second) {
+    const hc_block *block = first->block;
+    hc_finding_add_memory(finding, first->shadow, block);
+    hc_finding_add(finding, block->released_by, "it was released");
+    hc_finding_add(finding, second->block->made_by, "its memory was lent again");
+    const char *advice =
+        block->kind == HC_TENSOR_BLOCK
+            ? "Call record_stream on a tensor for each other stream that uses it, and have a "
+              "stream wait for a new tensor's own before it first uses that (wait_stream)."
+            : "Do not lend memory again until each stream that used it has been waited for.";
+    hc_finding_end(finding, advice,
+                   "%s %s a %s, which is then released, and %s %s the memory for its next owner, "
+                   "with no order between them",
+                   hc_actor_name(first->actor).text, verb_of(first), hc_part_name(block->kind),
+                   hc_actor_name(second->actor).text, verb_of(second));
+}
+
+static void advise(hc_actor first, hc_actor second, char *advice, size_t size) {
+    if (first.stream == HC_HOST)
+        snprintf(advice, size,
+                 "Order the two threads with a mutex, a condition variable or a join.");
+    else if (second.stream == HC_HOST)
+        snprintf(advice, size, "Call aclrtSynchronizeStream on stream %u before %s.", first.stream,
+                 hc_site_call(second.site));
+    else if (hc_site_is_in_framework(second.site))
+        snprintf(advice, size,
+                 "Have the second's stream wait for the first's, with wait_stream, wait_event, or "
+                 "the wait of a collective's work.");
+    else
+        snprintf(advice, size,
+                 "Record an event on stream %u after the first, and have stream %u wait for it "
+                 "(aclrtStreamWaitEvent) before the second.",
+                 first.stream, second.stream);
 }
 
 static void report_race(const past *a, const past *b, size_t shared) {
+    if (hc_site_is_host_access(a->actor.site)) {
+        report_host_race(a, b, shared);
+        return;
+    }
     const past *first = a->actor.sequence <= b->actor.sequence ? a : b;
     const past *second = first == a ? b : a;
     json_t *finding = hc_finding_begin("race", first->actor, second->actor);
     if (!finding) return;
 
-    hc_text earlier = hc_actor_name(first->actor), later = hc_actor_name(second->actor);
-    char advice[512];
-    if (first->actor.stream == HC_HOST)
-        snprintf(advice, sizeof advice,
-                 "Order the two threads with a mutex, a condition variable or a join.");
-    else if (second->actor.stream == HC_HOST)
-        snprintf(advice, sizeof advice, "Call aclrtSynchronizeStream on stream %u before %s.",
-                 first->actor.stream, later.text);
-    else
-        snprintf(advice, sizeof advice,
-                 "Record an event on stream %u after the first, and have stream %u wait for it "
-                 "(aclrtStreamWaitEvent) before the second.",
-                 first->actor.stream, second->actor.stream);
-
     add_to_finding(finding, first);
     add_to_finding(finding, second);
-    hc_finding_add_allocation(finding, a->shadow);
-    hc_finding_end(finding, advice, "%s %s byte %zu and %s %s it, with no order between them",
-                   earlier.text, first->writes ? "writes" : "reads", shared, later.text,
-                   second->writes ? "writes" : "reads");
+    bool has_two_blocks = first->block && second->block && first->block != second->block;
+    if (has_two_blocks && first->block->released_by.sequence) {
+        report_early_reuse(finding, first, second);
+        return;
+    }
+
+    char advice[512];
+    advise(first->actor, second->actor, advice, sizeof advice);
+    hc_finding_add_memory(finding, first->shadow, first->block);
+    hc_finding_end(finding, advice, "%s %s %s and %s %s it, with no order between them",
+                   hc_actor_name(first->actor).text, verb_of(first),
+                   hc_byte_name(first->block, shared).text, hc_actor_name(second->actor).text,
+                   verb_of(second));
 }
 
 static bool check_against(const past *old, void *context) {
@@ -166,6 +220,7 @@ static bool check_against(const past *old, void *context) {
         return is_as_strong && hc_shape_covers(&fresh->shape, &old->shape);
     }
 
+    if (hc_site_is_host_access(fresh->actor.site)) return false; /* the guards have judged it */
     bool conflicts = (fresh->writes || old->writes) && old->kind != HC_USE_SIGNAL &&
                      hc_shapes_meet(&fresh->shape, &old->shape, &shared);
     if (conflicts && old->is_summary)
@@ -185,17 +240,20 @@ static void check_losses(const past *p) {
     }
 }
 
-void hc_history_add(hc_shadow *s, const hc_shape *shape, hc_use_kind kind, hc_actor actor,
-                    const hc_moment *moment) {
+void hc_history_add(const hc_use *use) {
+    hc_shadow *s = use->shadow;
+    const hc_shape *shape = &use->shape;
+    hc_use_kind kind = use->kind;
     past *p = hc_check_alloc(sizeof *p);
     if (!p) return;
     *p = (past){.writes = kind == HC_USE_WRITE,
                 .magnitude = magnitude_of(shape),
                 .shape = *shape,
                 .kind = kind,
-                .actor = actor,
-                .moment = hc_moment_copy(moment),
-                .shadow = s};
+                .actor = use->actor,
+                .moment = hc_moment_copy(use->moment),
+                .shadow = s,
+                .block = hc_retain(use->block)};
 
     check_losses(p);
     if (kind != HC_USE_SIGNAL) visit_range(s, true, shape->low, shape->high, check_against, p);
@@ -210,6 +268,13 @@ void hc_history_add(hc_shadow *s, const hc_shape *shape, hc_use_kind kind, hc_ac
 
 static bool is_over(const past *p) {
     return p->actor.stream == HC_HOST || hc_stamp_witnessed(p->moment.stamp);
+}
+
+/* Another thread's wait is not enough. Our own threads have no clocks, and go by anyone's. */
+static bool is_over_for_this_thread(const past *p) {
+    if (!is_over(p)) return false;
+    return p->actor.stream == HC_HOST || !hc_thread_current() ||
+           hc_threads_is_after(p->moment.stamp);
 }
 
 typedef struct forgetting {
@@ -231,7 +296,7 @@ void hc_history_forget(hc_shadow *s, size_t low, size_t high, bool all) {
 }
 
 static bool report_unless_over(const past *p, void *loss) {
-    if (is_over(p)) return false;
+    if (is_over_for_this_thread(p)) return false;
     if (p->is_summary)
         report_doubt(p, ((const hc_loss *)loss)->by);
     else

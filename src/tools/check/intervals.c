@@ -1,5 +1,7 @@
 #include "tools/check/intervals.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "tools/check/channel.h"
 
@@ -31,6 +33,21 @@ hc_interval *hc_intervals_put(hc_intervals *set, size_t low, size_t high, size_t
     RB_INSERT(hc_interval_tree, &set->tree, range);
     set->count++;
     return range;
+}
+
+void hc_intervals_cut(hc_intervals *set, size_t low, size_t high, size_t payload_size) {
+    for (hc_interval *found; (found = hc_intervals_find(set, low, high));) {
+        size_t end = found->high;
+        if (found->low < low) {
+            found->high = low; /* which keeps its place in the tree */
+            hc_interval *rest = hc_intervals_put(set, high, end, payload_size);
+            if (rest) memcpy(rest->payload, found->payload, payload_size);
+        } else if (end > high) {
+            found->low = high;
+        } else {
+            hc_intervals_remove(set, found->low, end);
+        }
+    }
 }
 
 void hc_intervals_unite(hc_intervals *set, size_t low, size_t high) {

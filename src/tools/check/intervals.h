@@ -23,5 +23,7 @@ hc_interval *hc_intervals_find(hc_intervals *set, size_t low, size_t high);
 hc_interval *hc_intervals_put(hc_intervals *set, size_t low, size_t high, size_t payload_size);
 /* For sets without payloads: merges with all that it touches. */
 void hc_intervals_unite(hc_intervals *set, size_t low, size_t high);
+/* Removes just that range. What is left of an interval on either side has its payload. */
+void hc_intervals_cut(hc_intervals *set, size_t low, size_t high, size_t payload_size);
 /* Removes, whole, all that overlap. */
 void hc_intervals_remove(hc_intervals *set, size_t low, size_t high);

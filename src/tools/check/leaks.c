@@ -70,7 +70,12 @@ void hc_leaks_report(void) {
         size_t bytes = 0;
         while (end < items.count && by_site(&items.items[first], &items.items[end]) == 0)
             bytes += items.items[end++].bytes;
-        if (items.items[first].made_by.site) report_group(&items.items[first], end - first, bytes);
+
+        /* torch_npu keeps its memory, streams and events for reuse, and the program cannot help it.
+         */
+        const hc_site *site = items.items[first].made_by.site;
+        if (site && !hc_site_is_in_framework(site))
+            report_group(&items.items[first], end - first, bytes);
     }
     pthread_mutex_unlock(&lock);
 }

@@ -19,8 +19,8 @@ void hc_order_publish(uintptr_t key, const hc_moment *moment);
 void hc_order_collect(uintptr_t key, void (*visit)(void *context, const hc_moment *),
                       void *context);
 
-/* For order that passes through plain stores. Every host thread publishes at the first, and the
- * threads of torch_npu's task queues at the second too. */
-enum { HC_ALL_HOST_THREADS = 1, HC_TASK_QUEUES = 2 };
+/* For order that passes through plain stores. Every host thread publishes at the first, and every
+ * one collects from the second (threads.h). */
+enum { HC_ALL_HOST_THREADS = 1, HC_ANNOUNCED = 2 };
 void hc_order_publish_thread(uintptr_t key);
 void hc_order_collect_thread(uintptr_t key);

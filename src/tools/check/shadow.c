@@ -1,5 +1,6 @@
 #include "tools/check/shadow.h"
 
+#include "tools/check/blocks.h"
 #include "tools/check/caller.h"
 #include "tools/check/guard.h"
 
@@ -74,7 +75,7 @@ void hc_report_use_after_free(const hc_shadow *s, hc_actor user, const hc_loss *
 
 static void warn_of_blind_spot(const hc_shadow *s, const char *message, const char *advice) {
     json_t *finding = hc_finding_begin("incomplete", s->made_by, (hc_actor){0});
-    json_object_set_new(finding, "severity", json_string("warning"));
+    hc_finding_set_severity(finding, "warning");
     hc_finding_add_allocation(finding, s);
     hc_finding_end(finding, advice, "%s", message);
 }
@@ -100,6 +101,7 @@ void hc_shadow_added(hc_allocation *a) {
     hc_interval *entry =
         has_view ? hc_intervals_put(&views, start, start + s->view.addresses.size, sizeof s) : NULL;
     if (entry) entry->payload[0] = s;
+    if (s->view.pages.start) hc_guards_begin(s);
 
     if (a->kind == HC_MEMORY_REGISTERED) /* it has no second mapping for tasks to use */
         warn_of_blind_spot(s, "host code's own accesses to registered memory are not checked",
@@ -131,10 +133,13 @@ void hc_shadow_ended(hc_allocation *a) {
     a->slots[HC_CHECKER] = NULL;
     a->address = a->data;
     s->allocation = NULL;
+    hc_guards_end(s);
     hc_view_drop_pages(&s->view);
+    hc_written_report_doubts(s);
     hc_history_forget(s, 0, SIZE_MAX, true);
-    hc_intervals *sets[] = {&s->written, &s->heaps, &s->parts};
-    for (size_t i = 0; i < HC_COUNT(sets); i++) hc_intervals_remove(sets[i], 0, SIZE_MAX);
+    hc_blocks_forget(s, 0, SIZE_MAX);
+    hc_intervals_remove(&s->heaps, 0, SIZE_MAX);
+    hc_contents_clear(&s->contents);
 
     STAILQ_INSERT_TAIL(&ended, s, ended_link);
     ended_bytes += s->view.addresses.size;
@@ -150,7 +155,7 @@ static void note_loss(hc_shadow *s, size_t low, size_t high) {
     *loss = (hc_loss){.by = hc_caller()};
     hc_history_check_free(s, low, high, loss);
     hc_history_forget(s, low, high, true);
-    hc_guards_drop(s);
+    hc_guards_end(s);
     hc_view_close(&s->view);
 }
 
@@ -161,7 +166,7 @@ void hc_shadow_changed(hc_allocation *a, hc_memory_change change, size_t offset,
     hc_check_lock();
     switch (change) {
     case HC_PART_LEASED: hc_history_forget(s, offset, offset + size, false); /* fall through */
-    case HC_PART_SHRUNK: hc_shadow_set_part(s, offset, size); break;
+    case HC_PART_SHRUNK: hc_blocks_add(s, HC_POOL_BLOCK, offset, size); break;
     case HC_PART_MAPPED_SHARED: s->is_shared = true; s->device = -1; /* fall through */
     case HC_PART_MAPPED:
         for (hc_interval *r; (r = hc_intervals_find(&s->freed, offset, offset + size));) {

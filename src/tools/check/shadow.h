@@ -19,6 +19,12 @@ typedef struct hc_loss {
     bool is_mapped_again;
 } hc_loss;
 
+/* Which bytes hold data, by their offsets in the allocation. */
+typedef struct hc_contents {
+    hc_intervals written;
+    hc_intervals leftovers; /* of those, the ones that were last a workspace */
+} hc_contents;
+
 typedef struct hc_shadow {
     hc_allocation *allocation; /* NULL once it has ended */
     hc_memory_kind kind;
@@ -27,13 +33,16 @@ typedef struct hc_shadow {
     size_t size;
     hc_view view; /* zero for registered memory */
     hc_actor made_by;
-    bool is_shared; /* with other processes */
-    /* By offset. A part's payload is the hc_actor that made it. */
-    hc_intervals written, freed, heaps, parts;
+    bool is_shared;     /* with other processes */
+    bool holds_tensors; /* it is a segment of torch_npu's caching allocator */
+    hc_contents contents;
+    /* By offset. The payloads of the last two are in blocks.h. */
+    hc_intervals freed, heaps, blocks, released;
     RB_HEAD(hc_history, hc_past_access) history;
     TAILQ_HEAD(hc_past_list, hc_past_access) by_age, summaries; /* together, the history again */
     size_t remembered;                                          /* the length of the first */
     struct hc_guards *guards;
+    TAILQ_ENTRY(hc_shadow) pinned_link; /* guard.c lists live pinned memory */
     STAILQ_ENTRY(hc_shadow) ended_link;
 } hc_shadow;
 
@@ -63,15 +72,23 @@ void hc_bounds_padded(const void *address, size_t size);
 void hc_bounds_span_named(const void *address, size_t span, bool starts_in_use, hc_status *outcome);
 /* A span that was refused is only a finding if the call failed: some calls merely ask. */
 void hc_bounds_conclude_call(bool has_failed);
-void hc_shadow_set_part(hc_shadow *shadow, size_t offset, size_t size);
 
 /* ---- history.c: the accesses that have happened ---- */
 
 typedef enum hc_use_kind { HC_USE_READ, HC_USE_WRITE, HC_USE_SIGNAL } hc_use_kind;
 
-void hc_history_add(hc_shadow *shadow, const hc_shape *shape, hc_use_kind kind, hc_actor actor,
-                    const hc_moment *moment);
-/* Reports the accesses in a range that no one has waited for. */
+/* One access, as it happens. */
+typedef struct hc_use {
+    hc_shadow *shadow;
+    struct hc_block *block; /* or NULL */
+    hc_shape shape;
+    hc_use_kind kind;
+    hc_actor actor;
+    const hc_moment *moment;
+} hc_use;
+
+void hc_history_add(const hc_use *use);
+/* Reports the accesses in a range that this thread has not waited for. */
 void hc_history_check_free(hc_shadow *shadow, size_t low, size_t high, const hc_loss *loss);
 /* Drops those in a range that are over, or with `all`, every one. */
 void hc_history_forget(hc_shadow *shadow, size_t low, size_t high, bool all);
@@ -80,5 +97,15 @@ void hc_history_merge_writes(hc_shadow *shadow, size_t offset, hc_stamp waiter);
 
 /* ---- written.c ---- */
 
-void hc_written_add(hc_shadow *shadow, const hc_shape *shape);
-void hc_written_check(hc_shadow *shadow, const hc_shape *shape, hc_actor reader);
+void hc_contents_clear(hc_contents *contents);
+/* The moment may be NULL, if no task made the write. */
+void hc_written_add(const hc_use *write);
+void hc_written_check(const hc_use *read);
+/* Around a launch. The first gives whether the workspace is a tensor that holds data. */
+bool hc_written_begin_workspace(const hc_use *use);
+void hc_written_end_workspace(const hc_use *use, bool has_spoiled_a_tensor);
+
+/* Reports the reads of unwritten bytes that are still in doubt: in one allocation, or all. */
+void hc_written_report_doubts(const hc_shadow *only);
+/* Only those with which nothing that this thread goes on to queue could race. */
+void hc_written_report_certain(void);

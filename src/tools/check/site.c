@@ -1,64 +1,66 @@
 #include "tools/check/site.h"
 
-#include <dlfcn.h>
 #include <execinfo.h>
-#include <limits.h>
-#include <link.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
-#include "base/alloc.h"
-#include "base/sync.h"
-#include "tools/check/caller.h"
+#include "tools/check/channel.h"
+#include "tools/check/modules.h"
+#include "tools/check/origin.h"
 
-enum { DEEPEST = 24, BUCKETS = 4096, MOST_SITES = 1 << 17, PYTHON_BYTES = 2048 };
+enum { DEEPEST = 24, MOST_SITES = 1 << 18 };
 
 struct hc_site {
-    hc_site *next;
-    uint64_t hash;
+    hc_interned interned;
     const char *call;
-    bool is_from_ctypes;
+    const hc_python_stack *python;
+    bool is_in_framework, reaches_executable;
     int depth;
     void *frames[DEEPEST]; /* each within its instruction */
-    char python[];
 };
 
-static hc_site *_Atomic buckets[BUCKETS];
+/* Unwinding PyTorch's stack takes longer than most calls, and it makes a dozen for an operator. So
+ * its call is known again by the Python stack, the function, and how deep the native stack is. */
+typedef struct shortcut {
+    hc_interned interned;
+    const hc_site *site;
+} shortcut;
+
+static const char host_code[] = "host code";
 static atomic_size_t site_count;
 
-static bool is_in_libffi(const void *frame) {
-    Dl_info info;
-    return dladdr(frame, &info) && strstr(info.dli_fname, "libffi");
+static void classify(hc_site *site) {
+    bool has_found_caller = false;
+    for (int i = 0; i < site->depth && !site->reaches_executable; i++) {
+        const hc_module *module = hc_module_at(site->frames[i]);
+        if (!module) continue;
+        site->reaches_executable = module->is_executable;
+
+        if (has_found_caller || hc_module_is_ours(module) || strstr(module->path, "/libasan.so"))
+            continue;
+        has_found_caller = true;
+        site->is_in_framework = strcmp(basename(module->path), "libtorch_npu.so") == 0;
+    }
 }
 
-/* Without a lock. Two threads may each add one site, and the command folds the two. */
-static const hc_site *intern(const hc_site *like, const char *python) {
-    uint64_t hash =
-        XXH3_64bits_withSeed(like->frames, (size_t)like->depth * sizeof(void *),
-                             XXH3_64bits(python, strlen(python)) ^ (uintptr_t)like->call);
-    hc_site *_Atomic *bucket = &buckets[hash % BUCKETS];
-    for (const hc_site *known = *bucket; known; known = known->next)
-        if (known->hash == hash) return known;
+static const hc_site *intern(const hc_site *like) {
+    const void *names[] = {like->call, like->python};
+    uint64_t hash = XXH3_64bits_withSeed(like->frames, (size_t)like->depth * sizeof(void *),
+                                         XXH3_64bits(names, sizeof names));
+    const hc_site *known = hc_intern_find(hash);
+    if (known) return known;
 
-    if (like->depth && ++site_count > MOST_SITES) return intern(&(hc_site){.call = like->call}, "");
-    hc_site *site = hc_check_alloc(sizeof *site + strlen(python) + 1);
+    if (like->depth && ++site_count > MOST_SITES) return intern(&(hc_site){.call = like->call});
+    hc_site *site = hc_check_alloc(sizeof *site);
     if (!site) return NULL;
     *site = *like;
-    site->hash = hash;
-    memcpy(site->python, python, strlen(python) + 1);
-    for (int i = 0; i < HC_MIN(site->depth, 10); i++)
-        site->is_from_ctypes |= is_in_libffi(site->frames[i]);
-
-    site->next = *bucket;
-    while (!atomic_compare_exchange_weak(bucket, &site->next, site)) {
-    }
-    return site;
+    classify(site);
+    return hc_intern_add(hash, site);
 }
 
-static const hc_site *capture(const char *call, const void *instruction, bool is_access) {
-    hc_site here = {.call = call};
+static const hc_site *unwind(const char *call, const hc_python_stack *python,
+                             const void *instruction) {
+    hc_site here = {.call = call, .python = python};
     here.depth = backtrace(here.frames, DEEPEST);
     for (int i = 0; i < here.depth; i++) {
         bool is_return_address = here.frames[i] != instruction;
@@ -72,56 +74,63 @@ static const hc_site *capture(const char *call, const void *instruction, bool is
         memmove(here.frames, here.frames + i, (size_t)here.depth * sizeof(void *));
         break;
     }
-
-    const hc_site *native = intern(&here, "");
-    char python[PYTHON_BYTES];
-    /* An extension that has let go of Python's lock may hold one of its own. ctypes holds none. */
-    hc_python_frames(python, sizeof python, is_access || (native && native->is_from_ctypes));
-    hc_check_preload->set_inside(true); /* a finaliser may have made a call of its own, and left */
-    return *python ? intern(&here, python) : native;
+    return intern(&here);
 }
 
 const hc_site *hc_site_of_call(const char *call) {
-    return capture(call, NULL, false);
+    const hc_python_stack *python = hc_origin();
+    if (!python) return unwind(call, NULL, NULL);
+
+    const void *identity[] = {call, python, __builtin_frame_address(0)};
+    uint64_t hash = XXH3_64bits(identity, sizeof identity);
+    const shortcut *known = hc_intern_find(hash);
+    if (known) return known->site;
+
+    const hc_site *site = unwind(call, python, NULL);
+    shortcut *fresh = hc_site_is_in_framework(site) ? hc_check_alloc(sizeof *fresh) : NULL;
+    if (fresh) {
+        fresh->site = site;
+        hc_intern_add(hash, fresh);
+    }
+    return site;
 }
 
 const hc_site *hc_site_of_host_access(const void *instruction) {
-    return capture("host code", instruction, true);
+    return unwind(host_code, hc_origin(), instruction);
 }
 
 const char *hc_site_call(const hc_site *site) {
     return site ? site->call : "an unknown call";
 }
 
-static json_t *part_as_json(const char *text, size_t length) {
-    char part[PYTHON_BYTES];
-    snprintf(part, sizeof part, "%.*s", (int)length, text);
-    return hc_json_string(part);
+bool hc_site_is_host_access(const hc_site *site) {
+    return site && site->call == host_code;
+}
+
+bool hc_site_is_in_framework(const hc_site *site) {
+    return site && site->is_in_framework;
+}
+
+const char *hc_site_python_file(const hc_site *site) {
+    return site && site->python && site->python->depth ? site->python->frames[0]->file : "";
+}
+
+bool hc_site_reaches_executable(const hc_site *site) {
+    return site && site->reaches_executable;
 }
 
 static json_t *native_frame(const void *address) {
-    Dl_info info;
-    struct link_map *module;
-    char path[PATH_MAX];
-    if (!dladdr1(address, &info, (void **)&module, RTLD_DL_LINKMAP) ||
-        !realpath(*module->l_name ? module->l_name : "/proc/self/exe", path))
-        return NULL;
-    return json_pack("{sosI}", "module", hc_json_string(path), "offset",
-                     (json_int_t)((uintptr_t)address - module->l_addr));
+    const hc_module *module = hc_module_at(address);
+    if (!module) return NULL;
+    return json_pack("{sosI}", "module", hc_json_string(module->path), "offset",
+                     (json_int_t)((uintptr_t)address - module->bias));
 }
 
 json_t *hc_site_stack(const hc_site *site) {
     json_t *stack = json_array();
-    for (int i = 0; site && i < site->depth; i++)
+    if (!site) return stack;
+    for (int i = 0; i < site->depth; i++)
         json_array_append_new(stack, native_frame(site->frames[i]));
-
-    for (const char *at = site ? site->python : ""; *at; at = strchr(at, '\n') + 1) {
-        const char *function = strchr(at, '\t') + 1, *file = strchr(function, '\t') + 1;
-        json_array_append_new(stack,
-                              json_pack("{sososi}", "function",
-                                        part_as_json(function, (size_t)(file - function - 1)),
-                                        "file", part_as_json(file, strcspn(file, "\n")), "line",
-                                        (int)strtol(at, NULL, 10)));
-    }
+    hc_python_stack_describe(site->python, stack);
     return stack;
 }

@@ -7,14 +7,18 @@
 /* It lasts as long as the process. Equal sites are one object, unless two threads raced. */
 typedef struct hc_site hc_site;
 
-/* NULL if memory has run out. Both may take Python's lock, so none of ours may be held. */
+/* NULL if memory has run out, which the functions below accept. */
 const hc_site *hc_site_of_call(const char *call);
 /* From a signal handler, with the instruction that faulted, or from a hook, with NULL. */
 const hc_site *hc_site_of_host_access(const void *instruction);
 
 const char *hc_site_call(const hc_site *site);
+bool hc_site_is_host_access(const hc_site *site);
+/* Whether torch_npu made the call itself. */
+bool hc_site_is_in_framework(const hc_site *site);
+/* That of its innermost Python frame, or "". */
+const char *hc_site_python_file(const hc_site *site);
+/* Whether any of its native frames is in the executable. */
+bool hc_site_reaches_executable(const hc_site *site);
 /* Native frames are a module and an offset, which the command turns into lines. */
 json_t *hc_site_stack(const hc_site *site);
-
-/* Writes this thread's Python frames, innermost first, as lines of "number\tfunction\tfile". */
-void hc_python_frames(char *text, size_t size, bool may_take_lock);

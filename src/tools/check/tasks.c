@@ -5,6 +5,7 @@
 #include "runtime/context.h"
 #include "runtime/replay.h"
 #include "tools/check/caller.h"
+#include "tools/check/collectives.h"
 #include "tools/check/guard.h"
 #include "tools/check/streams.h"
 #include "tools/check/waits.h"
@@ -31,6 +32,7 @@ static void destroy_note(void *self) {
     }
     if (note->is_counted) hc_own_record()->unfinished_tasks--;
     hc_moment_drop(&note->moment);
+    hc_block_list_drop(&note->blocks);
     hc_free(note->stores.items);
     hc_free(note);
 }
@@ -49,7 +51,12 @@ static hc_note *add_note(hc_task *task) {
 }
 
 void hc_tasks_captured(hc_task *task) {
-    add_note(task);
+    hc_note *note = add_note(task);
+    if (!note) return;
+    hc_check_lock();
+    hc_block_list_fill(&note->blocks, task);
+    HC_FOREACH (block, &note->blocks) (*block)->is_captured = true;
+    hc_check_unlock();
 }
 
 static void check_device(const hc_shadow *s, int device, hc_actor actor) {
@@ -77,6 +84,7 @@ static void check_at_submission(const hc_task *task, int device, hc_actor actor,
         if (needs_guards) hc_guards_add(s, &task->accesses[i], actor, note->moment.stamp);
     }
 
+    hc_collectives_issued(task, device, actor);
     const _Atomic uint64_t *word = hc_task_stored_word(task);
     if (word) hc_check_had_memory(HC_PUSH(&note->stores, word));
 
@@ -106,6 +114,7 @@ void hc_tasks_submitted(hc_task *task, hc_run *run) {
     if (note->is_counted) hc_own_record()->unfinished_tasks++;
 
     hc_check_lock();
+    hc_block_list_fill(&note->blocks, task);
     check_at_submission(task, stream ? run->device : thread->context->device, note->actor, note);
     if (note->stores.count) LIST_INSERT_HEAD(&notes_with_stores, note, store_link);
     hc_check_unlock();
@@ -132,20 +141,41 @@ static hc_actor current_actor(const hc_run_notes *notes) {
     return actor;
 }
 
-static void check_accesses(const hc_task *task, hc_access_mode mode, hc_actor actor,
-                           const hc_moment *moment) {
+/* False if there is nothing to check. */
+static bool describe_use(const hc_access *access, hc_use_kind kind, const hc_run_notes *notes,
+                         hc_use *use) {
+    hc_shadow *s = shadow_of(access);
+    if (!s || hc_access_bytes(access) == 0) return false;
+
+    const hc_note *owner = notes->captured ? notes->captured : notes->submitted;
+    *use = (hc_use){.shadow = s,
+                    .shape = hc_shape_of(access),
+                    .kind = kind,
+                    .actor = current_actor(notes),
+                    .moment = &notes->submitted->moment};
+    use->block = hc_block_list_find(&owner->blocks, s, use->shape.low);
+    return true;
+}
+
+static bool find_workspace(const hc_task *task, const hc_run_notes *notes, hc_use *use) {
+    for (size_t i = 0; i < task->access_count; i++)
+        if (task->accesses[i].is_workspace)
+            return describe_use(&task->accesses[i], HC_USE_WRITE, notes, use);
+    return false;
+}
+
+static void check_accesses(const hc_task *task, hc_access_mode mode, const hc_run_notes *notes) {
     hc_use_kind kind = mode == HC_WRITE ? HC_USE_WRITE : HC_USE_READ;
     if (is_signal(task)) kind = HC_USE_SIGNAL;
 
     for (size_t i = 0; i < task->access_count; i++) {
+        hc_use use;
         const hc_access *access = &task->accesses[i];
-        hc_shadow *s = shadow_of(access);
-        if (access->mode != mode || !s || hc_access_bytes(access) == 0) continue;
+        if (access->mode != mode || !describe_use(access, kind, notes, &use)) continue;
 
-        hc_shape shape = hc_shape_of(access);
-        hc_history_add(s, &shape, kind, actor, moment);
-        if (kind == HC_USE_READ) hc_written_check(s, &shape, actor);
-        if (mode == HC_WRITE) hc_written_add(s, &shape);
+        hc_history_add(&use);
+        if (kind == HC_USE_READ) hc_written_check(&use);
+        if (mode == HC_WRITE) hc_written_add(&use);
     }
 }
 
@@ -160,21 +190,27 @@ void hc_tasks_started(const hc_task *task, hc_run *run) {
     if (!notes) return;
     if (notes->blocked.wait.kind != HC_WAITS_FOR_NOTHING) set_blocked(notes, (hc_blocked_task){0});
 
-    const hc_note *note = task->slots[HC_CHECKER];
+    hc_note *note = task->slots[HC_CHECKER];
     if (note && note->moment.stamp.count)
         notes->submitted = note;
     else if (note)
         notes->captured = note;
-    if (run->resuming || !notes->submitted || task->type->traits & HC_TASK_COMPOSITE) return;
+    if (run->resuming || !notes->submitted) return;
 
-    hc_actor actor = current_actor(notes);
     const hc_moment *moment = &notes->submitted->moment;
+    hc_use workspace;
     hc_check_progress++;
     hc_check_lock();
-    /* Reads go first, so that an operator in place does not count as having written its input. */
-    check_accesses(task, HC_READ, actor, moment);
-    check_accesses(task, HC_WRITE, actor, moment);
-    hc_waits_task_started(task, moment);
+    if (note && find_workspace(task, notes, &workspace))
+        note->spoils_a_tensor = hc_written_begin_workspace(&workspace);
+    if (!(task->type->traits & HC_TASK_COMPOSITE)) {
+        /* Reads go first, so that an operator in place does not count as having written its input.
+         */
+        check_accesses(task, HC_READ, notes);
+        check_accesses(task, HC_WRITE, notes);
+        hc_collectives_started(task, run->device, current_actor(notes), moment);
+        hc_waits_task_started(task, moment);
+    }
     hc_check_unlock();
 }
 
@@ -202,7 +238,10 @@ void hc_tasks_stopped(const hc_task *task, hc_run *run, hc_status status) {
     const hc_note *note = task->slots[HC_CHECKER];
     if (!note) return;
     bool is_outermost = note == notes->submitted;
+    hc_use workspace;
     hc_check_lock();
+    if (find_workspace(task, notes, &workspace))
+        hc_written_end_workspace(&workspace, note->spoils_a_tensor);
     if (status == HC_OK) hc_waits_task_finished(task, &notes->submitted->moment);
     if (is_outermost) hc_guards_settle(&note->moment);
     hc_check_unlock();

@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 #include "runtime/stream.h"
-#include "tools/check/finding.h"
+#include "tools/check/blocks.h"
 
 /* What is in a task's slot. */
 typedef struct hc_note {
@@ -11,6 +11,8 @@ typedef struct hc_note {
     hc_actor actor;
     hc_moment moment; /* zero in a captured graph */
     bool is_counted;  /* among the process's unfinished tasks, since it touches memory */
+    hc_block_list blocks;
+    bool spoils_a_tensor; /* with its workspace. It is set as the task starts. */
 
     /* The words that it will store to. If there are any, it is listed under the checker's lock. */
     HC_VECTOR(const _Atomic uint64_t *) stores;
@@ -29,7 +31,7 @@ typedef struct hc_blocked_task {
 typedef struct hc_run_notes {
     hc_object object;
     /* For the thread that is running it: the task that was submitted, and any within its graph. */
-    const hc_note *submitted, *captured;
+    hc_note *submitted, *captured;
     hc_blocked_task blocked; /* written by that thread, under the checker's lock */
 
     _Atomic uint64_t last_submission; /* these two are written in streams.c, under its lock */

@@ -11,7 +11,7 @@ void hc_waits_task_finished(const hc_task *task, const hc_moment *moment);
 typedef struct hc_membership {
     uint64_t group;
     uint32_t rank;
-    uint64_t entered; /* collectives */
+    uint64_t issued, entered; /* collectives */
 } hc_membership;
 
 /* Takes the lock itself. */

@@ -22,32 +22,42 @@ static int note_segment(struct dl_phdr_info *module, size_t size, void *function
     return 0;
 }
 
-void find_allocator(void) {
+__attribute__((constructor)) static void find_allocator(void) {
+    /* Have these looked up now. dlerror calls them, and a look-up from there frees its message. */
+    free(calloc(1, 1));
+    void *volatile block = malloc(1);
+    free(realloc(block, 2));
+
     wraps = !dlsym(RTLD_DEFAULT, "__sanitizer_get_allocated_size");
     void *marker = dlsym(RTLD_DEFAULT, "mallctl");
     if (marker) dl_iterate_phdr(note_segment, marker);
+    dlerror(); /* the program must not find ours */
 }
 
 bool is_in_allocator(const void *instruction) {
     return (uintptr_t)instruction - jemalloc_start < jemalloc_size;
 }
 
-#define UNHOOKED(type, name, parameters, ...)                                                      \
+/* `block` is what it has made, and `before` is done first. */
+#define UNHOOKED(type, name, before, block, parameters, ...)                                       \
     EXPORTED type name parameters {                                                                \
         FIND_REAL(name);                                                                           \
         if (!wraps) return real(__VA_ARGS__);                                                      \
+        before;                                                                                    \
         bool was_inside = inside;                                                                  \
         inside = true;                                                                             \
         type result = real(__VA_ARGS__);                                                           \
         inside = was_inside;                                                                       \
+        remember_block(block, size);                                                               \
         return result;                                                                             \
     }
 
-UNHOOKED(void *, malloc, (size_t size), size)
-UNHOOKED(void *, realloc, (void *old, size_t size), old, size)
-UNHOOKED(void *, memalign, (size_t alignment, size_t size), alignment, size)
-UNHOOKED(void *, aligned_alloc, (size_t alignment, size_t size), alignment, size)
-UNHOOKED(int, posix_memalign, (void **out, size_t alignment, size_t size), out, alignment, size)
+UNHOOKED(void *, malloc, , result, (size_t size), size)
+UNHOOKED(void *, realloc, forget_block(old), result, (void *old, size_t size), old, size)
+UNHOOKED(void *, memalign, , result, (size_t alignment, size_t size), alignment, size)
+UNHOOKED(void *, aligned_alloc, , result, (size_t alignment, size_t size), alignment, size)
+UNHOOKED(int, posix_memalign, , result == 0 ? *out : NULL,
+         (void **out, size_t alignment, size_t size), out, alignment, size)
 
 /* Looking a function up may itself call these two, and copes if they do nothing. */
 static _Thread_local bool is_looking_up;
@@ -69,6 +79,7 @@ EXPORTED void *calloc(size_t count, size_t size) {
     inside = true;
     void *result = real(count, size);
     inside = was_inside;
+    remember_block(result, count * size);
     return result;
 }
 
@@ -76,6 +87,7 @@ EXPORTED void free(void *memory) {
     static void *_Atomic found;
     __typeof__(&free) real = (__typeof__(&free))look_up_once("free", &found);
     if (real && wraps) {
+        forget_block(memory);
         bool was_inside = inside;
         inside = true;
         real(memory);

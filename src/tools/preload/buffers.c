@@ -49,43 +49,53 @@ EXPORTED int memcmp(const void *left, const void *right, size_t size) {
 }
 
 /* `fills` says whether the buffer is written, and `unit` is what the result counts. */
-#define TRANSFER(type, name, fills, unit, parameters, ...)                                         \
+#define TRANSFER_AT(descriptor, type, name, fills, unit, parameters, ...)                          \
     type name parameters;                                                                          \
     EXPORTED type name parameters {                                                                \
         FIND_REAL(name);                                                                           \
         const void *given = data;                                                                  \
         data = unguarded(given);                                                                   \
+        if (!fills && descriptor >= 0) note_sending();                                             \
         type result = real(__VA_ARGS__);                                                           \
+        if (fills && descriptor >= 0) note_received(descriptor);                                   \
         if (data != given) touched(given, (ssize_t)(result * unit), fills);                        \
         return result;                                                                             \
     }
+#define TRANSFER(...) TRANSFER_AT(-1, __VA_ARGS__)
+/* One that may be through a pipe or a socket. */
+#define MESSAGE(...) TRANSFER_AT(fd, __VA_ARGS__)
 
 #undef fread_unlocked
 #undef fwrite_unlocked
 // NOLINTBEGIN(readability-redundant-declaration): the fortified ones are not otherwise declared
 // clang-format off
-TRANSFER(ssize_t, read, true, 1, (int fd, void *data, size_t n), fd, data, n)
+MESSAGE(ssize_t, read, true, 1, (int fd, void *data, size_t n), fd, data, n)
 TRANSFER(ssize_t, pread, true, 1, (int fd, void *data, size_t n, off_t at), fd, data, n, at)
 TRANSFER(ssize_t, pread64, true, 1, (int fd, void *data, size_t n, off64_t at), fd, data, n, at)
-TRANSFER(ssize_t, recv, true, 1, (int fd, void *data, size_t n, int flags), fd, data, n, flags)
-TRANSFER(ssize_t, recvfrom, true, 1,
+MESSAGE(ssize_t, recv, true, 1, (int fd, void *data, size_t n, int flags), fd, data, n, flags)
+MESSAGE(ssize_t, recvfrom, true, 1,
          (int fd, void *data, size_t n, int flags, __SOCKADDR_ARG peer, socklen_t *length),
          fd, data, n, flags, peer, length)
 TRANSFER(size_t, fread, true, each, (void *data, size_t each, size_t n, FILE *f), data, each, n, f)
 TRANSFER(size_t, fread_unlocked, true, each,
          (void *data, size_t each, size_t n, FILE *f), data, each, n, f)
-TRANSFER(ssize_t, __read_chk, true, 1, (int fd, void *data, size_t n, size_t room), fd, data, n, room)
+MESSAGE(ssize_t, __read_chk, true, 1, (int fd, void *data, size_t n, size_t room), fd, data, n, room)
 TRANSFER(ssize_t, __pread_chk, true, 1,
          (int fd, void *data, size_t n, off_t at, size_t room), fd, data, n, at, room)
+TRANSFER(ssize_t, __pread64_chk, true, 1,
+         (int fd, void *data, size_t n, off64_t at, size_t room), fd, data, n, at, room)
+MESSAGE(ssize_t, __recv_chk, true, 1,
+        (int fd, void *data, size_t n, size_t room, int flags), fd, data, n, room, flags)
+TRANSFER(ssize_t, getrandom, true, 1, (void *data, size_t n, unsigned flags), data, n, flags)
 TRANSFER(size_t, __fread_chk, true, each,
          (void *data, size_t room, size_t each, size_t n, FILE *f), data, room, each, n, f)
 
-TRANSFER(ssize_t, write, false, 1, (int fd, const void *data, size_t n), fd, data, n)
+MESSAGE(ssize_t, write, false, 1, (int fd, const void *data, size_t n), fd, data, n)
 TRANSFER(ssize_t, pwrite, false, 1, (int fd, const void *data, size_t n, off_t at), fd, data, n, at)
 TRANSFER(ssize_t, pwrite64, false, 1,
          (int fd, const void *data, size_t n, off64_t at), fd, data, n, at)
-TRANSFER(ssize_t, send, false, 1, (int fd, const void *data, size_t n, int flags), fd, data, n, flags)
-TRANSFER(ssize_t, sendto, false, 1,
+MESSAGE(ssize_t, send, false, 1, (int fd, const void *data, size_t n, int flags), fd, data, n, flags)
+MESSAGE(ssize_t, sendto, false, 1,
          (int fd, const void *data, size_t n, int flags, __CONST_SOCKADDR_ARG peer, socklen_t length),
          fd, data, n, flags, peer, length)
 TRANSFER(size_t, fwrite, false, each,
@@ -125,6 +135,12 @@ SCATTERED(readv, true, (int fd, const struct iovec *pieces, int n), n)
 SCATTERED(preadv, true, (int fd, const struct iovec *pieces, int n, off_t at), n, at)
 SCATTERED(writev, false, (int fd, const struct iovec *pieces, int n), n)
 SCATTERED(pwritev, false, (int fd, const struct iovec *pieces, int n, off_t at), n, at)
+SCATTERED(preadv64, true, (int fd, const struct iovec *pieces, int n, off64_t at), n, at)
+SCATTERED(pwritev64, false, (int fd, const struct iovec *pieces, int n, off64_t at), n, at)
+SCATTERED(preadv64v2, true, (int fd, const struct iovec *pieces, int n, off64_t at, int flags), n,
+          at, flags)
+SCATTERED(pwritev64v2, false, (int fd, const struct iovec *pieces, int n, off64_t at, int flags), n,
+          at, flags)
 
 EXPORTED ssize_t sendmsg(int fd, const struct msghdr *message, int flags) {
     FIND_REAL(sendmsg);

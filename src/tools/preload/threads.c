@@ -1,20 +1,25 @@
 /* Each way for threads to order themselves is a release and an acquire of some object. */
+#include <dlfcn.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <threads.h>
 
 #include "tools/preload/interpose.h"
 
-#define ORDERING(name, releases, has_acquired, parameters, ...)                                    \
+/* `note` is a call of a hook that comes first. */
+#define NOTING(name, note, releases, has_acquired, parameters, ...)                                \
     EXPORTED int name parameters {                                                                 \
         FIND_REAL(name);                                                                           \
         if (is_in_allocator(__builtin_return_address(0))) return real(__VA_ARGS__);                \
+        HOOKED(note);                                                                              \
         if (releases) HOOKED(hooks->release((const void *)object));                                \
         int result = real(__VA_ARGS__);                                                            \
         if (has_acquired) HOOKED(hooks->acquire((const void *)object));                            \
         return result;                                                                             \
     }
+#define ORDERING(name, ...) NOTING(name, , __VA_ARGS__)
 #define RELEASES(name, type) ORDERING(name, true, false, (type object), object)
 #define ACQUIRES(name, type) ORDERING(name, false, result == 0, (type object), object)
 #define ACQUIRES_BY(name, type)                                                                    \
@@ -22,6 +27,8 @@
 #define ACQUIRES_BY_CLOCK(name, type)                                                              \
     ORDERING(name, false, result == 0, (type object, clockid_t id, const struct timespec *time),   \
              object, id, time)
+#define WAKES(name, type, releases)                                                                \
+    NOTING(name, hooks->wakes(object), releases, false, (type object), object)
 
 // clang-format off
 ACQUIRES(pthread_mutex_lock, pthread_mutex_t *)
@@ -44,11 +51,11 @@ ACQUIRES(pthread_spin_lock, pthread_spinlock_t *)
 ACQUIRES(pthread_spin_trylock, pthread_spinlock_t *)
 RELEASES(pthread_spin_unlock, pthread_spinlock_t *)
 
-ACQUIRES(sem_wait, sem_t *)
+NOTING(sem_wait, hooks->sleeps_on(object), false, result == 0, (sem_t *object), object)
 ACQUIRES(sem_trywait, sem_t *)
 ACQUIRES_BY(sem_timedwait, sem_t *)
 ACQUIRES_BY_CLOCK(sem_clockwait, sem_t *)
-RELEASES(sem_post, sem_t *)
+WAKES(sem_post, sem_t *, true)
 
 ACQUIRES(mtx_lock, mtx_t *)
 ACQUIRES(mtx_trylock, mtx_t *)
@@ -56,7 +63,10 @@ ACQUIRES_BY(mtx_timedlock, mtx_t *)
 RELEASES(mtx_unlock, mtx_t *)
 
 ORDERING(pthread_barrier_wait, true, true, (pthread_barrier_t *object), object)
-ORDERING(pthread_cond_wait, true, true, (pthread_cond_t *c, pthread_mutex_t *object), c, object)
+WAKES(pthread_cond_signal, pthread_cond_t *, false)
+WAKES(pthread_cond_broadcast, pthread_cond_t *, false)
+NOTING(pthread_cond_wait, hooks->sleeps_on(c), true, true,
+       (pthread_cond_t *c, pthread_mutex_t *object), c, object)
 ORDERING(pthread_cond_timedwait, true, true,
          (pthread_cond_t *c, pthread_mutex_t *object, const struct timespec *time), c, object, time)
 ORDERING(pthread_cond_clockwait, true, true,
@@ -73,11 +83,20 @@ ORDERING(pthread_timedjoin_np, false, result == 0,
 ORDERING(thrd_join, false, result == 0, (thrd_t object, int *out), object, out)
 // clang-format on
 
+/* ---- Starting threads ---- */
+
+static atomic_bool has_threads;
+
+bool has_started_threads(void) {
+    return has_threads;
+}
+
 typedef struct start {
     void *(*main)(void *);
     thrd_start_t c11_main;
     void *argument;
     bool is_inside;
+    const void *origin;
 } start;
 
 static void release_self(void *unused) {
@@ -89,6 +108,7 @@ static void *begin_thread(void *given) {
     start s = *(start *)given;
     inside = s.is_inside;
     HOOKED(hooks->acquire(given));
+    HOOKED(hooks->works_for(s.origin));
     free(given);
     void *result;
     pthread_cleanup_push(release_self, NULL);
@@ -101,6 +121,9 @@ static int create(pthread_t *thread, const pthread_attr_t *attributes, start s) 
     FIND_REAL(pthread_create);
     start *copy = malloc(sizeof *copy);
     if (!copy) return EAGAIN;
+    if (!inside) has_threads = true;
+    HOOKED(hooks->starts_thread());
+    HOOKED(s.origin = hooks->origin());
     *copy = s;
     HOOKED(hooks->release(copy));
     int error = real(thread, attributes, begin_thread, copy);
@@ -119,6 +142,14 @@ EXPORTED int thrd_create(thrd_t *thread, thrd_start_t main, void *argument) {
     return create(thread, NULL, s) == 0 ? thrd_success : thrd_error;
 }
 
+/* ---- Once ---- */
+
+static void (*cxx_once_function)(void);
+
+void find_cxx_library(void) {
+    *(void **)&cxx_once_function = dlsym(RTLD_DEFAULT, "__once_proxy");
+}
+
 static _Thread_local struct once_call {
     pthread_once_t *object;
     void (*function)(void);
@@ -128,6 +159,8 @@ static void call_once_and_release(void) {
     struct once_call mine = once_call;
     mine.function();
     HOOKED(hooks->release(mine.object));
+    /* A promise is kept through std::call_once, and a future that is ready is then only read. */
+    if (mine.function == cxx_once_function) HOOKED(hooks->announce());
 }
 
 EXPORTED int pthread_once(pthread_once_t *object, void (*function)(void)) {
@@ -136,4 +169,23 @@ EXPORTED int pthread_once(pthread_once_t *object, void (*function)(void)) {
     int result = real(object, call_once_and_release);
     HOOKED(hooks->acquire(object));
     return result;
+}
+
+/* ---- Descriptors. Their two ends are not matched up, so all count as one object. ---- */
+
+static const char descriptors;
+
+void note_sending(void) {
+    if (has_threads) HOOKED(hooks->release(&descriptors));
+}
+
+static bool carries_messages(int fd) {
+    struct stat status;
+    if (fstat(fd, &status) != 0) return false;
+    bool is_eventfd = (status.st_mode & S_IFMT) == 0;
+    return is_eventfd || S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode);
+}
+
+void note_received(int fd) {
+    if (has_threads) HOOKED(if (carries_messages(fd)) hooks->acquire(&descriptors));
 }

@@ -1,4 +1,4 @@
-"""One rank of a job. usage: ranks.py train|die"""
+"""One rank of a job. usage: ranks.py train|forget_to_wait|die"""
 
 import copy
 import os
@@ -44,6 +44,15 @@ def train(rank):
     dist.destroy_process_group()
 
 
+def forget_to_wait(_rank):
+    gradient = torch.ones(64, device="npu")
+    work = dist.all_reduce(gradient, async_op=True)
+    time.sleep(1.5)  # in which torch_npu's watchdog could find it complete
+    gradient.div_(2)
+    work.wait()
+    dist.destroy_process_group()
+
+
 def die(rank):
     """Rank 1 is killed while rank 0 waits for it. Each prints the time."""
     x = torch.ones(4, device="npu")
@@ -64,4 +73,4 @@ def die(rank):
 if __name__ == "__main__":
     torch.npu.set_device(int(os.environ["LOCAL_RANK"]))
     dist.init_process_group("hccl", init_method=os.environ.get("MEETING_FILE", "env://"))
-    {"train": train, "die": die}[sys.argv[1]](dist.get_rank())
+    globals()[sys.argv[1]](dist.get_rank())
