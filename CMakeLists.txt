@@ -53,6 +53,7 @@ add_subdirectory(src)
 add_subdirectory(apps)
 include(cmake/prototypes.cmake)
 include(cmake/install.cmake)
+include(cmake/kernels.cmake)
 
 if(HOSTCANN_TESTS)
   enable_testing()

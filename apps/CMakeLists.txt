@@ -32,4 +32,6 @@ function(add_python_command path module)
 endfunction()
 
 add_python_command(${MSPROF_SCRIPT} hostcann.profiler.command)
+add_python_command(bin/bisheng hostcann.kernels.bisheng)
+add_python_command(bin/build_custom_op hostcann.kernels.project)
 add_python_command(bin/msserviceprofiler ms_service_profiler.__main__)

@@ -13,6 +13,7 @@ import busy
 import checker
 import conversion
 import eager
+import kernels
 import models
 import operators
 import processes
@@ -60,6 +61,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "profiler": profiler.main,
     "service": service.main,
     "checker": checker.main,
+    "kernels": kernels.main,
     "conversion": conversion.main,
     "builds": builds.main,
 }

@@ -29,7 +29,7 @@ foreach(alias runtime compiler acllib ${CMAKE_SYSTEM_PROCESSOR}-linux)
     install_link(${alias}/${folder} ../${folder})
   endforeach()
 endforeach()
-foreach(entry include lib64 bin python opp runtime compiler acllib ${CMAKE_SYSTEM_PROCESSOR}-linux)
+foreach(entry include lib64 bin python opp tools runtime compiler acllib ${CMAKE_SYSTEM_PROCESSOR}-linux)
   install_link(latest/${entry} ../${entry})
 endforeach()
 

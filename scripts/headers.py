@@ -66,7 +66,9 @@ class Headers:
 
     def __init__(self, folder: Path, scratch: Path, c_compiler: Sequence[str] = ("cc",)) -> None:
         self.folder = folder
-        self.names = sorted(str(path.relative_to(folder)) for path in folder.rglob("*.h"))
+        # Ascend C's headers are templates, which each kernel compiles for itself.
+        paths = (p for p in folder.rglob("*.h") if "ascendc" not in p.resolve().parts)
+        self.names = sorted(str(path.relative_to(folder)) for path in paths)
         self.source = "#define MSTX_NO_IMPL\n" + "".join(f'#include "{n}"\n' for n in self.names)
         self._output = scratch / "output"
         self._compilers = {"c": c_compiler, "c++": ("c++",)}

@@ -17,7 +17,7 @@ endfunction()
 # ---- libhostcann.so: all the state, and all the work ----
 
 file(GLOB_RECURSE core CONFIGURE_DEPENDS base/*.c memory/*.c runtime/*.c ops/*.c graph/*.c
-     aclnn/*.c aclop/*.c comm/*.c tools/*.c api/hostcann/*.c)
+     aclnn/*.c aclop/*.c ascendc/*.c comm/*.c tools/*.c api/hostcann/*.c)
 file(GLOB loops CONFIGURE_DEPENDS ops/simd/*.c)
 list(FILTER loops EXCLUDE REGEX "select\\.c$")
 file(GLOB preloaded CONFIGURE_DEPENDS tools/preload/*.c)

@@ -7,17 +7,19 @@
 #include "ops/transfer.h"
 #include "runtime/copy.h"
 #include "tools/cost.h"
+#include "tools/launch_replay.h"
 #include "tools/profile.h"
 #include "tools/tools.h"
 
 enum { LEAST_PASSES = 5, MOST_PASSES = 50 };
+enum { USAGE_LEVEL = 2 }; /* of a pass that is not timed, and says what a kernel's pipes did */
 #define TIME_FOR_PASSES (200 * HC_MILLISECOND)
 
 typedef enum version { BEFORE, AFTER, PROGRAMS, VERSIONS } version;
 
 /* Dense copies of one written access. */
 typedef struct image {
-    const hc_access *access;
+    hc_access *access;
     bool is_scratch;
     void *versions[VERSIONS];
 } image;
@@ -26,6 +28,7 @@ typedef struct image {
 typedef struct step {
     hc_program *program;
     const hc_kernel *kernel;
+    hc_launch *launch; /* of a user's kernel */
     size_t access_count, image_count;
     hc_access *accesses;
     image *images;
@@ -45,6 +48,7 @@ static void destroy_experiment(void *self) {
     HC_FOREACH (s, &e->steps) {
         for (size_t a = 0; a < s->access_count; a++) hc_place_close(&s->accesses[a].place);
         hc_release(s->program);
+        hc_release(s->launch);
     }
     hc_free(e->steps.items);
     hc_arena_free(&e->arena);
@@ -89,15 +93,18 @@ static void move(const image *i, void *copy, bool restores) {
 static bool keep_step(hc_experiment *e, const hc_task *task, step *s) {
     s->kernel = hc_task_kernel(task);
     s->program = s->kernel ? hc_retain(hc_task_program(task)) : NULL;
-    s->accesses = hc_arena_copy(&e->arena, task->accesses, task->access_count * sizeof(hc_access));
-    s->images = hc_arena_alloc(&e->arena, task->access_count, sizeof(image));
+    s->launch = hc_retain(hc_task_launch(task));
+    size_t count = task->access_count;
+    s->accesses = hc_arena_alloc(&e->arena, 2 * count, sizeof(hc_access));
+    s->images = hc_arena_alloc(&e->arena, count, sizeof(image));
     if (!s->accesses || !s->images) return false;
 
-    while (s->access_count < task->access_count)
-        hc_place_copy(s->accesses[s->access_count++].place, 0);
+    memcpy(s->accesses, task->accesses, count * sizeof(hc_access));
+    if (s->launch && hc_launch_accesses(task, s->accesses, &count) != HC_OK) return false;
+    while (s->access_count < count) hc_place_copy(s->accesses[s->access_count++].place, 0);
 
     for (size_t a = 0; a < s->access_count; a++) {
-        const hc_access *access = &s->accesses[a];
+        hc_access *access = &s->accesses[a];
         if (access->mode != HC_WRITE || !access->place.allocation) continue;
         image *i = &s->images[s->image_count++];
         *i = (image){.access = access, .is_scratch = s->kernel && a + 1 == s->access_count};
@@ -112,7 +119,7 @@ static bool keep_step(hc_experiment *e, const hc_task *task, step *s) {
 }
 
 void hc_experiment_add(hc_experiment *e, const hc_task *task) {
-    if (!hc_task_kernel(task) && !hc_task_is_transfer(task))
+    if (!hc_task_kernel(task) && !hc_task_launch(task) && !hc_task_is_transfer(task))
         hc_experiment_spoil(e, "it has a collective, a callback, an event or a wait");
     if (e->result.status != HC_OK) return;
     e->result.detail = e->steps.count ? 0 : hc_profile_describe(task);
@@ -121,12 +128,30 @@ void hc_experiment_add(hc_experiment *e, const hc_task *task) {
         hc_experiment_spoil(e, "there is no memory to save its outputs");
 }
 
+static void complete_launch(hc_experiment *e, const step *s) {
+    for (image *i = s->images; i < s->images + s->image_count; i++) {
+        size_t skipped = hc_access_narrow(i->access, i->versions[BEFORE], i->versions[AFTER]);
+        for (version v = 0; v < VERSIONS; v++) i->versions[v] = (char *)i->versions[v] + skipped;
+    }
+
+    hc_launch_usage usage = hc_launch_usage_of(s->launch);
+    if (usage.wrote_elsewhere)
+        hc_experiment_spoil(e, "it writes memory that none of its arguments points into");
+    e->result.start += (int64_t)(usage.operations[HC_PIPE_V] + usage.operations[HC_PIPE_M]);
+    e->result.end += (int64_t)(usage.bytes[HC_PIPE_MTE2] + usage.bytes[HC_PIPE_MTE3]);
+}
+
 void hc_experiment_complete(hc_experiment *e, const hc_task *task, hc_status status) {
     if (status != HC_OK) hc_experiment_spoil(e, "it failed");
     if (e->result.status != HC_OK) return;
     const step *s = &e->steps.items[e->steps.count - 1];
     for (size_t i = 0; i < s->image_count; i++)
         move(&s->images[i], s->images[i].versions[AFTER], false);
+    if (s->launch) {
+        complete_launch(e, s);
+        return;
+    }
+
     /* The record has no better fields for these. */
     e->result.start += s->kernel ? (int64_t)hc_kernel_cost(s->kernel) : 0;
     size_t operand_count = s->kernel ? task->access_count - 1 : task->access_count; /* no scratch */
@@ -155,7 +180,8 @@ static void evict(const hc_experiment *e) {
 static int64_t run_step(hc_experiment *e, const step *s) {
     int64_t start = hc_now();
     if (s->kernel && hc_kernel_run(s->kernel, s->accesses) != HC_OK) e->result.level = true;
-    for (size_t i = 0; !s->kernel && i < s->image_count; i++)
+    if (s->launch && hc_launch_repeat(s->launch) != HC_OK) e->result.level = true;
+    for (size_t i = 0; !s->kernel && !s->launch && i < s->image_count; i++)
         move(&s->images[i], s->images[i].versions[AFTER], true);
     int64_t taken = hc_now() - start;
 
@@ -191,6 +217,12 @@ static void run_passes(hc_experiment *e) {
     for (int pass = 0; pass < LEAST_PASSES; pass++) record_pass(e, true);
 
     move_all(e, PROGRAMS, true);
+    if (e->steps.count != 1 || !e->steps.items[0].launch) return;
+    hc_launch_usage usage = hc_launch_usage_of(e->steps.items[0].launch);
+    hc_trace_write((hc_record){.kind = HC_RECORD_PASS,
+                               .level = USAGE_LEVEL,
+                               .detail = hc_usage_text(&usage),
+                               .id = e->result.id});
 }
 
 void hc_experiment_conduct(hc_experiment *e, int device) {

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "ascendc/launch.h"
 #include "base/observer.h"
 #include "ops/program.h"
 #include "runtime/context.h"
@@ -111,8 +112,8 @@ static hc_status fault_for_task(const hc_task *task, const hc_run *run) {
     const char *name = task->label ? task->label : task->type->name;
 
     for (rule *r = rules; r < rules + rule_count; r++) {
-        if (is_about(r, "kernel") && hc_task_kernel(task) && starts_with(name, r->filter) &&
-            fires(r, name))
+        if (is_about(r, "kernel") && (hc_task_kernel(task) || hc_task_launch(task)) &&
+            starts_with(name, r->filter) && fires(r, name))
             return fail(r, HC_KERNEL_FAILED);
         if (is_about(r, "device") && admits(r, run->device) && fires(r, "the device"))
             lost_devices |= UINT64_C(1) << run->device;

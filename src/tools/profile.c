@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "ascendc/launch.h"
 #include "base/observer.h"
 #include "base/settings.h"
 #include "memory/budget.h"
@@ -58,6 +59,13 @@ static void add_kernel(description *d, const hc_task *task, const hc_kernel *k) 
         if (hc_present(&k->operands[i])) add_operand(d, i >= k->input_count, &k->operands[i]);
 }
 
+/* A user's kernel is its own type of operator, and its tensors have no shapes. */
+static void add_launch(description *d, const hc_task *task) {
+    assert(task->label);
+    add_text(d, task->label);
+    add_text(d, "");
+}
+
 /* Each access stands as an operand of so many bytes. */
 static void add_accesses(description *d, const hc_task *task) {
     add_text(d, "");
@@ -79,6 +87,8 @@ uint64_t hc_profile_describe(const hc_task *task) {
     const hc_kernel *kernel = hc_task_kernel(task);
     if (kernel)
         add_kernel(&d, task, kernel);
+    else if (hc_task_launch(task))
+        add_launch(&d, task);
     else
         add_accesses(&d, task);
     return hc_trace_bytes(d.bytes, d.size, NULL);

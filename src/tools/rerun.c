@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ascendc/launch.h"
 #include "base/observer.h"
 #include "base/settings.h"
 #include "ops/program.h"
@@ -53,7 +54,7 @@ static void conclude(hc_run *run) {
 
 static void kernel_started(const hc_task *task, hc_run *run) {
     note_first_task();
-    if (hc_task_kernel(task) && choose(task->label))
+    if ((hc_task_kernel(task) || hc_task_launch(task)) && choose(task->label))
         run->slots[HC_PROFILER] = hc_experiment_create(task->label);
     if (experiment_of(run)) hc_experiment_add(experiment_of(run), task);
 }

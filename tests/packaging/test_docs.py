@@ -19,8 +19,9 @@ PAGES = [
     "CHANGELOG.md",
     *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md")),
 ]
-# test_wheel.py runs the recipe, and the other page's commands download gigabytes.
-NOT_RUN = {"docs/ci.md", "docs/onnx.md"}
+# test_wheel.py runs the recipe, ascendc/test_building.py the kernels' page, and the last page's
+# commands download gigabytes.
+NOT_RUN = {"docs/ci.md", "docs/kernels.md", "docs/onnx.md"}
 # onnxruntime-cann cannot be installed beside the onnxruntime that judges the other tests.
 NEEDS_WHEEL = {"docs/single-operators.md"}
 # Whatever builds or downloads is too slow. make only shows that it has the target, and a few

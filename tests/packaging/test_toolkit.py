@@ -54,9 +54,13 @@ def test_a_build_names_all_that_is_missing(tmp_path):
     assert {*listed, "gcc", "protobuf-c-compiler"} <= set(line.split())
 
 
+# Ascend C's headers are for bisheng.
+INCLUDE_EACH = """find "$1" -name ascendc -prune -o -name '*.h' -printf '#include "%P"\\n'"""
+
+
 @pytest.mark.parametrize("compiler", ["cc -x c -std=c99", "c++ -x c++ -std=c++11"])
 def test_every_header_stands_alone(compiler):
-    script = f"""find "$1" -name '*.h' -printf '#include "%P"\\n' | while read -r line; do
+    script = f"""{INCLUDE_EACH} | while read -r line; do
         echo "$line
             int main(void);" | {compiler} -I"$1" -Wall -Wextra -pedantic -Werror -fsyntax-only -
     done"""
@@ -68,7 +72,7 @@ def symbols(*libraries):
 
 
 def test_headers_declare_exactly_what_is_exported():
-    script = """find "$1" -name '*.h' -printf '#include "%P"\\n' | cc -E -P -I"$1" -x c -"""
+    script = f"""{INCLUDE_EACH} | cc -E -P -I"$1" -x c -"""
     declared = set(
         re.findall(r"\b((?:[aA]cl|hc|Hccl)[a-zA-Z]\w+)\((?!\*)", shell(script, HOME / "include"))
     )

@@ -112,6 +112,8 @@ typedef struct source_line {
 } source_line;
 
 static void add_frame(json_t *stack, const json_t *raw, const char *function, source_line at) {
+    bool is_ascend_c = at.file && strstr(at.file, "/ascendc/parts/");
+    if (is_ascend_c) return;
     json_t *frame = json_deep_copy(raw);
     if (function) json_object_set_new(frame, "function", function_name(function));
     if (at.file && json_object_set_new(frame, "file", json_string(at.file)) == 0)

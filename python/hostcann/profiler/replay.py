@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import math
 import re
 import statistics
@@ -10,6 +11,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from hostcann._native import Library
 from hostcann.report.tables import Table, as_text, printable, write_csv
@@ -18,7 +20,7 @@ from . import NOTICE, launch
 from .records import Kind, Process, Profile, Record, read_folder
 
 _MOST_NAMES = 200
-_WARM, _COLD = 0, 1  # the level of a pass
+_WARM, _COLD, _USAGE = 0, 1, 2  # the level of a pass
 _PRINTED = {
     "Op Name": "Kernel",
     "Input Shapes": "Inputs",
@@ -41,6 +43,28 @@ def _measure_peaks() -> tuple[float, float]:
     return bind("hc_peak_operations")(), bind("hc_peak_bandwidth")() or math.nan
 
 
+def _usage(process: Process, passes: Sequence[Record]) -> dict[str, Any]:
+    """What the pipes of a user's kernel did. Empty for any other."""
+    texts = (process.text(record.detail) for record in passes if record.level == _USAGE)
+    usage: dict[str, Any] = json.loads(next(texts, "") or "{}")
+    return usage
+
+
+def _report_pipes(folder: Path, replays: Sequence[tuple[Process, Record, list[Record]]]) -> None:
+    rows: list[list[object]] = []
+    for process, replay, passes in replays:
+        usage = _usage(process, passes)
+        for pipe, (calls, size, operations) in usage.get("pipes", {}).items():
+            share = round(100 * usage["ub_bytes"] / usage["ub_size"], 1)
+            if calls:
+                name = process.text(replay.name)
+                rows.append([name, pipe, calls, size, operations, usage["ub_bytes"], share])
+    if rows:
+        columns = ["Op Name", "Pipe", "Calls", "Bytes", "Operations", "UB Bytes", "UB(%)"]
+        write_csv(folder / "PipeUtilization.csv", columns, rows)
+        print(f"{as_text(Table(columns, rows))}\n")
+
+
 def _row(
     process: Process, replay: Record, passes: Sequence[Record], peaks: tuple[float, float]
 ) -> dict[str, object]:
@@ -57,7 +81,8 @@ def _row(
         "Op Name": process.text(replay.name),
         "Op Type": d.operator or "range",
         "Task Duration(us)": median / 1000,
-        **dict.fromkeys(("Block Dim", "Mix Block Dim"), "N/A"),
+        "Block Dim": _usage(process, passes).get("blocks", "N/A"),
+        "Mix Block Dim": "N/A",
         "Device ID": replay.device,
         "PID": process.pid,
         **dict.fromkeys(("Current Freq", "Rated Freq"), "N/A"),
@@ -122,6 +147,7 @@ def _report(folder: Path) -> Profile:
 
     table = Table(list(_PRINTED.values()), [[row[key] for key in _PRINTED] for row in rows])
     print(f"\n{as_text(table)}\n")
+    _report_pipes(folder, replays)
     print(f"This machine's peaks: {peaks[0]:.0f} GFLOP/s in float32, and {peaks[1]:.1f} GB/s.")
     print(NOTICE, f"Results: {folder / 'OpBasicInfo.csv'}", sep="\n")
     return profile

@@ -13,6 +13,7 @@
 #include "tools/check/failures.h"
 #include "tools/check/guard.h"
 #include "tools/check/host_access.h"
+#include "tools/check/kernels.h"
 #include "tools/check/leaks.h"
 #include "tools/check/python.h"
 #include "tools/check/queries.h"
@@ -74,6 +75,7 @@ static void start_checking(void) {
     hc_resting_slots = RESTING_SLOTS;
     hc_store_log_keep_history();
     hc_observe(HC_CHECKER, &observer);
+    hc_kernels_start_checking();
     pthread_atfork(hc_check_lock, hc_check_unlock, restart_in_child);
     hc_python_find();
     hc_threads_attach(&hc_check_hooks);

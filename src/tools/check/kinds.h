@@ -24,6 +24,13 @@ static inline const hc_finding_kind *hc_finding_kind_named(const char *name) {
         {.name = "collective-order", .summary = "Ranks may run collectives in different orders"},
         {.name = "unreported-failure", .summary = "A task failed, and the program was not told"},
         {.name = "leak", .summary = "Memory or a handle is never released", .only_warns = true},
+        {.name = "pipe-race", .summary = "Two pipes of a core use the same bytes with no order"},
+        {.name = "core-race", .summary = "Two cores use the same bytes with no order"},
+        {.name = "cache-line", .summary = "Two cores store scalars in one cache line"},
+        {.name = "misaligned", .summary = "A kernel's operand is not aligned"},
+        {.name = "unfreed-tensor", .summary = "A kernel never frees a tensor", .only_warns = true},
+        {.name = "unpaired-flag", .summary = "A kernel's flag has no partner"},
+        {.name = "bad-call", .summary = "A kernel makes a call wrongly"},
         {.name = "incomplete", .summary = "Something was not checked"},
     };
     for (size_t i = 0; i < HC_COUNT(kinds); i++)

@@ -99,6 +99,10 @@ const hc_site *hc_site_of_host_access(const void *instruction) {
     return unwind(host_code, hc_origin(), instruction);
 }
 
+const hc_site *hc_site_in_kernel(const char *call, const void *instruction) {
+    return intern(&(hc_site){.call = call, .depth = 1, .frames = {(void *)instruction}});
+}
+
 const char *hc_site_call(const hc_site *site) {
     return site ? site->call : "an unknown call";
 }

@@ -11,6 +11,8 @@ typedef struct hc_site hc_site;
 const hc_site *hc_site_of_call(const char *call);
 /* From a signal handler, with the instruction that faulted, or from a hook, with NULL. */
 const hc_site *hc_site_of_host_access(const void *instruction);
+/* One instruction of a user's kernel. */
+const hc_site *hc_site_in_kernel(const char *call, const void *instruction);
 
 const char *hc_site_call(const hc_site *site);
 bool hc_site_is_host_access(const hc_site *site);

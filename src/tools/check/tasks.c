@@ -134,8 +134,7 @@ bool hc_tasks_find_writer(const _Atomic uint64_t *word, uint32_t *stream) {
 
 /* ---- As it runs ---- */
 
-/* Who asked for the task that the run is at. */
-static hc_actor current_actor(const hc_run_notes *notes) {
+hc_actor hc_current_actor(const hc_run_notes *notes) {
     hc_actor actor = notes->submitted->actor;
     actor.captured_at = notes->captured ? notes->captured->actor.site : NULL;
     return actor;
@@ -151,7 +150,7 @@ static bool describe_use(const hc_access *access, hc_use_kind kind, const hc_run
     *use = (hc_use){.shadow = s,
                     .shape = hc_shape_of(access),
                     .kind = kind,
-                    .actor = current_actor(notes),
+                    .actor = hc_current_actor(notes),
                     .moment = &notes->submitted->moment};
     use->block = hc_block_list_find(&owner->blocks, s, use->shape.low);
     return true;
@@ -208,7 +207,7 @@ void hc_tasks_started(const hc_task *task, hc_run *run) {
          */
         check_accesses(task, HC_READ, notes);
         check_accesses(task, HC_WRITE, notes);
-        hc_collectives_started(task, run->device, current_actor(notes), moment);
+        hc_collectives_started(task, run->device, hc_current_actor(notes), moment);
         hc_waits_task_started(task, moment);
     }
     hc_check_unlock();
@@ -221,7 +220,7 @@ static void note_parking(const hc_task *task, const hc_stream *stream, hc_run_no
     bool has_word = wait.kind == HC_WAITS_FOR_VALUE && task->access_count > 0;
     hc_check_lock();
     notes->blocked = (hc_blocked_task){.wait = wait,
-                                       .actor = current_actor(notes),
+                                       .actor = hc_current_actor(notes),
                                        .label = task->label,
                                        .memory = has_word ? shadow_of(&task->accesses[0]) : NULL};
     hc_check_unlock();

@@ -44,6 +44,9 @@ static inline hc_run_notes *hc_stream_notes(hc_stream *stream) {
     return stream->run.slots[HC_CHECKER];
 }
 
+/* Who asked for the task that the run is at. */
+hc_actor hc_current_actor(const hc_run_notes *notes);
+
 /* The observer's members of the same names. */
 void hc_tasks_submitted(hc_task *task, hc_run *run);
 void hc_tasks_captured(hc_task *task);

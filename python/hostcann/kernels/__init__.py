@@ -1,0 +1,1 @@
+"""Building users' Ascend C kernels with the host's C++ compiler."""
