@@ -14,6 +14,7 @@ import checker
 import conversion
 import eager
 import kernels
+import media
 import models
 import operators
 import processes
@@ -55,6 +56,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "sweep": sweep.main,
     "eager": eager.main,
     "torch": pytorch.main,
+    "media": media.main,
     "collectives": collectives,
     "streams": lambda: run_program("streams"),
     "pool": lambda: run_program("pool", assets.resnet50().convert()),

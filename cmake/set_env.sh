@@ -15,6 +15,7 @@ fi
 export ASCEND_HOME_PATH="$_hostcann_home"
 export ASCEND_TOOLKIT_HOME="$ASCEND_HOME_PATH"
 export ASCEND_OPP_PATH="$ASCEND_HOME_PATH/opp"
+export INSTALL_DIR="${INSTALL_DIR:-$ASCEND_HOME_PATH}" # other scripts use so common a name too
 export DDK_PATH="$ASCEND_HOME_PATH"
 export NPU_HOST_LIB="$ASCEND_HOME_PATH/runtime/lib64/stub"
 

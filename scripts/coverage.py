@@ -38,6 +38,8 @@ LINK_ONLY = {
     "hccl_test": """
         HcclCommSetMemoryRange HcclCommUnsetMemoryRange HcclCommActivateCommMemory
         HcclCommDeactivateCommMemory HcclCommSymWinRegister HcclCommSymWinDeregister""",
+    "monitors, which a CPU has no such sensors for": """
+        dcmi_get_device_power_info dcmi_get_device_temperature""",
     "msame and ais_bench": "aclmdlCreateAndGetOpDesc",
     "torch_npu": """
         aclmdlInitDump aclmdlSetDump aclmdlFinalizeDump
@@ -59,7 +61,8 @@ def exports(library: Path) -> set[str]:
     command = ["nm", "-D", "--defined-only", "--demangle", "-j", str(library)]
     symbols = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     names = [symbol.partition("(")[0] for symbol in symbols.splitlines()]
-    public = "(?!GOMP_)(acl|ge::|hal|hc|mstx|rt|[A-Z])[a-zA-Z]"  # the checker wraps OpenMP's
+    # The checker wraps OpenMP's.
+    public = "(?!GOMP_)(acl|dcmi_|ge::|hal|hc|hi_|mstx|rt|[A-Z])[a-zA-Z]"
     return {name for name in names if re.match(public, name)}
 
 

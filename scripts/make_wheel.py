@@ -16,7 +16,8 @@ from pathlib import Path
 from hostcann.report.files import replacing, writing
 
 SOURCE = Path(__file__).resolve().parents[1]
-COMPILED_IN = ["libbsd-dev", "librandom123-dev", "libucx-dev"]  # through their headers
+# Through their headers.
+COMPILED_IN = ["libavcodec-dev", "libbsd-dev", "librandom123-dev", "libucx-dev"]
 
 
 def run_module(*arguments: str | Path) -> None:

@@ -12,7 +12,7 @@ wheel | demo | torch) packages+=(python3-venv) ;;
 c-test) packages+=(libcmocka-dev) ;;
 test) packages+=(python3-venv pkgconf libcmocka-dev iproute2 chromium chromium-driver) ;;
 lint) packages+=(python3-venv clang-format clang-tidy libcmocka-dev ocl-icd-opencl-dev libopenmpi-dev) ;;
-bench) packages+=(python3-venv ocl-icd-opencl-dev pocl-opencl-icd libopenmpi-dev openmpi-bin iproute2 time) ;;
+bench) packages+=(python3-venv ocl-icd-opencl-dev pocl-opencl-icd libopenmpi-dev openmpi-bin iproute2 time ffmpeg) ;;
 fuzz) packages+=(python3-venv clang libclang-rt-14-dev llvm) ;;
 aarch64) packages=(cmake ninja-build protobuf-c-compiler python3 binutils g++-aarch64-linux-gnu qemu-user) ;;
 *) echo "usage: $0 build|wheel|demo|torch|c-test|test|lint|bench|fuzz|aarch64" >&2 && exit 2 ;;

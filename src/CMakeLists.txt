@@ -17,7 +17,7 @@ endfunction()
 # ---- libhostcann.so: all the state, and all the work ----
 
 file(GLOB_RECURSE core CONFIGURE_DEPENDS base/*.c memory/*.c runtime/*.c ops/*.c graph/*.c
-     aclnn/*.c aclop/*.c ascendc/*.c comm/*.c tools/*.c api/hostcann/*.c)
+     aclnn/*.c aclop/*.c ascendc/*.c comm/*.c media/*.c tools/*.c api/hostcann/*.c)
 file(GLOB loops CONFIGURE_DEPENDS ops/simd/*.c)
 list(FILTER loops EXCLUDE REGEX "select\\.c$")
 file(GLOB preloaded CONFIGURE_DEPENDS tools/preload/*.c)
@@ -33,9 +33,10 @@ endforeach()
 
 add_library(hostcann_core STATIC ${core} api/aclop_call.c api/call.c api/codes.c)
 target_compile_options(hostcann_core PRIVATE -fopenmp-simd) # only a hint to vectorise, with no library
-target_include_directories(hostcann_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${ucp_INCLUDE})
+target_include_directories(hostcann_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${ucp_INCLUDE}
+                           ${libavcodec-dev_INCLUDE})
 target_link_libraries(hostcann_core PUBLIC hostcann_internal Threads::Threads
-  PRIVATE dep::jansson dep::protobuf-c dep::sodium dep::sqlite3 dep::xxhash m dl)
+  PRIVATE dep::jansson dep::jpeg dep::protobuf-c dep::sodium dep::spng dep::sqlite3 dep::xxhash m dl)
 
 add_library(hostcann SHARED api/link_only.c)
 target_link_libraries(hostcann PUBLIC hostcann_internal Threads::Threads
@@ -97,7 +98,7 @@ install(TARGETS hostcann_preload ascend_kernel_hook LIBRARY DESTINATION lib64)
 # ---- The vendor-named libraries: entry points only ----
 
 foreach(family rt mdl op op_compiler cblas graph ge_compiler onnx_parser
-        nnopbase opapi hccl prof mstx service dvpp hal runtime torch)
+        nnopbase opapi hccl prof mstx service dvpp mpi dcmi hal runtime torch)
   file(GLOB sources CONFIGURE_DEPENDS api/${family}/*.c api/${family}/*.cpp)
   add_library(api_${family} OBJECT ${sources})
   target_link_libraries(api_${family} PRIVATE hostcann_internal)
@@ -137,6 +138,8 @@ add_vendor_library(msprofiler prof)
 add_vendor_library(ms_tools_ext mstx)
 add_vendor_library(ms_service_profiler service)
 add_vendor_library(acl_dvpp dvpp)
+add_vendor_library(acl_dvpp_mpi mpi)
+add_vendor_library(dcmi dcmi)
 add_vendor_library(ascend_hal hal)
 add_vendor_library(runtime runtime)
 add_vendor_library(ge_runner torch)

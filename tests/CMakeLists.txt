@@ -8,7 +8,7 @@ file(GLOB suites CONFIGURE_DEPENDS */test_*.c)
 foreach(source ${suites})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE test_support ascendcl acl_op_compiler opapi hccl
+  target_link_libraries(${name} PRIVATE test_support ascendcl acl_dvpp acl_op_compiler opapi hccl
                         ms_service_profiler hostcann dep::jansson dep::sqlite3)
   add_test(NAME ${name} COMMAND ${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT

@@ -17,6 +17,8 @@ extern "C" {
 #define ACL_MAX_HW_NUM 128
 #define ACL_DIM_ENDPOINTS 2
 #define ACL_DYNAMIC_TENSOR_NAME "ascend_mbatch_shape_data"
+#define ACL_DYNAMIC_AIPP_NAME "ascend_dynamic_aipp_data"
+#define ACL_INVALID_NODE_INDEX 0xFFFFFFFF
 
 typedef struct aclmdlDataset aclmdlDataset;
 typedef struct aclmdlDesc aclmdlDesc;
@@ -101,6 +103,61 @@ aclError aclmdlSetDatasetTensorDesc(aclmdlDataset *dataset, aclTensorDesc *tenso
                                     size_t index);
 /* For an output, as of the last execution. The dataset owns the description. */
 aclTensorDesc *aclmdlGetDatasetTensorDesc(const aclmdlDataset *dataset, size_t index);
+
+typedef struct aclmdlAIPP aclmdlAIPP;
+
+typedef enum aclAippInputFormat {
+    ACL_YUV420SP_U8 = 1,
+    ACL_XRGB8888_U8 = 2,
+    ACL_RGB888_U8 = 3,
+    ACL_YUV400_U8 = 4
+} aclAippInputFormat;
+
+typedef enum aclmdlInputAippType {
+    ACL_DATA_WITHOUT_AIPP = 0,
+    ACL_DATA_WITH_STATIC_AIPP = 1,
+    ACL_DATA_WITH_DYNAMIC_AIPP = 2,
+    ACL_DYNAMIC_AIPP_NODE = 3,
+} aclmdlInputAippType;
+
+/* A model with dynamic AIPP has another input, ACL_DYNAMIC_AIPP_NAME, for these parameters. They
+ * mirror the settings of static AIPP. */
+aclmdlAIPP *aclmdlCreateAIPP(uint64_t batchSize);
+aclError aclmdlDestroyAIPP(const aclmdlAIPP *aippParmsSet);
+aclError aclmdlSetAIPPInputFormat(aclmdlAIPP *aippParmsSet, aclAippInputFormat inputFormat);
+aclError aclmdlSetAIPPSrcImageSize(aclmdlAIPP *aippParmsSet, int32_t srcImageSizeW,
+                                   int32_t srcImageSizeH);
+aclError aclmdlSetAIPPRbuvSwapSwitch(aclmdlAIPP *aippParmsSet, int8_t rbuvSwapSwitch);
+aclError aclmdlSetAIPPAxSwapSwitch(aclmdlAIPP *aippParmsSet, int8_t axSwapSwitch);
+aclError aclmdlSetAIPPCscParams(aclmdlAIPP *aippParmsSet, int8_t cscSwitch, int16_t r0c0,
+                                int16_t r0c1, int16_t r0c2, int16_t r1c0, int16_t r1c1,
+                                int16_t r1c2, int16_t r2c0, int16_t r2c1, int16_t r2c2,
+                                uint8_t outputBias0, uint8_t outputBias1, uint8_t outputBias2,
+                                uint8_t inputBias0, uint8_t inputBias1, uint8_t inputBias2);
+aclError aclmdlSetAIPPCropParams(aclmdlAIPP *aippParmsSet, int8_t cropSwitch, int32_t cropStartPosW,
+                                 int32_t cropStartPosH, int32_t cropSizeW, int32_t cropSizeH,
+                                 uint64_t batchIndex);
+aclError aclmdlSetAIPPScfParams(aclmdlAIPP *aippParmsSet, int8_t scfSwitch, int32_t scfInputSizeW,
+                                int32_t scfInputSizeH, int32_t scfOutputSizeW,
+                                int32_t scfOutputSizeH, uint64_t batchIndex);
+aclError aclmdlSetAIPPPaddingParams(aclmdlAIPP *aippParmsSet, int8_t paddingSwitch,
+                                    int32_t paddingSizeTop, int32_t paddingSizeBottom,
+                                    int32_t paddingSizeLeft, int32_t paddingSizeRight,
+                                    uint64_t batchIndex);
+aclError aclmdlSetAIPPDtcPixelMean(aclmdlAIPP *aippParmsSet, int16_t chn0, int16_t chn1,
+                                   int16_t chn2, int16_t chn3, uint64_t batchIndex);
+aclError aclmdlSetAIPPDtcPixelMin(aclmdlAIPP *aippParmsSet, float chn0, float chn1, float chn2,
+                                  float chn3, uint64_t batchIndex);
+aclError aclmdlSetAIPPPixelVarReci(aclmdlAIPP *aippParmsSet, float chn0, float chn1, float chn2,
+                                   float chn3, uint64_t batchIndex);
+/* These write to the dataset. The index is that of the parameters' input, and in the second that of
+ * the images'. */
+aclError aclmdlSetInputAIPP(uint32_t modelId, aclmdlDataset *dataset, size_t index,
+                            const aclmdlAIPP *aippParmsSet);
+aclError aclmdlSetAIPPByInputIndex(uint32_t modelId, aclmdlDataset *dataset, size_t index,
+                                   const aclmdlAIPP *aippParmsSet);
+aclError aclmdlGetAippType(uint32_t modelId, size_t index, aclmdlInputAippType *type,
+                           size_t *dynamicAttachedDataIndex);
 
 /* A model with gears has a last input, ACL_DYNAMIC_TENSOR_NAME, which the setters write to. The
  * getters take an index of -1, and count 0 for another kind of gear. Dims are those of all the

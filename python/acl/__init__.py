@@ -16,6 +16,7 @@ from hostcann._native import Library, array, struct
 from . import _structs
 from . import blas as blas
 from . import mdl as mdl
+from . import media as media
 from . import op as op
 from . import prof as prof
 from . import rt as rt

@@ -86,6 +86,39 @@ def on_exception(function: Callback | None) -> int:
     return int(_set_exception_callback(_report_exception if function else None))
 
 
+FrameCallback = Callable[[int, int, Any], object]
+
+
+class Frames:
+    """The callbacks of video channels, and the user data of the frames that are under way."""
+
+    def __init__(self) -> None:
+        self._functions: dict[int, FrameCallback] = {}
+        self._sent: dict[int, tuple[int, Any]] = {}
+        self._entry = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(self._call_back)
+
+    def _call_back(self, source: int | None, result: int | None, token: int) -> None:
+        channel, user_data = self._sent.pop(token)
+        self._functions[channel](source or 0, result or 0, user_data)
+
+    def attach(self, channel: int, function: FrameCallback) -> Any:
+        """Gives the C function that stands for it."""
+        self._functions[channel] = function
+        return self._entry
+
+    def detach(self, channel: int) -> None:
+        self._functions.pop(channel, None)
+        for token, (owner, _) in list(self._sent.items()):  # the end of a stream has no callback
+            if owner == channel:
+                self._sent.pop(token, None)
+
+    def send(self, channel: int, user_data: Any, submit: Callable[[int], int]) -> int:
+        """A call can fail after it has queued its frame, so the user data stays until `detach`."""
+        token = next(_tokens)
+        self._sent[token] = (channel, user_data)
+        return int(submit(token))
+
+
 @atexit.register
 def _drop_queued_callbacks() -> None:
     """Queued work must not call into an interpreter that is shutting down."""

@@ -47,6 +47,10 @@ void hc_call_record_failure(const char *name, int32_t code) {
     hc_log(ACL_ERROR, "%s", recent_message);
 }
 
+void hc_call_record_status(const char *name, hc_status status) {
+    if (status != HC_OK) hc_call_record_failure(name, acl_code_of(status));
+}
+
 void hc_recent_message_clear(void) {
     recent_message[0] = 0;
 }

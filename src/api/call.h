@@ -32,6 +32,8 @@ typedef struct hc_call {
 
 /* Makes the failure this thread's recent one. */
 void hc_call_record_failure(const char *name, int32_t code);
+/* The same for a failure that no call returns. HC_OK is passed over. */
+void hc_call_record_status(const char *name, hc_status status);
 const char *hc_recent_message(void);
 void hc_recent_message_clear(void);
 int32_t hc_recent_code(bool clear);
@@ -101,6 +103,12 @@ static inline void *hc_arg(hc_call *call, hc_handle_kind kind, const void *handl
     else
         call->status = hc_handle_refusal(handle);
     return object;
+}
+
+/* Lets go of the latest such object early. */
+static inline void hc_arg_unpin_last(hc_call *call) {
+    assert(call->pin_count > 0);
+    hc_handle_unpin(call->pins[--call->pin_count]);
 }
 
 static inline hc_context *hc_arg_context(hc_call *call) {

@@ -31,6 +31,19 @@
     X(TENSOR_LIST, "tensor list")                                                                  \
     X(SCALAR_LIST, "scalar list")                                                                  \
     X(EXECUTOR, "executor")                                                                        \
+    X(AIPP, "set of AIPP parameters")                                                              \
+    X(PICTURE_DESC, "picture description")                                                         \
+    X(PICTURE_BATCH, "batch of pictures")                                                          \
+    X(STREAM_DESC, "stream description")                                                           \
+    X(ROI_CONFIG, "area")                                                                          \
+    X(RESIZE_CONFIG, "resize config")                                                              \
+    X(BORDER_CONFIG, "border config")                                                              \
+    X(JPEG_CONFIG, "JPEG config")                                                                  \
+    X(IMAGE_CHANNEL, "channel description")                                                        \
+    X(VIDEO_DECODER, "decoder's channel description")                                              \
+    X(DECODER_CONFIG, "decoder's frame config")                                                    \
+    X(VIDEO_ENCODER, "encoder's channel description")                                              \
+    X(ENCODER_CONFIG, "encoder's frame config")                                                    \
     X(COMM, "communicator")                                                                        \
     X(SNAPSHOT, "snapshot")                                                                        \
     X(PROFILE_CONFIG, "profiler configuration")                                                    \

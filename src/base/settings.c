@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "acl/acl_rt.h"
 #include "base/host.h"
 #include "base/rules.h"
 
@@ -126,6 +127,11 @@ static size_t default_memory(const hc_soc *soc) {
     return HC_MIN(host, chip_gib << 30);
 }
 
+static aclrtRunMode read_run_mode(const char *name) {
+    static const char *const names[] = {[ACL_DEVICE] = "device", [ACL_HOST] = "host", NULL};
+    return (aclrtRunMode)read_choice(name, names, "host or device", ACL_HOST);
+}
+
 static void read_settings(void) {
     complaint[0] = 0;
     settings.installed_devices =
@@ -134,6 +140,7 @@ static void read_settings(void) {
     settings.soc = read_soc("HOSTCANN_SOC");
     settings.soc_is_chosen = variable("HOSTCANN_SOC");
     read_chip_rules("HOSTCANN_CHIP_RULES");
+    settings.is_board = read_run_mode("HOSTCANN_RUN_MODE") == ACL_DEVICE;
     settings.device_memory = read_size("HOSTCANN_MEMORY", default_memory(settings.soc));
 
     settings.cores = hc_host_cores();

@@ -15,6 +15,7 @@ typedef struct hc_settings {
     int physical_id[HC_MAX_DEVICES];
     const hc_soc *soc;
     bool soc_is_chosen;
+    bool is_board; /* the program runs on the device itself, and so can touch its memory */
     size_t device_memory;
     int cores; /* that affinity and cgroup allow */
     int threads;

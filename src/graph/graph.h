@@ -52,6 +52,11 @@ typedef struct hc_port {
     bool has_aipp;
 } hc_port;
 
+/* Static AIPP knows its images' shape. Dynamic AIPP's input is only [images, bytes]. */
+static inline bool hc_port_has_dynamic_aipp(const hc_port *port) {
+    return port->has_aipp && port->range.rank == 2;
+}
+
 static inline hc_port hc_open_port(const char *name, hc_graph_value *value) {
     return (hc_port){.name = name,
                      .value = value,

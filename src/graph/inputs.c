@@ -90,15 +90,19 @@ static hc_status fill_gear(hc_compile_options *options, const int64_t *key, cons
     return HC_OK;
 }
 
-static size_t shapes_per_gear(const hc_copier *c, const hc_compile_options *options) {
-    return c->from->inputs.count + hc_interface_output_count(c->from, options);
+/* Each block of dynamic AIPP adds an input. */
+static size_t shapes_per_gear(const hc_copier *c, const hc_compile_options *options,
+                              const hc_aipp_list *aipp) {
+    size_t inputs = c->from->inputs.count;
+    for (size_t i = 0; i < aipp->count; i++) inputs += hc_aipp_is_dynamic(aipp->blocks[i]);
+    return inputs + hc_interface_output_count(c->from, options);
 }
 
 /* Leaves each port with the range that its gears span. */
 static hc_status add_gears(hc_copier *c, hc_compile_options *options, hc_port *ports,
-                           const size_t *named) {
+                           const size_t *named, size_t stride) {
     hc_gears *gears = &c->to->gears;
-    size_t inputs = c->from->inputs.count, stride = shapes_per_gear(c, options);
+    size_t inputs = c->from->inputs.count;
     *gears = options->gears;
     gears->keys =
         hc_arena_copy(&c->to->arena, gears->keys, gears->count * gears->width * sizeof(int64_t));
@@ -133,7 +137,7 @@ static hc_status find_aipp_input(hc_attrs settings, const hc_port *ports, size_t
 }
 
 static hc_status apply_aipp(hc_copier *c, hc_compile_options *options, hc_attrs settings,
-                            hc_port *ports, hc_node_spec *adapters) {
+                            size_t stride, hc_port *ports, hc_node_spec *adapters) {
     size_t index;
     HC_TRY(find_aipp_input(settings, ports, c->from->inputs.count, &index));
     hc_port *port = &ports[index];
@@ -141,22 +145,21 @@ static hc_status apply_aipp(hc_copier *c, hc_compile_options *options, hc_attrs 
                "\"%s\" has another block, or is in --input_fp16_nodes", port->name);
 
     const hc_gears *gears = &c->to->gears;
-    size_t stride = shapes_per_gear(c, options);
     HC_TRY(hc_aipp_fit(&options->arena, &settings, port));
     HC_TRY(hc_aipp_source_shape(settings, &port->range));
     for (size_t g = 0; g < gears->count; g++)
         HC_TRY(hc_aipp_source_shape(settings, &gears->shapes[g * stride + index]));
 
-    adapters[index] = (hc_node_spec){.op = &hc_composite_Aipp, .attrs = settings};
+    adapters[index] = (hc_node_spec){.op = &hc_op_Aipp, .attrs = settings};
     port->dtype = ACL_UINT8;
-    port->format = ACL_FORMAT_NHWC;
+    port->format = hc_aipp_is_dynamic(settings) ? ACL_FORMAT_ND : ACL_FORMAT_NHWC;
     port->has_aipp = true;
     return HC_OK;
 }
 
 /* An adapter is a node between what the caller gives and what the model takes. */
-static hc_status choose_adapters(hc_copier *c, hc_compile_options *options, hc_port *ports,
-                                 hc_node_spec *adapters) {
+static hc_status choose_adapters(hc_copier *c, hc_compile_options *options,
+                                 const hc_aipp_list *aipp, hc_port *ports, hc_node_spec *adapters) {
     for (size_t n = 0; n < options->fp16_inputs.count; n++) {
         size_t i;
         HC_TRY(find_input(c->from, "input_fp16_nodes", options->fp16_inputs.words[n], &i));
@@ -170,10 +173,9 @@ static hc_status choose_adapters(hc_copier *c, hc_compile_options *options, hc_p
         ports[i].dtype = ACL_FLOAT16;
     }
 
-    hc_aipp_list aipp = {0};
-    if (options->aipp_path) HC_TRY(hc_aipp_read(options->aipp_path, &options->arena, &aipp));
-    for (size_t i = 0; i < aipp.count; i++) {
-        hc_status status = apply_aipp(c, options, aipp.blocks[i], ports, adapters);
+    size_t stride = shapes_per_gear(c, options, aipp);
+    for (size_t i = 0; i < aipp->count; i++) {
+        hc_status status = apply_aipp(c, options, aipp->blocks[i], stride, ports, adapters);
         if (status != HC_OK)
             return hc_fail_within(status, "%s, block %zu", options->aipp_path, i + 1);
     }
@@ -187,6 +189,27 @@ static void label_format(const hc_compile_options *options, hc_port *port) {
         port->format = options->input_format;
 }
 
+/* The input for the parameters of dynamic AIPP, which is the same in every gear. */
+static hc_status add_aipp_input(hc_copier *c, hc_compile_options *options, const hc_port *images,
+                                size_t stride, hc_graph_value **given) {
+    const hc_gears *gears = &c->to->gears;
+    size_t index = c->to->inputs.count;
+    hc_port port;
+    HC_TRY(hc_aipp_parameter_port(&options->arena, images, index - c->from->inputs.count, &port));
+    for (size_t g = 0; g < gears->count; g++) gears->shapes[g * stride + index] = port.range;
+    return hc_graph_add_open_input(c->to, port, given);
+}
+
+static hc_status add_adapter(hc_copier *c, hc_compile_options *options, const hc_port *port,
+                             hc_node_spec adapter, size_t stride) {
+    hc_graph_value **seen_by_model = &c->copies[port->value->index];
+    hc_graph_value *inputs[2] = {*seen_by_model};
+    adapter = hc_unary_node(adapter.op, port->name, adapter.attrs, inputs);
+    if (hc_port_has_dynamic_aipp(port))
+        HC_TRY(add_aipp_input(c, options, port, stride, &inputs[adapter.input_count++]));
+    return hc_graph_add_node(c->to, &adapter, seen_by_model);
+}
+
 hc_status hc_interface_add_inputs(hc_copier *c, hc_compile_options *options) {
     size_t count = c->from->inputs.count;
     hc_port *ports = hc_arena_copy(&options->arena, c->from->inputs.items, count * sizeof *ports);
@@ -194,20 +217,19 @@ hc_status hc_interface_add_inputs(hc_copier *c, hc_compile_options *options) {
     size_t *named = hc_arena_alloc(&options->arena, options->shapes.count, sizeof *named);
     if (!ports || !adapters || !named) return HC_NO_MEMORY;
 
+    hc_aipp_list aipp = {0};
+    if (options->aipp_path) HC_TRY(hc_aipp_read(options->aipp_path, &options->arena, &aipp));
+    size_t stride = shapes_per_gear(c, options, &aipp);
+
     HC_TRY(choose_ranges(c->from, options, ports, named));
-    HC_TRY(add_gears(c, options, ports, named));
-    HC_TRY(choose_adapters(c, options, ports, adapters));
+    HC_TRY(add_gears(c, options, ports, named, stride));
+    HC_TRY(choose_adapters(c, options, &aipp, ports, adapters));
 
     for (size_t i = 0; i < count; i++) {
-        hc_graph_value *given, **seen_by_model = &c->copies[ports[i].value->index];
         label_format(options, &ports[i]);
-        HC_TRY(hc_graph_add_open_input(c->to, ports[i], &given));
-        *seen_by_model = given;
-        if (!adapters[i].op) continue;
-
-        hc_node_spec adapter =
-            hc_unary_node(adapters[i].op, ports[i].name, adapters[i].attrs, &given);
-        HC_TRY(hc_graph_add_node(c->to, &adapter, seen_by_model));
+        HC_TRY(hc_graph_add_open_input(c->to, ports[i], &c->copies[ports[i].value->index]));
     }
+    for (size_t i = 0; i < count; i++)
+        if (adapters[i].op) HC_TRY(add_adapter(c, options, &ports[i], adapters[i], stride));
     return HC_OK;
 }

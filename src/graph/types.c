@@ -31,9 +31,7 @@ static const struct {
     int first_output;
     type_source source;
 } rules[] = {
-    {&hc_composite_Aipp,
-     0,
-     {.attribute = "model_type", .input = HC_NO_INPUT, .otherwise = ACL_FLOAT}},
+    {&hc_op_Aipp, 0, {.attribute = "model_type", .input = HC_NO_INPUT, .otherwise = ACL_FLOAT}},
     {&hc_op_ArgMax, 0, ALWAYS(ACL_INT64)},
     {&hc_op_ArgMin, 0, ALWAYS(ACL_INT64)},
     {&hc_composite_Attention, 2, AS_INPUT(2)},

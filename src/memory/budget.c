@@ -3,6 +3,7 @@
 #include "base/observer.h"
 #include "base/settings.h"
 #include "base/sync.h"
+#include "memory/census.h"
 
 static hc_spinlock lock;
 static hc_usage usage[HC_MAX_DEVICES];
@@ -21,6 +22,7 @@ hc_status hc_budget_charge(int device, size_t size) {
     size_t left = total - u->used;
     if (size <= left) u->used += size;
     u->peak = HC_MAX(u->peak, u->used);
+    hc_census_set_used(device, u->used);
     hc_spin_unlock(&lock);
 
     HC_REQUIRE(
@@ -35,6 +37,7 @@ void hc_budget_refund(int device, size_t size) {
     hc_spin_lock(&lock);
     assert(size <= usage[device].used);
     usage[device].used -= size;
+    hc_census_set_used(device, usage[device].used);
     hc_spin_unlock(&lock);
     if (size) HC_NOTIFY(usage_changed, device);
 }

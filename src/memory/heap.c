@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "base/poison.h"
+#include "base/settings.h"
 #include "base/sync.h"
 #include "memory/budget.h"
 #include "memory/pages.h"
@@ -154,7 +155,7 @@ static hc_status create(hc_memory_kind kind, int device, size_t size, block **re
     a->device = device;
     a->address = a->data = b->pages;
     a->size = size;
-    a->device_mapped = false;
+    a->device_mapped = kind == HC_MEMORY_PINNED && hc_settings_get()->is_board;
     b->charged = charge;
 
     hc_unpoison(a->data, size);

@@ -47,6 +47,7 @@
     X(AdamWStep) X(SgdStep) X(Unscale) \
     X(Identity) X(Cast) X(Reshape) X(Flatten) X(Squeeze) X(Unsqueeze) X(Transpose) X(Slice) \
     X(Expand) X(Unfold) \
+    X(Aipp) \
     X(Resample) X(ResampleGradient) \
     X(GridSample) X(GridSampleGradient) \
     X(RoiAlign) \
@@ -54,7 +55,6 @@
 
 /* Those that ops/compose expresses through others. Models store them while a shape is unknown. */
 #define HC_COMPOSITES(X) \
-    X(Aipp) \
     X(Size) X(ConstantOfShape) X(EyeLike) X(Split) X(SplitPart) X(Pad) X(DepthToSpace) \
     X(SpaceToDepth) X(PlaceFirstAxis) X(CommonLength) X(CenterCropPad) \
     X(GroupedMatMul) X(CausalConvWithState) X(LayerNormalization) X(RMSNormalization) \

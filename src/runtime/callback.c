@@ -109,6 +109,18 @@ static hc_status post_to_mailbox(uint64_t thread, hc_job *job) {
     return HC_OK;
 }
 
+/* 0 if there is none. */
+static uint64_t subscriber_of(const hc_stream *stream) {
+    pthread_mutex_lock(&lock);
+    uint64_t thread = stream->mailbox ? stream->mailbox->thread : 0;
+    pthread_mutex_unlock(&lock);
+    return thread;
+}
+
+hc_status hc_callback_post(hc_job *job) {
+    return post_to_mailbox(subscriber_of(job->stream), job);
+}
+
 typedef struct fetch {
     hc_job *job;
     bool was_subscribed;
@@ -204,10 +216,7 @@ hc_status hc_callback_launch(hc_stream *stream, void (*function)(void *), void *
 
 hc_status hc_callback_launch_subscribed(hc_stream *stream, void (*function)(void *), void *argument,
                                         bool blocks_stream) {
-    pthread_mutex_lock(&lock);
-    uint64_t thread = stream->mailbox ? stream->mailbox->thread : 0;
-    pthread_mutex_unlock(&lock);
-
+    uint64_t thread = subscriber_of(stream);
     HC_REQUIRE(thread, HC_NO_CALLBACK_THREAD,
                "no thread serves stream %u; call aclrtSubscribeReport first", stream->timeline.id);
     return submit(stream, thread, function, argument, blocks_stream);

@@ -10,6 +10,11 @@ hc_status hc_callback_launch(hc_stream *stream, void (*function)(void *), void *
 hc_status hc_callback_launch_subscribed(hc_stream *stream, void (*function)(void *), void *argument,
                                         bool blocks_stream);
 
+/* For a task that decides as it runs: hands a job to the thread of the job's stream, which takes
+ * its own reference. */
+struct hc_job;
+hc_status hc_callback_post(struct hc_job *job);
+
 hc_status hc_callback_subscribe(uint64_t thread, hc_stream *stream);
 /* If it was the thread's last stream, callbacks that have yet to run fail their streams. */
 hc_status hc_callback_unsubscribe(uint64_t thread, hc_stream *stream);

@@ -4,6 +4,7 @@
 #include "base/handle.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "memory/census.h"
 #include "memory/pool.h"
 #include "runtime/stream.h"
 
@@ -54,6 +55,7 @@ static hc_status create_context_locked(int id, hc_context **result) {
     }
 
     LIST_INSERT_HEAD(&devices[id].contexts, context, link);
+    hc_census_set_open(id, true);
     hc_log(ACL_INFO, "created context %p on device %d", context->handle, id);
     *result = context;
     return HC_OK;
@@ -67,6 +69,7 @@ static hc_status end_context(hc_context *context) {
     if (context->workspace_pool) hc_pool_trim(context->workspace_pool, 0);
     pthread_mutex_lock(&lock);
     LIST_REMOVE(context, link);
+    hc_census_set_open(context->device, !LIST_EMPTY(&devices[context->device].contexts));
     pthread_mutex_unlock(&lock);
     hc_release(context);
     return HC_OK;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/settings.h"
 #include "runtime/capture.h"
 #include "runtime/stream.h"
 
@@ -95,7 +96,8 @@ static hc_status open_side(hc_task *task, int side, const hc_copy *copy) {
     HC_TRY(open_rows(access, mode, address, copy->width, copy->height, pitch));
 
     const hc_allocation *a = access->place.allocation;
-    if (copy->kind == ACL_MEMCPY_DEFAULT || (a && a->device_mapped)) return HC_OK;
+    bool has_one_memory = hc_settings_get()->is_board;
+    if (copy->kind == ACL_MEMCPY_DEFAULT || has_one_memory || (a && a->device_mapped)) return HC_OK;
     bool expected = on_device[copy->kind][side];
     HC_REQUIRE(hc_place_on_device(access->place) == expected, HC_BAD_ARGUMENT,
                "kind %d needs %s memory, and %p is not", copy->kind,

@@ -19,6 +19,7 @@ static void destroy_job(void *self) {
     hc_semaphore_clear(&job->returned);
     hc_moment_drop(&job->moment);
     hc_release(job->stream);
+    hc_release(job->held);
     hc_free(job);
 }
 

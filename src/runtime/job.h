@@ -12,7 +12,8 @@ typedef struct hc_job {
     hc_semaphore returned; /* never signalled with a failure */
     void (*function)(void *);
     void *argument;
-    hc_moment moment;         /* has come to pass by the time of the call */
+    void *held;       /* an hc_object that it releases, whether or not the call was made, or NULL */
+    hc_moment moment; /* has come to pass by the time of the call */
     struct hc_stream *stream; /* with a reference */
     bool blocks_stream;
     bool is_notice; /* the stream goes on, but synchronising it waits for the call */

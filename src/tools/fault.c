@@ -6,9 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "ascendc/launch.h"
 #include "base/observer.h"
-#include "ops/program.h"
 #include "runtime/context.h"
 #include "runtime/stream.h"
 #include "tools/check/check.h"
@@ -112,7 +110,7 @@ static hc_status fault_for_task(const hc_task *task, const hc_run *run) {
     const char *name = task->label ? task->label : task->type->name;
 
     for (rule *r = rules; r < rules + rule_count; r++) {
-        if (is_about(r, "kernel") && (hc_task_kernel(task) || hc_task_launch(task)) &&
+        if (is_about(r, "kernel") && task->type->traits & HC_TASK_COMPUTES &&
             starts_with(name, r->filter) && fires(r, name))
             return fail(r, HC_KERNEL_FAILED);
         if (is_about(r, "device") && admits(r, run->device) && fires(r, "the device"))

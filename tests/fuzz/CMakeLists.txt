@@ -1,5 +1,5 @@
 # One program holds every target. libFuzzer drives it, or else it replays the stored finds.
-set(targets onnx om aipp atc rank_table handshake profiler)
+set(targets onnx om aipp pictures atc rank_table handshake profiler)
 set(atc ${PROJECT_SOURCE_DIR}/apps/atc)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c targets/*.c mutate/*.c)

@@ -23,8 +23,8 @@ typedef struct fuzz_target {
     void (*mutate)(fuzz_draft *draft);
 } fuzz_target;
 
-extern const fuzz_target fuzz_onnx, fuzz_om, fuzz_aipp, fuzz_atc, fuzz_rank_table, fuzz_handshake,
-    fuzz_profiler;
+extern const fuzz_target fuzz_onnx, fuzz_om, fuzz_aipp, fuzz_pictures, fuzz_atc, fuzz_rank_table,
+    fuzz_handshake, fuzz_profiler;
 
 #define FUZZ_ASSERT(condition)                                                                     \
     ((condition) ? (void)0                                                                         \

@@ -126,6 +126,10 @@ def main():
         ]:
             for path in [*Path(folder).rglob(pattern), *(TESTS / "data").glob(pattern)]:
                 save(target, contents(path))
+    for pixel_format in range(21):
+        save(
+            "pictures", bytes([pixel_format, pixel_format, 64, 48, 0, 0, 0, 1, 80, 64]) + bytes(12)
+        )
     save("profiler", b'{"profiler": {"switch": "on", "output": "profiles", "task_time": "on"}}')
     save_handshakes()
     sys.exit(status)

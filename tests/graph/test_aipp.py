@@ -1,11 +1,11 @@
-"""Static AIPP, against NumPy."""
+"""AIPP, against NumPy."""
 
 import numpy as np
 import onnx
 import pytest
 
 import acl
-from support.harness import Net, Run, assert_agree, atc, convert, loaded, ok, run_om
+from support.harness import Net, Run, assert_agree, atc, convert, fails, loaded, ok, run_om
 
 CROP = """aipp_op {
     aipp_mode: static
@@ -137,7 +137,8 @@ def test_how_a_file_is_typed_changes_nothing(tmp_path):
         ("crop: true", "crop: true crop: false", "crop has two values"),
         ("crop: true", "", "it gives a height of 10, and the model takes 6"),
         ("pos_w: 3", "pos_w: 5", "src_image_size_w is 12, and 8 pixels are taken from position 5"),
-        ("static", "dynamic", "only static"),
+        ("static", "moving", "must be static or dynamic"),
+        ("static", "dynamic", "needs max_src_image_size"),
         ("RGB888_U8", "RAW16", '"RAW16" is not supported'),
         ("}", "", 'expected "}", and found the end'),
         ("}", "related_input_rank: 1 }", "the model has 1 inputs"),
@@ -151,3 +152,88 @@ def test_bad_files_are_explained(tmp_path, old, new, words):
         identity(tmp_path, 1, 3, 6, 8), tmp_path / "m", flag(tmp_path, CROP.replace(old, new))
     )
     assert result.returncode == 1 and words in result.stdout, result.stdout
+
+
+DYNAMIC = "aipp_op { aipp_mode: dynamic related_input_rank: 0 max_src_image_size: 500 }"
+
+
+def parameters(batch, form, width, height, **settings):
+    handle = acl.mdl.create_aipp(batch)
+    ok(acl.mdl.set_aipp_input_format(handle, form))
+    ok(acl.mdl.set_aipp_src_image_size(handle, width, height))
+    for name, calls in settings.items():
+        for arguments in calls:
+            ok(getattr(acl.mdl, f"set_aipp_{name}")(handle, *arguments))
+    return handle
+
+
+def run_dynamic(model, raw, handle, *more):
+    with Run(model, [raw, np.zeros((2, 256), np.uint8), *more]) as run:
+        ok(acl.mdl.set_input_aipp(model, run.inputs, 1, handle))
+        if more:
+            ok(acl.mdl.set_dynamic_batch_size(model, run.inputs, 2, len(raw)))
+        ok(run.execute())
+        return run.results()[0].transpose(0, 2, 3, 1)
+
+
+def test_one_dynamic_model_takes_other_formats_and_steps_for_each_image(tmp_path):
+    with loaded(
+        convert(identity(tmp_path, 2, 3, 6, 8), tmp_path, flag(tmp_path, DYNAMIC))
+    ) as model:
+        assert [ok(acl.mdl.get_aipp_type(model, i)) for i in (0, 1)] == [[2, 1], [3, 2**32 - 1]]
+
+        raw = pixels(2, 12, 12, 3)
+        steps = {
+            "rbuv_swap_switch": [(1,)],
+            "crop_params": [(1, 3, 1, 8, 6, 0)],
+            "dtc_pixel_mean": [(104, 0, 0, 0, 0)],
+            "dtc_pixel_min": [(0, 116.5, 0, 0, 0)],
+            "pixel_var_reci": [(1, 1, 0.25, 1, 0)],
+            "scf_params": [(1, 12, 12, 6, 6, 1)],
+            "padding_params": [(1, 0, 0, 2, 0, 1)],
+        }
+        cropped = (raw[0, 1:7, 3:11, ::-1] - [104, 116.5, 0]) * [1, 1, 0.25]
+        halved = raw[1, ..., ::-1].reshape(6, 2, 6, 2, 3).mean((1, 3))
+        expected = np.float32([cropped, np.pad(halved, [(0, 0), (2, 0), (0, 0)])])
+        assert_agree([run_dynamic(model, raw, parameters(2, 3, 12, 12, **steps))], [expected])
+
+        raw, matrix = (
+            pixels(2, 9, 8, 1),
+            np.array([[298, 0, 409], [298, -100, -208], [298, 516, 0]]),
+        )
+        handle = parameters(
+            2, 1, 8, 6, csc_params=[(1, *matrix.ravel().tolist(), 0, 0, 0, 16, 128, 128)]
+        )
+        chroma = raw[:, 6:].reshape(2, 3, 4, 2).repeat(2, 1).repeat(2, 2)
+        yuv = np.concatenate([raw[:, :6], chroma], axis=3) - [16, 128, 128]
+        expected = np.float32(np.clip(yuv @ matrix.T >> 8, 0, 255))
+        assert_agree([run_dynamic(model, raw, handle)], [expected])
+
+
+def test_dynamic_aipp_with_batch_gears(tmp_path):
+    flags = "--input_shape=input0:-1,3,6,8", "--dynamic_batch_size=1,2", flag(tmp_path, DYNAMIC)
+    with loaded(convert(identity(tmp_path, "n", 3, 6, 8), tmp_path, *flags)) as model:
+        for raw in pixels(2, 6, 8, 3), pixels(1, 6, 8, 3):
+            result = run_dynamic(model, raw, parameters(len(raw), 3, 8, 6), np.zeros(1, np.int32))
+            assert_agree([result], [np.float32(raw)])
+
+
+def test_bad_dynamic_parameters_are_explained(tmp_path):
+    path = convert(identity(tmp_path, 1, 3, 6, 8), tmp_path, flag(tmp_path, DYNAMIC))
+    with loaded(path) as model, Run(model, [pixels(200), np.zeros((1, 256), np.uint8)]) as run:
+        assert acl.mdl.get_input_index_by_name(run.desc, "ascend_dynamic_aipp_data") == (1, 0)
+        assert run.execute() != 0 and "call aclmdlSetInputAIPP" in acl.get_recent_err_msg()
+        for handle, index, words in [
+            (parameters(1, 3, 20, 20), 1, "1200 bytes, and the model's max_src_image_size is 500"),
+            (parameters(2, 3, 8, 6), 1, "for 2 images"),
+            (parameters(1, 1, 7, 6), 1, "must be even"),
+            (parameters(1, 3, 8, 6), 0, "no dynamic AIPP"),
+        ]:
+            fails(acl.mdl.set_input_aipp(model, run.inputs, index, handle), 100000, words)
+        for handle, words in [
+            (parameters(1, 3, 8, 7), "a height of 7, and the model takes 6"),
+            (parameters(1, 3, 8, 6, crop_params=[(1, 1, 0, 8, 6, 0)]), "from position 1"),
+            (parameters(1, 3, 10, 10), "has 200 bytes, and the parameters need 300"),
+        ]:
+            ok(acl.mdl.set_aipp_by_input_index(model, run.inputs, 0, handle))
+            assert run.execute() != 0 and words in acl.get_recent_err_msg()

@@ -12,6 +12,7 @@ import pytest
 
 from support.harness import ROOT, Net
 from support.manual import HOME, blocks, shell, write_demo_model
+from support.media import saved, scene
 
 pytestmark = pytest.mark.plain_build
 PAGES = [
@@ -54,6 +55,10 @@ def project(tmp_path_factory):
     np.save(folder / "ids.npy", tokens)
     np.save(folder / "mask.npy", tokens)
     (folder / "operators.json").write_text(blocks("docs/single-operators.md", "json")[0])
+    (folder / "picture.jpg").write_bytes(saved(scene(200, 150), "JPEG"))
+    (folder / "labels.txt").write_text("a label\n" * 10)
+    for name in "classify_jpeg.c", "classify_jpeg.cfg":
+        shutil.copy(ROOT / "examples" / name, folder)
     shutil.copy(ROOT / "examples/missing_wait.c", folder / "app.c")
     script = """source "$1/set_env.sh"; ln -s "$1" hostcann
         flags=$(pkg-config --cflags --libs hostcann)

@@ -28,7 +28,9 @@ aclError aclrtLaunchCallback(aclrtCallback fn, void *userData, aclrtCallbackBloc
 aclError aclrtProcessReport(int32_t timeout) {
     hc_call call = hc_call_begin(__func__);
     int64_t deadline = hc_arg_deadline(&call, timeout);
-    return HC_FINISH(&call, hc_callback_process(deadline));
+    aclError code = HC_FINISH(&call, hc_callback_process(deadline));
+    pthread_testcancel(); /* programs end a thread that loops on this with pthread_cancel */
+    return code;
 }
 
 aclError aclrtLaunchHostFunc(aclrtStream stream, aclrtHostFunc func, void *args) {

@@ -10,7 +10,7 @@ const char *aclrtGetSocName(void) {
 
 aclError aclrtGetRunMode(aclrtRunMode *runMode) {
     hc_call call = hc_call_begin(__func__);
-    return HC_FINISH_WITH(&call, runMode, ACL_HOST);
+    return HC_FINISH_WITH(&call, runMode, hc_settings_get()->is_board ? ACL_DEVICE : ACL_HOST);
 }
 
 /* Core counts and cache sizes are the CPU's, since that is what does the work. */

@@ -1,5 +1,5 @@
-/* Static AIPP: image preprocessing that is built into a model. Here its settings are read and
- * checked, and ops/compose/aipp.c does the work. The caller's arena owns the settings. Only reading
+/* AIPP: image preprocessing that is built into a model. Here its settings are read and
+ * checked, and ops/vision/aipp.c does the work. The caller's arena owns the settings. Only reading
  * the file blocks. A setting that will not do gives HC_INVALID, and a message that names it. */
 #pragma once
 
@@ -7,10 +7,16 @@
 
 typedef struct hc_aipp_list {
     size_t count;
-    hc_attrs *blocks; /* the settings of each aipp_op, as attributes of the Aipp composite */
+    hc_attrs *blocks; /* the settings of each aipp_op, as attributes of the Aipp operator */
 } hc_aipp_list;
 
 hc_status hc_aipp_read(const char *path, hc_arena *arena, hc_aipp_list *list);
+
+/* Whether the program gives the steps as it runs, through one more input. */
+bool hc_aipp_is_dynamic(hc_attrs settings);
+/* That input, for the images at this port. It is the model's `number`th such, from 0. */
+hc_status hc_aipp_parameter_port(hc_arena *arena, const hc_port *images, size_t number,
+                                 hc_port *port);
 
 /* Completes the settings for a model input of this range, and checks that they produce it. */
 hc_status hc_aipp_fit(hc_arena *arena, hc_attrs *settings, const hc_port *input);

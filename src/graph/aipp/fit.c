@@ -1,8 +1,9 @@
 /* Fitting a block's settings to a model's input. */
 #include <string.h>
 
+#include "acl/acl_mdl.h"
 #include "graph/aipp/aipp.h"
-#include "ops/compose/aipp.h"
+#include "ops/vision/aipp.h"
 
 static const int64_t bytes_per_pixel[] = {
     [YUV420SP] = 1, [RGB888] = 3, [XRGB8888] = 4, [YUV400] = 1};
@@ -55,26 +56,67 @@ static bool holds_colours(const hc_shape_range *range, int axis) {
            (range->low[axis] == 1 || range->low[axis] == 3);
 }
 
-hc_status hc_aipp_fit(hc_arena *arena, hc_attrs *settings, const hc_port *input) {
-    const char *mode = hc_attr_string(*settings, "aipp_mode", "missing");
-    HC_CHECK(strcmp(mode, "static") == 0, "aipp_mode is %s, and only static is supported", mode);
-    HC_CHECK(!is_on(*settings, "single_line_mode") && !is_on(*settings, "support_rotation"),
-             "single_line_mode and support_rotation are not supported");
+bool hc_aipp_is_dynamic(hc_attrs settings) {
+    return strcmp(hc_attr_string(settings, "aipp_mode", ""), "dynamic") == 0;
+}
+
+hc_status hc_aipp_parameter_port(hc_arena *arena, const hc_port *images, size_t number,
+                                 hc_port *port) {
+    int64_t batch = images->range.high[0];
+    HC_CHECK(hc_range_is_bounded(&images->range),
+             "dynamic AIPP needs a batch size that has a limit");
+    *port = (hc_port){.name = number ? hc_arena_printf(arena, ACL_DYNAMIC_AIPP_NAME "_%zu", number)
+                                     : ACL_DYNAMIC_AIPP_NAME,
+                      .format = ACL_FORMAT_ND,
+                      .dtype = ACL_UINT8,
+                      .range = {.rank = 2,
+                                .low = {batch, HC_AIPP_RECORD_SIZE},
+                                .high = {batch, HC_AIPP_RECORD_SIZE}}};
+    return port->name ? HC_OK : HC_NO_MEMORY;
+}
+
+static hc_status fit_dynamic(hc_arena *arena, hc_attrs *settings, const hc_shape_range *range,
+                             bool channels_last) {
+    int height = axis_of(HEIGHT, channels_last), width = axis_of(WIDTH, channels_last);
+    HC_CHECK(amount(*settings, NULL, "max_src_image_size") > 0,
+             "dynamic AIPP needs max_src_image_size, the most bytes that a raw image has");
+    HC_CHECK(range->low[height] == range->high[height] && range->low[width] == range->high[width],
+             "dynamic AIPP needs a fixed height and width, and the input is %s", HC_RANGE(range));
+
+    hc_attrs of_model = HC_ATTRS(HC_INT("model_height", range->low[height]),
+                                 HC_INT("model_width", range->low[width]));
+    return hc_attrs_merge(arena, *settings, of_model, settings);
+}
+
+static hc_status fit_static(hc_arena *arena, hc_attrs *settings, const hc_shape_range *range,
+                            bool channels_last) {
     int format;
     HC_TRY(read_format(*settings, &format));
+    HC_CHECK(format != YUV400 || range->low[channels_last ? 3 : 1] == 1,
+             "YUV400_U8 has one channel, and the model takes %s", HC_RANGE(range));
+
+    for (int side = HEIGHT; side <= WIDTH; side++) {
+        int axis = axis_of(side, channels_last);
+        HC_TRY(fit_side(arena, settings, side, range->low[axis], range->high[axis]));
+    }
+    return HC_OK;
+}
+
+hc_status hc_aipp_fit(hc_arena *arena, hc_attrs *settings, const hc_port *input) {
+    const char *mode = hc_attr_string(*settings, "aipp_mode", "missing");
+    bool is_dynamic = hc_aipp_is_dynamic(*settings);
+    HC_CHECK(is_dynamic || strcmp(mode, "static") == 0,
+             "aipp_mode is %s, and must be static or dynamic", mode);
+    HC_CHECK(!is_on(*settings, "single_line_mode") && !is_on(*settings, "support_rotation"),
+             "single_line_mode and support_rotation are not supported");
 
     const hc_shape_range *range = &input->range;
     HC_CHECK(range->rank == 4 && (holds_colours(range, 1) || holds_colours(range, 3)),
              "the input %s is not a batch of images with 1 or 3 channels", HC_RANGE(range));
     bool channels_last = !holds_colours(range, 1);
     int64_t channels = range->low[channels_last ? 3 : 1];
-    HC_CHECK(format != YUV400 || channels == 1, "YUV400_U8 has one channel, and the model takes %s",
-             HC_RANGE(range));
-
-    for (int side = HEIGHT; side <= WIDTH; side++) {
-        int axis = axis_of(side, channels_last);
-        HC_TRY(fit_side(arena, settings, side, range->low[axis], range->high[axis]));
-    }
+    HC_TRY(is_dynamic ? fit_dynamic(arena, settings, range, channels_last)
+                      : fit_static(arena, settings, range, channels_last));
 
     hc_attrs of_model =
         HC_ATTRS(HC_INT("model_channels", channels), HC_INT("model_channels_last", channels_last),
@@ -88,8 +130,15 @@ static int64_t stored_length(int format, int side, int64_t pixels) {
     return has_chroma_rows ? pixels / 2 * 3 : pixels;
 }
 
-/* The raw image is batch, height, width, and the bytes of a pixel. */
+/* A static raw image is batch, height, width, and the bytes of a pixel. */
 hc_status hc_aipp_source_shape(hc_attrs settings, hc_shape_range *range) {
+    if (hc_aipp_is_dynamic(settings)) {
+        int64_t bytes = amount(settings, NULL, "max_src_image_size");
+        *range = (hc_shape_range){
+            .rank = 2, .low = {range->low[0], bytes}, .high = {range->high[0], bytes}};
+        return hc_range_check(range);
+    }
+
     int format;
     HC_TRY(read_format(settings, &format));
 

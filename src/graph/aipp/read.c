@@ -109,7 +109,7 @@ static hc_status parse_number(const char *name, const char *text, double *number
 /* Stops at the value, so that a message about it gives its line. */
 static hc_status read_setting(reader *r, hc_attr *setting) {
     const char *name = r->token;
-    char kind = hc_attrs_kind(hc_composite_Aipp.attributes, name);
+    char kind = hc_attrs_kind(hc_op_Aipp.attributes, name);
     HC_REQUIRE(kind, HC_INVALID, "\"%.40s\" is not an AIPP setting", name);
     HC_TRY(advance(r));
     HC_TRY(expect(r, ":"));

@@ -1,5 +1,6 @@
 /* A model whose shapes are all fixed. It has one plan, and a launch allocates nothing. */
 #include "base/log.h"
+#include "graph/exec/dynamic_aipp.h"
 #include "graph/exec/model.h"
 #include "graph/exec/multi_stream.h"
 #include "graph/exec/overlap.h"
@@ -84,7 +85,7 @@ static hc_status open_port(const hc_port *port, hc_side side, const hc_port_buff
     hc_tensor shape = hc_port_largest(port);
     if (side == HC_INPUTS) {
         HC_TRY(hc_port_buffer_shape(buffer, port, &shape));
-        return hc_area_open(buffer->area, &shape, HC_READ, access);
+        return hc_input_open(port, buffer->area, &shape, access);
     }
     HC_TRY(hc_port_buffer_check_label(buffer, port));
     return hc_area_open(buffer->area, &shape, HC_WRITE, access);
@@ -109,6 +110,7 @@ static hc_status bind_side(const hc_model *model, const hc_request *request, hc_
 static hc_status bind_ports(const hc_model *model, const hc_request *request, hc_task *launch) {
     HC_TRY(bind_side(model, request, HC_INPUTS, launch));
     HC_TRY(bind_side(model, request, HC_OUTPUTS, launch));
+    HC_TRY(hc_lengthen_images(model, request, NULL, launch->accesses + HC_SLOT_PORTS));
     return hc_separate_ports(model, request, launch->accesses + HC_SLOT_PORTS);
 }
 

@@ -1,6 +1,7 @@
 /* A model whose graph is open. If the inputs' shapes settle everything, one partition is all of it,
  * and the launch is an ordinary program's. Otherwise the launch plans as it goes (dynamic.h). */
 #include "graph/exec/dynamic.h"
+#include "graph/exec/dynamic_aipp.h"
 #include "graph/exec/model.h"
 #include "graph/exec/overlap.h"
 #include "memory/heap.h"
@@ -92,6 +93,7 @@ static hc_status choose_gear(execution *e) {
 static hc_status check_against_gear(const hc_port_buffer *buffer, const hc_port *port,
                                     const hc_tensor *shape) {
     HC_TRY(hc_port_buffer_check_label(buffer, port));
+    if (hc_port_has_dynamic_aipp(port)) return HC_OK; /* its parameters describe its images */
     HC_REQUIRE(!hc_present(&buffer->shape) || hc_same_shape(&buffer->shape, shape), HC_BAD_SHAPE,
                "it is described as %s, and the gear that is set has %s", HC_SHAPE(&buffer->shape),
                HC_SHAPE(shape));
@@ -108,7 +110,7 @@ static hc_status read_input(execution *e, size_t index, const hc_port_buffer *bu
         HC_TRY(hc_port_buffer_shape(buffer, port, &e->inputs[index]));
 
     hc_access access = {0};
-    hc_status status = hc_area_open(buffer->area, &e->inputs[index], HC_READ, &access);
+    hc_status status = hc_input_open(port, buffer->area, &e->inputs[index], &access);
     hc_place_close(&access.place);
     return status;
 }
@@ -163,12 +165,14 @@ static hc_status open_output(const execution *e, size_t index, hc_access *access
 static hc_status open_ports(const execution *e, hc_access *accesses) {
     const hc_signature *signature = e->model->signature;
     for (size_t i = 0; i < e->input_count; i++)
-        HC_TRY(hc_area_open(e->areas[i], &e->inputs[i], HC_READ, &accesses[i]));
+        HC_TRY(hc_input_open(&signature->ports[HC_INPUTS][i], e->areas[i], &e->inputs[i],
+                             &accesses[i]));
 
     for (size_t i = 0; i < signature->counts[HC_OUTPUTS]; i++) {
         hc_status status = open_output(e, i, &accesses[e->input_count + i]);
         HC_TRY(hc_port_fail(status, signature, HC_OUTPUTS, i));
     }
+    HC_TRY(hc_lengthen_images(e->model, e->request, e->inputs, accesses));
     return hc_separate_ports(e->model, e->request, accesses);
 }
 

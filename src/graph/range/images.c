@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "graph/range/rule.h"
-#include "ops/compose/aipp.h"
+#include "ops/vision/aipp.h"
 #include "ops/window.h"
 
 /* Longer than any window reaches, and short enough for the windows' arithmetic. */
@@ -198,10 +198,15 @@ static const hc_term *aipp_side(hc_rule_call *c, int side, int format) {
 }
 
 static void aipp(hc_rule_call *c) {
+    const hc_term *batch = hc_dim(hc_input_facts(c, 0), 0);
     int format;
-    if (read_format(c->attrs, &format) != HC_OK) return;
-    c->out[0] = HC_FACTS(hc_dim(hc_input_facts(c, 0), 0), aipp_side(c, HEIGHT, format),
-                         aipp_side(c, WIDTH, format));
+    if (hc_attr_find(c->attrs, "model_height"))
+        c->out[0] = HC_FACTS(batch, hc_read_term(c, "model_height", -1, &hc_any_size),
+                             hc_read_term(c, "model_width", -1, &hc_any_size));
+    else if (read_format(c->attrs, &format) == HC_OK)
+        c->out[0] = HC_FACTS(batch, aipp_side(c, HEIGHT, format), aipp_side(c, WIDTH, format));
+    else
+        return;
     hc_facts_insert(c->out, is_on(c->attrs, "model_channels_last") ? 3 : 1,
                     hc_read_term(c, "model_channels", -1, &hc_any_size));
 }
@@ -224,6 +229,6 @@ const hc_range_rule hc_image_rules[] = {
     {.op = &hc_op_GridSample, .infer = grid_sample},
     {.op = &hc_composite_AffineGrid, .infer = affine_grid},
     {.op = &hc_op_RoiAlign, .infer = align_regions},
-    {.op = &hc_composite_Aipp, .infer = aipp},
+    {.op = &hc_op_Aipp, .infer = aipp},
     {0},
 };

@@ -39,6 +39,7 @@ typedef struct suspicion {
     hc_stamp stamp;
     size_t byte;
     bool host_writes;
+    const char *kind_word;
 } suspicion;
 
 static LIST_HEAD(, hc_guards) guarded;
@@ -269,12 +270,11 @@ static void report_race(const suspicion *s) {
 
     hc_finding_add(finding, s->guard.actor, "queued");
     hc_finding_add(finding, s->host, "%s", s->host_writes ? "written" : "read");
-    hc_finding_add(finding, s->allocator, "the pinned memory was allocated");
-    hc_finding_end(
-        finding, advice,
-        "host code %s byte %zu of pinned memory before it has waited for %s, which %s it",
-        s->host_writes ? "writes" : "reads", s->byte, hc_actor_name(s->guard.actor).text,
-        s->guard.writes ? "writes" : "reads");
+    hc_finding_add(finding, s->allocator, "the %s memory was allocated", s->kind_word);
+    hc_finding_end(finding, advice,
+                   "host code %s byte %zu of %s memory before it has waited for %s, which %s it",
+                   s->host_writes ? "writes" : "reads", s->byte, s->kind_word,
+                   hc_actor_name(s->guard.actor).text, s->guard.writes ? "writes" : "reads");
 }
 
 void hc_guards_settle(const hc_moment *moment) {
@@ -308,7 +308,8 @@ static void suspect(hc_guards *g, size_t index, hc_touch *t, size_t byte) {
                    .host = hc_touch_actor(t),
                    .allocator = g->shadow->made_by,
                    .byte = byte,
-                   .host_writes = t->writes};
+                   .host_writes = t->writes,
+                   .kind_word = hc_shadow_kind_word(g->shadow)};
     lift(g, index);
     const hc_thread *thread = take_step();
     if (!thread) return;

@@ -143,10 +143,10 @@ static void report_host_race(const past *host, const past *task, size_t shared) 
     hc_finding_add(finding, task->actor, "queued");
     hc_finding_add(finding, host->actor, "%s", host->writes ? "written" : "read");
     hc_finding_add_allocation(finding, host->shadow);
-    hc_finding_end(
-        finding, "Order the two threads with a mutex, a condition variable or a join.",
-        "host code %s byte %zu of pinned memory and %s %s it, with no order between them",
-        verb_of(host), shared, hc_actor_name(task->actor).text, verb_of(task));
+    hc_finding_end(finding, "Order the two threads with a mutex, a condition variable or a join.",
+                   "host code %s byte %zu of %s memory and %s %s it, with no order between them",
+                   verb_of(host), shared, hc_shadow_kind_word(host->shadow),
+                   hc_actor_name(task->actor).text, verb_of(task));
 }
 
 /* The allocator has taken the first's block back, and lent its bytes to the second. */

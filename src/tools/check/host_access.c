@@ -13,7 +13,7 @@ static HC_VECTOR(char *) stand_in_pages;
 static void report_wild_access(hc_shadow *s, hc_touch *t) {
     size_t offset = t->shape.low;
     const hc_loss *loss = hc_shadow_loss(s, offset, offset + 1);
-    bool is_pinned = s->kind == HC_MEMORY_PINNED;
+    bool is_pinned = hc_is_mapped_for_host(s->kind);
     hc_actor host = hc_touch_actor(t);
     if (is_pinned && loss) {
         hc_report_use_after_free(s, host, loss);
@@ -54,7 +54,7 @@ void hc_host_access_end_test(void) {
 static bool examine(hc_shadow *s, const char *address, size_t size, hc_touch t, bool has_faulted) {
     size_t offset = (size_t)(address - s->address);
     t.shape = hc_shape_dense(offset, size);
-    bool is_mapped = s->kind == HC_MEMORY_PINNED && !s->freed.count &&
+    bool is_mapped = hc_is_mapped_for_host(s->kind) && !s->freed.count &&
                      offset + size <= hc_round_up(s->size, hc_page_size());
     if (!is_mapped) {
         report_wild_access(s, &t);

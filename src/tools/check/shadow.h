@@ -57,6 +57,11 @@ static inline hc_shadow *hc_shadow_of(const hc_allocation *allocation) {
     return allocation ? allocation->slots[HC_CHECKER] : NULL;
 }
 
+/* Of memory that host code may touch, as in "pinned memory". */
+static inline const char *hc_shadow_kind_word(const hc_shadow *shadow) {
+    return shadow->kind == HC_MEMORY_DEVICE ? "device" : "pinned";
+}
+
 /* Also finds an address a little past the end. */
 hc_shadow *hc_shadow_at(const void *address);
 void hc_shadows_visit(void (*visit)(hc_shadow *shadow));

@@ -134,7 +134,7 @@ bool hc_view_create(hc_view *view, hc_allocation *a) {
     size_t size = hc_round_up(a->size, hc_page_size());
     view->addresses = cut(&address_slab, size + GAP, alignment_for(a));
     if (!view->addresses.start) return false;
-    if (a->kind == HC_MEMORY_PINNED && !open_pinned(view, size)) {
+    if (hc_is_mapped_for_host(a->kind) && !open_pinned(view, size)) {
         hc_view_destroy(view);
         return false;
     }

@@ -7,6 +7,7 @@
  * such pages are unmapped again. */
 #pragma once
 
+#include "base/settings.h"
 #include "memory/registry.h"
 
 /* A part of a reservation, which lasts until all its parts have been given back. */
@@ -22,6 +23,12 @@ typedef struct hc_view {
     size_t mappings;              /* its share of the budget while it is mapped whole, or else 0 */
     struct hc_page_map *page_map; /* only while it is paged */
 } hc_view;
+
+/* Whether host code may touch such memory, so that its view is mapped. On a board it may touch
+ * device memory too, which is then treated as pinned memory is. */
+static inline bool hc_is_mapped_for_host(hc_memory_kind kind) {
+    return kind == HC_MEMORY_PINNED || (kind == HC_MEMORY_DEVICE && hc_settings_get()->is_board);
+}
 
 /* Gives the allocation another `address`, and pinned memory other `data`. On failure it changes
  * nothing, and has noted the shortage. */

@@ -65,7 +65,8 @@ static void explain_value_wait(const hc_task *task, const hc_wait *wait, hc_stam
 
     /* Not knowing which it was, assume all that could have done it. */
     hc_order_collect((uintptr_t)wait->word, merge_into, &waiter);
-    if (s && hc_is_host_memory(s->kind)) hc_order_collect(HC_ALL_HOST_THREADS, merge_into, &waiter);
+    if (s && (hc_is_host_memory(s->kind) || hc_is_mapped_for_host(s->kind)))
+        hc_order_collect(HC_ALL_HOST_THREADS, merge_into, &waiter);
 }
 
 void hc_waits_task_finished(const hc_task *task, const hc_moment *moment) {

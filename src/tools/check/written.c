@@ -36,7 +36,7 @@ void hc_contents_clear(hc_contents *contents) {
 }
 
 static bool is_tracked(const hc_shadow *s) {
-    return !hc_is_host_memory(s->kind) && !s->is_shared;
+    return !hc_is_host_memory(s->kind) && !hc_is_mapped_for_host(s->kind) && !s->is_shared;
 }
 
 static hc_contents *contents_of(hc_shadow *s, hc_block *block) {

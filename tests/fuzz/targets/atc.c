@@ -50,7 +50,7 @@ static void mutate_arguments(fuzz_draft *draft) {
 static void mutate_settings(fuzz_draft *draft) {
     static const char values[] = "true true false 0 1 2 4 8 static YUV420SP_U8 RGB888_U8 "
                                  "XRGB8888_U8 YUV400_U8 \"input0\"";
-    word name = any_word(hc_composite_Aipp.attributes);
+    word name = any_word(hc_op_Aipp.attributes);
     const uint8_t *brace = memchr(draft->data, '}', draft->size);
     char line[256];
     snprintf(line, sizeof line, " %.*s: %s\n", (int)strcspn(name.text, ":"), name.text,

@@ -6,6 +6,7 @@
 #include "aclnnop/aclnn_matmul.h"
 #include "hostcann/pool.h"
 #include "models.h"
+#include "pictures.h"
 #include "ranks.h"
 
 static void order(test_scope *t, aclrtStream follower, aclrtStream leader) {
@@ -292,6 +293,8 @@ const workload workloads[] = {
     LISTED(captured_model_on_two_streams),
     LISTED(aclnn_operators),
     LISTED(single_operators),
+    LISTED(pictures),
+    LISTED(video),
     LISTED(capture_and_replay),
     LISTED(collectives),
     LISTED(captured_collectives),

@@ -1,4 +1,4 @@
-/* Looking at one block's settings, for fitting them to a model and for composing them. */
+/* AIPP: looking at one block's settings, and the steps that they stand for. */
 #pragma once
 
 #include "ops/define.h"
@@ -39,3 +39,39 @@ static inline hc_status read_format(hc_attrs settings, int *format) {
     HC_CHECK(hc_attr_find(settings, "input_format"), "input_format is missing");
     return hc_attr_choice(settings, "input_format", formats, format);
 }
+
+/* ---- What is done to one image. Static AIPP makes it from settings, and dynamic AIPP's is set by
+ * the program. Pairs are by HEIGHT and WIDTH, and switches are 0 or 1. ---- */
+
+typedef struct hc_aipp_steps {
+    uint32_t mark; /* HC_AIPP_MARK, so that a buffer which was never set is noticed */
+    int32_t format;
+    int32_t source[2];
+    int32_t swaps_channels, swaps_alpha;
+    int32_t crops, start[2], crop[2];
+    int32_t converts;
+    float matrix[3][3]; /* in 256ths */
+    float input_bias[3], output_bias[3];
+    int32_t resizes, resized[2];
+    float mean[3], least[3], scale[3];
+    int32_t pads, lead[2], trail[2];
+    float padding_value;
+} hc_aipp_steps;
+
+enum { HC_AIPP_MARK = 0x50504941 };
+/* A model's input for dynamic AIPP has this many bytes for each image. Models store the number. */
+enum { HC_AIPP_RECORD_SIZE = 256 };
+static_assert(sizeof(hc_aipp_steps) <= HC_AIPP_RECORD_SIZE, "stored models have no more room");
+
+/* What the model takes. */
+typedef struct hc_aipp_target {
+    int64_t sides[2];
+    int64_t channels;
+} hc_aipp_target;
+
+/* What holds for any model. */
+hc_status hc_aipp_check_source(const hc_aipp_steps *steps);
+/* Needs steps that have passed that. */
+size_t hc_aipp_image_size(const hc_aipp_steps *steps);
+/* Includes the first check. */
+hc_status hc_aipp_check(const hc_aipp_steps *steps, const hc_aipp_target *target);
