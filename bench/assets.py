@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,69 @@ def mobilenet() -> Model:
         return model
 
     return _classifier("MobileNetV2", create)
+
+
+def _seeded(name: str, architecture: str, side: int = 224) -> Model:
+    """Its normalisations are fitted to one batch, so that every layer's values are near 1."""
+
+    def create() -> Any:
+        import torch
+
+        import architectures
+
+        model = getattr(architectures, architecture)()
+        with torch.no_grad():
+            model(torch.randn(2, 3, side, side))
+        return model
+
+    image = np.random.default_rng(0).standard_normal((1, 3, side, side), np.float32)
+    return _exported(name, create, {"pixel_values": image})
+
+
+def mobile_networks() -> list[Model]:
+    kinds = {"MobileNetV3": "mobilenet_v3", "EfficientNet-B0": "efficientnet"}
+    return [mobilenet(), *map(_seeded, kinds, kinds.values()), _seeded("ShuffleNetV2", "shufflenet")]
+
+
+def detector() -> Model:
+    return _seeded("Detector", "Detector", 416)
+
+
+def unet() -> Model:
+    return _seeded("U-Net", "unet", 256)
+
+
+def with_static_int8(model: Model) -> Model:
+    """In ONNX's QDQ form, with the types that ONNX Runtime is quickest with on x86."""
+    name = f"{model.name}-QDQ"
+    path = FOLDER / f"{name}.onnx"
+    if not path.exists():
+        from onnxruntime import quantization
+
+        print(f"Quantising {model.name}", file=sys.stderr)
+        batches, partial = iter([model.inputs]), path.with_suffix(".partial")
+        reader = SimpleNamespace(get_next=lambda: next(batches, None))
+        quantization.quant_pre_process(model.onnx, partial, skip_symbolic_shape=True)
+        unsigned = quantization.QuantType.QUInt8
+        quantization.quantize_static(
+            partial, partial, reader, per_channel=True, activation_type=unsigned
+        )
+        partial.rename(path)
+    return Model(name, path, model.inputs)
+
+
+def with_dynamic_int8(model: Model) -> Model:
+    name = f"{model.name}-int8"
+    path = FOLDER / f"{name}.onnx"
+    if not path.exists():
+        import onnx
+        from onnxruntime import quantization
+
+        print(f"Quantising {model.name}", file=sys.stderr)
+        partial = path.with_suffix(".partial")
+        quantization.quantize_dynamic(onnx.load(model.onnx), partial, per_channel=True)
+        partial.rename(path)
+    return Model(name, path, model.inputs)
 
 
 def distilgpt2_step() -> Model:

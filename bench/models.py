@@ -92,8 +92,11 @@ def _error(ours: Contender, peer: Contender) -> str:
 
 
 def benchmark_models() -> list[assets.Model]:
-    images = [assets.resnet50(), assets.mobilenet(), assets.vit()]
-    return [*images, assets.minilm(), assets.minilm(8), assets.distilgpt2_step()]
+    resnet, minilm = assets.resnet50(), assets.minilm()
+    plain = [resnet, assets.vit(), minilm, assets.minilm(8), assets.distilgpt2_step()]
+    images = [assets.detector(), assets.unet(), *assets.mobile_networks()]
+    static = map(assets.with_static_int8, (resnet, assets.mobilenet()))
+    return [*plain, *images, *static, assets.with_dynamic_int8(minilm)]
 
 
 def _costs(model: assets.Model, ours: Contender, peer: Contender) -> list[str]:
