@@ -104,7 +104,11 @@ def _seeded(name: str, architecture: str, side: int = 224) -> Model:
 
 def mobile_networks() -> list[Model]:
     kinds = {"MobileNetV3": "mobilenet_v3", "EfficientNet-B0": "efficientnet"}
-    return [mobilenet(), *map(_seeded, kinds, kinds.values()), _seeded("ShuffleNetV2", "shufflenet")]
+    return [
+        mobilenet(),
+        *map(_seeded, kinds, kinds.values()),
+        _seeded("ShuffleNetV2", "shufflenet"),
+    ]
 
 
 def detector() -> Model:

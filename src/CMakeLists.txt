@@ -79,6 +79,9 @@ add_instruction_set(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(avx2 -march=x86-64-v3)
   add_instruction_set(avx512 -march=x86-64-v4 -mprefer-vector-width=512)
+  if(NOT "avx512" IN_LIST HOSTCANN_OMIT_ISAS)
+    add_loops(avx512_vnni ops/simd/product_bytes.c ${loop_optimization} -march=x86-64-v4 -mavx512vnni)
+  endif()
 endif()
 
 # ---- libhostcann_preload.so: what `hostcann check` puts into every process, even a shell ----

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "ops/memory_plan.h"
+#include "ops/operators.h"
 
 /* A larger result, such as a broadcast mask, is cheaper to compute than to store. */
 enum { ALWAYS_FOLDED_BYTES = 1 << 20, LARGEST_GROWTH = 8 };
@@ -18,7 +19,7 @@ static double bytes_written(const hc_kernel *k) {
 }
 
 bool hc_fold_is_wanted(const hc_kernel *k) {
-    if (k->op->is_random) return false;
+    if (k->op->is_random || k->op == &hc_op_DequantizeWeights) return false;
     for (int i = 0; i < k->input_count; i++)
         if (hc_kernel_uses(k, i) && !k->operands[i].data) return false;
 

@@ -29,6 +29,8 @@ typedef struct hc_graph_value {
     bool decides_shape; /* an open node is waiting for its numbers */
     size_t uses;        /* by live nodes, and as a graph output */
     uint64_t digest;    /* a hash of a constant's data, or 0 if it is yet to be taken */
+    /* Of weights, as they are imported: the three inputs for DequantizeWeights, or NULL. */
+    struct hc_graph_value *const *dequantized_from;
 } hc_graph_value;
 
 struct hc_node {
@@ -77,7 +79,7 @@ typedef HC_VECTOR(hc_port) hc_ports;
     X(FOLDING, "folding") X(PATTERNS, "patterns") X(FUSION, "fusion") X(VIEWS, "views") \
     X(LAYOUTS, "layouts") X(PACKING, "packing") X(IN_PLACE, "in_place") X(REUSE, "reuse") \
     X(KERNELS, "kernels") X(WINOGRAD, "winograd") X(ATTENTION, "attention") \
-    X(NARROWING, "narrowing")
+    X(NARROWING, "narrowing") X(INTEGERS, "integers")
 // clang-format on
 
 typedef enum hc_optimization {

@@ -8,6 +8,8 @@
 /* Those that have a kernel, with a line for each source file. HC_FUNCTIONS has the rest. */
 // clang-format off
 #define HC_KERNELS(X) \
+    X(Formula) X(Quantize) X(Dequantize) \
+    X(DynamicQuantize) X(DequantizeWeights) \
     X(EmbeddingBag) \
     X(Gather) X(GatherElements) X(Index) X(ScatterSlices) X(ScatterElements) X(IndexPut) \
     X(LinearIndex) X(NonZeroPadded) X(RepeatPositions) \
@@ -18,6 +20,7 @@
     X(Conv) X(ConvTranspose) X(ConvWeightGradient) \
     X(MatMul) X(Gemm) \
     X(QuantizedMatMul) \
+    X(IntegerMatMul) X(IntegerConv) \
     X(RaggedMatMul) \
     X(FloatBits) X(BitCast) X(NarrowFloat) \
     X(RoundToInt8) \

@@ -227,6 +227,58 @@ def test_a_classifier_computes_its_last_block_for_one_token(tmp_path):
     assert work < 10 * 1000 * 4
 
 
+def requantized(net, x, scale=0.25):
+    levels = scale, np.int8(3)
+    return net.DequantizeLinear(net.QuantizeLinear(x, *levels), *levels)
+
+
+def quantized_conv(net, x, channels=5):
+    weights = net.random.integers(-128, 128, (channels, channels, 1, 1), np.int8)
+    return net.Conv(x, net.DequantizeLinear(weights, np.full(channels, 2**-7, "f"), axis=0))
+
+
+@pytest.mark.parametrize("free_shapes", ["false", "true"])
+def test_a_quantised_network_stays_in_8_bits(free_shapes, tmp_path):
+    net = Net()
+    x = requantized(net, net.input(1, 5, 9, 9))
+    y = requantized(net, net.Relu(quantized_conv(net, x)), 0.5)
+    y = requantized(net, net.MaxPool(y, kernel_shape=[3, 3], pads=[1] * 4), 0.5)
+    y = requantized(net, net.Add(requantized(net, quantized_conv(net, y)), x))
+    model = net.model(y)
+    actual = backend.prepare(model, free_shapes=free_shapes).run(net.inputs)
+    np.testing.assert_array_equal(actual[0], reference(model, net.inputs)[0])
+
+    listing = atc(None, None, "--mode=6", f"--om={convert(model, tmp_path)}").stdout
+    operators = dict(re.findall(r"^  (\w+): (\d+)$", listing, re.MULTILINE))
+    assert operators == {"Quantize": "1", "IntegerConv": "2", "MaxPool": "1", "Formula": "1"}
+
+
+def test_dynamic_quantisation_leaves_one_node_for_a_layer(tmp_path):
+    net = Net()
+    levels, scale, zero = net.DynamicQuantizeLinear(net.input(3, 40), outputs=3)
+    sums = net.MatMulInteger(levels, net.random.integers(0, 256, (40, 7), np.uint8), zero)
+    y = net.Mul(net.Cast(sums, to=1), net.Mul(scale, net.normal(7) / 500))
+    check(net, [spelled_gelu(net, net.Add(net.normal(7), y))], tmp_path, nodes=3)
+
+
+@pytest.mark.parametrize(("level", "weight"), [(255, 127), (255, -128), (0, -128)])
+def test_integer_sums_do_not_saturate(level, weight):
+    net = Net()
+    x, w = np.full((7, 4099), level, np.uint8), np.full((4099, 70), weight, np.int8)
+    model = net.model(net.MatMulInteger(net.given(x), w, np.uint8(3)))
+    actual = backend.prepare(model).run(net.inputs)[0]
+    np.testing.assert_array_equal(actual, (x.astype(int) - 3) @ w.astype(int))
+
+
+def test_elementwise_steps_become_an_epilogue_or_one_node(tmp_path):
+    net = Net()
+    x = net.input(1, 5, 70, 70)
+    y = net.Conv(x, net.normal(5, 5, 1, 1))
+    y = net.Div(net.Mul(y, net.Clip(net.Add(y, 3.0), 0.0, 6.0)), 6.0)
+    z = net.Sub(net.Mul(net.Tanh(x), net.normal(5, 1, 1)), net.Pow(y, 2.0))
+    check(net, [y, net.Mul(z, net.Sigmoid(z))], tmp_path, nodes=2)
+
+
 SHOWCASES = {
     "folding": lambda net, x: net.Mul(x, net.Neg(net.normal(9))),
     "patterns": spelled_gelu,
@@ -240,6 +292,7 @@ SHOWCASES = {
     "winograd": lambda net, x: net.Conv(net.input(1, 16, 18, 18), net.normal(16, 16, 3, 3)),
     "attention": lambda net, x: net.MatMul(net.Softmax(net.MatMul(x, x)), x),
     "narrowing": lambda net, x: net.Gather(net.Exp(net.Neg(x)), 0, axis=1),
+    "integers": lambda net, x: quantized_conv(net, requantized(net, x)),
 }
 
 

@@ -11,9 +11,10 @@ from support.harness import INSTRUCTION_SETS, ROOT
 GRAPHS_EACH = int(os.environ.get("RANDOM_GRAPHS", "70"))
 
 
+@pytest.mark.parametrize("kind", ["random_graphs", "random_quantized_graphs"])
 @pytest.mark.parametrize(("index", "isa"), list(enumerate(INSTRUCTION_SETS)))
-def test_random_graphs_agree(index, isa):
+def test_random_graphs_agree(index, isa, kind):
     seeds = [str(index * GRAPHS_EACH), str(GRAPHS_EACH)]
     settings = {"HOSTCANN_ISA": isa, "HOSTCANN_THREADS": str(1 + index % 3)}
-    command = [sys.executable, "-m", "support.random_graphs", *seeds]
+    command = [sys.executable, "-m", f"support.{kind}", *seeds]
     subprocess.run(command, cwd=ROOT / "tests", env={**os.environ, **settings}, check=True)

@@ -21,7 +21,7 @@ TO_DEVICE, TO_HOST = 1, 2
 DTYPES = dict(zip((0, 1, 2, 3, 4, 6, 7, 8, 9, 10, 11, 12), map(np.dtype, "febiBhHIqQd?")))
 DTYPES[27] = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
 OPTIMIZATIONS = "folding patterns fusion views layouts packing in_place reuse".split()
-OPTIMIZATIONS += ["kernels", "winograd", "attention", "narrowing"]
+OPTIMIZATIONS += ["kernels", "winograd", "attention", "narrowing", "integers"]
 INSTRUCTION_SETS = "portable avx2 avx512 amx avx2-twin avx512-twin amx-twin".split()
 
 

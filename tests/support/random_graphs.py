@@ -40,18 +40,21 @@ class Graph:
     """Weights are scaled so that values stay near 1, and one tolerance serves every output."""
 
     def __init__(self, seed):
-        self.net, self.dice = Net(seed, opset=20), random.Random(seed)
+        self.begin(seed)
         self.dtype = self.choose(*[np.float32] * 6, np.float16)
         self.oddity = self.choose(None, None, None, "not finite", "not finite", "spike")
         if self.dtype == np.float16 and self.oddity == "spike":
             self.oddity = None
-        self.feeds = [[] for _ in range(self.choose(1, 1, 2))]
-        self.outputs = []
 
         # A spike's or float16's rounding errors would swamp the tolerance in a second layer.
         is_shallow = self.oddity == "spike" or self.dtype == np.float16
         self.layers = 1 if is_shallow else self.choose(1, 2, 3)
         self.choose(self.add_convolutions, self.add_convolutions, self.add_products)()
+
+    def begin(self, seed):
+        self.net, self.dice = Net(seed, opset=20), random.Random(seed)
+        self.feeds = [[] for _ in range(self.choose(1, 1, 2))]
+        self.outputs = []
 
     def model(self):
         return self.net.model(*dict.fromkeys(self.outputs))
@@ -107,6 +110,22 @@ class Graph:
         twice_cdf = net.Add(net.Erf(net.Div(x, number(2**0.5))), number(1))
         return net.Mul(net.Mul(x, twice_cdf), number(0.5))
 
+    def formula(self, x):
+        """ONNX Runtime's hard activations drop a NaN, and its others a spike's last bits."""
+        net, number = self.net, self.scalar
+        options = [lambda: net.Mul(net.Tanh(net.Abs(x)), net.Sub(number(0.5), net.Neg(x)))]
+        if not self.oddity:
+            options += [
+                lambda: net.HardSwish(x),
+                lambda: net.HardSigmoid(x, alpha=0.4),
+                lambda: net.Mul(x, net.HardSigmoid(x, alpha=1 / 6)),
+                lambda: net.Div(
+                    net.Mul(x, net.Clip(net.Add(x, number(3)), number(0), number(6))), number(6)
+                ),
+                lambda: net.Sqrt(net.Add(net.Pow(x, number(2)), number(1))),
+            ]
+        return self.choose(*options)()
+
     def activation(self, y):
         net, x = self.net, y.name
         add = self.choose(
@@ -119,6 +138,8 @@ class Graph:
             lambda: net.Mul(x, net.Sigmoid(x)),
             lambda: net.Gelu(x, approximate=self.choose("none", "tanh")),
             lambda: self.gelu_by_erf(x),
+            lambda: self.formula(x),
+            lambda: self.formula(x),
         )
         return y.named(add())
 
@@ -179,11 +200,49 @@ class Graph:
             while self.chance(0.3):
                 y = self.channel_affine(y)
             x = self.finish(y, x)
+            if not self.oddity and self.chance(0.5):
+                x = self.choose(self.pool, self.excite, self.split_and_join)(x)
         self.outputs.append(x.name)
+
+    def pool(self, x, op=None):
+        axes, op = x.rank - 2, op or self.choose("MaxPool", "AveragePool")
+        size, stride = self.choose(2, 3, 5), self.choose(1, 2)
+        window = {"kernel_shape": [size] * axes, "strides": [stride] * axes}
+        name = getattr(self.net, op)(x.name, pads=[size // 2] * 2 * axes, **window)
+        image = (x.shapes[:, 2:] + size // 2 * 2 - size) // stride + 1
+        return Value(name, self.shapes(*x.shapes.T[:2], *image.T))
+
+    def excite(self, x):
+        net, channels = self.net, x.size(1)
+        weights = self.weights(channels, channels, *[1] * (x.rank - 2), depth=channels)
+        gate = net.Sigmoid(net.Conv(net.GlobalAveragePool(x.name), weights))
+        return x.named(net.Mul(gate, self.activation(x).name))
+
+    def split_and_join(self, x):
+        """A part of the channels goes through a layer, and is joined to all of them."""
+        net, channels = self.net, x.size(1)
+        first, columns = channels // 2, self.choose(3, 16, channels)
+        part = net.Slice(x.name, [first], [channels], [1])
+        size = [self.choose(1, 3)] * (x.rank - 2)
+        weights = self.weights(columns, channels - first, *size, depth=channels * np.prod(size))
+        y = net.Relu(net.Conv(part, weights, pads=[size[0] // 2] * 2 * len(size)))
+        joined = net.Concat(*self.dice.sample([x.name, y], 2), axis=1)
+        shapes = self.shapes(x.shapes[:, 0], channels + columns, *x.shapes.T[2:])
+        if columns != channels:
+            return Value(joined, shapes)
+
+        halves = net.Reshape(joined, [0, 2, channels, -1])
+        shuffled = net.Transpose(halves, perm=[0, 2, 1, 3])
+        return Value(net.Reshape(shuffled, net.Shape(joined)), shapes)
 
     def window(self, image, is_transposed):
         """Gives the kernel's size, the attributes and the result's image."""
         axes = image.shape[1]
+        if not is_transposed and axes < 3 and self.chance(0.3):
+            size, stride = self.choose(3, 5, 7), self.choose(1, 2)
+            usual = {"strides": [stride] * axes, "pads": [size // 2] * 2 * axes}
+            return [size] * axes, usual, (image - 1) // stride + 1
+
         sizes = (1, 2, 3, 3, 5, 7)[: 8 - 2 * axes + 1]
         strides = (1, 1, 2) if is_transposed and image.prod(1).max() > 400 else (1, 1, 2, 3)
         size, stride, dilation, lead, trail = (
@@ -339,11 +398,11 @@ def check(seed):
                 )
 
 
-def main(first_seed, count):
+def check_seeds(check_one, first_seed, count):
     failures = 0
     for seed in range(first_seed, first_seed + count):
         try:
-            check(seed)
+            check_one(seed)
         except (AssertionError, RuntimeError) as error:
             failures += 1
             print(f"seed {seed}: {error}", flush=True)
@@ -351,4 +410,4 @@ def main(first_seed, count):
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(check_seeds(check, *map(int, sys.argv[1:])))

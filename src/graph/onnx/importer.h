@@ -145,3 +145,9 @@ hc_status hc_onnx_loop(hc_onnx_call *call);
 hc_status hc_onnx_scan(hc_onnx_call *call);
 hc_status hc_onnx_sequence_at(hc_onnx_call *call);
 hc_status hc_onnx_concat_sequence(hc_onnx_call *call);
+
+/* ---- quantized.c ---- */
+
+hc_status hc_onnx_dequantize(hc_onnx_call *call);
+/* A convolution or a product. */
+hc_status hc_onnx_layer(hc_onnx_call *call);

@@ -4,16 +4,19 @@
 #include "graph/passes/passes.h"
 #include "ops/linear/linear.h"
 
+bool hc_takes_epilogue(const hc_node *node) {
+    bool is_linear = hc_node_is_product(node) || hc_node_is(node, &hc_op_Conv) ||
+                     hc_node_is(node, &hc_op_ConvTranspose) || hc_node_is_integer_layer(node);
+    if (!is_linear || !hc_dtype_in(node->outputs[0]->tensor.dtype, HC_NARROW_FLOATS)) return false;
+
+    bool has_activation = hc_attr_find(node->attrs, "activation");
+    return !has_activation && hc_elements(&node->inputs[HC_SOURCE]->tensor) > 0;
+}
+
 /* The convolution or product that gives `value` to one user, and can still take on more. */
 static hc_node *fusable_producer(const hc_graph_value *value) {
     hc_node *node = hc_sole_producer(value);
-    bool is_linear = hc_node_is_product(node) || hc_node_is(node, &hc_op_Conv) ||
-                     hc_node_is(node, &hc_op_ConvTranspose);
-    if (!is_linear || !hc_dtype_in(value->tensor.dtype, HC_NARROW_FLOATS)) return NULL;
-
-    bool has_activation = hc_attr_find(node->attrs, "activation");
-    bool is_empty = hc_elements(&node->inputs[HC_SOURCE]->tensor) == 0;
-    return has_activation || is_empty ? NULL : node;
+    return hc_takes_epilogue(node) ? node : NULL;
 }
 
 /* The same, for a user that could bring an overflowed value back into range. */
@@ -160,10 +163,11 @@ static hc_status fuse_into_addend(hc_graph *graph, hc_node *sum, int side) {
     if (!base || hc_node_input(base, HC_RESIDUAL)) return HC_OK;
 
     hc_graph_value *other = hc_other_input(sum, side);
-    bool is_bias =
-        hc_node_is_product(base) && !hc_node_input(base, HC_BIAS) && other->tensor.rank == 1;
-    if (is_bias)
+    bool may_be_bias = !hc_node_input(base, HC_BIAS) && other->tensor.rank == 1;
+    if (may_be_bias && hc_node_is_product(base))
         return hc_rewrite_extended(graph, sum, base, HC_ATTRS(HC_REAL("beta", 1)), HC_BIAS, other);
+    if (may_be_bias && hc_node_is(base, &hc_op_IntegerMatMul) && other->tensor.dtype == ACL_FLOAT)
+        return hc_rewrite_extended(graph, sum, base, HC_NO_ATTRS, HC_BIAS, other);
     return hc_rewrite_extended(graph, sum, base, HC_NO_ATTRS, HC_RESIDUAL, other);
 }
 

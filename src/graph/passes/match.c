@@ -3,9 +3,10 @@
 #include <math.h>
 
 #include "graph/passes/passes.h"
+#include "ops/linear/integer.h"
 #include "ops/transfer.h"
 
-enum { MAX_FUSED_INPUTS = 4 };
+enum { MAX_FUSED_INPUTS = HC_INTEGER_INPUTS };
 
 bool hc_node_is(const hc_node *node, const hc_op *op) {
     return node && node->op == op;
@@ -17,6 +18,10 @@ bool hc_node_is_plain(const hc_node *node, const hc_op *op) {
 
 bool hc_node_is_product(const hc_node *node) {
     return hc_node_is(node, &hc_op_MatMul) || hc_node_is(node, &hc_op_Gemm);
+}
+
+bool hc_node_is_integer_layer(const hc_node *node) {
+    return hc_node_is(node, &hc_op_IntegerMatMul) || hc_node_is(node, &hc_op_IntegerConv);
 }
 
 hc_node *hc_sole_producer(const hc_graph_value *value) {

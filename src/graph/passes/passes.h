@@ -1,6 +1,6 @@
 /* Optimising a closed graph, in place, on the thread that built it. Each rule looks at one node and
- * what feeds it, and may rewrite that node. A rule that does not apply changes nothing, and gives
- * HC_OK. Nothing here blocks or takes a lock. */
+ * what feeds it, and may rewrite that node, or add nodes before it. A rule that does not apply
+ * changes nothing, and gives HC_OK. Nothing here blocks or takes a lock. */
 #pragma once
 
 #include "graph/graph.h"
@@ -21,16 +21,26 @@ hc_status hc_fuse_scale(hc_graph *graph, hc_node *node);
 hc_status hc_fuse_addition(hc_graph *graph, hc_node *node);
 hc_status hc_fuse_activation(hc_graph *graph, hc_node *node);
 
-/* Not a rule: it works on the whole graph. */
+/* Whether a node is a convolution or a product of floats that has no activation yet. */
+bool hc_takes_epilogue(const hc_node *node);
+
+/* For quantised models. */
+hc_status hc_recognise_integer_layer(hc_graph *graph, hc_node *node);
+hc_status hc_fuse_sum_scale(hc_graph *graph, hc_node *node);
+hc_status hc_fuse_quantize(hc_graph *graph, hc_node *node);
+
+/* Not rules: they work on the whole graph. */
 hc_status hc_narrow(hc_graph *graph);
+hc_status hc_join_formulas(hc_graph *graph);
 
 /* ---- match.c ---- */
 
-/* These three take NULL, which is no operator. */
+/* These four take NULL, which is no operator. */
 bool hc_node_is(const hc_node *node, const hc_op *op);
 /* The same, with no attribute set. */
 bool hc_node_is_plain(const hc_node *node, const hc_op *op);
 bool hc_node_is_product(const hc_node *node);
+bool hc_node_is_integer_layer(const hc_node *node);
 
 /* Of a node with two inputs: the one that is not on this `side`, which is 0 or 1. */
 static inline hc_graph_value *hc_other_input(const hc_node *node, int side) {

@@ -1,9 +1,7 @@
 /* ONNX's operators for quantised models. */
 #include "ops/compose/composite.h"
 #include "ops/compose/quantize.h"
-#include "ops/window.h"
-
-#define BYTES (HC_TYPE(ACL_INT8) | HC_TYPE(ACL_UINT8))
+#include "ops/linear/integer.h"
 
 /* Of a byte less its zero point. */
 enum { CENTRED_BOUND = 256 };
@@ -39,12 +37,36 @@ static hc_value centre(hc_emitter *e, hc_value x, hc_value zero_point) {
     return HC_OP_WITH(e, Sub, HC_INT("dtype", ACL_FLOAT), x, zero_point);
 }
 
+/* Whether a tensor that is not a constant has one scale and zero point, which are. */
+static bool has_known_levels(const hc_operation *c, hc_dtype bytes) {
+    hc_value scale = c->in[SCALE], zero = c->in[ZERO_POINT];
+    if (c->in[INPUT]->data || !hc_dtype_in(bytes, HC_BYTES)) return false;
+    if (zero && (!zero->data || hc_elements(zero) != 1 || zero->dtype != bytes)) return false;
+    return scale->data && hc_elements(scale) == 1 && scale->dtype == ACL_FLOAT &&
+           hc_is_plain_scale(hc_real_at(scale, 0));
+}
+
+static hc_value convert_known_levels(hc_emitter *e, const hc_operation *c, const hc_op *op,
+                                     hc_dtype bytes) {
+    double zero_point = c->in[ZERO_POINT] ? hc_real_at(c->in[ZERO_POINT], 0) : 0;
+    hc_attr scale = HC_REAL("scale", hc_real_at(c->in[SCALE], 0));
+    hc_attr zero = HC_INT("zero", (int64_t)zero_point);
+    hc_attrs attrs = op == &hc_op_Quantize ? HC_ATTRS(scale, zero, HC_INT("dtype", bytes))
+                                           : HC_ATTRS(scale, zero);
+    return hc_emit_op(e, op, attrs, HC_VALUES(c->in[INPUT]));
+}
+
 static hc_status quantize(hc_emitter *e, hc_operation *c) {
     hc_value *in = c->in;
     hc_dtype dtype = in[ZERO_POINT] ? in[ZERO_POINT]->dtype
                                     : (hc_dtype)hc_attr_int(c->attrs, "output_dtype", ACL_UINT8);
-    HC_CHECK(hc_dtype_in(dtype, BYTES | HC_TYPE(ACL_INT16) | HC_TYPE(ACL_UINT16) | HC_LOW_BIT),
+    HC_CHECK(hc_dtype_in(dtype, HC_BYTES | HC_TYPE(ACL_INT16) | HC_TYPE(ACL_UINT16) | HC_LOW_BIT),
              "cannot quantise to %s", hc_dtype_name(dtype));
+    if (in[INPUT]->dtype == ACL_FLOAT &&
+        hc_attr_int(c->attrs, "precision", ACL_FLOAT) == ACL_FLOAT && has_known_levels(c, dtype)) {
+        c->out[0] = convert_known_levels(e, c, &hc_op_Quantize, dtype);
+        return HC_OK;
+    }
     for (int i = SCALE; i <= ZERO_POINT; i++) HC_TRY(spread_over_input(e, c, &in[i]));
 
     hc_dtype usual = hc_dtype_is_float(in[SCALE]->dtype) ? in[SCALE]->dtype : ACL_DOUBLE;
@@ -65,6 +87,10 @@ static hc_status quantize(hc_emitter *e, hc_operation *c) {
 static hc_status dequantize(hc_emitter *e, hc_operation *c) {
     hc_value *in = c->in;
     hc_dtype dtype = (hc_dtype)hc_attr_int(c->attrs, "output_dtype", in[SCALE]->dtype);
+    if (dtype == ACL_FLOAT && has_known_levels(c, in[INPUT]->dtype)) {
+        c->out[0] = convert_known_levels(e, c, &hc_op_Dequantize, in[INPUT]->dtype);
+        return HC_OK;
+    }
     for (int i = SCALE; i <= ZERO_POINT; i++) HC_TRY(spread_over_input(e, c, &in[i]));
 
     hc_value centred = centre(e, hc_computable(e, in[INPUT]), in[ZERO_POINT]);
@@ -72,22 +98,9 @@ static hc_status dequantize(hc_emitter *e, hc_operation *c) {
     return HC_OK;
 }
 
-/* The range always takes in 0. */
 static hc_status quantize_dynamically(hc_emitter *e, hc_operation *c) {
-    hc_value x = c->in[INPUT];
-    hc_value low = HC_OP_WITH(e, ReduceMin, HC_INT("keepdims", 0), x);
-    hc_value high = HC_OP_WITH(e, ReduceMax, HC_INT("keepdims", 0), x);
-    low = hc_emit_by(e, &hc_op_Min, low, 0);
-    high = hc_emit_by(e, &hc_op_Max, high, 0);
-
-    hc_value span = HC_OP(e, Sub, high, low);
-    hc_value is_flat = hc_emit_by(e, &hc_op_Equal, span, 0);
-    hc_value scale = HC_OP(e, Add, hc_emit_by(e, &hc_op_Div, span, UINT8_MAX), is_flat);
-    hc_value zero_point = hc_saturate(e, HC_OP(e, Neg, HC_OP(e, Div, low, scale)), NULL, ACL_UINT8);
-
-    c->out[INPUT] = hc_saturate(e, HC_OP(e, Div, x, scale), zero_point, ACL_UINT8);
-    c->out[SCALE] = scale;
-    c->out[ZERO_POINT] = zero_point;
+    hc_emit_outputs(e, &hc_op_DynamicQuantize, HC_NO_ATTRS, HC_VALUES(c->in[INPUT]), c->out,
+                    ZERO_POINT + 1);
     return HC_OK;
 }
 
@@ -107,7 +120,7 @@ static hc_value per_row(hc_emitter *e, hc_value parameter) {
 }
 
 static hc_value multiply(hc_emitter *e, factors f) {
-    if (!HC_ATTEMPT(e, hc_check_dtype(f.w, "the right factor", BYTES))) return &hc_stand_in;
+    if (!HC_ATTEMPT(e, hc_check_dtype(f.w, "the right factor", HC_BYTES))) return &hc_stand_in;
     hc_value left = centre(e, f.x, per_row(e, f.x_zero));
     return hc_integer_product(e, left, centre(e, f.w, f.w_zero), CENTRED_BOUND);
 }
@@ -134,7 +147,7 @@ static hc_value convolve_by_parts(hc_emitter *e, hc_attrs attrs, hc_value x, hc_
 static hc_value convolve(hc_emitter *e, hc_attrs attrs, factors f) {
     int64_t groups = hc_attr_int(attrs, "group", 1);
     int64_t depth = f.w->dims[1], window = hc_extent(f.w, 2, f.w->rank);
-    if (!HC_ATTEMPT(e, hc_check_dtype(f.w, "the weights", BYTES))) return &hc_stand_in;
+    if (!HC_ATTEMPT(e, hc_check_dtype(f.w, "the weights", HC_BYTES))) return &hc_stand_in;
     bool has_windows = f.w->rank > 2 && f.x->rank == f.w->rank && window > 0 && depth > 0;
     HC_NEED(e, has_windows && f.x->dims[1] / depth == groups && f.x->dims[1] % depth == 0,
             "the weights %s in %lld groups do not fit the input %s", HC_SHAPE(f.w),
@@ -150,7 +163,33 @@ static hc_value convolve(hc_emitter *e, hc_attrs attrs, factors f) {
                       HC_VALUES(hc_emit_cast(e, x, ACL_INT32), hc_emit_cast(e, w, ACL_INT32)));
 }
 
+static const hc_op *kernel_for(const hc_operation *c) {
+    return c->op->variant == PRODUCT ? &hc_op_IntegerMatMul : &hc_op_IntegerConv;
+}
+
+/* Whether a parameter is absent, or has one number for each column or for all. */
+static bool is_by_column(const hc_operation *c, hc_value w, hc_value parameter, hc_dtype dtype) {
+    if (!parameter) return true;
+    int64_t columns = w->dims[c->op->variant == PRODUCT ? 1 : 0];
+    bool is_list = parameter->rank == 1 && parameter->dims[0] == columns;
+    return parameter->dtype == dtype &&
+           (is_list || (parameter->rank <= 1 && hc_elements(parameter) == 1));
+}
+
+static bool is_single(hc_value parameter, hc_dtype dtype) {
+    return !parameter ||
+           (parameter->dtype == dtype && parameter->rank <= 1 && hc_elements(parameter) == 1);
+}
+
+static bool suits_kernel(const hc_operation *c, factors f) {
+    return hc_integer_layer_suits(kernel_for(c), c->attrs, f.x, f.w) &&
+           is_single(f.x_zero, f.x->dtype) && is_by_column(c, f.w, f.w_zero, f.w->dtype);
+}
+
 static hc_value integer_sums(hc_emitter *e, const hc_operation *c, factors f) {
+    if (suits_kernel(c, f))
+        return hc_emit_op(e, kernel_for(c), c->attrs,
+                          HC_VALUES(f.x, f.w, NULL, NULL, f.x_zero, f.w_zero));
     return c->op->variant == PRODUCT ? multiply(e, f) : convolve(e, c->attrs, f);
 }
 
@@ -160,11 +199,35 @@ static hc_status integer_linear(hc_emitter *e, hc_operation *c) {
     return e->status;
 }
 
-static hc_status quantized_linear(hc_emitter *e, hc_operation *c) {
-    enum { X, X_SCALE, X_ZERO, W, W_SCALE, W_ZERO, Y_SCALE, Y_ZERO, BIAS };
+enum { X, X_SCALE, X_ZERO, W, W_SCALE, W_ZERO, Y_SCALE, Y_ZERO, BIAS };
+
+static bool can_requantize_in_kernel(const hc_operation *c, factors f) {
     const hc_value *in = c->in;
-    HC_TRY(hc_check_dtype(in[Y_ZERO], "the result", BYTES));
+    return suits_kernel(c, f) && is_single(in[X_SCALE], ACL_FLOAT) &&
+           is_by_column(c, f.w, in[W_SCALE], ACL_FLOAT) && is_single(in[Y_SCALE], ACL_FLOAT) &&
+           in[Y_ZERO]->data && is_single(in[Y_ZERO], in[Y_ZERO]->dtype) &&
+           (c->op->variant == PRODUCT || is_by_column(c, f.w, in[BIAS], ACL_INT32));
+}
+
+static hc_status requantize_in_kernel(hc_emitter *e, hc_operation *c, factors f) {
+    const hc_value *in = c->in;
+    hc_attrs attrs, levels = HC_ATTRS(HC_INT("dtype", in[Y_ZERO]->dtype),
+                                      HC_INT("zero", (int64_t)hc_real_at(in[Y_ZERO], 0)));
+    HC_TRY(hc_attrs_merge(e->arena, c->attrs, levels, &attrs));
+
+    hc_value scale = HC_OP(e, Div, HC_OP(e, Mul, in[X_SCALE], in[W_SCALE]), in[Y_SCALE]);
+    hc_value bias = c->op->variant == CONVOLUTION ? in[BIAS] : NULL;
+    c->out[0] = hc_emit_op(e, kernel_for(c), attrs,
+                           HC_VALUES(f.x, f.w, bias, NULL, f.x_zero, f.w_zero, scale));
+    return HC_OK;
+}
+
+static hc_status quantized_linear(hc_emitter *e, hc_operation *c) {
+    const hc_value *in = c->in;
+    HC_TRY(hc_check_dtype(in[Y_ZERO], "the result", HC_BYTES));
     factors f = {.x = in[X], .x_zero = in[X_ZERO], .w = in[W], .w_zero = in[W_ZERO]};
+    if (can_requantize_in_kernel(c, f)) return requantize_in_kernel(e, c, f);
+
     hc_value sums = integer_sums(e, c, f), w_scale = in[W_SCALE];
     HC_TRY(e->status);
 
@@ -208,7 +271,7 @@ const hc_op hc_composite_MatMulInteger = {
     .name = "MatMulInteger",
     .min_inputs = 2,
     .max_inputs = 4,
-    .dtypes = BYTES,
+    .dtypes = HC_BYTES,
     .compose = integer_linear,
 };
 
@@ -216,7 +279,7 @@ const hc_op hc_composite_ConvInteger = {
     .name = "ConvInteger",
     .min_inputs = 2,
     .max_inputs = 4,
-    .dtypes = BYTES,
+    .dtypes = HC_BYTES,
     .attributes = HC_WINDOW_ATTRIBUTES " group:i",
     .variant = CONVOLUTION,
     .compose = integer_linear,
@@ -226,7 +289,7 @@ const hc_op hc_composite_QLinearMatMul = {
     .name = "QLinearMatMul",
     .min_inputs = 8,
     .max_inputs = 8,
-    .dtypes = BYTES,
+    .dtypes = HC_BYTES,
     .widens = true,
     .compose = quantized_linear,
 };
@@ -235,7 +298,7 @@ const hc_op hc_composite_QLinearConv = {
     .name = "QLinearConv",
     .min_inputs = 8,
     .max_inputs = 9,
-    .dtypes = BYTES,
+    .dtypes = HC_BYTES,
     .attributes = HC_WINDOW_ATTRIBUTES " group:i",
     .variant = CONVOLUTION,
     .compose = quantized_linear,

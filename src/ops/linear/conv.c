@@ -26,16 +26,15 @@ static hc_status check_types(const hc_kernel *k) {
 static hc_status begin_inference(hc_kernel *k) {
     hc_conv *c = k->state;
     c->kind = (hc_conv_kind)k->op->variant;
-    c->groups = hc_attr_int(k->attrs, "group", 1);
     c->product.compute = hc_compute_for(k->in[HC_SOURCE].dtype);
     c->product.epilogue.alpha = 1;
     return check_types(k);
 }
 
-static hc_status infer(hc_kernel *k) {
+hc_status hc_conv_infer_result(hc_kernel *k) {
     hc_conv *c = k->state;
     const hc_tensor *x = &k->in[HC_SOURCE], *w = &k->in[HC_WEIGHTS], *bias = &k->in[HC_BIAS];
-    HC_TRY(begin_inference(k));
+    c->groups = hc_attr_int(k->attrs, "group", 1);
     bool is_transposed = c->kind == HC_TRANSPOSED;
 
     hc_tensor y;
@@ -53,7 +52,14 @@ static hc_status infer(hc_kernel *k) {
 
     k->out[0] = y;
     hc_lay_out(&k->out[0], hc_order_channels_last(y.rank));
-    return hc_linear_infer_epilogue(k, &c->product);
+    return HC_OK;
+}
+
+static hc_status infer(hc_kernel *k) {
+    hc_conv *c = k->state;
+    HC_TRY(begin_inference(k));
+    HC_TRY(hc_conv_infer_result(k));
+    return hc_linear_infer_epilogue(k, &c->product, &c->formula);
 }
 
 /* The gradient may leave out the last windows, as a transposed convolution's input does. */
@@ -61,6 +67,7 @@ static hc_status infer_weight_gradient(hc_kernel *k) {
     hc_conv *c = k->state;
     const hc_tensor *x = &k->in[HC_SOURCE], *gradient = &k->in[OUTPUT_GRADIENT];
     hc_tensor y;
+    c->groups = hc_attr_int(k->attrs, "group", 1);
     HC_TRY(begin_inference(k));
     HC_TRY(hc_window_infer(k->attrs, x, NULL, false, &c->window, &y));
 
@@ -140,11 +147,18 @@ static hc_window with_three_axes(const hc_window *given) {
     return w;
 }
 
-static hc_tensor stage(hc_kernel *k, hc_tensor *operand, roles r) {
+void hc_conv_view_operands(hc_kernel *k) {
+    hc_conv *c = k->state;
+    c->window = with_three_axes(&c->window);
+    c->source = with_six_axes(k->in[HC_SOURCE], roles_by_kind[c->kind].source, c->groups);
+    c->result = with_six_axes(k->out[0], roles_by_kind[c->kind].result, c->groups);
+    c->filters = with_six_axes(k->in[HC_WEIGHTS], roles_by_kind[c->kind].filters, c->groups);
+}
+
+static void stage(hc_kernel *k, hc_tensor *operand, roles r) {
     const hc_conv *c = k->state;
     hc_kernel_stage(k, operand, hc_compute_dtype(c->product.compute),
                     hc_order_with_last(operand->rank, 1U << r.inner));
-    return with_six_axes(*operand, r, c->groups);
 }
 
 static bool has_epilogue(const hc_conv *c) {
@@ -153,10 +167,9 @@ static bool has_epilogue(const hc_conv *c) {
 
 static void stage_operands(hc_kernel *k) {
     hc_conv *c = k->state;
-    c->window = with_three_axes(&c->window);
-    c->source = stage(k, &k->in[HC_SOURCE], roles_by_kind[c->kind].source);
-    c->result = stage(k, &k->out[0], roles_by_kind[c->kind].result);
-    c->filters = with_six_axes(k->in[HC_WEIGHTS], roles_by_kind[c->kind].filters, c->groups);
+    stage(k, &k->in[HC_SOURCE], roles_by_kind[c->kind].source);
+    stage(k, &k->out[0], roles_by_kind[c->kind].result);
+    hc_conv_view_operands(k);
     if (!has_epilogue(c)) return;
 
     hc_kernel_stage_dense(k, &k->in[HC_BIAS], c->result.dtype);
@@ -198,7 +211,7 @@ static hc_status pack(const hc_conv *c, const hc_tensor *filters, hc_packed_filt
     }
 
     hc_compute compute = c->product.compute;
-    bool needs_finite_filters = c->method != HC_AS_PRODUCT || c->kind == HC_TRANSPOSED;
+    bool needs_finite_filters = c->method == HC_WINOGRAD || c->kind == HC_TRANSPOSED;
     header->magnitude = 0;
     if (needs_finite_filters && compute != HC_I64)
         header->magnitude =
@@ -259,12 +272,15 @@ static bool is_depthwise(const hc_kernel *k) {
 }
 
 static hc_status plan(hc_kernel *k) {
+    enum { LONGEST_SEGMENT = 256 }; /* so that threads can share a single line */
     hc_conv *c = k->state;
     stage_operands(k);
 
     size_t more_bytes = 0;
     if (is_depthwise(k)) {
+        hc_left windows = hc_forward_windows(c);
         c->method = HC_DEPTHWISE;
+        c->depthwise = hc_depthwise_make_plan(k, &windows, c->groups, LONGEST_SEGMENT);
     } else {
         plan_product(k);
         c->method = hc_winograd_suits(k) ? HC_WINOGRAD : HC_AS_PRODUCT;
@@ -342,6 +358,49 @@ static void run_as_product(const hc_conv_run *run) {
     }
 }
 
+/* Of one phase. */
+typedef struct depthwise_operands {
+    const float *weights;
+    float *result;
+    hc_epilogue epilogue;
+} depthwise_operands;
+
+static void filter_floats(const hc_depthwise_job *job, hc_depthwise_line *line,
+                          int64_t result_offset, int thread) {
+    (void)thread;
+    const depthwise_operands *operands = job->context;
+    const float *addend = operands->epilogue.addend;
+    line->weights = operands->weights;
+    line->result = operands->result + result_offset;
+    line->result_step = job->windows.axes[HC_ACROSS].result_pitch;
+    line->epilogue = operands->epilogue;
+    if (addend) line->epilogue.addend = addend + result_offset;
+    hc_simd_get()->filter_depthwise(line);
+}
+
+static void run_depthwise(const hc_conv_run *run) {
+    const hc_conv *c = run->conv;
+    for (int64_t i = 0, count = hc_phase_count(c); i < count; i++) {
+        hc_phase phase = hc_phase_at(c, i);
+        hc_left_simplify(&phase.left);
+        const float *addend = run->epilogue.addend;
+        depthwise_operands operands = {.weights = (const float *)run->filters +
+                                                  phase.taps_before * c->groups,
+                                       .result = (float *)run->result + phase.result_offset,
+                                       .epilogue = run->epilogue};
+        if (addend) operands.epilogue.addend = addend + phase.result_offset;
+
+        bool skips_padding = c->kind == HC_TRANSPOSED && !isfinite(run->filter_magnitude);
+        hc_depthwise_filter(&(hc_depthwise_job){.args = run->args,
+                                                .plan = &c->depthwise,
+                                                .windows = phase.left,
+                                                .source = run->source,
+                                                .skips_padding = skips_padding,
+                                                .filter = filter_floats,
+                                                .context = &operands});
+    }
+}
+
 static hc_status run(const hc_args *args) {
     const hc_conv *c = args->kernel->state;
     hc_packed_filters *packed = hc_operand_data(args, HC_WEIGHTS);
@@ -366,7 +425,7 @@ static hc_status run(const hc_args *args) {
 
     switch (c->method) {
     case HC_AS_PRODUCT: run_as_product(&this_run); break;
-    case HC_DEPTHWISE: hc_depthwise_run(&this_run); break;
+    case HC_DEPTHWISE: run_depthwise(&this_run); break;
     case HC_WINOGRAD: hc_winograd_run(&this_run); break;
     }
     return HC_OK;

@@ -11,6 +11,7 @@
  * dilations: the output's gradient is then the filters. */
 #pragma once
 
+#include "ops/linear/depthwise.h"
 #include "ops/linear/linear.h"
 #include "ops/window.h"
 
@@ -35,11 +36,18 @@ typedef struct hc_conv {
     hc_window window; /* from planning on, it has all three axes */
     hc_tensor source, filters, result;
     hc_product product;
+    hc_formula formula;
     hc_thread_scratch scratch;
     bool packs_in_each_run;
     size_t packed_at; /* in the workspace, if so */
     hc_winograd winograd;
+    hc_depthwise_plan depthwise;
 } hc_conv;
+
+/* For operators whose state starts with an hc_conv. The first checks the shapes, and describes the
+ * result with its channels last. The second is for plan, once the operands have been staged. */
+hc_status hc_conv_infer_result(hc_kernel *k);
+void hc_conv_view_operands(hc_kernel *k);
 
 /* What packed filters start with. */
 typedef struct hc_packed_filters {
@@ -56,10 +64,6 @@ typedef struct hc_conv_run {
     void *result;
     hc_epilogue epilogue;
 } hc_conv_run;
-
-/* ---- depthwise.c: float32, with one channel and one column in each group ---- */
-
-void hc_depthwise_run(const hc_conv_run *run);
 
 /* ---- winograd.c: float32, 3 by 3, with constant filters ---- */
 

@@ -1,134 +1,128 @@
-/* Convolutions with one window for each channel. Their vectors run across the groups, and taps
- * outside the image are skipped. Filters are packed as [deep][down][across][group]. */
-#include <math.h>
+#include "ops/linear/depthwise.h"
+
+#include <string.h>
 
 #include "ops/linear/phases.h"
-#include "ops/simd/simd.h"
 
-/* Long lines are cut, so that threads can share a single one. */
-enum { SEGMENT = 256 };
+/* A table of this many pixels stays in the first-level cache. */
+enum { TABLE_PIXELS = 1024 };
 /* So many taps take as long as touching the element does. */
 enum { TAPS_PER_PASS = 8 };
-enum { ACROSS = HC_MAX_SPATIAL - 1 };
 
-typedef struct job {
-    const hc_conv_run *run;
-    hc_phase phase;
-    int64_t segments; /* in a line */
-} job;
-
-static hc_inside taps_inside(const hc_row_axis *axis, int64_t window) {
-    return hc_inside_of(axis->start + window * axis->stride, axis->dilation, axis->taps,
-                        axis->size);
+/* From one window's pixels in a row of the table to the next's. Windows share them if they can. */
+static int64_t table_step(const hc_row_axis *across) {
+    return across->dilation == 1 && across->stride < across->taps ? across->stride : across->taps;
 }
 
-static bool is_inside(const job *j, int64_t tap, const hc_inside inside[HC_MAX_SPATIAL]) {
-    const hc_row_axis *axes = &j->phase.left.axes[HC_DEEP];
-    for (int d = ACROSS; d >= 0; d--) {
-        int64_t along = tap % axes[d].taps;
-        if (along < inside[d].first || along >= inside[d].first + inside[d].count) return false;
-        tap /= axes[d].taps;
+/* The microkernels read on to the end of a tile. */
+static int64_t table_width(int64_t windows, int64_t step, int64_t taps) {
+    return (windows + HC_DEPTHWISE_TILE - 2) * step + taps;
+}
+
+static int64_t table_rows(const hc_left *windows) {
+    return windows->axes[HC_DEEP].taps * windows->axes[HC_DOWN].taps;
+}
+
+hc_depthwise_plan hc_depthwise_make_plan(hc_kernel *k, const hc_left *windows, int64_t channels,
+                                         int64_t longest_segment) {
+    int64_t taps = table_rows(windows) * windows->axes[HC_ACROSS].taps;
+    int64_t length = HC_MIN(longest_segment, TABLE_PIXELS / table_rows(windows));
+    length = HC_MAX(length / HC_DEPTHWISE_TILE, 1) * HC_DEPTHWISE_TILE;
+
+    size_t table_bytes = (size_t)table_width(length, taps, taps) * sizeof(void *);
+    size_t pixel_bytes = (size_t)channels * hc_dtype_size(windows->dtype);
+    hc_depthwise_plan plan = {.channels = channels, .segment_length = length};
+    plan.tables = hc_kernel_thread_scratch(k, table_bytes);
+    plan.padding_at = hc_kernel_scratch(k, pixel_bytes);
+    return plan;
+}
+
+/* Lists `count` pixels of an image's line, which is NULL if it is outside the image. The first is
+ * at `place`, and the others follow `distance` apart. */
+static void list_pixels(const hc_depthwise_job *job, const void **pixels, int64_t count,
+                        const void *line, int64_t place, int64_t distance) {
+    const hc_row_axis *across = &job->windows.axes[HC_ACROSS];
+    const void *padding = job->skips_padding ? NULL : hc_scratch(job->args, job->plan->padding_at);
+    hc_inside inside = line ? hc_inside_of(place, distance, count, across->size) : (hc_inside){0};
+    int64_t pitch = across->pitch * (int64_t)hc_dtype_size(job->windows.dtype);
+    int64_t end = inside.first + inside.count, step = distance * pitch;
+    const void *pixel = hc_advance(line, place * pitch + inside.first * step);
+
+    for (int64_t i = 0; i < inside.first; i++) pixels[i] = padding;
+    _Pragma("omp simd") for (int64_t i = inside.first; i < end; i++) pixels[i] =
+        hc_advance(pixel, (i - inside.first) * step);
+    for (int64_t i = end; i < count; i++) pixels[i] = padding;
+}
+
+/* The image's line that a row of the table reads, or NULL. */
+static const void *line_of(const hc_depthwise_job *job, const hc_row_block *segment,
+                           const int64_t taps[HC_ACROSS]) {
+    int64_t offset = 0;
+    for (int d = 0; d < HC_ACROSS; d++) {
+        const hc_row_axis *axis = &job->windows.axes[d];
+        int64_t place = axis->start + segment->first[d] * axis->stride + taps[d] * axis->dilation;
+        if (place < 0 || place >= axis->size) return NULL;
+        offset += place * axis->pitch;
     }
-    return true;
+    return hc_advance(job->source, offset * (int64_t)hc_dtype_size(job->windows.dtype));
 }
 
-/* Padding is zeros, and zero times an infinite weight is NaN. Every activation passes that on. */
-static void add_padding_terms(const job *j, const hc_depthwise_line *line, const float *filters,
-                              const hc_inside inside[HC_MAX_SPATIAL]) {
-    int64_t taps = hc_left_depth(&j->phase.left);
-    for (int64_t tap = 0; tap < taps; tap++) {
-        if (is_inside(j, tap, inside)) continue;
-        for (int64_t c = 0; c < line->channels; c++) {
-            if (isfinite(filters[tap * line->channels + c])) continue;
-            for (int64_t i = 0; i < line->pixels; i++)
-                line->result[i * line->result_step + c] = NAN;
+static void fill_table(const hc_depthwise_job *job, const hc_row_block *segment,
+                       const hc_depthwise_line *line, const void **row) {
+    const hc_row_axis *axes = job->windows.axes, *across = &axes[HC_ACROSS];
+    int64_t place = across->start + segment->first[HC_ACROSS] * across->stride;
+    bool is_one_stretch = across->dilation == 1 && line->step == across->stride;
+
+    int64_t taps[HC_ACROSS] = {0};
+    for (taps[HC_DEEP] = 0; taps[HC_DEEP] < axes[HC_DEEP].taps; taps[HC_DEEP]++) {
+        for (taps[HC_DOWN] = 0; taps[HC_DOWN] < axes[HC_DOWN].taps; taps[HC_DOWN]++) {
+            const void *pixels = line_of(job, segment, taps);
+            if (is_one_stretch) list_pixels(job, row, line->row_pitch, pixels, place, 1);
+            for (int64_t i = 0; !is_one_stretch && i * line->step < line->row_pitch; i++)
+                list_pixels(job, row + i * line->step, line->taps, pixels,
+                            place + i * across->stride, across->dilation);
+            row += line->row_pitch;
         }
     }
 }
 
-/* How many windows, from this one on, have the same taps inside the image. */
-static int64_t count_alike(const hc_row_axis *axis, int64_t window, hc_inside inside) {
-    if (inside.count < axis->taps) return 1;
-    int64_t last_tap = axis->start + window * axis->stride + (axis->taps - 1) * axis->dilation;
-    return axis->taps ? (axis->size - 1 - last_tap) / axis->stride + 1 : axis->count;
-}
-
-static void filter_segment(const job *j, hc_depthwise_line *line, const hc_row_block *windows) {
-    const hc_conv_run *run = j->run;
-    const hc_row_axis *axes = j->phase.left.axes, *across = &axes[HC_ACROSS];
-    const float *filters = (const float *)run->filters + j->phase.taps_before * line->channels;
-    bool pads_matter = run->conv->kind == HC_FORWARD && !isfinite(run->filter_magnitude);
-
-    hc_inside inside[HC_MAX_SPATIAL];
-    int64_t source_at = windows->first[HC_IMAGE] * axes[HC_IMAGE].pitch, weights_at = 0;
-    int64_t result_at =
-        j->phase.result_offset + windows->first[HC_IMAGE] * axes[HC_IMAGE].result_pitch;
-    for (int d = 0; d < ACROSS; d++) {
-        const hc_row_axis *axis = &axes[HC_DEEP + d];
-        int64_t window = windows->first[HC_DEEP + d];
-        inside[d] = taps_inside(axis, window);
-        line->taps[d] = inside[d].count;
-        source_at += (axis->start + window * axis->stride) * axis->pitch;
-        source_at += inside[d].first * line->source_pitch[d];
-        weights_at += inside[d].first * line->weight_pitch[d];
-        result_at += window * axis->result_pitch;
-    }
-
-    int64_t end = windows->first[HC_ACROSS] + windows->count;
-    for (int64_t window = windows->first[HC_ACROSS]; window < end; window += line->pixels) {
-        hc_inside taps = taps_inside(across, window);
-        inside[ACROSS] = taps;
-        int64_t place = across->start + window * across->stride + taps.first * across->dilation;
-        int64_t at = result_at + window * across->result_pitch;
-
-        line->pixels = HC_MIN(count_alike(across, window, taps), end - window);
-        line->taps[ACROSS] = taps.count;
-        line->source =
-            hc_advance(run->source, (source_at + place * across->pitch) * (int64_t)sizeof(float));
-        line->weights = filters + weights_at + taps.first * line->channels;
-        line->result = (float *)run->result + at;
-        if (run->epilogue.addend) line->epilogue.addend = (const float *)run->epilogue.addend + at;
-
-        hc_simd_get()->filter_depthwise(line);
-        if (pads_matter) add_padding_terms(j, line, filters, inside);
-    }
+static int64_t segments_in_a_line(const hc_depthwise_job *job) {
+    return hc_divide_up(job->windows.axes[HC_ACROSS].count, job->plan->segment_length);
 }
 
 static void filter_segments(void *context, int64_t begin, int64_t end, int thread) {
-    (void)thread;
-    const job *j = context;
-    const hc_left *left = &j->phase.left;
-    const hc_row_axis *across = &left->axes[HC_ACROSS];
-    hc_depthwise_line line = {.channels = j->run->conv->groups,
-                              .source_step = across->stride * across->pitch,
-                              .result_step = across->result_pitch,
-                              .epilogue = j->run->epilogue};
-    for (int64_t d = ACROSS, pitch = line.channels; d >= 0; d--) {
-        const hc_row_axis *axis = &left->axes[HC_DEEP + d];
-        line.source_pitch[d] = axis->dilation * axis->pitch;
-        line.weight_pitch[d] = pitch;
-        pitch *= axis->taps;
-    }
+    const hc_depthwise_job *job = context;
+    const hc_row_axis *across = &job->windows.axes[HC_ACROSS];
+    const int64_t segments = segments_in_a_line(job), length = job->plan->segment_length;
+    const void **table = hc_scratch_of(job->args, job->plan->tables, thread);
+    hc_depthwise_line line = {.pixels = table,
+                              .rows = table_rows(&job->windows),
+                              .taps = across->taps,
+                              .step = table_step(across),
+                              .has_gaps = job->skips_padding,
+                              .channels = job->plan->channels};
 
     for (int64_t item = begin; item < end; item++) {
-        int64_t line_start = item / j->segments * across->count;
-        int64_t first = item % j->segments * SEGMENT;
-        int64_t count = HC_MIN(SEGMENT, across->count - first);
-        hc_row_block windows = hc_row_block_at(left, line_start + first, count);
-        filter_segment(j, &line, &windows);
+        int64_t first = item % segments * length, result_offset;
+        hc_row_block segment =
+            hc_row_block_at(&job->windows, item / segments * across->count + first, 1);
+        line.windows = HC_MIN(length, across->count - first);
+        line.row_pitch = table_width(line.windows, line.step, line.taps);
+
+        fill_table(job, &segment, &line, table);
+        hc_find_result_offsets(&job->windows, &segment, &result_offset);
+        job->filter(job, &line, result_offset, thread);
     }
 }
 
-void hc_depthwise_run(const hc_conv_run *run) {
-    for (int64_t i = 0, count = hc_phase_count(run->conv); i < count; i++) {
-        job j = {.run = run, .phase = hc_phase_at(run->conv, i)};
-        hc_left_simplify(&j.phase.left);
-        int64_t width = j.phase.left.axes[HC_ACROSS].count;
-        j.segments = hc_divide_up(width, SEGMENT);
+void hc_depthwise_filter(const hc_depthwise_job *job) {
+    const hc_depthwise_plan *plan = job->plan;
+    memset(hc_scratch(job->args, plan->padding_at), job->padding_byte,
+           (size_t)plan->channels * hc_dtype_size(job->windows.dtype));
 
-        int64_t lines = hc_left_rows(&j.phase.left) / width;
-        int64_t passes = 1 + hc_left_depth(&j.phase.left) / TAPS_PER_PASS;
-        int64_t segment_cost = passes * HC_MIN(width, SEGMENT) * run->conv->groups;
-        hc_parallel_for(lines * j.segments, segment_cost, filter_segments, &j);
-    }
+    int64_t width = job->windows.axes[HC_ACROSS].count;
+    int64_t lines = hc_left_rows(&job->windows) / width;
+    int64_t passes = 1 + hc_left_depth(&job->windows) / TAPS_PER_PASS;
+    int64_t segment_cost = passes * HC_MIN(width, plan->segment_length) * plan->channels;
+    hc_parallel_for(lines * segments_in_a_line(job), segment_cost, filter_segments, (void *)job);
 }

@@ -8,7 +8,7 @@
 #include "ops/linear/amx.h"
 
 #define X(kind, name, expression) #name,
-static const char *const activation_names[] = {"", HC_ACTIVATIONS(X) NULL};
+static const char *const activation_names[] = {"", HC_ACTIVATIONS(X) "Formula", NULL};
 #undef X
 
 bool hc_is_activation(const hc_op *op) {
@@ -17,10 +17,10 @@ bool hc_is_activation(const hc_op *op) {
 #undef X
 }
 
-hc_status hc_linear_infer_epilogue(const hc_kernel *k, hc_product *product) {
+hc_status hc_linear_infer_epilogue(const hc_kernel *k, hc_product *product, hc_formula *formula) {
     const hc_tensor *residual = &k->in[HC_RESIDUAL], *y = &k->out[0];
     for (int i = HC_WEIGHTS; i <= HC_RESIDUAL; i++)
-        HC_TRY(hc_check_dtype(&k->in[i], "an input", k->op->dtypes));
+        HC_TRY(hc_check_dtype(&k->in[i], "an input", k->op->dtypes | HC_NUMBERS));
     HC_CHECK(!hc_present(residual) || hc_same_shape(residual, y),
              "the residual is %s, and the result %s", HC_SHAPE(residual), HC_SHAPE(y));
 
@@ -34,7 +34,13 @@ hc_status hc_linear_infer_epilogue(const hc_kernel *k, hc_product *product) {
     product->epilogue.activation = (hc_activation){.kind = (hc_activation_kind)kind,
                                                    .low = kind == HC_CLIP ? alpha : 0,
                                                    .high = kind == HC_CLIP ? beta : INFINITY,
-                                                   .slope = alpha};
+                                                   .slope = alpha,
+                                                   .formula = formula};
+    if (kind != HC_BY_FORMULA) return HC_OK;
+
+    hc_dtype result;
+    HC_TRY(hc_formula_read(k->attrs, (hc_dtype[]){ACL_FLOAT}, 1, formula, &result));
+    HC_CHECK(result == ACL_FLOAT, "an activation cannot give %s", hc_dtype_name(result));
     return HC_OK;
 }
 

@@ -3,17 +3,20 @@
 #pragma once
 
 #include "ops/define.h"
+#include "ops/elementwise/formula.h"
 #include "ops/linear/product.h"
 
 enum { HC_SOURCE, HC_WEIGHTS, HC_BIAS, HC_RESIDUAL };
 
-#define HC_EPILOGUE_ATTRIBUTES "activation:s activation_alpha:f activation_beta:f"
+#define HC_EPILOGUE_ATTRIBUTES                                                                     \
+    "activation:s activation_alpha:f activation_beta:f " HC_FORMULA_ATTRIBUTES
 
 /* Whether an operator can be fused. Its name is then the value of "activation". */
 bool hc_is_activation(const hc_op *op);
 
-/* For infer, once the output is known. Checks the residual, and reads the activation. */
-hc_status hc_linear_infer_epilogue(const hc_kernel *k, hc_product *product);
+/* For infer, once the output is known. Checks the residual, and reads the activation. If that
+ * is "Formula", it is kept in `formula`, which must last as long as the product. */
+hc_status hc_linear_infer_epilogue(const hc_kernel *k, hc_product *product, hc_formula *formula);
 
 /* Whether an input is a constant that can be packed ahead of time. Its data can be read while the
  * kernel is planned, and by its own packer. It may be gone after that. */

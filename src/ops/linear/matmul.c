@@ -67,7 +67,7 @@ static hc_status infer(hc_kernel *k) {
     s->product.compute = hc_compute_for(y->dtype);
     HC_CHECK(!hc_present(bias) || hc_broadcasts_to(bias, y), "the bias %s does not broadcast to %s",
              HC_SHAPE(bias), HC_SHAPE(y));
-    return hc_linear_infer_epilogue(k, &s->product);
+    return hc_linear_infer_epilogue(k, &s->product, &s->formula);
 }
 
 /* ---- Planning ---- */

@@ -6,6 +6,7 @@
 /* A kernel's state, or its first member. Infer sets `compute`, alpha, beta and the transposes. */
 typedef struct hc_matmul {
     hc_product product;
+    hc_formula formula;
     bool transposes_a, transposes_b;
     double beta;
     bool is_quantised;

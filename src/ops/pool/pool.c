@@ -51,6 +51,13 @@ static void divide(hc_chunk *totals, int64_t count, hc_compute compute, int64_t 
                                   no_parameters);
 }
 
+static int64_t divisor_of(const state *s, const hc_reach *r) {
+    int64_t taps = 1;
+    for (int d = 0; d < HC_MAX_SPATIAL; d++)
+        taps *= s->counts_padding ? r[d].padded_count : r[d].count;
+    return s->divisor ? s->divisor : HC_MAX(taps, 1);
+}
+
 /* Pools `count` channels of one window, whose first element is `corner` elements into x. The steps
  * of the reaches count elements too. */
 static void pool_window(const hc_kernel *k, const hc_tensor *x, int64_t corner, const hc_reach *r,
@@ -78,41 +85,104 @@ static void pool_window(const hc_kernel *k, const hc_tensor *x, int64_t corner, 
     }
     if (taken == 0)
         simd->load[s->compute][ACL_DOUBLE](totals, &(double){is_maximum ? -INFINITY : 0}, 0, count);
-    if (is_maximum) return;
+    if (!is_maximum) divide(totals, count, s->compute, divisor_of(s, r));
+}
 
-    if (s->counts_padding) taken = r[0].padded_count * r[1].padded_count * r[2].padded_count;
-    divide(totals, count, s->compute, s->divisor ? s->divisor : HC_MAX(taken, 1));
+/* Neighbouring windows that cover the same taps of the image. */
+typedef struct stretch {
+    hc_reach reaches[HC_MAX_SPATIAL]; /* of the first. Their steps count elements. */
+    int64_t corner, place;            /* its offsets in the input and in the output */
+    int64_t windows;
+} stretch;
+
+static stretch stretch_at(const hc_kernel *k, int64_t position, int64_t most_windows) {
+    const hc_pooling *pooling = &((const state *)k->state)->pooling;
+    const hc_window *w = &pooling->window;
+    const hc_tensor *x = &k->in[0], *y = &k->out[0];
+    const int last = (int)w->rank - 1;
+    stretch s = {.windows = 1};
+    for (int d = 0; d < HC_MAX_SPATIAL; d++)
+        s.reaches[d] = (hc_reach){.count = 1, .padded_count = 1};
+
+    for (int d = last; d >= 0; d--) {
+        int64_t along = position % y->dims[SPATIAL + d];
+        position /= y->dims[SPATIAL + d];
+        hc_reach r = hc_pooling_reach(pooling, d, along);
+        if (d == last && !pooling->is_adaptive && r.count == w->size[d]) {
+            int64_t room = pooling->from[d] - 1 - (r.first + (r.count - 1) * r.step);
+            s.windows =
+                HC_MIN(room / w->stride[d] + 1, HC_MIN(pooling->to[d] - along, most_windows));
+        }
+        r.step *= x->strides[SPATIAL + d];
+        s.reaches[d] = r;
+        s.corner += r.first * x->strides[SPATIAL + d];
+        s.place += along * y->strides[SPATIAL + d];
+    }
+    s.corner += position * x->strides[BATCH];
+    s.place += position * y->strides[BATCH];
+    return s;
+}
+
+static bool has_microkernel(const hc_kernel *k) {
+    const hc_tensor *x = &k->in[0], *y = &k->out[0];
+    return x->strides[CHANNEL] == 1 && y->strides[CHANNEL] == 1 && x->dtype == y->dtype &&
+           (x->dtype == ACL_FLOAT || x->dtype == ACL_INT8 || x->dtype == ACL_UINT8);
+}
+
+static void pool_stretch(const hc_kernel *k, const hc_tensor *x, const hc_tensor *y,
+                         const stretch *windows) {
+    const state *s = k->state;
+    const int last = (int)s->pooling.window.rank - 1;
+    hc_pooled_line line = {.result = hc_element(y, windows->place),
+                           .source = hc_element(x, windows->corner),
+                           .windows = windows->windows,
+                           .channels = x->dims[CHANNEL],
+                           .result_step = y->strides[SPATIAL + last],
+                           .source_step =
+                               s->pooling.window.stride[last] * x->strides[SPATIAL + last],
+                           .divisor = (float)divisor_of(s, windows->reaches)};
+    for (int d = 0; d < HC_MAX_SPATIAL; d++) {
+        int inner_last = (d + HC_MAX_SPATIAL - 1 - last) % HC_MAX_SPATIAL;
+        line.taps[inner_last] = windows->reaches[d].count;
+        line.tap_steps[inner_last] = windows->reaches[d].step;
+    }
+
+    const hc_simd *simd = hc_simd_get();
+    if (x->dtype != ACL_FLOAT)
+        simd->pool_bytes(&line, x->dtype == ACL_INT8 ? HC_SIGN_BIT : 0);
+    else if (k->op->variant == MAXIMUM)
+        simd->pool_maximum(&line);
+    else
+        simd->pool_average(&line);
+}
+
+static void pool_in_chunks(const hc_kernel *k, const hc_tensor *x, const hc_tensor *y,
+                           const stretch *window) {
+    const state *s = k->state;
+    for (int64_t channel = 0; channel < x->dims[CHANNEL]; channel += HC_CHUNK) {
+        int64_t count = HC_MIN(HC_CHUNK, x->dims[CHANNEL] - channel);
+        hc_chunk totals;
+        pool_window(k, x, window->corner + channel * x->strides[CHANNEL], window->reaches, count,
+                    &totals);
+        hc_convert(hc_element(y, window->place + channel * y->strides[CHANNEL]), y->dtype,
+                   y->strides[CHANNEL], &totals, hc_compute_dtype(s->compute), 1, count);
+    }
 }
 
 static void pool_positions(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const hc_args *args = context;
-    const state *s = args->kernel->state;
-    hc_tensor x = hc_input(args, 0), y = hc_output(args, 0);
+    const hc_kernel *k = args->kernel;
+    const hc_tensor x = hc_input(args, 0), y = hc_output(args, 0);
+    const bool is_quick = has_microkernel(k);
 
-    for (int64_t position = begin; position < end; position++) {
-        hc_reach r[HC_MAX_SPATIAL];
-        for (int d = 0; d < HC_MAX_SPATIAL; d++) r[d] = (hc_reach){.count = 1, .padded_count = 1};
-
-        int64_t rest = position, corner = 0, place = 0;
-        for (int d = (int)s->pooling.window.rank - 1; d >= 0; d--) {
-            int64_t along = rest % y.dims[SPATIAL + d];
-            rest /= y.dims[SPATIAL + d];
-            r[d] = hc_pooling_reach(&s->pooling, d, along);
-            r[d].step *= x.strides[SPATIAL + d];
-            corner += r[d].first * x.strides[SPATIAL + d];
-            place += along * y.strides[SPATIAL + d];
-        }
-        corner += rest * x.strides[BATCH];
-        place += rest * y.strides[BATCH];
-
-        for (int64_t channel = 0; channel < x.dims[CHANNEL]; channel += HC_CHUNK) {
-            int64_t count = HC_MIN(HC_CHUNK, x.dims[CHANNEL] - channel);
-            hc_chunk totals;
-            pool_window(args->kernel, &x, corner + channel * x.strides[CHANNEL], r, count, &totals);
-            hc_convert(hc_element(&y, place + channel * y.strides[CHANNEL]), y.dtype,
-                       y.strides[CHANNEL], &totals, hc_compute_dtype(s->compute), 1, count);
-        }
+    for (int64_t position = begin; position < end;) {
+        stretch windows = stretch_at(k, position, is_quick ? end - position : 1);
+        if (is_quick)
+            pool_stretch(k, &x, &y, &windows);
+        else
+            pool_in_chunks(k, &x, &y, &windows);
+        position += windows.windows;
     }
 }
 

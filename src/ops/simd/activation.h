@@ -1,6 +1,7 @@
 /* The activations of an epilogue. Each gives what the operator of its name gives, NaN included. */
 #pragma once
 
+#include "ops/elementwise/formula.h"
 #include "ops/simd/vector.h"
 
 HC_INLINE bool is_clamp(const hc_activation *activation) {
@@ -39,7 +40,9 @@ __attribute__((noinline, unused)) static void activate(float *values, int64_t ve
         }                                                                                          \
         break;
     switch (activation->kind) {
-    case HC_LINEAR:
+    case HC_LINEAR: break;
+    case HC_BY_FORMULA:
+        hc_formula_evaluate(activation->formula, values, (const void *[]){values}, vectors * LANES);
         break;
         // NOLINTNEXTLINE(bugprone-branch-clone): it does not look inside vector loops
         HC_ACTIVATIONS(APPLY)

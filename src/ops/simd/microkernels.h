@@ -17,7 +17,8 @@
     X(HC_GELU_TANH,  GeluTanh,  x * sigmoid_float(x * (1.59576912F + 0.0713548163F * x * x))) \
     X(HC_SIGMOID,    Sigmoid,   sigmoid_float(x)) \
     X(HC_TANH,       Tanh,      tanh(x)) \
-    X(HC_SILU,       Silu,      x * sigmoid_float(x))
+    X(HC_SILU,       Silu,      x * sigmoid_float(x)) \
+    X(HC_HARD_SWISH, HardSwish, x * (x < -3 ? 0 : x > 3 ? 1 : x * (1.0F / 6) + 0.5F))
 // clang-format on
 
 typedef enum hc_activation_kind {
@@ -25,13 +26,17 @@ typedef enum hc_activation_kind {
 #define X(kind, name, expression) kind,
     HC_ACTIVATIONS(X)
 #undef X
+        HC_BY_FORMULA
 } hc_activation_kind;
+
+typedef struct hc_formula hc_formula;
 
 /* For float32 only. All zeros is no activation. */
 typedef struct hc_activation {
     hc_activation_kind kind;
-    float low, high; /* of HC_RELU and HC_CLIP */
-    float slope;     /* of HC_LEAKY_RELU */
+    float low, high;           /* of HC_RELU and HC_CLIP */
+    float slope;               /* of HC_LEAKY_RELU */
+    const hc_formula *formula; /* of HC_BY_FORMULA. It takes one float to another. */
 } hc_activation;
 
 /* What becomes of a sum: activation(alpha * sum + bias + addend). */
@@ -106,6 +111,18 @@ typedef struct hc_product_kernels {
     void (*finish)(const hc_target *target, void *sums, int64_t sum_pitch);
 } hc_product_kernels;
 
+/* Rows are shared evenly between tiles, since a tile of one or two rows is slow. The rest, after
+ * the tall rows, are in tiles that have one row fewer. */
+typedef struct hc_tiling {
+    int64_t height, tall_rows;
+} hc_tiling;
+
+static inline hc_tiling hc_tile_evenly(int64_t rows, int64_t most_height) {
+    int64_t tiles = hc_divide_up(rows, most_height), height = hc_divide_up(rows, tiles);
+    int64_t short_tiles = tiles * height - rows;
+    return (hc_tiling){.height = height, .tall_rows = (tiles - short_tiles) * height};
+}
+
 /* Rounds up a count of elements. */
 static inline int64_t hc_whole_vectors(const hc_product_kernels *kernels, int64_t count) {
     int64_t lane_mask = kernels->lanes - 1; /* a power of two, and a division would be slow */
@@ -114,14 +131,21 @@ static inline int64_t hc_whole_vectors(const hc_product_kernels *kernels, int64_
 
 /* ---- Convolutions that are not products: float32, channels last ---- */
 
-/* Neighbouring pixels of a depthwise convolution that have the same taps inside the image. The
- * source and the weights start at the first of those taps. */
+/* So many windows of a depthwise convolution are summed at once. */
+enum { HC_DEPTHWISE_TILE = 8 };
+
+/* Neighbouring windows of a depthwise convolution. Window i has the pixels from i * step on, in
+ * each row of a table. The rows reach as far as a whole tile would that started at the last window.
+ */
 typedef struct hc_depthwise_line {
-    float *result;
-    const float *source, *weights;
-    int64_t pixels, channels;
-    int64_t source_step, result_step; /* from one pixel to the next */
-    int64_t taps[3], source_pitch[3], weight_pitch[3];
+    const void *const *pixels;
+    int64_t rows, row_pitch, taps, step; /* `taps` are in each row */
+    bool has_gaps;                       /* a pixel may be NULL, and is then skipped */
+    uint8_t flip;                        /* the bits that make a level unsigned */
+    int64_t windows, channels;
+    const void *weights; /* [row][tap][channel] */
+    void *result;
+    int64_t result_step;  /* from one window to the next */
     hc_epilogue epilogue; /* its alpha is not used */
 } hc_depthwise_line;
 

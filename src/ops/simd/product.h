@@ -132,14 +132,12 @@ EACH_TILE(DEFINE_TILE_LOOP)
 #define LIST_TILE_LOOP(rows, vectors) [rows][vectors] = tiles_##rows##_by_##vectors,
 static tile_loop *const tile_loops[ROWS + 1][VECTORS + 1] = {EACH_TILE(LIST_TILE_LOOP)};
 
-/* The rows are shared evenly between tiles, since a tile of one or two rows is slow. */
 static void multiply_strip(const hc_strip *s) {
     int64_t rows = s->target.rows, vectors = hc_divide_up(s->target.columns, LANES);
-    int64_t tiles = hc_divide_up(rows, ROWS), height = hc_divide_up(rows, tiles);
-    int64_t short_tiles = tiles * height - rows, tall_rows = (tiles - short_tiles) * height;
-
-    uintptr_t ahead = tile_loops[height][vectors](s, 0, tall_rows, s->prefetch_from);
-    if (short_tiles) tile_loops[height - 1][vectors](s, tall_rows, rows, ahead);
+    hc_tiling tiling = hc_tile_evenly(rows, ROWS);
+    uintptr_t ahead = tile_loops[tiling.height][vectors](s, 0, tiling.tall_rows, s->prefetch_from);
+    if (tiling.tall_rows < rows)
+        tile_loops[tiling.height - 1][vectors](s, tiling.tall_rows, rows, ahead);
 }
 
 static void multiply_row(const hc_strip *s, int64_t panel_size) {

@@ -7,12 +7,15 @@
 /* The files of this folder. The microkernels also have twins. */
 // clang-format off
 #define LOOPS(X, isa) \
+    X(bytes, isa) X(pool, isa) \
     X(convert, isa) X(map, isa) X(rows, isa) X(attention, isa) X(dequantize, isa) \
     X(map_special, isa) X(map_gradients, isa) X(random, isa) \
     X(map_complex, isa) X(optimizers, isa) X(gradient, isa)
 // clang-format on
 #define MICROKERNELS(X, isa)                                                                       \
-    X(product_f32, isa) X(product_f64, isa) X(product_i64, isa) X(depthwise, isa) X(winograd, isa)
+    X(product_f32, isa)                                                                            \
+    X(product_f64, isa) X(product_i64, isa) X(depthwise, isa) X(winograd, isa)                     \
+        X(product_bytes, isa)
 #define EVERYTHING(X, isa) LOOPS(X, isa) MICROKERNELS(X, isa)
 
 #define DECLARE(part, isa) void hc_simd_##part##_##isa(hc_simd *);
@@ -34,6 +37,7 @@ DEFINE_SET(avx2, "avx2", EVERYTHING)
 #endif
 #ifdef HC_HAS_avx512
 DEFINE_SET(avx512, "avx512", EVERYTHING)
+DECLARE(product_bytes, avx512_vnni)
 #endif
 
 static void select_set(void) {
@@ -50,8 +54,10 @@ static void select_set(void) {
 #ifdef HC_HAS_avx512
     if (settings->isa_limit >= HC_ISA_AVX512 && __builtin_cpu_supports("avx512f") &&
         __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl"))
+        __builtin_cpu_supports("avx512vl")) {
         use_avx512();
+        if (__builtin_cpu_supports("avx512vnni")) INSTALL(product_bytes, avx512_vnni)
+    }
 #endif
 }
 

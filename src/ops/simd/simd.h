@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/elementwise/functions.h"
+#include "ops/simd/bytes.h"
 #include "ops/simd/microkernels.h"
 #include "ops/simd/optimizers.h"
 #include "ops/simd/random.h"
@@ -75,6 +76,16 @@ typedef struct hc_softmax_row {
     float top, reciprocal_sum, mean_gradient;
 } hc_softmax_row;
 
+/* Neighbouring windows of a pooling that have the same taps inside the image. Each pixel's channels
+ * are contiguous, and steps count elements. */
+typedef struct hc_pooled_line {
+    void *result;
+    const void *source; /* the first window's first tap */
+    int64_t windows, channels, result_step, source_step;
+    int64_t taps[3], tap_steps[3];
+    float divisor; /* of an average */
+} hc_pooled_line;
+
 /* The output may be one of the inputs. Returns whether an integer was divided by zero. */
 typedef bool hc_map_loop(void *out, const void *const *in, int64_t count,
                          const hc_scalar *parameters);
@@ -139,6 +150,13 @@ typedef struct hc_simd {
     hc_product_kernels product[HC_COMPUTE_COUNT];
     void (*filter_depthwise)(const hc_depthwise_line *line);
     hc_winograd_kernels winograd;
+    hc_byte_kernels byte_product;
+    hc_byte_loops bytes;
+
+    void (*pool_maximum)(const hc_pooled_line *line);
+    void (*pool_average)(const hc_pooled_line *line);
+    /* The maximum of bytes that are unsigned once these bits are flipped. */
+    void (*pool_bytes)(const hc_pooled_line *line, uint8_t flip);
 } hc_simd;
 
 /* The table is filled on the first call, and never changes. */

@@ -31,7 +31,7 @@ typedef element vector
 #ifdef HC_TWIN_BYTES
 #define UNROLLED
 #else
-#define UNROLLED _Pragma("GCC unroll 12")
+#define UNROLLED _Pragma("GCC unroll 24")
 #endif
 
 /* Stops the compiler from loading all of a tile's factors first, and running out of registers. */
