@@ -22,6 +22,7 @@ class Model:
     name: str
     onnx: Path
     inputs: dict[str, Any]
+    is_quantised: bool = False
 
     def convert(self, *flags: str, tool: Sequence[str] = ()) -> Path:
         shapes = ";".join(f"{k}:{','.join(map(str, v.shape))}" for k, v in self.inputs.items())
@@ -135,7 +136,7 @@ def with_static_int8(model: Model) -> Model:
             partial, partial, reader, per_channel=True, activation_type=unsigned
         )
         partial.rename(path)
-    return Model(name, path, model.inputs)
+    return Model(name, path, model.inputs, is_quantised=True)
 
 
 def with_dynamic_int8(model: Model) -> Model:
@@ -149,7 +150,7 @@ def with_dynamic_int8(model: Model) -> Model:
         partial = path.with_suffix(".partial")
         quantization.quantize_dynamic(onnx.load(model.onnx), partial, per_channel=True)
         partial.rename(path)
-    return Model(name, path, model.inputs)
+    return Model(name, path, model.inputs, is_quantised=True)
 
 
 def distilgpt2_step() -> Model:

@@ -15,7 +15,7 @@ def draw(times: Mapping[int, Mapping[str, Sequence[float]]], path: Path) -> None
     """`times` holds each contender's time over ONNX Runtime's, by threads and then by model."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    figure = Figure(figsize=(9, 1 + 0.4 * len(times[1])), layout="constrained")
     for axes, (threads, models) in zip(figure.subplots(1, len(times), sharey=True), times.items()):
         for i, (name, colour) in enumerate(CONTENDERS.items()):
             places = [row + (i - 1) * BAR_HEIGHT for row in range(len(models))]

@@ -18,7 +18,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-LEAST_RUNS, SECONDS_IN_A_ROUND = 3, 0.15
+SECONDS_IN_A_ROUND = 0.06
 TO_DEVICE, TO_HOST = 1, 2
 
 
@@ -83,6 +83,12 @@ def peak_megabytes() -> float:
     return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
+def time_of(run: Callable[[], Any]) -> float:
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+
 def main(contender: str, path: str, inputs: str, output: str, threads: str) -> None:
     load = {"hostcann": with_hostcann, "onnxruntime": with_onnxruntime, "openvino": with_openvino}
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # it would call home
@@ -99,12 +105,11 @@ def main(contender: str, path: str, inputs: str, output: str, threads: str) -> N
         print(statistics.median(times) * 1000, peak_megabytes(), flush=True)
         if not sys.stdin.readline():
             return
-        run()
-        times = []
-        while len(times) < LEAST_RUNS or sum(times) < SECONDS_IN_A_ROUND:
-            start = time.perf_counter()
-            run()
-            times.append(time.perf_counter() - start)
+        times = [time_of(run)]
+        if times[0] < SECONDS_IN_A_ROUND:
+            times = []  # that run was brief enough to be spent on warming the caches
+        while sum(times) < SECONDS_IN_A_ROUND:
+            times.append(time_of(run))
 
 
 if __name__ == "__main__":

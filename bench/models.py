@@ -1,4 +1,4 @@
-"""Whole models, beside ONNX Runtime's CPU provider and OpenVINO, all in float32."""
+"""Whole models, beside ONNX Runtime's CPU provider and OpenVINO."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ import chart
 import roofline
 from processes import header, median_ratio, ratio, row
 
-ROUNDS, LOADS = 11, 3
+ROUNDS, LOADS = 7, 3
 INPUTS = assets.FOLDER / "inputs.npz"
 
 
@@ -65,7 +65,7 @@ class Contender:
 
     @property
     def median(self) -> str:
-        return f"{statistics.median(self.times):.1f}"
+        return f"{statistics.median(self.times):.2f}"
 
 
 def race(model: assets.Model, entries: Sequence[Entry], rounds: int) -> list[Contender]:
@@ -82,7 +82,7 @@ def under(model: assets.Model, *tool: str) -> tuple[str, str, str]:
     """Our median time under a tool and without it, and their ratio."""
     path = model.convert()
     entries = [Entry("hostcann", path, 2, tool), Entry("hostcann", path, 2)]
-    watched, plain = race(model, entries, 4 * ROUNDS)
+    watched, plain = race(model, entries, 6 * ROUNDS)
     return watched.median, plain.median, ratio(watched.times, plain.times)
 
 
@@ -101,7 +101,8 @@ def benchmark_models() -> list[assets.Model]:
 
 def _costs(model: assets.Model, ours: Contender, peer: Contender) -> list[str]:
     """Load times, peak memory and the error, beside ONNX Runtime."""
-    loads = zip(*(race(model, [ours.entry, peer.entry], rounds=0) for _ in range(LOADS)))
+    later = (race(model, [ours.entry, peer.entry], rounds=0) for _ in range(LOADS - 1))
+    loads = zip([ours, peer], *later)
     times = (f"{statistics.median(c.load_time for c in tries):.0f}" for tries in loads)
     return [model.name, *times, f"{ours.peak:.0f}", f"{peer.peak:.0f}", _error(ours, peer)]
 
@@ -113,14 +114,15 @@ def main() -> None:
     bars: dict[int, dict[str, list[float]]] = {1: {}, 2: {}}
     for model in benchmark_models():
         paths = {"hostcann": model.convert(), "onnxruntime": model.onnx, "openvino": model.onnx}
-        demand = roofline.demands(model)
+        demand = None if model.is_quantised else roofline.demands(model)
         for threads in bars:
             everyone = race(
                 model, [Entry(name, path, threads) for name, path in paths.items()], ROUNDS
             )
             ours, *peers = everyone
             comparisons = (ratio(ours.times, peer.times) for peer in peers)
-            share = roofline.share_of_peak(demand, threads, statistics.median(ours.times))
+            taken = statistics.median(ours.times)
+            share = roofline.share_of_peak(demand, threads, taken) if demand else ""
             row(model.name, threads, *(c.median for c in everyone), *comparisons, share)
 
             ratios.append([median_ratio(ours.times, peer.times) for peer in peers])
@@ -144,7 +146,7 @@ def bfloat16() -> None:
         print("This CPU has no AMX.")
         return
     header("Model", "Ours, ms", "ONNX Runtime in float32", "Ratio (quartiles)", "Error")
-    for model in benchmark_models():
+    for model in (m for m in benchmark_models() if not m.is_quantised):
         path = model.convert("--precision_mode=allow_fp32_to_bf16")
         entries = [Entry("hostcann", path, 2), Entry("onnxruntime", model.onnx, 2)]
         ours, peer = race(model, entries, ROUNDS)

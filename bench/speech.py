@@ -11,10 +11,11 @@ from typing import Any, Callable
 import numpy as np
 
 import assets
+from model_worker import peak_megabytes
 from processes import ask, header, ratio, row, running
 
 CONTENDERS = "hostcann", "onnxruntime"
-LENGTHS = range(60, 150, 3)  # in phonemes
+LENGTHS = range(60, 150, 8)  # in phonemes
 WARM_UP_LENGTH = 101
 
 
@@ -42,9 +43,12 @@ def load(contender: str, threads: int) -> Callable[[dict[str, Any]], Any]:
 
 
 def serve(contender: str, threads: int) -> None:
-    """Reads a length from each line, and answers with milliseconds."""
+    """Reads a length from each line, and answers with milliseconds. For 0 it gives its peak MiB."""
     speak = load(contender, threads)
     for line in sys.stdin:
+        if int(line) == 0:
+            print(peak_megabytes(), flush=True)
+            continue
         inputs = sentence(int(line))
         start = time.perf_counter()
         sound = speak(inputs)
@@ -68,16 +72,18 @@ def compare(threads: int) -> None:
         for length in LENGTHS:
             for times in rounds.values():
                 times.append([ask(process, str(length)) for process in pair])
+        peaks = [f"{ask(process, '0'):.0f}" for process in pair]
 
     for label, times in rounds.items():
         ours, peer = zip(*times)
         medians = (f"{statistics.median(column):.0f}" for column in (ours, peer))
-        row(label, threads, *medians, ratio(ours, peer), f"{error():.1e}")
+        row(label, threads, *medians, ratio(ours, peer), f"{error():.1e}", *peaks)
 
 
 def main() -> None:
     assets.FOLDER.mkdir(parents=True, exist_ok=True)
-    header("Length", "Threads", "Ours, ms", "ONNX Runtime", "Ratio (quartiles)", "Error")
+    peaks = "Our peak, MiB", "ONNX Runtime's"
+    header("Length", "Threads", "Ours, ms", "ONNX Runtime", "Ratio (quartiles)", "Error", *peaks)
     for threads in 1, 2:
         compare(threads)
 
