@@ -101,7 +101,8 @@ typedef struct job {
     hc_walk walk;
     /* For a transposing copy: the axis along which the source is closest, taken out of the walk. */
     int64_t across, across_strides[SIDES];
-    int64_t band; /* how much of it is taken at a time */
+    int64_t band;            /* how much of it is taken at a time */
+    bool copies_whole_lines; /* it does not transpose, and has many short lines */
 } job;
 
 static void copy_line(void *context, const int64_t *offsets, int64_t length) {
@@ -120,6 +121,14 @@ static int64_t bands_of(const job *j) {
 static void copy_tile(job *j, const int64_t *corner, int64_t rows, int64_t width) {
     const hc_tensor *to = &j->sides[TO], *from = &j->sides[FROM];
     const int64_t *along = j->walk.strides[0], *across = j->across_strides;
+
+    if (j->copies_whole_lines) {
+        int64_t size = (int64_t)hc_dtype_size(to->dtype);
+        hc_simd_get()->copy_lines(hc_element(to, corner[TO]), across[TO] * size,
+                                  hc_element(from, corner[FROM]), across[FROM] * size, rows,
+                                  width * size);
+        return;
+    }
 
     bool only_transposes =
         moves_whole(to->dtype, from->dtype) && along[TO] == 1 && across[FROM] == 1;
@@ -142,18 +151,19 @@ static void copy_bands(void *context, int64_t begin, int64_t end, int thread) {
     job *j = context;
     const int64_t *along = j->walk.strides[0];
     int64_t length = j->walk.dims[0], bands = bands_of(j);
+    int64_t width = j->copies_whole_lines ? length : TILE;
 
     for (int64_t band = begin; band < end; band++) {
         hc_cursor cursor = hc_walk_seek(&j->walk, band / bands);
         int64_t first_row = band % bands * j->band;
         int64_t rows = HC_MIN(j->band, j->across - first_row);
 
-        for (int64_t column = 0; column < length; column += TILE) {
+        for (int64_t column = 0; column < length; column += width) {
             int64_t corner[SIDES];
             for (int side = 0; side < SIDES; side++)
                 corner[side] = cursor.offsets[side] + first_row * j->across_strides[side] +
                                column * along[side];
-            copy_tile(j, corner, rows, HC_MIN(TILE, length - column));
+            copy_tile(j, corner, rows, HC_MIN(width, length - column));
         }
     }
 }
@@ -182,6 +192,18 @@ static bool lengthen_line(hc_walk *walk) {
     return true;
 }
 
+/* As when the channels of images are joined. A call for each line would cost more than the line. */
+static bool has_many_plain_lines(const job *j) {
+    enum { LONG_LINE_BYTES = 512 };
+    const hc_walk *walk = &j->walk;
+    hc_dtype dtype = j->sides[TO].dtype;
+    int64_t bytes = walk->dims[0] * (int64_t)hc_dtype_size(dtype);
+    bool is_plain =
+        dtype == j->sides[FROM].dtype && walk->strides[0][TO] == 1 && walk->strides[0][FROM] == 1;
+    return is_plain && walk->rank > 1 && walk->dims[1] >= TILE && bytes >= HC_SHORTEST_LINE &&
+           bytes <= LONG_LINE_BYTES;
+}
+
 void hc_transfer(const hc_tensor *to, const hc_tensor *from) {
     if (hc_elements(to) == 0) return;
     bool is_in_place =
@@ -191,7 +213,8 @@ void hc_transfer(const hc_tensor *to, const hc_tensor *from) {
     job j = {.sides = {[TO] = *to, [FROM] = hc_view_broadcast(from, to)}};
     j.walk = hc_walk_plan(j.sides, SIDES);
     int axis = crossing_axis(&j.walk);
-    if (axis == 0 && lengthen_line(&j.walk)) axis = 1;
+    j.copies_whole_lines = has_many_plain_lines(&j);
+    if (j.copies_whole_lines || (axis == 0 && lengthen_line(&j.walk))) axis = 1;
     if (axis == 0) {
         hc_walk_parallel(&j.walk, 1, copy_line, &j);
         return;

@@ -161,13 +161,21 @@ static void stage(hc_kernel *k, hc_tensor *operand, roles r) {
                     hc_order_with_last(operand->rank, 1U << r.inner));
 }
 
+/* Such as some of a larger image's channels. */
+static bool can_read_in_place(const hc_conv *c, const hc_tensor *x) {
+    enum { LEAST_CHANNELS = 8 }; /* a window's pixels are then read one by one */
+    return c->kind != HC_WEIGHT_GRADIENT && x->dtype == hc_compute_dtype(c->product.compute) &&
+           x->strides[CHANNEL] == 1 && x->dims[CHANNEL] >= LEAST_CHANNELS;
+}
+
 static bool has_epilogue(const hc_conv *c) {
     return c->kind != HC_WEIGHT_GRADIENT;
 }
 
 static void stage_operands(hc_kernel *k) {
     hc_conv *c = k->state;
-    stage(k, &k->in[HC_SOURCE], roles_by_kind[c->kind].source);
+    if (!can_read_in_place(c, &k->in[HC_SOURCE]))
+        stage(k, &k->in[HC_SOURCE], roles_by_kind[c->kind].source);
     stage(k, &k->out[0], roles_by_kind[c->kind].result);
     hc_conv_view_operands(k);
     if (!has_epilogue(c)) return;

@@ -7,12 +7,12 @@
 #include "base/settings.h"
 #include "ops/linear/amx.h"
 
-#define X(kind, name, expression) #name,
+#define X(kind, name) #name,
 static const char *const activation_names[] = {"", HC_ACTIVATIONS(X) "Formula", NULL};
 #undef X
 
 bool hc_is_activation(const hc_op *op) {
-#define X(kind, name, expression) op == &hc_op_##name ||
+#define X(kind, name) op == &hc_op_##name ||
     return HC_ACTIVATIONS(X) false;
 #undef X
 }

@@ -15,6 +15,8 @@
 enum { TILE = HC_WINOGRAD_TILE, SPAN = HC_WINOGRAD_SPAN, PLANES = HC_WINOGRAD_PLANES, TAPS = 9 };
 /* With fewer tiles, the time goes on reading the larger filters. */
 enum { LEAST_TILES = 8, TILES_IN_A_BLOCK = 24, MOST_TILES_IN_ONE_BLOCK = 3 * TILES_IN_A_BLOCK };
+/* With half as many channels and columns as this, a block has twice the tiles. */
+enum { THIN_LAYER = 96 };
 enum { CHANNEL_STEP = 16 };
 /* It keeps the planes out of each other's cache sets. */
 enum { PLANE_GAP = 16 };
@@ -79,7 +81,9 @@ int64_t hc_winograd_plan(hc_kernel *k) {
     hc_left windows = hc_forward_windows(c);
     int64_t tiles = tile_count(&windows), channels = channels_of(c), columns = columns_of(c);
     w->is_one_block = tiles < MOST_TILES_IN_ONE_BLOCK;
-    w->block_tiles = w->is_one_block ? tiles : TILES_IN_A_BLOCK;
+    int64_t thinness = THIN_LAYER / (channels + columns);
+    int64_t thin_tiles = HC_MIN(HC_MAX(thinness, 1) * TILES_IN_A_BLOCK, MOST_TILES_IN_ONE_BLOCK);
+    w->block_tiles = w->is_one_block ? tiles : thin_tiles;
 
     hc_batch_axis planes = {.count = PLANES,
                             .left = w->block_tiles * channels + PLANE_GAP,
@@ -300,7 +304,7 @@ void hc_winograd_run(const hc_conv_run *run) {
 
     int64_t tile_cost = channels_of(c) * columns_of(c);
     int64_t threads = hc_parallel_threads(j.tiles, tile_cost);
-    int64_t blocks_per_thread = hc_divide_up(j.tiles, TILES_IN_A_BLOCK * threads);
+    int64_t blocks_per_thread = hc_divide_up(j.tiles, c->winograd.block_tiles * threads);
     j.blocks = HC_MIN(blocks_per_thread * threads, j.tiles);
     hc_parallel_for(j.blocks, hc_divide_up(j.tiles * tile_cost, j.blocks), convolve_blocks, &j);
 }

@@ -25,27 +25,110 @@ HC_INLINE vector clamp(vector x, float low, float high) {
 #endif
 }
 
+/* ---- Activations that are made of an exponential ----
+ *
+ * Each is a long chain of steps that wait for one another. So several vectors go through it side by
+ * side, which takes about half as long. The numbers are those of variant.h. */
+
+enum { ABREAST = VECTOR_BYTES == 64 ? 4 : 3 };
+
+#define EACH_ABREAST UNROLLED for (int i = 0; i < count; i++)
+
+/* It is 0 or infinite a little sooner than exp() is. */
+HC_INLINE void exponentiate_abreast(vector *x, int count) {
+    typedef uint32_t bits __attribute__((vector_size(VECTOR_BYTES)));
+    const float shifter = 0x1.8p23F + 127; /* adding it leaves a biased exponent in the low bits */
+    vector shifted[ABREAST], n[ABREAST], series[ABREAST];
+    EACH_ABREAST x[i] = clamp(x[i], -88.03F, 88.7F);
+    EACH_ABREAST shifted[i] = x[i] * 1.44269504F + shifter;
+    EACH_ABREAST n[i] = shifted[i] - shifter;
+    EACH_ABREAST x[i] -= n[i] * 0.693359375F;
+    EACH_ABREAST x[i] += n[i] * 2.12194440e-4F;
+
+    EACH_ABREAST series[i] = x[i] * 1.38991958e-3F + 8.36889591e-3F;
+    EACH_ABREAST series[i] = series[i] * x[i] + 0.0416668504F;
+    EACH_ABREAST series[i] = series[i] * x[i] + 0.166665187F;
+    EACH_ABREAST series[i] = series[i] * x[i] + 0.5F;
+    EACH_ABREAST series[i] = series[i] * x[i] + 1;
+    EACH_ABREAST series[i] = series[i] * x[i] + 1;
+    EACH_ABREAST x[i] = series[i] * (vector)((bits)shifted[i] << 23);
+}
+
+HC_INLINE void apply_gelu_abreast(vector *x, int count) {
+    typedef int32_t bits __attribute__((vector_size(VECTOR_BYTES)));
+    vector t[ABREAST], tail[ABREAST], series[ABREAST];
+    EACH_ABREAST t[i] = 1 / (1 + 0.23164189F * (vector)((bits)x[i] & INT32_MAX));
+    EACH_ABREAST tail[i] = -0.5F * x[i] * x[i];
+    exponentiate_abreast(tail, count);
+
+    EACH_ABREAST series[i] = t[i] * 0.530702715F - 0.726576014F;
+    EACH_ABREAST series[i] = series[i] * t[i] + 0.710706871F;
+    EACH_ABREAST series[i] = series[i] * t[i] - 0.142248368F;
+    EACH_ABREAST series[i] = series[i] * t[i] + 0.127414796F;
+    EACH_ABREAST tail[i] *= series[i] * t[i];
+    EACH_ABREAST {
+        bits is_negative = (bits)x[i] >> 31;
+        x[i] *= (vector)(((bits)tail[i] & is_negative) | ((bits)(1 - tail[i]) & ~is_negative));
+    }
+}
+
+HC_INLINE void activate_abreast(float *values, int count, hc_activation_kind kind) {
+    vector x[ABREAST], power[ABREAST];
+    EACH_ABREAST x[i] = load(values + i * LANES);
+    if (kind == HC_GELU) {
+        apply_gelu_abreast(x, count);
+    } else {
+        EACH_ABREAST power[i] = -x[i];
+        if (kind == HC_GELU_TANH)
+            EACH_ABREAST power[i] *= 1.59576912F + 0.0713548163F * x[i] * x[i];
+        exponentiate_abreast(power, count);
+        if (kind == HC_SIGMOID) EACH_ABREAST x[i] = 1 + (vector){0};
+        EACH_ABREAST x[i] /= 1 + power[i];
+    }
+    EACH_ABREAST store(values + i * LANES, x[i]);
+}
+
+HC_INLINE void activate_by_exponential(float *values, int64_t vectors, hc_activation_kind kind) {
+    for (; vectors >= ABREAST; vectors -= ABREAST, values += ABREAST * LANES)
+        activate_abreast(values, ABREAST, kind);
+    for (; vectors > 0; vectors--, values += LANES) activate_abreast(values, 1, kind);
+}
+
+/* ---- Any activation ---- */
+
+#define APPLY_TO_EACH(expression)                                                                  \
+    for (float *lanes = values; lanes < values + vectors * LANES; lanes += LANES) {                \
+        HC_EACH for (int i = 0; i < LANES; i++) {                                                  \
+            float x = lanes[i];                                                                    \
+            lanes[i] = (expression);                                                               \
+        }                                                                                          \
+    }
+
 /* Works on whole vectors, so that a value is rounded alike wherever it lies. Inlined, it would
  * crowd the products' registers. */
 __attribute__((noinline, unused)) static void activate(float *values, int64_t vectors,
                                                        const hc_activation *activation) {
-    float low = activation->low, high = activation->high, slope = activation->slope;
-#define APPLY(kind, name, expression)                                                              \
-    case kind:                                                                                     \
-        for (float *lanes = values; lanes < values + vectors * LANES; lanes += LANES) {            \
-            HC_EACH for (int i = 0; i < LANES; i++) {                                              \
-                float x = lanes[i];                                                                \
-                lanes[i] = (expression);                                                           \
-            }                                                                                      \
-        }                                                                                          \
-        break;
+    const float low = activation->low, high = activation->high, slope = activation->slope;
     switch (activation->kind) {
     case HC_LINEAR: break;
+    case HC_RELU:
+    case HC_CLIP:
+        for (float *x = values; x < values + vectors * LANES; x += LANES)
+            store(x, clamp(load(x), low, high));
+        break;
+    case HC_HARD_SWISH:
+        for (float *x = values; x < values + vectors * LANES; x += LANES)
+            store(x, load(x) * clamp(load(x) * (1.0F / 6) + 0.5F, 0, 1));
+        break;
+    // NOLINTNEXTLINE(bugprone-branch-clone): it does not look inside vector loops
+    case HC_LEAKY_RELU: APPLY_TO_EACH(x < 0 ? x * slope : x) break;
+    case HC_TANH: APPLY_TO_EACH(tanh(x)) break;
+    case HC_GELU: activate_by_exponential(values, vectors, HC_GELU); break;
+    case HC_GELU_TANH: activate_by_exponential(values, vectors, HC_GELU_TANH); break;
+    case HC_SIGMOID: activate_by_exponential(values, vectors, HC_SIGMOID); break;
+    case HC_SILU: activate_by_exponential(values, vectors, HC_SILU); break;
     case HC_BY_FORMULA:
         hc_formula_evaluate(activation->formula, values, (const void *[]){values}, vectors * LANES);
         break;
-        // NOLINTNEXTLINE(bugprone-branch-clone): it does not look inside vector loops
-        HC_ACTIVATIONS(APPLY)
     }
-#undef APPLY
 }

@@ -1,10 +1,22 @@
 /* The softmax of attention, which sees its scores a block at a time. */
 #include <limits.h>
 
+#include "ops/simd/activation.h"
 #include "ops/simd/fold.h"
 
 static void exponentiate(float *scores, int64_t count, float top) {
-    HC_EACH for (int64_t i = 0; i < count; i++) scores[i] = exp_of_negative(scores[i] - top);
+    int64_t done = 0;
+    for (; done + ABREAST * LANES <= count; done += ABREAST * LANES) {
+        vector x[ABREAST];
+        UNROLLED for (int i = 0; i < ABREAST; i++) x[i] = load(scores + done + i * LANES) - top;
+        exponentiate_abreast(x, ABREAST);
+        UNROLLED for (int i = 0; i < ABREAST; i++) store(scores + done + i * LANES, x[i]);
+    }
+    for (; done < count; done += LANES) {
+        vector x = load_up_to(scores + done, count - done) - top;
+        exponentiate_abreast(&x, 1);
+        store_up_to(scores + done, x, count - done);
+    }
 }
 
 static float extend_softmax(float *scores, int64_t count, hc_running_softmax *running) {

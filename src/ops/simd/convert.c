@@ -120,6 +120,28 @@ static void interleave(uint16_t *restrict to, const uint16_t *a, const uint16_t 
     }
 }
 
+/* The last block overlaps the one before it. */
+HC_INLINE void copy_blocks(char *to, const char *from, int64_t bytes, size_t block) {
+    for (int64_t at = 0; at < bytes - (int64_t)block; at += (int64_t)block)
+        memcpy(to + at, from + at, block);
+    memcpy(to + bytes - block, from + bytes - block, block);
+}
+
+static void copy_lines(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
+                       int64_t lines, int64_t bytes) {
+    for (int64_t line = 0; line < lines; line++) {
+        char *y = (char *)to + line * to_pitch;
+        const char *x = (const char *)from + line * from_pitch;
+        if (bytes >= 64)
+            copy_blocks(y, x, bytes, 64);
+        else
+            copy_blocks(y, x, bytes, HC_SHORTEST_LINE);
+    }
+}
+
+/* The planes of a colour image are so usual that they have a loop of their own. */
+enum { COLOURS = 3 };
+
 /* Three rounds of interleaving rows i and i + 4 transpose an 8 by 8 block. */
 #define DEFINE_MOVES(bits)                                                                         \
     typedef uint##bits##_t word##bits __attribute__((may_alias));                                  \
@@ -152,6 +174,14 @@ static void interleave(uint16_t *restrict to, const uint16_t *a, const uint16_t 
                                  int64_t rows, int64_t columns) {                                  \
         word##bits *y = to;                                                                        \
         const word##bits *x = from;                                                                \
+        if (columns == COLOURS && to_pitch == COLOURS) {                                           \
+            HC_EACH for (int64_t r = 0; r < rows; r++) {                                           \
+                y[COLOURS * r] = x[r];                                                             \
+                y[COLOURS * r + 1] = x[from_pitch + r];                                            \
+                y[COLOURS * r + 2] = x[2 * from_pitch + r];                                        \
+            }                                                                                      \
+            return;                                                                                \
+        }                                                                                          \
         int64_t whole_rows = rows & ~7, whole_columns = columns & ~7;                              \
         for (int64_t r = 0; r < whole_rows; r += 8)                                                \
             for (int64_t c = 0; c < whole_columns; c += 8)                                         \
@@ -188,6 +218,7 @@ HC_SIMD_INSTALL(convert) {
     INSTALL_MOVES(1, 16)
     INSTALL_MOVES(2, 32)
     INSTALL_MOVES(3, 64)
+    simd->copy_lines = copy_lines;
     simd->split_f16 = split_f16;
     simd->split_bf16 = split_bf16;
     simd->interleave = interleave;

@@ -6,24 +6,17 @@
 
 #include "ops/dtype.h"
 
-/* The operators that an epilogue can apply: a kind, the operator's name, and its expression in
- * x. */
+/* The operators that an epilogue has loops for: a kind, and the operator's name. */
 // clang-format off
 #define HC_ACTIVATIONS(X) \
-    X(HC_RELU,       Relu,      x < 0 ? 0 : x) \
-    X(HC_LEAKY_RELU, LeakyRelu, x < 0 ? x * slope : x) \
-    X(HC_CLIP,       Clip,      x < low ? low : x > high ? high : x) \
-    X(HC_GELU,       Gelu,      x * normal_cdf_float(x)) \
-    X(HC_GELU_TANH,  GeluTanh,  x * sigmoid_float(x * (1.59576912F + 0.0713548163F * x * x))) \
-    X(HC_SIGMOID,    Sigmoid,   sigmoid_float(x)) \
-    X(HC_TANH,       Tanh,      tanh(x)) \
-    X(HC_SILU,       Silu,      x * sigmoid_float(x)) \
-    X(HC_HARD_SWISH, HardSwish, x * (x < -3 ? 0 : x > 3 ? 1 : x * (1.0F / 6) + 0.5F))
+    X(HC_RELU, Relu) X(HC_LEAKY_RELU, LeakyRelu) X(HC_CLIP, Clip) X(HC_GELU, Gelu) \
+    X(HC_GELU_TANH, GeluTanh) X(HC_SIGMOID, Sigmoid) X(HC_TANH, Tanh) X(HC_SILU, Silu) \
+    X(HC_HARD_SWISH, HardSwish)
 // clang-format on
 
 typedef enum hc_activation_kind {
     HC_LINEAR,
-#define X(kind, name, expression) kind,
+#define X(kind, name) kind,
     HC_ACTIVATIONS(X)
 #undef X
         HC_BY_FORMULA

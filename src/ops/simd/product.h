@@ -1,6 +1,7 @@
 /* The product's microkernels, for one element type. The file that includes this first defines:
  *
  *   ROWS, VECTORS       the tile of running sums, which leaves just enough registers for factors
+ *   THIN_ROWS           of a tile of one vector, which needs more to hide the latency of a step
  *   EACH_TILE(X)        X(rows, vectors) for every tile up to that size
  *   activate, clamp, is_clamp and is_costly, as activation.h has them
  *   to_element(double) */
@@ -45,15 +46,15 @@ static void finish(const hc_target *given, void *all_sums, int64_t sum_pitch) {
 }
 
 /* The usual epilogues are applied in the registers, with the same roundings as `finish` has. */
-HC_INLINE void finish_tile(const hc_target *t, vector sums[ROWS][VECTORS], int64_t first, int rows,
-                           int vectors) {
+HC_INLINE void finish_tile(const hc_target *t, vector sums[THIN_ROWS][VECTORS], int64_t first,
+                           int rows, int vectors) {
     const hc_epilogue *epilogue = &t->epilogue;
     const int64_t *offsets = t->row_offsets + first;
     const element *bias = epilogue->bias, *addend = epilogue->addend;
     element *result = t->data;
     vector spilled[ROWS * VECTORS];
 
-    if (t->columns < vectors * LANES || epilogue->alpha != 1) {
+    if (epilogue->alpha != 1) {
         EACH_SUM spilled[r * vectors + v] = sums[r][v];
         hc_target tile = *t;
         tile.row_offsets = offsets;
@@ -62,8 +63,13 @@ HC_INLINE void finish_tile(const hc_target *t, vector sums[ROWS][VECTORS], int64
         return;
     }
 
-    if (bias) EACH_SUM sums[r][v] += load(bias + v * LANES);
-    if (addend) EACH_SUM sums[r][v] += load(addend + offsets[r] + v * LANES);
+    const int64_t last_lanes = t->columns - (vectors - 1) * LANES;
+#define LANES_OF(v) ((v) < vectors - 1 ? LANES : last_lanes)
+    if (bias) EACH_VECTOR {
+            vector term = load_up_to(bias + v * LANES, LANES_OF(v));
+            EACH_ROW sums[r][v] += term;
+        }
+    if (addend) EACH_SUM sums[r][v] += load_up_to(addend + offsets[r] + v * LANES, LANES_OF(v));
     if (is_costly(&epilogue->activation)) {
         EACH_SUM spilled[r * vectors + v] = sums[r][v];
         activate((element *)spilled, rows * vectors, &epilogue->activation);
@@ -74,8 +80,9 @@ HC_INLINE void finish_tile(const hc_target *t, vector sums[ROWS][VECTORS], int64
     }
     EACH_ROW {
         element *line = result + offsets[r];
-        EACH_VECTOR store(line + v * LANES, sums[r][v]);
+        EACH_VECTOR store_up_to(line + v * LANES, sums[r][v], LANES_OF(v));
     }
+#undef LANES_OF
 }
 
 /* ---- Tiles of outer products ---- */
@@ -91,13 +98,13 @@ HC_INLINE uintptr_t multiply_tile(const hc_strip *s, int64_t first, int rows, in
             __builtin_prefetch(line + v * LANES);
     }
 
-    vector sums[ROWS][VECTORS];
+    vector sums[THIN_ROWS][VECTORS];
     EACH_SUM sums[r][v] = (vector){0};
     const element *line = s->panel;
     const int64_t length = s->left.run_length, pitch = s->panel_pitch;
     const uintptr_t step = s->prefetch_step;
     for (int64_t run = 0; run < s->left.runs; run++) {
-        const element *left[ROWS];
+        const element *left[THIN_ROWS];
         EACH_ROW left[r] = s->left.starts[run * s->left.pitch + first + r];
         _Pragma("GCC unroll 2") for (int64_t p = 0; p < length; p++) {
             vector right[VECTORS];
@@ -130,11 +137,11 @@ typedef uintptr_t tile_loop(const hc_strip *s, int64_t first, int64_t end, uintp
 EACH_TILE(DEFINE_TILE_LOOP)
 
 #define LIST_TILE_LOOP(rows, vectors) [rows][vectors] = tiles_##rows##_by_##vectors,
-static tile_loop *const tile_loops[ROWS + 1][VECTORS + 1] = {EACH_TILE(LIST_TILE_LOOP)};
+static tile_loop *const tile_loops[THIN_ROWS + 1][VECTORS + 1] = {EACH_TILE(LIST_TILE_LOOP)};
 
 static void multiply_strip(const hc_strip *s) {
     int64_t rows = s->target.rows, vectors = hc_divide_up(s->target.columns, LANES);
-    hc_tiling tiling = hc_tile_evenly(rows, ROWS);
+    hc_tiling tiling = hc_tile_evenly(rows, vectors == 1 ? THIN_ROWS : ROWS);
     uintptr_t ahead = tile_loops[tiling.height][vectors](s, 0, tiling.tall_rows, s->prefetch_from);
     if (tiling.tall_rows < rows)
         tile_loops[tiling.height - 1][vectors](s, tiling.tall_rows, rows, ahead);

@@ -3,7 +3,7 @@
 
 #include "ops/simd/vector.h"
 
-enum { ROWS = 4, VECTORS = 2 };
+enum { ROWS = 4, THIN_ROWS = ROWS, VECTORS = 2 };
 #define EACH_TILE(X) X(1, 1) X(2, 1) X(3, 1) X(4, 1) X(1, 2) X(2, 2) X(3, 2) X(4, 2)
 
 #define is_clamp(activation) false

@@ -10,6 +10,7 @@
 
 /* Data is converted in pieces of this many elements, which stay in the first-level cache. */
 enum { HC_CHUNK = 512 };
+enum { HC_SHORTEST_LINE = 16 };
 
 typedef union hc_chunk {
     _Alignas(64) float f32[HC_CHUNK];
@@ -103,6 +104,10 @@ typedef struct hc_simd {
     /* to[r * to_pitch + c] = from[c * from_pitch + r] */
     void (*transpose[4])(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
                          int64_t rows, int64_t columns);
+
+    /* Lines that do not overlap, each of at least HC_SHORTEST_LINE. All the sizes count bytes. */
+    void (*copy_lines)(void *to, int64_t to_pitch, const void *from, int64_t from_pitch,
+                       int64_t lines, int64_t bytes);
 
     /* Stores the leading bits of each float, and leaves the remainder in its place. */
     void (*split_f16)(uint16_t *to, float *x, int64_t count);
