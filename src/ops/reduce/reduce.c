@@ -174,18 +174,37 @@ static const void *load_terms(const state *s, hc_chunk *buffer, const char *star
     return buffer;
 }
 
+static void fold_stretch(const state *s, hc_chunk *totals, const char *start, int64_t first,
+                         int64_t count) {
+    const hc_simd *simd = hc_simd_get();
+    const int64_t end = HC_MIN(first + STRETCH, s->x.length);
+    bool are_plain_floats = s->x.dtype == ACL_FLOAT && s->compute == HC_F32 && s->pitch == 1;
+    if (are_plain_floats && methods[s->kind].fold == HC_FOLD_SUM) { /* kept in registers */
+        simd->pool_average(&(hc_pooled_line){.result = totals,
+                                             .source = (const float *)start + first * s->x.stride,
+                                             .windows = 1,
+                                             .channels = count,
+                                             .taps = {1, 1, end - first},
+                                             .tap_steps = {0, 0, s->x.stride},
+                                             .divisor = 1});
+        return;
+    }
+
+    hc_map_loop *loop = simd->map[methods[s->kind].combiner][s->compute];
+    size_t size = (size_t)(count * hc_compute_size(s->compute));
+    hc_chunk buffer;
+    memcpy(totals, load_terms(s, &buffer, start, first, count), size);
+    for (int64_t i = first + 1; i < end; i++)
+        hc_accumulate(loop, totals, load_terms(s, &buffer, start, i, count), count);
+}
+
 static void fold_band(const state *s, const char *start, hc_total *totals, int64_t count) {
     const hc_simd *simd = hc_simd_get();
     hc_map_loop *const *loops = simd->map[methods[s->kind].combiner];
     hc_chunk stretch, buffer;
 
     for (int64_t first = 0; first < s->x.length; first += STRETCH) {
-        size_t size = (size_t)(count * hc_compute_size(s->compute));
-        memcpy(&stretch, load_terms(s, &buffer, start, first, count), size);
-        for (int64_t i = first + 1; i < HC_MIN(first + STRETCH, s->x.length); i++)
-            hc_accumulate(loops[s->compute], &stretch, load_terms(s, &buffer, start, i, count),
-                          count);
-
+        fold_stretch(s, &stretch, start, first, count);
         void *widened = first == 0 ? (void *)totals : &buffer;
         simd->load[wide(s)][hc_compute_dtype(s->compute)](widened, &stretch, 1, count);
         if (first > 0) hc_accumulate(loops[wide(s)], totals, widened, count);
