@@ -13,6 +13,7 @@ import busy
 import checker
 import conversion
 import eager
+import growth
 import kernels
 import media
 import models
@@ -65,6 +66,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "checker": checker.main,
     "kernels": kernels.main,
     "conversion": conversion.main,
+    "growth": growth.main,
     "builds": builds.main,
 }
 

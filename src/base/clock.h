@@ -14,7 +14,7 @@ typedef struct hc_stamp {
     uint64_t count;
 } hc_stamp;
 
-/* A sparse set of stamps, shared between its holders and copied on write. */
+/* A sparse set of stamps, shared between its holders: see clock_tree.h. */
 typedef struct hc_clock hc_clock;
 
 /* A timeline's whole knowledge at one step. It holds a reference, which hc_moment_drop releases.

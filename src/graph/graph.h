@@ -102,6 +102,7 @@ struct hc_graph {
     unsigned disabled; /* a bit for each hc_optimization */
     bool is_strict;    /* a node that would stay open is an error */
     hc_guess guess;
+    int stages_before; /* of a tail, in exec/partition.h */
     hc_gears gears;
     HC_VECTOR(hc_graph_value *) values;
     HC_VECTOR(hc_node *) nodes; /* each after those it depends on */

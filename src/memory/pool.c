@@ -1,4 +1,7 @@
+#include <sys/resource.h>
+
 #include "base/handle.h"
+#include "base/host.h"
 #include "base/poison.h"
 #include "base/settings.h"
 #include "memory/budget.h"
@@ -8,6 +11,8 @@
 /* Trimmed blocks keep their addresses until their work is over, so a pool needs more addresses
  * than the device has memory. */
 enum { ADDRESSES_PER_BYTE = 4 };
+/* Under a limit on address space, a pool takes one part in so many. */
+enum { PARTS_OF_ADDRESS_SPACE = 4 };
 #define LEAST_ARENA ((size_t)1 << 30)
 
 typedef struct block_hold {
@@ -114,7 +119,8 @@ hc_status hc_pool_create(int device, hc_pool **result) {
     arena->hooks = &arena_hooks;
 
     size_t size = HC_MAX(hc_settings_get()->device_memory * ADDRESSES_PER_BYTE, LEAST_ARENA);
-    for (; !arena->data && size >= HC_HUGE_PAGE; size /= 2) { /* address space may be limited */
+    size = HC_MIN(size, hc_host_limit(RLIMIT_AS) / PARTS_OF_ADDRESS_SPACE);
+    for (; !arena->data && size >= HC_HUGE_PAGE; size /= 2) { /* less may be left */
         arena->size = hc_round_up(size, HC_HUGE_PAGE);
         arena->address = arena->data = hc_pages_map(arena->size, 0, true);
     }

@@ -6,8 +6,9 @@
 #include "memory/pages.h"
 #include "memory/pool_internal.h"
 
-/* With more cached blocks than this, one that fits is taken without looking for a better run. */
-enum { THOROUGH_SEARCH_LIMIT = 64 };
+/* With more free blocks than this, one that fits is taken without looking for a better run. If none
+ * fits, only the runs from a sample of blocks are tried, until the device is full. */
+enum { THOROUGH_SEARCH_LIMIT = 64, SAMPLE_SIZE = 16 };
 
 /* Blocks that overlap are equal, so a search for one byte finds the block around it. */
 static int by_address(const hc_pool_block *a, const hc_pool_block *b) {
@@ -16,8 +17,11 @@ static int by_address(const hc_pool_block *a, const hc_pool_block *b) {
     return 0;
 }
 
+/* Blocks of one size are in the order of each stream's releases. */
 static int by_size(const hc_pool_block *a, const hc_pool_block *b) {
     if (a->size != b->size) return a->size < b->size ? -1 : 1;
+    if (a->freed.slot != b->freed.slot) return a->freed.slot < b->freed.slot ? -1 : 1;
+    if (a->freed.count != b->freed.count) return a->freed.count < b->freed.count ? -1 : 1;
     if (a->offset != b->offset) return a->offset < b->offset ? -1 : 1;
     return 0;
 }
@@ -58,19 +62,22 @@ static void leave_size_tree(hc_pool_block *block) {
     hc_pool *pool = block->pool;
     if (is_cached(block)) {
         RB_REMOVE(hc_blocks_by_size, &pool->cached, block);
-        pool->cached_count--;
+        pool->free_count--;
     } else if (is_vacant(block)) {
         RB_REMOVE(hc_blocks_by_size, &pool->vacant, block);
+        pool->free_count--;
     }
 }
 
 static void enter_size_tree(hc_pool_block *block) {
     hc_pool *pool = block->pool;
+    block->freed = block->uses.count ? block->uses.items[0].released : (hc_stamp){0};
     if (is_cached(block)) {
         RB_INSERT(hc_blocks_by_size, &pool->cached, block);
-        pool->cached_count++;
+        pool->free_count++;
     } else if (is_vacant(block)) {
         RB_INSERT(hc_blocks_by_size, &pool->vacant, block);
+        pool->free_count++;
     }
 }
 
@@ -104,11 +111,16 @@ static hc_pool_block *create_block(hc_pool *pool, size_t offset, size_t size, si
     return NULL;
 }
 
+static void close_handle(hc_pool_block *block) {
+    if (block->handle) hc_handle_close(HC_HANDLE_BLOCK, block->handle);
+    block->handle = NULL;
+}
+
 static void remove_block(hc_pool_block *block) {
     set_state(block, HC_BLOCK_GONE);
     set_unsettled(block, false);
     RB_REMOVE(hc_blocks_by_address, &block->pool->blocks, block);
-    if (block->handle) hc_handle_close(HC_HANDLE_BLOCK, block->handle);
+    close_handle(block);
     hc_release(block);
 }
 
@@ -160,13 +172,14 @@ hc_status hc_blocks_split(hc_pool_block *head, size_t size, hc_pool_block **resu
     return HC_OK;
 }
 
-/* The ordering check. With no stream: whether the block's work is known to be over. */
+/* The ordering check. With no stream: whether the work before the stamp is known to be over. */
+static bool is_past(hc_stamp released, hc_timeline *stream) {
+    return (stream && hc_timeline_knows(stream, released)) || hc_stamp_witnessed(released);
+}
+
 static bool is_safe_for(const hc_pool_block *block, hc_timeline *stream) {
-    for (size_t i = 0; i < block->uses.count; i++) {
-        hc_stamp released = block->uses.items[i].released;
-        bool is_ordered_after = stream && hc_timeline_knows(stream, released);
-        if (!is_ordered_after && !hc_stamp_witnessed(released)) return false;
-    }
+    for (size_t i = 0; i < block->uses.count; i++)
+        if (!is_past(block->uses.items[i].released, stream)) return false;
     return true;
 }
 
@@ -206,15 +219,19 @@ static bool is_better(const run *candidate, const run *best) {
     return candidate->cached < best->cached;
 }
 
-static void consider_run(hc_pool_block *first, size_t size, hc_timeline *stream, run *best) {
+typedef enum effort { THOROUGH, QUICK } effort;
+
+/* A quick search starts anywhere, and looks no further than it needs. */
+static void consider_run(hc_pool_block *first, size_t size, hc_timeline *stream, effort how,
+                         run *best) {
     hc_pool_block *previous = before(first);
     bool is_within_a_run = is_cached(previous) && may_take(previous, stream);
-    if (is_within_a_run) return;
+    if (is_within_a_run && how == THOROUGH) return;
 
     run candidate = {.first = first, .skip = skip_for(first, size, stream)};
     size_t needed = size;
     for (hc_pool_block *b = first; may_take(b, stream); b = after(b)) {
-        if (is_vacant(b) && needed == 0) break;
+        if (needed == 0 && (is_vacant(b) || how == QUICK)) break;
         size_t available = b == first ? b->size - candidate.skip : b->size;
         size_t taken = HC_MIN(needed, available);
         if (is_vacant(b))
@@ -237,24 +254,64 @@ static run pack_inward(hc_pool *pool, run chosen, size_t size) {
     return (run){.first = first, .skip = end - size - first->offset};
 }
 
-static run choose(hc_pool *pool, size_t size, hc_timeline *stream) {
-    /* First, the smallest cached block that fits. */
-    hc_pool_block key;
+/* The largest free blocks, which include the unused ends, and a few more in turn. */
+static run search_sample(hc_pool *pool, size_t size, hc_timeline *stream) {
+    run best = {0};
+    struct hc_blocks_by_size *trees[] = {&pool->cached, &pool->vacant};
+    for (size_t tree = 0; tree < HC_COUNT(trees); tree++) {
+        hc_pool_block *b = RB_MAX(hc_blocks_by_size, trees[tree]);
+        for (int i = 0; b && i < SAMPLE_SIZE; i++, b = RB_PREV(hc_blocks_by_size, NULL, b))
+            consider_run(b, size, stream, QUICK, &best);
+    }
+
+    hc_pool_block *b = hc_blocks_at(pool, pool->sampled_to);
+    for (int i = 0; b && i < SAMPLE_SIZE; i++, b = after(b))
+        consider_run(b, size, stream, QUICK, &best);
+    pool->sampled_to = b ? b->offset : 0;
+    return best;
+}
+
+/* The first cached block of at least that size and slot. */
+static hc_pool_block *find_cached(hc_pool *pool, size_t size, uint32_t slot) {
+    hc_pool_block key; /* large, and only these are compared */
     key.size = size;
+    key.freed = (hc_stamp){.slot = slot};
     key.offset = 0;
-    hc_pool_block *b = RB_NFIND(hc_blocks_by_size, &pool->cached, &key);
-    while (b && !is_safe_for(b, stream)) b = RB_NEXT(hc_blocks_by_size, NULL, b);
-    if (b && (b->size == size || pool->cached_count > THOROUGH_SEARCH_LIMIT))
-        return (run){.first = b};
+    return RB_NFIND(hc_blocks_by_size, &pool->cached, &key);
+}
+
+/* A stream that is not ordered after one release is not ordered after the later ones either. */
+static hc_pool_block *smallest_fit(hc_pool *pool, size_t size, hc_timeline *stream) {
+    hc_pool_block *b = find_cached(pool, size, 0);
+    while (b && !is_safe_for(b, stream))
+        b = is_past(b->freed, stream) ? RB_NEXT(hc_blocks_by_size, NULL, b)
+                                      : find_cached(pool, b->size, b->freed.slot + 1);
+    return b;
+}
+
+/* Keeping to low addresses leaves the free space together. */
+static hc_pool_block *lowest_alike(hc_pool_block *first, hc_timeline *stream) {
+    hc_pool_block *lowest = first;
+    for (hc_pool_block *b = first; b && b->size == first->size;
+         b = RB_NEXT(hc_blocks_by_size, NULL, b))
+        if (b->offset < lowest->offset && is_safe_for(b, stream)) lowest = b;
+    return lowest;
+}
+
+static run choose(hc_pool *pool, size_t size, hc_timeline *stream, effort how) {
+    hc_pool_block *b = smallest_fit(pool, size, stream);
+    if (how == QUICK) return b ? (run){.first = b} : search_sample(pool, size, stream);
+    if (b && b->size == size) return (run){.first = lowest_alike(b, stream)};
 
     run best = {0};
-    RB_FOREACH (b, hc_blocks_by_size, &pool->cached) consider_run(b, size, stream, &best);
-    RB_FOREACH (b, hc_blocks_by_size, &pool->vacant) consider_run(b, size, stream, &best);
+    RB_FOREACH (b, hc_blocks_by_size, &pool->cached) consider_run(b, size, stream, how, &best);
+    RB_FOREACH (b, hc_blocks_by_size, &pool->vacant) consider_run(b, size, stream, how, &best);
     return pack_inward(pool, best, size);
 }
 
-static hc_status choose_and_charge(hc_pool *pool, size_t size, hc_timeline *stream, run *chosen) {
-    *chosen = choose(pool, size, stream);
+static hc_status choose_and_charge(hc_pool *pool, size_t size, hc_timeline *stream, effort how,
+                                   run *chosen) {
+    *chosen = choose(pool, size, stream, how);
     HC_REQUIRE(chosen->first, HC_DEVICE_FULL, "the pool has no room for %zu bytes on device %d",
                size, pool->arena.device);
     return chosen->growth ? hc_budget_charge(pool->arena.device, chosen->growth) : HC_OK;
@@ -321,9 +378,10 @@ static hc_status cut_out(run *chosen, size_t size) {
 
 hc_status hc_blocks_take(hc_pool *pool, size_t size, hc_timeline *stream, hc_pool_block **result) {
     run chosen;
-    if (choose_and_charge(pool, size, stream, &chosen) != HC_OK) {
+    effort how = pool->free_count > THOROUGH_SEARCH_LIMIT ? QUICK : THOROUGH;
+    if (choose_and_charge(pool, size, stream, how, &chosen) != HC_OK) {
         hc_blocks_trim(pool, 0);
-        HC_TRY(choose_and_charge(pool, size, stream, &chosen));
+        HC_TRY(choose_and_charge(pool, size, stream, THOROUGH, &chosen));
     }
 
     bool is_exact_fit = chosen.first->size == size;
@@ -392,6 +450,7 @@ void hc_blocks_trim(hc_pool *pool, size_t keep) {
         pool->stats.reserved -= largest->size;
         hc_budget_refund(pool->arena.device, largest->size);
         set_state(largest, HC_BLOCK_VACANT);
+        close_handle(largest);
         settle(largest);
 
         /* Blocks that anyone may take lose nothing by merging. */

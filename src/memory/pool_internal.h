@@ -27,7 +27,7 @@ struct hc_pool_block {
     size_t offset, size;
     hc_block_state state;
     bool unsettled;    /* awaits poisoning or discarding, which queued work still forbids */
-    void *handle;      /* NULL until first leased */
+    void *handle;      /* NULL until it is leased, and after a trim */
     size_t requested;  /* its size before rounding */
     size_t use_count;  /* of all streams together */
     size_t holds;      /* by captured graphs */
@@ -35,6 +35,7 @@ struct hc_pool_block {
     uint32_t birth_id; /* the stream that it was last leased to */
     void *birth_label;
     HC_VECTOR(hc_use) uses; /* of a free block: what its next user must be ordered after */
+    hc_stamp freed;         /* its first use's release, as it entered a tree by size */
     RB_ENTRY(hc_pool_block) address_node, size_node;
 };
 
@@ -43,7 +44,8 @@ struct hc_pool {
     hc_spinlock lock; /* covers the blocks too */
     RB_HEAD(hc_blocks_by_address, hc_pool_block) blocks;
     RB_HEAD(hc_blocks_by_size, hc_pool_block) cached, vacant;
-    size_t cached_count, unsettled_count;
+    size_t free_count, unsettled_count;
+    size_t sampled_to;               /* the offset at which the next sample of blocks begins */
     size_t touched_from, touched_to; /* the offsets ever leased */
     uint64_t last_version;
     hcPoolStats stats;

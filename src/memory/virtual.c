@@ -14,15 +14,19 @@ typedef struct mapping {
     uint64_t serial;
 } mapping;
 
+/* Pages that the caller has unmapped, and that queued work may still use. */
+typedef struct stale_range {
+    size_t offset, size;
+    void *hold;
+} stale_range;
+
 /* One allocation for the whole range, since tensors run across mappings laid end to end. */
 typedef struct reservation {
     hc_allocation allocation;
     pthread_mutex_t lock;
     HC_VECTOR(mapping) mappings; /* by offset */
     uint64_t last_serial;
-    /* Holds on pages that the caller has unmapped, and queued work may use. It has room for one
-     * more for each mapping. */
-    HC_VECTOR(void *) stale;
+    HC_VECTOR(stale_range) stale; /* with room for one more for each mapping */
 } reservation;
 
 /* The index of the first mapping that ends after `offset`. */
@@ -56,22 +60,25 @@ static hc_status check_mapped(hc_allocation *self, size_t offset, size_t span) {
     return HC_OK;
 }
 
-static void forbid_gap(hc_allocation *self, size_t start, size_t end) {
-    assert(start <= end);
-    if (start < end) hc_pages_forbid(self->data + start, end - start);
+/* Parts of the range may have been mapped anew. */
+static void forbid_unmapped(const reservation *r, size_t start, size_t end) {
+    for (size_t i = first_after(r, start); start < end; i++) {
+        const mapping *next = i < r->mappings.count ? &r->mappings.items[i] : NULL;
+        size_t gap_end = next ? HC_MIN(next->offset, end) : end;
+        if (start < gap_end) hc_pages_forbid(r->allocation.data + start, gap_end - start);
+        start = next ? next->offset + next->size : end;
+    }
 }
 
 static void drop_stale_pages(hc_allocation *self) {
     reservation *r = (reservation *)self;
     pthread_mutex_lock(&r->lock);
-    if (r->stale.count > 0 && self->open_places == 0) {
-        size_t gap_start = 0;
-        HC_FOREACH (m, &r->mappings) {
-            forbid_gap(self, gap_start, m->offset);
-            gap_start = m->offset + m->size;
+    if (self->open_places == 0) {
+        HC_FOREACH (range, &r->stale) {
+            forbid_unmapped(r, range->offset, range->offset + range->size);
+            hc_release(range->hold);
         }
-        forbid_gap(self, gap_start, self->size);
-        while (r->stale.count > 0) hc_release(r->stale.items[--r->stale.count]);
+        r->stale.count = 0;
     }
     pthread_mutex_unlock(&r->lock);
 }
@@ -100,7 +107,7 @@ static void destroy_reservation(void *self) {
     hc_registry_remove(&r->allocation);
     assert(r->mappings.count == 0);
     if (r->allocation.data) hc_pages_unmap(r->allocation.data, r->allocation.size);
-    HC_FOREACH (hold, &r->stale) hc_release(*hold);
+    HC_FOREACH (range, &r->stale) hc_release(range->hold);
     hc_free(r->stale.items);
     hc_free(r->mappings.items);
     pthread_mutex_destroy(&r->lock);
@@ -218,7 +225,9 @@ static hc_status remove_mapping(reservation *r, size_t offset, const void *unuse
                "no mapping starts at %p", (void *)(r->allocation.address + offset));
     mapping *at = &r->mappings.items[i];
     HC_NOTIFY(allocation_changed, &r->allocation, HC_PART_FREED, offset, at->size);
-    r->stale.items[r->stale.count++] = hc_physical_leave(at->physical, r->allocation.data + offset);
+    void *hold = hc_physical_leave(at->physical, r->allocation.data + offset);
+    r->stale.items[r->stale.count++] =
+        (stale_range){.offset = offset, .size = at->size, .hold = hold};
     hc_release(at->physical);
     r->mappings.count--;
     memmove(at, at + 1, (r->mappings.count - i) * sizeof *at);

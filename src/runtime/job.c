@@ -60,7 +60,7 @@ static void call(hc_job *job) {
 void hc_job_finish(hc_job *job) {
     hc_semaphore_signal(&job->returned, HC_SIGNALLED, (hc_outcome){.status = HC_OK});
     if (job->is_notice && --job->stream->notices == 0)
-        hc_notification_post(&job->stream->progressed);
+        hc_sleepers_wake(&job->stream->sleepers, job->stream->completed);
     hc_release(job);
 }
 

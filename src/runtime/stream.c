@@ -103,9 +103,7 @@ static void retire(hc_stream *stream, hc_task *task) {
     stream->batch = task->next;
     hc_task_destroy(task);
 
-    if (++stream->completed < stream->wake_at) return;
-    stream->wake_at = UINT64_MAX;
-    hc_notification_post(&stream->progressed);
+    hc_sleepers_wake(&stream->sleepers, ++stream->completed);
 }
 
 static void prefetch(const hc_task *task) {
@@ -222,9 +220,11 @@ static void destroy_stream(void *self) {
     hc_stream *stream = self;
     assert(!stream->batch && !stream->incoming);
     hc_stream_set_forget(stream);
+    if (stream->client) stream->client->helper_count--;
     hc_release(stream->client);
     hc_run_end(&stream->run);
     hc_timeline_end(&stream->timeline);
+    hc_sleepers_end(&stream->sleepers);
     pthread_mutex_destroy(&stream->notify_lock);
     pthread_mutex_destroy(&stream->failure_lock);
     hc_free(stream);
@@ -242,7 +242,7 @@ static hc_status create(struct hc_context *context, int device, hc_stream **resu
 
     stream->context = context;
     stream->device = device;
-    stream->wake_at = UINT64_MAX;
+    hc_sleepers_init(&stream->sleepers);
     stream->runnable.take_turn = take_turn;
     stream->waiter.runnable = &stream->runnable;
     stream->run.stream = stream;
@@ -282,6 +282,7 @@ typedef struct stream_wait {
     int64_t deadline;
     bool is_uninterruptible;
     bool awaits_notices;
+    hc_sleeper sleeper;
 } stream_wait;
 
 static bool has_completed(void *context) {
@@ -291,11 +292,8 @@ static bool has_completed(void *context) {
 }
 
 static void ask_for_notification(void *context) {
-    const stream_wait *w = context;
-    uint64_t asked = w->stream->wake_at;
-    while (w->count < asked &&
-           !atomic_compare_exchange_weak(&w->stream->wake_at, &asked, w->count)) {
-    }
+    stream_wait *w = context;
+    hc_sleepers_add(&w->stream->sleepers, &w->sleeper, w->count);
 }
 
 static void help_until_completed(const stream_wait *w) {
@@ -317,12 +315,13 @@ static hc_status wait_for_count(stream_wait *w, const hc_thread *thread) {
     hc_host_wait wait = {.is_over = has_completed,
                          .will_sleep = ask_for_notification,
                          .context = w,
-                         .notification = &stream->progressed,
+                         .notification = &w->sleeper.woken,
                          .deadline = w->deadline,
                          .is_uninterruptible = w->is_uninterruptible,
                          .kind = HC_HOST_WAITS_FOR_STREAM,
                          .stream_id = stream->timeline.id};
     hc_status status = hc_host_wait_run(&wait);
+    hc_sleepers_remove(&stream->sleepers, &w->sleeper);
     HC_REQUIRE(status != HC_WAIT_TIMEOUT, HC_STREAM_TIMEOUT,
                "timed out: stream %u still has %llu tasks to run", stream->timeline.id,
                (unsigned long long)(stream->submitted - stream->completed));
@@ -517,6 +516,7 @@ void hc_stream_cancel(hc_stream *stream, hc_status reason) {
 
     /* A helper that takes it as its client after this sees the cancellation for itself. */
     hc_stream_wake(stream);
+    if (stream->helper_count == 0) return;
     HC_FOREACH_STREAM (helper, stream->device)
         if (helper->client == stream) hc_stream_wake(helper);
 }
@@ -524,8 +524,10 @@ void hc_stream_cancel(hc_stream *stream, hc_status reason) {
 void hc_stream_set_client(hc_stream *helper, hc_stream *client, uint64_t client_count) {
     assert(!helper->context);
     helper->client_count = client_count;
+    if (client) client->helper_count++;
     hc_stream *previous = atomic_exchange(&helper->client, hc_retain(client));
     if (!previous) return;
+    previous->helper_count--;
 
     /* If it has been cancelled, it waits for us only while we work for it. */
     if (previous != client && previous->completed < previous->cancel_until)

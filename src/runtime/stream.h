@@ -7,6 +7,7 @@
 
 #include "acl/acl_rt.h"
 #include "runtime/semaphore.h"
+#include "runtime/sleepers.h"
 #include "runtime/task.h"
 
 /* A submitter blocks when this many tasks are outstanding. */
@@ -47,15 +48,15 @@ struct hc_stream {
 
     char worker_gap[64];
     _Atomic uint64_t completed;
-    _Atomic uint64_t wake_at;      /* the least count that a sleeping host thread wants */
     _Atomic uint64_t cancel_until; /* tasks up to this count are dropped */
     atomic_int notices;            /* callbacks that a synchronise must let finish */
-    hc_notification progressed;
-    hc_task *batch; /* taken from `incoming`, with the current task first */
+    hc_sleepers sleepers; /* host threads, by the count of completed tasks that they want */
+    hc_task *batch;       /* taken from `incoming`, with the current task first */
     hc_run run;
     hc_waiter waiter;
     hc_stream *_Atomic client; /* with a reference, or NULL. Others may only compare it. */
     uint64_t client_count;     /* of the tasks that the client had been given before */
+    atomic_int helper_count;   /* of those whose client this is */
 
     _Atomic hc_status failure; /* the first that has not been reported */
     _Atomic hc_failure_id failure_id;

@@ -5,11 +5,23 @@
 /* Polls start fast and slow down, so short waits end promptly and long ones cost little. */
 #define FASTEST_POLL (50 * HC_MICROSECOND)
 #define SLOWEST_POLL (4 * HC_MILLISECOND)
+/* A poll looks at every waiter, so many of them are polled less often. */
+#define PAUSE_PER_WAITER (4 * HC_MICROSECOND)
+enum { BUCKET_COUNT = 4093 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, hc_waiter) waiters;
+static LIST_HEAD(waiter_list, hc_waiter) waiters, by_word[BUCKET_COUNT];
+static int64_t waiter_count;
 static int64_t interval, next_poll;
 static hc_notification poll_sooner;
+
+static struct waiter_list *bucket_of(const _Atomic uint64_t *word) {
+    return &by_word[(uintptr_t)word / sizeof *word % BUCKET_COUNT];
+}
+
+static int64_t next_poll_after(int64_t now) {
+    return now + HC_MAX(interval, waiter_count * PAUSE_PER_WAITER);
+}
 
 static bool has_changed(const hc_waiter *waiter) {
     return waiter->word && *waiter->word != waiter->value_seen;
@@ -26,7 +38,7 @@ static int64_t poll_waiters(void) {
             continue;
         }
         next = HC_MIN(next, waiter->wake_time);
-        if (waiter->word) next = HC_MIN(next, now + interval);
+        if (waiter->word) next = HC_MIN(next, next_poll_after(now));
     }
 
     interval = HC_MIN(interval + interval / 4, SLOWEST_POLL);
@@ -61,7 +73,7 @@ hc_status hc_watch_start(void) {
 void hc_watch(hc_waiter *waiter, const _Atomic uint64_t *word, uint64_t value_seen,
               int64_t wake_time) {
     assert(!waiter->is_watching);
-    int64_t first_poll = word ? hc_now() + FASTEST_POLL : wake_time;
+    int64_t now = hc_now();
 
     pthread_mutex_lock(&lock);
     waiter->is_watching = true;
@@ -69,8 +81,11 @@ void hc_watch(hc_waiter *waiter, const _Atomic uint64_t *word, uint64_t value_se
     waiter->value_seen = value_seen;
     waiter->wake_time = wake_time;
     LIST_INSERT_HEAD(&waiters, waiter, watch_link);
+    if (word) LIST_INSERT_HEAD(bucket_of(word), waiter, word_link);
+    waiter_count++;
     interval = FASTEST_POLL;
 
+    int64_t first_poll = word ? HC_MIN(next_poll_after(now), wake_time) : wake_time;
     if (has_changed(waiter)) {
         hc_scheduler_unpark(waiter->runnable); /* it is active, so there is nothing to dispatch */
     } else if (first_poll < next_poll) {
@@ -84,6 +99,8 @@ void hc_unwatch(hc_waiter *waiter) {
     if (!waiter->is_watching) return;
     pthread_mutex_lock(&lock);
     LIST_REMOVE(waiter, watch_link);
+    if (waiter->word) LIST_REMOVE(waiter, word_link);
+    waiter_count--;
     waiter->is_watching = false;
     pthread_mutex_unlock(&lock);
 }
@@ -91,7 +108,7 @@ void hc_unwatch(hc_waiter *waiter) {
 void hc_watch_notify(const _Atomic uint64_t *word) {
     hc_waiter *waiter;
     pthread_mutex_lock(&lock);
-    LIST_FOREACH (waiter, &waiters, watch_link)
+    LIST_FOREACH (waiter, bucket_of(word), word_link)
         if (waiter->word == word) hc_scheduler_unpark(waiter->runnable);
     pthread_mutex_unlock(&lock);
     hc_scheduler_dispatch();

@@ -15,7 +15,7 @@ typedef struct hc_waiter {
     const _Atomic uint64_t *word; /* or NULL */
     uint64_t value_seen;
     int64_t wake_time;
-    LIST_ENTRY(hc_waiter) watch_link;
+    LIST_ENTRY(hc_waiter) watch_link, word_link;
 } hc_waiter;
 
 /* Before a wait is queued. If the wait itself could fail for want of the thread, its stream would

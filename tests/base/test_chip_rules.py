@@ -7,10 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import onnx
 import pytest
 
 from support.chips import on_chip
-from support.harness import ROOT
+from support.harness import ROOT, Net
 
 
 def test_streams_and_graphs_share_a_quota_that_each_device_has():
@@ -104,14 +105,12 @@ def test_rules_are_lifted_by_name_by_topic_or_all_at_once(rules, expected):
 
 
 def test_a_model_for_another_chip_is_refused_once_a_chip_is_chosen(tmp_path):
+    net = Net()
+    net.Relu(net.normal(2))
+    onnx.save(net.model(net.nodes[-1].output[0]), tmp_path / "m.onnx")
+    flags = "--framework=5 --model=m.onnx --output=m --soc_version=Ascend910B".split()
+    subprocess.run(["atc", *flags], cwd=tmp_path, check=True)
     script = f"""
-        from support.harness import Net
-        import onnx, subprocess
-        net = Net()
-        net.Relu(net.normal(2))
-        onnx.save(net.model(net.nodes[-1].output[0]), "{tmp_path}/m.onnx")
-        flags = "--framework=5 --model=m.onnx --output=m --soc_version=Ascend910B".split()
-        subprocess.run(["atc", *flags], cwd="{tmp_path}", check=True)
         ok(acl.rt.set_device(0))
         print(acl.mdl.load_from_file("{tmp_path}/m.om")[1], acl.get_recent_err_msg())
     """

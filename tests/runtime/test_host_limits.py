@@ -111,7 +111,8 @@ def test_the_limit_on_file_size_is_kept_or_named(tmp_path):
     assert limited("FSIZE", 5 << 20, script).count("ulimit -f") == 2
 
     script = f"""
-        lib, stream, graph = C.CDLL("libascendcl.so"), C.c_void_p(rt.create_stream()[0]), C.c_void_p()
+        lib = C.CDLL("libascendcl.so")
+        stream, graph = C.c_void_p(rt.create_stream()[0]), C.c_void_p()
         lib.aclmdlRICaptureBegin(stream, 0), lib.aclmdlRICaptureEnd(stream, C.byref(graph))
         assert lib.aclmdlRIDebugJsonPrint(graph, b"{tmp_path}/graph.json", 0)
         print(acl.get_recent_err_msg())

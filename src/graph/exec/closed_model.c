@@ -32,7 +32,7 @@ static hc_status describe_results(hc_model *model, const hc_graph *graph) {
 }
 
 static hc_status create_streams(hc_model *model) {
-    HC_TRY(hc_pool_create(model->device, &model->pool));
+    HC_TRY(hc_work_pool_join(model->device, &model->pool));
     for (int i = 0; i < model->plan.stream_count; i++)
         HC_TRY(hc_stream_create(NULL, model->device, &model->streams[i]));
     return HC_OK;

@@ -1,6 +1,7 @@
 #include "graph/exec/dynamic.h"
 
 #include <assert.h>
+#include <string.h>
 
 #include "base/wait.h"
 #include "graph/copy.h"
@@ -22,10 +23,11 @@ typedef struct dynamic_task {
 typedef struct runner {
     const dynamic_task *launch;
     hc_run *run;
+    size_t *stage_count; /* of the partitions run so far, or NULL in a loop's later trips */
 } runner;
 
-/* Whose outputs a graph computes. */
-typedef enum graph_role { MODEL, LOOP_BODY } graph_role;
+/* Whose outputs a graph computes. A loop's body and a section are inner graphs. */
+typedef enum graph_role { MODEL, INNER } graph_role;
 
 static hc_status run_graph(const runner *r, hc_graph *graph, graph_role role, hc_live_list *values);
 
@@ -59,9 +61,9 @@ typedef struct loop_run {
     const hc_partition_loop *loop;
     hc_live_list *outer;
     hc_live_list state;              /* as the body's outputs are */
-    hc_live_list pieces;             /* of the stacks, trip by trip */
+    hc_live_list stacks;             /* each with room for `room` trips */
     size_t first_piece, stack_count; /* among the body's outputs */
-    int64_t trips;
+    int64_t trips, room, limit;
 } loop_run;
 
 static hc_status append_scalar(const runner *r, hc_live_list *list, hc_dtype dtype,
@@ -91,6 +93,46 @@ static hc_status gather_arguments(const loop_run *l, hc_live_list *arguments) {
     return HC_OK;
 }
 
+static hc_status append_room(const loop_run *l, size_t index, hc_live_list *stacks) {
+    const hc_tensor *piece = &l->state.tensors.items[l->first_piece + index];
+    HC_REQUIRE(piece->rank < HC_MAX_RANK, HC_INVALID, "a stack of %s has too many dimensions",
+               HC_SHAPE(piece));
+
+    const hc_tensor *old = l->trips ? &l->stacks.tensors.items[index] : NULL;
+    hc_tensor stack = old ? *old : hc_view_insert(piece, 0);
+    stack.dims[0] = l->room;
+    HC_TRY(hc_live_append_new(stacks, l->runner->run->device, hc_dense_like(&stack, stack.dtype)));
+    if (old) memcpy(stacks->tensors.items[index].data, old->data, hc_dense_bytes(old));
+    return HC_OK;
+}
+
+static hc_status grow_stacks(loop_run *l) {
+    l->room = HC_MIN(HC_MAX(2 * l->room, 1), l->limit);
+    hc_live_list larger = {0};
+    hc_status status = HC_OK;
+    for (size_t i = 0; i < l->stack_count && status == HC_OK; i++)
+        status = append_room(l, i, &larger);
+
+    hc_live_clear(&l->stacks);
+    l->stacks = larger;
+    return status;
+}
+
+static hc_status stack_pieces(loop_run *l) {
+    if (l->trips == l->room) HC_TRY(grow_stacks(l));
+    for (size_t i = 0; i < l->stacks.tensors.count; i++) {
+        const hc_tensor *piece = &l->state.tensors.items[l->first_piece + i];
+        const hc_tensor *stack = &l->stacks.tensors.items[i];
+        hc_tensor first = hc_dense(stack->dtype, stack->rank - 1, stack->dims + 1);
+        HC_REQUIRE(hc_same_shape(piece, &first) && piece->dtype == first.dtype, HC_INVALID,
+                   "it cannot stack %s and %s", HC_SHAPE(&first), HC_SHAPE(piece));
+
+        size_t size = hc_dense_bytes(piece);
+        memcpy((char *)stack->data + (size_t)l->trips * size, piece->data, size);
+    }
+    return HC_OK;
+}
+
 static hc_status make_trip(loop_run *l) {
     hc_live_list arguments = {0};
     hc_status status = gather_arguments(l, &arguments);
@@ -98,9 +140,12 @@ static hc_status make_trip(loop_run *l) {
     l->state = arguments;
     HC_TRY(status);
 
-    HC_TRY(run_graph(l->runner, l->loop->body, LOOP_BODY, &l->state));
+    runner r = *l->runner;
+    if (l->trips > 0) r.stage_count = NULL;
+    HC_TRY(run_graph(&r, l->loop->body, INNER, &l->state));
+    HC_TRY(stack_pieces(l));
     l->trips++;
-    return hc_live_append_from(&l->pieces, &l->state, l->first_piece, l->stack_count);
+    return HC_OK;
 }
 
 /* With no trip to go by, the shape of a piece comes from inference alone, if that can tell. */
@@ -125,37 +170,14 @@ static hc_tensor empty_stack(const loop_run *l, size_t output) {
     return hc_dense_like(&stack, stack.dtype);
 }
 
-static hc_status copy_pieces(const loop_run *l, size_t index, const hc_partition *copy,
-                             hc_place target) {
-    const hc_tensor *first = &l->pieces.tensors.items[index];
-    for (size_t i = index; i < l->pieces.places.count; i += l->stack_count) {
-        const hc_tensor *piece = &l->pieces.tensors.items[i];
-        HC_REQUIRE(hc_same_shape(piece, first) && piece->dtype == first->dtype, HC_INVALID,
-                   "it cannot stack %s and %s", HC_SHAPE(first), HC_SHAPE(piece));
-        HC_TRY(run_plan(l->runner, copy, (hc_place[]){l->pieces.places.items[i], target}));
-        target.offset += hc_dense_bytes(first);
-    }
-    return HC_OK;
-}
-
 static hc_status append_stack(const loop_run *l, size_t index) {
     int device = l->runner->run->device;
     if (l->trips == 0)
         return hc_live_append_new(l->outer, device, empty_stack(l, l->first_piece + index));
 
-    const hc_tensor *first = &l->pieces.tensors.items[index];
-    HC_REQUIRE(first->rank < HC_MAX_RANK, HC_INVALID, "a stack of %s has too many dimensions",
-               HC_SHAPE(first));
-    hc_tensor stack = hc_view_insert(first, 0);
+    hc_tensor stack = l->stacks.tensors.items[index];
     stack.dims[0] = l->trips;
-    HC_TRY(hc_live_append_new(l->outer, device, hc_dense_like(&stack, stack.dtype)));
-    hc_place target = l->outer->places.items[l->outer->places.count - 1];
-
-    hc_partition *copy;
-    HC_TRY(hc_partition_cache_get(l->runner->launch->partitions, l->loop->identity, first, &copy));
-    hc_status status = copy_pieces(l, index, copy, target);
-    hc_release(copy);
-    return status;
+    return hc_live_append(l->outer, stack, l->stacks.places.items[index]);
 }
 
 /* A loop may have no end of its own. */
@@ -183,10 +205,10 @@ static hc_status make_trips(loop_run *l) {
     const size_t *sources = l->loop->sources;
     bool has_limit = sources[LIMIT_INPUT] != HC_NO_INDEX;
     bool heeds_condition = sources[CONDITION_INPUT] != HC_NO_INDEX || !has_limit;
-    int64_t limit = INT64_MAX, started_at = hc_now();
-    if (has_limit) HC_TRY(read_scalar(l->outer, sources[LIMIT_INPUT], "limit", &limit));
+    int64_t started_at = hc_now();
+    if (has_limit) HC_TRY(read_scalar(l->outer, sources[LIMIT_INPUT], "limit", &l->limit));
 
-    while (l->trips < limit) {
+    while (l->trips < l->limit) {
         int64_t goes_on = true;
         if (heeds_condition)
             HC_TRY(read_scalar(&l->state, CONDITION_OUTPUT, "condition", &goes_on));
@@ -212,12 +234,13 @@ static hc_status run_loop(const runner *r, const hc_partition_loop *loop, hc_liv
     loop_run l = {.runner = r,
                   .loop = loop,
                   .outer = values,
+                  .limit = INT64_MAX,
                   .first_piece = first_piece,
                   .stack_count = loop->body->outputs.count - first_piece};
 
     hc_status status = append_loop_results(&l);
     hc_live_clear(&l.state);
-    hc_live_clear(&l.pieces);
+    hc_live_clear(&l.stacks);
     return status == HC_OK ? HC_OK : hc_fail_within(status, "node \"%s\" (Loop)", loop->name);
 }
 
@@ -248,7 +271,7 @@ static hc_status append_outputs(const runner *r, const hc_partition *partition, 
                                 hc_live_list *values) {
     for (size_t i = 0; i < partition->output_count; i++) {
         hc_tensor output = partition->ports[partition->input_count + i];
-        if (role == MODEL && !partition->tail) {
+        if (role == MODEL && !partition->tail.graph) {
             hc_status status = append_model_output(r, values, output, i);
             HC_TRY(hc_port_fail(status, r->launch->signature, HC_OUTPUTS, i));
         } else {
@@ -258,19 +281,35 @@ static hc_status append_outputs(const runner *r, const hc_partition *partition, 
     return HC_OK;
 }
 
+static hc_status gather_inputs(const hc_section *section, const hc_live_list *values,
+                               hc_live_list *inputs) {
+    for (size_t i = 0; i < section->graph->inputs.count; i++)
+        HC_TRY(hc_live_append_from(inputs, values, section->sources[i], 1));
+    return HC_OK;
+}
+
+/* Appends its results to `values`. */
+static hc_status run_section(const runner *r, const hc_section *section, hc_live_list *values) {
+    hc_live_list own = {0};
+    hc_status status = gather_inputs(section, values, &own);
+    if (status == HC_OK) status = run_graph(r, section->graph, INNER, &own);
+    if (status == HC_OK) status = hc_live_append_from(values, &own, 0, own.places.count);
+    hc_live_clear(&own);
+    return status;
+}
+
 /* Leaves in `next` the tail's inputs or, if there is no tail, the graph's outputs. */
 static hc_status run_partition(const runner *r, const hc_partition *partition, graph_role role,
                                hc_live_list *values, hc_live_list *next) {
     assert(values->places.count == partition->input_count);
     HC_TRY(append_outputs(r, partition, role, values));
     HC_TRY(run_plan(r, partition, values->places.items));
-    if (!partition->tail)
+    if (!partition->tail.graph)
         return hc_live_append_from(next, values, partition->input_count, partition->output_count);
 
     if (partition->loop.body) HC_TRY(run_loop(r, &partition->loop, values));
-    for (size_t i = 0; i < partition->tail->inputs.count; i++)
-        HC_TRY(hc_live_append_from(next, values, partition->tail_sources[i], 1));
-    return HC_OK;
+    HC_FOREACH (section, &partition->sections) HC_TRY(run_section(r, section, values));
+    return gather_inputs(&partition->tail, values, next);
 }
 
 /* Replaces a graph's inputs in `values` with its outputs. */
@@ -281,6 +320,7 @@ static hc_status run_graph(const runner *r, hc_graph *graph, graph_role role,
     while (rest) {
         hc_partition *partition = NULL;
         hc_live_list next = {0};
+        if (r->stage_count) hc_partition_cache_expect(r->launch->partitions, ++*r->stage_count);
         status =
             hc_partition_cache_get(r->launch->partitions, rest, values->tensors.items, &partition);
         if (status == HC_OK) status = run_partition(r, partition, role, values, &next);
@@ -288,7 +328,7 @@ static hc_status run_graph(const runner *r, hc_graph *graph, graph_role role,
         *values = next;
 
         hc_release(rest);
-        rest = status == HC_OK ? hc_retain(partition->tail) : NULL;
+        rest = status == HC_OK ? hc_retain(partition->tail.graph) : NULL;
         hc_release(partition);
     }
     return status;
@@ -303,7 +343,7 @@ static hc_status run_dynamic(hc_task *task, hc_run *run) {
     for (size_t i = 0; i < self->graph->inputs.count && status == HC_OK; i++)
         status = hc_live_append(&values, self->inputs[i], task->accesses[i].place);
 
-    runner r = {.launch = self, .run = run};
+    runner r = {.launch = self, .run = run, .stage_count = &(size_t){0}};
     if (status == HC_OK) status = run_graph(&r, self->graph, MODEL, &values);
     hc_live_clear(&values);
     return status == HC_INVALID ? HC_BAD_SHAPE : status;

@@ -12,8 +12,7 @@ static void destroy_model(void *self) {
         if (model->streams[i]) hc_device_close_stream(model->streams[i]);
         hc_release(model->streams[i]);
     }
-    if (model->pool) hc_pool_close(model->pool);
-    hc_release(model->pool);
+    hc_work_pool_leave(model->pool);
 
     for (size_t g = 0; g < HC_MAX_GEARS; g++) hc_release(model->gear_partitions[g]);
     hc_release(model->partitions);

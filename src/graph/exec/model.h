@@ -7,8 +7,8 @@
 
 #include "graph/exec/partition.h"
 #include "graph/exec/request.h"
+#include "graph/exec/work_pool.h"
 #include "graph/om/om.h"
-#include "memory/pool.h"
 #include "runtime/context.h"
 
 typedef struct hc_model {

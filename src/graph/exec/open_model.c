@@ -32,7 +32,7 @@ static hc_status plan_gears(hc_model *model) {
 static bool plans_at_run_time(const hc_model *model) {
     size_t gear_count = model->signature->gears.count;
     for (size_t g = 0; g < gear_count; g++)
-        if (model->gear_partitions[g]->tail) return true;
+        if (model->gear_partitions[g]->tail.graph) return true;
     return gear_count == 0;
 }
 
@@ -42,7 +42,7 @@ hc_status hc_open_model_set_up(hc_model *model, const hc_om *om, hc_graph *graph
                    "output %zu has no type", i);
 
     model->graph = hc_retain(graph);
-    HC_TRY(hc_pool_create(model->device, &model->pool));
+    HC_TRY(hc_work_pool_join(model->device, &model->pool));
     HC_TRY(hc_partition_cache_create(graph, model->device, om->bytes, &model->partitions));
     HC_TRY(plan_gears(model));
 
@@ -152,7 +152,7 @@ static hc_status open_whole_buffer(const execution *e, hc_area area, hc_dtype dt
 
 static hc_status open_output(const execution *e, size_t index, hc_access *access) {
     size_t position = e->input_count + index;
-    if (e->partition->tail) {
+    if (e->partition->tail.graph) {
         hc_dtype dtype = e->model->signature->ports[HC_OUTPUTS][index].dtype;
         return open_whole_buffer(e, e->areas[position], dtype, access);
     }
@@ -222,7 +222,7 @@ static hc_status execute(execution *e) {
             hc_partition_cache_get(e->model->partitions, e->model->graph, e->inputs, &e->partition);
         HC_TRY(status == HC_INVALID ? HC_BAD_SHAPE : status);
     }
-    return e->partition->tail ? start_dynamic(e) : start_planned(e);
+    return e->partition->tail.graph ? start_dynamic(e) : start_planned(e);
 }
 
 hc_status hc_open_model_execute(hc_model *model, hc_request *request) {

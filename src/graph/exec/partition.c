@@ -7,61 +7,76 @@
 #include "graph/passes/passes.h"
 #include "memory/heap.h"
 
-/* Dividing a specialised graph into a tail and a head, which is the part that can be planned. */
+/* A graph is cut once it has shown that it has many stages, since no optimisation crosses a cut. */
+enum { STAGES_BEFORE_CUTTING = 8, SECTION_NODES = 64 };
+
+typedef HC_VECTOR(hc_graph_value *) value_list;
+
+/* Dividing a specialised graph into a head, which is the part that can be planned, and the rest. */
 typedef struct divider {
     hc_partition *partition;
     hc_graph *head;
-    size_t *positions; /* in the partition's list, by value index, or HC_NO_INDEX */
-    hc_copier tail;
-    HC_VECTOR(hc_graph_value *) head_outputs;
-    HC_VECTOR(hc_graph_value *) tail_inputs;
+    int stage;                 /* how many came before this one */
+    const hc_node *loop;       /* or NULL */
+    HC_VECTOR(hc_node *) rest; /* every open node but the loop */
+    size_t *positions;         /* in the partition's list, by value index, or HC_NO_INDEX */
+    size_t list_size;          /* so far */
+    size_t *needed_until;      /* by value index: its last user's place in `rest`, plus 1 */
+    hc_copier copier;          /* into the section that is being made */
+    value_list head_outputs, section_inputs;
 } divider;
 
 static void destroy_partition(void *self) {
     hc_partition *partition = self;
     hc_plan_clear(&partition->plan);
     hc_release(partition->loop.body);
-    hc_release(partition->loop.identity);
-    hc_release(partition->tail);
+    HC_FOREACH (section, &partition->sections) hc_release(section->graph);
+    hc_free(partition->sections.items);
+    hc_release(partition->tail.graph);
     hc_arena_free(&partition->arena);
     hc_free(partition);
 }
 
-static size_t next_position(const divider *d) {
-    return d->head->inputs.count + d->head_outputs.count;
+/* ---- The list of values ---- */
+
+static hc_status list_inputs(divider *d) {
+    hc_graph *head = d->head;
+    d->positions = hc_arena_alloc(&head->arena, head->values.count, sizeof *d->positions);
+    if (!d->positions) return HC_NO_MEMORY;
+
+    for (size_t i = 0; i < head->values.count; i++) d->positions[i] = HC_NO_INDEX;
+    HC_FOREACH (input, &head->inputs) d->positions[input->value->index] = d->list_size++;
+    return HC_OK;
 }
 
 /* Makes sure that a value which the head computes is in the list. */
 static hc_status keep_in_list(divider *d, hc_graph_value *value) {
     if (!value || hc_is_open(value) || d->positions[value->index] != HC_NO_INDEX) return HC_OK;
-    d->positions[value->index] = next_position(d);
+    d->positions[value->index] = d->list_size++;
     return HC_PUSH(&d->head_outputs, value);
 }
 
-/* Makes sure that the tail can name a value. */
-static hc_status pass_to_tail(divider *d, hc_graph_value *value) {
-    if (!value || hc_is_constant(value) || d->tail.copies[value->index]) return HC_OK;
-    HC_TRY(keep_in_list(d, value));
-    HC_TRY(HC_PUSH(&d->tail_inputs, value));
-    return hc_graph_add_open_input(d->tail.to, hc_open_port(value->name, NULL),
-                                   &d->tail.copies[value->index]);
+/* A section has its own copy of a constant. */
+static hc_status note_use(divider *d, hc_graph_value *value, size_t until) {
+    if (!value || hc_is_constant(value)) return HC_OK;
+    d->needed_until[value->index] = until;
+    return keep_in_list(d, value);
 }
 
-/* The tail has every open node but the loop, which may be NULL. */
-static hc_status fill_tail(divider *d, const hc_node *loop) {
-    const hc_graph *head = d->head;
-    HC_TRY(hc_graph_create_like(d->head, &d->partition->tail));
-    HC_TRY(hc_copier_begin(&d->tail, d->partition->tail, head));
+static hc_status list_head_outputs(divider *d) {
+    hc_graph *head = d->head;
+    d->needed_until = hc_arena_alloc(&head->arena, head->values.count, sizeof *d->needed_until);
+    if (!d->needed_until) return HC_NO_MEMORY;
 
-    for (size_t n = 0; n < head->nodes.count; n++) {
-        const hc_node *node = head->nodes.items[n];
-        if (node == loop || !hc_is_open(node->outputs[0])) continue;
-        for (int i = 0; i < node->input_count; i++) HC_TRY(pass_to_tail(d, node->inputs[i]));
-        HC_TRY(hc_copier_node(&d->tail, node));
+    HC_FOREACH (item, &head->nodes) {
+        hc_node *node = *item;
+        if (node == d->loop || !hc_is_open(node->outputs[0])) continue;
+        HC_TRY(HC_PUSH(&d->rest, node));
+        for (int i = 0; i < node->input_count; i++)
+            HC_TRY(note_use(d, node->inputs[i], d->rest.count));
     }
-
-    HC_FOREACH (output, &head->outputs) HC_TRY(pass_to_tail(d, output->value));
-    return hc_copier_outputs(&d->tail, head->outputs.items, head->outputs.count);
+    HC_FOREACH (output, &head->outputs) HC_TRY(note_use(d, output->value, SIZE_MAX));
+    return HC_OK;
 }
 
 static hc_status list_positions(divider *d, hc_graph_value *const *values, size_t count,
@@ -74,45 +89,99 @@ static hc_status list_positions(divider *d, hc_graph_value *const *values, size_
     return HC_OK;
 }
 
-static hc_status create_identity(const char *graph_name, const char *name, hc_graph **identity) {
-    hc_graph_value *piece;
-    HC_TRY(hc_graph_create(graph_name, identity));
-    HC_TRY(hc_graph_add_open_input(*identity, hc_open_port(name, NULL), &piece));
-    return hc_graph_set_output(*identity, 0, hc_open_port(name, piece));
-}
-
-/* After the tail, since the loop's results follow all of the head's. */
+/* Its results follow all of the head's. */
 static hc_status describe_loop(divider *d, const hc_node *node) {
     for (int i = 0; i < node->input_count; i++) HC_TRY(keep_in_list(d, node->inputs[i]));
     for (int i = 0; i < node->output_count; i++)
-        d->positions[node->outputs[i]->index] = next_position(d) + (size_t)i;
+        d->positions[node->outputs[i]->index] = d->list_size++;
 
     hc_partition_loop *loop = &d->partition->loop;
     *loop = (hc_partition_loop){.body = hc_retain(node->bodies[0]),
                                 .name = node->name,
                                 .carried = (size_t)hc_attr_int(node->attrs, "carried", 0)};
-    HC_TRY(create_identity(d->head->name, node->name, &loop->identity));
     return list_positions(d, node->inputs, (size_t)node->input_count, &loop->sources);
 }
 
-static hc_status list_inputs(divider *d) {
-    hc_graph *head = d->head;
-    d->positions = hc_arena_alloc(&head->arena, head->values.count, sizeof *d->positions);
-    if (!d->positions) return HC_NO_MEMORY;
+/* ---- Sections ---- */
 
-    for (size_t i = 0; i < head->values.count; i++) d->positions[i] = HC_NO_INDEX;
-    for (size_t i = 0; i < head->inputs.count; i++)
-        d->positions[head->inputs.items[i].value->index] = i;
+/* Makes sure that the section can name a value. */
+static hc_status pass_in(divider *d, hc_graph_value *value) {
+    if (!value || hc_is_constant(value) || d->copier.copies[value->index]) return HC_OK;
+    HC_TRY(HC_PUSH(&d->section_inputs, value));
+    return hc_graph_add_open_input(d->copier.to, hc_open_port(value->name, NULL),
+                                   &d->copier.copies[value->index]);
+}
+
+static hc_status begin_section(divider *d, size_t begin, size_t end, hc_section *section) {
+    HC_TRY(hc_graph_create_like(d->head, &section->graph));
+    d->copier.to = section->graph;
+    d->section_inputs.count = 0;
+
+    for (size_t n = begin; n < end; n++) {
+        const hc_node *node = d->rest.items[n];
+        for (int i = 0; i < node->input_count; i++) HC_TRY(pass_in(d, node->inputs[i]));
+        HC_TRY(hc_copier_node(&d->copier, node));
+    }
     return HC_OK;
 }
 
-static hc_status divide(divider *d, const hc_node *first_open) {
-    const hc_node *loop = first_open->op == &hc_composite_Loop ? first_open : NULL;
+static hc_status list_sources(divider *d, hc_section *section) {
+    return list_positions(d, d->section_inputs.items, d->section_inputs.count, &section->sources);
+}
+
+/* Makes outputs of what later nodes need, and clears the copier for the next section. */
+static hc_status end_section(divider *d, size_t begin, size_t end, hc_graph *graph) {
+    hc_graph_value **copies = d->copier.copies;
+    for (size_t n = begin; n < end; n++) {
+        const hc_node *node = d->rest.items[n];
+        for (int i = 0; i < node->output_count; i++) {
+            const hc_graph_value *value = node->outputs[i];
+            if (d->needed_until[value->index] <= end) continue;
+            d->positions[value->index] = d->list_size++;
+            hc_port port = hc_open_port(value->name, copies[value->index]);
+            HC_TRY(hc_graph_set_output(graph, graph->outputs.count, port));
+        }
+    }
+
+    for (size_t n = begin; n < end; n++) {
+        const hc_node *node = d->rest.items[n];
+        for (int i = 0; i < node->input_count; i++)
+            if (node->inputs[i]) copies[node->inputs[i]->index] = NULL;
+        for (int i = 0; i < node->output_count; i++) copies[node->outputs[i]->index] = NULL;
+    }
+    return HC_OK;
+}
+
+static hc_status add_section(divider *d, size_t begin) {
+    HC_TRY(HC_PUSH(&d->partition->sections, (hc_section){0}));
+    hc_section *section = &d->partition->sections.items[d->partition->sections.count - 1];
+    HC_TRY(begin_section(d, begin, begin + SECTION_NODES, section));
+    HC_TRY(list_sources(d, section));
+    return end_section(d, begin, begin + SECTION_NODES, section->graph);
+}
+
+static hc_status add_tail(divider *d, size_t begin) {
+    const hc_ports *outputs = &d->head->outputs;
+    hc_section *tail = &d->partition->tail;
+    HC_TRY(begin_section(d, begin, d->rest.count, tail));
+    tail->graph->stages_before = d->stage + 1;
+
+    HC_FOREACH (output, outputs) HC_TRY(pass_in(d, output->value));
+    HC_TRY(list_sources(d, tail));
+    return hc_copier_outputs(&d->copier, outputs->items, outputs->count);
+}
+
+static hc_status divide(divider *d) {
     HC_TRY(list_inputs(d));
-    HC_TRY(fill_tail(d, loop));
-    if (loop) HC_TRY(describe_loop(d, loop));
-    HC_TRY(
-        list_positions(d, d->tail_inputs.items, d->tail_inputs.count, &d->partition->tail_sources));
+    HC_TRY(list_head_outputs(d));
+    if (d->loop) HC_TRY(describe_loop(d, d->loop));
+
+    size_t begin = 0;
+    HC_TRY(hc_copier_begin(&d->copier, d->head, d->head));
+    for (; d->stage >= STAGES_BEFORE_CUTTING && d->rest.count - begin > SECTION_NODES;
+         begin += SECTION_NODES)
+        HC_TRY(add_section(d, begin));
+    HC_TRY(add_tail(d, begin));
 
     /* This leaves the open nodes unused, so the passes drop them. */
     hc_graph_clear_outputs(d->head);
@@ -123,16 +192,22 @@ static hc_status divide(divider *d, const hc_node *first_open) {
     return HC_OK;
 }
 
-static hc_status split_off_tail(hc_partition *partition, hc_graph *head) {
+static hc_status split_off_rest(hc_partition *partition, hc_graph *head, int stage) {
     const hc_node *first_open = hc_graph_first_open(head);
     if (!first_open) return HC_OK;
 
-    divider d = {.partition = partition, .head = head};
-    hc_status status = divide(&d, first_open);
+    divider d = {.partition = partition,
+                 .head = head,
+                 .stage = stage,
+                 .loop = first_open->op == &hc_composite_Loop ? first_open : NULL};
+    hc_status status = divide(&d);
+    hc_free(d.rest.items);
     hc_free(d.head_outputs.items);
-    hc_free(d.tail_inputs.items);
+    hc_free(d.section_inputs.items);
     return status;
 }
+
+/* ---- The head ---- */
 
 static hc_status describe_ports(hc_partition *partition, const hc_graph *head) {
     partition->input_count = head->inputs.count;
@@ -148,7 +223,6 @@ static hc_status describe_ports(hc_partition *partition, const hc_graph *head) {
 }
 
 static hc_status plan_head(hc_partition *partition, hc_graph *head, hc_weight_store *store) {
-    HC_TRY(split_off_tail(partition, head));
     HC_TRY(hc_optimize(head));
     assert(!hc_graph_first_open(head));
     HC_TRY(describe_ports(partition, head));
@@ -166,7 +240,9 @@ hc_status hc_partition_create(hc_graph *graph, const hc_tensor *inputs, hc_weigh
     HC_TRY(hc_graph_specialize(graph, inputs, HC_NO_GUESS, &head));
 
     hc_partition *partition = hc_object_create(sizeof *partition, destroy_partition);
-    hc_status status = partition ? plan_head(partition, head, store) : HC_NO_MEMORY;
+    hc_status status =
+        partition ? split_off_rest(partition, head, graph->stages_before) : HC_NO_MEMORY;
+    if (status == HC_OK) status = plan_head(partition, head, store);
     hc_release(head);
     if (status == HC_OK)
         *result = partition;

@@ -4,14 +4,25 @@
 
 #include "graph/exec/partition.h"
 
-enum { CAPACITY = 64 };
+/* A run of one stage can come in so many shapes. Each further stage adds room for two. */
+enum { LEAST_CAPACITY = 64, CAPACITY_PER_STAGE = 2 };
 
 typedef struct entry {
+    RB_ENTRY(entry) by_key;
+    TAILQ_ENTRY(entry) by_age;
     hc_graph *graph; /* held, so that its address cannot come to mean another */
     hc_partition *partition;
     size_t key_size;
-    char key[];
+    const char *key; /* it follows the entry */
 } entry;
+
+static int compare_keys(const entry *a, const entry *b) {
+    if (a->key_size != b->key_size) return a->key_size < b->key_size ? -1 : 1;
+    return memcmp(a->key, b->key, a->key_size);
+}
+
+RB_HEAD(entries, entry);
+RB_GENERATE_INTERNAL(entries, entry, by_key, compare_keys, __attribute__((unused)) static)
 
 struct hc_partition_cache {
     hc_object object;
@@ -19,7 +30,9 @@ struct hc_partition_cache {
     hc_graph *graph; /* owns the constants of all the others */
     hc_weight_store store;
     size_t count;
-    entry *entries[CAPACITY]; /* the most recent first */
+    _Atomic uint64_t capacity;
+    struct entries entries;
+    TAILQ_HEAD(, entry) ages; /* the least recent first */
     HC_VECTOR(char) key;      /* of the lookup under way */
 };
 
@@ -29,9 +42,17 @@ static void free_entry(entry *e) {
     hc_free(e);
 }
 
+static void evict(hc_partition_cache *cache) {
+    entry *oldest = TAILQ_FIRST(&cache->ages);
+    TAILQ_REMOVE(&cache->ages, oldest, by_age);
+    RB_REMOVE(entries, &cache->entries, oldest);
+    cache->count--;
+    free_entry(oldest);
+}
+
 static void destroy_cache(void *self) {
     hc_partition_cache *cache = self;
-    while (cache->count) free_entry(cache->entries[--cache->count]);
+    while (cache->count) evict(cache);
     hc_release(cache->graph);
     hc_weight_store_clear(&cache->store);
     hc_free(cache->key.items);
@@ -45,9 +66,15 @@ hc_status hc_partition_cache_create(hc_graph *graph, int device, const hc_bytes 
     if (!cache) return HC_NO_MEMORY;
 
     pthread_mutex_init(&cache->lock, NULL);
+    TAILQ_INIT(&cache->ages);
+    cache->capacity = LEAST_CAPACITY;
     cache->graph = hc_retain(graph);
     cache->store.device = device;
     return hc_weight_store_adopt(&cache->store, graph, file);
+}
+
+void hc_partition_cache_expect(hc_partition_cache *cache, size_t stage_count) {
+    hc_atomic_raise(&cache->capacity, LEAST_CAPACITY + CAPACITY_PER_STAGE * (stage_count - 1));
 }
 
 static hc_status extend_key(hc_partition_cache *cache, const void *bytes, size_t size) {
@@ -73,17 +100,20 @@ static hc_status make_key(hc_partition_cache *cache, const hc_graph *graph,
     return HC_OK;
 }
 
-/* At the end of the list, in place of the least recent if it is full. */
-static hc_status add_entry(hc_partition_cache *cache, hc_graph *graph, const hc_tensor *inputs) {
+/* In place of the least recent, if the cache is full. The caller gives it an age. */
+static hc_status add_entry(hc_partition_cache *cache, hc_graph *graph, const hc_tensor *inputs,
+                           entry **added) {
     entry *e = hc_alloc(sizeof *e + cache->key.count);
     if (!e) return HC_NO_MEMORY;
     *e = (entry){.graph = hc_retain(graph), .key_size = cache->key.count};
-    memcpy(e->key, cache->key.items, e->key_size);
+    e->key = memcpy(e + 1, cache->key.items, e->key_size);
 
     hc_status status = hc_partition_create(graph, inputs, &cache->store, &e->partition);
     if (status == HC_OK) {
-        if (cache->count == CAPACITY) free_entry(cache->entries[--cache->count]);
-        cache->entries[cache->count++] = e;
+        if (cache->count == cache->capacity) evict(cache);
+        RB_INSERT(entries, &cache->entries, e);
+        cache->count++;
+        *added = e;
     } else {
         free_entry(e);
     }
@@ -92,23 +122,17 @@ static hc_status add_entry(hc_partition_cache *cache, hc_graph *graph, const hc_
     return status;
 }
 
-static bool has_key(const entry *e, const hc_partition_cache *cache) {
-    return e->key_size == cache->key.count && memcmp(e->key, cache->key.items, e->key_size) == 0;
-}
-
 static hc_status get_locked(hc_partition_cache *cache, hc_graph *graph, const hc_tensor *inputs,
                             hc_partition **partition) {
     HC_TRY(make_key(cache, graph, inputs));
-    size_t at = 0;
-    while (at < cache->count && !has_key(cache->entries[at], cache)) at++;
-    if (at == cache->count) {
-        HC_TRY(add_entry(cache, graph, inputs));
-        at = cache->count - 1;
-    }
+    entry wanted = {.key = cache->key.items, .key_size = cache->key.count};
+    entry *found = RB_FIND(entries, &cache->entries, &wanted);
+    if (found)
+        TAILQ_REMOVE(&cache->ages, found, by_age);
+    else
+        HC_TRY(add_entry(cache, graph, inputs, &found));
 
-    entry *found = cache->entries[at];
-    memmove(cache->entries + 1, cache->entries, at * sizeof(entry *));
-    cache->entries[0] = found;
+    TAILQ_INSERT_TAIL(&cache->ages, found, by_age);
     *partition = hc_retain(found->partition);
     return HC_OK;
 }
