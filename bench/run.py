@@ -17,6 +17,7 @@ import growth
 import kernels
 import media
 import models
+import numerics
 import operators
 import processes
 import profiler
@@ -58,6 +59,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "eager": eager.main,
     "torch": pytorch.main,
     "media": media.main,
+    "numerics": numerics.main,
     "collectives": collectives,
     "streams": lambda: run_program("streams"),
     "pool": lambda: run_program("pool", assets.resnet50().convert()),

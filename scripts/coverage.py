@@ -62,7 +62,7 @@ def exports(library: Path) -> set[str]:
     symbols = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     names = [symbol.partition("(")[0] for symbol in symbols.splitlines()]
     # The checker wraps OpenMP's.
-    public = "(?!GOMP_)(acl|dcmi_|ge::|hal|hc|hi_|mstx|rt|[A-Z])[a-zA-Z]"
+    public = "(?!GOMP_)(acl|asd|dcmi_|ge::|hal|hc|hi_|mstx|rt|[A-Z])[a-zA-Z]"
     return {name for name in names if re.match(public, name)}
 
 
@@ -75,7 +75,7 @@ def page(folder: Path) -> str:
         path.name: exports(path) for path in sorted(folder.glob("*.so")) if not path.is_symlink()
     }
     operators = read_list(OPERATOR_LIST).operators
-    phases = {f"aclnn{op.name}{phase}" for op in operators for phase in ("", "GetWorkspaceSize")}
+    phases = {f"{op.symbol}{phase}" for op in operators for phase in ("", "GetWorkspaceSize")}
     parts = [INTRODUCTION]
     for name, names in libraries.items():
         pieces = {other: some for other, some in libraries.items() if some and some < names}

@@ -116,6 +116,10 @@ class Operator:
     def is_positional(self) -> bool:
         return self.translation.startswith("map")
 
+    @property
+    def symbol(self) -> str:
+        return self.name if self.name.startswith("acl") else f"aclnn{self.name}"
+
 
 @dataclass(frozen=True)
 class OperatorList:
@@ -316,9 +320,9 @@ def check_rules(operators: list[Operator]) -> None:
 def prototypes(operator: Operator) -> tuple[str, str]:
     formals = "".join(f"{KINDS[p.kind].c_type}{p.name}, " for p in operator.parameters)
     return (
-        f"aclnnStatus aclnn{operator.name}GetWorkspaceSize({formals}uint64_t *workspaceSize, "
+        f"aclnnStatus {operator.symbol}GetWorkspaceSize({formals}uint64_t *workspaceSize, "
         "aclOpExecutor **executor)",
-        f"aclnnStatus aclnn{operator.name}(void *workspace, uint64_t workspaceSize, "
+        f"aclnnStatus {operator.symbol}(void *workspace, uint64_t workspaceSize, "
         "aclOpExecutor *executor, aclrtStream stream)",
     )
 
@@ -359,8 +363,8 @@ def define_operator(operator: Operator, fields: dict[str, str]) -> str:
     return f"""
 _Static_assert({count} <= HC_MAX_PARAMETERS, "{operator.name}");
 static const {struct} {operator.name}_settings{initializer};
-static const hc_aclnn_op {operator.name} = {{
-    .name = "aclnn{operator.name}",
+static const hc_aclnn_op {operator.name}_op = {{
+    .name = "{operator.symbol}",
     .parameter_count = {count},
     .parameters = (const hc_parameter[]){{
         {parameters}}},
@@ -371,10 +375,10 @@ static const hc_aclnn_op {operator.name} = {{
 }};
 {prepare} {{
     const hc_argument packed[] = {{{packed}}};
-    return hc_aclnn_prepare(__func__, &{operator.name}, packed, workspaceSize, executor);
+    return hc_aclnn_prepare(__func__, &{operator.name}_op, packed, workspaceSize, executor);
 }}
 {launch} {{
-    return hc_aclnn_launch(&{operator.name}, workspace, workspaceSize, executor, stream);
+    return hc_aclnn_launch(&{operator.name}_op, workspace, workspaceSize, executor, stream);
 }}
 """
 
@@ -390,6 +394,10 @@ static void translate_{translation}(hc_emitter *e, const void *arguments) {{
 
 
 # ---- Files ----
+
+
+def header_path(header: str) -> str:
+    return f"aclnnop/{header}.h" if header.startswith("acl") else f"aclnnop/aclnn_{header}.h"
 
 
 def public_header(header: str, operators: list[Operator]) -> str:
@@ -422,7 +430,7 @@ def section_files(section: str, operators: list[Operator]) -> dict[str, str]:
         structs,
         "aclnn/rules.h",
         "api/aclnn_call.h",
-        *sorted({f"aclnnop/aclnn_{o.header}.h" for o in operators}),
+        *sorted({header_path(o.header) for o in operators}),
     ]
     return {
         f"internal/{structs}": f'{NOTICE}\n#pragma once\n\n#include "aclnn/translate.h"\n\n'
@@ -466,7 +474,7 @@ def generate(listed: OperatorList) -> dict[str, str]:
     files = {"aclnn_operators.json": python_table(listed.operators)}
     for header in listed.headers:
         declared = [operator for operator in listed.operators if operator.header == header]
-        files[f"include/aclnnop/aclnn_{header}.h"] = public_header(header, declared)
+        files[f"include/{header_path(header)}"] = public_header(header, declared)
     for section in {operator.section for operator in listed.operators}:
         files |= section_files(section, [o for o in listed.operators if o.section == section])
     return files

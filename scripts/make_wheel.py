@@ -18,6 +18,7 @@ from hostcann.report.files import replacing, writing
 SOURCE = Path(__file__).resolve().parents[1]
 # Through their headers.
 COMPILED_IN = ["libavcodec-dev", "libbsd-dev", "librandom123-dev", "libucx-dev"]
+LINKED_IN = ["libblas-dev", "liblapack-dev"]  # from their archives
 
 
 def run_module(*arguments: str | Path) -> None:
@@ -48,6 +49,7 @@ def add_notices(folder: Path, libraries: list[Path]) -> None:
     index = ["Each file is Debian's build of this source package, with only its names changed.\n"]
     users = {library.name: package_of(library) for library in libraries}
     users |= {f"(headers of {package})": package for package in COMPILED_IN}
+    users |= {f"(archive of {package})": package for package in LINKED_IN}
 
     for user, package in users.items():
         name = package.partition(":")[0]

@@ -38,6 +38,13 @@ target_include_directories(hostcann_core SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_D
 target_link_libraries(hostcann_core PUBLIC hostcann_internal Threads::Threads
   PRIVATE dep::jansson dep::jpeg dep::protobuf-c dep::sodium dep::spng dep::sqlite3 dep::xxhash m dl)
 
+# ops/linalg/blas.c takes LAPACK's calls of these routines.
+target_link_libraries(hostcann_core PRIVATE dep::kissfft-float dep::liblapack_pic.a dep::libblas.a m)
+foreach(routine sgemm dgemm cgemm zgemm strsm dtrsm ctrsm ztrsm strmm dtrmm ctrmm ztrmm
+        ssyrk dsyrk cherk zherk sgemv dgemv sger dger)
+  target_link_options(hostcann_core INTERFACE LINKER:--wrap=${routine}_)
+endforeach()
+
 add_library(hostcann SHARED api/link_only.c)
 target_link_libraries(hostcann PUBLIC hostcann_internal Threads::Threads
   PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,hostcann_core>)
@@ -101,7 +108,7 @@ install(TARGETS hostcann_preload ascend_kernel_hook LIBRARY DESTINATION lib64)
 # ---- The vendor-named libraries: entry points only ----
 
 foreach(family rt mdl op op_compiler cblas graph ge_compiler onnx_parser
-        nnopbase opapi hccl prof mstx service dvpp mpi dcmi hal runtime torch)
+        nnopbase opapi asdsip hccl prof mstx service dvpp mpi dcmi hal runtime torch)
   file(GLOB sources CONFIGURE_DEPENDS api/${family}/*.c api/${family}/*.cpp)
   add_library(api_${family} OBJECT ${sources})
   target_link_libraries(api_${family} PRIVATE hostcann_internal)
@@ -136,6 +143,8 @@ add_vendor_library(acl_rt rt)
 add_vendor_library(acl_mdl mdl)
 add_vendor_library(nnopbase nnopbase)
 add_vendor_library(opapi nnopbase opapi) # some clients look for both kinds through one handle
+add_vendor_library(asdsip asdsip)
+target_link_libraries(asdsip PRIVATE ascendcl)
 add_vendor_library(hccl hccl)
 add_vendor_library(msprofiler prof)
 add_vendor_library(ms_tools_ext mstx)

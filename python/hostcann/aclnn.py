@@ -121,6 +121,10 @@ def _convert(kind: str, value: Any) -> Any:
     return ctypes.c_void_p(None if value is None else _create(kind, value))
 
 
+def symbol_of(name: str) -> str:
+    return name if name.startswith("acl") else f"aclnn{name}"
+
+
 class Call:
     """One operator with its descriptors. An argument that is not given is NULL or 0."""
 
@@ -129,8 +133,8 @@ class Call:
         self.arguments = [_convert(p.kind, given.get(p.name)) for p in self.parameters]
         self.size, self.executor = ctypes.c_uint64(), ctypes.c_void_p()
         self._outputs = ctypes.byref(self.size), ctypes.byref(self.executor)
-        self._prepare = opapi.handle[f"aclnn{name}GetWorkspaceSize"]
-        self._launch = opapi.handle[f"aclnn{name}"]
+        self._prepare = opapi.handle[f"{symbol_of(name)}GetWorkspaceSize"]
+        self._launch = opapi.handle[symbol_of(name)]
         self._launch.argtypes = [ctypes.c_void_p, ctypes.c_uint64, ctypes.c_void_p, ctypes.c_void_p]
 
     def prepare(self) -> Any:

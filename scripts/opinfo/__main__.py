@@ -101,7 +101,8 @@ def causes(outcomes: Outcomes) -> str:
 def write_tables(page: Path, outcomes: Outcomes, samples: int) -> None:
     introduction = (
         f"`make opinfo` compares `npu` with `cpu` on {f'up to {samples}' if samples else 'all'} "
-        f"samples of each entry of OpInfo. These are for torch-npu {version('torch-npu')}."
+        f"samples of each entry of OpInfo. These are for torch-npu {version('torch-npu')}. "
+        "A cause that begins with PyTorch or torch_npu lies outside hostcann's operators."
     )
     section = [HEADING, textwrap.fill(introduction, 100) + "\n", totals(outcomes), causes(outcomes)]
     before = page.read_text().partition(HEADING)[0].rstrip()

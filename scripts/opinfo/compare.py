@@ -11,6 +11,7 @@ from typing import Any
 from unittest import mock
 
 import torch
+from known import known_cause
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map
 
@@ -226,18 +227,34 @@ def draw_samples(case: Case, limit: int, seed: int) -> Iterator[tuple[Any, list[
             return
 
 
+def if_known(case: Case, failure: Failure) -> Failure | None:
+    symptoms = f"{failure.cause}. {failure.detail}"
+    cause = known_cause(case.name, case.direction, symptoms)
+    return Failure(cause, symptoms) if cause else None
+
+
 def run_case(case: Case, limit: int, seed: int) -> Failure | None:
-    """Stops at the first sample that fails. A limit of 0 means all of them."""
+    """Goes on past failures whose cause is known, so that they hide no other.
+
+    A limit of 0 means all of the samples.
+    """
     warnings.simplefilter("ignore")
-    has_run = False
+    has_run, first_known = False, None
     for sample, expected in draw_samples(case, limit, seed):
         has_run = True
         try:
             check_sample(case, sample, expected)
         except Exception as error:
-            failure = explain(error)
-            return Failure(failure.cause, f"{failure.detail}\n{sample.summary()}".strip())
-    return None if has_run else Failure("no sample runs on the CPU")
+            found = explain(error)
+            failure = Failure(found.cause, f"{found.detail}\n{sample.summary()}".strip())
+            if not (known := if_known(case, failure)):
+                return failure
+            first_known = first_known or known
+
+    if has_run:
+        return first_known
+    failure = Failure("no sample runs on the CPU")
+    return if_known(case, failure) or failure
 
 
 def device_is_usable() -> bool:

@@ -12,6 +12,11 @@ static void destroy_executor(void *self) {
     hc_free(executor);
 }
 
+/* The name without its prefix, such as aclnn. */
+static const char *label_of(const hc_aclnn_op *op) {
+    return op->name + strspn(op->name, "abcdefghijklmnopqrstuvwxyz");
+}
+
 static hc_status translate(const hc_aclnn_call *call) {
     _Alignas(max_align_t) char decoded[HC_MAX_ARGUMENTS_SIZE];
     hc_eager_sink sink;
@@ -19,7 +24,7 @@ static hc_status translate(const hc_aclnn_call *call) {
 
     hc_arguments_decode(call, &sink.emitter, decoded);
     if (hc_emitting(&sink.emitter)) call->op->translate(&sink.emitter, decoded);
-    hc_status status = hc_eager_sink_finish(&sink, call->op->name + strlen("aclnn"));
+    hc_status status = hc_eager_sink_finish(&sink, label_of(call->op));
 
     hc_eager_sink_clear(&sink);
     return status;

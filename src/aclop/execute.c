@@ -1,8 +1,6 @@
 #include "aclop/execute.h"
 
 #include "aclop/cache.h"
-#include "memory/heap.h"
-#include "memory/pool.h"
 #include "runtime/context.h"
 #include "runtime/copy.h"
 
@@ -63,30 +61,6 @@ static hc_status rebind(hc_eager_program *program, hc_aclop_call *call, hc_arena
     return HC_OK;
 }
 
-/* A captured launch may be replayed on any stream, so it has a workspace to itself. */
-static hc_status open_workspace(size_t size, hc_stream *stream, hc_lease *lease, hc_place *place) {
-    if (!size) return HC_OK;
-    if (stream->diverted) return hc_heap_alloc_place(stream->device, size, place);
-
-    hc_pool *pool;
-    HC_TRY(hc_context_workspace_pool(stream->context, &pool));
-    HC_TRY(hc_pool_alloc(pool, size, &stream->timeline, NULL, lease));
-    *place = hc_place_copy(hc_lease_place(*lease), 0);
-    return HC_OK;
-}
-
-static hc_status launch(const hc_eager_program *program, hc_stream *stream) {
-    hc_lease lease = {0};
-    hc_place workspace = {0};
-    HC_TRY(open_workspace(program->workspace, stream, &lease, &workspace));
-
-    hc_task *task;
-    hc_status status = hc_eager_launch_in(program, workspace, &task);
-    if (status == HC_OK) status = hc_stream_submit(stream, task);
-    if (lease.block) hc_lease_release(lease, &stream->timeline);
-    return status;
-}
-
 static hc_status execute(const hc_aclop_type *type, hc_aclop_call *call, hc_stream *stream,
                          hc_arena *arena) {
     HC_TRY(hc_aclop_type_check(type, call));
@@ -96,7 +70,7 @@ static hc_status execute(const hc_aclop_type *type, hc_aclop_call *call, hc_stre
     HC_TRY(hc_aclop_cache_get(type, call, &compiled));
     hc_eager_program program = compiled->program;
     hc_status status = rebind(&program, call, arena);
-    if (status == HC_OK) status = launch(&program, stream);
+    if (status == HC_OK) status = hc_eager_submit(&program, stream);
     hc_release(compiled);
     return status;
 }

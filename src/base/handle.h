@@ -44,6 +44,7 @@
     X(DECODER_CONFIG, "decoder's frame config")                                                    \
     X(VIDEO_ENCODER, "encoder's channel description")                                              \
     X(ENCODER_CONFIG, "encoder's frame config")                                                    \
+    X(FFT_PLAN, "FFT plan")                                                                        \
     X(COMM, "communicator")                                                                        \
     X(SNAPSHOT, "snapshot")                                                                        \
     X(PROFILE_CONFIG, "profiler configuration")                                                    \

@@ -25,6 +25,7 @@
     X(FloatBits) X(BitCast) X(NarrowFloat) \
     X(RoundToInt8) \
     X(TriangularSolve) \
+    X(Fourier) \
     X(LayerNormalization) X(RMSNormalization) X(BatchNormalization) \
     X(LayerNormalizationGradient) \
     X(ChannelMoments) X(ChannelSums) X(ChannelBlend) \

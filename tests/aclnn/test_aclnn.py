@@ -79,7 +79,8 @@ def test_an_output_may_overlap_an_input(name, stream):
 def refuses(name, views, code, words):
     call = aclnn.Call(name, views)
     fails(call.prepare(), code, words)
-    assert f"aclnn{name}GetWorkspaceSize" in acl.get_recent_err_msg() and not call.executor
+    assert f"{aclnn.symbol_of(name)}GetWorkspaceSize" in acl.get_recent_err_msg()
+    assert not call.executor
     call.destroy_descriptors()
 
 

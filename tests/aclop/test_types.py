@@ -133,6 +133,11 @@ distances = torch.cdist(rows, others, 1.5)
 spread = weights[..., None], rows[:, :, None], others[:, None], distances[..., None]
 (gradient,) = torch.autograd.grad(distances, rows, weights)
 case("CdistGrad", [*torch.broadcast_tensors(*spread)], gradient, p=1.5)
+shared_rows = A[:1].clone().requires_grad_()
+distances = torch.cdist(shared_rows, others, 1.5)
+spread = weights[..., None], shared_rows[:, :, None], others[:, None], distances[..., None]
+(gradient,) = torch.autograd.grad(distances, shared_rows, weights)
+case("CdistGrad", [*torch.broadcast_tensors(*spread)], gradient, p=1.5)
 
 # ---- Products ----
 

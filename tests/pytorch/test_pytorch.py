@@ -23,7 +23,6 @@ PYTEST = [sys.executable, "-m", "pytest", "--noconftest", "-p", "no:cacheprovide
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
 TORCHRUN += ["--standalone", "--local-addr=127.0.0.1"]
 REPEATS = int(os.environ.get("HOSTCANN_TEST_REPEATS", "1"))
-NEED_FACTORISATIONS = {"linalg.qr", "pinverse"}  # which docs/pytorch.md lists as missing
 AS_ON_A_CHIP = {"HOSTCANN_CHIP_RULES": "on"}
 large = pytest.mark.skipif(not os.environ.get("HOSTCANN_TEST_LARGE"), reason="takes minutes")
 
@@ -80,8 +79,8 @@ def test_models():
     run(*PYTEST, ON_DEVICE / "models.py", "-k", chosen, **AS_ON_A_CHIP)
 
 
-def test_recurrent_layers_and_single_operators():
-    run(*PYTEST, ON_DEVICE / "single_operators.py")
+def test_recurrent_layers_single_operators_and_linear_algebra():
+    run(*PYTEST, ON_DEVICE / "single_operators.py", ON_DEVICE / "linear_algebra.py")
 
 
 @large
@@ -102,7 +101,7 @@ def test_a_sample_of_the_operator_database():
     failures, _, totals = output.partition("| Type ")
     failed = {line.split()[0] for line in failures.splitlines() if line}
     only_for_cuda = {name for name in failed if name.startswith("jiterator_")}
-    assert failed - only_for_cuda == NEED_FACTORISATIONS, failures
+    assert failed == only_for_cuda, failures
     assert "| float32 | forward | 56 |" in totals and "| float32 | backward | 44 |" in totals
 
 

@@ -23,15 +23,28 @@ static void give_sequence(hc_emitter *e, hc_out out, hc_value sequence) {
     hc_give_converted(e, out, hc_emit_reshape(e, sequence, view->rank, view->dims));
 }
 
-void hc_translate_arange(hc_emitter *e, const hc_arange_arguments *a) {
-    double extent = hc_real_at(a->end, 0) - hc_real_at(a->start, 0);
-    HC_ENSURE(e, !(extent * hc_real_at(a->step, 0) < 0), "step leads away from end");
-    give_sequence(e, a->out, HC_OP(e, Range, a->start, a->end, a->step));
-}
-
 /* For a result of integers, PyTorch first drops the fraction of each argument. */
 static hc_value bound_for(hc_emitter *e, hc_out out, hc_value scalar) {
     return hc_emit_cast(e, scalar, hc_dtype_is_float(out->view.dtype) ? ACL_DOUBLE : ACL_INT64);
+}
+
+void hc_translate_arange(hc_emitter *e, const hc_arange_arguments *a) {
+    double extent = hc_real_at(a->end, 0) - hc_real_at(a->start, 0);
+    HC_ENSURE(e, !(extent * hc_real_at(a->step, 0) < 0), "step leads away from end");
+    hc_value sequence = HC_OP(e, Range, a->start, a->end, a->step);
+    if (hc_dtype_is_float(a->out->view.dtype) || !hc_dtype_is_float(sequence->dtype)) {
+        give_sequence(e, a->out, sequence);
+        return;
+    }
+
+    /* Clients count the elements either before the fractions are dropped, or after. */
+    hc_value start = bound_for(e, a->out, a->start), step = bound_for(e, a->out, a->step);
+    if (hc_elements(sequence) == hc_elements(&a->out->view))
+        sequence =
+            HC_OP(e, AddProduct, start, hc_emit_positions(e, hc_elements(sequence), 0, 1), step);
+    else
+        sequence = HC_OP(e, Range, start, bound_for(e, a->out, a->end), step);
+    give_sequence(e, a->out, sequence);
 }
 
 /* Unlike Arange, it includes the end. */

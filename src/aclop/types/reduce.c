@@ -69,6 +69,17 @@ static void norm_root(hc_emitter *e, hc_aclop_operation *c) {
     c->out[0] = hc_emit_by(e, &hc_op_Max, norm, hc_attr_real(c->attrs, "epsilon", 1e-12));
 }
 
+/* A batch that was broadcast gets the sum of its copies' gradients. */
+static hc_value summed_to(hc_emitter *e, hc_value gradient, const hc_tensor *shape) {
+    unsigned axes = 0;
+    for (int d = 0; d < gradient->rank - 2; d++) {
+        int own = d - gradient->rank + shape->rank;
+        if (gradient->dims[d] != 1 && (own < 0 || shape->dims[own] == 1)) axes |= 1U << d;
+    }
+    bool was_broadcast = hc_elements(gradient) != hc_elements(shape) && axes;
+    return was_broadcast ? hc_emit_reduced(e, &hc_op_ReduceSum, gradient, axes, true) : gradient;
+}
+
 /* Each input has been broadcast to [..., rows of a, rows of b, columns]. An order of -1 is
  * infinite. */
 static void distances_gradient(hc_emitter *e, hc_aclop_operation *c) {
@@ -79,15 +90,18 @@ static void distances_gradient(hc_emitter *e, hc_aclop_operation *c) {
                   "the inputs must have one shape, of three dimensions or more");
 
     int a_rows = whole->rank - 3, b_rows = whole->rank - 2, columns = whole->rank - 1;
-    if (hc_elements(whole) == 0) {
-        c->out[0] = hc_emit_reduced(e, &hc_op_ReduceSum, whole, 1U << b_rows, false);
-        return;
-    }
     double p = hc_attr_real(c->attrs, "p", 2);
-    c->out[0] = hc_distances_gradient(e, hc_emit_pick(e, c->in[A], b_rows, 0),
-                                      hc_emit_pick(e, c->in[B], a_rows, 0), p == -1 ? INFINITY : p,
-                                      hc_emit_pick(e, c->in[DISTANCES], columns, 0),
-                                      hc_emit_pick(e, c->in[GRADIENT], columns, 0));
+    hc_value gradient;
+    if (hc_elements(whole) == 0)
+        gradient = hc_emit_reduced(e, &hc_op_ReduceSum, whole, 1U << b_rows, false);
+    else
+        gradient = hc_distances_gradient(
+            e, hc_emit_pick(e, c->in[A], b_rows, 0), hc_emit_pick(e, c->in[B], a_rows, 0),
+            p == -1 ? INFINITY : p, hc_emit_pick(e, c->in[DISTANCES], columns, 0),
+            hc_emit_pick(e, c->in[GRADIENT], columns, 0));
+
+    const hc_aclop_tensor *output = &c->call->outputs[0];
+    c->out[0] = hc_aclop_shape_is_known(output) ? summed_to(e, gradient, &output->view) : gradient;
 }
 
 #define KEEPS "keep_dims:i noop_with_empty_axes:i"

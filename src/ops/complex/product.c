@@ -28,6 +28,13 @@ static hc_status plan(hc_kernel *k) {
     return HC_OK;
 }
 
+/* In pairs, so that one multiplication need not wait for another. */
+static double complex product_of(double complex *values, int64_t count) {
+    for (; count > 1; count -= count / 2)
+        for (int64_t i = 0; i < count / 2; i++) values[i] *= values[count - 1 - i];
+    return values[0];
+}
+
 static void multiply_rows(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const hc_args *args = context;
@@ -40,9 +47,12 @@ static void multiply_rows(void *context, int64_t begin, int64_t end, int thread)
         for (int64_t done = 0; done < length; done += CHUNK) {
             int64_t count = HC_MIN(length - done, CHUNK), start = row * length + done;
             hc_convert(values, ACL_COMPLEX128, 1, hc_element(&x, start), x.dtype, 1, count);
+            if (s->last_only) {
+                total *= product_of(values, count);
+                continue;
+            }
             for (int64_t i = 0; i < count; i++) values[i] = total *= values[i];
-            if (!s->last_only)
-                hc_convert(hc_element(&y, start), y.dtype, 1, values, ACL_COMPLEX128, 1, count);
+            hc_convert(hc_element(&y, start), y.dtype, 1, values, ACL_COMPLEX128, 1, count);
         }
         if (s->last_only) hc_convert(hc_element(&y, row), y.dtype, 1, &total, ACL_COMPLEX128, 1, 1);
     }

@@ -122,9 +122,6 @@ static const struct rule {
     hc_value (*emit)(hc_emitter *e, const call *c);
     unsigned values;
 } rules[] = {
-    {&hc_op_Gather, each_part, HC_INPUT(0)},
-    {&hc_op_GatherElements, each_part, HC_INPUT(0)},
-    {&hc_op_Index, each_part, HC_INPUT(0)},
     {&hc_op_ScatterSlices, each_part, HC_INPUT(0) | HC_INPUT(2)},
     {&hc_op_ScatterElements, each_part, HC_INPUT(0) | HC_INPUT(2)},
     {&hc_op_IndexPut, each_part, HC_INPUT(0) | HC_INPUT(1)},

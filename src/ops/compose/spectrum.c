@@ -1,54 +1,18 @@
-/* Fourier transforms, as products with a table. That suits the short frames of audio front ends. */
-#include <math.h>
-
+/* ONNX's Fourier transforms. */
 #include "ops/compose/composite.h"
-
-/* A row for each part of each sample, and a real and an imaginary column for each bin. */
-static hc_status emit_factors(hc_emitter *e, int64_t samples, int64_t parts, int64_t bins,
-                              double period, hc_value *table) {
-    enum { REAL, IMAGINARY };
-    double(*factors)[2];
-    HC_TRY(hc_emit_table(e, ACL_DOUBLE, HC_LIST(samples * parts, 2 * bins), table, &factors));
-
-    for (int64_t row = 0; row < samples * parts; row++) {
-        int64_t sample = row / parts;
-        bool is_imaginary = row % parts == IMAGINARY;
-        for (int64_t bin = 0; bin < bins; bin++) {
-            int64_t phase = sample * bin % (int64_t)period;
-            double angle = -2 * M_PI * (double)phase / period;
-            double *factor = factors[row * bins + bin];
-            factor[REAL] = is_imaginary ? -sin(angle) : cos(angle);
-            factor[IMAGINARY] = is_imaginary ? cos(angle) : sin(angle);
-        }
-    }
-    return HC_OK;
-}
 
 /* x is [..., samples, 1 or 2], and the result [..., bins, 2]. Samples past `period` are ignored. */
 static hc_status transform(hc_emitter *e, hc_value x, double period, bool one_sided,
                            hc_value *result) {
     HC_TRY(e->status);
-    hc_tensor shape = *x;
-    int sample_axis = shape.rank - 2, part_axis = shape.rank - 1;
-    int64_t parts = shape.dims[part_axis];
-    HC_CHECK(period >= 1 && period <= (double)HC_MAX_ELEMENTS && (parts == 1 || parts == 2),
-             "cannot transform %s over %g points", HC_SHAPE(&shape), period);
+    HC_CHECK(period >= 1 && period <= (double)HC_MAX_ELEMENTS, "cannot transform %s over %g points",
+             HC_SHAPE(x), period);
 
     int64_t points = (int64_t)period;
-    int64_t samples = HC_MIN(shape.dims[sample_axis], points);
-    int64_t bins = one_sided ? points / 2 + 1 : points;
-    hc_value table;
-    HC_TRY(emit_factors(e, samples, parts, bins, period, &table));
-
-    shape.dims[sample_axis] = samples * parts;
-    hc_value kept = hc_emit_slice(e, x, sample_axis, 0, samples);
-    hc_value rows = hc_emit_reshape(e, kept, shape.rank - 1, shape.dims);
-    hc_value spectra = HC_OP(e, MatMul, rows, table);
-
-    shape.dims[sample_axis] = bins;
-    shape.dims[part_axis] = 2;
-    *result = hc_emit_cast(e, hc_emit_reshape(e, spectra, shape.rank, shape.dims), shape.dtype);
-    return HC_OK;
+    hc_attrs attrs = HC_ATTRS(HC_INT("points", points), HC_INT("onesided", one_sided));
+    hc_value kept = hc_emit_slice(e, x, x->rank - 2, 0, points);
+    *result = hc_emit_op(e, &hc_op_Fourier, attrs, HC_VALUES(kept));
+    return e->status;
 }
 
 static hc_status dft(hc_emitter *e, hc_operation *c) {

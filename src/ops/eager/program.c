@@ -1,8 +1,12 @@
 #include "ops/eager/program.h"
 
+#include "memory/heap.h"
+#include "memory/pool.h"
 #include "ops/define.h"
 #include "ops/eager/overlap.h"
 #include "ops/memory_plan.h"
+#include "runtime/context.h"
+#include "runtime/stream.h"
 
 static hc_status open_memory(uintptr_t address, size_t span, hc_access_mode mode, const char *name,
                              hc_access *access) {
@@ -102,7 +106,8 @@ hc_status hc_eager_launch(const hc_eager_program *p, void *workspace, size_t siz
     return status;
 }
 
-hc_status hc_eager_launch_in(const hc_eager_program *p, hc_place workspace, hc_task **task) {
+/* It takes over the workspace. */
+static hc_status launch_in(const hc_eager_program *p, hc_place workspace, hc_task **task) {
     assert(workspace.offset % HC_BUFFER_ALIGNMENT == 0);
     hc_status status = create_launch(p, task);
     if (status != HC_OK) {
@@ -114,6 +119,30 @@ hc_status hc_eager_launch_in(const hc_eager_program *p, hc_place workspace, hc_t
     access->place = workspace;
     if (p->workspace) hc_access_set_bytes(access, HC_WRITE, p->workspace);
     return HC_OK;
+}
+
+/* A captured launch may be replayed on any stream, so it has a workspace to itself. */
+static hc_status take_workspace(size_t size, hc_stream *stream, hc_lease *lease, hc_place *place) {
+    if (!size) return HC_OK;
+    if (stream->diverted) return hc_heap_alloc_place(stream->device, size, place);
+
+    hc_pool *pool;
+    HC_TRY(hc_context_workspace_pool(stream->context, &pool));
+    HC_TRY(hc_pool_alloc(pool, size, &stream->timeline, NULL, lease));
+    *place = hc_place_copy(hc_lease_place(*lease), 0);
+    return HC_OK;
+}
+
+hc_status hc_eager_submit(const hc_eager_program *program, hc_stream *stream) {
+    hc_lease lease = {0};
+    hc_place workspace = {0};
+    HC_TRY(take_workspace(program->workspace, stream, &lease, &workspace));
+
+    hc_task *task;
+    hc_status status = launch_in(program, workspace, &task);
+    if (status == HC_OK) status = hc_stream_submit(stream, task);
+    if (lease.block) hc_lease_release(lease, &stream->timeline);
+    return status;
 }
 
 void hc_eager_program_clear(hc_eager_program *program) {

@@ -36,8 +36,8 @@ typedef struct hc_eager_program {
  * or overlaps in a way that would change the result. */
 hc_status hc_eager_launch(const hc_eager_program *program, void *workspace, size_t size,
                           hc_task **task);
-/* The same, with a workspace of our own, which it takes over. */
-hc_status hc_eager_launch_in(const hc_eager_program *program, hc_place workspace, hc_task **task);
+/* Queues such a task, with a workspace from the stream's context. */
+hc_status hc_eager_submit(const hc_eager_program *program, hc_stream *stream);
 void hc_eager_program_clear(hc_eager_program *program);
 
 static inline uintptr_t hc_binding_address(const hc_binding *binding) {

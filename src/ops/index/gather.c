@@ -165,12 +165,16 @@ static hc_status run_scatter(const hc_args *args) {
     return HC_OK;
 }
 
+/* Adding complex updates is left to the sink, which scatters each part. */
+#define TYPES_TO_gather (HC_MODEL_TYPES | HC_COMPLEX)
+#define TYPES_TO_scatter HC_MODEL_TYPES
+
 #define INDEX_OP(op_name, verb, how, inputs, spec)                                                 \
     const hc_op hc_op_##op_name = {.name = #op_name,                                               \
                                    .min_inputs = (inputs),                                         \
                                    .max_inputs =                                                   \
                                        (inputs) + ((how) == BY_SUBSCRIPTS ? HC_MAX_RANK : 0),      \
-                                   .dtypes = HC_MODEL_TYPES,                                       \
+                                   .dtypes = TYPES_TO_##verb,                                      \
                                    .attributes = (spec),                                           \
                                    .state_size = sizeof(state),                                    \
                                    .variant = (how),                                               \

@@ -15,6 +15,9 @@ HC_INLINE int64_t to_integer(double x) {
 #define IS_REAL(type) ((type)0.5 != 0)
 #define CAST(To, From, x) (IS_REAL(From) && !IS_REAL(To) ? (To)to_integer((double)(x)) : (To)(x))
 
+/* Whether a stride of 2 may be that of one part of complex numbers. */
+#define IS_PART(To, From) (IS_REAL(To) && IS_REAL(From))
+
 /* The separate loops let the compiler vectorise the common strides. */
 #define DEFINE_PAIR(C, name, S, decode, encode)                                                    \
     static void load_##C##_##name(void *restrict to, const void *restrict from, int64_t stride,    \
@@ -24,6 +27,8 @@ HC_INLINE int64_t to_integer(double x) {
         const S *source = from;                                                                    \
         if (stride == 1)                                                                           \
             for (int64_t i = 0; i < count; i++) y[i] = decode(T, S, source[i]);                    \
+        else if (IS_PART(T, S) && stride == 2)                                                     \
+            for (int64_t i = 0; i < count; i++) y[i] = decode(T, S, source[2 * i]);                \
         else if (stride == 0)                                                                      \
             for (int64_t i = 0; i < count; i++) y[i] = decode(T, S, source[0]);                    \
         else                                                                                       \
@@ -152,6 +157,8 @@ enum { COLOURS = 3 };
         const word##bits *x = from, first = x[0];                                                  \
         if (to_stride == 1 && from_stride == 0)                                                    \
             for (int64_t i = 0; i < count; i++) y[i] = first;                                      \
+        else if ((bits) >= 32 && to_stride == 1 && from_stride == 2)                               \
+            for (int64_t i = 0; i < count; i++) y[i] = x[2 * i];                                   \
         else                                                                                       \
             for (int64_t i = 0; i < count; i++) y[i * to_stride] = x[i * from_stride];             \
     }                                                                                              \

@@ -19,6 +19,7 @@ enum { MOST_TAPS = 4 };
 typedef struct state {
     int mode, padding;
     bool aligns_corners;
+    bool is_double; /* otherwise it works in float32 */
     bool in_pixels; /* the grid counts pixels, and does not run from -1 to 1 */
 } state;
 
@@ -63,12 +64,16 @@ static hc_status infer_gradient(hc_kernel *k) {
 
 static hc_status plan(hc_kernel *k) {
     hc_order order = hc_order_channels_last(k->in[X].rank);
-    hc_kernel_stage(k, &k->in[X], ACL_FLOAT, order);
-    hc_kernel_stage(k, &k->out[0], ACL_FLOAT, order);
-    hc_kernel_stage_dense(k, &k->in[GRID], ACL_FLOAT);
+    state *s = k->state;
+    s->is_double = k->in[X].dtype == ACL_DOUBLE;
+    hc_dtype dtype = s->is_double ? ACL_DOUBLE : ACL_FLOAT;
+
+    hc_kernel_stage(k, &k->in[X], dtype, order);
+    hc_kernel_stage(k, &k->out[0], dtype, order);
+    hc_kernel_stage_dense(k, &k->in[GRID], dtype);
     if (k->input_count > GRADIENT) {
-        hc_kernel_stage(k, &k->in[GRADIENT], ACL_FLOAT, order);
-        hc_kernel_stage_dense(k, &k->out[GRID_GRADIENT], ACL_FLOAT);
+        hc_kernel_stage(k, &k->in[GRADIENT], dtype, order);
+        hc_kernel_stage_dense(k, &k->out[GRID_GRADIENT], dtype);
     }
     return HC_OK;
 }
@@ -80,12 +85,19 @@ typedef struct position {
     double at, slope;
 } position;
 
-static inline position locate(const state *s, float coordinate, float size) {
+/* In the operands' own type, so that a position on an edge falls on the side that PyTorch's does.
+ */
+#define TO_PIXELS(s, coordinate, size)                                                             \
+    ((s)->aligns_corners ? ((coordinate) + 1) / 2 * ((size)-1)                                     \
+                         : (((coordinate) + 1) * (size)-1) / 2)
+
+static inline position locate(const state *s, double coordinate, double size) {
     position p = {.at = coordinate, .slope = 1};
-    if (!s->in_pixels && s->aligns_corners)
-        p = (position){.at = (coordinate + 1) / 2 * (size - 1), .slope = (size - 1) / 2};
-    else if (!s->in_pixels)
-        p = (position){.at = ((coordinate + 1) * size - 1) / 2, .slope = size / 2};
+    if (!s->in_pixels) {
+        p.at = s->is_double ? TO_PIXELS(s, coordinate, size)
+                            : TO_PIXELS(s, (float)coordinate, (float)size);
+        p.slope = (s->aligns_corners ? size - 1 : size) / 2;
+    }
 
     p.at = p.at > -FAR ? HC_MIN(p.at, FAR) : -FAR; /* NaN too */
     return p;
@@ -111,20 +123,20 @@ static inline position bring_inside(const state *s, position p, double size) {
 typedef struct taps {
     int count;
     int64_t offsets[MOST_TAPS];
-    float weights[MOST_TAPS], slopes[MOST_TAPS];
+    double weights[MOST_TAPS], slopes[MOST_TAPS];
 } taps;
 
 static inline void add_tap(taps *t, int64_t index, int64_t size, int64_t stride, double weight,
                            double slope) {
     if (index < 0 || index >= size) return;
     t->offsets[t->count] = index * stride;
-    t->weights[t->count] = (float)weight;
-    t->slopes[t->count++] = (float)slope;
+    t->weights[t->count] = weight;
+    t->slopes[t->count++] = slope;
 }
 
-static inline void find_taps(const state *s, float coordinate, int64_t size, int64_t stride,
+static inline void find_taps(const state *s, double coordinate, int64_t size, int64_t stride,
                              taps *t) {
-    position p = locate(s, coordinate, (float)size);
+    position p = locate(s, coordinate, (double)size);
     if (s->mode != CUBIC) p = bring_inside(s, p, (double)size);
     int64_t below = (int64_t)p.at;
     if ((double)below > p.at) below--;
@@ -148,29 +160,74 @@ static inline void find_taps(const state *s, float coordinate, int64_t size, int
 
 /* The grid lists the innermost axis first, and so do the taps. An axis that the image lacks has one
  * tap. */
-static inline void find_all_taps(const state *s, const hc_tensor *x, const float *coordinates,
-                                 taps axes[HC_MAX_SPATIAL]) {
+static inline void find_all_taps(const state *s, const hc_tensor *x, const void *grid,
+                                 int64_t place, taps axes[HC_MAX_SPATIAL]) {
+    int64_t first = place * (x->rank - SPATIAL);
     for (int d = 0; d < HC_MAX_SPATIAL; d++) {
         int axis = x->rank - 1 - d;
         if (axis >= SPATIAL)
-            find_taps(s, coordinates[d], x->dims[axis], x->strides[axis], &axes[d]);
+            find_taps(s,
+                      s->is_double ? ((const double *)grid)[first + d]
+                                   : ((const float *)grid)[first + d],
+                      x->dims[axis], x->strides[axis], &axes[d]);
         else
             axes[d] = (taps){.count = 1, .weights = {1}};
     }
 }
 
+/* ---- One tap, across the channels ---- */
+
+#define DEFINE_CHANNEL_LOOPS(T)                                                                    \
+    typedef T element_##T;                                                                         \
+                                                                                                   \
+    static inline void add_scaled_##T(element_##T *to, const element_##T *from, T weight,          \
+                                      int64_t count) {                                             \
+        _Pragma("omp simd") for (int64_t i = 0; i < count; i++) to[i] += weight * from[i];         \
+    }                                                                                              \
+                                                                                                   \
+    static inline T dot_##T(const element_##T *a, const element_##T *b, int64_t count) {           \
+        T sum = 0;                                                                                 \
+        _Pragma("omp simd reduction(+ : sum)") for (int64_t i = 0; i < count; i++) sum +=          \
+            a[i] * b[i];                                                                           \
+        return sum;                                                                                \
+    }
+
+DEFINE_CHANNEL_LOOPS(float)
+DEFINE_CHANNEL_LOOPS(double)
+
+/* The channels of one pixel of a tensor. */
+typedef struct pixel {
+    void *data;
+    int64_t offset;
+} pixel;
+
+static inline void add_scaled(const state *s, pixel to, pixel from, double weight,
+                              int64_t channels) {
+    if (s->is_double)
+        add_scaled_double((double *)to.data + to.offset, (double *)from.data + from.offset, weight,
+                          channels);
+    else
+        add_scaled_float((float *)to.data + to.offset, (float *)from.data + from.offset,
+                         (float)weight, channels);
+}
+
+static inline double dot(const state *s, pixel a, pixel b, int64_t channels) {
+    if (s->is_double)
+        return dot_double((double *)a.data + a.offset, (double *)b.data + b.offset, channels);
+    return dot_float((float *)a.data + a.offset, (float *)b.data + b.offset, channels);
+}
+
 /* ---- Sampling ---- */
 
-static void blend(float *pixel, const float *image, int64_t channels, const taps *axes) {
+static void blend(const state *s, pixel result, pixel corner, int64_t channels, const taps *axes) {
     const taps *width = &axes[0], *height = &axes[1], *depth = &axes[2];
     for (int a = 0; a < depth->count; a++) {
         for (int b = 0; b < height->count; b++) {
             for (int c = 0; c < width->count; c++) {
-                const float *from =
-                    image + depth->offsets[a] + height->offsets[b] + width->offsets[c];
-                float weight = depth->weights[a] * height->weights[b] * width->weights[c];
-#pragma omp simd
-                for (int64_t i = 0; i < channels; i++) pixel[i] += weight * from[i];
+                pixel from = corner;
+                from.offset += depth->offsets[a] + height->offsets[b] + width->offsets[c];
+                double weight = depth->weights[a] * height->weights[b] * width->weights[c];
+                add_scaled(s, result, from, weight, channels);
             }
         }
     }
@@ -179,16 +236,18 @@ static void blend(float *pixel, const float *image, int64_t channels, const taps
 static void sample_pixels(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const hc_args *args = context;
+    const state *s = args->kernel->state;
     hc_tensor x = hc_input(args, X), y = hc_output(args, 0);
-    const float *grid = hc_operand_data(args, GRID);
+    const void *grid = hc_operand_data(args, GRID);
     int64_t channels = x.dims[CHANNEL], per_image = hc_extent(&y, SPATIAL, y.rank);
-    memset(hc_element(&y, begin * channels), 0, (size_t)((end - begin) * channels) * sizeof(float));
+    memset(hc_element(&y, begin * channels), 0,
+           (size_t)((end - begin) * channels) * hc_dtype_size(y.dtype));
 
     for (int64_t i = begin; i < end; i++) {
         taps axes[HC_MAX_SPATIAL];
-        find_all_taps(args->kernel->state, &x, grid + i * (x.rank - SPATIAL), axes);
-        const float *image = (const float *)x.data + i / per_image * x.strides[BATCH];
-        blend((float *)y.data + i * channels, image, channels, axes);
+        find_all_taps(s, &x, grid, i, axes);
+        pixel corner = {x.data, i / per_image * x.strides[BATCH]};
+        blend(s, (pixel){y.data, i * channels}, corner, channels, axes);
     }
 }
 
@@ -202,21 +261,18 @@ static hc_status run(const hc_args *args) {
 /* ---- The gradients ---- */
 
 /* Adds one pixel's gradient to the image's, and gives that of each of its coordinates. */
-static void spread(const float *gradient, const float *image, float *image_gradient,
-                   int64_t channels, const taps *axes, float moves[HC_MAX_SPATIAL]) {
+static void spread(const state *s, pixel gradient, pixel corner, void *x_gradient, int64_t channels,
+                   const taps *axes, double moves[HC_MAX_SPATIAL]) {
     const taps *width = &axes[0], *height = &axes[1], *depth = &axes[2];
     for (int a = 0; a < depth->count; a++) {
         for (int b = 0; b < height->count; b++) {
             for (int c = 0; c < width->count; c++) {
-                int64_t offset = depth->offsets[a] + height->offsets[b] + width->offsets[c];
-                float weight = depth->weights[a] * height->weights[b] * width->weights[c];
-                float product = 0;
-#pragma omp simd reduction(+ : product)
-                for (int64_t i = 0; i < channels; i++) {
-                    image_gradient[offset + i] += weight * gradient[i];
-                    product += image[offset + i] * gradient[i];
-                }
+                pixel tap = corner;
+                tap.offset += depth->offsets[a] + height->offsets[b] + width->offsets[c];
+                double weight = depth->weights[a] * height->weights[b] * width->weights[c];
+                add_scaled(s, (pixel){x_gradient, tap.offset}, gradient, weight, channels);
 
+                double product = dot(s, tap, gradient, channels);
                 moves[0] += product * depth->weights[a] * height->weights[b] * width->slopes[c];
                 moves[1] += product * depth->weights[a] * height->slopes[b] * width->weights[c];
                 moves[2] += product * depth->slopes[a] * height->weights[b] * width->weights[c];
@@ -229,25 +285,31 @@ static void spread(const float *gradient, const float *image, float *image_gradi
 static void spread_images(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const hc_args *args = context;
+    const state *s = args->kernel->state;
     hc_tensor x = hc_input(args, X), gradient = hc_input(args, GRADIENT);
-    const float *grid = hc_operand_data(args, GRID);
-    float *grid_gradient = hc_output(args, GRID_GRADIENT).data;
+    hc_tensor x_gradient = hc_output(args, X_GRADIENT),
+              grid_gradient = hc_output(args, GRID_GRADIENT);
+    const void *grid = hc_operand_data(args, GRID);
     int rank = x.rank - SPATIAL;
     int64_t channels = x.dims[CHANNEL], per_image = hc_extent(&gradient, SPATIAL, x.rank);
     int64_t image_size = hc_extent(&x, CHANNEL, x.rank);
 
     for (int64_t n = begin; n < end; n++) {
-        const float *image = (const float *)x.data + n * image_size;
-        float *image_gradient = (float *)hc_output(args, X_GRADIENT).data + n * image_size;
-        memset(image_gradient, 0, (size_t)image_size * sizeof(float));
-
+        memset(hc_element(&x_gradient, n * image_size), 0,
+               (size_t)image_size * hc_dtype_size(x.dtype));
         for (int64_t i = n * per_image; i < (n + 1) * per_image; i++) {
             taps axes[HC_MAX_SPATIAL];
-            float moves[HC_MAX_SPATIAL] = {0};
-            find_all_taps(args->kernel->state, &x, grid + i * rank, axes);
-            spread((const float *)gradient.data + i * channels, image, image_gradient, channels,
-                   axes, moves);
-            for (int d = 0; d < rank; d++) grid_gradient[i * rank + d] = moves[d];
+            double moves[HC_MAX_SPATIAL] = {0};
+            find_all_taps(s, &x, grid, i, axes);
+            spread(s, (pixel){gradient.data, i * channels}, (pixel){x.data, n * image_size},
+                   x_gradient.data, channels, axes, moves);
+
+            for (int d = 0; d < rank; d++) {
+                if (s->is_double)
+                    ((double *)grid_gradient.data)[i * rank + d] = moves[d];
+                else
+                    ((float *)grid_gradient.data)[i * rank + d] = (float)moves[d];
+            }
         }
     }
 }
@@ -271,7 +333,7 @@ const hc_op hc_op_GridSample = {
     .name = "GridSample",
     .min_inputs = 2,
     .max_inputs = 2,
-    .dtypes = HC_NARROW_FLOATS,
+    .dtypes = HC_FLOATS,
     .attributes = GRID_ATTRIBUTES,
     .state_size = sizeof(state),
     .infer = infer,
@@ -284,7 +346,7 @@ const hc_op hc_op_GridSampleGradient = {
     .min_inputs = 3,
     .max_inputs = 3,
     .max_outputs = 2,
-    .dtypes = HC_NARROW_FLOATS,
+    .dtypes = HC_FLOATS,
     .attributes = GRID_ATTRIBUTES,
     .state_size = sizeof(state),
     .infer = infer_gradient,

@@ -81,6 +81,8 @@ unary("Triu", lambda d, x: dict(diagonal=d.randint(-4, 4)), torch.triu, ranks=(2
 def arange(d, name):
     dtype = d.choice([torch.float32, torch.float64, *INDICES])
     start, step = d.scalar([dtype]), d.scalar([dtype]) or -2
+    if not dtype.is_floating_point and d.flag():  # the fractions are dropped
+        start, step = start + 0.75, step + 0.5
     end = start + step * d.choice([0, 1, 7, 1200]) + (step > 0) * d.randrange(2)
     return dict(start=start, end=end, step=step), lambda **a: torch.arange(**a, dtype=dtype)
 

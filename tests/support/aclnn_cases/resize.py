@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 from hostcann.aclnn import OPERATORS
-from support.aclnn_cases.draw import FLOATS, NARROW, NUMBERS, case
+from support.aclnn_cases.draw import FLOATS, NUMBERS, case
 from support.aclnn_cases.reference import gradient_of, in_float32, masked
 
 MODES = dict(
@@ -92,7 +92,7 @@ def upsample(d, name):
 def grid_sample(d, name):
     axes = axes_in(name)
     x = d.normal(
-        [d.randint(1, 3), d.randint(1, 9), *(d.randint(1, 6) for _ in range(axes))], NARROW
+        [d.randint(1, 3), d.randint(1, 9), *(d.randint(1, 6) for _ in range(axes))], FLOATS
     )
     shape = [len(x), *(d.randint(1, 5) for _ in range(axes)), axes]
     grid = (d.integers(shape, -60, 60, x.dtype) + 0.5) / 32  # exact, and never on a pixel's edge

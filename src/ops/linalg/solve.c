@@ -1,11 +1,13 @@
 /* Solves a * x = b by substitution, reading only one triangle of a. Batches broadcast. */
-#include "ops/define.h"
+#include "ops/linalg/lapack.h"
+#include "ops/linalg/multiply.h"
 #include "ops/transfer.h"
 
 enum { A, B };
 
 typedef struct state {
     bool upper, unit_diagonal;
+    hc_blas_plan blas;
 } state;
 
 static int64_t height_of(const hc_tensor *t) {
@@ -23,6 +25,9 @@ static hc_status infer(hc_kernel *k) {
     HC_CHECK(are_matrices && height_of(a) == width_of(a) && height_of(a) == height_of(b),
              "%s is not a square matrix that fits %s", HC_SHAPE(a), HC_SHAPE(b));
 
+    HC_CHECK(height_of(b) <= INT32_MAX && width_of(b) <= INT32_MAX, "%s is too large for BLAS",
+             HC_SHAPE(b));
+
     state *s = k->state;
     s->upper = hc_attr_int(k->attrs, "upper", 0);
     s->unit_diagonal = hc_attr_int(k->attrs, "unit_diagonal", 0);
@@ -37,6 +42,8 @@ static hc_status infer(hc_kernel *k) {
 static hc_status plan(hc_kernel *k) {
     hc_kernel_stage_dense(k, &k->in[A], ACL_DOUBLE);
     hc_kernel_stage_dense(k, &k->out[0], ACL_DOUBLE);
+    int64_t side = HC_MAX(height_of(&k->out[0]), width_of(&k->out[0]));
+    ((state *)k->state)->blas = hc_blas_make_plan(k, ACL_DOUBLE, side);
     return HC_OK;
 }
 
@@ -50,32 +57,26 @@ static int64_t batch_offset(const hc_tensor *t, const hc_tensor *y, int64_t batc
     return offset;
 }
 
-/* `x` holds the right-hand side to begin with. An upper triangle is solved from its last row. */
-static void substitute(const state *s, const double *a, double *x, int64_t size, int64_t width) {
-    for (int64_t done = 0; done < size; done++) {
-        int64_t row = s->upper ? size - 1 - done : done;
-        int64_t first_known = s->upper ? row + 1 : 0;
-        const double *factors = a + row * size;
-        double *line = x + row * width;
-
-        for (int64_t known = first_known; known < first_known + done; known++)
-            for (int64_t c = 0; c < width; c++) line[c] -= factors[known] * x[known * width + c];
-        if (!s->unit_diagonal)
-            for (int64_t c = 0; c < width; c++) line[c] /= factors[row];
-    }
+/* `x` holds the right-hand side to begin with. BLAS sees the transposes, and so solves
+ * x' * a' = b'. */
+static void substitute(const state *s, const double *a, double *x, int size, int width) {
+    dtrsm_("R", s->upper ? "L" : "U", "N", s->unit_diagonal ? "U" : "N", &width, &size,
+           &(double){1}, a, &size, x, &width, 1, 1, 1, 1);
 }
 
 static void solve_systems(void *context, int64_t begin, int64_t end, int thread) {
-    (void)thread;
     const hc_args *args = context;
+    const state *s = args->kernel->state;
     hc_tensor matrices = hc_input(args, A), y = hc_output(args, 0);
     while (matrices.rank < y.rank) matrices = hc_view_insert(&matrices, 0);
 
     int64_t size = height_of(&y), width = width_of(&y);
+    hc_blas_begin(args, &s->blas, thread);
     for (int64_t batch = begin; batch < end; batch++) {
         const double *a = hc_element(&matrices, batch_offset(&matrices, &y, batch));
-        substitute(args->kernel->state, a, hc_element(&y, batch * size * width), size, width);
+        substitute(s, a, hc_element(&y, batch * size * width), (int)size, (int)width);
     }
+    hc_blas_end();
 }
 
 static hc_status run(const hc_args *args) {
@@ -84,7 +85,10 @@ static hc_status run(const hc_args *args) {
 
     int64_t systems = hc_extent(&y, 0, y.rank - 2);
     int64_t cost = height_of(&y) * height_of(&y) * width_of(&y);
-    hc_parallel_for(systems, cost, solve_systems, (void *)args);
+    if (systems == 1)
+        solve_systems((void *)args, 0, 1, HC_ALL_THREADS);
+    else
+        hc_parallel_for(systems, cost, solve_systems, (void *)args);
     return HC_OK;
 }
 
