@@ -32,6 +32,11 @@ typedef hi_s32 hi_pngd_chn;
 #define HI_SUCCESS 0
 #define HI_FAILURE (-1)
 
+#define DEFAULT_ALIGN 32
+#ifndef ALIGN_UP
+#define ALIGN_UP(value, multiple) (((value) + (multiple)-1) / (multiple) * (multiple))
+#endif
+
 #define VDEC_MAX_CHN_NUM 256
 #define PNGD_MAX_CHN_NUM 128
 
