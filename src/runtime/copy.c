@@ -99,6 +99,7 @@ static hc_status open_side(hc_task *task, int side, const hc_copy *copy) {
     bool has_one_memory = hc_settings_get()->is_board;
     if (copy->kind == ACL_MEMCPY_DEFAULT || has_one_memory || (a && a->device_mapped)) return HC_OK;
     bool expected = on_device[copy->kind][side];
+    if (!expected && copy->host_may_be_device) return HC_OK;
     HC_REQUIRE(hc_place_on_device(access->place) == expected, HC_BAD_ARGUMENT,
                "kind %d needs %s memory, and %p is not", copy->kind,
                expected ? "live device" : "host", address);

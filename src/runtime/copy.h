@@ -9,6 +9,7 @@ typedef struct hc_copy {
     size_t width, height; /* bytes in a row, and rows */
     size_t destination_pitch, source_pitch;
     aclrtMemcpyKind kind;
+    bool host_may_be_device; /* a side that the kind puts on the host is not held to that */
 } hc_copy;
 
 /* Checks a copy and makes its task. *task is NULL if there is nothing to copy. */

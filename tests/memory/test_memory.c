@@ -37,6 +37,8 @@ TEST(bad_copies_are_named) {
     FAILS(aclrtMemcpyAsync(host, 256, device + 90, 7, ACL_MEMCPY_DEVICE_TO_HOST, NULL), BAD,
           "source");
     FAILS(aclrtMemcpy(host, 8, device, 8, ACL_MEMCPY_HOST_TO_DEVICE), BAD, "device memory");
+    OK(aclrtMemcpy(host, 8, device, 8, ACL_MEMCPY_HOST_TO_HOST));
+    FAILS(aclrtMemcpyAsync(host, 8, device, 8, ACL_MEMCPY_HOST_TO_HOST, NULL), BAD, "host memory");
     FAILS(aclrtMemcpy(device, 8, NULL, 8, ACL_MEMCPY_HOST_TO_DEVICE), BAD, "NULL");
     FAILS(aclrtMemcpy(device, 8, (void *)4096, 8, ACL_MEMCPY_HOST_TO_DEVICE), BAD,
           "not memory of this process");

@@ -18,18 +18,28 @@ static hc_stream *arg_no_stream(hc_call *call) {
 /* ---- One row ---- */
 
 static hc_status prepare_1d(void *dst, size_t capacity, const void *src, size_t count,
-                            aclrtMemcpyKind kind, hc_task **task) {
+                            aclrtMemcpyKind kind, bool is_lenient, hc_task **task) {
     HC_REQUIRE(count <= capacity, HC_INVALID, "%zu bytes do not fit a destination of %zu", count,
                capacity);
-    return hc_copy_prepare_bytes(dst, src, count, kind, task);
+
+    hc_copy copy = {.destination = dst,
+                    .source = src,
+                    .width = count,
+                    .height = 1,
+                    .destination_pitch = count,
+                    .source_pitch = count,
+                    .kind = kind,
+                    .host_may_be_device = is_lenient};
+    return hc_copy_prepare(&copy, task);
 }
 
+/* ACLLite and the vendor's samples give it device memory where the kind says host. */
 aclError aclrtMemcpy(void *dst, size_t destMax, const void *src, size_t count,
                      aclrtMemcpyKind kind) {
     hc_call call = hc_call_begin(__func__);
     hc_stream *s = arg_no_stream(&call);
     hc_task *task = NULL;
-    HC_STEP(&call, prepare_1d(dst, destMax, src, count, kind, &task));
+    HC_STEP(&call, prepare_1d(dst, destMax, src, count, kind, true, &task));
     return HC_FINISH(&call, start(&call, s, task));
 }
 
@@ -38,7 +48,7 @@ aclError aclrtMemcpyAsync(void *dst, size_t destMax, const void *src, size_t cou
     hc_call call = hc_call_begin(__func__);
     hc_stream *s = hc_arg_stream(&call, stream);
     hc_task *task = NULL;
-    HC_STEP(&call, prepare_1d(dst, destMax, src, count, kind, &task));
+    HC_STEP(&call, prepare_1d(dst, destMax, src, count, kind, false, &task));
     return HC_FINISH(&call, start(&call, s, task));
 }
 
@@ -53,7 +63,7 @@ aclError aclrtMemcpyAsyncWithCondition(void *dst, size_t destMax, const void *sr
     hc_call call = hc_call_begin(__func__);
     hc_stream *s = hc_arg_stream(&call, stream);
     hc_task *task = NULL;
-    HC_STEP(&call, prepare_1d(dst, destMax, src, count, kind, &task));
+    HC_STEP(&call, prepare_1d(dst, destMax, src, count, kind, false, &task));
 
     bool waits = uses_pageable(task) && !s->diverted;
     HC_STEP(&call, start(&call, s, task));
@@ -153,7 +163,7 @@ static hc_status prepare_batch(const batch *b, hc_task **tasks, size_t *failed) 
         if (begins_next_attr) attr++;
 
         hc_status status = prepare_1d(b->dsts[i], b->capacities[i], b->srcs[i], b->sizes[i],
-                                      kind_of(&b->attrs[attr]), &tasks[i]);
+                                      kind_of(&b->attrs[attr]), false, &tasks[i]);
         if (status == HC_OK) continue;
         *failed = i;
         return hc_fail_within(status, "copy %zu", i);
