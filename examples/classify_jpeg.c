@@ -67,12 +67,12 @@ static acldvppPicDesc *decode(acldvppChannelDesc *channel, const char *path) {
     return picture;
 }
 
-/* The model takes [1, rows of luma and chroma, width, 1]. Its width must be a multiple of 16. */
+/* The model takes [1, height, width, 3]. Its width must be a multiple of 16. */
 static acldvppPicDesc *resize_for(acldvppChannelDesc *channel, acldvppPicDesc *picture,
                                   const aclmdlDesc *model) {
     aclmdlIODims input;
     check(aclmdlGetInputDims(model, 0, &input));
-    uint32_t height = (uint32_t)input.dims[1] / 3 * 2, width = (uint32_t)input.dims[2];
+    uint32_t height = (uint32_t)input.dims[1], width = (uint32_t)input.dims[2];
 
     acldvppPicDesc *resized = create_picture(width * height * 3 / 2);
     check(acldvppSetPicDescWidth(resized, width));

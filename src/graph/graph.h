@@ -52,6 +52,7 @@ typedef struct hc_port {
     hc_dtype dtype;
     hc_shape_range range;
     bool has_aipp;
+    bool has_chroma_rows; /* it is raw YUV420SP, with half as many rows again as its height */
 } hc_port;
 
 /* Static AIPP knows its images' shape. Dynamic AIPP's input is only [images, bytes]. */

@@ -154,6 +154,7 @@ static hc_status apply_aipp(hc_copier *c, hc_compile_options *options, hc_attrs 
     port->dtype = ACL_UINT8;
     port->format = hc_aipp_is_dynamic(settings) ? ACL_FORMAT_ND : ACL_FORMAT_NHWC;
     port->has_aipp = true;
+    port->has_chroma_rows = hc_aipp_has_chroma_rows(settings);
     return HC_OK;
 }
 

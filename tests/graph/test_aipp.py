@@ -72,6 +72,11 @@ def test_yuv_to_rgb(tmp_path, swaps):
     check(tmp_path, block("YUV420SP_U8", settings), raw, np.clip(yuv @ matrix.T >> 8, 0, 255))
     check(tmp_path, block("YUV420SP_U8"), raw, raw[:, :6])
 
+    desc = acl.mdl.create_desc()
+    ok(acl.mdl.get_desc_from_file(desc, tmp_path / "model.om"))
+    assert ok(acl.mdl.get_input_dims_v2(desc, 0))["dims"] == [2, 9, 8, 1]
+    assert ok(acl.mdl.get_input_dims(desc, 0))["dims"] == [2, 6, 8, 3]
+
 
 def test_other_formats_padding_and_resizing(tmp_path):
     raw = pixels(1, 4, 6, 4)

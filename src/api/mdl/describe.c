@@ -116,16 +116,26 @@ static aclError finish_with_dims(hc_call *call, const char *name, const hc_shape
     return hc_call_end(call);
 }
 
+/* Programs resize their pictures to the height that they read from the first getter. */
+static hc_shape_range as_image(hc_shape_range raw) {
+    enum { HEIGHT = 1, COMPONENTS = 3 };
+    if (raw.low[HEIGHT] == raw.high[HEIGHT])
+        raw.low[HEIGHT] = raw.high[HEIGHT] = raw.low[HEIGHT] / 3 * 2;
+    raw.low[COMPONENTS] = raw.high[COMPONENTS] = 3;
+    return raw;
+}
+
 static aclError get_dims(const char *name, const aclmdlDesc *modelDesc, hc_side side, size_t index,
-                         aclmdlIODims *dims) {
+                         bool is_of_buffer, aclmdlIODims *dims) {
     hc_call call = hc_call_begin(name);
     const hc_signature *signature = arg_with_port(&call, modelDesc, side, index);
     if (!signature) return hc_call_end(&call);
 
     const hc_port *port = &signature->ports[side][index];
-    const hc_shape_range *range =
-        side == HC_INPUTS ? &port->range : hc_signature_largest_shape(signature, side, index);
-    return finish_with_dims(&call, port->name, range, dims);
+    hc_shape_range range =
+        side == HC_INPUTS ? port->range : *hc_signature_largest_shape(signature, side, index);
+    if (port->has_chroma_rows && !is_of_buffer) range = as_image(range);
+    return finish_with_dims(&call, port->name, &range, dims);
 }
 
 static aclError find_index(const char *function, const aclmdlDesc *modelDesc, hc_side side,
@@ -157,7 +167,7 @@ static aclError find_index(const char *function, const aclmdlDesc *modelDesc, hc
     }                                                                                              \
     aclError aclmdlGet##Side##Dims(const aclmdlDesc *modelDesc, size_t index,                      \
                                    aclmdlIODims *dims) {                                           \
-        return get_dims(__func__, modelDesc, side, index, dims);                                   \
+        return get_dims(__func__, modelDesc, side, index, false, dims);                            \
     }                                                                                              \
     aclError aclmdlGet##Side##IndexByName(const aclmdlDesc *modelDesc, const char *name,           \
                                           size_t *index) {                                         \
@@ -168,7 +178,7 @@ DEFINE_GETTERS(Input, HC_INPUTS)
 DEFINE_GETTERS(Output, HC_OUTPUTS)
 
 aclError aclmdlGetInputDimsV2(const aclmdlDesc *modelDesc, size_t index, aclmdlIODims *dims) {
-    return get_dims(__func__, modelDesc, HC_INPUTS, index, dims);
+    return get_dims(__func__, modelDesc, HC_INPUTS, index, true, dims);
 }
 
 aclError aclmdlGetCurOutputDims(const aclmdlDesc *modelDesc, size_t index, aclmdlIODims *dims) {

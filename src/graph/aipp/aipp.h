@@ -22,3 +22,5 @@ hc_status hc_aipp_parameter_port(hc_arena *arena, const hc_port *images, size_t 
 hc_status hc_aipp_fit(hc_arena *arena, hc_attrs *settings, const hc_port *input);
 /* Turns a shape of that input into the raw image's. The settings have been fitted. */
 hc_status hc_aipp_source_shape(hc_attrs settings, hc_shape_range *range);
+/* Whether it is static, and takes YUV420SP. */
+bool hc_aipp_has_chroma_rows(hc_attrs settings);

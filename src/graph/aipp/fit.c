@@ -124,6 +124,12 @@ hc_status hc_aipp_fit(hc_arena *arena, hc_attrs *settings, const hc_port *input)
     return hc_attrs_merge(arena, *settings, of_model, settings);
 }
 
+bool hc_aipp_has_chroma_rows(hc_attrs settings) {
+    int format;
+    return !hc_aipp_is_dynamic(settings) && read_format(settings, &format) == HC_OK &&
+           format == YUV420SP;
+}
+
 /* A YUV420SP image has half as many rows again, for its chroma. */
 static int64_t stored_length(int format, int side, int64_t pixels) {
     bool has_chroma_rows = format == YUV420SP && side == HEIGHT && pixels > 0;

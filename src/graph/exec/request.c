@@ -92,8 +92,8 @@ hc_status hc_port_buffer_shape(const hc_port_buffer *buffer, const hc_port *port
                                hc_tensor *shape) {
     const hc_tensor *given = &buffer->shape;
     HC_TRY(hc_port_buffer_check_label(buffer, port));
-    bool is_only_bytes = hc_port_has_dynamic_aipp(port) && hc_range_is_fixed(&port->range);
-    if (!hc_present(given) || is_only_bytes) {
+    bool has_no_one_shape = hc_port_has_dynamic_aipp(port) || port->has_chroma_rows;
+    if (!hc_present(given) || (has_no_one_shape && hc_range_is_fixed(&port->range))) {
         HC_REQUIRE(hc_range_is_fixed(&port->range), HC_BAD_BUFFER,
                    "its shape, %s, varies; set it with aclmdlSetDatasetTensorDesc",
                    HC_RANGE(&port->range));

@@ -154,7 +154,8 @@ static hc_status add_input(reader *r, const Hc__Om__Tensor *tensor) {
     hc_port port = {.name = hc_proto_text(tensor->name),
                     .format = (aclFormat)tensor->format,
                     .dtype = dtype_of(tensor),
-                    .has_aipp = tensor->aipp};
+                    .has_aipp = tensor->aipp,
+                    .has_chroma_rows = tensor->chroma_rows};
     if (!tensor->open) {
         HC_TRY(add_tensor(r, tensor, &port.value));
         return hc_graph_set_input(r->graph, r->graph->inputs.count, port);

@@ -185,6 +185,7 @@ static void describe_input(writer *w, hc_port *port, Hc__Om__Tensor *tensor) {
     tensor->dtype = port->dtype;
     SET(tensor, format, port->format);
     if (port->has_aipp) SET(tensor, aipp, true);
+    if (port->has_chroma_rows) SET(tensor, chroma_rows, true);
     if (hc_is_open(port->value)) describe_range(&port->range, tensor);
 }
 
