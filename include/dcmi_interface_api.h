@@ -57,6 +57,9 @@ struct dcmi_proc_mem_info {
     unsigned long proc_mem_usage; /* in bytes */
 };
 
+struct dcmi_pcie_info_all;
+struct dcmi_multi_utilization_info;
+
 int dcmi_init(void);
 int dcmi_get_driver_version(char *driver_ver, unsigned int len);
 int dcmi_get_card_list(int *card_num, int *card_list, int list_len);
@@ -80,6 +83,9 @@ int dcmi_get_device_resource_info(int card_id, int device_id, struct dcmi_proc_m
 /* These give DCMI_ERR_CODE_NOT_SUPPORT. */
 int dcmi_get_device_power_info(int card_id, int device_id, int *power);
 int dcmi_get_device_temperature(int card_id, int device_id, int *temperature);
+int dcmi_get_device_pcie_info_v2(int card_id, int device_id, struct dcmi_pcie_info_all *pcie_info);
+int dcmi_get_device_multi_utilization_rate(int card_id, int device_id,
+                                           struct dcmi_multi_utilization_info *util_info);
 
 #ifdef __cplusplus
 }

@@ -38,8 +38,9 @@ LINK_ONLY = {
     "hccl_test": """
         HcclCommSetMemoryRange HcclCommUnsetMemoryRange HcclCommActivateCommMemory
         HcclCommDeactivateCommMemory HcclCommSymWinRegister HcclCommSymWinDeregister""",
-    "monitors, which a CPU has no such sensors for": """
-        dcmi_get_device_power_info dcmi_get_device_temperature""",
+    "ascendtop": """
+        dcmi_get_device_power_info dcmi_get_device_temperature dcmi_get_device_pcie_info_v2
+        dcmi_get_device_multi_utilization_rate""",
     "msame and ais_bench": "aclmdlCreateAndGetOpDesc",
     "torch_npu": """
         aclmdlInitDump aclmdlSetDump aclmdlFinalizeDump

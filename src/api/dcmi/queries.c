@@ -150,12 +150,26 @@ int dcmi_get_device_resource_info(int card_id, int device_id, struct dcmi_proc_m
     return status == HC_OK ? DCMI_OK : DCMI_ERR_CODE_INNER_ERR;
 }
 
-int dcmi_get_device_power_info(int card_id, int device_id, int *power) {
-    TRY(check(card_id, device_id, power));
+/* ---- What an emulated device does not have ---- */
+
+static int refuse(int card_id, int device_id, const void *result) {
+    TRY(check(card_id, device_id, result));
     return DCMI_ERR_CODE_NOT_SUPPORT;
 }
 
+int dcmi_get_device_power_info(int card_id, int device_id, int *power) {
+    return refuse(card_id, device_id, power);
+}
+
 int dcmi_get_device_temperature(int card_id, int device_id, int *temperature) {
-    TRY(check(card_id, device_id, temperature));
-    return DCMI_ERR_CODE_NOT_SUPPORT;
+    return refuse(card_id, device_id, temperature);
+}
+
+int dcmi_get_device_pcie_info_v2(int card_id, int device_id, struct dcmi_pcie_info_all *pcie_info) {
+    return refuse(card_id, device_id, pcie_info);
+}
+
+int dcmi_get_device_multi_utilization_rate(int card_id, int device_id,
+                                           struct dcmi_multi_utilization_info *util_info) {
+    return refuse(card_id, device_id, util_info);
 }

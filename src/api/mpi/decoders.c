@@ -211,6 +211,9 @@ hi_s32 hi_mpi_vdec_send_stream(hi_vdec_chn chn, const hi_vdec_stream *stream,
     if (stream->len > 0 || !stream->end_of_stream)
         HC_STEP(&c.call, send_frame(&c, stream, vdec_pic_info, deadline));
     if (stream->end_of_stream) HC_STEP(&c.call, hc_media_channel_end_stream(c.channel));
+
+    /* Programs free their input once they have ended the stream. */
+    if (stream->end_of_stream) HC_STEP(&c.call, hc_stream_finish(c.channel->stream, HC_NEVER));
     return hc_mpi_end(&c);
 }
 
