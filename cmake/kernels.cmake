@@ -27,7 +27,7 @@ install_aliases(graph/types.h graph/ge_error_codes.h graph/utils/type_utils.h)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/ascendc DESTINATION include)
 
 # Programs link these. Their code is in the headers, so each is a script that names what that calls.
-foreach(name ascendc_runtime ascendalog platform register tiling_api)
+foreach(name ascendc_runtime ascendalog graph_base platform register tiling_api)
   file(CONFIGURE OUTPUT scripts/lib${name}.a CONTENT "INPUT(libhostcann.so)\n")
   install(FILES ${PROJECT_BINARY_DIR}/scripts/lib${name}.a DESTINATION lib64)
 endforeach()

@@ -8,11 +8,13 @@ void hc_clock_merge_pipes(hc_pipe_clock *clock, const hc_pipe_clock *other) {
 }
 
 void hc_order_acquire(hc_core *core, hc_asc_pipe pipe, const hc_pipe_clock *clock) {
-    hc_clock_merge_pipes(&core->clocks[pipe], clock);
+    if (core->grid->is_checked) hc_clock_merge_pipes(&core->clocks[pipe], clock);
 }
 
 hc_pipe_clock hc_order_release(hc_core *core, hc_asc_pipe pipe) {
     hc_pipe_clock *clock = &core->clocks[pipe];
+    if (!core->grid->is_checked) return *clock;
+
     hc_clock_merge_pipes(clock, &core->clocks[HC_PIPE_S]);
     clock->of[HC_PIPE_S] = core->epochs[HC_PIPE_S]++;
     if (pipe != HC_PIPE_S) clock->of[pipe] = core->epochs[pipe];

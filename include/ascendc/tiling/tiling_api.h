@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <tuple>
 
 #include "../register/contexts.h"
 #include "../register/tilingdata_base.h"
@@ -124,7 +125,10 @@ class MatmulApiTiling {
     static int32_t divide_up(int32_t a, int32_t b) {
         return (a - 1) / b + 1;
     }
+    /* Kernels often count on tiles and parts that leave no remainder. */
     static int32_t usual_tile(int32_t length) {
+        for (int32_t tile = 128; tile > 0; tile -= 16)
+            if (length % tile == 0) return tile;
         return std::min(128, divide_up(length, 16) * 16);
     }
     /* In whole tiles. */
@@ -134,14 +138,20 @@ class MatmulApiTiling {
             std::min<int64_t>(length, int64_t(divide_up(divide_up(length, parts), step)) * step));
     }
 
-    /* The smallest parts, and of those the squarest. */
+    /* Of the parts that leave no remainder, the smallest, and of those the squarest. */
     Dims share_among_cores(Dims shape) const {
-        auto cost = [](Dims d) { return std::make_pair(int64_t(d.m) * d.n, int64_t(d.m) + d.n); };
+        auto cost = [&](Dims d) {
+            bool is_ragged =
+                (shape.m % 16 == 0 && shape.m % d.m) || (shape.n % 16 == 0 && shape.n % d.n);
+            return std::make_tuple(is_ragged, int64_t(d.m) * d.n, int64_t(d.m) + d.n);
+        };
         Dims best = shape;
         for (int32_t down = 1; down <= cores_; down++) {
-            Dims part = {part_of(shape.m, down, tile_.m), part_of(shape.n, cores_ / down, tile_.n),
-                         shape.k};
-            if (cost(part) < cost(best)) best = part;
+            for (int32_t across = 1; down * across <= cores_; across++) {
+                Dims part = {part_of(shape.m, down, tile_.m), part_of(shape.n, across, tile_.n),
+                             shape.k};
+                if (cost(part) < cost(best)) best = part;
+            }
         }
         return best;
     }

@@ -9,7 +9,7 @@ target_compile_options(by_language PRIVATE $<$<COMPILE_LANGUAGE:ASC>:--npu-arch=
 
 include($ENV{ASCEND_HOME_PATH}/compiler/tikcpp/ascendc_kernel_cmake/ascendc.cmake)
 ascendc_library(kernels SHARED scale.cpp)
-ascendc_compile_definitions(kernels PRIVATE $<$<BOOL:0>:UNUSED> $<$<BOOL:1>:FACTOR=3>)
+ascendc_compile_definitions(kernels PRIVATE $<$<BOOL:0>:UNUSED> $<$<IN_LIST:a,a;b>:FACTOR=3>)
 ascendc_compile_options(kernels PRIVATE --cce-auto-sync=off)
 ascendc_include_directories(kernels PRIVATE .)
 add_executable(by_library main.cpp)
