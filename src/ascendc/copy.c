@@ -58,7 +58,9 @@ void *hc_asc_expose(const hc_asc_tensor *tensor) {
 /* ---- Copies ---- */
 
 static void repeat_element(char *to, size_t size, const void *element, size_t element_size) {
-    for (size_t i = 0; i < size; i++) to[i] = ((const char *)element)[i % element_size];
+    size_t done = HC_MIN(size, element_size);
+    memmove(to, element, done);
+    for (; done < size; done *= 2) memcpy(to + done, to, HC_MIN(done, size - done));
 }
 
 static void copy_in(hc_core *core, const hc_asc_tensor *to, int64_t offset, const char *from,

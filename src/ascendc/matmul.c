@@ -6,8 +6,10 @@
 #include "ascendc/lanes.h"
 #include "ascendc/number.h"
 #include "ascendc/order.h"
+#include "ops/linear/product.h"
 
 enum { PIECE = 256 }; /* the most rows, columns and depth that are multiplied at once */
+enum { ALIGNMENT = 64 };
 
 /* A part of a matrix, as the product sees it. */
 typedef struct piece {
@@ -71,11 +73,31 @@ static void store_run(hc_core *core, const hc_asc_product *p, int64_t offset, co
         memcpy(hc_local_write(core, &m->tensor, offset, size), &line, size);
 }
 
+/* One that adds to a piece of sums, for factors that are at most this deep. */
+static hc_product plan_product(piece out, int64_t depth, hc_compute compute) {
+    hc_dtype dtype = hc_compute_dtype(compute);
+    hc_product product = {
+        .compute = compute,
+        .left = hc_plain_left(dtype, out.rows, depth, PIECE, PIECE),
+        .right = {.values = {.dtype = dtype, .strides = {PIECE, 1}}, .group = depth},
+        .columns = out.columns,
+        .result_dtype = dtype,
+        .epilogue.alpha = 1};
+    hc_product_make_plan(&product, (hc_product_options){0});
+    return product;
+}
+
 /* The piece's row and column count from the product's first. */
 static void multiply_piece(hc_core *core, const hc_asc_product *p, piece out, hc_compute compute) {
     int64_t size = hc_compute_size(compute), pitch = PIECE * size;
-    char *left = hc_core_scratch(core, 3 * (size_t)(PIECE * pitch));
+    hc_product product = plan_product(out, HC_MIN(PIECE, HC_MAX(p->depth, 1)), compute);
+    char *memory =
+        hc_core_scratch(core, 3 * (size_t)(PIECE * pitch) + product.plan.scratch_size + ALIGNMENT);
+    char *left = (char *)hc_round_up((uintptr_t)memory, ALIGNMENT);
     char *right = left + PIECE * pitch, *sums = right + PIECE * pitch;
+    product.left_data = left;
+    product.right.values.data = right;
+    product.epilogue.addend = product.result = sums;
     int64_t first_row = p->first_row + out.row, first_column = p->first_column + out.column;
 
     memset(sums, 0, (size_t)pitch);
@@ -83,21 +105,13 @@ static void multiply_piece(hc_core *core, const hc_asc_product *p, piece out, hc
         load_piece(core, &p->bias, (piece){0, first_column, 1, out.columns}, compute, sums);
     for (int64_t row = 1; row < out.rows; row++) memcpy(sums + row * pitch, sums, (size_t)pitch);
 
-    hc_map_loop *add_multiple = hc_simd_get()->map[HC_FN_Add][compute];
     for (int64_t done = 0; done < p->depth; done += PIECE) {
         int64_t depth = HC_MIN(PIECE, p->depth - done);
         load_piece(core, &p->left, (piece){first_row, done, out.rows, depth}, compute, left);
         load_piece(core, &p->right, (piece){done, first_column, depth, out.columns}, compute,
                    right);
-        for (int64_t row = 0; row < out.rows; row++) {
-            for (int64_t k = 0; k < depth; k++) {
-                const void *at = left + row * pitch + k * size;
-                hc_scalar factor[3] = {{.real = compute == HC_F32 ? *(float *)at : *(double *)at}};
-                add_multiple(sums + row * pitch,
-                             (const void *[]){sums + row * pitch, right + k * pitch}, out.columns,
-                             factor);
-            }
-        }
+        product.left = hc_plain_left(product.left.dtype, out.rows, depth, PIECE, PIECE);
+        hc_product_run_here(&product, sums + PIECE * pitch);
     }
 
     for (int64_t row = 0; row < out.rows; row++) {

@@ -56,7 +56,7 @@ struct MatmulType {
     using T = Element;
     static constexpr TPosition pos = Position;
     static constexpr CubeFormat format = Format;
-    static constexpr bool isTrans = MayTranspose;
+    static constexpr bool isTrans = MayTranspose, ibShare = IsShared;
 };
 
 template <class A, class B, class C, class Bias>
@@ -189,7 +189,8 @@ class MatmulImpl : public MatmulState {
     template <bool IsSynchronous = true>
     HC_CALL void IterateAll(const BaseTensor<typename C::T> &c, uint8_t atomic = 0,
                             bool isSequential = false, bool = false, bool isFake = false) {
-        if (isFake) return;
+        /* Two vector cores that share both factors ask for one product. */
+        if (isFake || (A::ibShare && B::ibShare && get_subblockid() == 1)) return;
         product_.first_row = product_.first_column = 0;
         product_.rows = tiling_.singleCoreM;
         product_.columns = tiling_.singleCoreN;
