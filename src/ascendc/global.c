@@ -127,7 +127,7 @@ static void raise_between_cores(hc_core *core, hc_hazard_kind kind, hc_call_use 
 static size_t check_against(hc_core *core, hc_spans *spans, const hc_window *window, uintptr_t low,
                             uintptr_t high, hc_call_use now) {
     size_t covered = 0;
-    for (const hc_span *span; (span = hc_spans_find(spans, low, high)); low = span->high) {
+    for (const hc_used_span *span; (span = hc_spans_find(spans, low, high)); low = span->high) {
         hc_call_use earlier = span->use;
         low = HC_MAX(low, span->low);
         covered += HC_MIN(high, span->high) - low;
@@ -151,7 +151,7 @@ static void remember(hc_core *core, hc_spans *spans, uintptr_t low, uintptr_t hi
 
 static void check_line(hc_core *core, const hc_window *window, uintptr_t low, hc_call_use now) {
     uintptr_t line = low - low % CACHE_LINE;
-    const hc_span *span = hc_spans_find(&core->grid->stored_lines, line, line + CACHE_LINE);
+    const hc_used_span *span = hc_spans_find(&core->grid->stored_lines, line, line + CACHE_LINE);
     bool is_shared = span && span->use.core != core->number && !comes_after(core, span->use);
     if (is_shared && !(core->raised & 1U << HC_CORE_RACE))
         raise_between_cores(core, HC_SHARED_LINE, now, span->use, low - window->start);
@@ -241,7 +241,7 @@ void hc_global_write(hc_core *core, const hc_asc_tensor *tensor, int64_t offset,
 }
 
 static void tell_checker(const hc_grid *grid, hc_spans *spans, hc_touch how) {
-    const hc_span *span = hc_spans_find(spans, 0, UINTPTR_MAX);
+    const hc_used_span *span = hc_spans_find(spans, 0, UINTPTR_MAX);
     while (span) {
         const hc_window *window = window_at(grid, span->low);
         uintptr_t low = span->low, high = span->high;

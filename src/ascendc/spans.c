@@ -2,27 +2,28 @@
 
 #include "base/alloc.h"
 
-static int by_end(const hc_span *a, const hc_span *b) {
+static int by_end(const hc_used_span *a, const hc_used_span *b) {
     return (a->high > b->high) - (a->high < b->high);
 }
 
-RB_GENERATE_INTERNAL(hc_spans, hc_span, node, by_end, __attribute__((unused)) static)
+RB_GENERATE_INTERNAL(hc_spans, hc_used_span, node, by_end, __attribute__((unused)) static)
 
-hc_span *hc_spans_find(hc_spans *spans, uintptr_t low, uintptr_t high) {
-    hc_span *found = low < high ? RB_NFIND(hc_spans, spans, &(hc_span){.high = low + 1}) : NULL;
+hc_used_span *hc_spans_find(hc_spans *spans, uintptr_t low, uintptr_t high) {
+    hc_used_span *found =
+        low < high ? RB_NFIND(hc_spans, spans, &(hc_used_span){.high = low + 1}) : NULL;
     return found && found->low < high ? found : NULL;
 }
 
 static hc_status insert(hc_spans *spans, uintptr_t low, uintptr_t high, hc_call_use use) {
-    hc_span *span = hc_alloc_uninitialized(sizeof *span);
+    hc_used_span *span = hc_alloc_uninitialized(sizeof *span);
     if (!span) return HC_NO_MEMORY;
-    *span = (hc_span){.low = low, .high = high, .use = use};
+    *span = (hc_used_span){.low = low, .high = high, .use = use};
     RB_INSERT(hc_spans, spans, span);
     return HC_OK;
 }
 
 static hc_status erase(hc_spans *spans, uintptr_t low, uintptr_t high) {
-    for (hc_span *old; (old = hc_spans_find(spans, low, high));) {
+    for (hc_used_span *old; (old = hc_spans_find(spans, low, high));) {
         if (old->low < low) HC_TRY(insert(spans, old->low, low, old->use));
         if (old->high > high) {
             old->low = high;
@@ -42,7 +43,7 @@ static bool are_alike(hc_call_use a, hc_call_use b) {
 hc_status hc_spans_put(hc_spans *spans, uintptr_t low, uintptr_t high, hc_call_use use) {
     assert(low < high);
     HC_TRY(erase(spans, low, high));
-    hc_span *before = hc_spans_find(spans, low - 1, low);
+    hc_used_span *before = hc_spans_find(spans, low - 1, low);
     if (!before || !are_alike(before->use, use)) return insert(spans, low, high, use);
     before->high = high;
     return HC_OK;

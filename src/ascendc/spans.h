@@ -14,16 +14,16 @@ typedef struct hc_call_use {
     bool is_input; /* it reads what the launch had not written */
 } hc_call_use;
 
-typedef struct hc_span {
-    RB_ENTRY(hc_span) node;
+typedef struct hc_used_span {
+    RB_ENTRY(hc_used_span) node;
     uintptr_t low, high; /* high is past the end */
     hc_call_use use;
-} hc_span;
+} hc_used_span;
 
-typedef RB_HEAD(hc_spans, hc_span) hc_spans;
+typedef RB_HEAD(hc_spans, hc_used_span) hc_spans;
 
 /* The lowest that overlaps [low, high), or NULL. */
-hc_span *hc_spans_find(hc_spans *spans, uintptr_t low, uintptr_t high);
+hc_used_span *hc_spans_find(hc_spans *spans, uintptr_t low, uintptr_t high);
 /* Replaces whatever those bytes had. */
 hc_status hc_spans_put(hc_spans *spans, uintptr_t low, uintptr_t high, hc_call_use use);
 void hc_spans_clear(hc_spans *spans);

@@ -2,12 +2,13 @@
 
 import random
 import re
+import subprocess
 from collections import defaultdict
 
 import pytest
 
 from support.checking import check
-from support.kernels import PROGRAMS, build_program, tool
+from support.kernels import PROGRAMS, build_program
 
 SOURCE = PROGRAMS / "faults.asc"
 
@@ -32,6 +33,10 @@ def by_kernel(run):
 
 def codes(output):
     return {name: int(code) for name, code in re.findall(r"^(\w+) (\d+) ", output, re.M)}
+
+
+def output_of_program(program, chosen):
+    return subprocess.check_output([program, str(chosen)], text=True)
 
 
 MARKS = read_marks()
@@ -61,8 +66,10 @@ def test_the_twins_are_clean(program):
 
 
 def test_without_the_checker_a_fault_gives_the_chips_code_and_the_program_goes_on(program):
-    assert codes(tool(program, 1)) == {kernel: mark[3] for kernel, mark in MARKS.items()}
-    assert codes(tool(program, 0)) == dict.fromkeys(MARKS, 0)
+    assert codes(output_of_program(program, 1)) == {
+        kernel: mark[3] for kernel, mark in MARKS.items()
+    }
+    assert codes(output_of_program(program, 0)) == dict.fromkeys(MARKS, 0)
 
 
 # ---- Random kernels, judged by a graph of what waits for what ----
