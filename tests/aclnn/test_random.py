@@ -162,3 +162,12 @@ def test_values_do_not_depend_on_the_number_of_threads():
 
     alone = digests(1)
     assert len(alone.split()) == 3 and digests(5) == alone
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_rounding_keeps_an_integer_in_its_range(dtype, sign, stream):
+    middle = sign * 12 * round(1 / torch.finfo(dtype).eps)  # where the type holds every eighth
+    bounds = {"from": middle - 15, "to": middle + 16}
+    x = run("InplaceRandom", stream, self=torch.zeros(500, dtype=dtype), seed=1, **bounds)
+    assert set(x.tolist()) == {middle - 8, middle, middle + 8}

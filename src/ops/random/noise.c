@@ -64,6 +64,17 @@ static hc_status infer_exponential(hc_kernel *k) {
     return infer_like(k);
 }
 
+/* Moves an integer up or down to one that a float type holds. One that cannot be is left. */
+static int64_t held_by(hc_dtype dtype, int64_t x, bool upwards) {
+    int digits = dtype == ACL_BF16 ? 8 : dtype == ACL_FLOAT16 ? 11 : dtype == ACL_FLOAT ? 24 : 53;
+    int lost_bits = 63 - __builtin_clrsbll(x) - digits;
+    if (!hc_dtype_is_float(dtype) || lost_bits <= 0) return x;
+
+    int64_t unit = INT64_C(1) << lost_bits, below = x & -unit;
+    if (!upwards || below == x) return below;
+    return below <= INT64_MAX - unit ? below + unit : x;
+}
+
 static hc_status infer_integers(hc_kernel *k) {
     state *s = k->state;
     hc_dtype dtype = k->in[LIKE].dtype;
@@ -75,8 +86,12 @@ static hc_status infer_integers(hc_kernel *k) {
              "%s cannot hold the integers from %lld up to %lld", hc_dtype_name(dtype),
              (long long)low, (long long)high);
 
-    s->low = (uint64_t)low;
-    s->range = (uint64_t)high - (uint64_t)low;
+    /* So that rounding a draw cannot take it out of the range. */
+    int64_t least = held_by(dtype, low, true), greatest = held_by(dtype, high - 1, false);
+    HC_CHECK(least <= greatest, "%s holds no integer from %lld up to %lld", hc_dtype_name(dtype),
+             (long long)low, (long long)high);
+    s->low = (uint64_t)least;
+    s->range = (uint64_t)greatest - (uint64_t)least + 1;
     return infer_like(k);
 }
 
