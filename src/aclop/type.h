@@ -34,7 +34,8 @@ struct hc_aclop_type {
     }
 
 /* Each list ends with a row that has no name. */
-#define HC_ACLOP_FAMILIES(X) X(elementwise) X(image) X(layout) X(linear) X(recurrent) X(reduce)
+#define HC_ACLOP_FAMILIES(X)                                                                       \
+    X(elementwise) X(image) X(layout) X(linear) X(recurrent) X(reduce) X(training)
 
 #define X(family) extern const hc_aclop_type hc_aclop_##family##_types[];
 HC_ACLOP_FAMILIES(X)

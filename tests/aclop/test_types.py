@@ -82,8 +82,48 @@ case("MaskedFill", [A, MASK, host(9, np.float32)], A.masked_fill(MASK, 9))
 for name in "ClipByValue", "ClipByValueV2":
     case(name, [A, host(-0.5, np.float32), host(1, np.float32)], A.clamp(-0.5, 1))
 
+case("MishGrad", [C, A], torch.ops.aten.mish_backward(C, A))
+case("SwishGrad", [C, A, F.silu(A)], torch.ops.aten.silu_backward(C, A))
+
+# ---- Training ----
+
+
+def after_fourth_step(optimizer_type, **options):
+    weight, momentum, variance = A.clone(), C.clone(), FRACTION.clone()
+    weight.grad = B.expand_as(A).clone()
+    optimizer = optimizer_type([weight], lr=0.25, betas=(0.5, 0.75), **options)
+    optimizer.state[weight] = dict(step=torch.tensor(3.0), exp_avg=momentum, exp_avg_sq=variance)
+    optimizer.step()
+    return [weight, momentum, variance]
+
+
+def adam_inputs(*factors):
+    return [A, C, FRACTION, *(host(x, np.float32) for x in factors), B.expand_as(A)]
+
+
+expected = after_fourth_step(torch.optim.Adam, eps=0.125 / (1 - 0.75**4) ** 0.5)
+case("ApplyAdamD", adam_inputs(0.5**4, 0.75**4, 0.25, 0.5, 0.75, 0.125), expected)
+expected = after_fourth_step(torch.optim.AdamW, eps=0.125, weight_decay=0.5, maximize=True)
+case(
+    "ApplyAdamW", adam_inputs(0.5**3, 0.75**3, 0.25, 0.5, 0.5, 0.75, 0.125), expected, maximize=True
+)
+
+labels = C[0].softmax(1)
+expected = [F.cross_entropy(B, labels, reduction="none"), B.softmax(1) - labels]
+case("SoftmaxCrossEntropyWithLogits", [B, labels], expected)
+spoken, lengths = [A.log_softmax(2), torch.tensor([[1], [3], [2]])], [[2] * 3, [1] * 3]
+found = torch._ctc_loss(*spoken, *lengths)
+case("CTCLossV2", [*spoken, *map(host, lengths)], list(found), blank=0)
+expected = torch.ops.aten._ctc_loss_backward(B[:, 0], *spoken, *lengths, *found, 0)
+case("CTCLossV2Grad", [B[:, 0], *spoken, *map(host, lengths), *found], expected, blank=0)
+
 # ---- Layout ----
 
+case("Pad", [B, host([[1, 0], [2, 3]])], F.pad(B, [2, 3, 1, 0]))
+case("SortV2", [A], A.sort(1, descending=True).values, axis=1, descending=True)
+case("ConfusionTransposeD", [A], A.view(6, 4).T, perm=[1, 0], shape=[6, 4], transpose_first=False)
+expected = A.permute(2, 0, 1).reshape(8, 3)
+case("ConfusionTransposeD", [A], expected, perm=[2, 0, 1], shape=[8, 3], transpose_first=True)
 case("Identity", [A], A)
 case("Flatten", [A], A.flatten(0, 1), axis=2)
 case("Reshape", [A, host([4, -1])], A.reshape(4, 6))

@@ -76,6 +76,11 @@ static void gradient_from_result(hc_emitter *e, hc_aclop_operation *c) {
     c->out[0] = hc_emit_op(e, c->type->op, HC_NO_ATTRS, HC_VALUES(gradient, result));
 }
 
+/* The last input is the result, which the gradient does without. */
+static void swish_gradient(hc_emitter *e, hc_aclop_operation *c) {
+    c->out[0] = HC_OP(e, SiluGradient, c->in[0], c->in[1]);
+}
+
 /* From a seed, which is one float. It gives the result, what was kept, and the next seed. */
 static void dropout(hc_emitter *e, hc_aclop_operation *c) {
     enum { MASK_BLOCK = 16 };
@@ -113,7 +118,8 @@ const hc_aclop_type hc_aclop_elementwise_types[] = {
     HC_ACLOP(LeakyRelu, 1, 1, leaky_relu, .attributes = "negative_slope:f"),
     HC_ACLOP(Swish, 1, 1, swish, .attributes = "scale:f"),
 
-    MAP(ReluGrad, ThresholdGradient, 2),
+    MAP(ReluGrad, ThresholdGradient, 2), MAP(MishGrad, MishGradient, 2),
+    HC_ACLOP(SwishGrad, 3, 3, swish_gradient),
     HC_ACLOP(SigmoidGrad, 2, 2, gradient_from_result, .op = &hc_op_SigmoidGradient),
     HC_ACLOP(TanhGrad, 2, 2, gradient_from_result, .op = &hc_op_TanhGradient),
     HC_ACLOP(ThresholdGradV2D, 2, 2, hc_aclop_apply, .attributes = "threshold:f",

@@ -31,6 +31,29 @@ static void transpose(hc_emitter *e, hc_aclop_operation *c) {
     apply_with_list(e, c, "perm");
 }
 
+static void transpose_and_reshape(hc_emitter *e, hc_aclop_operation *c) {
+    hc_int_list order = required_ints(e, c, "perm", HC_NO_INPUT);
+    hc_int_list shape = required_ints(e, c, "shape", HC_NO_INPUT);
+    bool transposes_first = hc_attr_int(c->attrs, "transpose_first", 0);
+
+    hc_value x = c->in[0];
+    if (!transposes_first) x = hc_emit_reshape(e, x, (int)shape.count, shape.values);
+    x = hc_emit_transpose(e, x, (int)order.count, order.values);
+    c->out[0] = transposes_first ? hc_emit_reshape(e, x, (int)shape.count, shape.values) : x;
+}
+
+/* With zeros. The amounts are in pairs, from the first axis on. */
+static void pad(hc_emitter *e, hc_aclop_operation *c) {
+    int rank = c->in[0]->rank;
+    hc_int_list pairs = hc_aclop_ints(e, c, "paddings", 1), pads = pairs;
+    HC_ENSURE(e, pairs.count == 2 * (size_t)rank, "paddings must have a pair for each axis");
+    for (int d = 0; d < rank; d++) {
+        pads.values[d] = pairs.values[2 * d];
+        pads.values[rank + d] = pairs.values[2 * d + 1];
+    }
+    c->out[0] = HC_OP_WITH(e, Pad, HC_INTS("pads", pads.values, pads.count), c->in[0]);
+}
+
 static void tile(hc_emitter *e, hc_aclop_operation *c) {
     hc_int_list repeats = required_ints(e, c, "multiples", 1);
     hc_value x = hc_emit_at_rank(e, c->in[0], (int)repeats.count);
@@ -177,6 +200,9 @@ const hc_aclop_type hc_aclop_layout_types[] = {
     HC_ACLOP(BroadcastToD, 1, 1, to_shape, .attributes = "shape:I", .op = &hc_op_Expand),
     HC_ACLOP(Transpose, 2, 2, transpose, .shape_inputs = HC_INPUT(1), .op = &hc_op_Transpose),
     HC_ACLOP(TransposeD, 1, 1, transpose, .attributes = "perm:I", .op = &hc_op_Transpose),
+    HC_ACLOP(ConfusionTransposeD, 1, 1, transpose_and_reshape,
+             .attributes = "perm:I shape:I transpose_first:i"),
+    HC_ACLOP(Pad, 2, 2, pad, .shape_inputs = HC_INPUT(1)),
     HC_ACLOP(Tile, 2, 2, tile, .shape_inputs = HC_INPUT(1)),
     HC_ACLOP(Fill, 2, 2, fill, .shape_inputs = HC_INPUT(0)),
     HC_ACLOP(ZerosLike, 1, 1, zeros_like),

@@ -31,6 +31,15 @@ static void arg_extreme(hc_emitter *e, hc_aclop_operation *c) {
     c->out[1] = hc_emit_reduced(e, extreme, x, 1U << axis, keeps_axes(c));
 }
 
+static void sort(hc_emitter *e, hc_aclop_operation *c) {
+    hc_value x = with_an_axis(e, c), sorted_and_order[2];
+    int axis = hc_aclop_axis(e, c, "axis", HC_NO_INPUT, -1, x->rank);
+    hc_attrs attrs = HC_ATTRS(HC_INT("axis", axis), HC_INT("k", x->dims[axis]),
+                              HC_INT("largest", hc_attr_int(c->attrs, "descending", 0)));
+    hc_emit_outputs(e, &hc_op_TopK, attrs, HC_VALUES(x), sorted_and_order, 2);
+    c->out[0] = sorted_and_order[0];
+}
+
 static void softmax(hc_emitter *e, hc_aclop_operation *c) {
     hc_value x = with_an_axis(e, c);
     hc_attrs axis = HC_ATTRS(HC_INT("axis", hc_aclop_axis(e, c, "axes", HC_NO_INPUT, -1, x->rank)));
@@ -131,6 +140,7 @@ const hc_aclop_type hc_aclop_reduce_types[] = {
     WITH_VALUE(ArgMinWithValue, ArgMin),
     HC_ACLOP(SoftmaxV2, 1, 1, softmax, .attributes = "axes:I half_to_float:i",
              .op = &hc_op_Softmax),
+    HC_ACLOP(SortV2, 1, 1, sort, .attributes = "axis:i descending:i"),
     HC_ACLOP(LogSoftmaxV2, 1, 1, softmax, .attributes = "axes:I", .op = &hc_op_LogSoftmax),
     HC_ACLOP(LpNormReduceV2, 1, 1, norm_sum, .attributes = "p:f axes:I keepdim:i epsilon:f"),
     HC_ACLOP(LpNormUpdateV2, 1, 1, norm_root, .attributes = "p:f epsilon:f"),
