@@ -36,7 +36,7 @@ void hc_blocks_forget(hc_shadow *s, size_t low, size_t high) {
     hc_intervals_cut(&s->released, low, high, sizeof(hc_released_block));
 }
 
-void hc_blocks_add(hc_shadow *s, hc_part_kind kind, size_t offset, size_t size) {
+void hc_blocks_add(hc_shadow *s, hc_part_kind kind, size_t offset, size_t size, hc_actor by) {
     bool is_recycled = hc_intervals_find(&s->released, offset, offset + size) != NULL;
     hc_blocks_forget(s, offset, offset + size);
     s->holds_tensors |= kind == HC_TENSOR_BLOCK;
@@ -53,16 +53,16 @@ void hc_blocks_add(hc_shadow *s, hc_part_kind kind, size_t offset, size_t size) 
                         .shadow = s,
                         .low = offset,
                         .size = size,
-                        .made_by = hc_caller(),
+                        .made_by = by,
                         .has_own_contents = is_recycled || kind == HC_TENSOR_BLOCK};
     hc_object_init(&block->object, destroy_block);
     entry->payload[0] = block;
 }
 
-void hc_blocks_release(hc_shadow *s, size_t offset) {
+void hc_blocks_release(hc_shadow *s, size_t offset, hc_actor by) {
     hc_block *block = hc_block_at(s, offset);
     if (!block) return;
-    block->released_by = hc_caller();
+    block->released_by = by;
     hc_released_block released = {.kind = block->kind,
                                   .low = block->low,
                                   .size = block->size,

@@ -32,8 +32,8 @@ typedef struct hc_released_block {
 const char *hc_part_name(hc_part_kind kind);
 
 /* It replaces any that it overlaps. */
-void hc_blocks_add(hc_shadow *shadow, hc_part_kind kind, size_t offset, size_t size);
-void hc_blocks_release(hc_shadow *shadow, size_t offset);
+void hc_blocks_add(hc_shadow *shadow, hc_part_kind kind, size_t offset, size_t size, hc_actor by);
+void hc_blocks_release(hc_shadow *shadow, size_t offset, hc_actor by);
 /* As if the range had never been cut up. */
 void hc_blocks_forget(hc_shadow *shadow, size_t low, size_t high);
 /* The live block that has the byte, or NULL. */

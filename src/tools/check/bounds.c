@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "tools/check/backlog.h"
 #include "tools/check/blocks.h"
 #include "tools/check/caller.h"
 #include "tools/check/task_queue.h"
@@ -162,6 +163,10 @@ void hc_bounds_padded(const void *address, size_t size) {
     hc_check_unlock();
 }
 
+static bool is_put_off(hc_part_kind kind, const void *address, size_t size) {
+    return kind == HC_TENSOR_BLOCK && hc_backlog_add_change(address, size, hc_caller());
+}
+
 void hc_check_mark(hc_part_kind kind, const void *address, size_t size) {
     size_t offset;
     hc_shadow *s = lock_live_shadow(address, &offset);
@@ -169,8 +174,8 @@ void hc_check_mark(hc_part_kind kind, const void *address, size_t size) {
         report_overrun(s, offset, size);
     else if (s && kind == HC_HEAP)
         hc_intervals_put(&s->heaps, offset, offset + size, 0);
-    else if (s)
-        hc_blocks_add(s, kind, offset, size);
+    else if (s && size && !is_put_off(kind, address, size))
+        hc_blocks_add(s, kind, offset, size, hc_caller());
     hc_check_unlock();
 }
 
@@ -179,7 +184,7 @@ void hc_check_unmark(hc_part_kind kind, const void *address) {
     hc_shadow *s = lock_live_shadow(address, &offset);
     const hc_interval *heap = s ? hc_intervals_find(&s->heaps, offset, offset + 1) : NULL;
     if (s && kind != HC_HEAP) {
-        hc_blocks_release(s, offset);
+        if (!is_put_off(kind, address, 0)) hc_blocks_release(s, offset, hc_caller());
     } else if (heap) {
         hc_blocks_forget(s, heap->low, heap->high);
         hc_intervals_remove(&s->heaps, offset, offset + 1);

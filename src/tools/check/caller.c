@@ -106,7 +106,7 @@ void hc_caller_call_began(const char *name, hc_slot *slots, hc_status *status) {
     hc_check_preload->set_inside(true);
     if (!self) enrol();
     /* A task queue's ring has no lock, so its thread is taken to be ordered with all others. */
-    hc_task_queue_call_begins();
+    hc_task_queue_call_begins(name);
     hc_order_collect_thread(HC_ANNOUNCED);
     if (hc_task_queue_is_served_here()) hc_order_collect_thread(HC_ALL_HOST_THREADS);
 
@@ -120,12 +120,13 @@ void hc_caller_call_began(const char *name, hc_slot *slots, hc_status *status) {
 }
 
 void hc_caller_call_ended(const char *name, const hc_slot *slots, int32_t code) {
-    (void)name, (void)slots;
+    (void)slots;
     if (!call.actor.sequence) return;
     hc_bounds_conclude_call(code != 0);
 
     hc_thread *thread = hc_thread_current();
     if (thread && thread->timeline.now != call.clock_before) catch_up(thread);
+    hc_task_queue_call_ended(name, code == 0);
     call = (call_state){0};
     hc_check_preload->set_inside(false);
 }

@@ -19,6 +19,7 @@
 #include "tools/check/queries.h"
 #include "tools/check/schedule.h"
 #include "tools/check/streams.h"
+#include "tools/check/task_queue.h"
 #include "tools/check/tasks.h"
 #include "tools/check/threads.h"
 #include "tools/check/waits.h"
@@ -136,6 +137,7 @@ static bool has_made_calls(void) {
 /* It orders nothing for the program. */
 static void settle(void) {
     if (!has_made_calls()) return;
+    hc_task_queue_catch_up();
     let_work_finish(hc_own_record());
 
     hc_check_lock();

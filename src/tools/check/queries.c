@@ -6,6 +6,7 @@
 
 #include "tools/check/caller.h"
 #include "tools/check/python.h"
+#include "tools/check/task_queue.h"
 
 enum { MOST_REFUSALS = 64, STREAM_BUCKETS = 32 };
 #define LONGEST_REFUSAL (3 * HC_SECOND)
@@ -27,22 +28,26 @@ static bool is_for_the_program(void) {
     return stack && stack->depth > 0 && stack->frames[0]->polls;
 }
 
-void hc_queries_answer(const hc_stamp *stamp, bool *is_complete) {
+static bool is_refused(const hc_stamp *stamp) {
     uint32_t bucket = stamp->slot % STREAM_BUCKETS, bit = UINT32_C(1) << bucket;
     refusals *told = &by_stream[bucket];
-    if (draining & bit || is_for_the_program()) return;
+    if (draining & bit || is_for_the_program()) return false;
     if (hc_stamp_witnessed(*stamp)) {
         told->count = 0;
-        return;
+        return false;
     }
 
     if (told->count++ == 0) told->since = hc_now();
-    if (told->count <= MOST_REFUSALS && hc_now() - told->since < LONGEST_REFUSAL) {
-        *is_complete = false;
-    } else {
-        told->count = 0;
-        draining |= bit;
-    }
+    if (told->count <= MOST_REFUSALS && hc_now() - told->since < LONGEST_REFUSAL) return true;
+    told->count = 0;
+    draining |= bit;
+    return false;
+}
+
+void hc_queries_answer(const hc_stamp *stamp, bool *is_complete) {
+    if (is_refused(stamp)) *is_complete = false;
+    /* What is queued already must not be ordered by the answer. */
+    if (*is_complete) hc_task_queue_catch_up();
 }
 
 void hc_queries_interrupt(void) {

@@ -166,7 +166,7 @@ void hc_shadow_changed(hc_allocation *a, hc_memory_change change, size_t offset,
     hc_check_lock();
     switch (change) {
     case HC_PART_LEASED: hc_history_forget(s, offset, offset + size, false); /* fall through */
-    case HC_PART_SHRUNK: hc_blocks_add(s, HC_POOL_BLOCK, offset, size); break;
+    case HC_PART_SHRUNK: hc_blocks_add(s, HC_POOL_BLOCK, offset, size, hc_caller()); break;
     case HC_PART_MAPPED_SHARED: s->is_shared = true; s->device = -1; /* fall through */
     case HC_PART_MAPPED:
         for (hc_interval *r; (r = hc_intervals_find(&s->freed, offset, offset + size));) {

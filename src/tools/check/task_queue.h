@@ -2,8 +2,11 @@
  * takes it out and makes the calls.
  *
  * Left alone, that thread is behind by an amount that depends on timing. Meanwhile the program has
- * moved to other lines, freed the tensors and touched their pinned memory. So a thread that adds an
- * item is held until the calls have been made. Streams are not waited for.
+ * moved to other lines, freed the tensors and touched their pinned memory. There are two cures.
+ *
+ * - Most items launch an operator that the adding thread has just planned. Those go into the backlog
+ *   (backlog.h), and the thread goes on until it makes a call that could tell.
+ * - For any other item, the adding thread is held until its calls have been made.
  *
  * The queue is seen from outside. Its thread sleeps on an eventfd, and whoever adds an item locks a
  * mutex, unlocks it, and then writes to the eventfd if the thread is asleep. */
@@ -14,8 +17,11 @@
 /* At a thread's first call, and as it ends. */
 void hc_task_queue_enrol(void);
 void hc_task_queue_leave(void);
-/* At each call, before its site is taken. */
-void hc_task_queue_call_begins(void);
+/* At each call. The first comes before its site is taken. */
+void hc_task_queue_call_begins(const char *name);
+void hc_task_queue_call_ended(const char *name, bool has_succeeded);
+/* Waits until the calls for all that this thread has queued have been made. No lock may be held. */
+void hc_task_queue_catch_up(void);
 
 /* Whether this thread serves a queue. */
 bool hc_task_queue_is_served_here(void);
