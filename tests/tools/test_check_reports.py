@@ -1,6 +1,7 @@
 """What the checker says of Python programs: their lines, their tests, SARIF and suppressions."""
 
 import json
+import random
 import subprocess
 import sys
 import textwrap
@@ -50,6 +51,28 @@ def test_a_pool_thread_has_the_line_that_gave_it_work(write):
     (finding,) = check(sys.executable, write("app.py", source)).bugs
     assert finding["sites"][0]["thread"] != finding["pid"]
     assert lines_of(finding, "app.py")[:2] == [AFTER_PRELUDE + 3, AFTER_PRELUDE + 4]
+
+
+def test_lines_are_those_that_python_gives(write):
+    """Far apart, backwards, and in calls that span lines."""
+    draw = random.Random(1)
+    call = "rt.malloc(\n" + "{gap}note(), 0)"
+    forms = [call, f"[{call}\n{{gap}}for _ in 'a']", f"(1,\n{call}) if (\n{{gap}}{call}) else 0"]
+    gaps = ("\n" * draw.choice([0, 1, 2, 40, 3000]) for _ in range(30))
+    body = "\n".join(gap + draw.choice(forms).format(gap=gap[:70]) for gap in gaps)
+    start = """
+import dis
+def note():
+    frame = sys._getframe(1)
+    later = (i for i in dis.get_instructions(frame.f_code) if i.offset > frame.f_lasti)
+    call = next(i for i in later if i.opname.startswith("CALL"))
+    print(next(n for low, high, n in frame.f_code.co_lines() if low <= call.offset < high))
+    return 8
+rt.set_device(0)
+"""
+    run = check(sys.executable, write("app.py", start + body))
+    found = {lines_of(finding, "app.py")[0] for finding in run.findings}
+    assert len(found) >= 30 and found == set(map(int, run.output.split())), run.report
 
 
 def test_libraries_are_folded_and_can_still_be_suppressed(write, tmp_path):

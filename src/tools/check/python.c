@@ -12,10 +12,11 @@
 
 #include "base/json.h"
 #include "tools/check/channel.h"
+#include "tools/check/line_table.h"
 #include "tools/check/paths.h"
 
 enum { DEEPEST = 160, MOST_STACKS = 1 << 17, LONGEST_NAME = 1024 };
-enum { NONE = -1, OWNED_BY_INTERPRETER = 3, REFERENCE_TAGS = 3 };
+enum { NONE = -1, LINE_TABLE = 136, OWNED_BY_INTERPRETER = 3, REFERENCE_TAGS = 3 };
 
 /* Offsets in bytes, from each version's headers. */
 typedef struct layout {
@@ -40,7 +41,8 @@ static const layout layouts[] = {
 #define FUNCTIONS(X) \
     X(const char *, Py_GetVersion, void) X(int, Py_IsInitialized, void) \
     X(void *, PyGILState_GetThisThreadState, void) \
-    X(int, PyFrame_GetLineNumber, const void *) X(int, PyCode_Addr2Line, const void *, int) \
+    X(int, PyFrame_GetLineNumber, const void *) X(const char *, PyBytes_AsString, const void *) \
+    X(ssize_t, PyBytes_Size, const void *) \
     X(ssize_t, PyTuple_Size, const void *) X(void *, PyTuple_GetItem, const void *, ssize_t) \
     X(ssize_t, PyUnicode_GetLength, const void *) \
     X(uint32_t, PyUnicode_ReadChar, const void *, ssize_t) \
@@ -108,19 +110,28 @@ static int position_of(const char *frame) {
     return (int)(pointer_at(frame, python->position) - code_of(frame) - python->instructions);
 }
 
-static int line_of(const char *frame) {
-    if (python->instructions == NONE) return PyFrame_GetLineNumber(frame);
-    return PyCode_Addr2Line(code_of(frame), position_of(frame));
-}
-
-/* More than the code's address, which a later one may get. */
-static uint64_t hash_of(const char *frame) {
-    const char *code = code_of(frame);
+/* More than its address, which a later one may get. */
+static uint64_t hash_of_code(const char *code, int position) {
     uintptr_t identity[] = {(uintptr_t)code, (uintptr_t)pointer_at(code, python->file),
                             (uintptr_t)pointer_at(code, python->name),
-                            (uintptr_t)int_at(code, python->first_line),
-                            (uintptr_t)position_of(frame)};
+                            (uintptr_t)int_at(code, python->first_line), (uintptr_t)position};
     return XXH3_64bits(identity, sizeof identity);
+}
+
+static uint64_t hash_of(const char *frame) {
+    return hash_of_code(code_of(frame), position_of(frame));
+}
+
+static int line_of(const char *frame) {
+    if (python->instructions == NONE) return PyFrame_GetLineNumber(frame);
+
+    const char *code = code_of(frame);
+    const void *bytes = pointer_at(code, LINE_TABLE);
+    hc_line_table table = {.identity = hash_of_code(code, 0) ^ (uintptr_t)bytes,
+                           .bytes = (const unsigned char *)PyBytes_AsString(bytes),
+                           .size = (size_t)PyBytes_Size(bytes),
+                           .first_line = int_at(code, python->first_line)};
+    return hc_line_table_find(&table, position_of(frame));
 }
 
 /* As UTF-8, which Python itself would have to allocate. Gives the size, with the terminator. */

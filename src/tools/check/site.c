@@ -32,6 +32,7 @@ static atomic_size_t site_count;
 static void classify(hc_site *site) {
     bool has_found_caller = false;
     for (int i = 0; i < site->depth && !site->reaches_executable; i++) {
+        if (has_found_caller && site->call != host_code) return;
         const hc_module *module = hc_module_at(site->frames[i]);
         if (!module) continue;
         site->reaches_executable = module->is_executable;
@@ -118,8 +119,8 @@ bool hc_site_is_in_framework(const hc_site *site) {
     return site && site->is_in_framework;
 }
 
-const char *hc_site_python_file(const hc_site *site) {
-    return site && site->python && site->python->depth ? site->python->frames[0]->file : "";
+const hc_python_stack *hc_site_python(const hc_site *site) {
+    return site ? site->python : NULL;
 }
 
 bool hc_site_reaches_executable(const hc_site *site) {

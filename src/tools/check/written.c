@@ -104,15 +104,21 @@ void hc_written_report_certain(void) {
     }
 }
 
-/* Around a collective, torch_npu pads and converts its outputs as well as its inputs. */
-static bool prepares_a_collective(hc_actor reader) {
-    const hc_site *site = reader.captured_at ? reader.captured_at : reader.site;
+/* torch_npu copies unwritten tensors of its own, such as the gates that an LSTM saves only in
+ * training. It also pads and converts a collective's outputs as it does the inputs. */
+static bool is_torch_npus_business(const hc_use *read) {
+    const hc_site *site = read->actor.captured_at ? read->actor.captured_at : read->actor.site;
+    const hc_python_stack *stack = hc_site_python(site);
+    if (!stack || stack->depth == 0 || !hc_site_is_in_framework(site)) return false;
+
+    bool is_within_one_call = read->block && hc_site_python(read->block->made_by.site) == stack;
     bool is_operator = strncmp(hc_site_call(site), "aclnn", strlen("aclnn")) == 0;
-    return is_operator && strstr(hc_site_python_file(site), "/torch/distributed/");
+    bool prepares_a_collective = is_operator && strstr(stack->frames[0]->file, "/torch/distributed/");
+    return is_within_one_call || prepares_a_collective;
 }
 
 static void add_doubt(const hc_use *read, size_t low, size_t high, leftover cause) {
-    if (prepares_a_collective(read->actor)) return;
+    if (!cause.has_spoiled_a_tensor && is_torch_npus_business(read)) return;
     if (doubt_total - oldest_doubt == MOST_DOUBTS) report(&doubts[oldest_doubt % MOST_DOUBTS]);
     doubts[doubt_total++ % MOST_DOUBTS] = (doubt){.shadow = read->shadow,
                                                   .block = hc_retain(read->block),
