@@ -18,7 +18,11 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize("way", KINDS)
+# Under ASan, LD_PRELOAD has the C++ library ahead of ours.
+WAYS = [pytest.param(w, marks=[pytest.mark.plain_build] * (w == "local_static")) for w in KINDS]
+
+
+@pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("timing", ["early", "late"])
 def test_order_is_seen_and_its_lack_is_found(build, way, timing):
     program = build("host_threads.cpp", "-std=c++20", "-fopenmp", "-O1", "-fno-builtin")

@@ -75,7 +75,8 @@ void hc_python_find(void) {
 
     /* Builds with larger object headers have other layouts. */
     const char *version = Py_GetVersion();
-    if (strstr(version, "free-threading") || dlsym(RTLD_DEFAULT, "_Py_ForgetReference")) return;
+    if (strstr(version, "free-threading") || dlsym(RTLD_DEFAULT, "PyModule_Create2TraceRefs"))
+        return;
     long minor_version = strncmp(version, "3.", 2) == 0 ? strtol(version + 2, NULL, 10) : NONE;
     for (size_t i = 0; i < HC_COUNT(layouts); i++)
         if (layouts[i].minor_version == minor_version) python = &layouts[i];

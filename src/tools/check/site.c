@@ -80,7 +80,8 @@ static const hc_site *unwind(const char *call, const hc_python_stack *python,
 
 const hc_site *hc_site_of_call(const char *call) {
     /* No finding is about where a descriptor was destroyed. */
-    if (strncmp(call, "aclDestroy", strlen("aclDestroy")) == 0) return intern(&(hc_site){.call = call});
+    if (strncmp(call, "aclDestroy", strlen("aclDestroy")) == 0)
+        return intern(&(hc_site){.call = call});
 
     const hc_python_stack *python = hc_origin();
     if (!python) return unwind(call, NULL, NULL);

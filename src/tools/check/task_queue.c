@@ -8,7 +8,8 @@
 #include "tools/check/origin.h"
 
 enum { MOST_QUEUES = 256 };
-/* For one call. The queue's thread may be waiting for something that the held thread has yet to do. */
+/* For one call. The queue's thread may be waiting for something that the held thread has yet to do.
+ */
 #define PATIENCE (5 * HC_SECOND)
 #define PLAN_SUFFIX "GetWorkspaceSize"
 
@@ -37,7 +38,7 @@ static pthread_mutex_t backlog_turn = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local queue *served_queue;
 static _Thread_local const void *last_released;
 static _Thread_local const char *last_plan; /* until an item is added */
-static _Thread_local char this_thread; /* only its address is used */
+static _Thread_local char this_thread;      /* only its address is used */
 
 static queue *end_of_queues(void) {
     return queues + (hc_process_usable() ? HC_MIN(queue_count, MOST_QUEUES) : 0);
@@ -91,7 +92,8 @@ static void end_serving(queue *q, const char *name) {
 
     const char *plan = next_launch_of(q).plan;
     size_t length = strlen(name);
-    if (!plan || strncmp(plan, name, length) != 0 || strcmp(plan + length, PLAN_SUFFIX) != 0) return;
+    if (!plan || strncmp(plan, name, length) != 0 || strcmp(plan + length, PLAN_SUFFIX) != 0)
+        return;
     hc_backlog_advance();
     if (hc_backlog_is_empty()) tell_waiters(q);
 }
@@ -171,9 +173,9 @@ static bool is_plan(const char *name) {
 /* Those that neither name a tensor's memory, nor order this thread with a stream. A query that
  * does the second catches up for itself. */
 static bool may_overtake_launches(const char *name) {
-    static const char *const prefixes[] = {"aclCreate", "a tensor's",  "aclDestroy",
-                                           "aclGet",    "aclrtGet",    "aclrtMalloc",
-                                           "aclrtQueryEventStatus"};
+    static const char *const prefixes[] = {
+        "aclCreate", "a tensor's",  "aclDestroy",           "aclGet",
+        "aclrtGet",  "aclrtMalloc", "aclrtQueryEventStatus"};
     for (size_t i = 0; i < HC_COUNT(prefixes); i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0) return true;
     return is_plan(name);

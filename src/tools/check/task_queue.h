@@ -4,8 +4,8 @@
  * Left alone, that thread is behind by an amount that depends on timing. Meanwhile the program has
  * moved to other lines, freed the tensors and touched their pinned memory. There are two cures.
  *
- * - Most items launch an operator that the adding thread has just planned. Those go into the backlog
- *   (backlog.h), and the thread goes on until it makes a call that could tell.
+ * - Most items launch an operator that the adding thread has just planned. Those go into the
+ * backlog (backlog.h), and the thread goes on until it makes a call that could tell.
  * - For any other item, the adding thread is held until its calls have been made.
  *
  * The queue is seen from outside. Its thread sleeps on an eventfd, and whoever adds an item locks a

@@ -113,7 +113,8 @@ static bool is_torch_npus_business(const hc_use *read) {
 
     bool is_within_one_call = read->block && hc_site_python(read->block->made_by.site) == stack;
     bool is_operator = strncmp(hc_site_call(site), "aclnn", strlen("aclnn")) == 0;
-    bool prepares_a_collective = is_operator && strstr(stack->frames[0]->file, "/torch/distributed/");
+    bool prepares_a_collective =
+        is_operator && strstr(stack->frames[0]->file, "/torch/distributed/");
     return is_within_one_call || prepares_a_collective;
 }
 
