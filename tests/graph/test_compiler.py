@@ -253,6 +253,21 @@ def test_a_quantised_network_stays_in_8_bits(free_shapes, tmp_path):
     assert operators == {"Quantize": "1", "IntegerConv": "2", "MaxPool": "1", "Formula": "1"}
 
 
+def test_a_layer_that_cannot_use_integers_has_constant_weights(tmp_path):
+    net = Net()
+    levels = np.float32([1, 2, 3, 4, 5]) / 16, np.zeros(5, np.int8)
+    x = net.given(net.random.integers(-128, 128, (1, 5, 9, 9), np.int8))
+    check(net, [quantized_conv(net, net.DequantizeLinear(x, *levels, axis=1))], tmp_path, nodes=3)
+
+
+def test_a_quantised_layer_follows_a_shape_that_the_data_decides():
+    net = Net()
+    kept = net.Compress(net.input(4, 5, 3, 3), net.given([True, False, True, True]), axis=0)
+    model = net.model(quantized_conv(net, requantized(net, kept)), typed=True)
+    actual = backend.prepare(model).run(net.inputs)
+    np.testing.assert_array_equal(actual[0], reference(model, net.inputs)[0])
+
+
 def test_dynamic_quantisation_leaves_one_node_for_a_layer(tmp_path):
     net = Net()
     levels, scale, zero = net.DynamicQuantizeLinear(net.input(3, 40), outputs=3)

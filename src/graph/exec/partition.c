@@ -56,9 +56,18 @@ static hc_status keep_in_list(divider *d, hc_graph_value *value) {
     return HC_PUSH(&d->head_outputs, value);
 }
 
+/* Their node goes with their layer, which can then pack the levels once. */
+static bool is_dequantized_constant(const hc_graph_value *value) {
+    const hc_node *node = value->producer;
+    if (!node || node->op != &hc_op_DequantizeWeights) return false;
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && !hc_is_constant(node->inputs[i])) return false;
+    return true;
+}
+
 /* A section has its own copy of a constant. */
 static hc_status note_use(divider *d, hc_graph_value *value, size_t until) {
-    if (!value || hc_is_constant(value)) return HC_OK;
+    if (!value || hc_is_constant(value) || is_dequantized_constant(value)) return HC_OK;
     d->needed_until[value->index] = until;
     return keep_in_list(d, value);
 }
@@ -104,9 +113,19 @@ static hc_status describe_loop(divider *d, const hc_node *node) {
 
 /* ---- Sections ---- */
 
+/* A later section must not find this one's copies of the constants. */
+static hc_status copy_with_constants(divider *d, const hc_node *node) {
+    HC_TRY(hc_copier_node(&d->copier, node));
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i]) d->copier.copies[node->inputs[i]->index] = NULL;
+    return HC_OK;
+}
+
 /* Makes sure that the section can name a value. */
 static hc_status pass_in(divider *d, hc_graph_value *value) {
     if (!value || hc_is_constant(value) || d->copier.copies[value->index]) return HC_OK;
+    if (is_dequantized_constant(value)) return copy_with_constants(d, value->producer);
+
     HC_TRY(HC_PUSH(&d->section_inputs, value));
     return hc_graph_add_open_input(d->copier.to, hc_open_port(value->name, NULL),
                                    &d->copier.copies[value->index]);

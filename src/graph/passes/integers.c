@@ -70,13 +70,11 @@ static hc_status add_zero_of(hc_graph *graph, const hc_node *dequantize, hc_grap
                               byte, zero);
 }
 
-hc_status hc_recognise_integer_layer(hc_graph *graph, hc_node *node) {
+static hc_status rewrite_with_integers(hc_graph *graph, hc_node *node) {
     bool is_conv = hc_node_is(node, &hc_op_Conv);
-    if (!is_conv && !hc_node_is_product(node)) return HC_OK;
     const hc_node *source = node->inputs[HC_SOURCE]->producer;
     const hc_node *weights = node->inputs[HC_WEIGHTS]->producer;
-    if (!hc_node_is(source, &hc_op_Dequantize) || !hc_node_is(weights, &hc_op_DequantizeWeights))
-        return HC_OK;
+    if (!hc_node_is(source, &hc_op_Dequantize)) return HC_OK;
     int axis = column_axis_of(node);
     if (axis < 0 || !has_suitable_weights(weights, axis)) return HC_OK;
 
@@ -98,6 +96,33 @@ hc_status hc_recognise_integer_layer(hc_graph *graph, hc_node *node) {
                          .input_count = HC_INTEGER_INPUTS,
                          .output_count = 1};
     return hc_graph_rewrite(graph, node, &spec);
+}
+
+/* The same arithmetic in operators that fold. */
+static hc_status fold_weights(hc_graph *graph, hc_node *layer) {
+    const hc_node *weights = layer->inputs[HC_WEIGHTS]->producer;
+    hc_node_spec spec = hc_node_spec_of(weights);
+    hc_graph_sink sink = hc_graph_sink_for(graph, &spec);
+    hc_emitter *e = &sink.emitter;
+
+    hc_value levels = hc_as_value(weights->inputs[LEVELS]);
+    hc_value zero = hc_as_value(hc_node_input(weights, ZERO));
+    if (zero) levels = HC_OP_WITH(e, Sub, HC_INT("dtype", ACL_FLOAT), levels, zero);
+    hc_value floats = HC_OP(e, Mul, levels, hc_as_value(weights->inputs[SCALE]));
+    HC_TRY(e->status);
+    return hc_rewrite_extended(graph, layer, layer, HC_NO_ATTRS, HC_WEIGHTS,
+                               hc_as_graph_value(floats));
+}
+
+static bool has_dequantized_weights(const hc_node *node) {
+    return (hc_node_is(node, &hc_op_Conv) || hc_node_is_product(node)) &&
+           hc_node_is(node->inputs[HC_WEIGHTS]->producer, &hc_op_DequantizeWeights);
+}
+
+/* A layer that has to stay in floats has its weights folded after all. */
+hc_status hc_recognise_integer_layer(hc_graph *graph, hc_node *node) {
+    if (has_dequantized_weights(node)) HC_TRY(rewrite_with_integers(graph, node));
+    return has_dequantized_weights(node) ? fold_weights(graph, node) : HC_OK;
 }
 
 /* ---- Dynamic quantisation ---- */
