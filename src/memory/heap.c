@@ -134,7 +134,8 @@ static block *reuse_or_map(size_t capacity) {
     return NULL;
 }
 
-static hc_status create(hc_memory_kind kind, int device, size_t size, block **result) {
+/* The block has `room` for at least its size. */
+static hc_status create(hc_memory_kind kind, int device, size_t size, size_t room, block **result) {
     assert(kind == HC_MEMORY_DEVICE || kind == HC_MEMORY_PINNED);
     size_t charge = kind == HC_MEMORY_DEVICE ? size : 0;
     HC_TRY(hc_budget_charge(device, charge));
@@ -143,7 +144,7 @@ static hc_status create(hc_memory_kind kind, int device, size_t size, block **re
     if (size > LARGEST_BLOCK)
         hc_message_set("%zu bytes is more than any host has", size);
     else if (!hc_alloc_refuses())
-        b = reuse_or_map(capacity_for(size));
+        b = reuse_or_map(capacity_for(room));
     if (!b) {
         hc_budget_refund(device, charge);
         return HC_DEVICE_FULL;
@@ -166,7 +167,7 @@ static hc_status create(hc_memory_kind kind, int device, size_t size, block **re
 
 hc_status hc_heap_alloc(hc_memory_kind kind, int device, size_t size, void **address) {
     block *b;
-    HC_TRY(create(kind, device, size, &b));
+    HC_TRY(create(kind, device, size, size, &b));
     hc_status status = hc_registry_add(&b->allocation);
     if (status == HC_OK)
         *address = b->allocation.address;
@@ -183,11 +184,27 @@ hc_status hc_heap_free(hc_memory_kind kind, void *address) {
     return HC_OK;
 }
 
-hc_status hc_heap_alloc_place(int device, size_t size, hc_place *place) {
+static hc_status create_place(int device, size_t size, size_t room, hc_place *place) {
     block *b;
-    HC_TRY(create(HC_MEMORY_DEVICE, device, HC_MAX(size, 1), &b));
+    HC_TRY(create(HC_MEMORY_DEVICE, device, HC_MAX(size, 1), HC_MAX(room, 1), &b));
     *place = (hc_place){.allocation = &b->allocation}; /* never listed, so no caller can name it */
     return HC_OK;
+}
+
+hc_status hc_heap_alloc_place(int device, size_t size, hc_place *place) {
+    return create_place(device, size, size, place);
+}
+
+/* Pages cost nothing until they are touched. So sizes far apart share one class, and one block
+ * serves them all, where each class of their own would be touched for the first time and kept. */
+hc_status hc_heap_alloc_work(int device, size_t size, hc_place *place) {
+    enum { GROWTH = 4 };
+    size_t room = CACHE_LIMIT / 2;
+    if (size < HC_HUGE_PAGE || size > room || hc_host_limit(RLIMIT_AS) != SIZE_MAX)
+        return hc_heap_alloc_place(device, size, place);
+
+    while (room / GROWTH >= size) room /= GROWTH;
+    return create_place(device, size, room, place);
 }
 
 /* Copies the data into the share, and then maps the share over it. */

@@ -11,6 +11,8 @@ hc_status hc_heap_alloc(hc_memory_kind kind, int device, size_t size, void **add
 hc_status hc_heap_free(hc_memory_kind kind, void *address);
 /* Device memory for our own use, which lasts until the place and its copies are closed. */
 hc_status hc_heap_alloc_place(int device, size_t size, hc_place *place);
+/* The same for a brief use, which comes again and again with other sizes. */
+hc_status hc_heap_alloc_work(int device, size_t size, hc_place *place);
 
 /* Moves a device allocation into shareable memory at the same address. Nothing may be touching
  * it meanwhile. The allocation owns the share. */

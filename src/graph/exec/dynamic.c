@@ -40,8 +40,8 @@ static hc_status run_plan(const runner *r, const hc_partition *partition, const 
 
     for (size_t i = 0; i < partition->input_count + partition->output_count; i++)
         launch->accesses[HC_SLOT_PORTS + i].place = hc_place_copy(ports[i], 0);
-    hc_status status = hc_heap_alloc_place(r->run->device, partition->plan.work_size,
-                                           &launch->accesses[HC_SLOT_WORK].place);
+    hc_status status = hc_heap_alloc_work(r->run->device, partition->plan.work_size,
+                                          &launch->accesses[HC_SLOT_WORK].place);
     if (status == HC_OK) return hc_program_run_within(launch, &r->launch->task, r->run);
 
     hc_task_destroy(launch);

@@ -181,7 +181,8 @@ static hc_status open_ports(const execution *e, hc_access *accesses) {
 static hc_status open_work(const execution *e, hc_lease *lease, hc_place *place) {
     hc_stream *stream = e->request->stream;
     size_t size = HC_MAX(e->partition->plan.work_size, 1);
-    if (!stream || hc_request_is_captured(e->request))
+    if (!stream) return hc_heap_alloc_work(e->model->device, size, place);
+    if (hc_request_is_captured(e->request))
         return hc_heap_alloc_place(e->model->device, size, place);
 
     HC_TRY(hc_pool_alloc(e->model->pool, size, &stream->timeline, NULL, lease));

@@ -129,27 +129,43 @@ typedef struct packer {
     int32_t *weight_sums;
 } packer;
 
-static void pack_panel(const packer *p, panel part) {
-    const hc_tensor filters = p->filters;
+/* Some channels of one tap, which start at this depth of the panel and this offset in the filters.
+ */
+static void pack_channels(const packer *p, panel part, int64_t first, int64_t count, int64_t from,
+                          uint32_t *sums) {
+    const hc_tensor filters = p->filters; /* a copy, which the stores cannot alias */
     const int64_t in_a_word = kernels()->levels_in_a_word, width = padded(part.columns);
-    const int64_t channels = filters.dims[HC_INNER_AXIS], pitch = filters.strides[HC_OUTER_AXIS];
+    for (int64_t c = 0; c < part.columns; c++) {
+        int8_t *to = p->panels + part.offset + c * in_a_word;
+        int64_t at = from + c * filters.strides[HC_OUTER_AXIS];
+        uint32_t sum = 0;
+        for (int64_t depth = first; depth < first + count; depth++) {
+            int64_t in_word = depth & (in_a_word - 1);
+            int32_t weight = hc_signed_weight(&filters, at);
+            to[(depth - in_word) * width + in_word] = (int8_t)weight;
+            sum += (uint32_t)weight;
+            at += filters.strides[HC_INNER_AXIS];
+        }
+        sums[c] += sum;
+    }
+}
+
+static void pack_panel(const packer *p, panel part) {
+    enum { BAND = 64 }; /* of channels, so that what is read and written stays in the cache */
+    const hc_tensor *filters = &p->filters;
+    const int64_t channels = filters->dims[HC_INNER_AXIS];
     const int64_t taps_in_a_run = p->plan->runs.length / channels;
+    const int64_t run_depth = p->plan->words * kernels()->levels_in_a_word;
     uint32_t sums[MOST_TILE_COLUMNS] = {0};
     memset(p->panels + part.offset, 0, (size_t)part.bytes);
 
-    for (int64_t tap = 0; tap < taps_in_a_run * p->plan->runs.count; tap++) {
-        int64_t from = part.first_column * pitch + hc_tap_offset(&filters, tap);
-        int64_t run_start = tap / taps_in_a_run * p->plan->words * in_a_word;
-        int64_t first = run_start + tap % taps_in_a_run * channels;
-        for (int64_t depth = first; depth < first + channels; depth++) {
-            int64_t in_word = depth & (in_a_word - 1);
-            int8_t *to = p->panels + part.offset + (depth - in_word) * width + in_word;
-            for (int64_t c = 0; c < part.columns; c++) {
-                int32_t weight = hc_signed_weight(&filters, from + c * pitch);
-                to[c * in_a_word] = (int8_t)weight;
-                sums[c] += (uint32_t)weight;
-            }
-            from += filters.strides[HC_INNER_AXIS];
+    for (int64_t channel = 0; channel < channels; channel += BAND) {
+        int64_t start = part.first_column * filters->strides[HC_OUTER_AXIS] +
+                        channel * filters->strides[HC_INNER_AXIS];
+        for (int64_t tap = 0; tap < taps_in_a_run * p->plan->runs.count; tap++) {
+            int64_t depth = tap / taps_in_a_run * run_depth + tap % taps_in_a_run * channels;
+            pack_channels(p, part, depth + channel, HC_MIN(BAND, channels - channel),
+                          start + hc_tap_offset(filters, tap), sums);
         }
     }
     memcpy(p->weight_sums + part.first_column, sums, (size_t)part.columns * sizeof *sums);
