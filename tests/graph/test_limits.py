@@ -54,9 +54,10 @@ def heavy_leaf():
 
 
 def deep_integer_product(net):
-    """It is lowered to a product for every 256 terms."""
+    """With a batch of right factors, it is lowered to a product for every 256 terms."""
     one = net.Cast(net.input(1), to=onnx.TensorProto.INT8)
-    return net.model(net.MatMulInteger(net.Expand(one, [1, 2**40]), net.Expand(one, [2**40, 1])))
+    left, right = net.Expand(one, [1, 2**40]), net.Expand(one, [2, 2**40, 1])
+    return net.model(net.MatMulInteger(left, right))
 
 
 def many_tables(net):
