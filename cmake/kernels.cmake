@@ -23,6 +23,7 @@ install_aliases(kernel_operator.h kernel_utils.h kernel_common.h kernel_type.h k
 install_aliases(parts/tiling.h kernel_tiling/kernel_tiling.h)
 install_aliases(tiling/tiling_api.h tiling/matrix/matmul_tiling.h)
 install_aliases(register/op_def_registry.h register/op_def.h register/op_impl_registry.h)
+install_aliases(register/contexts.h graph/tensor.h)
 install_aliases(graph/types.h graph/ge_error_codes.h graph/utils/type_utils.h)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/ascendc DESTINATION include)
 
