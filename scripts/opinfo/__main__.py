@@ -102,7 +102,7 @@ def write_tables(page: Path, outcomes: Outcomes, samples: int) -> None:
     introduction = (
         f"`make opinfo` compares `npu` with `cpu` on {f'up to {samples}' if samples else 'all'} "
         f"samples of each entry of OpInfo. These are for torch-npu {version('torch-npu')}. "
-        "A cause that begins with PyTorch or torch_npu lies outside hostcann's operators."
+        "A cause that names PyTorch, torch_npu or the chip lies outside hostcann's operators."
     )
     section = [HEADING, textwrap.fill(introduction, 100) + "\n", totals(outcomes), causes(outcomes)]
     before = page.read_text().partition(HEADING)[0].rstrip()

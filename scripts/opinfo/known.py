@@ -23,6 +23,7 @@ KNOWN = [
         r"wrong values.* 1 / 1 .* absolute difference: 0\.000",
         "backward",
     ),
+    Known("The emulated [chip](chips.md) refuses it", "*", "the chip, .* refuses"),
     Known("torch_npu refuses `channels_last`", "*", "Only contiguous_format or preserve_format"),
     Known("torch_npu has no such sparse operator", "sparse.*", "NotImplementedError"),
     Known(
@@ -54,7 +55,11 @@ KNOWN = [
         r"wrong (shape|dtype)\. result 1",
     ),
     Known("torch_npu drops `approximate`", "nn.functional.gelu", "(?s)wrong values.*tanh"),
-    Known("torch_npu asks for a result of the input's type", "logit", "cannot go in out"),
+    Known(
+        "torch_npu asks for a result of the input's type",
+        "logit native_dropout_backward",
+        "cannot go in out|self: it cannot be (int64|bool)",
+    ),
     Known(
         "torch_npu returns the gradient unmasked when the scale is 1",
         "native_dropout_backward",

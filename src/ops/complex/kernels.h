@@ -5,5 +5,6 @@
 
 /* Of a real and an imaginary part, which broadcast. The attribute "dtype" is the result's. */
 extern const hc_op hc_op_Complex;
-/* Along the last axis. With the attribute "last_only", only the whole product, without the axis. */
-extern const hc_op hc_op_ComplexCumProd;
+/* Running products along the last axis, or with "adds" running sums. With "last_only", only the
+ * whole product, without the axis. */
+extern const hc_op hc_op_ComplexScan;

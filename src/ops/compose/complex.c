@@ -89,14 +89,15 @@ static hc_value multiply_matrices(hc_emitter *e, const call *c) {
     return hc_complex(e, real, imaginary, c->dtype);
 }
 
-static hc_value multiply_running(hc_emitter *e, const call *c) {
+static hc_value scan(hc_emitter *e, const call *c) {
     hc_value z = hc_emit_cast(e, c->inputs.items[0], c->dtype);
     int axis = 0, last = z->rank - 1;
     if (!HC_ATTEMPT(e, hc_axis_resolve(hc_attr_int(c->attrs, "axis", 0), z->rank, &axis)))
         return &hc_stand_in;
 
-    hc_value products = HC_OP(e, ComplexCumProd, hc_emit_move_axis(e, z, axis, last));
-    return hc_emit_move_axis(e, products, last, axis);
+    hc_value rows = hc_emit_move_axis(e, z, axis, last);
+    hc_value totals = HC_OP_WITH(e, ComplexScan, HC_INT("adds", c->op == &hc_op_CumSum), rows);
+    return hc_emit_move_axis(e, totals, last, axis);
 }
 
 /* Over each axis in turn, from the last. No axes means all. */
@@ -111,7 +112,7 @@ static hc_value multiply_all(hc_emitter *e, const call *c) {
     for (int d = z->rank - 1; d >= 0 && hc_emitting(e); d--) {
         if (axes && !(axes >> d & 1)) continue;
         hc_value rows = hc_emit_move_axis(e, z, d, z->rank - 1);
-        z = HC_OP_WITH(e, ComplexCumProd, HC_INT("last_only", 1), rows);
+        z = HC_OP_WITH(e, ComplexScan, HC_INT("last_only", 1), rows);
         if (hc_attr_int(c->attrs, "keepdims", 1)) z = hc_emit_on_axis(e, &hc_op_Unsqueeze, z, d);
     }
     return z;
@@ -129,10 +130,10 @@ static const struct rule {
     {&hc_op_Trilu, each_part, HC_INPUT(0)},
     {&hc_op_ReduceSum, each_part, HC_INPUT(0)},
     {&hc_op_ReduceMean, each_part, HC_INPUT(0)},
-    {&hc_op_CumSum, each_part, HC_INPUT(0)},
     {&hc_op_ReduceSumSquare, of_magnitudes, HC_INPUT(0)},
     {&hc_op_ReduceProd, multiply_all, HC_INPUT(0)},
-    {&hc_op_CumProd, multiply_running, HC_INPUT(0)},
+    {&hc_op_CumSum, scan, HC_INPUT(0)},
+    {&hc_op_CumProd, scan, HC_INPUT(0)},
     {&hc_op_MatMul, multiply_matrices, HC_INPUT(0) | HC_INPUT(1)},
 };
 
