@@ -58,12 +58,12 @@ KNOWN = [
     Known(
         "torch_npu asks for a result of the input's type",
         "logit native_dropout_backward",
-        "cannot go in out|self: it cannot be (int64|bool)",
+        "cannot go in out|cannot be (int64|bool)|has torch.(int64|bool), not torch.float32",
     ),
     Known(
         "torch_npu returns the gradient unmasked when the scale is 1",
         "native_dropout_backward",
-        r"(?s)wrong (values|dtype).*,1\.0\)",
+        r"(?s)wrong values.*,1\.0\)",
     ),
     Known(
         "torch_npu drops fractions before it counts", "arange", r"(?s)wrong shape.*\d\.\d.*int64"
