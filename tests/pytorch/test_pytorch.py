@@ -212,7 +212,9 @@ def test_the_recipe_for_ci(tmp_path):
         "1 failed, 1 passed" in output and "FAILED test_project.py::test_download[False]" in output
     )
 
-    (result,) = json.loads((tmp_path / "findings.sarif").read_text())["runs"][0]["results"]
+    # On a busy machine, pytest-xdist kills a worker that is slow to exit, which is a warning.
+    results = json.loads((tmp_path / "findings.sarif").read_text())["runs"][0]["results"]
+    (result,) = (each for each in results if each["level"] == "error")
     place = result["locations"][0]["physicalLocation"]
     assert (place["artifactLocation"]["uri"], place["region"]["startLine"]) == (
         "test_project.py",

@@ -119,7 +119,7 @@ def test_the_test_that_caused_an_error_fails(write, workers):
         **dict.fromkeys(["test_wild_pointer", "test_child_that_is_ended"], "host-access"),
     }, run.output
     assert len(cases) == 9 and f"test_app.py:{SECOND_WRITE}" in failures["test_racing[1]"]
-    assert run.status == 1 and "incomplete" not in run.report
+    assert run.status == 1 and "error: incomplete" not in run.report
 
 
 @pytest.mark.plain_build
