@@ -13,6 +13,7 @@ import busy
 import checker
 import conversion
 import eager
+import generation
 import growth
 import kernels
 import media
@@ -51,6 +52,7 @@ def tiny() -> None:
 BENCHMARKS: dict[str, Callable[[], None]] = {
     "models": models.main,
     "speech": speech.main,
+    "generation": generation.main,
     "busy": busy.main,
     "tiny": tiny,
     "bfloat16": models.bfloat16,

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/settings.h"
+#include "side_files.h"
 
 const char atc_usage[] =
     "Converts an ONNX model to an .om file that hostcann's AscendCL runs.\n"
@@ -95,11 +96,13 @@ static const char *const tuning_flags[] = {"ac_parallel_enable",
                                            "atomic_clean_policy",
                                            "auto_tune_mode",
                                            "buffer_optimize",
+                                           "compress_weight_conf",
                                            "core_type",
                                            "debug_dir",
                                            "deterministic",
                                            "display_model_info",
                                            "dump_mode",
+                                           "enable_compress_weight",
                                            "enable_graph_parallel",
                                            "enable_scope_fusion_passes",
                                            "enable_small_channel",
@@ -121,6 +124,7 @@ static const char *const tuning_flags[] = {"ac_parallel_enable",
                                            "optypelist_for_implmode",
                                            "save_original_model",
                                            "shape_generalized_build_mode",
+                                           "sparsity",
                                            "status_check",
                                            "tiling_schedule_optimize",
                                            "virtual_type",
@@ -169,7 +173,18 @@ static const char *nearest_flag(const char *name) {
     return nearest;
 }
 
-/* A dash within the name stands for an underscore. */
+/* Whether exactly one flag begins with the name. */
+static bool completes_uniquely(const char *name, size_t *flag) {
+    int count = 0;
+    for (size_t f = 0; *name && flag_name(f); f++) {
+        if (strncmp(name, flag_name(f), strlen(name)) != 0) continue;
+        *flag = f;
+        count++;
+    }
+    return count == 1;
+}
+
+/* A dash within the name stands for an underscore. Published recipes also cut names short. */
 static hc_status find_flag(const char *text, int length, size_t *flag) {
     char name[LONGEST_FLAG];
     snprintf(name, sizeof name, "%.*s", length, text);
@@ -178,6 +193,7 @@ static hc_status find_flag(const char *text, int length, size_t *flag) {
 
     for (*flag = 0; flag_name(*flag); ++*flag)
         if (strcmp(name, flag_name(*flag)) == 0) return HC_OK;
+    if (completes_uniquely(name, flag)) return HC_OK;
 
     const char *nearest = nearest_flag(name);
     HC_REQUIRE(nearest, HC_INVALID, "--%.*s is not a flag that this atc has; see atc --help",
@@ -205,7 +221,9 @@ static hc_status collect(int argc, char **argv, atc_request *request, const char
         bool has_equals = name[length] == '=';
         bool value_follows = i + 1 < argc && strncmp(argv[i + 1], "--", 2) != 0;
         HC_REQUIRE(has_equals || value_follows, HC_INVALID, "%s needs a value", argument);
-        const char *value = has_equals ? name + length + 1 : argv[++i];
+        bool has_stray_space =
+            has_equals && !name[length + 1] && i + 1 < argc && *argv[i + 1] != '-';
+        const char *value = has_equals && !has_stray_space ? name + length + 1 : argv[++i];
 
         HC_REQUIRE(!values[f] || strcmp(values[f], value) == 0 || may_be_replaced(f), HC_INVALID,
                    "--%s is given twice, as \"%.200s\" and as \"%.200s\"; give it once",
@@ -335,6 +353,8 @@ hc_status atc_parse(int argc, char **argv, atc_request *request) {
     }
 
     HC_TRY(apply_own(request, values));
+    for (size_t f = FIRST_TUNING; f < FIRST_OPTION; f++)
+        if (values[f]) HC_TRY(atc_check_side_file(flag_name(f), values[f]));
     HC_REQUIRE(options->input_format != ACL_FORMAT_NHWC, HC_INVALID,
                "--input_format for ONNX must be NCHW, NCDHW or ND");
     if (request->mode != ATC_CONVERT) options->frees_shapes = true;

@@ -97,7 +97,7 @@ hc_status hc_compile(hc_graph *source, hc_compile_options *options, hc_graph **c
     if (status == HC_OK) status = try_to_close(open, &closed);
 
     if (status == HC_OK && !closed)
-        return hc_graph_finish(hc_describe_open_outputs(open, options), open, compiled);
+        return hc_graph_finish(hc_describe_open_outputs(open, source, options), open, compiled);
     hc_release(open);
     return hc_graph_finish(status, closed, compiled);
 }

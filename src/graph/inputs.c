@@ -14,38 +14,42 @@ static bool is_fixed_at(const hc_shape_range *range, int d) {
     return range->low[d] == range->high[d];
 }
 
-/* Gears may vary what the model fixes, since each one is tried at conversion. */
-static bool agrees_with_model(const hc_shape_range *given, const hc_shape_range *own,
-                              bool has_gears) {
-    if (own->rank == HC_ANY_RANK) return true;
-    if (own->rank != given->rank) return false;
-
-    for (int d = 0; d < own->rank; d++) {
-        bool is_geared = has_gears && !is_fixed_at(given, d);
-        bool is_same = is_fixed_at(given, d) && given->low[d] == own->low[d];
-        if (is_fixed_at(own, d) && !is_geared && !is_same) return false;
-    }
-    return true;
+static bool replaces_a_size(const hc_shape_range *given, const hc_shape_range *own) {
+    for (int d = 0; d < own->rank; d++)
+        if (is_fixed_at(own, d) && !(is_fixed_at(given, d) && given->low[d] == own->low[d]))
+            return true;
+    return false;
 }
 
-static hc_status narrow(hc_port *port, const hc_shape_range *given, bool has_gears) {
+/* An export often fixes a size only because its example had one. Whether another will do is for
+ * the nodes to say. A built graph has already folded what follows from its sizes. */
+static hc_status take_shape(const hc_graph *source, hc_compile_options *options, hc_port *port,
+                            const hc_shape_range *given) {
     if (given->rank == HC_ANY_RANK) return HC_OK;
-    HC_REQUIRE(agrees_with_model(given, &port->range, has_gears), HC_INVALID,
+    bool has_rank = port->range.rank == HC_ANY_RANK || port->range.rank == given->rank;
+    bool replaces = has_rank && replaces_a_size(given, &port->range);
+    HC_REQUIRE(has_rank && !(replaces && source->is_strict), HC_INVALID,
                "input \"%s\": --input_shape gives %s, and the model has %s", port->name,
                HC_RANGE(given), HC_RANGE(&port->range));
+
+    if (replaces) {
+        hc_compile_note(options, "input \"%s\" was exported as %s, and --input_shape makes it %s",
+                        port->name, HC_RANGE(&port->range), HC_RANGE(given));
+        options->replaces_sizes = true;
+    }
     port->range = *given;
     return HC_OK;
 }
 
 /* Leaves in `named` the input that each entry of --input_shape names. */
-static hc_status choose_ranges(const hc_graph *source, const hc_compile_options *options,
-                               hc_port *ports, size_t *named) {
+static hc_status choose_ranges(const hc_graph *source, hc_compile_options *options, hc_port *ports,
+                               size_t *named) {
     bool has_gears = options->gears.count > 0;
     HC_REQUIRE(!source->is_strict || !has_gears, HC_INVALID,
                "a built graph's shapes are fixed, so it cannot have gears");
     for (size_t i = 0; i < options->shapes.count; i++) {
         HC_TRY(find_input(source, "input_shape", options->shapes.items[i].name, &named[i]));
-        HC_TRY(narrow(&ports[named[i]], &options->shapes.items[i].range, has_gears));
+        HC_TRY(take_shape(source, options, &ports[named[i]], &options->shapes.items[i].range));
     }
     if (options->frees_shapes && !has_gears) return HC_OK;
 

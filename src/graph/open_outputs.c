@@ -63,6 +63,64 @@ static hc_status find_types(hc_graph *graph, const hc_shape_range *ranges, hc_te
     return HC_OK;
 }
 
+/* ---- Sizes that the export fixed, and that --input_shape has freed ---- */
+
+/* The last is the likeliest to suit a model, so its failure is the one to report. */
+typedef enum trial { EXPORTED, LEAST, MOST, ONE_MORE, DOUBLED, TRIALS } trial;
+
+static int64_t trial_size(trial which, int64_t exported, int64_t low, int64_t high) {
+    if (which == EXPORTED) return exported;
+    const int64_t sizes[] = {
+        [DOUBLED] = 2 * exported, [ONE_MORE] = exported + 1, [LEAST] = low, [MOST] = high};
+    int64_t size = HC_MAX(sizes[which], HC_MAX(low, 1));
+    return high == HC_NO_BOUND ? size : HC_MIN(size, high);
+}
+
+/* Gives how many of the sample's sizes now differ from the export's. */
+static int set_freed_sizes(const hc_graph *graph, const hc_graph *source, trial which,
+                           hc_tensor *sample) {
+    int changed = 0;
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const hc_shape_range *now = &graph->inputs.items[i].range;
+        const hc_shape_range *own = &source->inputs.items[i].range;
+        for (int d = 0; d < own->rank && !graph->inputs.items[i].has_aipp; d++) {
+            if (own->low[d] != own->high[d] || now->low[d] == now->high[d]) continue;
+            sample[i].dims[d] = trial_size(which, own->low[d], now->low[d], now->high[d]);
+            changed += sample[i].dims[d] != own->low[d];
+        }
+    }
+    return changed;
+}
+
+static hc_status try_sample(hc_graph *graph, const hc_tensor *sample) {
+    hc_graph *copy;
+    HC_TRY(hc_graph_specialize(graph, sample, HC_NO_GUESS, &copy));
+    hc_release(copy);
+    return HC_OK;
+}
+
+/* Fails if a sample fits with the export's sizes, and with none of the others that are tried. */
+static hc_status check_freed_sizes(hc_graph *graph, const hc_graph *source,
+                                   const hc_shape_range *ranges, hc_tensor *sample) {
+    hc_status status = HC_INVALID;
+    for (size_t attempt = 0; attempt < HC_COUNT(sample_sizes) && status == HC_INVALID; attempt++) {
+        choose_sample(graph, ranges, attempt, sample);
+        set_freed_sizes(graph, source, EXPORTED, sample);
+        status = try_sample(graph, sample);
+    }
+    if (status != HC_OK) return status == HC_NO_MEMORY ? status : HC_OK;
+
+    for (trial which = LEAST; which < TRIALS; which++) {
+        if (set_freed_sizes(graph, source, which, sample) == 0) continue;
+        status = try_sample(graph, sample);
+        if (status != HC_INVALID) return status;
+    }
+    if (status == HC_OK) return HC_OK;
+    return hc_fail_within(status, "--input_shape frees a size that the model needs as exported");
+}
+
+/* ---- Describing the outputs ---- */
+
 /* With fixed inputs any failure is the model's, and all that the data does not decide is exact. */
 static hc_status infer_for_fixed(hc_graph *graph, const hc_shape_range *inputs, hc_tensor *sample,
                                  hc_shape_range *outputs) {
@@ -141,7 +199,8 @@ static hc_status describe_gears(hc_graph *graph, const hc_compile_options *optio
     return HC_OK;
 }
 
-hc_status hc_describe_open_outputs(hc_graph *graph, const hc_compile_options *options) {
+hc_status hc_describe_open_outputs(hc_graph *graph, const hc_graph *source,
+                                   const hc_compile_options *options) {
     size_t input_count = graph->inputs.count, output_count = graph->outputs.count;
     hc_shape_range *inputs = hc_arena_alloc(&graph->arena, input_count, sizeof *inputs);
     hc_shape_range *outputs = hc_arena_alloc(&graph->arena, output_count, sizeof *outputs);
@@ -149,6 +208,8 @@ hc_status hc_describe_open_outputs(hc_graph *graph, const hc_compile_options *op
     if (!inputs || !outputs || !sample) return HC_NO_MEMORY;
 
     for (size_t i = 0; i < input_count; i++) inputs[i] = graph->inputs.items[i].range;
+    if (options->replaces_sizes && !graph->gears.count && all_inputs(graph, inputs, has_rank))
+        HC_TRY(check_freed_sizes(graph, source, inputs, sample));
     HC_TRY(graph->gears.count ? describe_gears(graph, options, sample, outputs)
                               : describe_for(graph, options, inputs, sample, outputs));
     if (!has_all_types(graph)) HC_TRY(hc_infer_output_types(graph));

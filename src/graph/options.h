@@ -36,7 +36,9 @@ typedef struct hc_compile_options {
     unsigned disabled;
     HC_VECTOR(hc_named_shape) shapes;
     bool frees_shapes; /* what the model leaves open needs no entry in `shapes` */
-    hc_gears gears;    /* with keys only */
+    bool
+        replaces_sizes; /* set by the conversion, if `shapes` changes a size that the model fixes */
+    hc_gears gears;     /* with keys only */
     hc_word_list out_nodes, output_types, fp16_inputs;
     const char *aipp_path;
     const char *precision_modes[2]; /* what the two flags for precision chose, or NULL */

@@ -48,6 +48,15 @@ static hc_status find_result(const hc_graph *graph, const char *text, hc_port *p
             return HC_OK;
         }
     }
+
+    /* The vendor's graph has a node for each input, with the input's name. */
+    HC_FOREACH (input, &graph->inputs) {
+        size_t length = strlen(input->name);
+        if (strncmp(text, input->name, length) != 0) continue;
+        if (text[length] && strcmp(text + length, ":0") != 0) continue;
+        *port = port_for(graph, input->value);
+        return HC_OK;
+    }
     return hc_fail(HC_INVALID,
                    "--out_nodes: \"%s\" is neither node:index nor a tensor's name in the model, or "
                    "is a constant",
@@ -111,6 +120,7 @@ hc_status hc_interface_add_outputs(hc_copier *c, const hc_compile_options *optio
             HC_TRY(find_result(c->from, options->out_nodes.words[i], &ports[i]));
         else
             ports[i] = c->from->outputs.items[i];
+        if (options->replaces_sizes) ports[i].range = HC_ANY_SHAPE; /* it was for the old ones */
     }
 
     for (size_t i = 0; i < options->output_types.count; i++) {

@@ -60,6 +60,7 @@ static const struct {
     {&hc_composite_NonMaxSuppression, 0, ALWAYS(ACL_INT64)},
     {&hc_composite_NonZero, 0, ALWAYS(ACL_INT64)},
     {&hc_composite_OneHot, 0, AS_INPUT(2)},
+    {&hc_op_Pack, 0, NAMED_BY("output_type", ACL_UINT8)},
     {&hc_composite_PlaceFirstAxis, 0, AS_INPUT(0)},
     {&hc_composite_QLinearConv, 0, AS_INPUT(7)},
     {&hc_composite_QLinearMatMul, 0, AS_INPUT(7)},
@@ -72,6 +73,22 @@ static const struct {
     {&hc_composite_SplitPart, 0, AS_INPUT(0)},
     {&hc_op_TopK, 1, ALWAYS(ACL_INT64)},
     {&hc_composite_Unique, 1, ALWAYS(ACL_INT64)},
+    {&hc_op_Unpack, 0, ALWAYS(ACL_UINT8)},
+
+    /* These stand for ONNX Runtime's and Ascend's own. */
+    {&hc_composite_AscendDequant, 0, ALWAYS(ACL_FLOAT)},
+    {&hc_composite_AscendQuant, 0, ALWAYS(ACL_INT8)},
+    {&hc_op_BlockedMatMul, 0, AS_INPUT(0)},
+    {&hc_composite_EmbedLayerNormalization, 0, AS_INPUT(2)},
+    {&hc_composite_EmbedLayerNormalization, 1, ALWAYS(ACL_INT32)},
+    {&hc_composite_EmbedLayerNormalization, 2, AS_INPUT(2)},
+    {&hc_composite_GatherBlockQuantized, 0, AS_INPUT(2)},
+    {&hc_composite_GroupQueryAttention, 0, AS_INPUT(0)},
+    {&hc_composite_MultiHeadAttention, 0, AS_INPUT(0)},
+    {&hc_composite_ProjectedAttention, 0, AS_INPUT(0)},
+    {&hc_op_RotateByPosition, 0, AS_INPUT(0)},
+    {&hc_composite_SkipLayerNormalization, 0, AS_INPUT(0)},
+    {&hc_composite_SkipSimplifiedLayerNormalization, 0, AS_INPUT(0)},
 };
 
 /* NULL if there is no rule. */

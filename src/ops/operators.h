@@ -17,6 +17,8 @@
     X(FlashAttentionGradient) \
     X(WriteCache) \
     X(LinearAttention) \
+    X(PlaceQueries) X(RotateByPosition) X(ExtendCache) \
+    X(InterleaveLevels) X(BlockedMatMul) \
     X(Conv) X(ConvTranspose) X(ConvWeightGradient) \
     X(MatMul) X(Gemm) \
     X(QuantizedMatMul) \
@@ -44,6 +46,7 @@
     X(UniquePadded) \
     X(Shape) X(Range) X(Linspace) X(Trilu) \
     X(Concat) X(Split) X(Tile) X(Pad) \
+    X(Pack) X(Unpack) \
     X(UniformNoise) X(GaussianNoise) X(ExponentialNoise) X(IntegerNoise) \
     X(NormalNoise) \
     X(DropoutBits) X(UnpackBits) \
@@ -62,6 +65,10 @@
     X(Size) X(ConstantOfShape) X(EyeLike) X(Split) X(SplitPart) X(Pad) X(DepthToSpace) \
     X(SpaceToDepth) X(PlaceFirstAxis) X(CommonLength) X(CenterCropPad) \
     X(GroupedMatMul) X(CausalConvWithState) X(LayerNormalization) X(RMSNormalization) \
+    X(GroupQueryAttention) X(MultiHeadAttention) X(ProjectedAttention) \
+    X(SkipLayerNormalization) X(SkipSimplifiedLayerNormalization) X(EmbedLayerNormalization) \
+    X(GatherBlockQuantized) \
+    X(AscendQuant) X(AscendDequant) \
     X(HannWindow) X(HammingWindow) X(BlackmanWindow) \
     X(Einsum) X(Gemm) \
     X(Identity) X(Dropout) X(CastLike) X(RoundToHalf) X(Clip) X(Sign) X(Sum) X(Mean) X(Max) \

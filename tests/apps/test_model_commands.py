@@ -110,7 +110,7 @@ def test_bad_inputs_are_explained(net, tmp_path, command):
     )
     assert "it is float32, and the model takes int64" in refusal(input1=net.normal(2))
     assert "index 3" in refusal(input1=np.array([0, 3]))
-    assert "not a little-endian" in refusal(input1=np.array([0, 1], ">i8"))
+    assert "not a real number" in refusal(input1=np.array([0, 1j]))
     assert "No such file" in refusal("--input=input0=none.npy")
     whole = (tmp_path / "x.npy").read_bytes()
     for length in 0, 9, 40, len(whole) - 1:

@@ -3,7 +3,7 @@ set(targets onnx om aipp pictures atc rank_table handshake profiler)
 set(atc ${PROJECT_SOURCE_DIR}/apps/atc)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c targets/*.c mutate/*.c)
-add_executable(fuzz ${sources} ${atc}/flags.c ${atc}/describe.c)
+add_executable(fuzz ${sources} ${atc}/flags.c ${atc}/side_files.c ${atc}/describe.c)
 target_include_directories(fuzz PRIVATE . ${PROJECT_SOURCE_DIR}/apps)
 target_include_directories(fuzz SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/src)
 target_link_libraries(fuzz PRIVATE hostcann_core dep::jansson dep::protobuf-c)
@@ -19,7 +19,7 @@ if(HOSTCANN_FUZZ)
   # Tracing comparisons takes a quarter of the time, and the mutators know the values that matter.
   target_compile_options(hostcann_core PRIVATE -fsanitize=fuzzer-no-link
                          -fno-sanitize-coverage=trace-cmp)
-  set_source_files_properties(${atc}/flags.c ${atc}/describe.c
+  set_source_files_properties(${atc}/flags.c ${atc}/side_files.c ${atc}/describe.c
                               PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()

@@ -12,7 +12,7 @@ import acl
 from hostcann import UnsupportedError, backend
 from support.harness import Net, ok
 
-LEAST_PASSING = 2057
+LEAST_PASSING = 2069
 # Its stored output has NumPy's softmax, which rounds to float16 at every step. Ours rounds once,
 # and 2 of the 192 results then differ by 1.2e-3 where the test allows 1e-3. It is not counted.
 KNOWN_MISS = "test_attention_4d_causal_fp16_expanded"

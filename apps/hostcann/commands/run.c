@@ -14,21 +14,22 @@
 #include "model/npy.h"
 #include "model/runner.h"
 
-#define USAGE "hostcann run MODEL.om [--input NAME=FILE.npy]... [--output DIR] [--runs N]"
+#define USAGE "hostcann run MODEL.om [--input NAME=FILE]... [--output DIR] [--runs N]"
 
 static const char help[] =
     "usage: " USAGE "\n"
     "\n"
     "Runs a model on this CPU and times it. The times say nothing about an NPU.\n"
     "\n"
-    "  --input NAME=FILE.npy  one for each input; any that is missing is made up\n"
+    "  --input NAME=FILE      a .npy file, or raw data of the input's type and size;\n"
+    "                         an input that is not given is made up\n"
     "  --output DIR           saves each output as DIR/NAME.npy\n"
     "  --runs N               how many runs to time after the first (default: about a second's "
     "worth)\n"
     "\n"
     "example: hostcann run resnet50.om --input pixel_values=dog.npy --output results\n";
 
-enum { USUAL_RUNS = 20, MOST_RUNS = 1000000, LONGEST_FILE_STEM = 200 };
+enum { USUAL_RUNS = 20, MOST_RUNS = 1000000, LONGEST_FILE_STEM = 240 };
 
 typedef struct request {
     const char *model, *folder;
@@ -74,23 +75,32 @@ static hc_status time_more_runs(runner *r, const request *asked) {
     return status;
 }
 
-/* An output's name, with only what is safe in a file's. False if it was too long. */
-static bool file_stem(const runner *r, size_t index, char stem[LONGEST_FILE_STEM]) {
-    int length = snprintf(stem, LONGEST_FILE_STEM, "%s", runner_output_name(r, index));
+/* An output's name, in whatever script, without the punctuation that paths and shells mind. */
+static void make_stem(const runner *r, size_t index, char stem[LONGEST_FILE_STEM]) {
+    hc_text_escape(runner_output_name(r, index), stem, LONGEST_FILE_STEM);
     for (char *c = stem; *c; c++)
-        if (!isalnum((unsigned char)*c) && *c != '.' && *c != '-') *c = '_';
-    return length < LONGEST_FILE_STEM;
+        if (isascii(*c) && !isalnum(*c) && *c != '.' && *c != '-') *c = '_';
 }
 
-/* A name that may be another output's too gets the index after it. */
+/* Of the outputs that have one stem, it goes to the first whose very name it is, or else to the
+ * first. */
+static size_t owner_of(const runner *r, const char *stem) {
+    size_t first = SIZE_MAX;
+    for (size_t i = 0; i < r->output_count; i++) {
+        char other[LONGEST_FILE_STEM];
+        if (strcmp(runner_output_name(r, i), stem) == 0) return i;
+        make_stem(r, i, other);
+        if (strcmp(other, stem) == 0) first = HC_MIN(first, i);
+    }
+    return first;
+}
+
+/* The others get their index after a tilde, which no stem has. */
 static void choose_path(const runner *r, size_t index, const char *folder, char *path,
                         size_t size) {
-    char stem[LONGEST_FILE_STEM], earlier[LONGEST_FILE_STEM];
-    bool is_unique = file_stem(r, index, stem);
-    for (size_t i = 0; i < index && is_unique; i++)
-        is_unique = !file_stem(r, i, earlier) || strcmp(stem, earlier) != 0;
-
-    if (is_unique)
+    char stem[LONGEST_FILE_STEM];
+    make_stem(r, index, stem);
+    if (owner_of(r, stem) == index)
         snprintf(path, size, "%s/%s.npy", folder, stem);
     else
         snprintf(path, size, "%s/%s~%zu.npy", folder, stem, index);

@@ -1,10 +1,15 @@
 #include "model/array.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
+
+/* NumPy saves each of these as one opaque byte. */
+#define LOW_BIT(number, text)                                                                      \
+    { .type = (aclDataType)(number), .name = (text), .npy_code = "V1", .is_opaque = true }
 
 const element_type element_types[] = {
     {.type = ACL_FLOAT, .name = "float32", .npy_code = "f4", .is_float = true},
@@ -20,6 +25,19 @@ const element_type element_types[] = {
     {.type = ACL_UINT16, .name = "uint16", .npy_code = "u2"},
     {.type = ACL_UINT32, .name = "uint32", .npy_code = "u4"},
     {.type = ACL_UINT64, .name = "uint64", .npy_code = "u8"},
+    /* The numbers are those of docs/quantised-models.md. */
+    LOW_BIT(ACL_FLOAT8_E4M3FN, "float8_e4m3fn"),
+    LOW_BIT(ACL_FLOAT8_E5M2, "float8_e5m2"),
+    LOW_BIT(ACL_FLOAT8_E8M0, "float8_e8m0"),
+    LOW_BIT(50, "float8_e4m3fnuz"),
+    LOW_BIT(52, "float8_e5m2fnuz"),
+    LOW_BIT(53, "uint4"),
+    LOW_BIT(54, "int4"),
+    LOW_BIT(55, "float4_e2m1"),
+    LOW_BIT(57, "uint2"),
+    LOW_BIT(58, "int2"),
+    LOW_BIT(59, "float6_e2m3"),
+    LOW_BIT(60, "float6_e3m2"),
     {.name = NULL},
 };
 
@@ -95,6 +113,54 @@ void array_set_float(array *a, size_t index, double value) {
     }
 }
 
+// clang-format off
+#define EACH_INTEGER(X) \
+    X(ACL_INT8, int8_t) X(ACL_INT16, int16_t) X(ACL_INT32, int32_t) X(ACL_INT64, int64_t) \
+    X(ACL_UINT8, uint8_t) X(ACL_UINT16, uint16_t) X(ACL_UINT32, uint32_t) X(ACL_UINT64, uint64_t)
+// clang-format on
+
+_Static_assert(LDBL_MANT_DIG >= 64, "a long double holds every integer");
+
+static long double get_number(const array *a, size_t index) {
+#define X(name, T)                                                                                 \
+    case name: return ((const T *)a->data)[index];
+    switch (a->info.type) {
+        EACH_INTEGER(X)
+    case ACL_BOOL: return ((const uint8_t *)a->data)[index] != 0;
+    default: return get_float(a, index);
+    }
+#undef X
+}
+
+/* An integer gets some other value if this one is not its to hold. */
+static void set_number(array *a, size_t index, long double value) {
+    if (element_type_of(a->info.type)->is_float) {
+        array_set_float(a, index, (double)value);
+        return;
+    }
+
+    uint64_t bits = 0;
+    if (value >= 0 && value <= UINT64_MAX) bits = (uint64_t)value;
+    if (value < 0 && value >= INT64_MIN) bits = (uint64_t)(int64_t)value;
+    size_t size = aclDataTypeSize(a->info.type);
+    memcpy((uint8_t *)a->data + index * size, &bits, size); /* the low bytes come first */
+}
+
+static hc_status convert_elements(array *to, const array *from) {
+    const element_type *has = element_type_of(from->info.type);
+    const element_type *needs = element_type_of(to->info.type);
+    HC_REQUIRE(!has->is_opaque && !needs->is_opaque, HC_INVALID, "it cannot be converted");
+
+    size_t length = array_length(&from->info);
+    for (size_t i = 0; i < length; i++) {
+        long double value = get_number(from, i);
+        set_number(to, i, value);
+        HC_REQUIRE((has->is_float && needs->is_float) || get_number(to, i) == value, HC_INVALID,
+                   "element %zu, %.20Lg, would change", i, value);
+    }
+    return HC_OK;
+}
+
 hc_status array_convert(array *a, aclDataType type) {
     if (a->info.type == type) return HC_OK;
     hcValueInfo info = a->info;
@@ -102,11 +168,10 @@ hc_status array_convert(array *a, aclDataType type) {
     array converted;
     HC_TRY(array_create(&info, &converted));
 
-    size_t length = array_length(&info);
-    for (size_t i = 0; i < length; i++) array_set_float(&converted, i, get_float(a, i));
-    array_destroy(a);
-    *a = converted;
-    return HC_OK;
+    hc_status status = convert_elements(&converted, a);
+    array_destroy(status == HC_OK ? a : &converted);
+    if (status == HC_OK) *a = converted;
+    return status;
 }
 
 shape_text format_shape(const hcValueInfo *info) {

@@ -15,6 +15,7 @@ typedef struct element_type {
     const char *name;
     const char *npy_code; /* NULL if NumPy lacks it */
     bool is_float;
+    bool is_opaque; /* its bytes are only passed on */
 } element_type;
 
 /* The types that an array can have. A NULL name ends them. */
@@ -32,7 +33,8 @@ size_t array_bytes(const hcValueInfo *info);
 
 /* Rounds the value to the array's type, which must be a float. */
 void array_set_float(array *a, size_t index, double value);
-/* Changes an array of floats to another such type. A failure leaves it as it was. */
+/* From one float to another, this rounds. Otherwise it fails if any value would change. A failure
+ * leaves the array as it was. */
 hc_status array_convert(array *a, aclDataType type);
 
 /* A text such as "[2, 3]". */

@@ -86,13 +86,88 @@ static hc_status fit_to_model(const input_set *set, size_t index, array *given) 
                "its shape is %s, and the model takes %s", format_shape(&given->info).text,
                format_range(&shapes).text);
 
-    /* NumPy's floats are wider than most models', and it has no bfloat16. */
+    /* NumPy's numbers are wider than most models', and it has no bfloat16. */
     const element_type *has = element_type_of(given->info.type);
     const element_type *needs = element_type_of(aclmdlGetInputDataType(set->description, index));
     HC_REQUIRE(needs, HC_UNSUPPORTED, "a .npy file cannot hold its type");
-    HC_REQUIRE(has == needs || (has->is_float && needs->is_float), HC_INVALID,
-               "it is %s, and the model takes %s", has->name, needs->name);
-    return array_convert(given, needs->type);
+    hc_status status = array_convert(given, needs->type);
+    if (status == HC_OK) return HC_OK;
+    return hc_fail_within(status, "it is %s, and the model takes %s", has->name, needs->name);
+}
+
+/* Within a gear, if the model has gears. */
+static hc_status shapes_in_gear(const input_set *set, size_t gear, size_t index,
+                                aclmdlIODimsRange *shapes) {
+    if (set->gear_count)
+        ACL_TRY(hcModelGetGearInputDimsRange(set->description, gear, index, shapes));
+    else
+        ACL_TRY(aclmdlGetInputDimsRange(set->description, index, shapes));
+    return HC_OK;
+}
+
+/* ---- Raw files, which hold the elements and nothing else ---- */
+
+/* Whether one shape in the range has this size, and the size alone says which. */
+static bool find_shape_of_size(const aclmdlIODimsRange *shapes, size_t size, hcValueInfo *info) {
+    int64_t *varying = NULL;
+    info->rank = shapes->rangeCount;
+    for (size_t d = 0; d < info->rank; d++) {
+        bool varies = shapes->range[d][LOW] != shapes->range[d][HIGH];
+        if (varies && varying) return false;
+        if (varies) varying = &info->dims[d];
+        info->dims[d] = varies ? 1 : shapes->range[d][LOW];
+    }
+
+    size_t unit = array_bytes(info);
+    if (varying && unit > 0) *varying = (int64_t)(size / unit);
+    return array_bytes(info) == size && allows(shapes, info);
+}
+
+static hc_status refuse_size(const input_set *set, size_t index, size_t size) {
+    aclmdlIODimsRange shapes;
+    ACL_TRY(aclmdlGetInputDimsRange(set->description, index, &shapes));
+    const element_type *type = element_type_of(aclmdlGetInputDataType(set->description, index));
+    return hc_fail(HC_INVALID,
+                   "it is not a .npy file, and as raw data its %zu bytes are not those of exactly "
+                   "one %s of %s %s",
+                   size, set->gear_count ? "gear" : "shape", type ? type->name : "its type",
+                   takes_any_rank(set, index) ? "of any rank" : format_range(&shapes).text);
+}
+
+static hc_status read_raw(const input_set *set, size_t index, const hc_bytes *file, array *result) {
+    hcValueInfo found = {.type = ACL_DT_UNDEFINED};
+    for (size_t gear = 0; gear < HC_MAX(set->gear_count, 1) && !takes_any_rank(set, index);
+         gear++) {
+        aclmdlIODimsRange shapes;
+        hcValueInfo info = {.type = aclmdlGetInputDataType(set->description, index)};
+        HC_TRY(shapes_in_gear(set, gear, index, &shapes));
+        if (!find_shape_of_size(&shapes, file->size, &info)) continue;
+
+        bool is_another =
+            found.type == info.type && memcmp(found.dims, info.dims, sizeof info.dims) != 0;
+        if (is_another) return refuse_size(set, index, file->size);
+        found = info;
+    }
+    if (found.type == ACL_DT_UNDEFINED) return refuse_size(set, index, file->size);
+
+    HC_TRY(array_create(&found, result));
+    if (file->size) memcpy(result->data, file->data, file->size);
+    return HC_OK;
+}
+
+/* ---- Reading and making up ---- */
+
+static hc_status read_file(const input_set *set, size_t index, const char *path, array *result) {
+    hc_bytes *file;
+    HC_TRY(hc_bytes_map(path, &file));
+    const char *extension = strrchr(path, '.');
+    bool is_npy = npy_is_one(file) || (extension && strcmp(extension, ".npy") == 0);
+
+    aclDataType type = aclmdlGetInputDataType(set->description, index);
+    hc_status status =
+        is_npy ? npy_parse_for(file, type, result) : read_raw(set, index, file, result);
+    hc_release(file);
+    return status == HC_OK ? HC_OK : hc_fail_within(status, "%s", path);
 }
 
 static hc_status fail_for_input(hc_status status, const input_set *set, size_t index) {
@@ -112,23 +187,14 @@ hc_status inputs_read(input_set *set, char *argument) {
         HC_REQUIRE(index < set->count, HC_INVALID,
                    "%s needs no --input: the gear follows from the other inputs' shapes", argument);
     } else {
-        HC_REQUIRE(set->count == 1, HC_INVALID, "--input is \"%s\", and must be NAME=FILE.npy",
+        HC_REQUIRE(set->count == 1, HC_INVALID, "--input is \"%s\", and must be NAME=FILE",
                    argument);
     }
 
     array *input = &set->arrays[index];
     if (input->data) return fail_for_input(hc_fail(HC_INVALID, "it is given twice"), set, index);
-    HC_TRY(npy_read(path, input));
+    HC_TRY(read_file(set, index, path, input));
     return fail_for_input(fit_to_model(set, index, input), set, index);
-}
-
-/* Within the chosen gear, if the model has gears. */
-static hc_status shapes_of(const input_set *set, size_t index, aclmdlIODimsRange *shapes) {
-    if (set->gear_count)
-        ACL_TRY(hcModelGetGearInputDimsRange(set->description, set->gear, index, shapes));
-    else
-        ACL_TRY(aclmdlGetInputDimsRange(set->description, index, shapes));
-    return HC_OK;
 }
 
 static hc_status choose_gear(input_set *set) {
@@ -136,7 +202,7 @@ static hc_status choose_gear(input_set *set) {
         bool fits = true;
         for (size_t i = 0; i < set->count && fits; i++) {
             aclmdlIODimsRange shapes;
-            HC_TRY(shapes_of(set, i, &shapes));
+            HC_TRY(shapes_in_gear(set, set->gear, i, &shapes));
             fits = !set->arrays[i].data || allows(&shapes, &set->arrays[i].info);
         }
         if (fits) return HC_OK;
@@ -164,7 +230,7 @@ static hc_status make_up(input_set *set, size_t index) {
                "input \"%s\" may have any shape, so it needs an --input", name);
 
     aclmdlIODimsRange shapes;
-    HC_TRY(shapes_of(set, index, &shapes));
+    HC_TRY(shapes_in_gear(set, set->gear, index, &shapes));
     hcValueInfo info = {.type = aclmdlGetInputDataType(set->description, index),
                         .rank = shapes.rangeCount};
     for (size_t d = 0; d < info.rank; d++) {

@@ -11,7 +11,8 @@
  * length takes 2 bytes in version 1, and 4 in later ones. The header is a dictionary in Python. */
 #define MAGIC "\x93NUMPY"
 
-enum { MAGIC_SIZE = 6, LENGTH_OFFSET = 8, LONGEST_HEADER = 1024, ALIGNMENT = 64 };
+/* The longest header is the one that NumPy itself reads. */
+enum { MAGIC_SIZE = 6, LENGTH_OFFSET = 8, LONGEST_HEADER = 10000, ALIGNMENT = 64 };
 
 /* What follows a key of the header, less any opening quote. */
 static const char *value_of(const char *header, const char *key) {
@@ -21,17 +22,40 @@ static const char *value_of(const char *header, const char *key) {
     return after + strspn(after, "'\": ");
 }
 
-/* As in "<f4", where the first character is the byte order. */
-static hc_status parse_type(const char *text, aclDataType *type) {
+/* How a file holds its elements. */
+typedef struct storage {
+    size_t item_size;
+    bool is_big_endian, is_long_double;
+} storage;
+
+/* As in "<f4": the byte order, the kind of number, and its size. ml_dtypes saves its types as
+ * opaque bytes, or as a float of one byte, so they are taken for `opaque_type` if that is their
+ * size. */
+static hc_status parse_type(const char *text, aclDataType opaque_type, aclDataType *type,
+                            storage *stored) {
     int length = (int)strcspn(text, "'\"");
-    bool is_little_endian = length == 3 && strchr("<|=", text[0]);
-    for (const element_type *known = element_types; is_little_endian && known->name; known++) {
-        if (!known->npy_code || strncmp(text + 1, known->npy_code, 2) != 0) continue;
-        *type = known->type;
+    const char *kind = text + strspn(text, "<>|=");
+    char code[8];
+    snprintf(code, sizeof code, "%.*s", (int)(text + length - kind), kind);
+    *stored = (storage){.item_size = *code ? strtoul(code + 1, NULL, 10) : 0,
+                        .is_big_endian = *text == '>'};
+
+    const element_type *opaque = element_type_of(opaque_type);
+    if (*code == 'V' || strcmp(code, "f1") == 0) {
+        *type = opaque_type;
+        bool suits = opaque && (opaque->is_opaque || !opaque->npy_code);
+        if (suits && stored->item_size == aclDataTypeSize(opaque_type)) return HC_OK;
+    } else if (*code == 'f' && stored->item_size == sizeof(long double)) {
+        *type = ACL_DOUBLE;
+        stored->is_long_double = true;
         return HC_OK;
+    } else {
+        for (const element_type *known = element_types; known->name; known++) {
+            *type = known->type;
+            if (known->npy_code && strcmp(code, known->npy_code) == 0) return HC_OK;
+        }
     }
-    return hc_fail(HC_INVALID, "its type, %.*s, is not a little-endian number or bool", length,
-                   text);
+    return hc_fail(HC_INVALID, "its type, %.*s, is not a real number or bool", length, text);
 }
 
 /* As in "(2, 3)", or "(2L,)" from Python 2. */
@@ -69,40 +93,69 @@ static hc_status find_header(const hc_bytes *file, char header[LONGEST_HEADER + 
     return HC_OK;
 }
 
-static void copy_from_column_major(array *to, const uint8_t *from) {
-    const hcValueInfo *info = &to->info;
-    size_t item_size = aclDataTypeSize(info->type), length = array_length(info);
-    for (size_t source = 0; source < length; source++) {
-        /* The source's coordinates, from its fastest axis, which is the target's slowest. */
-        size_t rest = source, target = 0;
-        for (size_t d = 0; d < info->rank; d++) {
-            size_t extent = (size_t)info->dims[d];
-            target = target * extent + rest % extent;
-            rest /= extent;
-        }
-        memcpy((uint8_t *)to->data + target * item_size, from + source * item_size, item_size);
+static void read_item(uint8_t *to, const uint8_t *from, const storage *stored) {
+    uint8_t bytes[sizeof(long double)];
+    for (size_t i = 0; i < stored->item_size; i++)
+        bytes[i] = from[stored->is_big_endian ? stored->item_size - 1 - i : i];
+    if (!stored->is_long_double) {
+        memcpy(to, bytes, stored->item_size);
+        return;
+    }
+
+    long double wide;
+    memcpy(&wide, bytes, sizeof wide);
+    memcpy(to, &(double){(double)wide}, sizeof(double));
+}
+
+/* The source's coordinates, from its fastest axis, which is the target's slowest. */
+static size_t row_major_index(const hcValueInfo *info, size_t column_major_index) {
+    size_t rest = column_major_index, index = 0;
+    for (size_t d = 0; d < info->rank; d++) {
+        size_t extent = (size_t)info->dims[d];
+        index = index * extent + rest % extent;
+        rest /= extent;
+    }
+    return index;
+}
+
+static void read_items(array *to, const uint8_t *from, const storage *stored,
+                       bool is_column_major) {
+    size_t item_size = aclDataTypeSize(to->info.type), length = array_length(&to->info);
+    if (!is_column_major && !stored->is_big_endian && !stored->is_long_double) {
+        memcpy(to->data, from, length * item_size);
+        return;
+    }
+
+    for (size_t i = 0; i < length; i++) {
+        size_t target = is_column_major ? row_major_index(&to->info, i) : i;
+        read_item((uint8_t *)to->data + target * item_size, from + i * stored->item_size, stored);
     }
 }
 
-static hc_status parse(const hc_bytes *file, array *result) {
+hc_status npy_parse_for(const hc_bytes *file, aclDataType opaque_type, array *result) {
     char header[LONGEST_HEADER + 1];
     size_t start;
     hcValueInfo info = {0};
+    storage stored;
     HC_TRY(find_header(file, header, &start));
-    HC_TRY(parse_type(value_of(header, "descr"), &info.type));
+    HC_TRY(parse_type(value_of(header, "descr"), opaque_type, &info.type, &stored));
     HC_TRY(parse_shape(value_of(header, "shape"), &info));
 
-    size_t size = array_bytes(&info);
-    HC_REQUIRE(size <= file->size - start, HC_INVALID,
-               "it is truncated or damaged: %zu bytes cannot hold %s %s", file->size - start,
+    size_t room = file->size - start;
+    HC_REQUIRE(array_bytes(&info) <= room && array_length(&info) * stored.item_size <= room,
+               HC_INVALID, "it is truncated or damaged: %zu bytes cannot hold %s %s", room,
                element_type_of(info.type)->name, format_shape(&info).text);
     HC_TRY(array_create(&info, result));
-
-    if (*value_of(header, "fortran_order") == 'T')
-        copy_from_column_major(result, file->data + start);
-    else
-        memcpy(result->data, file->data + start, size);
+    read_items(result, file->data + start, &stored, *value_of(header, "fortran_order") == 'T');
     return HC_OK;
+}
+
+static hc_status parse(const hc_bytes *file, array *result) {
+    return npy_parse_for(file, ACL_DT_UNDEFINED, result);
+}
+
+bool npy_is_one(const hc_bytes *file) {
+    return file->size >= MAGIC_SIZE && memcmp(file->data, MAGIC, MAGIC_SIZE) == 0;
 }
 
 hc_status npy_read(const char *path, array *result) {

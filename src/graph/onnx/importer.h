@@ -136,6 +136,38 @@ const onnx_attribute *hc_onnx_attribute(const hc_onnx_call *call, const char *na
 int64_t hc_onnx_opset(const hc_onnx_scope *scope, const char *domain);
 bool hc_onnx_is_standard(const char *domain);
 
+/* ---- emit.c: each of the statuses is a translation's, unless it only checks ---- */
+
+/* NULL if it is absent. It is open, and so has no type or shape, unless it is a constant. */
+static inline hc_value hc_onnx_input(const hc_onnx_call *call, int index) {
+    return index < call->spec.input_count ? hc_as_value(call->spec.inputs[index]) : NULL;
+}
+
+static inline hc_graph_sink hc_onnx_sink(const hc_onnx_call *call) {
+    return hc_graph_sink_for(call->scope->graph, &call->spec);
+}
+
+/* For a node of one output. `attributes` is as for hc_attrs_check. */
+hc_status hc_onnx_check_counts(const hc_onnx_call *call, int required, int most,
+                               const char *attributes);
+hc_status hc_onnx_add_as_it_stands(hc_onnx_call *call);
+hc_status hc_onnx_add_with_defaults(hc_onnx_call *call, hc_attrs defaults);
+/* Leaves the node open even if its inputs are constant, so that its readers can still see it. */
+hc_status hc_onnx_defer(hc_onnx_call *call);
+/* Makes what was emitted the node's one output. */
+hc_status hc_onnx_finish(hc_onnx_call *call, const hc_emitter *e, hc_value result);
+
+/* ---- extensions.c ---- */
+
+typedef struct hc_onnx_extension {
+    const char *domain, *type;
+    const hc_op *op; /* for the call's spec, or NULL */
+    hc_status (*translate)(hc_onnx_call *call);
+} hc_onnx_extension;
+
+/* NULL unless the node's operator is one outside the standard that we know. */
+const hc_onnx_extension *hc_onnx_extension_for(const onnx_node *node);
+
 /* ---- nodes.c, control.c, sequences.c ---- */
 
 /* Each adds nodes to the scope's graph, and fills in the call's outputs. */
@@ -151,3 +183,18 @@ hc_status hc_onnx_concat_sequence(hc_onnx_call *call);
 hc_status hc_onnx_dequantize(hc_onnx_call *call);
 /* A convolution or a product. */
 hc_status hc_onnx_layer(hc_onnx_call *call);
+
+/* ---- ascend.c ---- */
+
+/* Whether a factor of a convolution or a product comes from an AscendQuant. */
+bool hc_onnx_follows_ascend_quant(const hc_onnx_call *call);
+hc_status hc_onnx_ascend_layer(hc_onnx_call *call);
+hc_status hc_onnx_ascend_dequant(hc_onnx_call *call);
+
+/* ---- blocked.c ---- */
+
+/* Whether a DequantizeLinear should be deferred, so that its low-bit weights can stay packed. */
+bool hc_onnx_makes_blocked_weights(const hc_onnx_call *call);
+/* Whether the node is a MatMul by such weights. */
+bool hc_onnx_has_blocked_weights(const hc_onnx_call *call);
+hc_status hc_onnx_blocked_layer(hc_onnx_call *call);

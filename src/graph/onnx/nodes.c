@@ -33,7 +33,7 @@ static const char *join_strings(hc_arena *arena, const ProtobufCBinaryData *stri
 static bool names_a_type(const char *name) {
     return strcmp(name, "to") == 0 || strcmp(name, "dtype") == 0 ||
            strcmp(name, "output_dtype") == 0 || strcmp(name, "precision") == 0 ||
-           strcmp(name, "output_datatype") == 0;
+           strcmp(name, "output_datatype") == 0 || strcmp(name, "output_type") == 0;
 }
 
 static hc_attr as_reals(hc_arena *arena, const char *name, const float *floats, size_t count) {
@@ -91,16 +91,6 @@ static hc_status convert_attributes(hc_onnx_call *call) {
     return HC_OK;
 }
 
-static hc_status add_as_it_stands(hc_onnx_call *call) {
-    return hc_graph_add_part(call->scope->graph, &call->spec, call->outputs);
-}
-
-static hc_status add_with_defaults(hc_onnx_call *call, hc_attrs defaults) {
-    HC_TRY(
-        hc_attrs_merge(&call->scope->graph->arena, defaults, call->spec.attrs, &call->spec.attrs));
-    return add_as_it_stands(call);
-}
-
 /* A Constant whose attribute is a number or a list of them. */
 static hc_status add_numbers(hc_onnx_call *call, const onnx_attribute *a) {
     bool is_list = a->type == INTS_ATTRIBUTE || a->type == FLOATS_ATTRIBUTE;
@@ -148,41 +138,57 @@ static hc_status cast(hc_onnx_call *call) {
         call->spec.op = &hc_op_NarrowFloat;
     else
         call->spec.attrs = to ? (hc_attrs){.count = 1, .items = to} : HC_NO_ATTRS;
-    return add_as_it_stands(call);
+    return hc_onnx_add_as_it_stands(call);
 }
 
 /* Softmax and its kin used to take all the axes from "axis" on as one. */
 static hc_status early_softmax(hc_onnx_call *call) {
-    return add_with_defaults(call, HC_ATTRS(HC_INT("axis", 1), HC_INT("through_last", 1)));
+    return hc_onnx_add_with_defaults(call, HC_ATTRS(HC_INT("axis", 1), HC_INT("through_last", 1)));
 }
 
 /* Later versions pad a mask that has one column for many keys. */
 static hc_status early_attention(hc_onnx_call *call) {
-    return add_with_defaults(call, HC_ATTRS(HC_INT("broadcasts_keys", 1)));
+    return hc_onnx_add_with_defaults(call, HC_ATTRS(HC_INT("broadcasts_keys", 1)));
 }
 
 /* Its bounds were float32 attributes, whatever the input's type. */
 static hc_status early_clip(hc_onnx_call *call) {
-    return add_with_defaults(call, HC_ATTRS(HC_REAL("min", -FLT_MAX), HC_REAL("max", FLT_MAX)));
+    return hc_onnx_add_with_defaults(call,
+                                     HC_ATTRS(HC_REAL("min", -FLT_MAX), HC_REAL("max", FLT_MAX)));
 }
 
 static hc_status early_resize(hc_onnx_call *call) {
     call->spec.op = &hc_composite_Upsample;
-    return add_as_it_stands(call);
+    return hc_onnx_add_as_it_stands(call);
 }
 
 static hc_status early_roi_align(hc_onnx_call *call) {
-    return add_with_defaults(
+    return hc_onnx_add_with_defaults(
         call, HC_ATTRS(HC_STRING("coordinate_transformation_mode", "output_half_pixel")));
 }
 
 static hc_status early_dft(hc_onnx_call *call) {
-    return add_with_defaults(call, HC_ATTRS(HC_INT("axis", 1)));
+    return hc_onnx_add_with_defaults(call, HC_ATTRS(HC_INT("axis", 1)));
 }
 
 static hc_status early_hamming(hc_onnx_call *call) {
-    return add_with_defaults(call,
-                             HC_ATTRS(HC_REAL("alpha", 25.0 / 46), HC_REAL("beta", 21.0 / 46)));
+    return hc_onnx_add_with_defaults(
+        call, HC_ATTRS(HC_REAL("alpha", 25.0 / 46), HC_REAL("beta", 21.0 / 46)));
+}
+
+/* What a quantised layer means, and its best form, depend on the nodes before it. */
+static hc_status layer(hc_onnx_call *call) {
+    if (hc_onnx_follows_ascend_quant(call)) return hc_onnx_ascend_layer(call);
+    return hc_onnx_has_blocked_weights(call) ? hc_onnx_blocked_layer(call) : hc_onnx_layer(call);
+}
+
+static hc_status transposed_layer(hc_onnx_call *call) {
+    if (hc_onnx_follows_ascend_quant(call)) return hc_onnx_ascend_layer(call);
+    return hc_onnx_add_as_it_stands(call);
+}
+
+static hc_status dequantize(hc_onnx_call *call) {
+    return hc_onnx_makes_blocked_weights(call) ? hc_onnx_defer(call) : hc_onnx_dequantize(call);
 }
 
 typedef hc_status translation(hc_onnx_call *call);
@@ -200,16 +206,17 @@ static const struct {
     {"ConcatFromSequence", hc_onnx_concat_sequence, EVERY_OPSET},
     {"Constant", constant, EVERY_OPSET},
     {"ConstantOfShape", constant_of_shape, EVERY_OPSET},
-    {"Conv", hc_onnx_layer, EVERY_OPSET},
+    {"Conv", layer, EVERY_OPSET},
+    {"ConvTranspose", transposed_layer, EVERY_OPSET},
     {"DFT", early_dft, 20},
-    {"DequantizeLinear", hc_onnx_dequantize, EVERY_OPSET},
-    {"Gemm", hc_onnx_layer, EVERY_OPSET},
+    {"DequantizeLinear", dequantize, EVERY_OPSET},
+    {"Gemm", layer, EVERY_OPSET},
     {"HammingWindow", early_hamming, 29},
     {"Hardmax", early_softmax, 13},
     {"If", hc_onnx_if, EVERY_OPSET},
     {"LogSoftmax", early_softmax, 13},
     {"Loop", hc_onnx_loop, EVERY_OPSET},
-    {"MatMul", hc_onnx_layer, EVERY_OPSET},
+    {"MatMul", layer, EVERY_OPSET},
     {"Resize", early_resize, 11},
     {"RoiAlign", early_roi_align, 16},
     {"Scan", hc_onnx_scan, EVERY_OPSET},
@@ -226,14 +233,28 @@ static translation *translation_for(const char *type, int64_t opset) {
     return NULL;
 }
 
+static hc_status translate_extension(hc_onnx_call *call) {
+    const hc_onnx_extension *extension = hc_onnx_extension_for(call->node);
+    if (!extension) return hc_onnx_unknown(call);
+
+    for (size_t i = 0; i < call->attribute_count; i++)
+        HC_CHECK(!call->attributes[i].t && !call->attributes[i].has_g,
+                 "the attribute \"%s\" is of the wrong type",
+                 hc_proto_text(call->attributes[i].name));
+    call->spec.op = extension->op;
+    HC_TRY(convert_attributes(call));
+    return extension->translate(call);
+}
+
 hc_status hc_onnx_translate(hc_onnx_call *call) {
+    if (!call->schema) return translate_extension(call);
     const char *type = hc_proto_text(call->node->op_type);
     const hc_op *composite = hc_graph_composite_find(type);
     call->spec.op = composite ? composite : hc_kernel_op_find(type);
 
     translation *translate = translation_for(type, call->opset);
-    if (!translate && call->spec.op) translate = add_as_it_stands;
-    if (!translate || !call->schema) return hc_onnx_unknown(call);
+    if (!translate && call->spec.op) translate = hc_onnx_add_as_it_stands;
+    if (!translate) return hc_onnx_unknown(call);
 
     HC_TRY(hc_onnx_check_schema(call));
     HC_TRY(convert_attributes(call));

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "graph/range/rule.h"
+#include "ops/shape/pack.h"
 
 static void give_numbers(hc_rule_call *c, const hc_term *const *terms, int count) {
     const hc_term **numbers = hc_numbers_create(c->t, count);
@@ -202,6 +203,27 @@ static void crop_or_pad(hc_rule_call *c) {
     for (int i = 0; i < count; i++) c->out->dims[axes[i]] = sizes.items[i];
 }
 
+static void pack(hc_rule_call *c) {
+    hc_facts y = hc_facts_shape(hc_input_facts(c, 0));
+    hc_code_groups groups;
+    int axis;
+    if (!hc_read_axis(c, -1, y.rank, &axis) || hc_code_groups_read(c->attrs, &groups) != HC_OK)
+        return;
+
+    double word_bits = hc_attr_int(c->attrs, "output_type", ACL_UINT8) == ACL_UINT32 ? 32 : 8;
+    const hc_term *count = hc_term_steps(c->t, y.dims[axis], (double)groups.size);
+    y.dims[axis] = hc_term_steps(c->t, hc_term_times(c->t, count, groups.bits), word_bits);
+    c->out[0] = y;
+}
+
+static void unpack(hc_rule_call *c) {
+    hc_facts y = hc_facts_shape(hc_input_facts(c, 0));
+    int axis;
+    if (!hc_read_axis(c, -1, y.rank, &axis)) return;
+    y.dims[axis] = hc_read_term(c, "", 1, &hc_any_size);
+    c->out[0] = y;
+}
+
 static void concat(hc_rule_call *c) {
     hc_facts y = hc_facts_shape(hc_input_facts(c, 0));
     int axis;
@@ -273,6 +295,8 @@ static void split_part(hc_rule_call *c) {
 
 const hc_range_rule hc_arrange_rules[] = {
     {.op = &hc_composite_CenterCropPad, .infer = crop_or_pad},
+    {.op = &hc_op_Pack, .infer = pack},
+    {.op = &hc_op_Unpack, .infer = unpack},
     {.op = &hc_op_Shape, .infer = shape, .takes_any_rank = true},
     {.op = &hc_composite_Size, .infer = size, .takes_any_rank = true},
     {.op = &hc_composite_CommonLength, .infer = common_length, .takes_any_rank = true},

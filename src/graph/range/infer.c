@@ -12,9 +12,9 @@ enum { MOST_VALUES = 4 * HC_MAX_VALUES, MOST_BYTES = 128 << 20 };
 #define LARGEST_USEFUL_BOUND 0x1p29
 
 static const hc_range_rule *rule_for(const hc_op *op) {
-    static const hc_range_rule *const families[] = {hc_arithmetic_rules, hc_arrange_rules,
-                                                    hc_select_rules,     hc_layer_rules,
-                                                    hc_image_rules,      hc_control_rules};
+    static const hc_range_rule *const families[] = {
+        hc_arithmetic_rules, hc_arrange_rules, hc_select_rules,   hc_layer_rules,
+        hc_image_rules,      hc_control_rules, hc_extension_rules};
     for (size_t i = 0; i < HC_COUNT(families); i++)
         for (const hc_range_rule *rule = families[i]; rule->op; rule++)
             if (rule->op == op || rule->op == op->extends) return rule;

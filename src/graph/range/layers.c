@@ -57,8 +57,7 @@ static void normalize_rows(hc_rule_call *c) {
         for (int d = axis; d < rank; d++) c->out[i].dims[d] = hc_term_constant(c->t, 1);
 }
 
-/* As [batch, heads, length, size]. */
-static hc_facts by_heads(hc_rule_call *c, int input, const char *attribute) {
+hc_facts hc_facts_by_heads(hc_rule_call *c, int input, const char *attribute) {
     const hc_facts *x = hc_input_facts(c, input);
     if (x->rank != 3) return x->rank == 4 ? hc_facts_shape(x) : hc_facts_of_rank(4);
     const hc_term *heads = hc_read_term(c, attribute, -1, &hc_any_size);
@@ -67,8 +66,9 @@ static hc_facts by_heads(hc_rule_call *c, int input, const char *attribute) {
 
 static void attention(hc_rule_call *c) {
     enum { QUERY, KEY, VALUE, MASK, PAST_KEY };
-    hc_facts x[] = {by_heads(c, QUERY, "q_num_heads"), by_heads(c, KEY, "kv_num_heads"),
-                    by_heads(c, VALUE, "kv_num_heads")};
+    hc_facts x[] = {hc_facts_by_heads(c, QUERY, "q_num_heads"),
+                    hc_facts_by_heads(c, KEY, "kv_num_heads"),
+                    hc_facts_by_heads(c, VALUE, "kv_num_heads")};
     for (int i = KEY; i <= VALUE; i++) {
         int past = PAST_KEY + i - KEY;
         if (hc_has_input(c, past))
@@ -85,9 +85,9 @@ static void attention(hc_rule_call *c) {
 }
 
 static void linear_attention(hc_rule_call *c) {
-    hc_facts query = by_heads(c, 0, "q_num_heads");
+    hc_facts query = hc_facts_by_heads(c, 0, "q_num_heads");
     bool counts_values = hc_attr_int(c->attrs, "v_num_heads", 0) > 0;
-    hc_facts value = by_heads(c, 2, counts_values ? "v_num_heads" : "kv_num_heads");
+    hc_facts value = hc_facts_by_heads(c, 2, counts_values ? "v_num_heads" : "kv_num_heads");
     const hc_term *batch = query.dims[0], *positions = query.dims[2], *heads = value.dims[1];
     const hc_term *readers = counts_values ? heads : query.dims[1];
     c->out[0] = HC_FACTS(batch, positions, hc_term_product(c->t, readers, value.dims[3]));

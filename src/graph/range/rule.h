@@ -100,6 +100,10 @@ bool hc_read_axis(const hc_rule_call *c, int64_t fallback, int rank, int *axis);
  * on. False unless each is known, in range and there once. */
 bool hc_resolve_axes(const hc_term_list *list, int rank, int *axes, unsigned *mask);
 
+/* An input as [batch, heads, positions, features]. If it has three axes, the attribute counts its
+ * heads. */
+hc_facts hc_facts_by_heads(hc_rule_call *c, int input, const char *attribute);
+
 /* Room for facts, all unknown, for hc_free. NULL if there is no memory. */
 hc_facts *hc_facts_create(hc_terms *t, size_t count);
 
@@ -111,6 +115,6 @@ void hc_move_numbers(hc_rule_call *c);
 
 /* The families, each ending with an unnamed entry. */
 extern const hc_range_rule hc_arithmetic_rules[], hc_arrange_rules[], hc_select_rules[],
-    hc_layer_rules[], hc_image_rules[], hc_control_rules[];
+    hc_layer_rules[], hc_image_rules[], hc_control_rules[], hc_extension_rules[];
 /* For a row of ops/elementwise/functions.h that no family names. */
 extern const hc_range_rule hc_elementwise_rule;

@@ -8,6 +8,20 @@
 #define SCORE_INPUTS(a)                                                                            \
     (a)->query, (a)->key, (a)->value, (a)->bias, (a)->mask, (a)->kept, (a)->sequences, (a)->pages
 
+hc_value hc_separate_heads(hc_emitter *e, hc_value x, int64_t heads) {
+    if (x->rank == 4) return x;
+    HC_NEED(e, x->rank == 3 && heads > 0 && x->dims[2] % heads == 0,
+            "%s does not divide into %lld heads", HC_SHAPE(x), (long long)heads);
+
+    x = hc_emit_reshape(e, x, HC_LIST(x->dims[0], x->dims[1], heads, x->dims[2] / heads));
+    return hc_emit_move_axis(e, x, HC_POSITION, HC_HEAD);
+}
+
+hc_value hc_merge_heads(hc_emitter *e, hc_value x) {
+    x = hc_emit_move_axis(e, x, HC_HEAD, HC_POSITION);
+    return hc_emit_reshape(e, x, HC_LIST(x->dims[0], x->dims[1], hc_extent(x, 2, 4)));
+}
+
 hc_attended hc_attend(hc_emitter *e, const hc_attention *attention, bool wants_statistics) {
     hc_value outputs[4] = {0};
     hc_emit_outputs(e, &hc_op_FlashAttention, SCORE_ATTRS(attention),

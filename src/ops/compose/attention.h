@@ -4,6 +4,10 @@
 #include "ops/attention/sequence.h"
 #include "ops/compose/emitter.h"
 
+/* From [batch, positions, heads * features] to attention's four axes, unless x has them already. */
+hc_value hc_separate_heads(hc_emitter *e, hc_value x, int64_t heads);
+hc_value hc_merge_heads(hc_emitter *e, hc_value x);
+
 typedef struct hc_attention {
     hc_value query, key, value, sequences;
     hc_value bias, mask, kept, pages, sinks; /* each may be NULL */

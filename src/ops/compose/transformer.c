@@ -1,27 +1,19 @@
 /* ONNX's Attention and RotaryEmbedding. Attention is spelled out, since it can give its scores. */
 #include <math.h>
 
-#include "ops/attention/sequence.h"
+#include "ops/compose/attention.h"
 #include "ops/compose/composite.h"
 #include "ops/compose/rotary.h"
 
 /* To [batch, heads, positions, features], unless it is that already. */
 static hc_value split_heads(hc_emitter *e, const hc_operation *c, const char *attribute,
                             hc_value x) {
-    if (x->rank == 4) return x;
-    int64_t heads = hc_attr_int(c->attrs, attribute, 0);
-    HC_NEED(e, x->rank == 3 && heads > 0 && x->dims[2] % heads == 0,
-            "%s does not divide into %lld heads", HC_SHAPE(x), (long long)heads);
-
-    x = hc_emit_reshape(e, x, HC_LIST(x->dims[0], x->dims[1], heads, x->dims[2] / heads));
-    return hc_emit_move_axis(e, x, HC_POSITION, HC_HEAD);
+    return hc_separate_heads(e, x, hc_attr_int(c->attrs, attribute, 0));
 }
 
 /* To the rank of the first input. */
 static hc_value join_heads(hc_emitter *e, const hc_operation *c, hc_value x) {
-    if (c->in[0]->rank == 4) return x;
-    x = hc_emit_move_axis(e, x, HC_HEAD, HC_POSITION);
-    return hc_emit_reshape(e, x, HC_LIST(x->dims[0], x->dims[1], hc_extent(x, 2, 4)));
+    return c->in[0]->rank == 4 ? x : hc_merge_heads(e, x);
 }
 
 /* ---- Attention ---- */

@@ -10,7 +10,7 @@
     X(bytes, isa) X(pool, isa) \
     X(convert, isa) X(map, isa) X(rows, isa) X(attention, isa) X(dequantize, isa) \
     X(map_special, isa) X(map_gradients, isa) X(random, isa) \
-    X(map_complex, isa) X(optimizers, isa) X(gradient, isa)
+    X(map_complex, isa) X(optimizers, isa) X(gradient, isa) X(blocked, isa)
 // clang-format on
 #define MICROKERNELS(X, isa)                                                                       \
     X(product_f32, isa)                                                                            \

@@ -155,6 +155,7 @@ typedef struct hc_simd {
     hc_product_kernels product[HC_COMPUTE_COUNT];
     void (*filter_depthwise)(const hc_depthwise_line *line);
     hc_winograd_kernels winograd;
+    const struct hc_blocked_kernels *blocked; /* see blocked.h */
     hc_byte_kernels byte_product;
     hc_byte_loops bytes;
 
