@@ -36,6 +36,10 @@ const char atc_usage[] =
     "Computing\n"
     "  --precision_mode=force_fp16, --precision_mode_v2=fp16\n"
     "                           round weights and results to float16; see hostcann compare\n"
+    "  --precision_mode=allow_mix_precision, --precision_mode_v2=mixed_float16\n"
+    "                           round only around products; --modify_mixlist=FILE changes where\n"
+    "  --keep_dtype=FILE        nodes, one on each line, that keep the model's own types\n"
+    "  --customize_dtypes=FILE  lines of NODE::InputDtype:float16,OutputDtype:float32\n"
     "  --enable_single_stream=false  run independent branches on several streams\n"
     "  --disable_optimizations=all   or some of folding, patterns, fusion, views, layouts,\n"
     "                           packing, in_place, reuse, kernels, winograd, attention,\n"
@@ -67,8 +71,6 @@ enum {
     HOST_CPU,
     LOG,
     SINGLE_OP,
-    KEEP_DTYPE,
-    CUSTOM_DTYPES,
     OWN_COUNT
 };
 enum { MOST_FLAGS = 128, LONGEST_FLAG = 64 };
@@ -85,8 +87,6 @@ static const char *const own_flags[OWN_COUNT] = {
     [HOST_CPU] = "host_env_cpu",
     [LOG] = "log",
     [SINGLE_OP] = "singleop",
-    [KEEP_DTYPE] = "keep_dtype",
-    [CUSTOM_DTYPES] = "customize_dtypes",
 };
 
 /* None of these changes what a model computes here. */
@@ -110,7 +110,6 @@ static const char *const tuning_flags[] = {"ac_parallel_enable",
                                            "external_weight",
                                            "fusion_switch_file",
                                            "mdl_bank_path",
-                                           "modify_mixlist",
                                            "oo_constant_folding",
                                            "oo_dead_code_elimination",
                                            "oo_level",
@@ -315,15 +314,6 @@ static hc_status apply_own(atc_request *request, const char *const *values) {
     for (int f = HOST_OS; f <= HOST_CPU; f++)
         HC_REQUIRE(!values[f] || !strchr(values[f], '/'), HC_INVALID, "--%s is \"%s\"",
                    own_flags[f], values[f]);
-
-    for (int f = KEEP_DTYPE; f <= CUSTOM_DTYPES; f++) {
-        if (!values[f]) continue;
-        HC_REQUIRE(!request->options.rounds_to_half, HC_INVALID,
-                   "--%s is not supported with float16 forced", own_flags[f]);
-        hc_compile_note(&request->options,
-                        "--%s has no effect, since the model keeps its own precision",
-                        own_flags[f]);
-    }
 
     bool om_is_onnx = request->mode == ATC_TO_JSON && values[FRAMEWORK];
     request->model = values[om_is_onnx ? OM : MODEL];

@@ -42,6 +42,12 @@ static void note(void *context, const char *text) {
     fprintf(((job *)context)->details, "Note: %s.\n", HC_PRINTABLE(text));
 }
 
+static void show_precision(void *context, const hc_precision_choice *choice) {
+    fprintf(((job *)context)->details, "Precision: %s here, and %s on an %s%s.\n", choice->here,
+            choice->on_chip, choice->soc,
+            choice->has_exceptions ? ", but for the nodes that are given their own" : "");
+}
+
 static void show_progress(void *context, const char *activity, size_t done, size_t total) {
     job *j = context;
     int64_t now = hc_now();
@@ -187,6 +193,7 @@ static int run(job *j, int argc, char **argv) {
     j->request.options.listener = (hc_compile_listener){
         .unsupported = note_unsupported,
         .note = note,
+        .precision = show_precision,
         .progress = isatty(STDERR_FILENO) ? show_progress : NULL,
         .context = j,
     };

@@ -43,6 +43,10 @@ bundle_get_model_num = _bind("aclmdlBundleGetModelNum")
 bundle_get_model_id = _bind("aclmdlBundleGetModelId")
 bundle_unload = _bind("aclmdlBundleUnload")
 
+init_dump = _bind("aclmdlInitDump")
+set_dump = _bind("aclmdlSetDump")
+finalize_dump = _bind("aclmdlFinalizeDump")
+
 create_desc = _bind("aclmdlCreateDesc")
 destroy_desc = _bind("aclmdlDestroyDesc")
 get_desc = _bind("aclmdlGetDesc")

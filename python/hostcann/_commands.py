@@ -13,6 +13,7 @@ from ._toolkit import ROOT
 def _become(name: str) -> None:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and exec keeps that
         signal.signal(number, signal.SIG_DFL)
+    os.environ.setdefault("HOSTCANN_PYTHON", sys.executable)  # which need not be in PATH
     os.execv(ROOT / "bin" / name, [name, *sys.argv[1:]])
 
 

@@ -115,6 +115,9 @@ static const codes table[HC_INJECTED] = {
     [HC_ALREADY_PROFILING] = {.acl = ACL_ERROR_PROF_ALREADY_RUN},
     [HC_NOT_PROFILING] = {.acl = ACL_ERROR_PROF_NOT_RUN},
     [HC_PROFILER_CONFLICT] = {.acl = ACL_ERROR_PROF_API_CONFLICT},
+    [HC_BAD_DUMP_CONFIG] = {.acl = ACL_ERROR_INVALID_DUMP_CONFIG},
+    [HC_ALREADY_DUMPING] = {.acl = ACL_ERROR_DUMP_ALREADY_RUN},
+    [HC_NOT_DUMPING] = {.acl = ACL_ERROR_DUMP_NOT_RUN},
 };
 
 /* HOSTCANN_FAULT and a chip's rule may name any number, of any family. */

@@ -9,7 +9,7 @@
 #include "graph/onnx/onnx.h"
 #include "graph/open_outputs.h"
 #include "graph/passes/passes.h"
-#include "graph/precision.h"
+#include "graph/precision/apply.h"
 
 typedef struct unknowns {
     size_t count;
@@ -36,20 +36,6 @@ static void list_unknown(const hc_graph *graph, const hc_compile_listener *liste
     }
 }
 
-static hc_status copy_nodes(hc_copier *c, const hc_compile_options *options) {
-    const hc_graph *source = c->from;
-    hc_rounding_state *roundings = hc_rounding_states_create(c);
-    if (!roundings) return HC_NO_MEMORY;
-
-    for (size_t i = 0; i < source->nodes.count; i++) {
-        const hc_node *node = source->nodes.items[i];
-        hc_compile_progress(options, "Preparing nodes", i, source->nodes.count);
-        HC_TRY(options->rounds_to_half ? hc_copier_node_rounded(c, node, roundings)
-                                       : hc_copier_node(c, node));
-    }
-    return HC_OK;
-}
-
 static hc_status fill_open(hc_graph *graph, const hc_graph *source, hc_compile_options *options) {
     const hc_soc *soc = options->soc ? options->soc : hc_settings_get()->soc;
     graph->soc = soc->name;
@@ -60,7 +46,7 @@ static hc_status fill_open(hc_graph *graph, const hc_graph *source, hc_compile_o
     hc_copier c;
     HC_TRY(hc_copier_begin(&c, graph, source));
     HC_TRY(hc_interface_add_inputs(&c, options));
-    HC_TRY(copy_nodes(&c, options));
+    HC_TRY(hc_copy_with_precision(&c, options));
     HC_TRY(hc_interface_add_outputs(&c, options));
 
     unknowns found = {0};
@@ -70,8 +56,14 @@ static hc_status fill_open(hc_graph *graph, const hc_graph *source, hc_compile_o
     return HC_OK;
 }
 
-/* Leaves *closed NULL if something has to wait for run time. */
-static hc_status try_to_close(hc_graph *graph, hc_graph **closed) {
+hc_status hc_compile_open(hc_graph *source, hc_compile_options *options, hc_graph **result) {
+    hc_graph *open;
+    HC_TRY(hc_graph_check_ports(source));
+    HC_TRY(hc_graph_create_like(source, &open));
+    return hc_graph_finish(fill_open(open, source, options), open, result);
+}
+
+hc_status hc_try_to_close(hc_graph *graph, hc_graph **closed) {
     hc_tensor *inputs = hc_arena_alloc(&graph->arena, graph->inputs.count, sizeof *inputs);
     if (!inputs) return HC_NO_MEMORY;
     for (size_t i = 0; i < graph->inputs.count; i++) {
@@ -82,6 +74,7 @@ static hc_status try_to_close(hc_graph *graph, hc_graph **closed) {
 
     hc_graph *copy;
     HC_TRY(hc_graph_specialize(graph, inputs, HC_NO_GUESS, &copy));
+    copy->source = graph;
     if (!hc_graph_first_open(copy)) return hc_graph_finish(hc_optimize(copy), copy, closed);
     hc_release(copy);
     return HC_OK;
@@ -89,12 +82,10 @@ static hc_status try_to_close(hc_graph *graph, hc_graph **closed) {
 
 hc_status hc_compile(hc_graph *source, hc_compile_options *options, hc_graph **compiled) {
     hc_graph *open, *closed = NULL;
-    HC_TRY(hc_graph_check_ports(source));
-    HC_TRY(hc_graph_create_like(source, &open));
+    HC_TRY(hc_compile_open(source, options, &open));
 
-    hc_status status = fill_open(open, source, options);
     hc_compile_progress(options, "Optimising", 0, 1);
-    if (status == HC_OK) status = try_to_close(open, &closed);
+    hc_status status = hc_try_to_close(open, &closed);
 
     if (status == HC_OK && !closed)
         return hc_graph_finish(hc_describe_open_outputs(open, source, options), open, compiled);

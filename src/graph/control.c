@@ -73,6 +73,22 @@ static hc_status guess_loop(hc_emitter *e, hc_operation *c) {
     return HC_OK;
 }
 
+/* With no trip to go by, the shape of a piece comes from inference alone, if that can tell. */
+hc_tensor hc_loop_empty_stack(hc_graph *body, const hc_tensor *arguments, size_t output) {
+    hc_dtype declared = body->outputs.items[output].dtype;
+    hc_tensor stack =
+        hc_dense(declared == ACL_DT_UNDEFINED ? ACL_FLOAT : declared, 1, &(int64_t){0});
+
+    hc_graph *inferred;
+    if (hc_graph_specialize(body, arguments, HC_GUESS_LEAST, &inferred) == HC_OK) {
+        const hc_tensor *piece = &inferred->outputs.items[output].value->tensor;
+        if (hc_present(piece) && piece->rank < HC_MAX_RANK) stack = hc_view_insert(piece, 0);
+        stack.dims[0] = 0;
+        hc_release(inferred);
+    }
+    return hc_dense_like(&stack, stack.dtype);
+}
+
 const hc_op hc_composite_If = {
     .name = "If",
     .min_inputs = 1,

@@ -1,7 +1,7 @@
 /* The operators that only a graph can hold. */
 #pragma once
 
-#include "ops/operators.h"
+#include "graph/graph.h"
 
 /* Inputs: the condition, then those of the first branch, then those of the second. */
 extern const hc_op hc_composite_If;
@@ -12,6 +12,9 @@ extern const hc_op hc_composite_Loop;
 enum { HC_LOOP_LIMIT, HC_LOOP_CONDITION, HC_LOOP_FIRST_CARRIED };
 /* Stands for an operator that we lack, named by the attribute "type", in case nothing needs it. */
 extern const hc_op hc_composite_Unknown;
+
+/* The type and shape of what a Loop stacks from one of its body's outputs, if it makes no trip. */
+hc_tensor hc_loop_empty_stack(hc_graph *body, const hc_tensor *arguments, size_t output);
 
 /* If, Loop or one of HC_COMPOSITES. NULL if there is none of that name. */
 const hc_op *hc_graph_composite_find(const char *name);

@@ -225,6 +225,7 @@ hc_status hc_graph_append_node(hc_graph *graph, const hc_node_spec *spec,
     hc_node *node = hc_arena_alloc(&graph->arena, 1, sizeof *node);
     if (!node) return HC_NO_MEMORY;
     node->name = outputs[0]->name;
+    node->precision = spec->precision;
     node->output_count = spec->output_count;
     node->outputs = hc_arena_copy(&graph->arena, outputs,
                                   (size_t)spec->output_count * sizeof(hc_graph_value *));

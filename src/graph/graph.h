@@ -33,6 +33,27 @@ typedef struct hc_graph_value {
     struct hc_graph_value *const *dequantized_from;
 } hc_graph_value;
 
+/* Operands are counted in bits, of which the last stands for all the rest too. */
+enum { HC_LAST_OPERAND_BIT = 31 };
+#define HC_ALL_OPERANDS UINT32_MAX
+
+/* Which of a node's float32 operands the chip would hold in 16 bits. Zeroed, it has none. */
+typedef struct hc_precision {
+    hc_dtype narrow; /* float16 or bfloat16, or ACL_FLOAT for neither */
+    uint32_t inputs, outputs;
+    bool is_applied;         /* they are rounded here too, by nodes of their own */
+    bool has_unfit_constant; /* among those inputs: one that is too large for float16 */
+} hc_precision;
+
+static inline bool hc_narrows_input(const hc_precision *precision, const hc_op *op, int input) {
+    return precision->inputs >> HC_MIN(input, HC_LAST_OPERAND_BIT) & 1 &&
+           !hc_is_shape_input(op, input);
+}
+
+static inline bool hc_narrows_output(const hc_precision *precision, int output) {
+    return precision->outputs >> HC_MIN(output, HC_LAST_OPERAND_BIT) & 1;
+}
+
 struct hc_node {
     const hc_op *op;  /* from the table or, only while the node is open, a composite */
     const char *name; /* after fusion, the original names joined by + */
@@ -41,6 +62,7 @@ struct hc_node {
     hc_graph_value **inputs; /* NULL where an optional one is absent */
     hc_graph_value **outputs;
     hc_graph *bodies[HC_MAX_BODIES]; /* of If and Loop. All that they use is passed as inputs. */
+    hc_precision precision;
     bool dead;
 };
 
@@ -100,10 +122,12 @@ struct hc_graph {
     const char *name;
     const char *soc; /* that it was converted for */
     bool multi_stream, allows_bfloat16;
-    unsigned disabled; /* a bit for each hc_optimization */
-    bool is_strict;    /* a node that would stay open is an error */
+    unsigned disabled;     /* a bit for each hc_optimization */
+    bool is_strict;        /* a node that would stay open is an error */
+    bool folds_everything; /* whatever it costs, and random numbers too */
     hc_guess guess;
     int stages_before; /* of a tail, in exec/partition.h */
+    hc_graph *source; /* of a converted, closed graph: the open one that it was made from */
     hc_gears gears;
     HC_VECTOR(hc_graph_value *) values;
     HC_VECTOR(hc_node *) nodes; /* each after those it depends on */
@@ -119,6 +143,7 @@ typedef struct hc_node_spec {
     hc_graph_value *const *inputs;
     int input_count, output_count;
     hc_graph *bodies[HC_MAX_BODIES];
+    hc_precision precision; /* which only the source graph of a model has */
 } hc_node_spec;
 
 hc_status hc_graph_create(const char *name, hc_graph **graph);

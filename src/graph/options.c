@@ -249,42 +249,78 @@ static hc_status set_free_shapes(hc_compile_options *options, const char *value)
     return parse_switch(value, &options->frees_shapes);
 }
 
-/* The first choice forces float16. The others allow the model's own types, and some bfloat16.
- * `version` counts the two flags from 0. Each may be set again, but they must agree. */
+typedef struct precision_name {
+    const char *name;
+    hc_precision_mode mode;
+    bool allows_bfloat16;
+} precision_name;
+
+static bool computes_alike(const hc_compile_options *options, const precision_name *chosen) {
+    hc_precision_mode mode = options->precision.mode;
+    bool neither_rounds =
+        !hc_precision_mode_rounds(mode) && !hc_precision_mode_rounds(chosen->mode);
+    return (neither_rounds || mode == chosen->mode) &&
+           options->allows_bfloat16 == chosen->allows_bfloat16;
+}
+
+/* `version` counts the two flags from 0. Each may be set again, but they must agree. */
 static hc_status set_precision_from(hc_compile_options *options, int version, const char *value,
-                                    const char *const *choices) {
+                                    const precision_name *names, size_t count) {
+    enum { MOST_NAMES = 12 };
+    const char *choices[MOST_NAMES + 1] = {0};
     int choice;
+    assert(count <= MOST_NAMES);
+    for (size_t i = 0; i < count; i++) choices[i] = names[i].name;
     HC_TRY(choose(value, choices, &choice));
-    bool rounds_to_half = choice == 0, allows_bfloat16 = strstr(choices[choice], "bf");
+
+    const precision_name *chosen = &names[choice];
     const char *other = options->precision_modes[1 - version];
-    HC_REQUIRE(!other || (rounds_to_half == options->rounds_to_half &&
-                          allows_bfloat16 == options->allows_bfloat16),
-               HC_INVALID, "it contradicts %s=%s; give only one of the two",
+    HC_REQUIRE(!other || computes_alike(options, chosen), HC_INVALID,
+               "it contradicts %s=%s; give only one of the two",
                version ? "precision_mode" : "precision_mode_v2", other);
 
-    options->precision_modes[version] = choices[choice];
-    options->rounds_to_half = rounds_to_half;
-    options->allows_bfloat16 = allows_bfloat16;
-    if (allows_bfloat16)
+    options->precision_modes[version] = chosen->name;
+    options->precision.mode = chosen->mode;
+    options->allows_bfloat16 = chosen->allows_bfloat16;
+    if (chosen->allows_bfloat16)
         hc_compile_note(options, "%s takes effect where the model runs on a CPU with AMX", value);
-    else if (choice > 1)
-        hc_compile_note(options, "%s keeps the model's own precision here; %s previews float16",
-                        value, choices[0]);
     return HC_OK;
 }
 
 static hc_status set_precision(hc_compile_options *options, const char *value) {
-    return set_precision_from(
-        options, 0, value,
-        (const char *[]){"force_fp16", "must_keep_origin_dtype", "force_fp32", "allow_fp32_to_fp16",
-                         "allow_fp32_to_bf16", "allow_mix_precision", "allow_mix_precision_fp16",
-                         "allow_mix_precision_bf16", "cube_fp16in_fp32out", NULL});
+    static const precision_name names[] = {
+        {.name = "force_fp16", .mode = HC_FLOAT16},
+        {.name = "must_keep_origin_dtype", .mode = HC_OWN_TYPES},
+        {.name = "force_fp32", .mode = HC_OWN_TYPES},
+        {.name = "allow_fp32_to_fp16", .mode = HC_FLOAT16_PRODUCTS_ON_CHIP},
+        {.name = "allow_fp32_to_bf16", .mode = HC_OWN_TYPES, .allows_bfloat16 = true},
+        {.name = "allow_mix_precision", .mode = HC_MIXED_FLOAT16},
+        {.name = "allow_mix_precision_fp16", .mode = HC_MIXED_FLOAT16},
+        {.name = "allow_mix_precision_bf16", .mode = HC_MIXED_BFLOAT16},
+        {.name = "cube_fp16in_fp32out", .mode = HC_FLOAT16_FACTORS}};
+    return set_precision_from(options, 0, value, names, HC_COUNT(names));
 }
 
 static hc_status set_precision_v2(hc_compile_options *options, const char *value) {
-    return set_precision_from(options, 1, value,
-                              (const char *[]){"fp16", "origin", "mixed_float16", "mixed_bfloat16",
-                                               "cube_fp16in_fp32out", NULL});
+    static const precision_name names[] = {
+        {.name = "fp16", .mode = HC_FLOAT16},
+        {.name = "origin", .mode = HC_OWN_TYPES},
+        {.name = "mixed_float16", .mode = HC_MIXED_FLOAT16},
+        {.name = "mixed_bfloat16", .mode = HC_MIXED_BFLOAT16},
+        {.name = "cube_fp16in_fp32out", .mode = HC_FLOAT16_FACTORS}};
+    return set_precision_from(options, 1, value, names, HC_COUNT(names));
+}
+
+static hc_status set_kept(hc_compile_options *options, const char *value) {
+    return hc_precision_read_kept(&options->precision, &options->arena, value);
+}
+
+static hc_status set_customized(hc_compile_options *options, const char *value) {
+    return hc_precision_read_customized(&options->precision, &options->arena, value);
+}
+
+static hc_status set_mix_lists(hc_compile_options *options, const char *value) {
+    return hc_precision_read_mix_lists(&options->precision, &options->arena, value);
 }
 
 static hc_status set_disabled(hc_compile_options *options, const char *value) {
@@ -346,6 +382,9 @@ static const struct key {
     {"insert_op_conf", "ge.insertOpFile", set_aipp},
     {"precision_mode", "ge.exec.precision_mode", set_precision},
     {"precision_mode_v2", "ge.exec.precision_mode_v2", set_precision_v2},
+    {"keep_dtype", "", set_kept},
+    {"customize_dtypes", "ge.customizeDtypes", set_customized},
+    {"modify_mixlist", "ge.exec.modify_mixlist", set_mix_lists},
     {"disable_optimizations", "", set_disabled},
     {"disable_reuse_memory", "ge.exec.disableReuseMemory", set_no_reuse},
 };
@@ -367,5 +406,6 @@ hc_status hc_compile_option(hc_compile_options *options, const char *name, const
 
 void hc_compile_options_clear(hc_compile_options *options) {
     hc_free(options->shapes.items);
+    hc_precision_rules_clear(&options->precision);
     hc_arena_free(&options->arena);
 }

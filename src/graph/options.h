@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/soc.h"
-#include "graph/graph.h"
+#include "graph/precision/rules.h"
 
 typedef struct hc_named_shape {
     const char *name;
@@ -16,12 +16,19 @@ typedef struct hc_word_list {
     char **words;
 } hc_word_list;
 
+/* In words, such as "float16". */
+typedef struct hc_precision_choice {
+    const char *here, *on_chip, *soc;
+    bool has_exceptions; /* from --keep_dtype or --customize_dtypes */
+} hc_precision_choice;
+
 /* Any member may be NULL. */
 typedef struct hc_compile_listener {
     /* Hears of every such node before the conversion fails with HC_UNKNOWN_OPERATOR. The type is
      * written as domain::opset::name. */
     void (*unsupported)(void *context, const char *node, const char *type);
     void (*note)(void *context, const char *text);
+    void (*precision)(void *context, const hc_precision_choice *choice);
     void (*progress)(void *context, const char *activity, size_t done, size_t total);
     void *context;
 } hc_compile_listener;
@@ -42,7 +49,9 @@ typedef struct hc_compile_options {
     hc_word_list out_nodes, output_types, fp16_inputs;
     const char *aipp_path;
     const char *precision_modes[2]; /* what the two flags for precision chose, or NULL */
-    bool rounds_to_half, allows_bfloat16;
+    hc_precision_rules precision;
+    bool only_marks_precision; /* nodes get theirs, and nothing is rounded */
+    bool allows_bfloat16;
     hc_compile_listener listener;
     const char *detail_code; /* after a failure: the vendor's code for it, or NULL */
 } hc_compile_options;

@@ -8,8 +8,9 @@
 
 static hc_status add_kernel(hc_graph *graph, const hc_node_spec *spec, hc_kernel *kernel,
                             hc_graph_value **outputs) {
-    bool folds = hc_graph_optimizes(graph, HC_OPTIMIZE_FOLDING) && hc_fold_is_wanted(kernel) &&
-                 hc_budget_folds(&graph->budget, hc_fold_cost(kernel));
+    bool folds = graph->folds_everything ||
+                 (hc_graph_optimizes(graph, HC_OPTIMIZE_FOLDING) && hc_fold_is_wanted(kernel) &&
+                  hc_budget_folds(&graph->budget, hc_fold_cost(kernel)));
     if (folds) HC_TRY(hc_fold(kernel, &graph->arena));
 
     for (int i = 0; i < spec->output_count; i++) {

@@ -30,12 +30,6 @@ static hc_status read_default_device(const char *path, const json_t *setting, in
     return HC_OK;
 }
 
-/* torch_npu always asks for this. A failure's message has all that there is to tell. */
-static bool is_brief_failure_dump(const char *key, const json_t *setting) {
-    const char *scene = json_string_value(json_object_get(setting, "dump_scene"));
-    return strcmp(key, "dump") == 0 && scene && strcmp(scene, "lite_exception") == 0;
-}
-
 static hc_status read_config(const char *path, int *default_device) {
     *default_device = HC_NO_DEFAULT_DEVICE;
     if (!path || !*path) return HC_OK;
@@ -48,7 +42,7 @@ static hc_status read_config(const char *path, int *default_device) {
         if (strcmp(key, "defaultDevice") == 0)
             status = read_default_device(path, setting, default_device);
         /* Not in the log, which is off by default: the user is waiting for what it asks for. */
-        else if (strcmp(key, "profiler") != 0 && !is_brief_failure_dump(key, setting))
+        else if (strcmp(key, "profiler") != 0 && strcmp(key, "dump") != 0)
             dprintf(STDERR_FILENO, "hostcann: warning: %s: the setting \"%s\" has no effect\n",
                     path, key);
     }

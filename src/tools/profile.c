@@ -123,6 +123,18 @@ typedef struct run_times {
     int64_t peers_arrived_at;
 } run_times;
 
+/* The task that this thread is in, for any planning that it does. Times before `selected_at` are
+ * stale, since the tool may have missed the task's end. */
+static _Thread_local struct {
+    int64_t since;
+    uint32_t stream;
+    int depth;
+} inside;
+
+static uint32_t stream_of(const hc_run *run) {
+    return run->stream ? run->stream->timeline.id : HC_NO_STREAM;
+}
+
 static void submitted(hc_task *task, hc_run *run) {
     if (!hc_profiles(HC_PROFILE_TASKS)) return;
     int64_t now = hc_now();
@@ -146,6 +158,10 @@ static void started(const hc_task *task, hc_run *run) {
     /* A task that parks keeps its first start. */
     int64_t *start = &times->started_at[run->depth - 1];
     if (*start < selected_at) *start = hc_now();
+
+    inside.since = *start;
+    inside.stream = stream_of(run);
+    inside.depth = run->depth;
 }
 
 static void peers_arrived(hc_run *run, int64_t time) {
@@ -161,6 +177,7 @@ static uint64_t link_of(const hc_task *task, const run_times *times) {
 
 static void stopped(const hc_task *task, hc_run *run, hc_status status) {
     run_times *times = run->slots[HC_PROFILER];
+    inside.depth = run->depth - 1;
     if (!times || status == HC_PARKED) return;
     int level = run->depth - 1;
     int64_t start = times->started_at[level];
@@ -178,8 +195,29 @@ static void stopped(const hc_task *task, hc_run *run, hc_status status) {
                                .detail = hc_profile_describe(task),
                                .id = identify(task->moment.stamp),
                                .link = link_of(task, times),
-                               .stream = run->stream ? run->stream->timeline.id : HC_NO_STREAM,
+                               .stream = stream_of(run),
                                .status = hc_tool_code_of(status)});
+}
+
+/* It stands as a step of the task that planned, or else as a blocking call's task. */
+static void planned(const char *model, int device, int64_t start) {
+    if (!hc_profiles(HC_PROFILE_TASKS) || !is_wanted(device, start)) return;
+    int64_t end = hc_now();
+    int level = inside.since >= selected_at ? inside.depth : 0;
+
+    description d;
+    d.size = 0;
+    add_text(&d, "planning");
+    add_text(&d, "");
+    add_text(&d, model);
+    hc_trace_write((hc_record){.kind = HC_RECORD_TASK,
+                               .level = (uint8_t)level,
+                               .device = (int16_t)device,
+                               .start = start,
+                               .end = end,
+                               .name = hc_trace_text("Planning"),
+                               .detail = hc_trace_bytes(d.bytes, d.size, NULL),
+                               .stream = level > 0 ? inside.stream : HC_NO_STREAM});
 }
 
 /* ---- Memory ---- */
@@ -201,6 +239,7 @@ void hc_profile_select(unsigned parts, uint64_t devices) {
                                          .submitted = submitted,
                                          .started = started,
                                          .stopped = stopped,
+                                         .planned = planned,
                                          .peers_arrived = peers_arrived};
     if (!hc_profiles(HC_PROFILE_TASKS)) selected_at = hc_now();
     chosen_devices = devices;

@@ -8,13 +8,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/config_text.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "base/sync.h"
 #include "base/text.h"
-#include "tools/config_text.h"
 #include "tools/profile.h"
 #include "tools/rerun.h"
 

@@ -40,7 +40,7 @@ def refusal(model, *flags):
 
 def test_success(net, tmp_path):
     result = atc(net.path, tmp_path / "new folder" / "m", "--input_shape", " input0: 2, 3,8,8;")
-    first, verdict = result.stdout.splitlines()
+    first, verdict, _precision = result.stdout.splitlines()
     assert first.startswith("ATC start working now") and verdict.startswith("ATC run success")
     path = tmp_path / "new folder" / "m.om"
     assert_agree(run_om(path, net.inputs), reference(net.proto, net.inputs))
@@ -76,7 +76,7 @@ def test_success(net, tmp_path):
         ([SHAPE, "--output_type=Conv0:0:FP16"], 'its outputs are "Softmax2"'),
         ([SHAPE, "--input_fp16_nodes=data"], 'its inputs are "input0"'),
         ([SHAPE, "--precision_mode=fp16"], "it must be force_fp16,"),
-        ([SHAPE, "--precision_mode=force_fp16", "--keep_dtype=list"], "--keep_dtype is not"),
+        ([SHAPE, "--precision_mode=force_fp16", "--keep_dtype=list"], "cannot read list"),
         ([SHAPE, "--mode=2"], "0, 1, 3 or 6"),
         ([SHAPE, "--singleop=ops.json"], "cannot go with --singleop"),
         ([SHAPE, "--framework=0"], "caffe2onnx"),
@@ -102,9 +102,9 @@ def test_bad_flags(net, flags, words):
 def test_tuning_flags_are_noted_and_change_nothing(net, tmp_path):
     plain = convert(net.path, tmp_path, SHAPE).read_bytes()
     flags = "--op_select_implmode high_precision --save_original_model=false --log error "
-    flags += "--precision_mode=allow_fp32_to_fp16 --host_env_os=linux --host_env_cpu=aarch64"
+    flags += "--host_env_os=linux --host_env_cpu=aarch64"
     result = atc(net.path, tmp_path / "m", SHAPE, *flags.split())
-    assert result.stdout.count("Note: ") == 3 and "--op_select_implmode has no" in result.stdout
+    assert result.stdout.count("Note: ") == 2 and "--op_select_implmode has no" in result.stdout
     assert (tmp_path / "m.om").read_bytes() == plain
     assert atc(net.path, tmp_path / "free", FREE, *flags.split()).returncode == 0
     assert (tmp_path / "free_linux_aarch64.om").exists()

@@ -59,7 +59,7 @@ def test_a_models_names_stay_text(tmp_path, name):
         f"! {ATC} --model=bad.onnx --mode=3 --check_report=report.json",
         "hostcann run m.om --runs 0 --output saved && atc --mode=1 --om=m.om --json=m.json",
         "! hostcann run m.om --input other=x.npy",
-        "hostcann compare m.onnx --tolerance 0",
+        "! hostcann compare m.onnx --tolerance 0",
     ]
     for script in scripts:
         result = shell(tmp_path, script)

@@ -1,4 +1,4 @@
-"""The float16 preview, hostcann compare and hostcann run."""
+"""The float16 preview, hostcann run, and what compare shares with that."""
 
 import subprocess
 
@@ -48,26 +48,6 @@ def test_rounding_reaches_into_branches_and_spares_shapes():
         net.inputs
     )
     assert result.shape == (2051,) and np.isinf(result).all()
-
-
-def test_compare_names_the_first_node_to_overflow_or_drift(tmp_path):
-    net = Net()
-    x = net.Relu(net.input("n"))
-    onnx.save(
-        net.model(net.Sqrt(net.Mul(x, x)), net.Sub(net.Add(x, 2048.0), 2048.0)), tmp_path / "m.onnx"
-    )
-
-    def compare(*x):
-        result = hostcann(tmp_path, "compare", "m.onnx", input0=np.float32(x))
-        assert result.returncode == 0, result.stderr
-        return result.stdout
-
-    assert "Every node stays finite" in compare(2, 4)
-    assert "First to overflow: Mul1 (Mul)\n1 of its values" in compare(2, 300)
-    text = compare(2.5, 4)
-    assert "largest value: Sub4 (Sub)" in text and "overflow" not in text
-    (line,) = (line for line in text.splitlines() if line.endswith(" drift     Sub4 (Sub)"))
-    assert list(map(float, line.split()[:3])) == [4, 0.5, 0.125]
 
 
 @pytest.fixture

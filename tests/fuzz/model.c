@@ -102,8 +102,9 @@ bool model_run(hc_om *om) {
                     hc_context_current(thread, &context) == HC_OK);
     hc_execute_timeout = 50 * HC_MILLISECOND; /* a Loop need not end */
     if (!describe(om)) return false;
-    if (!fuzz_ok(hc_model_load(om, om->model_count - 1, context, NULL, &model))) return true;
-    for (unsigned round = 0; round < 2; round++) execute(model, thread, round);
+    if (!fuzz_ok(hc_model_create(om, om->model_count - 1, context, &model))) return true;
+    bool is_loaded = fuzz_ok(hc_model_load(model, om, om->model_count - 1, NULL));
+    for (unsigned round = 0; is_loaded && round < 2; round++) execute(model, thread, round);
     hc_release(model);
     return true;
 }

@@ -20,9 +20,9 @@ PAGES = [
     "CHANGELOG.md",
     *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md")),
 ]
-# test_wheel.py runs the recipe, ascendc/test_building.py the kernels' page, and the last page's
-# commands download gigabytes.
-NOT_RUN = {"docs/ci.md", "docs/kernels.md", "docs/onnx.md"}
+# test_wheel.py runs the recipe, ascendc/test_building.py the kernels' page and test_real_case.py
+# the page on accuracy. The last page's commands download gigabytes.
+NOT_RUN = {"docs/ci.md", "docs/kernels.md", "docs/accuracy.md", "docs/onnx.md"}
 # onnxruntime-cann cannot be installed beside the onnxruntime that judges the other tests.
 NEEDS_WHEEL = {"docs/single-operators.md"}
 # Whatever builds or downloads is too slow. make only shows that it has the target, and a few
@@ -59,6 +59,7 @@ def project(tmp_path_factory):
     (folder / "labels.txt").write_text("a label\n" * 10)
     for name in "classify_jpeg.c", "classify_jpeg.cfg":
         shutil.copy(ROOT / "examples" / name, folder)
+    (folder / "acl.json").write_text(blocks("docs/accuracy.md", "json")[0])
     shutil.copy(ROOT / "examples/missing_wait.c", folder / "app.c")
     script = """source "$1/set_env.sh"; ln -s "$1" hostcann
         flags=$(pkg-config --cflags --libs hostcann)

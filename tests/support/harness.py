@@ -158,6 +158,15 @@ def reference(model, inputs):
     return session.run(None, {i.name: x for i, x in zip(session.get_inputs(), inputs)})
 
 
+def every_tensor(model, inputs):
+    """What ONNX Runtime gives for each output of each node, by the tensor's name."""
+    exposed = onnx.ModelProto.FromString(model.SerializeToString())
+    names = [name for node in model.graph.node for name in node.output]
+    del exposed.graph.output[:]
+    exposed.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
+    return dict(zip(names, reference(exposed, inputs)))
+
+
 def assert_agree(actual, expected):
     """The error is at most 1e-4 of the largest output."""
     assert [(a.shape, a.dtype) for a in actual] == [(e.shape, e.dtype) for e in expected]

@@ -62,7 +62,8 @@ static void fold_sites(json_t *finding) {
 static char *place_of(const json_t *finding, bool is_hidden) {
     json_t *place =
         json_pack("[ssb]", text_of(finding, "kind"), text_of(finding, "severity"), is_hidden);
-    if (is_gap(finding)) json_array_append(place, json_object_get(finding, "message"));
+    if (is_gap(finding) || is_of_kind(finding, "float16-overflow"))
+        json_array_append(place, json_object_get(finding, "message"));
 
     size_t i;
     json_t *site;

@@ -8,11 +8,9 @@
 #include "base/file.h"
 
 /* A file has the magic, two bytes of version, the header's length, the header and the data. The
- * length takes 2 bytes in version 1, and 4 in later ones. The header is a dictionary in Python. */
-#define MAGIC "\x93NUMPY"
-
-/* The longest header is the one that NumPy itself reads. */
-enum { MAGIC_SIZE = 6, LENGTH_OFFSET = 8, LONGEST_HEADER = 10000, ALIGNMENT = 64 };
+ * length takes 2 bytes in version 1, and 4 in later ones. The header is a dictionary in Python.
+ * The longest header is the one that NumPy itself reads. */
+enum { MAGIC_SIZE = 6, LENGTH_OFFSET = 8, LONGEST_HEADER = 10000 };
 
 /* What follows a key of the header, less any opening quote. */
 static const char *value_of(const char *header, const char *key) {
@@ -77,8 +75,8 @@ static hc_status parse_shape(const char *text, hcValueInfo *info) {
 /* Gives the offset of the data too. */
 static hc_status find_header(const hc_bytes *file, char header[LONGEST_HEADER + 1], size_t *end) {
     uint32_t length = 0;
-    bool has_magic =
-        file->size >= LENGTH_OFFSET + sizeof length && memcmp(file->data, MAGIC, MAGIC_SIZE) == 0;
+    bool has_magic = file->size >= LENGTH_OFFSET + sizeof length &&
+                     memcmp(file->data, HC_NPY_MAGIC, MAGIC_SIZE) == 0;
     HC_REQUIRE(has_magic, HC_INVALID, "it is not a .npy file; write it with numpy.save");
 
     size_t length_size = file->data[MAGIC_SIZE] == 1 ? 2 : 4;
@@ -150,49 +148,28 @@ hc_status npy_parse_for(const hc_bytes *file, aclDataType opaque_type, array *re
     return HC_OK;
 }
 
-static hc_status parse(const hc_bytes *file, array *result) {
+hc_status npy_parse(const hc_bytes *file, array *result) {
     return npy_parse_for(file, ACL_DT_UNDEFINED, result);
 }
 
 bool npy_is_one(const hc_bytes *file) {
-    return file->size >= MAGIC_SIZE && memcmp(file->data, MAGIC, MAGIC_SIZE) == 0;
+    return file->size >= MAGIC_SIZE && memcmp(file->data, HC_NPY_MAGIC, MAGIC_SIZE) == 0;
 }
 
 hc_status npy_read(const char *path, array *result) {
     hc_bytes *file;
     HC_TRY(hc_bytes_map(path, &file));
-    hc_status status = parse(file, result);
+    hc_status status = npy_parse(file, result);
     hc_release(file);
     return status == HC_OK ? HC_OK : hc_fail_within(status, "%s", path);
 }
 
-/* Writes all that comes before the data, in version 1, and gives its size. */
-static size_t write_header(char *file, const hcValueInfo *info) {
-    uint16_t header_size;
-    char *header = file + LENGTH_OFFSET + sizeof header_size, *end = header;
-    end += sprintf(end, "{'descr': '<%s', 'fortran_order': False, 'shape': (",
-                   element_type_of(info->type)->npy_code);
-    for (size_t d = 0; d < info->rank; d++) end += sprintf(end, "%lld,", (long long)info->dims[d]);
-    end = stpcpy(end, ")}");
-
-    while ((end + 1 - file) % ALIGNMENT != 0) *end++ = ' ';
-    *end++ = '\n';
-
-    header_size = (uint16_t)(end - header);
-    memcpy(file, MAGIC "\1\0", LENGTH_OFFSET);
-    memcpy(file + LENGTH_OFFSET, &header_size, sizeof header_size);
-    return (size_t)(end - file);
-}
-
 hc_status npy_write(const char *path, const array *a) {
-    assert(element_type_of(a->info.type)->npy_code);
-    size_t size = array_bytes(&a->info);
-    char *file = hc_alloc_uninitialized(LONGEST_HEADER + size);
-    if (!file) return HC_NO_MEMORY;
-
-    size_t start = write_header(file, &a->info);
-    memcpy(file + start, a->data, size);
-    hc_status status = hc_file_replace(path, file, start + size);
-    hc_free(file);
-    return status;
+    const char *code = element_type_of(a->info.type)->npy_code;
+    assert(code);
+    return hc_npy_write(path, &(hc_npy_array){.type_code = code,
+                                              .rank = a->info.rank,
+                                              .dims = a->info.dims,
+                                              .data = a->data,
+                                              .size = array_bytes(&a->info)});
 }

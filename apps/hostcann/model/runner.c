@@ -114,11 +114,8 @@ hc_status runner_load_file(runner *r, const char *path) {
     return prepare(r);
 }
 
-hc_status runner_load_image(runner *r, hcModelImage image) {
-    const void *data;
-    size_t size;
+hc_status runner_load_memory(runner *r, const void *data, size_t size) {
     HC_TRY(open_device(r));
-    ACL_TRY(hcModelGetData(image, &data, &size));
     ACL_TRY(aclmdlLoadFromMem(data, size, &r->model));
     return prepare(r);
 }

@@ -20,7 +20,7 @@ typedef struct runner {
 
 /* Each loads the model and the inputs. Those that were not given are made up, with a note. */
 hc_status runner_load_file(runner *r, const char *path);
-hc_status runner_load_image(runner *r, hcModelImage image);
+hc_status runner_load_memory(runner *r, const void *data, size_t size);
 
 hc_status runner_execute(runner *r);
 /* These two are as of the last execution. */

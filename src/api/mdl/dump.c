@@ -1,20 +1,23 @@
-/* Clients link these, and call them only when asked to dump operators' tensors. */
 #include "api/unsupported.h"
-
-static const char reason[] = "operators' tensors cannot be dumped";
+#include "graph/inspect/session.h"
 
 aclError aclmdlInitDump(void) {
-    return hc_refuse_call(__func__, reason);
+    hc_call call = hc_call_begin(__func__);
+    return HC_FINISH(&call, hc_dump_begin());
 }
 
 aclError aclmdlSetDump(const char *dumpCfgPath) {
-    return hc_refuse_call(__func__, reason, dumpCfgPath);
+    hc_call call = hc_call_begin(__func__);
+    HC_NOT_NULL(&call, dumpCfgPath);
+    return HC_FINISH(&call, hc_dump_set(dumpCfgPath));
 }
 
 aclError aclmdlFinalizeDump(void) {
-    return hc_refuse_call(__func__, reason);
+    hc_call call = hc_call_begin(__func__);
+    return HC_FINISH(&call, hc_dump_end());
 }
 
+/* Clients link this, and call it only when asked to dump a failed operator's tensors. */
 aclError aclmdlCreateAndGetOpDesc(uint32_t deviceId, uint32_t streamId, uint32_t taskId,
                                   char *opName, size_t opNameLen, aclTensorDesc **inputDesc,
                                   size_t *numInputs, aclTensorDesc **outputDesc,

@@ -4,6 +4,7 @@
 
 #include "api/call.h"
 #include "base/log.h"
+#include "graph/inspect/session.h"
 #include "runtime/process.h"
 #include "tools/profile.h"
 
@@ -13,13 +14,19 @@ static const aclCANNPackageVersion toolkit_version = {
 
 aclError aclInit(const char *configPath) {
     hc_call call = hc_call_begin(__func__);
+    HC_STEP(&call, hc_dump_configure(configPath));
     HC_STEP(&call, hc_profile_configure(configPath));
     return HC_FINISH(&call, hc_process_initialize(configPath));
 }
 
+static void unconfigure(void) {
+    hc_profile_unconfigure();
+    hc_dump_unconfigure();
+}
+
 aclError aclFinalize(void) {
     hc_call call = hc_call_begin(__func__);
-    if (HC_STEP(&call, hc_process_finalize(true, NULL)) == HC_OK) hc_profile_unconfigure();
+    if (HC_STEP(&call, hc_process_finalize(true, NULL)) == HC_OK) unconfigure();
     return hc_call_end(&call);
 }
 
@@ -27,7 +34,7 @@ aclError aclFinalizeReference(uint64_t *refCount) {
     hc_call call = hc_call_begin(__func__);
     uint64_t remaining = 0;
     if (HC_STEP(&call, hc_process_finalize(false, &remaining)) == HC_OK && remaining == 0)
-        hc_profile_unconfigure();
+        unconfigure();
     if (refCount) *refCount = remaining;
     return hc_call_end(&call);
 }

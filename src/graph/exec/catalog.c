@@ -35,23 +35,31 @@ static void free_entry(entry *e) {
     hc_free(e);
 }
 
+static hc_status load_models(entry *e, hc_om *om, const hc_context *context,
+                             const hc_model_memory *memory) {
+    for (; e->count < om->model_count; e->count++)
+        HC_TRY(hc_model_create(om, e->count, context, &e->models[e->count]));
+    for (size_t i = 0; i < e->count; i++) HC_TRY(hc_model_load(e->models[i], om, i, memory));
+    return HC_OK;
+}
+
 static hc_status load(hc_om *om, const hc_context *context, const hc_model_memory *memory,
                       bool bundle, uint32_t *id) {
     entry *e = hc_alloc(sizeof *e + om->model_count * sizeof(hc_model *));
     if (!e) return HC_NO_MEMORY;
     e->bundle = bundle;
 
-    for (; e->count < om->model_count; e->count++) {
-        hc_status status = hc_model_load(om, e->count, context, memory, &e->models[e->count]);
-        if (status != HC_OK) {
-            free_entry(e);
-            return status;
-        }
+    hc_status status = load_models(e, om, context, memory);
+    if (status != HC_OK) {
+        free_entry(e);
+        return status;
     }
 
     hc_spin_lock(&lock);
     *id = e->id = last_id + 1;
     last_id = last_id_of(e);
+    for (size_t i = 0; i < e->count; i++)
+        hc_inspection_set_model_id(e->models[i]->inspection, first_model_id(e) + (uint32_t)i);
     RB_INSERT(catalog, &catalog, e);
     hc_spin_unlock(&lock);
     return HC_OK;

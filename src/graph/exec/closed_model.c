@@ -1,6 +1,7 @@
 /* A model whose shapes are all fixed. It has one plan, and a launch allocates nothing. */
 #include "base/log.h"
 #include "graph/exec/dynamic_aipp.h"
+#include "graph/exec/inspect.h"
 #include "graph/exec/model.h"
 #include "graph/exec/multi_stream.h"
 #include "graph/exec/overlap.h"
@@ -111,7 +112,8 @@ static hc_status bind_ports(const hc_model *model, const hc_request *request, hc
     HC_TRY(bind_side(model, request, HC_INPUTS, launch));
     HC_TRY(bind_side(model, request, HC_OUTPUTS, launch));
     HC_TRY(hc_lengthen_images(model, request, NULL, launch->accesses + HC_SLOT_PORTS));
-    return hc_separate_ports(model, request, launch->accesses + HC_SLOT_PORTS);
+    HC_TRY(hc_separate_ports(model, request, launch->accesses + HC_SLOT_PORTS));
+    return hc_model_inspect(model, request, NULL, launch->accesses + HC_SLOT_PORTS);
 }
 
 static hc_status bind_work(hc_model *model, hc_task *launch) {

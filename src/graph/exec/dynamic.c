@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <string.h>
 
-#include "base/wait.h"
-#include "graph/copy.h"
+#include "graph/control.h"
 #include "graph/exec/live.h"
+#include "graph/interruption.h"
 #include "memory/heap.h"
 #include "ops/transfer.h"
 #include "runtime/stream.h"
@@ -148,45 +148,24 @@ static hc_status make_trip(loop_run *l) {
     return HC_OK;
 }
 
-/* With no trip to go by, the shape of a piece comes from inference alone, if that can tell. */
-static hc_tensor empty_stack(const loop_run *l, size_t output) {
-    hc_graph *body = l->loop->body, *inferred = NULL;
+static hc_status append_empty_stack(const loop_run *l, size_t output) {
     hc_live_list arguments = {0};
     hc_status status = gather_arguments(l, &arguments);
-    if (status == HC_OK)
-        status = hc_graph_specialize(body, arguments.tensors.items, HC_GUESS_LEAST, &inferred);
-
-    hc_dtype declared = body->outputs.items[output].dtype;
-    hc_tensor stack =
-        hc_dense(declared == ACL_DT_UNDEFINED ? ACL_FLOAT : declared, 1, &(int64_t){0});
     if (status == HC_OK) {
-        const hc_tensor *piece = &inferred->outputs.items[output].value->tensor;
-        if (hc_present(piece) && piece->rank < HC_MAX_RANK) stack = hc_view_insert(piece, 0);
-        stack.dims[0] = 0;
+        hc_tensor stack = hc_loop_empty_stack(l->loop->body, arguments.tensors.items, output);
+        status = hc_live_append_new(l->outer, l->runner->run->device, stack);
     }
-
-    hc_release(inferred);
     hc_live_clear(&arguments);
-    return hc_dense_like(&stack, stack.dtype);
+    return status;
 }
 
 static hc_status append_stack(const loop_run *l, size_t index) {
     int device = l->runner->run->device;
-    if (l->trips == 0)
-        return hc_live_append_new(l->outer, device, empty_stack(l, l->first_piece + index));
+    if (l->trips == 0) return append_empty_stack(l, l->first_piece + index);
 
     hc_tensor stack = l->stacks.tensors.items[index];
     stack.dims[0] = l->trips;
     return hc_live_append(l->outer, stack, l->stacks.places.items[index]);
-}
-
-/* A loop may have no end of its own. */
-static hc_status check_interruption(const hc_run *run, int64_t started_at) {
-    int64_t limit = hc_execute_timeout;
-    HC_REQUIRE(!limit || hc_now() - started_at <= limit, HC_KERNEL_TIMEOUT,
-               "it has passed the operator timeout");
-    HC_REQUIRE(!hc_run_is_cancelled(run), HC_MODEL_FAILED, "its stream's work was dropped");
-    return run->stream ? HC_OK : hc_host_check_interrupt();
 }
 
 static hc_status set_first_state(loop_run *l) {
@@ -213,7 +192,7 @@ static hc_status make_trips(loop_run *l) {
         if (heeds_condition)
             HC_TRY(read_scalar(&l->state, CONDITION_OUTPUT, "condition", &goes_on));
         if (!goes_on) break;
-        HC_TRY(check_interruption(l->runner->run, started_at));
+        HC_TRY(hc_run_check_interruption(l->runner->run, started_at));
         HC_TRY(make_trip(l));
     }
     return HC_OK;

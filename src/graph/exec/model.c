@@ -22,6 +22,7 @@ static void destroy_model(void *self) {
     hc_place_close(&model->work);
     hc_plan_clear(&model->plan);
 
+    hc_release(model->inspection);
     hc_release(model->signature);
     pthread_mutex_destroy(&model->lock);
     hc_free(model);
@@ -47,26 +48,28 @@ static hc_status set_up(hc_model *model, const hc_om *om, hc_graph *graph,
     return hc_closed_model_set_up(model, om, graph, memory);
 }
 
-hc_status hc_model_load(hc_om *om, size_t index, const hc_context *context,
-                        const hc_model_memory *memory, hc_model **result) {
+hc_status hc_model_create(hc_om *om, size_t index, const hc_context *context, hc_model **result) {
     hc_model *model = hc_object_create(sizeof *model, destroy_model);
     if (!model) return HC_NO_MEMORY;
     pthread_mutex_init(&model->lock, NULL);
     model->device = context->device;
     model->context_handle = context->handle;
 
+    hc_status status = hc_inspection_create(om, index, &model->inspection);
+    if (status == HC_OK)
+        *result = model;
+    else
+        hc_release(model);
+    return status;
+}
+
+hc_status hc_model_load(hc_model *model, hc_om *om, size_t index, const hc_model_memory *memory) {
     hc_graph *graph = NULL;
     om->bytes->kept_from = om->needed_later[index];
     hc_status status = hc_om_read_graph(om, index, &graph);
     if (status == HC_OK) status = set_up(model, om, graph, memory);
     hc_release(graph);
-
-    if (status != HC_OK) {
-        hc_release(model);
-        return status == HC_INVALID ? HC_MODEL_NOT_LOADABLE : status;
-    }
-    *result = model;
-    return HC_OK;
+    return status == HC_INVALID ? HC_MODEL_NOT_LOADABLE : status;
 }
 
 hc_status hc_model_measure(hc_om *om, size_t *work_size, size_t *weight_size) {

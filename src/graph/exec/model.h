@@ -8,12 +8,13 @@
 #include "graph/exec/partition.h"
 #include "graph/exec/request.h"
 #include "graph/exec/work_pool.h"
-#include "graph/om/om.h"
+#include "graph/inspect/inspection.h"
 #include "runtime/context.h"
 
 typedef struct hc_model {
     hc_object object;
     hc_signature *signature;
+    hc_inspection *inspection;
     int device;
     const void *context_handle;
     pthread_mutex_t lock; /* guards `work`, and is held while steps are submitted to `streams` */
@@ -37,9 +38,10 @@ typedef struct hc_model_memory {
 } hc_model_memory;
 
 /* `memory` may be NULL. If it is given, a closed model keeps to its static plan on one stream.
- * Weights leave an `om` that came from a file, so its models are loaded once each, and in order. */
-hc_status hc_model_load(hc_om *om, size_t index, const hc_context *context,
-                        const hc_model_memory *memory, hc_model **model);
+ * Weights leave an `om` that came from a file, so all its models are created first, and then loaded
+ * once each, and in order. After a failure to load one, it is only released. */
+hc_status hc_model_create(hc_om *om, size_t index, const hc_context *context, hc_model **model);
+hc_status hc_model_load(hc_model *model, hc_om *om, size_t index, const hc_model_memory *memory);
 hc_status hc_model_measure(hc_om *om, size_t *work_size, size_t *weight_size);
 /* Blocks until the model has run, unless the request has a stream. */
 hc_status hc_model_execute(hc_model *model, hc_request *request);

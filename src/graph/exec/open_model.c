@@ -2,6 +2,7 @@
  * and the launch is an ordinary program's. Otherwise the launch plans as it goes (dynamic.h). */
 #include "graph/exec/dynamic.h"
 #include "graph/exec/dynamic_aipp.h"
+#include "graph/exec/inspect.h"
 #include "graph/exec/model.h"
 #include "graph/exec/overlap.h"
 #include "memory/heap.h"
@@ -173,7 +174,8 @@ static hc_status open_ports(const execution *e, hc_access *accesses) {
         HC_TRY(hc_port_fail(status, signature, HC_OUTPUTS, i));
     }
     HC_TRY(hc_lengthen_images(e->model, e->request, e->inputs, accesses));
-    return hc_separate_ports(e->model, e->request, accesses);
+    HC_TRY(hc_separate_ports(e->model, e->request, accesses));
+    return hc_model_inspect(e->model, e->request, e->inputs, accesses);
 }
 
 /* On a stream the work area comes from the pool, so that a deep queue shares one. A blocking call

@@ -108,7 +108,9 @@ static hc_status add_entry(hc_partition_cache *cache, hc_graph *graph, const hc_
     *e = (entry){.graph = hc_retain(graph), .key_size = cache->key.count};
     e->key = memcpy(e + 1, cache->key.items, e->key_size);
 
+    int64_t started_at = hc_now();
     hc_status status = hc_partition_create(graph, inputs, &cache->store, &e->partition);
+    HC_NOTIFY(planned, cache->graph->name, cache->store.device, started_at);
     if (status == HC_OK) {
         if (cache->count == cache->capacity) evict(cache);
         RB_INSERT(entries, &cache->entries, e);

@@ -21,6 +21,8 @@ hc_status hc_om_write(hc_graph *const *graphs, size_t count, bool bundle, hc_om_
 typedef struct hc_om {
     hc_object object;
     hc_bytes *bytes;
+    const char *path; /* NULL if it came from no file */
+    uint64_t checksum;
     bool bundle;
     size_t model_count;
     hc_arena arena;
@@ -36,3 +38,7 @@ hc_status hc_om_open_memory(const void *data, size_t size, hc_om **om);
 /* Every node is inferred again, so the graph is valid whatever the file held. It keeps `om`, in
  * whose bytes its constants lie. */
 hc_status hc_om_read_graph(hc_om *om, size_t index, hc_graph **graph);
+/* A model's source graph (compile.h), which has its own copy of the constants, and does not keep
+ * `om`. A file that has none gives the graph that it has. */
+hc_status hc_om_read_source(hc_om *om, size_t index, hc_graph **graph);
+const char *hc_om_model_name(const hc_om *om, size_t index);

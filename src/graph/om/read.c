@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "graph/compile.h"
 #include "graph/control.h"
 #include "graph/om/header.h"
 #include "graph/om/om.h"
@@ -66,7 +67,10 @@ static hc_status locate_later_weights(hc_om *om) {
     return HC_OK;
 }
 
-static hc_status parse(hc_om *om) {
+static hc_status parse(hc_om *om, const char *path) {
+    om->path = path ? hc_arena_printf(&om->arena, "%s", path) : NULL;
+    if (path && !om->path) return HC_NO_MEMORY;
+
     hc_om_header header;
     HC_TRY(read_header(om->bytes, &header));
 
@@ -78,13 +82,14 @@ static hc_status parse(hc_om *om) {
                "it is damaged: its index cannot be parsed");
 
     om->model_count = om->index->n_models;
+    om->checksum = header.checksum;
     om->bundle = header.flags & HC_OM_BUNDLE;
     om->weights_offset = header.weights_offset;
     return locate_later_weights(om);
 }
 
-/* Takes over the bytes. */
-static hc_status open_bytes(hc_bytes *bytes, const char *origin, hc_om **result) {
+/* Takes over the bytes. `path` is NULL if they came from no file. */
+static hc_status open_bytes(hc_bytes *bytes, const char *path, hc_om **result) {
     hc_om *om = hc_object_create(sizeof *om, destroy_om);
     if (!om) {
         hc_release(bytes);
@@ -92,10 +97,10 @@ static hc_status open_bytes(hc_bytes *bytes, const char *origin, hc_om **result)
     }
 
     om->bytes = bytes;
-    hc_status status = parse(om);
+    hc_status status = parse(om, path);
     if (status != HC_OK) {
         hc_release(om);
-        return hc_fail_within(status, "%s", origin);
+        return hc_fail_within(status, "%s", path ? path : "the model in memory");
     }
     *result = om;
     return HC_OK;
@@ -111,7 +116,7 @@ hc_status hc_om_open_file(const char *path, hc_om **om) {
 hc_status hc_om_open_memory(const void *data, size_t size, hc_om **om) {
     hc_bytes *bytes;
     HC_TRY(hc_bytes_borrow(data, size, &bytes));
-    return open_bytes(bytes, "the model in memory", om);
+    return open_bytes(bytes, NULL, om);
 }
 
 /* One graph, or one body, on its way in. */
@@ -120,6 +125,7 @@ typedef struct reader {
     hc_graph *graph;
     HC_VECTOR(hc_graph_value *) values; /* by their numbers in the file, less one */
     int depth;
+    bool copies_constants; /* and so does not keep the file */
 } reader;
 
 static hc_status read_graph(reader r, const Hc__Om__Model *model);
@@ -180,7 +186,8 @@ static hc_status add_constant(reader *r, const Hc__Om__Tensor *tensor) {
     /* A caller's copy of the file may lie at any address. */
     const uint8_t *data = om->bytes->data + om->weights_offset + tensor->offset;
     bool is_aligned = (uintptr_t)data % hc_dtype_size(value->tensor.dtype) == 0;
-    value->tensor.data = is_aligned ? (void *)data : hc_arena_copy(&r->graph->arena, data, size);
+    bool copies = r->copies_constants || !is_aligned;
+    value->tensor.data = copies ? hc_arena_copy(&r->graph->arena, data, size) : (void *)data;
     return value->tensor.data ? HC_OK : HC_NO_MEMORY;
 }
 
@@ -207,7 +214,31 @@ static hc_status read_body(reader *r, ProtobufCBinaryData bytes, hc_graph **body
     HC_TRY(hc_graph_create_body(r->graph, body));
     HC_TRY(hc_proto_unpack(&hc__om__model__descriptor, bytes.data, bytes.len, &(*body)->arena,
                            &model));
-    return read_graph((reader){.om = r->om, .graph = *body, .depth = r->depth + 1}, model);
+    reader inner = {.om = r->om,
+                    .graph = *body,
+                    .depth = r->depth + 1,
+                    .copies_constants = r->copies_constants};
+    return read_graph(inner, model);
+}
+
+static hc_precision read_precision(const Hc__Om__Precision *stored) {
+    if (!stored) return (hc_precision){0};
+    return (hc_precision){.narrow = stored->bfloat16 ? ACL_BF16 : ACL_FLOAT16,
+                          .inputs = stored->inputs,
+                          .outputs = stored->outputs,
+                          .is_applied = stored->applied,
+                          .has_unfit_constant = stored->unfit_constant};
+}
+
+/* Only those who look inside a model need the names. */
+static hc_status add_node_outputs(reader *r, const Hc__Om__Node *node, hc_graph_value **outputs) {
+    for (size_t i = 0; i < node->output_count; i++) {
+        HC_TRY(HC_PUSH(&r->values, outputs[i]));
+        if (!r->copies_constants || i >= node->n_output_names || !hc_is_open(outputs[i])) continue;
+        outputs[i]->name = hc_graph_copy_text(r->graph, node->output_names[i]);
+        if (!outputs[i]->name) return HC_NO_MEMORY;
+    }
+    return HC_OK;
 }
 
 static hc_status add_node(reader *r, const Hc__Om__Node *node) {
@@ -232,14 +263,14 @@ static hc_status add_node(reader *r, const Hc__Om__Node *node) {
                          .attrs = {.count = node->n_attributes, .items = attrs},
                          .inputs = inputs,
                          .input_count = (int)node->n_inputs,
-                         .output_count = (int)node->output_count};
+                         .output_count = (int)node->output_count,
+                         .precision = read_precision(node->precision)};
     for (size_t i = 0; i < node->n_bodies; i++)
         HC_TRY(read_body(r, node->bodies[i], &spec.bodies[i]));
 
     hc_graph_value **outputs = inputs + node->n_inputs;
     HC_TRY(hc_graph_add_node(r->graph, &spec, outputs));
-    for (size_t i = 0; i < node->output_count; i++) HC_TRY(HC_PUSH(&r->values, outputs[i]));
-    return HC_OK;
+    return add_node_outputs(r, node, outputs);
 }
 
 static hc_status add_output(reader *r, const Hc__Om__Output *output) {
@@ -296,8 +327,9 @@ static hc_status read_gears(hc_graph *graph, const Hc__Om__Model *model) {
 }
 
 static hc_status fill_graph(reader *r, const Hc__Om__Model *model) {
-    HC_TRY(hc_graph_keep(r->graph, r->om));
-    r->graph->soc = hc_proto_text(model->soc);
+    if (!r->copies_constants) HC_TRY(hc_graph_keep(r->graph, r->om));
+    r->graph->soc = hc_graph_copy_text(r->graph, hc_proto_text(model->soc));
+    if (!r->graph->soc) return HC_NO_MEMORY;
     r->graph->multi_stream = model->multi_stream;
     r->graph->allows_bfloat16 = model->allows_bfloat16;
     r->graph->disabled = model->disabled;
@@ -316,15 +348,54 @@ static hc_status read_graph(reader r, const Hc__Om__Model *model) {
     return status;
 }
 
-hc_status hc_om_read_graph(hc_om *om, size_t index, hc_graph **result) {
+const char *hc_om_model_name(const hc_om *om, size_t index) {
     assert(index < om->model_count);
-    const Hc__Om__Model *model = om->index->models[index];
-    hc_graph *graph;
-    HC_TRY(hc_graph_create(hc_proto_text(model->name), &graph));
-    graph->budget.source_size = (double)om->bytes->size;
+    return hc_proto_text(om->index->models[index]->name);
+}
 
-    hc_status status = read_graph((reader){.om = om, .graph = graph}, model);
-    if (hc_graph_finish(status, graph, result) == HC_OK) return HC_OK;
+static hc_status read_model(reader r, const Hc__Om__Model *model, hc_graph **result) {
+    HC_TRY(hc_graph_create(hc_proto_text(model->name), &r.graph));
+    r.graph->budget.source_size = (double)r.om->bytes->size;
+    return hc_graph_finish(read_graph(r, model), r.graph, result);
+}
+
+static hc_status explain(hc_status status) {
+    if (status == HC_OK) return HC_OK;
     return hc_fail_within(status == HC_NO_MEMORY ? status : HC_MODEL_NOT_LOADABLE,
                           "the model is not valid");
+}
+
+static hc_status close_source(hc_graph *source, hc_graph **closed) {
+    *closed = NULL;
+    HC_FOREACH (input, &source->inputs)
+        HC_REQUIRE(hc_is_open(input->value), HC_INVALID, "its source graph has a closed input");
+    HC_TRY(hc_try_to_close(source, closed));
+    HC_REQUIRE(*closed, HC_INVALID, "its source graph cannot be closed");
+    return HC_OK;
+}
+
+hc_status hc_om_read_graph(hc_om *om, size_t index, hc_graph **graph) {
+    assert(index < om->model_count);
+    const Hc__Om__Model *model = om->index->models[index];
+    if (!model->closes_at_load) return explain(read_model((reader){.om = om}, model, graph));
+
+    hc_graph *source;
+    HC_TRY(explain(read_model((reader){.om = om}, model, &source)));
+    hc_status status = close_source(source, graph);
+    hc_release(source);
+    return explain(status);
+}
+
+hc_status hc_om_read_source(hc_om *om, size_t index, hc_graph **graph) {
+    assert(index < om->model_count);
+    Hc__Om__Model *model = om->index->models[index];
+    hc_arena arena = {0};
+    hc_status status = HC_OK;
+    if (model->has_source)
+        status = hc_proto_unpack(&hc__om__model__descriptor, model->source.data, model->source.len,
+                                 &arena, &model);
+    if (status == HC_OK)
+        status = read_model((reader){.om = om, .copies_constants = true}, model, graph);
+    hc_arena_free(&arena);
+    return explain(status);
 }

@@ -143,10 +143,36 @@ static hc_status describe_operands(writer *w, const hc_node *node, Hc__Om__Node 
     return HC_OK;
 }
 
+static hc_status describe_precision(writer *w, const hc_precision *precision, Hc__Om__Node *out) {
+    Hc__Om__Precision **message;
+    if (precision->narrow == ACL_FLOAT) return HC_OK;
+    HC_TRY(make_messages(w, &hc__om__precision__descriptor, 1, &message));
+
+    out->precision = *message;
+    SET(out->precision, inputs, precision->inputs);
+    SET(out->precision, outputs, precision->outputs);
+    if (precision->narrow == ACL_BF16) SET(out->precision, bfloat16, true);
+    if (precision->is_applied) SET(out->precision, applied, true);
+    if (precision->has_unfit_constant) SET(out->precision, unfit_constant, true);
+    return HC_OK;
+}
+
+static hc_status describe_output_names(writer *w, const hc_node *node, Hc__Om__Node *out) {
+    if (!hc_is_open(node->outputs[0])) return HC_OK;
+    out->n_output_names = (size_t)node->output_count;
+    out->output_names = hc_arena_alloc(&w->arena, out->n_output_names, sizeof(char *));
+    if (!out->output_names) return HC_NO_MEMORY;
+    for (int i = 0; i < node->output_count; i++)
+        out->output_names[i] = (char *)node->outputs[i]->name;
+    return HC_OK;
+}
+
 static hc_status describe_node(writer *w, const hc_node *node, Hc__Om__Node *out) {
     out->op = (char *)node->op->name;
     out->name = (char *)node->name;
     HC_TRY(describe_operands(w, node, out));
+    HC_TRY(describe_precision(w, &node->precision, out));
+    HC_TRY(describe_output_names(w, node, out));
 
     HC_TRY(MAKE_LIST(w, out, attributes, attribute, node->attrs.count));
     for (size_t i = 0; i < node->attrs.count; i++)
@@ -229,6 +255,46 @@ static hc_status describe_graph(writer *w, const hc_graph *graph, Hc__Om__Model 
     return describe_gears(w, graph, model);
 }
 
+static hc_status store_constants(writer *w, const hc_graph *graph) {
+    uint64_t offset;
+    HC_FOREACH (value, &graph->values)
+        if (hc_is_constant(*value) && (*value)->uses)
+            HC_TRY(store_constant(w, &(*value)->tensor, &offset));
+    HC_FOREACH (node, &graph->nodes)
+        for (int i = 0; i < HC_MAX_BODIES && (*node)->bodies[i]; i++)
+            HC_TRY(store_constants(w, (*node)->bodies[i]));
+    return HC_OK;
+}
+
+/* Whether optimising made so many new weights, as by folding a batch normalisation, that the file
+ * would be much larger with both a graph and its source. */
+static hc_status has_many_new_weights(const hc_graph *graph, bool *has_many) {
+    enum { ALWAYS_STORED = 16 << 10, STORED_SHARE = 16 };
+    writer trial = {0};
+    hc_status status = store_constants(&trial, graph->source);
+    size_t of_source = trial.weights_size;
+    if (status == HC_OK) status = store_constants(&trial, graph);
+
+    *has_many = trial.weights_size - of_source > HC_MAX(ALWAYS_STORED, of_source / STORED_SHARE);
+    hc_arena_free(&trial.arena);
+    return status;
+}
+
+static hc_status describe_model(writer *w, const hc_graph *graph, Hc__Om__Model *model) {
+    if (!graph->source) return describe_graph(w, graph, model);
+
+    bool stores_only_source;
+    HC_TRY(has_many_new_weights(graph, &stores_only_source));
+    if (stores_only_source) {
+        SET(model, closes_at_load, true);
+        return describe_graph(w, graph->source, model);
+    }
+
+    HC_TRY(describe_graph(w, graph, model));
+    model->has_source = true;
+    return describe_body(w, graph->source, &model->source);
+}
+
 /* All but the checksum. */
 static hc_om_header header_for(size_t index_size, size_t weights_size, bool bundle) {
     /* Weights begin on a page, unless that would be mostly padding. */
@@ -249,7 +315,7 @@ static hc_status assemble(writer *w, hc_graph *const *graphs, size_t count, bool
                           hc_om_image **result) {
     Hc__Om__Index index = HC__OM__INDEX__INIT;
     HC_TRY(MAKE_LIST(w, &index, models, model, count));
-    for (size_t i = 0; i < count; i++) HC_TRY(describe_graph(w, graphs[i], index.models[i]));
+    for (size_t i = 0; i < count; i++) HC_TRY(describe_model(w, graphs[i], index.models[i]));
 
     hc_om_header header =
         header_for(hc__om__index__get_packed_size(&index), w->weights_size, bundle);

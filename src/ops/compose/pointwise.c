@@ -88,11 +88,11 @@ static hc_status cast_like(hc_emitter *e, hc_operation *c) {
     return HC_OK;
 }
 
-/* float32 keeps its type, and loses what float16 cannot hold. */
+/* float32 keeps its type, and loses what float16, or bfloat16, cannot hold. */
 static hc_status round_to_half(hc_emitter *e, hc_operation *c) {
+    hc_dtype half = hc_attr_int(c->attrs, "to", ACL_FLOAT16) == ACL_BF16 ? ACL_BF16 : ACL_FLOAT16;
     hc_value x = c->in[0];
-    c->out[0] =
-        x->dtype == ACL_FLOAT ? hc_emit_cast(e, hc_emit_cast(e, x, ACL_FLOAT16), ACL_FLOAT) : x;
+    c->out[0] = x->dtype == ACL_FLOAT ? hc_emit_cast(e, hc_emit_cast(e, x, half), ACL_FLOAT) : x;
     return HC_OK;
 }
 
@@ -228,6 +228,7 @@ const hc_op hc_composite_RoundToHalf = {
     .name = "RoundToHalf",
     .min_inputs = 1,
     .max_inputs = 1,
+    .attributes = "to:i",
     .compose = round_to_half,
 };
 

@@ -11,6 +11,7 @@
 #include "tools/check/alarm.h"
 #include "tools/check/caller.h"
 #include "tools/check/failures.h"
+#include "tools/check/float16.h"
 #include "tools/check/guard.h"
 #include "tools/check/host_access.h"
 #include "tools/check/kernels.h"
@@ -66,6 +67,8 @@ static const hc_observer observer = {.call_began = hc_caller_call_began,
                                      .holds_back = hc_schedule_holds_back,
                                      .started = hc_tasks_started,
                                      .stopped = hc_tasks_stopped,
+                                     .watches_models = hc_float16_watches_models,
+                                     .model_overflows = hc_float16_model_overflows,
                                      .joined = hc_memberships_add,
                                      .failed = hc_failures_failed,
                                      .failure_hidden = hc_failures_hidden,

@@ -35,8 +35,13 @@ json_t *hc_actor_json(hc_actor actor, const char *role) {
 }
 
 json_t *hc_finding_begin(const char *kind, hc_actor first, hc_actor second) {
+    return hc_finding_begin_about(kind, "", first, second);
+}
+
+json_t *hc_finding_begin_about(const char *kind, const char *subject, hc_actor first,
+                               hc_actor second) {
     const void *sites[] = {first.site, first.captured_at, second.site, second.captured_at};
-    uint64_t seed = XXH3_64bits(kind, strlen(kind));
+    uint64_t seed = XXH3_64bits(kind, strlen(kind)) + XXH3_64bits(subject, strlen(subject));
     /* Positive as a JSON integer, and never the 0 of a free tally. */
     uint64_t id = XXH3_64bits_withSeed(sites, sizeof sites, seed) >> 1 | 1;
 

@@ -25,6 +25,9 @@ json_t *hc_actor_json(hc_actor actor, const char *role);
 
 /* The kind is one of kinds.h. NULL for a repeat, which is only counted. The others accept that. */
 json_t *hc_finding_begin(const char *kind, hc_actor first, hc_actor second);
+/* The same, where findings at one place are repeats only if they have one subject. */
+json_t *hc_finding_begin_about(const char *kind, const char *subject, hc_actor first,
+                               hc_actor second);
 void hc_finding_add(json_t *finding, hc_actor actor, const char *role, ...) HC_PRINTF(3, 4);
 /* "error" or "warning", in place of its kind's. */
 void hc_finding_set_severity(json_t *finding, const char *severity);

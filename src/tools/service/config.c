@@ -9,11 +9,11 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/config_text.h"
 #include "base/file.h"
 #include "base/json.h"
 #include "base/settings.h"
 #include "base/text.h"
-#include "tools/config_text.h"
 #include "tools/service/log.h"
 
 enum { LOWEST_LEVEL = 10 }; /* any less would record nothing */

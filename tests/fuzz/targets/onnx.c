@@ -11,7 +11,8 @@ static void run(fuzz_input input) {
         has_data = sandbox_write("w.bin", (fuzz_input){external_data, sizeof external_data});
     /* The size picks the options, so that a find is a plain ONNX file. */
     hc_compile_options options = {.frees_shapes = true,
-                                  .rounds_to_half = input.size % 16 == 0,
+                                  .precision.mode =
+                                      input.size % 16 == 0 ? HC_FLOAT16 : HC_FLOAT16_ON_CHIP,
                                   .multi_stream = input.size % 16 == 1,
                                   .disabled = input.size % 16 == 2 ? ~0U : 0};
     model_convert_and_run(input, &options);

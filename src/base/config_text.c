@@ -1,4 +1,4 @@
-#include "tools/config_text.h"
+#include "base/config_text.h"
 
 #include <limits.h>
 #include <stdio.h>

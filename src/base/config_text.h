@@ -1,4 +1,4 @@
-/* Values in the tools' config files, as people type them. */
+/* Values in config files, as people type them. */
 #pragma once
 
 #include <jansson.h>
