@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,10 @@ from hostcann.report.files import writing
 
 ROOT = Path(__file__).resolve().parents[1]
 # What our own Python calls besides the public interface, by its header under src/.
+_REPORT = "tools/report/report.h"
 PRIVATE = {
+    "base/status.h": ["hc_message"],
+    _REPORT: re.findall(r"^\w+ (hc_\w+)\(", (ROOT / "src" / _REPORT).read_text(), re.MULTILINE),
     "tools/child.h": ["hc_child_run"],
     "tools/cost.h": ["hc_peak_operations", "hc_peak_bandwidth"],
     "tools/service/service.h": ["hc_service_flush"],

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import argparse
-import gc
-import sqlite3
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from hostcann._output import checks_output
 from hostcann._toolkit import version_line
 from hostcann.profiler.launch import user_path
-from hostcann.report import chrome
-from hostcann.report.tables import write_csv
 
-from .analysis import batches, database, records, requests, summary, tracks
+from .analysis import files, summary, tables
 from .utils.log import set_log_level
 
 VERSION = version_line("msserviceprofiler")
@@ -25,28 +22,21 @@ _FORMATS = ("csv", "json", "db")
 
 def analyse(source: Path, output: Path, formats: Sequence[str]) -> str:
     """Gives the summary."""
-    trace = records.read_folder(source)
+    spans, warnings = files.read(source)
     output.mkdir(parents=True, exist_ok=True)
 
-    served = requests.gather(trace.records)
-    tables = {
-        "request": requests.request_table(served),
-        "request_status": requests.status_table(served),
-        "batch": batches.batch_table(trace.records),
-        "forward": batches.forward_table(trace.records),
-        "kvcache": batches.cache_table(trace.records),
-    }
-    timeline = tracks.lay_out(trace, source)
+    def write_texts() -> None:
+        if "csv" in formats:
+            tables.write_csv_files(output, spans)
+        if "json" in formats:
+            spans.timeline.write_trace(output / "chrome_tracing.json", as_object=True)
 
-    if "csv" in formats:
-        for name, table in tables.items():
-            write_csv(output / f"{name}.csv", table.columns, table.rows)
-    if "json" in formats:
-        chrome.write_trace(output / "chrome_tracing.json", timeline, as_object=True)
-    if "db" in formats:
-        more = {**batches.membership_tables(trace.records), **summary.series_tables(served)}
-        database.write(output / "profiler.db", {**tables, **more}, timeline)
-    return summary.report(output / "report.html", trace, served, timeline)
+    with ThreadPoolExecutor(1) as helper:  # the database takes as long as all the rest
+        texts = helper.submit(write_texts)
+        if "db" in formats:
+            tables.write_database(output / "profiler.db", spans)
+        texts.result()
+    return summary.report(output / "report.html", spans, warnings)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -61,10 +51,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.log_level:
         set_log_level(options.log_level)
 
-    gc.disable()  # collecting is not linear in the records, and nothing is freed before the end
     try:
         print(analyse(options.input_path, options.output_path, options.format))
-    except (OSError, sqlite3.Error, records.NothingToRead) as error:
+    except (OSError, files.NothingToRead) as error:
         sys.exit(f"msserviceprofiler: {error}")
     return 0
 

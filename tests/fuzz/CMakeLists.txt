@@ -1,9 +1,10 @@
 # One program holds every target. libFuzzer drives it, or else it replays the stored finds.
-set(targets onnx om aipp pictures atc rank_table handshake profiler)
+set(targets onnx om aipp pictures atc rank_table handshake profiler dump precision singleop)
 set(atc ${PROJECT_SOURCE_DIR}/apps/atc)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c targets/*.c mutate/*.c)
-add_executable(fuzz ${sources} ${atc}/flags.c ${atc}/side_files.c ${atc}/describe.c)
+add_executable(fuzz ${sources} ${atc}/single_operators.c ${atc}/flags.c ${atc}/side_files.c
+               ${atc}/describe.c)
 target_include_directories(fuzz PRIVATE . ${PROJECT_SOURCE_DIR}/apps)
 target_include_directories(fuzz SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/src)
 target_link_libraries(fuzz PRIVATE hostcann_core dep::jansson dep::protobuf-c)

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/status.h"
 
@@ -24,7 +25,7 @@ typedef struct fuzz_target {
 } fuzz_target;
 
 extern const fuzz_target fuzz_onnx, fuzz_om, fuzz_aipp, fuzz_pictures, fuzz_atc, fuzz_rank_table,
-    fuzz_handshake, fuzz_profiler;
+    fuzz_handshake, fuzz_profiler, fuzz_dump, fuzz_precision, fuzz_singleop;
 
 #define FUZZ_ASSERT(condition)                                                                     \
     ((condition) ? (void)0                                                                         \
@@ -49,4 +50,11 @@ static inline fuzz_input fuzz_take(fuzz_input *input, size_t size) {
 static inline unsigned fuzz_take_byte(fuzz_input *input) {
     fuzz_input front = fuzz_take(input, 1);
     return front.size ? *front.data : 0;
+}
+
+/* Takes all up to a zero byte, and that byte too. */
+static inline fuzz_input fuzz_take_text(fuzz_input *input) {
+    fuzz_input text = fuzz_take(input, strnlen((const char *)input->data, input->size));
+    fuzz_take(input, 1);
+    return text;
 }

@@ -9,9 +9,10 @@
 static const fuzz_target *target;
 
 int LLVMFuzzerInitialize(const int *argc, char ***argv) {
-    static const fuzz_target *const all[] = {&fuzz_onnx,      &fuzz_om,      &fuzz_aipp,
-                                             &fuzz_pictures,  &fuzz_atc,     &fuzz_rank_table,
-                                             &fuzz_handshake, &fuzz_profiler};
+    static const fuzz_target *const all[] = {&fuzz_onnx,      &fuzz_om,       &fuzz_aipp,
+                                             &fuzz_pictures,  &fuzz_atc,      &fuzz_rank_table,
+                                             &fuzz_handshake, &fuzz_profiler, &fuzz_dump,
+                                             &fuzz_precision, &fuzz_singleop};
     for (int i = 1; i < *argc; i++) {
         const char *argument = (*argv)[i];
         for (size_t t = 0; t < HC_COUNT(all) && strncmp(argument, "--target=", 9) == 0; t++)

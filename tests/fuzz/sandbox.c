@@ -55,10 +55,13 @@ hc_status __wrap_hc_bytes_map(const char *path, hc_bytes **bytes) {
     return __real_hc_bytes_map(inside, bytes);
 }
 
+/* It makes none, and says that those in the current folder are there. */
 bool __wrap_hc_make_folders(const char *path) {
-    (void)path;
+    char current[PATH_MAX];
+    FUZZ_ASSERT(getcwd(current, sizeof current));
     errno = EACCES;
-    return false;
+    return strcmp(path, ".") == 0 ||
+           (strncmp(path, current, strlen(current)) == 0 && !strstr(path, ".."));
 }
 
 /* Without the wait for the disk. */

@@ -28,6 +28,7 @@ CHOSEN = [
     "graph/test_shapes.py",
     "apps/test_atc.py",
     "graph/test_aipp.py",
+    "aclop/test_models.py",
     "comm/test_hccl_faults.py::test_a_bad_table_names_the_field",
     "comm/test_hccl_faults.py::test_a_table_may_have_a_byte_order_mark_and_numbers",
     "tools/test_service_recording.py::test_edits_take_effect_at_once_and_bad_ones_do_not",
@@ -44,6 +45,18 @@ def contents(path):
     return Path(path).read_bytes() if Path(path).is_file() else b""
 
 
+def save_with_configs(model):
+    """The layouts are in targets/accuracy.c."""
+    if not model:
+        return
+    dump = b'{"dump": {"dump_path": ".", "dump_mode": "all", "dump_step": "0-1", '
+    dump += b'"dump_list": [{"model_name": "net"}, {"layer": ["Relu2"]}]}}'
+    save("dump", dump + b"\0" + model)
+    types = b"OpType::Conv:InputDtype:float16,float32,OutputDtype:float16"
+    lists = b'{"black-list": {"to-add": ["Add"], "to-remove": ["Pow"]}}'
+    save("precision", b"\0".join([b"Relu2\nOpType::Mul", types, lists, model]))
+
+
 def save_conversion(event, details):
     """Hears of each command that a test starts."""
     if event != "subprocess.Popen" or details[0] != "atc":
@@ -53,12 +66,16 @@ def save_conversion(event, details):
     model = contents(flags.get("--model", ""))
     aipp = contents(flags.get("--insert_op_conf", "")).replace(b"\0", b"")
     save("onnx", model)
+    save_with_configs(model)
+    if "--singleop" in flags:
+        save("singleop", contents(Path(details[2] or "", flags["--singleop"])))
     for target in ["atc", "aipp"] if aipp else ["atc"]:
         save(target, b"\0".join(["\n".join(arguments).encode(), aipp, model]))
 
 
 def save_model(model):
     save("onnx", model.SerializeToString())
+    save_with_configs(model.SerializeToString())
     with tempfile.NamedTemporaryFile() as file, contextlib.suppress(backend.UnsupportedError):
         onnx.save(model, file.name)
         image = _convert(file.name, {})

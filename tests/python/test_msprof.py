@@ -134,6 +134,70 @@ def test_the_report_in_a_browser(tmp_path, program, browser):
     assert any(tip.startswith("Matmul_MatMul") and "64,64" in tip for tip in tips)
 
 
+def profile_a_model_with_free_shapes(folder):
+    """It plans on the host, and again within its task once NonZero has a result."""
+    net = Net()
+    y = net.Softmax(net.Relu(net.MatMul(net.input("n", 8), net.normal(8, 5))))
+    model = net.model(net.Neg(net.NonZero(y)), typed=True)
+    source = f"""
+import acl, numpy
+from support import harness
+acl.rt.set_device(0)
+with harness.loaded({str(convert(model, folder, "--free_shapes=true"))!r}) as model:
+    for rows in 3, 7, 3:
+        harness.execute(model, [numpy.ones((rows, 8), "f")])
+"""
+    return msprof(folder, sys.executable, "-c", source, env=ENVIRONMENT).stdout
+
+
+def test_planning_is_named_and_is_not_computing(tmp_path):
+    def lies_in(inner, outer):
+        return outer["ts"] <= inner["ts"] and inner["end"] <= outer["end"]
+
+    assert "Planning" in profile_a_model_with_free_shapes(tmp_path)
+    trace = Trace(tmp_path, "msprof_*.json")
+    plans = [e for e in trace.slices("Ascend Hardware") if e["name"] == "Planning"]
+    calls = [e for e in trace.slices("CANN") if e["name"] == "aclmdlExecute"]
+    assert [sum(lies_in(plan, call) for plan in plans) for call in calls] == [2, 2, 0]
+    assert task_counts(tmp_path)["Planning"] == 4
+
+    computing = [e for e in trace.slices("Overlap") if e["name"] == "Computing"]
+    steps = [e for e in trace.slices("Ascend Hardware") if "OP Type" in e["args"]]
+    assert steps and all(any(lies_in(step, c) for c in computing) for step in steps)
+    assert not any(c["ts"] < p["end"] and p["ts"] < c["end"] for c in computing for p in plans)
+
+
+@pytest.mark.plain_build
+def test_from_an_operator_to_its_node_and_shapes(tmp_path, browser):
+    def section(title, part):
+        return browser.find_element("xpath", f"//section[h2='{title}']//{part}")
+
+    profile_a_model_with_free_shapes(tmp_path)
+    open_page(browser, tmp_path)
+    whole_view = section("Timeline", "output").text
+
+    section("Top operators", "button[.='MatMul']").click()
+    rows = [line.split()[:6] for line in section("Nodes", "table").text.splitlines()[1:]]
+    assert sorted(rows) == [
+        ["MatMul0+Relu1", "MatMul", "net", "3,8;8,5", "3,5", "2"],
+        ["MatMul0+Relu1", "MatMul", "net", "7,8;8,5", "7,5", "1"],
+    ]
+
+    section("Nodes", "button").click()
+    matches, selection = section("Timeline", "output[@class='matches']"), section("Timeline", "dl")
+    assert matches.text == "1 of 3" and section("Timeline", "output").text != whole_view
+    assert "Node\nMatMul0+Relu1" in selection.text and "Input Shapes\n3,8;8,5" in selection.text
+
+    box = section("Timeline", "input")
+    box.clear()
+    box.send_keys("7,8;")
+    assert matches.text == "1 found"
+    box.send_keys("\n")
+    assert "Output Shapes\n7,5" in selection.text
+    box.send_keys("none")
+    assert matches.text == "0 found" and browser.get_log("browser") == []
+
+
 def test_ranks_share_an_axis_and_waiting_is_not_transfer(tmp_path):
     source = """
         me = join()

@@ -15,8 +15,6 @@ import pytest
 from support.harness import ROOT
 from support.reports import HOSTILE, Trace, colours_in, open_page, read_csv
 
-pytestmark = pytest.mark.plain_build  # the analysis is all Python
-
 ORIGIN = 1_800_000_000 * 10**9  # 2027-01-15 08:00:00 UTC
 
 
@@ -150,6 +148,16 @@ def test_links_belong_to_their_process_family(tmp_path):
     parse(tmp_path, *processes)
     found = columns(tmp_path, "request.csv", "http_rid", "execution_time(ms)")
     assert found == [("A", "10"), ("B", "20")]
+
+
+def test_spans_that_all_overlap_lie_on_tracks_that_nest(tmp_path):
+    rng, server = random.Random(0), Process(10)
+    for number in range(600):
+        start = rng.randrange(1000)
+        server.add(f"span {number}", start, start + rng.randrange(90), "Any")
+    parse(tmp_path, server)
+    trace = Trace(tmp_path, "chrome_tracing.json")
+    assert len({e["name"] for e in trace.slices()}) == 600 and 8 < len(trace.lanes) < 40
 
 
 def test_the_page_keeps_ids_as_text(tmp_path, script, browser):

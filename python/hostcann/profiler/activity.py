@@ -2,39 +2,20 @@
 
 from __future__ import annotations
 
+import ctypes
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .records import NO_STREAM, Kind, Process, Record
+from hostcann._native import struct
+from hostcann.report import native
+from hostcann.report.timeline import Timeline
 
-COMMUNICATION = "communication"
-WAITS = frozenset({"event wait", "value wait"})
-# These only hold other tasks.
-COMPOSITES = frozenset({"launch", "graph segment"})
+from .records import Kind, Process, Record
+
+COMMUNICATION, PLANNING = "communication", "planning"
+MEMORY_CHART = "Device memory, MiB"
 _AT_START, _AT_END = 0, 1  # the level of a device time
-_SEQUENCE_BITS = (1 << 48) - 1
-
-
-def task_number(task: Record) -> int:
-    return task.id & _SEQUENCE_BITS
-
-
-def stream_name(task: Record) -> str:
-    if task.stream == NO_STREAM:
-        return f"Blocking calls of thread {task.thread}"
-    return f"Stream {task.stream}"
-
-
-def tasks_in_order(process: Process) -> list[Record]:
-    """By start, so that a task comes before its steps. Our own markers are left out."""
-    tasks = process.records[Kind.TASK]
-    tasks.sort(key=lambda task: (task.start, task.level))
-    return [task for task in tasks if process.description(task.detail).task_type != "marker"]
-
-
-def peers_arrived(task: Record) -> int:
-    """When a collective stopped waiting, and began to transfer."""
-    return min(max(task.link, task.start), task.end)
 
 
 @dataclass
@@ -52,7 +33,8 @@ def marks_and_ranges(process: Process) -> Iterator[Annotation]:
     if not openings:
         return
 
-    last = max(max(r.start, r.end) for kind in records.values() for r in kind)
+    rare = (max(r.start, r.end) for kind in records.values() for r in kind)
+    last = max(process.last_time, *rare)
     ends = {record.id: record.start for record in records[Kind.RANGE_END]}
     device_starts = {r.id: r for r in records[Kind.DEVICE_TIME] if r.level == _AT_START}
     device_ends = {r.id: r for r in records[Kind.DEVICE_TIME] if r.level == _AT_END}
@@ -64,3 +46,21 @@ def marks_and_ranges(process: Process) -> Iterator[Annotation]:
         else:
             end, device_end = ends.get(opening.id, last), device_ends.get(opening.id)
         yield Annotation(opening, end, device_start, device_end)
+
+
+def lay_out(process: Process, timeline: Timeline) -> None:
+    handles = process.activity.handle, timeline.handle
+    for note in marks_and_ranges(process):
+        opening = note.opening
+        details = json.dumps({"domain": process.text(opening.detail) or "default"})
+        texts = native.encode(process.text(opening.name)), details.encode()
+        new_slice = struct("hc_annotation_slice")
+
+        slices = [new_slice(opening.start, note.end, *texts, thread=opening.thread)]
+        if (first := note.device_start) and (last := note.device_end):
+            place = True, first.device, first.stream, first.thread
+            slices.append(new_slice(first.start, last.start, *texts, *place))
+        for item in slices:
+            native.call("hc_activity_annotate", *handles, ctypes.byref(item))
+
+    native.call("hc_activity_lay_out", *handles)

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from typing import Any
 
-from hostcann.report.chrome import exact_microseconds
+from hostcann.report import native
 from hostcann.report.files import make_own_folder, writing
+from hostcann.report.timeline import exact_microseconds
 
-from . import activity, torch_clock
-from .records import Process, Profile, Record, read_folder
+from . import torch_clock
+from .records import Process, Profile, read_folder
 
 
-def _times(process: Process, task: Record) -> dict[str, object]:
-    arrived = activity.peers_arrived(task)
+def _times(process: Process, task: Any) -> dict[str, object]:
     return {
         "Start Timestamp(us)": exact_microseconds(task.start + process.epoch_offset),
         "Elapse Time(ms)": (task.end - task.start) / 1e6,
-        "Wait Time(ms)": (arrived - task.start) / 1e6,
-        "Transit Time(ms)": (task.end - arrived) / 1e6,
+        "Wait Time(ms)": (task.peers_arrived - task.start) / 1e6,
+        "Transit Time(ms)": (task.end - task.peers_arrived) / 1e6,
     }
 
 
@@ -29,10 +30,10 @@ def analyze(folder: Path) -> Profile:
 
     collectives: dict[str, object] = {}
     for process in profile.processes:
-        for task in activity.tasks_in_order(process):
-            if process.description(task.detail).task_type == activity.COMMUNICATION:
-                name = f"{process.text(task.name)}_{len(collectives)}@{process.pid}"
-                collectives[name] = {"Communication Time Info": _times(process, task)}
+        found = native.call("hc_activity_collectives", process.activity.handle)
+        for task in native.items("hc_collective_times", *found):
+            name = f"{process.text(task.name)}_{len(collectives)}@{process.pid}"
+            collectives[name] = {"Communication Time Info": _times(process, task)}
 
     make_own_folder(folder / "analyze")
     with writing(folder / "analyze" / "communication.json") as file:

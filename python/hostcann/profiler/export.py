@@ -8,13 +8,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from hostcann.report import chrome
 from hostcann.report.files import make_own_folder
 from hostcann.report.page import Page
-from hostcann.report.tables import as_text, printable, write_csv
+from hostcann.report.tables import as_text, printable
 from hostcann.report.timeline import Timeline
 
-from . import NOTHING_RECORDED, NOTICE, summaries, torch_clock, tracks
+from . import NOTHING_RECORDED, NOTICE, activity, summaries, torch_clock
 from .records import Kind, Profile, read_folder
 
 # torch_npu looks for the tables every 0.1 s while msprof runs. If msprof and the steps that follow
@@ -31,19 +30,15 @@ def _write_report(path: Path, profile: Profile, timeline: Timeline) -> None:
 
     page = Page(f"Profile of {programs or 'nothing'}", [NOTICE, *notes])
     page.add_timeline("Timeline", timeline)
-    page.add_table("Top operators", summaries.top_operators(processes, 25))
+    page.add_table("Top operators", summaries.top_operators(processes, 25), leads_to="Nodes")
+    page.add_table("Nodes", summaries.nodes(processes), is_searchable=True, leads_to="Timeline")
     page.add_table("Streams", summaries.stream_use(processes))
-    memory = {
-        name: series
-        for name, group in timeline.groups.items()
-        if (series := group.counters.get(tracks.MEMORY_COUNTER))
-    }
-    page.add_chart(tracks.MEMORY_COUNTER, memory, timeline)
+    page.add_chart(activity.MEMORY_CHART, timeline)
     page.write(path)
 
 
 def export(folder: Path, keeps_domain: Callable[[str], bool]) -> Profile:
-    gc.disable()  # millions of records make no cycles, and collecting is not linear in them
+    gc.disable()  # marks by the million make no cycles, and collecting is not linear in them
     profile, timeline = read_folder(folder), Timeline(NOTICE)
     if is_for_torch := torch_clock.is_for_torch(folder):
         torch_clock.follow_raw_clock(profile, folder)
@@ -53,7 +48,7 @@ def export(folder: Path, keeps_domain: Callable[[str], bool]) -> Profile:
         for kind in (Kind.MARK, Kind.RANGE_START):
             marks = process.records[kind]
             marks[:] = [m for m in marks if keeps_domain(process.text(m.detail) or "default")]
-        tracks.add_process(timeline, process)
+        activity.lay_out(process, timeline)
     timeline.finish()
 
     named = re.search(r"_(\d{14})", folder.name)
@@ -62,11 +57,8 @@ def export(folder: Path, keeps_domain: Callable[[str], bool]) -> Profile:
     make_own_folder(output)
 
     # The timeline comes first, since torch_npu reads it as soon as any table is there.
-    chrome.write_trace(output / f"msprof_{stamp}.json", timeline, in_unix_time=is_for_torch)
-    for name, summary in summaries.SUMMARIES.items():
-        rows = summary(processes)
-        columns = [*map(str, next(rows)), "Clock"]
-        write_csv(output / f"{name}_{stamp}.csv", columns, ((*row, "CPU time") for row in rows))
+    timeline.write_trace(output / f"msprof_{stamp}.json", in_unix_time=is_for_torch)
+    summaries.write_all(processes, lambda name: output / f"{name}_{stamp}.csv")
     _write_report(output / "report.html", profile, timeline)
     if is_for_torch:
         time.sleep(_SECONDS_FOR_TORCH_TO_LOOK)

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import ctypes
 import enum
 import itertools
+import json
 import os
+import re
 import struct
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
+from hostcann import _native
 from hostcann._native import enumerator
+from hostcann.report import native
 
 _CHUNK = 64 << 10
 _HEADER = struct.Struct("<8sIIqQ64s64s64sI")
@@ -19,7 +25,6 @@ _RECORD = struct.Struct("<BBhIqqQQQQIi")
 _TYPE_NAMES = "FLOAT FLOAT16 DOUBLE BOOL INT4 INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64"
 _DTYPES = {enumerator(f"ACL_{name}"): name for name in _TYPE_NAMES.split()}
 _DTYPES[enumerator("ACL_BF16")] = "DT_BF16"
-NO_STREAM = 0xFFFFFFFF
 SIGNAL_FILE = "host/signal"  # in a profile's folder: the signal that ended the program, if any
 SIZE_LIMIT = "it has reached its size limit"  # the recorder's reason, at a limit that was asked for
 
@@ -43,6 +48,8 @@ class Kind(enum.IntEnum):
 
 _END_OF_CHUNK = 0  # in place of a kind
 _WITH_PAYLOAD = frozenset({Kind.TEXT, Kind.SPAN, Kind.UNFINISHED})
+# Calls, submissions, tasks and changes of memory come by the million, and go straight to C.
+_RARE_KIND = re.compile(rb"[^\x02-\x05]")
 
 
 class Record(NamedTuple):
@@ -74,6 +81,14 @@ class Description(NamedTuple):
     program: str
     inputs: Operands
     outputs: Operands
+
+    @property
+    def details(self) -> str:
+        """For the timeline."""
+        fields = {"Task Type": self.task_type, "OP Type": self.operator, "Model": self.program}
+        for side, operands in (("Input", self.inputs), ("Output", self.outputs)):
+            fields |= {f"{side} Shapes": operands.shapes, f"{side} Data Types": operands.types}
+        return json.dumps({name: value for name, value in fields.items() if value})
 
 
 def _decode(raw: bytes) -> str:
@@ -121,10 +136,24 @@ class Process:
     reason: str  # why records were dropped
     parent_pid: int
     spans: list[tuple[Record, bytes]] = field(default_factory=list)  # a server's, with payloads
+    # Of the rare kinds. `activity` has the others.
     records: defaultdict[int, list[Record]] = field(default_factory=lambda: defaultdict(list))
+    last_time: int = 0  # in the activity
     _raw: dict[int, bytes] = field(default_factory=dict)
     _texts: dict[int, str] = field(default_factory=dict)
     _descriptions: dict[int, Description] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.activity = native.Object("hc_activity", self.pid, f"{self.program} {self.pid}")
+
+    def totals(self, *, of_calls: bool) -> Sequence[Any]:
+        """Each is an hc_totals."""
+        found = native.call("hc_activity_totals", self.activity.handle, of_calls)
+        return native.items("hc_totals", *found)
+
+    def set_epoch_offset(self, offset: int) -> None:
+        self.epoch_offset = offset
+        native.call_plain("hc_activity_set_offset", self.activity.handle, offset)
 
     def text(self, key: int) -> str:
         if key not in self._texts:
@@ -139,19 +168,55 @@ class Process:
     def read_records(self, file: BinaryIO) -> None:
         """From the file's position to its end."""
         position, size = file.tell(), os.fstat(file.fileno()).st_size
-        while len(raw := file.read(_RECORD.size)) == _RECORD.size:
-            record = Record._make(_RECORD.unpack(raw))
-            position += _RECORD.size
-            has_payload = record.kind in _WITH_PAYLOAD
-            is_cut_short = has_payload and record.link > size - position
+        while size - position >= _RECORD.size:
+            position = self._read_chunk(file, position, size)
 
-            if record.kind == _END_OF_CHUNK or is_cut_short:
-                position = file.seek(_round_up(position, _CHUNK))
-            elif has_payload:
-                self._add_payload(record, file.read(record.link))
-                position = file.seek(_round_up(position + record.link, _RECORD.size))
+        self._define_texts()
+        self.last_time = native.call_plain("hc_activity_finish", self.activity.handle)
+
+    def _read_chunk(self, file: BinaryIO, start: int, file_size: int) -> int:
+        """From `start` to the end of its chunk. Gives where the next record is."""
+        chunk_end = _round_up(start + 1, _CHUNK)
+        data = os.pread(file.fileno(), chunk_end - start, start)
+        kinds = data[: len(data) // _RECORD.size * _RECORD.size : _RECORD.size]
+
+        runs, index, following = [], 0, chunk_end
+        while rare := _RARE_KIND.search(kinds, index):
+            runs.append(data[index * _RECORD.size : rare.start() * _RECORD.size])
+            record = Record._make(_RECORD.unpack_from(data, rare.start() * _RECORD.size))
+            after = start + rare.end() * _RECORD.size
+            payload_size = record.link if record.kind in _WITH_PAYLOAD else 0
+            if record.kind == _END_OF_CHUNK or payload_size > file_size - after:
+                break
+
+            if record.kind in _WITH_PAYLOAD:
+                self._add_payload(record, os.pread(file.fileno(), payload_size, after))
             else:
                 self.records[record.kind].append(record)
+            payload_end = _round_up(after + payload_size, _RECORD.size)
+            index, following = (payload_end - start) // _RECORD.size, max(chunk_end, payload_end)
+        else:
+            runs.append(data[index * _RECORD.size : len(kinds) * _RECORD.size])
+
+        common = b"".join(runs)
+        count = len(common) // _RECORD.size
+        native.call("hc_activity_add_records", self.activity.handle, common, count)
+        return following
+
+    def _keys(self, *, of_descriptions: bool) -> list[int]:
+        address, count = native.call("hc_activity_keys", self.activity.handle, of_descriptions)
+        return list((ctypes.c_uint64 * count).from_address(address))
+
+    def _define_texts(self) -> None:
+        handle = self.activity.handle
+        for index, key in enumerate(self._keys(of_descriptions=False)):
+            native.call("hc_activity_define_name", handle, index, self.text(key))
+
+        for index, key in enumerate(self._keys(of_descriptions=True)):
+            d = self.description(key)
+            texts = d.task_type, d.operator, d.program, *d.inputs, *d.outputs, d.details
+            described = _native.struct("hc_task_description")(*map(native.encode, texts))
+            native.call("hc_activity_define_description", handle, index, ctypes.byref(described))
 
     def _add_payload(self, record: Record, payload: bytes) -> None:
         if record.kind == Kind.TEXT:
@@ -215,7 +280,7 @@ def read_folder(folder: Path) -> Profile:
             profile.losses.append(f"The profile is incomplete, skipping {path.name}: {error}.")
             profile.is_damaged = True
             continue
-        process.epoch_offset = offsets.setdefault(process.host, process.epoch_offset)
+        process.set_epoch_offset(offsets.setdefault(process.host, process.epoch_offset))
         profile.processes.append(process)
     profile.processes.sort(key=lambda process: process.pid)
 

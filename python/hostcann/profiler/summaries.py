@@ -2,119 +2,120 @@
 
 from __future__ import annotations
 
+import ctypes
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from hostcann.report.chrome import exact_microseconds
-from hostcann.report.tables import Row, Table
+from hostcann._native import array
+from hostcann.report import native
+from hostcann.report.files import replacing
+from hostcann.report.tables import Row, Table, write_csv
+from hostcann.report.timeline import exact_microseconds
 
 from . import activity
-from .records import NO_STREAM, Kind, Process, Record
+from .records import Description, Kind, Process
 
 _NONE = "N/A"
 _CORE = "AI_CPU"
 _SPREAD = ("Count", "Total Time(us)", "Min Time(us)", "Avg Time(us)", "Max Time(us)", "Ratio(%)")
-Summary = Callable[[Sequence[Process]], Iterator[Row]]
+_MOST_NODES = 20_000
+_Key = tuple[object, ...]
+_Summary = Callable[[Sequence[Process]], Iterator[Row]]
 # Each gives its header, and then its rows.
-SUMMARIES: dict[str, Summary] = {}
+_SUMMARIES: dict[str, _Summary] = {}
 
 
-def _summary(function: Summary) -> Summary:
-    SUMMARIES[function.__name__] = function
+def _summary(function: _Summary) -> _Summary:
+    _SUMMARIES[function.__name__] = function
     return function
+
+
+def write_all(processes: Sequence[Process], path_of: Callable[[str], Path]) -> None:
+    activities = array(ctypes.c_void_p, (process.activity.handle for process in processes))
+    for name in "op_summary", "task_time":
+        with replacing(path_of(name)) as file:
+            native.call(f"hc_activities_write_{name}", activities, len(processes), file.fileno())
+
+    for name, summary in _SUMMARIES.items():
+        rows = summary(processes)
+        columns = [*map(str, next(rows)), "Clock"]
+        write_csv(path_of(name), columns, ((*row, "CPU time") for row in rows))
 
 
 def _instant(process: Process, time: int) -> str:
     return exact_microseconds(time + process.epoch_offset)
 
 
-def _stream(task: Record) -> object:
-    return _NONE if task.stream == NO_STREAM else task.stream
+@dataclass
+class _Times:
+    count: int = 0
+    total: float = 0
+    least: float = float("inf")
+    most: int = 0
+    squared_deviations: float = 0
+    waiting: float = 0
+
+    def add(self, more: Any) -> None:
+        """Takes an hc_totals. The deviations are joined by Chan's formula."""
+        if self.count:
+            gap = more.total / more.count - self.total / self.count
+            self.squared_deviations += gap**2 * self.count * more.count / (self.count + more.count)
+        self.squared_deviations += more.squared_deviations
+        self.count += more.count
+        self.total += more.total
+        self.waiting += more.waiting
+        self.least, self.most = min(self.least, more.least), max(self.most, more.most)
 
 
-def _spread(groups: dict[tuple[object, ...], list[int]]) -> Iterator[Row]:
+def _group_tasks(
+    processes: Sequence[Process], key_of: Callable[[int, str, Description], _Key | None]
+) -> dict[_Key, _Times]:
+    """`key_of` takes a device, a name and a description. None leaves such tasks out."""
+    groups: defaultdict[_Key, _Times] = defaultdict(_Times)
+    for process in processes:
+        for totals in process.totals(of_calls=False):
+            key = key_of(
+                totals.device, process.text(totals.name), process.description(totals.detail)
+            )
+            if key:
+                groups[key].add(totals)
+    return groups
+
+
+def _spread(groups: dict[_Key, _Times]) -> Iterator[Row]:
     """The first part of a key is the device, and ratios are of that device's total."""
     totals: Counter[object] = Counter()
     for key, times in groups.items():
-        totals[key[0]] += sum(times)
+        totals[key[0]] += int(times.total)
 
-    for key, times in sorted(groups.items(), key=lambda item: -sum(item[1])):
-        total = sum(times)
-        figures = (total, min(times), total // len(times), max(times))
-        ratio = round(100 * total / (totals[key[0]] or 1), 3)
-        yield (*key, len(times), *(figure / 1000 for figure in figures), ratio)
-
-
-@_summary
-def op_summary(processes: Sequence[Process]) -> Iterator[Row]:
-    counters = ("Context ID", "aicore_time(us)", "total_cycles")
-    yield (
-        *("Device_id", "Model Name", "Model ID", "Task ID", "Stream ID", "Infer ID", "Op Name"),
-        *("OP Type", "OP State", "Task Type", "Task Start Time(us)", "Task Duration(us)"),
-        *("Task Wait Time(us)", "Block Num", "Mix Block Num", "HF32 Eligible"),
-        *(f"{s} {x}" for s in ("Input", "Output") for x in ("Shapes", "Data Types", "Formats")),
-        *counters,
-        "PID",
-    )
-
-    for process in processes:
-        launches: Counter[int] = Counter()
-        current_launch: dict[str, int] = {}
-        last_end: dict[str, int] = {}
-        for task in activity.tasks_in_order(process):
-            d = process.description(task.detail)
-            stream = activity.stream_name(task)
-            if d.task_type == "launch":
-                launches[task.name] += 1
-                current_launch[stream] = launches[task.name]
-            if not d.operator and d.task_type != activity.COMMUNICATION:
-                continue
-
-            name = process.text(task.name)
-            gap = task.start - last_end.get(stream, task.start)
-            last_end[stream] = task.end
-            if d.operator:
-                launch, task_type = current_launch.get(stream, _NONE), _CORE
-            else:
-                launch, task_type = _NONE, "COMMUNICATION"
-
-            yield (
-                *(task.device, d.program or _NONE, _NONE, activity.task_number(task)),
-                *(_stream(task), launch, name),
-                *(d.operator or name, "static", task_type),
-                *(_instant(process, task.start), (task.end - task.start) / 1000, gap / 1000),
-                *(_NONE, _NONE, "NO", *d.inputs, *d.outputs, *[_NONE] * len(counters), process.pid),
-            )
+    for key, times in sorted(groups.items(), key=lambda item: -item[1].total):
+        figures = (times.total, times.least, times.total // times.count, times.most)
+        ratio = round(100 * times.total / (totals[key[0]] or 1), 3)
+        yield (*key, times.count, *(figure / 1000 for figure in figures), ratio)
 
 
 @_summary
 def op_statistic(processes: Sequence[Process]) -> Iterator[Row]:
+    def key_of(device: int, _: str, d: Description) -> _Key | None:
+        return (device, d.program, d.operator, _CORE) if d.operator else None
+
     yield ("Device_id", "Model Name", "OP Type", "Core Type", *_SPREAD)
-    groups: defaultdict[tuple[object, ...], list[int]] = defaultdict(list)
-    for process in processes:
-        for task in process.records[Kind.TASK]:
-            if (d := process.description(task.detail)).operator:
-                groups[task.device, d.program, d.operator, _CORE].append(task.end - task.start)
-    yield from _spread(groups)
+    yield from _spread(_group_tasks(processes, key_of))
 
 
 @_summary
 def communication_statistic(processes: Sequence[Process]) -> Iterator[Row]:
-    yield ("Device_id", "OP Type", *_SPREAD, "Wait Time(us)", "Transfer Time(us)")
-    groups: defaultdict[tuple[object, ...], list[int]] = defaultdict(list)
-    waited: Counter[tuple[object, ...]] = Counter()
-    for process in processes:
-        for task in process.records[Kind.TASK]:
-            if process.description(task.detail).task_type == activity.COMMUNICATION:
-                key = task.device, process.text(task.name)
-                groups[key].append(task.end - task.start)
-                waited[key] += activity.peers_arrived(task) - task.start
+    def key_of(device: int, name: str, d: Description) -> _Key | None:
+        return (device, name) if d.task_type == activity.COMMUNICATION else None
 
+    yield ("Device_id", "OP Type", *_SPREAD, "Wait Time(us)", "Transfer Time(us)")
+    groups = _group_tasks(processes, key_of)
     for row in _spread(groups):
-        device_and_name = tuple(row[:2])
-        wait, total = waited[device_and_name], sum(groups[device_and_name])
-        yield (*row, wait / 1000, (total - wait) / 1000)
+        times = groups[tuple(row[:2])]
+        yield (*row, times.waiting / 1000, (times.total - times.waiting) / 1000)
 
 
 @_summary
@@ -124,33 +125,16 @@ def api_statistic(processes: Sequence[Process]) -> Iterator[Row]:
         *("Avg(us)", "Min(us)", "Max(us)", "Variance"),
     )
 
-    groups = defaultdict(list)
+    groups: defaultdict[str, _Times] = defaultdict(_Times)
     for process in processes:
-        for call in process.records[Kind.CALL]:
-            groups[process.text(call.name)].append((call.end - call.start) / 1000)
+        for totals in process.totals(of_calls=True):
+            groups[process.text(totals.name)].add(totals)
 
-    for name, times in sorted(groups.items(), key=lambda item: -sum(item[1])):
-        mean = sum(times) / len(times)
-        variance = sum((time - mean) ** 2 for time in times) / len(times)
-        figures = (sum(times), len(times), mean, min(times), max(times), variance)
+    for name, t in sorted(groups.items(), key=lambda item: -item[1].total):
+        total, mean, least, most = (x / 1000 for x in (t.total, t.total / t.count, t.least, t.most))
+        figures = (total, t.count, mean, least, most, t.squared_deviations / t.count / 1e6)
         level = "communication" if name.startswith("Hccl") else "acl"
         yield ("host", level, name, *(round(figure, 3) for figure in figures))
-
-
-@_summary
-def task_time(processes: Sequence[Process]) -> Iterator[Row]:
-    yield (
-        *("Device_id", "kernel_name", "kernel_type", "stream_id", "task_id"),
-        *("task_time(us)", "task_start(us)", "task_stop(us)", "PID"),
-    )
-    for process in processes:
-        for task in activity.tasks_in_order(process):
-            if (d := process.description(task.detail)).task_type not in activity.COMPOSITES:
-                yield (
-                    *(task.device, process.text(task.name), _CORE if d.operator else d.task_type),
-                    *(_stream(task), activity.task_number(task), (task.end - task.start) / 1000),
-                    *(_instant(process, task.start), _instant(process, task.end), process.pid),
-                )
 
 
 @_summary
@@ -173,41 +157,44 @@ def msprof_tx(processes: Sequence[Process]) -> Iterator[Row]:
             )
 
 
+def _operator_of(name: str, d: Description) -> str:
+    """Collectives and planning count as operators. Other tasks give an empty text."""
+    return name if d.task_type in (activity.COMMUNICATION, activity.PLANNING) else d.operator
+
+
 def top_operators(processes: Sequence[Process], count: int) -> Table:
-    groups: defaultdict[tuple[object, ...], list[int]] = defaultdict(list)
-    for process in processes:
-        for task in process.records[Kind.TASK]:
-            d = process.description(task.detail)
-            if d.operator or d.task_type == activity.COMMUNICATION:
-                groups[None, d.operator or process.text(task.name)].append(task.end - task.start)
-    return Table(("Operator", *_SPREAD), [row[1:] for row in _spread(groups)][:count])
+    def key_of(_: int, name: str, d: Description) -> _Key | None:
+        return (None, operator) if (operator := _operator_of(name, d)) else None
+
+    rows = _spread(_group_tasks(processes, key_of))
+    return Table(("Operator", *_SPREAD), [row[1:] for row in rows][:count])
 
 
-def _time_waiting(process: Process, task: Record) -> int:
-    task_type = process.description(task.detail).task_type
-    if task_type in activity.WAITS:
-        return task.end - task.start
-    if task_type == activity.COMMUNICATION:
-        return activity.peers_arrived(task) - task.start
-    return 0
+def nodes(processes: Sequence[Process]) -> Table:
+    """A row for each node and set of shapes, the slowest first."""
+
+    def key_of(_: int, name: str, d: Description) -> _Key | None:
+        operator = _operator_of(name, d)
+        about = name, operator, d.program, d.inputs.shapes, d.outputs.shapes
+        return (None, *about) if operator else None
+
+    groups = sorted(_group_tasks(processes, key_of).items(), key=lambda item: -item[1].total)
+    columns = ("Node", "Operator", "Model", "Input Shapes", "Output Shapes", *_SPREAD[:2])
+    rows = [(*key[1:], times.count, times.total / 1000) for key, times in groups[:_MOST_NODES]]
+    return Table(columns, rows)
 
 
 def stream_use(processes: Sequence[Process]) -> Table:
     """From each stream's first task to its last."""
     rows = []
     for process in processes:
-        streams = defaultdict(list)
-        for task in activity.tasks_in_order(process):
-            if task.stream != NO_STREAM:
-                streams[task.device, task.stream].append(task)
-
-        for key, tasks in sorted(streams.items()):
-            span = max(task.end for task in tasks) - tasks[0].start
-            occupied = sum(task.end - task.start for task in tasks if task.level == 0)
-            waiting = sum(_time_waiting(process, task) for task in tasks)
-            busy, idle = occupied - waiting, span - occupied
-            idle_share = 100 * idle / (span or 1)
-            rows.append((process.pid, *key, busy / 1e6, waiting / 1e6, idle / 1e6, idle_share))
+        found = native.call("hc_activity_stream_use", process.activity.handle)
+        uses = native.items("hc_stream_use", *found)
+        for use in sorted(uses, key=lambda use: (use.device, use.stream)):
+            span = use.last - use.first
+            idle = span - use.occupied
+            times = (time / 1e6 for time in (use.occupied - use.waiting, use.waiting, idle))
+            rows.append((process.pid, use.device, use.stream, *times, 100 * idle / (span or 1)))
 
     return Table(
         ("PID", "Device", "Stream", "Busy, ms", "Waiting, ms", "Idle, ms", "Idle, %"), rows

@@ -10,8 +10,9 @@ import json
 from decimal import Decimal
 from pathlib import Path
 
-from . import activity
-from .records import Kind, Process, Profile
+from hostcann.report import native
+
+from .records import Process, Profile
 
 
 def is_for_torch(folder: Path) -> bool:
@@ -28,13 +29,10 @@ def _stretch(process: Process, origin: int, drift: float) -> None:
     def adjusted(time: int) -> int:
         return time + round((time - origin) * drift) if time else 0
 
-    for kind, records in process.records.items():
-        for index, record in enumerate(records):
-            record = record._replace(start=adjusted(record.start), end=adjusted(record.end))
-            task_type = process.description(record.detail).task_type if kind == Kind.TASK else None
-            if task_type == activity.COMMUNICATION:
-                record = record._replace(link=adjusted(record.link))
-            records[index] = record
+    native.call_plain("hc_activity_stretch", process.activity.handle, origin, drift)
+    process.last_time = adjusted(process.last_time)
+    for records in process.records.values():
+        records[:] = [r._replace(start=adjusted(r.start), end=adjusted(r.end)) for r in records]
 
 
 def follow_raw_clock(profile: Profile, folder: Path) -> None:

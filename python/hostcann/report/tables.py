@@ -1,4 +1,7 @@
-"""Tables, as CSV files and as text. Whatever a program named stays text in both."""
+"""Tables, as CSV files and as text. Whatever a program named stays text in both.
+
+src/tools/report/table.c writes the long ones, by the same rules.
+"""
 
 from __future__ import annotations
 

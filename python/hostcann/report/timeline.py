@@ -4,111 +4,60 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from . import native
+from .files import replacing
 
 Series = list[tuple[int, float]]
 Interval = tuple[int, int]
 
 
-class Slice:
-    """`details` is the text of a JSON object."""
-
-    __slots__ = ("depth", "details", "end", "name", "start", "subtrack")
-    subtrack: Subtrack
-    depth: int
-
-    def __init__(self, start: int, end: int, name: str, details: str = "{}") -> None:
-        self.start, self.end, self.name, self.details = start, end, name, details
+def exact_microseconds(nanoseconds: int) -> str:
+    """With digits that a float would lose."""
+    whole, fraction = divmod(nanoseconds, 1000)
+    return f"{whole}.{fraction:03}"
 
 
-@dataclass(eq=False)
-class Subtrack:
-    """Those of a track's slices that nest, in order of their start. Viewers show it as a thread."""
+class Timeline(native.Object):
+    """A profiled process, or a server's spans, adds itself to one."""
 
-    pid: int
-    tid: int
-    name: str
-    slices: list[Slice] = field(default_factory=list)
-
-
-@dataclass
-class Group:
-    pid: int
-    device: int | None = None
-    tracks: dict[str, list[Slice]] = field(default_factory=dict)
-    counters: dict[str, Series] = field(default_factory=dict)
-    subtracks: list[Subtrack] = field(default_factory=list)
-
-
-class _Nest:
-    """Takes slices in order of their start."""
-
-    def __init__(self) -> None:
-        self.slices: list[Slice] = []
-        self._open_ends: list[int] = []  # of the slices that are still going on, outermost first
-
-    def try_to_add(self, item: Slice) -> bool:
-        ends = self._open_ends
-        while ends and ends[-1] <= item.start:
-            ends.pop()
-        if ends and item.end > ends[-1]:
-            return False
-
-        item.depth = len(ends)
-        ends.append(item.end)
-        self.slices.append(item)
-        return True
-
-
-def _nest(slices: list[Slice]) -> list[list[Slice]]:
-    """Viewers drop a slice that straddles the end of another, so that one gets another subtrack."""
-    nests: list[_Nest] = []
-    for item in sorted(slices, key=lambda s: (s.start, -s.end)):
-        for nest in nests:
-            if nest.try_to_add(item):
-                break
-        else:
-            nests.append(_Nest())
-            nests[-1].try_to_add(item)
-    return [nest.slices for nest in nests]
-
-
-class Timeline:
     def __init__(self, notice: str = "") -> None:
+        super().__init__("hc_tracks")
         self.notice = notice
-        self.groups: dict[str, Group] = {}
-        self.arrows: list[tuple[str, Slice, Slice]] = []
         self.start = self.end = 0
 
-    def group(self, name: str) -> Group:
-        if name not in self.groups:
-            self.groups[name] = Group(len(self.groups) + 1)
-        return self.groups[name]
-
-    def track(self, group: str, name: str) -> list[Slice]:
-        return self.group(group).tracks.setdefault(name, [])
-
-    def counter(self, group: str, name: str) -> Series:
-        return self.group(group).counters.setdefault(name, [])
-
     def finish(self) -> None:
-        """Sets every slice's subtrack and depth, and the times that the whole spans."""
-        tids = itertools.count(len(self.groups) + 1)
-        bounds = []
-        for group in self.groups.values():
-            for name in sorted(group.tracks, key=lambda name: (len(name), name)):
-                for members in _nest(group.tracks[name]):
-                    subtrack = Subtrack(pid=group.pid, tid=next(tids), name=name, slices=members)
-                    group.subtracks.append(subtrack)
-                    bounds += [members[0].start, max(item.end for item in members)]
-                    for item in members:
-                        item.subtrack = subtrack
+        """Comes between adding to it and reading it."""
+        self.start, self.end = native.call("hc_tracks_finish", self.handle)
 
-            for series in filter(None, group.counters.values()):
-                series.sort(key=lambda point: point[0])
-                bounds += [series[0][0], series[-1][0]]
+    def write_trace(
+        self, path: Path, *, as_object: bool = False, in_unix_time: bool = False
+    ) -> None:
+        """In Chrome's format, which Perfetto opens: an array of events, or an object that holds it.
 
-        self.start, self.end = min(bounds, default=0), max(bounds, default=0)
+        Times count from the timeline's start, unless they must line up with another tool's.
+        """
+        with replacing(path) as file:
+            how = self.notice, as_object, in_unix_time
+            native.call("hc_tracks_write_trace", self.handle, file.fileno(), *how)
+
+    def view(self, most_rows: int, most_slices: int) -> Any:
+        """An hc_page_view, which lasts until the next."""
+        return native.call_filling(
+            "hc_page_view", "hc_tracks_view", self.handle, most_rows, most_slices
+        )
+
+    def lines(self, chart: str, most_points: int) -> Iterator[tuple[str, Series]]:
+        """Each line's label and points."""
+        for line in itertools.count():
+            label, *points = native.call(
+                "hc_tracks_chart_line", self.handle, chart, line, most_points
+            )
+            if label is None:
+                return
+            yield label, [(point.time, point.value) for point in native.items("hc_point", *points)]
 
 
 def union(intervals: Iterable[Interval]) -> list[Interval]:

@@ -8,6 +8,8 @@ import math
 import re
 from typing import Any
 
+from hostcann.report import native
+
 _DEEPEST, _MOST_DIGITS = 64, 600  # well within what Python's parser takes
 _STRING_OR_BRACKET = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}]')
 
@@ -42,6 +44,22 @@ def salvage(text: str) -> dict[str, Any] | None:
         if type(found) is dict:
             return found
     return None
+
+
+def _storable(value: Any) -> Any:
+    if type(value) is str:
+        return native.encode(value).decode()
+    if type(value) is list:
+        return list(map(_storable, value))
+    if type(value) is dict:
+        return {_storable(key): _storable(item) for key, item in value.items()}
+    return str(value) if type(value) is int and not -(2**63) <= value < 2**63 else value
+
+
+def plain(text: str) -> Any:
+    """Any text as an object that every JSON parser takes, and that SQLite can hold."""
+    found = salvage(text or "{}")
+    return _storable({"message": text} if found is None else found)
 
 
 def _text_at(attributes: dict[str, Any], key: str) -> str:

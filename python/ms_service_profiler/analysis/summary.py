@@ -2,124 +2,95 @@
 
 from __future__ import annotations
 
-import heapq
-import statistics
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+import ctypes
+import math
 from pathlib import Path
+from typing import Any
 
+from hostcann._native import struct
+from hostcann.report import native
 from hostcann.report.page import Page
 from hostcann.report.tables import Table, as_text
-from hostcann.report.timeline import Series, Timeline, length
+from hostcann.report.timeline import length, union, without
 
-from . import batches
-from .records import SCHEDULING, Trace, local_time, milliseconds
-from .requests import PHASES, Request, occupancy
+from .spans import Spans
 
-_MEASURES: dict[str, Callable[[Request], float | None]] = {
-    "Time to first token, ms": lambda r: milliseconds(r.time_to_first_token),
-    "Time per token, ms": lambda r: milliseconds(r.time_per_token),
-    "Queue wait, ms": lambda r: milliseconds(length(r.waits)) if r.waits else None,
-    "Whole request, ms": lambda r: milliseconds(r.latency),
-    "Throughput of a request, tokens/s": lambda r: r.tokens_per_second,
-}
+# In the order of hc_request_measure, and of hc_request_phase.
+_MEASURES = (
+    *("Time to first token, ms", "Time per token, ms", "Queue wait, ms", "Whole request, ms"),
+    "Throughput of a request, tokens/s",
+)
+_PHASES = ("Queue", "Prefill", "Decode", "Other")
+_CHARTS = ("Batch size and queue", "KV cache, blocks")
 
 
-def _spread(values: Sequence[float]) -> tuple[float, ...]:
-    """The mean, p50, p90 and p99."""
-    if len(values) < 2:
-        return tuple(map(float, values)) * 4
-    cuts = statistics.quantiles(values, n=100, method="inclusive")
-    return statistics.fmean(values), cuts[49], cuts[89], cuts[98]
-
-
-def _latency_table(requests: Sequence[Request]) -> Table:
+def _latency_table(spans: Spans) -> Table:
     rows = []
-    for name, measure in _MEASURES.items():
-        if values := [value for value in map(measure, requests) if value is not None]:
-            rows.append((name, len(values), *_spread(values)))
+    for measure, name in enumerate(_MEASURES):
+        spread = native.call_filling("hc_spread", "hc_spans_spread", spans.handle, measure)
+        if spread.count:
+            rows.append((name, spread.count, spread.mean, spread.p50, spread.p90, spread.p99))
     return Table(("", "Requests", "Mean", "p50", "p90", "p99"), rows)
 
 
-def _slowest_table(requests: Sequence[Request], count: int) -> Table:
+def _phases(life: Any) -> list[int]:
+    """A request's time in each. They add up to its life, as far as that was recorded."""
+    intervals = life.intervals[: life.interval_count]
+
+    # Time that two phases share counts for the first.
+    unclaimed, lengths = [(life.start, life.end)], []
+    for phase in range(len(_PHASES) - 1):
+        own = union((i.start, i.end) for i in intervals if i.phase == phase)
+        rest = list(without(unclaimed, own))
+        lengths.append(length(unclaimed) - length(rest))
+        unclaimed = rest
+    return [*lengths, length(unclaimed)]
+
+
+def _slowest_table(spans: Spans, count: int) -> Table:
     rows = []
-    for r in heapq.nlargest(count, requests, lambda r: r.latency or r.last_seen - r.first_seen):
-        phases = r.phases()
+    for _ in range(count):
+        life = native.call_filling("hc_request_life", "hc_spans_next_slowest", spans.handle)
+        if life.id is None:
+            break
+        phases = _phases(life)
         times = (time / 1e6 for time in (sum(phases), *phases))
-        batch = statistics.fmean(r.batch_sizes) if r.batch_sizes else None
-        longest_phase = PHASES[phases.index(max(phases))]
-        rows.append((r.rid, r.status, *times, r.tokens, batch, longest_phase))
-    return Table(("Request", "Status", "Total, ms", *PHASES, "Tokens", "Batch", "Mostly"), rows)
+        tokens = int(life.tokens) if life.tokens.is_integer() else life.tokens
+        batch = None if math.isnan(life.mean_batch) else life.mean_batch
+        longest_phase = _PHASES[phases.index(max(phases))]
+        rows.append((life.id.decode(), life.status.decode(), *times, tokens, batch, longest_phase))
+    return Table(("Request", "Status", "Total, ms", *_PHASES, "Tokens", "Batch", "Mostly"), rows)
 
 
-def series_tables(requests: Sequence[Request]) -> dict[str, Table]:
-    """A row for each second in which something ended."""
-    first_tokens, latencies = defaultdict(list), defaultdict(list)
-    prefilled: defaultdict[int, float] = defaultdict(float)
-    decoded: defaultdict[int, float] = defaultdict(float)
-    for r in requests:
-        if r.first_token and r.time_to_first_token is not None:
-            first_tokens[r.first_token // 10**9].append(r.time_to_first_token / 1e6)
-            prefilled[r.first_token // 10**9] += r.prompt_tokens or 0
-        if r.end and r.latency is not None:
-            latencies[r.end // 10**9].append(r.latency / 1e6)
-        for _, end in r.decodes:
-            decoded[end // 10**9] += max(r.tokens - 1, 0) / len(r.decodes)
+def _overview(spans: Spans) -> str:
+    found = struct("hc_requests_overview")()
+    native.call_plain("hc_spans_overview", spans.handle, ctypes.byref(found))
+    counts = {"finished": found.finished, "unfinished": found.unfinished}
+    counts["began earlier"] = found.began_earlier
+    listing = ", ".join(f"{count} {status}" for status, count in counts.items() if count)
 
-    tables = {}
-    for name, seconds in (("first_token_latency", first_tokens), ("req_latency", latencies)):
-        rows = [(local_time(s * 10**9), *_spread(seconds[s])) for s in sorted(seconds)]
-        tables[name] = Table(("timestamp", "avg", "p50", "p90", "p99"), rows)
-    for name, tokens in (("prefill_gen_speed", prefilled), ("decode_gen_speed", decoded)):
-        speeds = [(local_time(s * 10**9), tokens[s]) for s in sorted(tokens)]
-        tables[name] = Table(("timestamp", name), speeds)
-    return tables
-
-
-def _overview(requests: Sequence[Request]) -> str:
-    counts = Counter(request.status for request in requests)
-    listing = ", ".join(f"{count} {status}" for status, count in counts.items())
     text = f"Requests: {listing or 'none'}."
-
-    if done := [request for request in requests if request.latency]:
-        seconds = (max(r.last_seen for r in done) - min(r.first_seen for r in done)) / 1e9
-        tokens = sum(request.tokens for request in done)
-        text += (
-            f" Throughput: {len(done) / seconds:.1f} requests/s, {tokens / seconds:.1f} tokens/s."
-        )
+    if found.timed:
+        seconds = found.duration / 1e9
+        rates = f"{found.timed / seconds:.1f} requests/s, {found.tokens / seconds:.1f} tokens/s"
+        text += f" Throughput: {rates}."
     return text
 
 
-def _add_charts(page: Page, trace: Trace, requests: Sequence[Request], timeline: Timeline) -> None:
-    points = occupancy(requests)
-    load: dict[str, Series] = {
-        "Batch size": [(r.start, len(r.members)) for r in trace.records if r.name in SCHEDULING],
-        "Requests waiting": [(time, waiting) for time, waiting, _ in points],
-    }
-    page.add_chart("Batch size and queue", load, timeline)
-
-    cache: defaultdict[str, Series] = defaultdict(list)
-    for record, (_, used, free, *_) in batches.cache_states(trace.records):
-        for kind, blocks in (("Used", used), ("Free", free)):
-            if isinstance(blocks, (int, float)):
-                cache[f"{kind}, in process {record.process.pid}"].append((record.start, blocks))
-    page.add_chart("KV cache, blocks", cache, timeline)
-
-
-def report(path: Path, trace: Trace, requests: Sequence[Request], timeline: Timeline) -> str:
+def report(path: Path, spans: Spans, warnings: list[str]) -> str:
     """Writes the page, and gives the text."""
-    overview, latency = _overview(requests), _latency_table(requests)
-    slowest = _slowest_table(requests, 20)
-    notes = [overview, *trace.warnings]
+    overview, latency, slowest = _overview(spans), _latency_table(spans), _slowest_table(spans, 20)
+    timeline, notes = spans.timeline, [overview, *warnings]
     if timeline.notice:
         notes.append(timeline.notice)
 
     page = Page("Requests", notes)
     page.add_table("Latency", latency)
     page.add_table("The slowest requests, in ms", slowest)
-    _add_charts(page, trace, requests, timeline)
+    for chart in _CHARTS:
+        page.add_chart(chart, timeline)
     page.add_timeline("Timeline", timeline)
     page.write(path)
 
     tables = [as_text(t) for t in (latency, Table(slowest.columns, slowest.rows[:5])) if t.rows]
-    return "\n\n".join([overview, *tables, *trace.warnings, f"Report: {path}"])
+    return "\n\n".join([overview, *tables, *warnings, f"Report: {path}"])

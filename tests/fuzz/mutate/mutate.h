@@ -18,6 +18,8 @@ void mutate_message(fuzz_draft *draft, const ProtobufCMessageDescriptor *type);
 bool mutate_splice(fuzz_draft *draft, size_t start, size_t end, const void *bytes, size_t size);
 /* Mutates them as an input of their own, and gives their new size. */
 size_t mutate_part(fuzz_draft *draft, size_t start, size_t end, void (*mutate)(fuzz_draft *));
+/* The same for one of the texts that zero bytes end, counted from 0. */
+void mutate_text_at(fuzz_draft *draft, size_t index, void (*mutate)(fuzz_draft *));
 
 static inline size_t below(size_t limit) {
     return limit ? (size_t)random() % limit : 0;

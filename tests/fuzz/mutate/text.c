@@ -46,6 +46,20 @@ size_t mutate_part(fuzz_draft *draft, size_t start, size_t end, void (*mutate)(f
     return part.size;
 }
 
+static size_t end_of_text(const fuzz_draft *draft, size_t start) {
+    return start + strnlen((char *)draft->data + start, draft->size - start);
+}
+
+void mutate_text_at(fuzz_draft *draft, size_t index, void (*mutate)(fuzz_draft *)) {
+    size_t start = 0;
+    for (; index > 0; index--) start = HC_MIN(end_of_text(draft, start) + 1, draft->size);
+    size_t end = start + mutate_part(draft, start, end_of_text(draft, start), mutate);
+
+    /* A zero byte would begin another text. */
+    for (size_t i = start; i < end; i++)
+        if (!draft->data[i]) draft->data[i] = ' ';
+}
+
 static bool change_number(fuzz_draft *draft) {
     size_t start = below(draft->size + 1);
     while (start < draft->size &&

@@ -12,18 +12,12 @@
 
 enum { MOST_ARGUMENTS = 64 };
 
-static fuzz_input take_part(fuzz_input *input) {
-    fuzz_input part = fuzz_take(input, strnlen((const char *)input->data, input->size));
-    fuzz_take(input, 1);
-    return part;
-}
-
 static void run(fuzz_input input) {
-    fuzz_input lines = take_part(&input);
+    fuzz_input lines = fuzz_take_text(&input);
     char *text = strndup((const char *)lines.data, lines.size), *argv[MOST_ARGUMENTS] = {"atc"};
     int argc = 1;
     for (char *rest = text; rest && argc < MOST_ARGUMENTS - 1;) argv[argc++] = strsep(&rest, "\n");
-    sandbox_write("aipp.cfg", take_part(&input));
+    sandbox_write("aipp.cfg", fuzz_take_text(&input));
 
     atc_request request = {0};
     bool parsed = fuzz_ok(atc_parse(argc, argv, &request));
@@ -58,21 +52,12 @@ static void mutate_settings(fuzz_draft *draft) {
     mutate_text(draft, line, brace ? (size_t)(brace - draft->data) : 0);
 }
 
-/* A zero byte would begin another part. */
-static void mutate_between(fuzz_draft *draft, size_t start, void (*mutate)(fuzz_draft *)) {
-    size_t end = start + strnlen((char *)draft->data + start, draft->size - start);
-    end = start + mutate_part(draft, start, end, mutate);
-    for (size_t i = start; i < end; i++)
-        if (!draft->data[i]) draft->data[i] = ' ';
-}
-
 static void mutate_atc(fuzz_draft *draft) {
-    mutate_between(draft, 0, mutate_arguments);
+    mutate_text_at(draft, 0, mutate_arguments);
 }
 
 static void mutate_aipp(fuzz_draft *draft) {
-    size_t arguments = strnlen((char *)draft->data, draft->size);
-    mutate_between(draft, HC_MIN(arguments + 1, draft->size), mutate_settings);
+    mutate_text_at(draft, 1, mutate_settings);
 }
 
 const fuzz_target fuzz_atc = {"atc", run, mutate_atc}, fuzz_aipp = {"aipp", run, mutate_aipp};
