@@ -215,7 +215,9 @@ class TimelineView {
 
     const finder = add(parent, "div");
     const box = searchBox(finder, title, "Search names, types and shapes", (...args) => this.search(...args));
-    box.onkeydown = (event) => event.key === "Enter" && this.visitMatch(event.shiftKey ? -1 : 1);
+    box.onkeydown = (event) => {
+      if (event.key === "Enter") this.visitMatch(event.shiftKey ? -1 : 1);
+    };
     add(finder, "button", "Previous").onclick = () => this.visitMatch(-1);
     add(finder, "button", "Next").onclick = () => this.visitMatch(1);
     this.tally = add(finder, "output", "", "matches");
