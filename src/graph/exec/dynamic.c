@@ -160,7 +160,6 @@ static hc_status append_empty_stack(const loop_run *l, size_t output) {
 }
 
 static hc_status append_stack(const loop_run *l, size_t index) {
-    int device = l->runner->run->device;
     if (l->trips == 0) return append_empty_stack(l, l->first_piece + index);
 
     hc_tensor stack = l->stacks.tensors.items[index];
