@@ -14,8 +14,7 @@
 // clang-format on
 #define MICROKERNELS(X, isa)                                                                       \
     X(product_f32, isa)                                                                            \
-    X(product_f64, isa) X(product_i64, isa) X(depthwise, isa) X(winograd, isa)                     \
-        X(product_bytes, isa)
+    X(product_f64, isa) X(product_i64, isa) X(depthwise, isa) X(winograd, isa) X(product_bytes, isa)
 #define EVERYTHING(X, isa) LOOPS(X, isa) MICROKERNELS(X, isa)
 
 #define DECLARE(part, isa) void hc_simd_##part##_##isa(hc_simd *);
