@@ -113,7 +113,7 @@ expected = [F.cross_entropy(B, labels, reduction="none"), B.softmax(1) - labels]
 case("SoftmaxCrossEntropyWithLogits", [B, labels], expected)
 spoken, lengths = [A.log_softmax(2), torch.tensor([[1], [3], [2]])], [[2] * 3, [1] * 3]
 found = torch._ctc_loss(*spoken, *lengths)
-case("CTCLossV2", [*spoken, *map(host, lengths)], list(found), blank=0)
+case("CTCLossV2", [*spoken, *map(host, lengths)], list(found), blank=4)
 expected = torch.ops.aten._ctc_loss_backward(B[:, 0], *spoken, *lengths, *found, 0)
 case("CTCLossV2Grad", [B[:, 0], *spoken, *map(host, lengths), *found], expected, blank=0)
 

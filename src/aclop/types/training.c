@@ -77,12 +77,17 @@ static hc_value as_batch(hc_emitter *e, hc_value log_probabilities) {
     return hc_emit_on_axis(e, &hc_op_Unsqueeze, log_probabilities, 1);
 }
 
+/* torch_npu adds the length of the longest target to the blank, as a multiple of the classes. */
+static int64_t blank_of(const hc_aclop_operation *c) {
+    int64_t classes = c->in[0]->rank > 0 ? c->in[0]->dims[c->in[0]->rank - 1] : 1;
+    return hc_attr_int(c->attrs, "blank", 0) % HC_MAX(classes, 1);
+}
+
 /* As in PyTorch, only the gradient heeds zero_infinity. */
 static void ctc(hc_emitter *e, hc_aclop_operation *c) {
     const hc_tensor *alpha = &c->call->outputs[c->call->output_count - 1].view;
     HC_ENSURE(e, alpha->rank == 3, "output 1 must have 3 dimensions");
-    hc_attrs attrs = HC_ATTRS(HC_INT("blank", hc_attr_int(c->attrs, "blank", 0)),
-                              HC_INT("states", alpha->dims[2]));
+    hc_attrs attrs = HC_ATTRS(HC_INT("blank", blank_of(c)), HC_INT("states", alpha->dims[2]));
     hc_emit_outputs(e, &hc_op_CtcLoss, attrs,
                     HC_VALUES(as_batch(e, c->in[0]), c->in[1], c->in[2], c->in[3]), c->out, 2);
 }
