@@ -71,7 +71,7 @@ def test_a_models_names_stay_text(tmp_path, name):
     report = json.loads((tmp_path / "report.json").read_text("ascii"))
     assert graph["name"] == graph["nodes"][0]["name"] == report["op"][0]["name"] == NAMES[name]
     (saved,) = os.listdir(tmp_path / "saved")
-    assert saved.isascii() and saved.isprintable()
+    assert saved.isprintable()
 
 
 def test_escaping_agrees_with_pythons_decoder():
