@@ -21,8 +21,8 @@ PAGES = [
     *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md")),
 ]
 # test_wheel.py runs the recipe, ascendc/test_building.py the kernels' page and test_real_case.py
-# the page on accuracy. The last page's commands download gigabytes.
-NOT_RUN = {"docs/ci.md", "docs/kernels.md", "docs/accuracy.md", "docs/onnx.md"}
+# the page on accuracy.
+NOT_RUN = {"docs/ci.md", "docs/kernels.md", "docs/accuracy.md"}
 # onnxruntime-cann cannot be installed beside the onnxruntime that judges the other tests.
 NEEDS_WHEEL = {"docs/single-operators.md"}
 # Whatever builds or downloads is too slow. make only shows that it has the target, and a few
@@ -30,6 +30,8 @@ NEEDS_WHEEL = {"docs/single-operators.md"}
 PRELUDE = """
     make() { command make --dry-run -C "$ROOT" "$@" >/dev/null; }
     pip() { :; }
+    optimum-cli() { :; }
+    pytest() { test -f "$ROOT/${@: -1}"; }
     python() { test -f "$ROOT/$1" && python3 -c "$TRACED"; }
     source "$HOME/hostcann/set_env.sh"
 """
@@ -93,6 +95,17 @@ def test_the_readme_shows_the_checkers_real_report(project):
 
     command, _, shown = blocks("README.md", "console")[0].partition("\n")
     assert steady(shown) in steady(follow(f"{command[2:]} 2>&1", project, status=1))
+
+
+def test_the_chinese_readme_has_the_same_commands_links_and_figures():
+    def essentials(page):
+        text = (ROOT / page).read_text()
+        code = [blocks(page, language) for language in ("sh", "python", "console")]
+        commands = re.sub(r" +# .*", "", "".join(map("".join, code)))
+        links = set(re.findall(r"\]\(([^)]*)\)", text)) - {"README.md", "README.zh-CN.md"}
+        return commands, links, set(re.findall(r"\d+[.,]\d+|\d+%", text))
+
+    assert essentials("README.zh-CN.md") == essentials("README.md")
 
 
 @pytest.mark.parametrize("page", PAGES)

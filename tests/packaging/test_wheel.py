@@ -13,6 +13,18 @@ from support.manual import HOME, assert_demo_output, blocks, shell, write_demo_m
 
 pytestmark = pytest.mark.plain_build
 OF_THE_SYSTEM = {"libc", "libm", "libmvec", "libstdc++", "libgcc_s", "libz"}
+OTHER_JOBS = """
+import torch, torch_npu
+from support.media import *
+
+weights = torch.tensor([1.0, 2.0], device="npu", requires_grad=True)
+weights.square().sum().backward()
+
+file, picture = saved(np.full((16, 128, 3), 77, np.uint8), "JPEG"), Picture(NV12, 128, 16)
+with image_channel() as channel:
+    ok(finish(media.dvpp_jpeg_decode_async(channel, *on_device(file), picture.desc, 0)))
+print(np.unique(picture.read()[0]), weights.grad.tolist(), sep="\\n")
+"""
 
 
 def check_recipe(run, folder):
@@ -38,6 +50,15 @@ def check_main_job(run, folder):
     output = run("venv/bin/msprof ./run_model demo.om")
     assert_demo_output(output, folder / "demo.onnx")
     assert "Softmax" in output and list(folder.glob("PROF_*/*/report.html"))
+
+
+def check_other_jobs(run, commands):
+    """A kernel, a JPEG decode and a PyTorch step, with the tree that `commands` belongs to."""
+    script = """eval "$("$1/hostcann" env)"; [[ $(realpath "$ASCEND_HOME_PATH") == "$PWD"/* ]]
+        bisheng "$2/examples/silu/main.asc" -o silu; ./silu
+        PYTHONPATH+=:$2/tests "$3" -c "$4" """
+    kernel, grey, gradient = run(script, commands, ROOT, sys.executable, OTHER_JOBS).splitlines()
+    assert kernel.startswith("0 of ") and (grey, gradient) == ("[77]", "[2.0, 4.0]")
 
 
 def check_libraries(run, tree):
@@ -76,3 +97,7 @@ def test_the_wheel_does_the_main_job_in_a_clean_environment(tmp_path):
     (tree,) = tmp_path.glob("venv/lib/*/site-packages/hostcann_toolkit")
     check_libraries(run, tree)
     check_without_a_cache(run, tree)
+
+    run("venv/bin/pip install --no-index --no-compile --target target hostcann-*.whl")
+    run("venv/bin/pip uninstall --yes hostcann")
+    check_other_jobs(run, "target/bin")
