@@ -47,5 +47,5 @@ include(CMakePackageConfigHelpers)
 configure_file(cmake/hostcann.pc.in share/pkgconfig/hostcann.pc @ONLY)
 configure_file(cmake/hostcann-config.cmake.in share/cmake/hostcann/hostcann-config.cmake @ONLY)
 write_basic_package_version_file(share/cmake/hostcann/hostcann-config-version.cmake
-                                 COMPATIBILITY SameMinorVersion)
+                                 COMPATIBILITY SameMajorVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share DESTINATION .)

@@ -202,9 +202,9 @@ void hc_core_raise(hc_core *core, hc_hazard_kind kind, hc_earlier earlier, const
     va_end(arguments);
 }
 
-static hc_status status_of(hc_hazard_kind kind) {
+static hc_status status_of(const hc_core *core, hc_hazard_kind kind) {
     if (kind == HC_NEVER_FINISHES || kind == HC_UNPAIRED_FLAG) return HC_KERNEL_TIMEOUT;
-    return HC_KERNEL_FAILED;
+    return core->state.is_cube ? HC_KERNEL_FAILED : HC_VECTOR_CORE_FAILED;
 }
 
 void hc_core_fail(hc_core *core, hc_hazard_kind kind, const char *format, ...) {
@@ -212,7 +212,7 @@ void hc_core_fail(hc_core *core, hc_hazard_kind kind, const char *format, ...) {
     va_start(arguments, format);
     describe_and_raise(core, kind, HC_NO_EARLIER, format, arguments);
     va_end(arguments);
-    hc_grid_fail(core->grid, status_of(kind));
+    hc_grid_fail(core->grid, status_of(core, kind));
 }
 
 void hc_core_stop(hc_core *core, hc_hazard_kind kind, const char *format, ...) {
@@ -220,5 +220,5 @@ void hc_core_stop(hc_core *core, hc_hazard_kind kind, const char *format, ...) {
     va_start(arguments, format);
     describe_and_raise(core, kind, HC_NO_EARLIER, format, arguments);
     va_end(arguments);
-    hc_core_abandon(core, status_of(kind));
+    hc_core_abandon(core, status_of(core, kind));
 }

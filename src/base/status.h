@@ -53,6 +53,7 @@ typedef enum hc_status {
 
     /* Queued work */
     HC_KERNEL_FAILED,
+    HC_VECTOR_CORE_FAILED, /* the same, for a user's kernel on a vector core */
     HC_MODEL_FAILED,
     HC_KERNEL_TIMEOUT,
     HC_WAIT_TIMEOUT,
