@@ -6,10 +6,10 @@
 enum { SPACE = 4096 };
 
 static hc_shape draw(uint64_t *seed, bool *bytes) {
-    hc_access a = {{NULL, SPACE / 2 + random_below(seed, 64)},
-                   HC_READ,
-                   (int)random_below(seed, 4),
-                   1U << random_below(seed, 3)};
+    hc_access a = {.mode = HC_READ};
+    a.place.offset = SPACE / 2 + random_below(seed, 64);
+    a.rank = (int)random_below(seed, 4);
+    a.element_size = 1U << random_below(seed, 3);
     size_t elements = 1;
     for (int d = 0; d < a.rank; d++) {
         elements *= (size_t)(a.dims[d] = 1 + random_below(seed, 5));

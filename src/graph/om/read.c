@@ -243,7 +243,8 @@ static hc_status add_node_outputs(reader *r, const Hc__Om__Node *node, hc_graph_
 
 static hc_status add_node(reader *r, const Hc__Om__Node *node) {
     const char *name = hc_proto_text(node->op);
-    const hc_op *op = node->composite ? hc_graph_composite_find(name) : hc_kernel_op_find(name);
+    const hc_op *op = node->composite ? hc_graph_composite_find(name) : NULL;
+    if (!op) op = hc_kernel_op_find(name); /* what was a composite may have become a kernel */
     HC_REQUIRE(op, HC_INVALID, "this hostcann has no operator \"%s\"", name);
     HC_REQUIRE(HC_MAX(node->n_inputs, node->output_count) <= HC_MAX_PORTS &&
                    node->n_attributes <= HC_MAX_ATTRIBUTES && node->n_bodies <= HC_MAX_BODIES,
