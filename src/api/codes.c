@@ -2,7 +2,6 @@
 
 #include "acl/acl.h"
 #include "aclnn/acl_meta.h"
-#include "base/dump_status.h"
 #include "base/rules.h"
 #include "hccl/hccl_types.h"
 #include "tools/fault.h"
@@ -117,6 +116,9 @@ static const codes table[HC_INJECTED] = {
     [HC_ALREADY_PROFILING] = {.acl = ACL_ERROR_PROF_ALREADY_RUN},
     [HC_NOT_PROFILING] = {.acl = ACL_ERROR_PROF_NOT_RUN},
     [HC_PROFILER_CONFLICT] = {.acl = ACL_ERROR_PROF_API_CONFLICT},
+    [HC_BAD_DUMP_CONFIG] = {.acl = ACL_ERROR_INVALID_DUMP_CONFIG},
+    [HC_ALREADY_DUMPING] = {.acl = ACL_ERROR_DUMP_ALREADY_RUN},
+    [HC_NOT_DUMPING] = {.acl = ACL_ERROR_DUMP_NOT_RUN},
 };
 
 /* HOSTCANN_FAULT and a chip's rule may name any number, of any family. */
@@ -129,9 +131,6 @@ static codes given_codes(int32_t code) {
 /* A status may have come from another process, and so be one that we do not know. */
 static codes codes_of(hc_status status) {
     if (status > HC_OK && status < HC_INJECTED) return table[status];
-    if (status == HC_BAD_DUMP_CONFIG) return (codes){.acl = ACL_ERROR_INVALID_DUMP_CONFIG};
-    if (status == HC_ALREADY_DUMPING) return (codes){.acl = ACL_ERROR_DUMP_ALREADY_RUN};
-    if (status == HC_NOT_DUMPING) return (codes){.acl = ACL_ERROR_DUMP_NOT_RUN};
     const hc_rule *rule = hc_rule_of(status);
     int32_t given = rule ? rule->code : hc_fault_code(status);
     return given ? given_codes(given) : table[HC_INTERNAL];

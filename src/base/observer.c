@@ -1,9 +1,6 @@
 #include "base/observer.h"
 
-#include "base/model_observer.h"
-
 const hc_observer *_Atomic hc_observers[HC_TOOL_COUNT];
-const hc_model_observer *_Atomic hc_model_observers[HC_TOOL_COUNT];
 atomic_uint hc_attached_tools;
 
 void hc_observe(hc_tool tool, const hc_observer *observer) {

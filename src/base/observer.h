@@ -84,6 +84,15 @@ typedef struct hc_observer {
     void (*overrides)(const struct hc_task *task, const struct hc_run *run, hc_status *status);
     void (*stopped)(const struct hc_task *task, struct hc_run *run, hc_status status);
 
+    /* ---- Models ---- */
+
+    /* This thread has just made a plan for new shapes, in a call or within a task. */
+    void (*planned)(const char *model, int device, int64_t started_at);
+    /* As a model loads. Setting *is_watching has each of its executions searched for overflows. */
+    void (*watches_models)(bool *is_watching);
+    /* The chip's float16 would overflow. `nodes` is the same for each repeat of that. */
+    void (*model_overflows)(const struct hc_run *run, const char *nodes, const char *message);
+
     /* ---- Communication ---- */
 
     void (*joined)(uint64_t group, uint32_t rank);

@@ -115,6 +115,9 @@ typedef enum hc_status {
     HC_ALREADY_PROFILING,
     HC_NOT_PROFILING,
     HC_PROFILER_CONFLICT,
+    HC_BAD_DUMP_CONFIG,
+    HC_ALREADY_DUMPING,
+    HC_NOT_DUMPING,
 
     /* Last. HC_INJECTED + n stands for the code that rule n of HOSTCANN_FAULT asks for. */
     HC_INJECTED,

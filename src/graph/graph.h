@@ -127,7 +127,7 @@ struct hc_graph {
     bool folds_everything; /* whatever it costs, and random numbers too */
     hc_guess guess;
     int stages_before; /* of a tail, in exec/partition.h */
-    hc_graph *source; /* of a converted, closed graph: the open one that it was made from */
+    hc_graph *source;  /* of a converted, closed graph: the open one that it was made from */
     hc_gears gears;
     HC_VECTOR(hc_graph_value *) values;
     HC_VECTOR(hc_node *) nodes; /* each after those it depends on */

@@ -83,7 +83,7 @@
     X(DFT) X(STFT) \
     X(ReduceLogSum) X(ReduceLogSumExp) X(LpNormalization) X(MeanVarianceNormalization) \
     X(InstanceNormalization) X(GroupNormalization) X(NegativeLogLikelihoodLoss) \
-    X(SoftmaxCrossEntropyLoss) X(Drift) \
+    X(SoftmaxCrossEntropyLoss) \
     X(Attention) X(RotaryEmbedding) \
     X(AffineGrid) X(DeformConv) \
     X(ConvTranspose) X(MaxPool) X(MaxUnpool) X(Col2Im) X(LpPool) X(GlobalLpPool) X(LRN)

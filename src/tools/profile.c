@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "ascendc/launch.h"
-#include "base/model_observer.h"
+#include "base/observer.h"
 #include "base/settings.h"
 #include "memory/budget.h"
 #include "ops/program.h"
@@ -239,12 +239,11 @@ void hc_profile_select(unsigned parts, uint64_t devices) {
                                          .submitted = submitted,
                                          .started = started,
                                          .stopped = stopped,
+                                         .planned = planned,
                                          .peers_arrived = peers_arrived};
-    static const hc_model_observer of_models = {.planned = planned};
     if (!hc_profiles(HC_PROFILE_TASKS)) selected_at = hc_now();
     chosen_devices = devices;
     hc_profile_parts = parts;
-    hc_model_observers[HC_PROFILER] = parts ? &of_models : NULL;
     hc_observe(HC_PROFILER, parts ? &observer : NULL);
 
     for (int device = 0; device < HC_MAX_DEVICES; device++)

@@ -2,7 +2,6 @@
  * shape. */
 #include <string.h>
 
-#include "base/model_observer.h"
 #include "graph/exec/partition.h"
 
 /* A run of one stage can come in so many shapes. Each further stage adds room for two. */
@@ -111,7 +110,7 @@ static hc_status add_entry(hc_partition_cache *cache, hc_graph *graph, const hc_
 
     int64_t started_at = hc_now();
     hc_status status = hc_partition_create(graph, inputs, &cache->store, &e->partition);
-    HC_NOTIFY_OF_MODEL(planned, cache->graph->name, cache->store.device, started_at);
+    HC_NOTIFY(planned, cache->graph->name, cache->store.device, started_at);
     if (status == HC_OK) {
         if (cache->count == cache->capacity) evict(cache);
         RB_INSERT(entries, &cache->entries, e);

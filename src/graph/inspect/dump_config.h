@@ -5,7 +5,6 @@
 #include <limits.h>
 
 #include "base/alloc.h"
-#include "base/dump_status.h"
 #include "base/json.h"
 #include "base/object.h"
 

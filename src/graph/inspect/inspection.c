@@ -6,7 +6,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "base/model_observer.h"
 #include "graph/inspect/dump.h"
 #include "graph/inspect/overflow.h"
 #include "graph/interruption.h"
@@ -63,7 +62,7 @@ static hc_status set_up(hc_inspection *inspection, hc_om *om) {
     bool is_dumped = config && hc_dump_find_model(config, inspection->names);
     hc_release(config);
     bool tool_watches = false;
-    HC_NOTIFY_OF_MODEL(watches_models, &tool_watches);
+    HC_NOTIFY(watches_models, &tool_watches);
     if (!is_dumped && !tool_watches) return HC_OK;
 
     HC_TRY(hc_om_read_source(om, inspection->index, &inspection->source));

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/model_observer.h"
 #include "graph/precision/narrow.h"
 
 /* A value's tag. An input has none of these until it is measured. */
@@ -103,5 +102,5 @@ void hc_overflow_report(const hc_overflow_search *search, const char *model, con
              "the chip would compute \"%.200s\" in float16, which ends at %d, and %s%s. "
              "atc --precision_mode=must_keep_origin_dtype cures that, and so can --keep_dtype",
              model, HC_LARGEST_FLOAT16, search->details, more);
-    HC_NOTIFY_OF_MODEL(model_overflows, run, search->names, message);
+    HC_NOTIFY(model_overflows, run, search->names, message);
 }

@@ -160,10 +160,6 @@ static void loss(hc_rule_call *c) {
     c->out[0] = is_reduced ? hc_facts_of_rank(0) : hc_facts_shape(hc_input_facts(c, 1));
 }
 
-static void drift(hc_rule_call *c) {
-    c->out[0] = HC_FACTS(hc_term_constant(c->t, 4));
-}
-
 const hc_range_rule hc_layer_rules[] = {
     {.op = &hc_op_Gemm, .infer = product, .variant = 1},
     {.op = &hc_op_MatMul, .infer = product, .variant = 1},
@@ -195,6 +191,5 @@ const hc_range_rule hc_layer_rules[] = {
     {.op = &hc_composite_STFT, .infer = stft},
     {.op = &hc_composite_NegativeLogLikelihoodLoss, .infer = loss},
     {.op = &hc_composite_SoftmaxCrossEntropyLoss, .infer = loss},
-    {.op = &hc_composite_Drift, .infer = drift, .takes_any_rank = true},
     {0},
 };

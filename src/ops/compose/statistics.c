@@ -119,35 +119,6 @@ static hc_status group_normalization(hc_emitter *e, hc_operation *c) {
     return HC_OK;
 }
 
-static hc_value largest_where(hc_emitter *e, hc_value condition, hc_value x) {
-    hc_value zero = hc_emit_number(e, x->dtype, 0);
-    return HC_OP(e, ReduceMax, HC_OP(e, Where, condition, HC_OP(e, Abs, x), zero));
-}
-
-/* How far input 1 is from input 0: the largest finite magnitude, the largest magnitude and
- * difference among what stays finite, and how many elements do not. */
-static hc_status drift(hc_emitter *e, hc_operation *c) {
-    enum { FIGURES = 4 };
-    if (!hc_same_shape(c->in[0], c->in[1])) {
-        c->out[0] = hc_emit_filled(e, ACL_FLOAT, HC_LIST(FIGURES), -1);
-        return HC_OK;
-    }
-
-    hc_value exact = hc_emit_flattened(e, hc_emit_cast(e, c->in[0], ACL_FLOAT));
-    hc_value rounded = hc_emit_flattened(e, hc_emit_cast(e, c->in[1], ACL_FLOAT));
-    hc_value was_finite = HC_OP(e, IsFinite, exact), is_finite = HC_OP(e, IsFinite, rounded);
-    hc_value both = HC_OP(e, And, was_finite, is_finite);
-
-    hc_value largest = largest_where(e, was_finite, exact);
-    hc_value largest_kept = largest_where(e, both, exact);
-    hc_value largest_error = largest_where(e, both, HC_OP(e, Sub, exact, rounded));
-    hc_value overflowed = hc_emit_cast(e, HC_OP(e, Greater, was_finite, is_finite), ACL_FLOAT);
-    hc_value figures =
-        HC_OP(e, Concat, largest, largest_kept, largest_error, HC_OP(e, ReduceSum, overflowed));
-    c->out[0] = hc_emit_by(e, &hc_op_Max, figures, 0);
-    return HC_OK;
-}
-
 #define REDUCTION "axes:I keepdims:i noop_with_empty_axes:i"
 
 const hc_op hc_composite_ReduceLogSum = {
@@ -210,11 +181,4 @@ const hc_op hc_composite_GroupNormalization = {
     .attributes = "epsilon:f num_groups:i stash_type:i",
     .widens = true,
     .compose = group_normalization,
-};
-
-const hc_op hc_composite_Drift = {
-    .name = "Drift",
-    .min_inputs = 2,
-    .max_inputs = 2,
-    .compose = drift,
 };

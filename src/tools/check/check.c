@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/model_observer.h"
 #include "base/settings.h"
 #include "tools/check/alarm.h"
 #include "tools/check/caller.h"
@@ -68,18 +67,17 @@ static const hc_observer observer = {.call_began = hc_caller_call_began,
                                      .holds_back = hc_schedule_holds_back,
                                      .started = hc_tasks_started,
                                      .stopped = hc_tasks_stopped,
+                                     .watches_models = hc_float16_watches_models,
+                                     .model_overflows = hc_float16_model_overflows,
                                      .joined = hc_memberships_add,
                                      .failed = hc_failures_failed,
                                      .failure_hidden = hc_failures_hidden,
                                      .failure_reported = hc_failures_reported};
-static const hc_model_observer of_models = {.watches_models = hc_float16_watches_models,
-                                            .model_overflows = hc_float16_model_overflows};
 
 static void start_checking(void) {
     backtrace(&(void *){NULL}, 1); /* the first loads a library, which a signal handler must not */
     hc_resting_slots = RESTING_SLOTS;
     hc_store_log_keep_history();
-    hc_model_observers[HC_CHECKER] = &of_models;
     hc_observe(HC_CHECKER, &observer);
     hc_kernels_start_checking();
     pthread_atfork(hc_check_lock, hc_check_unlock, restart_in_child);
