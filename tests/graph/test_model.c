@@ -1,5 +1,6 @@
 #include "base/alloc.h"
 #include "base/observer.h"
+#include "base/poison.h"
 #include "models.h"
 #include "runtime/stream.h"
 
@@ -85,6 +86,7 @@ TEST(a_model_can_use_the_callers_memory) {
 }
 
 TEST(a_warm_execute_allocates_nothing) {
+    if (__asan_poison_memory_region) skip(); /* under ASan, clocks' nodes are not recycled */
     uint32_t model;
     OK(load(true, &model));
     for (int round = 0; round < 5; round++) {
