@@ -38,6 +38,7 @@ def load_model(batch: int = 1, tokens: int = TOKENS) -> int:
             "model": hf_hub_download(MODEL, "onnx/model.onnx"),
             "output": f"{folder}/minilm",
             "soc_version": "Ascend910B3",
+            "precision_mode": "must_keep_origin_dtype",  # its mask would overflow float16
             "input_shape": ";".join(f"{name}:{batch},{tokens}" for name in INPUTS),
         }
         subprocess.run(["atc", *(f"--{k}={v}" for k, v in flags.items())], check=True)
@@ -50,6 +51,14 @@ def make_dataset(sizes: list[int]) -> tuple[int, list[int]]:
     for pointer, size in zip(pointers, sizes):
         check(acl.mdl.add_dataset_buffer(dataset, acl.create_data_buffer(pointer, size)))
     return dataset, pointers
+
+
+def destroy_dataset(dataset: int) -> None:
+    for index in range(acl.mdl.get_dataset_num_buffers(dataset)):
+        buffer = acl.mdl.get_dataset_buffer(dataset, index)
+        check(acl.rt.free(acl.get_data_buffer_addr(buffer)))
+        check(acl.destroy_data_buffer(buffer))
+    check(acl.mdl.destroy_dataset(dataset))
 
 
 def main(sentences: list[str]) -> None:
@@ -77,6 +86,8 @@ def main(sentences: list[str]) -> None:
 
     for sentence, embedding in zip(sentences, embeddings):
         print(f"{embedding @ embeddings[0]:6.3f}  {sentence}")
+    destroy_dataset(inputs)
+    destroy_dataset(outputs)
     check(acl.mdl.unload(model))
     check(acl.rt.reset_device(0))
     check(acl.finalize())

@@ -51,7 +51,7 @@ def test_every_kind_of_break_is_named_and_never_written(tree):
     edit(hccl, "HCCL_REDUCE_MIN = 3", "HCCL_REDUCE_MIN = 7")
     edit(hccl, "HCCL_COMM_CONFIG_VERSION 6", "HCCL_COMM_CONFIG_VERSION (6 + 1)")
     edit(tree / "include/aclnn/acl_meta.h", "aclnnStatus OK = 0", "aclnnStatus OK = 1")
-    shutil.copy(tree / "lib64/libmspti.so", tree / "lib64/libacl_dvpp.so")
+    shutil.copy(tree / "lib64/libmspti.so", tree / "lib64/libascend_hal.so")
     listed = Path(shutil.copy(ROOT / "tests/data/abi.txt", tree))
     assert compare(tree, "--write", f"--list={listed}") == (
         BREAKS,
@@ -60,13 +60,11 @@ def test_every_kind_of_break_is_named_and_never_written(tree):
             "break: constant HCCL_COMM_CONFIG_VERSION was 6, and is 7",
             "break: constant HCCL_REDUCE_MIN was 3, and is 7",
             "break: constant OK was 0, and is 1",
-            "break: library libacl_dvpp.so was libacl_dvpp.so, and is libmspti.so",
+            "break: library libascend_hal.so was libascend_hal.so, and is libmspti.so",
             "break: member hcOption.key was char const * at 0, and is char const * at 8",
             "break: member hcOption.value was char const * at 8, and is char const * at 0",
             "break: size hcOption was 16, and is 24",
-            "break: symbol libacl_dvpp.so acldvppFree was aclError (void *), and is gone",
-            "break: symbol libacl_dvpp.so acldvppMalloc was aclError (void * *, size_t), "
-            "and is gone",
+            "break: symbol libascend_hal.so halGetAPIVersion was undeclared, and is gone",
             "break: symbol libhostcann.so hcOperatorName was char const * (size_t), "
             "and is char const * (int)",
         ],

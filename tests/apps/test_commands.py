@@ -13,7 +13,7 @@ from support.manual import HOME, shell
 pytestmark = pytest.mark.plain_build
 VERSION = re.search('\nversion = "(.*)"', (ROOT / "pyproject.toml").read_text())[1]
 COMMANDS = [
-    *sorted(path.name for path in HOME.glob("bin/*")),
+    *sorted(path.name for path in HOME.glob("bin/*") if path.name != "setenv.bash"),
     *sorted(f"hostcann {p.stem.replace('_', '-')}" for p in ROOT.glob("apps/hostcann/commands/*")),
     *("msprof op", "msserviceprofiler parse", "npu-smi info"),
 ]

@@ -1,8 +1,10 @@
 """hostcann compare. NumPy and ONNX Runtime say what its figures must be."""
 
 import json
+import os
 import re
 import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -22,7 +24,9 @@ def compare(folder, net, *arguments, model="m.onnx"):
         np.save(folder / port.name, x)
         arguments += (f"--input={port.name}={port.name}.npy",)
     command = ["hostcann", "compare", model, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, cwd=folder)
+    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"  # for ONNX Runtime
+    variables = os.environ | {"PATH": path}
+    return subprocess.run(command, capture_output=True, text=True, cwd=folder, env=variables)
 
 
 def causes(result):
@@ -128,16 +132,17 @@ def test_against_our_own_dumps(tmp_path):
     net, model = layers(tmp_path, bias=0.5)
     (tmp_path / "acl.json").write_text(json.dumps({"dump": {"dump_path": str(tmp_path / "d")}}))
     ok(acl.init(tmp_path / "acl.json"))
-    assert_agree(run_om(convert(model, tmp_path), net.inputs), reference(model, net.inputs))
-    assert causes(compare(tmp_path, net, "--reference=d", model="model.om")) == {}
+    try:
+        assert_agree(run_om(convert(model, tmp_path), net.inputs), reference(model, net.inputs))
+        assert causes(compare(tmp_path, net, "--reference=d", model="model.om")) == {}
 
-    layers(tmp_path)
-    assert causes(compare(tmp_path, net, "--reference=d")) == {"/block.0/Add1": "drift"}
-    found = causes(compare(tmp_path, net, "--reference=m.onnx", model="model.om"))
-    assert found == {"/block.0/Add1": "drift"}
-
-    run_om(tmp_path / "model.om", net.inputs)
-    ok(acl.finalize())
+        layers(tmp_path)
+        assert causes(compare(tmp_path, net, "--reference=d")) == {"/block.0/Add1": "drift"}
+        found = causes(compare(tmp_path, net, "--reference=m.onnx", model="model.om"))
+        assert found == {"/block.0/Add1": "drift"}
+        run_om(tmp_path / "model.om", net.inputs)
+    finally:
+        ok(acl.finalize())  # or every later test would dump
     assert "more than one execution" in compare(tmp_path, net, "--reference=d").stderr
 
 

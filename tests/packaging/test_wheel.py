@@ -100,4 +100,4 @@ def test_the_wheel_does_the_main_job_in_a_clean_environment(tmp_path):
 
     run("venv/bin/pip install --no-index --no-compile --target target hostcann-*.whl")
     run("venv/bin/pip uninstall --yes hostcann")
-    check_other_jobs(run, "target/bin")
+    check_other_jobs(run, "target/hostcann_toolkit/bin")

@@ -29,7 +29,7 @@ def test_every_member_and_enumerator_is_as_in_c(tmp_path):
     lines = [
         f'#include "{path}"'
         for path in sorted(HOME.glob("include/**/*.h"))
-        if "aclnnop" not in path.parts
+        if not {"aclnnop", "ascendc"} & set(path.resolve().parts)
     ]
     lines += [f'_Static_assert({fact} == {value}, "");' for fact, value in facts.items()]
     command = ["cc", f"-I{HOME}/include", "-fsyntax-only", "-xc", "-"]

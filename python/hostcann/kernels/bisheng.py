@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hostcann._toolkit import ROOT
+from hostcann._toolkit import ROOT, version_line
 
 from .rewrite import rewrite
 from .tokens import SourceError
@@ -25,6 +25,8 @@ The flags are those of the host's C++ compiler: c++, or the command in HOSTCANN_
 
   --cce-auto-sync=off    hostcann check then expects the kernel to order the vector and scalar pipes
   --launch-headers=DIR   also defines aclrtlaunch_NAME for each kernel, and writes its header there
+
+example: bisheng -g main.asc -o app
 """
 INCLUDES = ["-isystem", str(ROOT / "include/ascendc"), "-isystem", str(ROOT / "include")]
 LIBRARIES = [f"-L{ROOT / 'lib64'}", f"-Wl,-rpath,{ROOT / 'lib64'}", "-lascendcl", "-lhostcann"]
@@ -186,6 +188,10 @@ def main() -> int:
     if not arguments or "--help" in arguments or "-h" in arguments:
         print(USAGE, end="", file=sys.stdout if arguments else sys.stderr)
         return 0 if arguments else 2
+    if arguments == ["--version"]:
+        print(version_line("bisheng"))
+        return 0
+
     try:
         run(arguments)
     except subprocess.CalledProcessError as failure:

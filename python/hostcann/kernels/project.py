@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from hostcann._toolkit import ROOT
+from hostcann._toolkit import ROOT, version_line
 
 from . import bisheng, operators
 from .operators import Operator, Project, ProjectError
@@ -31,8 +31,10 @@ def _create_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="build_custom_op",
         description="Builds custom operators. Put the output in ASCEND_CUSTOM_OPP_PATH.",
+        epilog="example: build_custom_op examples/silu -o custom",
     )
     add = parser.add_argument
+    add("--version", action="version", version=version_line("build_custom_op"))
     add("project", type=Path, help="the folder that has op_host and op_kernel")
     add("-o", "--output", type=Path, required=True, help="the folder to write op_api in")
     add("-I", dest="folders", action="append", default=[], metavar="DIR", help="for both sides")
