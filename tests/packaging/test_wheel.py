@@ -20,7 +20,7 @@ from support.media import *
 weights = torch.tensor([1.0, 2.0], device="npu", requires_grad=True)
 weights.square().sum().backward()
 
-file, picture = saved(np.full((16, 128, 3), 77, np.uint8), "JPEG"), Picture(NV12, 128, 16)
+file, picture = saved(np.full((32, 128, 3), 77, np.uint8), "JPEG"), Picture(NV12, 128, 32)
 with image_channel() as channel:
     ok(finish(media.dvpp_jpeg_decode_async(channel, *on_device(file), picture.desc, 0)))
 print(np.unique(picture.read()[0]), weights.grad.tolist(), sep="\\n")

@@ -10,7 +10,7 @@ import pytest
 
 import acl
 from hostcann import _native
-from support.harness import Net, convert, fails, ok
+from support.harness import ROOT, Net, convert, fails, ok
 
 HOME = Path(os.environ["ASCEND_HOME_PATH"])
 DECLARED = json.loads(Path(_native.__file__).with_name("prototypes.json").read_text())
@@ -31,8 +31,9 @@ def test_every_member_and_enumerator_is_as_in_c(tmp_path):
         for path in sorted(HOME.glob("include/**/*.h"))
         if not {"aclnnop", "ascendc"} & set(path.resolve().parts)
     ]
+    lines.append('#include "tools/report/report.h"')
     lines += [f'_Static_assert({fact} == {value}, "");' for fact, value in facts.items()]
-    command = ["cc", f"-I{HOME}/include", "-fsyntax-only", "-xc", "-"]
+    command = ["cc", f"-I{HOME}/include", f"-I{ROOT}/src", "-fsyntax-only", "-xc", "-"]
     subprocess.run(command, input="\n".join(lines), text=True, check=True)
 
 
