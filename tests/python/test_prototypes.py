@@ -21,9 +21,10 @@ def test_every_member_and_enumerator_is_as_in_c(tmp_path):
     facts = {name: _native.enumerator(name) for name in DECLARED["enumerators"]}
     for name in (name for name in DECLARED["structs"] if "." not in name):
         struct = _native.struct(name)
+        in_c = f"struct {name}" if name.startswith("dcmi_") else name  # those have no typedef
         for member in (member for member, _ in struct._fields_ if member):
-            facts[f"offsetof({name}, {member})"] = getattr(struct, member).offset
-            facts[f"sizeof((({name} *)0)->{member})"] = getattr(struct, member).size
+            facts[f"offsetof({in_c}, {member})"] = getattr(struct, member).offset
+            facts[f"sizeof((({in_c} *)0)->{member})"] = getattr(struct, member).size
     assert facts["ACL_DT_UNDEFINED"] == -1 and "offsetof(aclmdlIODims, dims)" in facts
 
     lines = [
