@@ -8,7 +8,7 @@ SHELL := bash
 export TORCH_DEVICE_BACKEND_AUTOLOAD := 0
 .NOTPARALLEL:
 .PHONY: all install wheel demo demo-torch test test-release test-asan test-tsan test-aarch64 lint format
-.PHONY: build-asan build-tsan bench fuzz soak opinfo abi line-coverage docs clean
+.PHONY: build-asan build-tsan build-lint bench fuzz soak opinfo abi line-coverage docs clean
 
 # $(call build,FOLDER,MORE_CMAKE_OPTIONS)
 build = cmake -S . -B build/$(1) -G Ninja --log-level=WARNING $(CMAKE_OPTIONS) $(2) && cmake --build build/$(1)
@@ -89,8 +89,10 @@ line-coverage: setup-test
 	-source build/coverage/toolkit/set_env.sh && $(PYTEST)
 	$(PYTHON) scripts/line_coverage.py build/coverage
 
-lint: setup-lint
+build-lint: setup-lint
 	$(call build,release,$(STRICT) -DHOSTCANN_BENCH=ON)
+
+lint: build-lint
 	scripts/lint.sh
 
 format: setup-lint

@@ -16,6 +16,7 @@ HC_INLINE void finish_windows(vector *sums, int windows, int64_t kept, const hc_
         load_up_to(addend + at + i * f->result_step, lanes);
 
     if (is_costly(activation)) {
+        assert(windows > 0);
         vector spilled[HC_DEPTHWISE_TILE];
         UNROLLED for (int i = 0; i < windows; i++) spilled[i] = sums[i];
         activate((float *)spilled, windows, activation);
