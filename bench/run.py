@@ -15,11 +15,11 @@ import conversion
 import eager
 import generation
 import growth
-import kernels
 import media
 import models
 import numerics
 import operators
+import own_kernels
 import processes
 import profiler
 import pytorch
@@ -68,7 +68,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "profiler": profiler.main,
     "service": service.main,
     "checker": checker.main,
-    "kernels": kernels.main,
+    "kernels": own_kernels.main,
     "conversion": conversion.main,
     "growth": growth.main,
     "builds": builds.main,
