@@ -104,6 +104,7 @@ def prepare_ours(name: str, dtype: Any, stream: int) -> Callable[[], None]:
 def serve(contender: str, threads: int) -> None:
     """Reads the name of a case from each line, and answers with microseconds for each call."""
     os.environ["HOSTCANN_THREADS"] = str(threads)
+    os.environ["HOSTCANN_CHIP_RULES"] = "off"  # a chip has no float32 attention for inference
     # Cores differ in what else they are doing, so both contenders get the same ones.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
     import torch
