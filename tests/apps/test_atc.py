@@ -1,7 +1,6 @@
 import json
 import os
 import platform
-import resource
 import subprocess
 
 import numpy as np
@@ -251,12 +250,8 @@ def test_external_data_stays_in_its_folder(net, tmp_path, location):
 def test_a_failed_write_leaves_the_earlier_file(net, tmp_path):
     (tmp_path / "m.om").write_text("earlier")
     flags = [f"--model={net.path}", f"--output={tmp_path}/m", "--soc_version=Ascend310", SHAPE]
-    result = subprocess.run(
-        ["atc", "--framework=5", *flags],
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)),
-    )
+    command = ["prlimit", "--fsize=1000", "atc", "--framework=5", *flags]
+    result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 1 and "cannot write" in result.stdout
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.om", "net.onnx"]
     assert (tmp_path / "m.om").read_text() == "earlier"

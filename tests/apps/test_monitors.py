@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from hostcann._native import Library, struct
+from support.harness import forks_with_threads
 
 # No other test uses so high a number, so its figures are these tests' own.
 DEVICES = {**os.environ, "HOSTCANN_DEVICES": "64", "HOSTCANN_MEMORY": "2G"}
@@ -44,6 +45,7 @@ def rows_of(section):
     return [re.findall(r"[^\s|/]+", row) for row in rows]
 
 
+@forks_with_threads
 def test_the_table_has_the_memory_of_live_processes():
     with holding(61, 100) as first, holding(61, 30) as second:
         table = smi("info").stdout
@@ -75,6 +77,7 @@ def test_a_bad_command_line_is_refused(words):
     assert (result.returncode, result.stdout) == (2, "") and "usage" in result.stderr
 
 
+@forks_with_threads
 def test_the_library_gives_the_same_answers():
     bind = Library("libdcmi.so").bind
     count, cards = C.c_int(), (C.c_int * 64)()

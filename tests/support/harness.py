@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
+import pytest
 from onnx import helper, numpy_helper
 
 import acl
@@ -23,6 +24,8 @@ DTYPES[27] = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
 OPTIMIZATIONS = "folding patterns fusion views layouts packing in_place reuse".split()
 OPTIMIZATIONS += ["kernels", "winograd", "attention", "narrowing", "integers"]
 INSTRUCTION_SETS = "portable avx2 avx512 amx avx2-twin avx512-twin amx-twin".split()
+# GCC's ASan does not hold its locks over a fork, so a child can inherit one that is taken.
+forks_with_threads = pytest.mark.plain_build
 
 
 def ok(result):

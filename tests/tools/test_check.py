@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 import sys
 from collections import Counter, defaultdict
@@ -249,12 +248,8 @@ def test_two_ranks_that_both_receive():
 
 @pytest.mark.parametrize("words", [["check"], ["launch", "-n", "2"]])
 def test_a_parent_may_ignore_its_children(words):
-    result = subprocess.run(
-        ["hostcann", *words, "sh", "-c", "exit 7"],
-        preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN),
-        timeout=60,
-    )
-    assert result.returncode == 7
+    command = ["env", "--ignore-signal=CHLD", "hostcann", *words, "sh", "-c", "exit 7"]
+    assert subprocess.run(command, timeout=60).returncode == 7
 
 
 def test_models_on_several_streams_are_clean(tmp_path, build):

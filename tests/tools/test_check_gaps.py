@@ -193,12 +193,13 @@ def test_a_suppressed_finding_that_ends_the_program(tmp_path, buggy):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_the_command_is_stopped(tmp_path, number):
     source = """
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        begin(), print(flush=True), sys.stdin.read()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        begin(), print(flush=True)
+        signal.sigwait([signal.SIGTERM])  # Python can miss a signal as it begins any other wait
     """
     command = ["hostcann", "check", "--json", tmp_path / "found", *script(source)]
-    pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
-    with subprocess.Popen(command, env={**os.environ, "TMPDIR": str(tmp_path)}, **pipes) as process:
+    variables = {**os.environ, "TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         process.send_signal(number)
         assert process.wait() in (1, -signal.SIGKILL)

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 import acl
+from support.harness import forks_with_threads
 from support.reports import read_csv
 from support.serving import names, query, serve
 
@@ -82,6 +83,7 @@ for i in itertools.count():
     assert count_records(tmp_path) - 2 * len(finished) in (0, 1)
 
 
+@forks_with_threads
 def test_a_normal_end_leaves_only_databases(tmp_path):
     source = """
 import multiprocessing

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support.harness import ROOT
+from support.harness import ROOT, forks_with_threads
 from support.reports import Trace, read_csv
 from support.serving import attributes, names, parse, query, serve
 
@@ -151,6 +151,7 @@ def test_limits_switch_it_off_in_the_file(tmp_path, limit, kept):
     assert names(tmp_path) == ["step"] * kept + ["again"]
 
 
+@forks_with_threads
 def test_forked_workers_have_their_own_files(tmp_path):
     source = """
         import multiprocessing
