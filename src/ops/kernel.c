@@ -197,6 +197,8 @@ bool hc_kernel_uses(const hc_kernel *k, int operand) {
 void hc_kernel_describe(const hc_kernel *k, int operand, hc_access *access) {
     hc_access_mode mode = operand < k->input_count ? HC_READ : HC_WRITE;
     const hc_tensor *t = &k->operands[operand];
+    access->may_be_unwritten = k->only_replaces && operand == k->overwrites;
+
     size_t before;
     if (!hc_kernel_uses(k, operand)) {
         hc_access_set_bytes(access, mode, 0);

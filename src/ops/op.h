@@ -110,6 +110,7 @@ struct hc_kernel {
     int64_t view_offset;
     /* From infer or plan: an input that is best given as the first output's memory. */
     int overwrites;
+    bool only_replaces; /* some elements of that input, and computes with none of them */
     /* From plan. */
     hc_packing packing;
 };

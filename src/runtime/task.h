@@ -36,7 +36,8 @@ typedef enum hc_access_mode { HC_READ = 1, HC_WRITE = 2 } hc_access_mode;
 typedef struct hc_access {
     hc_place place;
     hc_access_mode mode;
-    bool is_workspace; /* of the program's, which must not count on what is left in it */
+    bool is_workspace;     /* of the program's, which must not count on what is left in it */
+    bool may_be_unwritten; /* it is read only to keep the elements that the task does not replace */
     int rank;
     size_t element_size;
     int64_t dims[HC_MAX_RANK], strides[HC_MAX_RANK]; /* in elements */

@@ -23,6 +23,7 @@ static hc_status infer(hc_kernel *k) {
              HC_SHAPE(&shape));
 
     k->overwrites = CACHE;
+    k->only_replaces = true;
     k->out[0] = hc_dense_like(cache, cache->dtype);
     return HC_OK;
 }

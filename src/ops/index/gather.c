@@ -137,6 +137,7 @@ static hc_status infer_scatter(hc_kernel *k) {
              "updates of %s can only replace", hc_dtype_name(data->dtype));
 
     k->overwrites = DATA;
+    k->only_replaces = mode == HC_SCATTER_REPLACE;
     k->out[0] = hc_dense_like(data, data->dtype);
     return HC_OK;
 }

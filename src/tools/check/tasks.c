@@ -173,7 +173,7 @@ static void check_accesses(const hc_task *task, hc_access_mode mode, const hc_ru
         if (access->mode != mode || !describe_use(access, kind, notes, &use)) continue;
 
         hc_history_add(&use);
-        if (kind == HC_USE_READ) hc_written_check(&use);
+        if (kind == HC_USE_READ && !access->may_be_unwritten) hc_written_check(&use);
         if (mode == HC_WRITE) hc_written_add(&use);
     }
 }

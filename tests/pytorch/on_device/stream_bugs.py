@@ -141,6 +141,18 @@ def recycled_block(correct):
     x.exp()  # HERE
 
 
+@scenario("uninitialized")
+def scatter_into_empty(correct):
+    places, values = torch.arange(256, device="npu"), torch.ones(256, device="npu")
+    x = torch.empty(256, device="npu")  # HERE
+    if correct:
+        x.index_copy_(0, places, values)
+        torch.empty_like(x).scatter_(0, places, values)
+        torch.empty_like(x)[places] = values
+    else:
+        x.index_add_(0, places, values)  # HERE
+
+
 def transpose_in_place(x):
     """Plans an operator as an extension would, and gives the workspace's size and the launch."""
     opapi, pointer, number = ctypes.CDLL("libopapi.so"), ctypes.c_void_p, ctypes.c_int64
