@@ -21,6 +21,7 @@ install_aliases(kernel_operator.h kernel_utils.h kernel_common.h kernel_type.h k
   kernel_operator_intf.h kernel_operator_list_tensor_intf.h basic_api/kernel_basic_intf.h
   lib/matmul_intf.h lib/matmul/matmul.h lib/matrix/matmul/matmul.h lib/matrix/matmul/tiling.h)
 install_aliases(parts/tiling.h kernel_tiling/kernel_tiling.h)
+install_aliases(parts/template_keys.h ascendc/host_api/tiling/template_argument.h)
 install_aliases(tiling/tiling_api.h tiling/matrix/matmul_tiling.h)
 install_aliases(register/op_def_registry.h register/op_def.h register/op_impl_registry.h)
 install_aliases(register/contexts.h graph/tensor.h)

@@ -1,6 +1,7 @@
 """bisheng, CMake's three ways, custom operators, and the manual's walk through the example."""
 
 import ctypes
+import itertools
 import os
 import re
 import shutil
@@ -71,16 +72,19 @@ def test_a_project_that_lacks_its_parts_is_refused(tmp_path):
 # ---- A custom operator ----
 
 
-@pytest.fixture(scope="module")
-def operator(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("operator")
-    tool("build_custom_op", PROGRAMS / "operator", "-o", folder)
-    header = folder / "op_api/include/aclnn_weighted_sum.h"
+def build_operator(project, folder):
+    tool("build_custom_op", PROGRAMS / project, "-o", folder)
+    (header,) = folder.glob("op_api/include/aclnn_*.h")
     tool("cc", "-fsyntax-only", f"-I{HOME}/include", "-x", "c", header)
     library = ctypes.CDLL(str(folder / "op_api/lib/libcust_opapi.so"))
     for name in "Tensor", "TensorList", "IntArray":
         getattr(library, f"aclCreate{name}").restype = c_void_p
     return library
+
+
+@pytest.fixture(scope="module")
+def operator(tmp_path_factory):
+    return build_operator("operator", tmp_path_factory.mktemp("operator"))
 
 
 def words(kind, values):
@@ -141,3 +145,21 @@ def test_a_custom_operator_refuses_with_the_cause(operator):
     ]:
         assert plan(operator, [term], None, weights, out)[0] == INVALID
         assert cause in acl.get_recent_err_msg()
+
+
+def test_a_tiling_key_chooses_an_instance_of_a_template(tmp_path):
+    echo = build_operator("template", tmp_path)
+    selected = {*itertools.product([10], [1, 900], [0, 1]), (20, 40, 1), (20, 41, 1), (20, 42, 1)}
+    out, size, executor = upload(np.zeros(3, "i4")), c_uint64(), c_void_p()
+    tensor = c_void_p(describe(echo, np.zeros(3, "i4"), out))
+
+    for values in itertools.product([10, 20, 30], [0, 1, 3, 40, 41, 42, 900], [0, 1, 2]):
+        attributes = map(c_uint64, values)
+        code = echo.aclnnEchoGetWorkspaceSize(*attributes, tensor, byref(size), byref(executor))
+        if values not in selected:
+            assert code == INVALID and "ASCENDC_TPL_SEL" in acl.get_recent_err_msg()
+            continue
+        ok(code)
+        ok(echo.aclnnEcho(None, size, executor, None))
+        ok(acl.rt.synchronize_stream(0))
+        assert tuple(download(out, 3, "i4")) == values

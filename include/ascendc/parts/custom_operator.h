@@ -8,10 +8,13 @@
 
 namespace hostcann {
 
-/* One build of the kernel. `call` calls it, with arguments that a request replaces. */
+/* Calls a kernel, with arguments that a request replaces. */
+using Entry = void (*)();
+
+/* One build of the kernel. */
 struct Variant {
-    void (*call)();
-    std::vector<int> dtypes; /* of each input, and then each output */
+    Entry (*find)(uint64_t tiling_key); /* NULL if nothing was built for the key */
+    std::vector<int> dtypes;            /* of each input, and then each output */
 };
 
 class OperatorCall {
@@ -53,6 +56,7 @@ class OperatorCall {
                            uint64_t *workspace_size, void *executor) {
         if (call->refusal_.empty()) call->choose(variants);
         if (call->refusal_.empty()) call->tile();
+        if (call->refusal_.empty()) call->find_kernel();
 
         hc_asc_plan plan = {second_name,
                             call->refusal_.empty() ? nullptr : call->refusal_.c_str(),
@@ -81,7 +85,8 @@ class OperatorCall {
     std::deque<uint64_t> numbers_;
     std::deque<gert::ContinuousVector> lists_;
     std::string refusal_;
-    void (*kernel_)() = nullptr;
+    const Variant *variant_ = nullptr;
+    Entry kernel_ = nullptr;
 
     void refuse(const std::string &reason) {
         if (refusal_.empty()) refusal_ = reason;
@@ -123,7 +128,7 @@ class OperatorCall {
                 for (const gert::Tensor &tensor : ports_[i].tensors)
                     fits &= tensor.dtype == variant.dtypes[i];
             if (!fits) continue;
-            kernel_ = variant.call;
+            variant_ = &variant;
             return;
         }
 
@@ -147,6 +152,11 @@ class OperatorCall {
         if (context_.tiling.GetDataSize() > context_.tiling.GetCapacity())
             refuse("its tiling data has more than " +
                    std::to_string(context_.tiling.GetCapacity()) + " bytes");
+    }
+
+    void find_kernel() {
+        kernel_ = variant_->find(context_.key);
+        if (!kernel_) refuse("its tiling function chose a key that ASCENDC_TPL_SEL does not list");
     }
 
     /* As ListTensorDesc reads it. */

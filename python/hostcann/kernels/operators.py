@@ -151,9 +151,21 @@ def variant_symbol(operator: Operator, index: int) -> str:
 
 
 def variant_entry(operator: Operator, index: int, function: str) -> str:
-    call = f"hostcann::call_for_operator<{len(operator.ports) + 2}>({_identifier(function)})"
-    visible = 'extern "C" [[gnu::visibility("default")]]'
-    return f"{visible} void {variant_symbol(operator, index)}() {{ {call}; }}\n"
+    """Only the preprocessor knows whether the kernel is a template that tiling keys choose from."""
+    call = f"hostcann::call_for_operator<{len(operator.ports) + 2}>"
+    kernel, symbol = _identifier(function), variant_symbol(operator, index)
+    return f"""\
+extern "C" [[gnu::visibility("default")]] auto {symbol}(uint64_t key) -> void (*)() {{
+#ifdef HOSTCANN_TEMPLATE_KEYS
+    auto call = []<uint64_t... Values> {{ {call}({kernel}<Values...>); }};
+    using Call = decltype(call);
+    return hostcann::keys::Instances<hostcann_declared, hostcann_selected, Call>::find(key);
+#else
+    (void)key;
+    return [] {{ {call}({kernel}); }};
+#endif
+}}
+"""
 
 
 # ---- The aclnn side ----
@@ -203,7 +215,7 @@ extern "C" {{
 def _functions(operator: Operator) -> Iterator[str]:
     name, variants = operator.name, operator.variants()
     for index in range(len(variants)):
-        yield f"void {variant_symbol(operator, index)}();"
+        yield f"hostcann::Entry {variant_symbol(operator, index)}(uint64_t tiling_key);"
 
     yield f"{_first_prototype(operator)} {{"
     yield "    static const std::vector<hostcann::Variant> variants = {"

@@ -108,7 +108,9 @@ class _Builder:
         if not sources:
             raise ProjectError(f"{host} has no C++ sources")
         outputs = [self.scratch / f"host{index}.o" for index in range(len(sources))]
-        compile_host = partial(_compile_for_host, [*self.flags, f"-I{host}"])
+        # Headers that both sides include may be in either folder.
+        folders = [f"-I{host}", f"-I{self.folder / 'op_kernel'}"]
+        compile_host = partial(_compile_for_host, [*self.flags, *folders])
         objects = list(pool.map(compile_host, sources, outputs))
         project = _describe(objects, self.scratch)
 

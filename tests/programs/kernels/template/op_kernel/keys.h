@@ -1,0 +1,23 @@
+#pragma once
+
+#include "ascendc/host_api/tiling/template_argument.h"
+
+// clang-format off
+ASCENDC_TPL_ARGS_DECL(Echo,
+    ASCENDC_TPL_DTYPE_DECL(KIND, 10, 20),
+    ASCENDC_TPL_UINT_DECL(TILES, ASCENDC_TPL_4_BW, ASCENDC_TPL_UI_MIX, 2, 0, 2, 40, 42, 900),
+    ASCENDC_TPL_BOOL_DECL(SPLITS, 0, 1),
+);
+ASCENDC_TPL_SEL(
+    ASCENDC_TPL_ARGS_SEL(
+        ASCENDC_TPL_DTYPE_SEL(KIND, 10),
+        ASCENDC_TPL_UINT_SEL(TILES, ASCENDC_TPL_UI_LIST, 1, 900),
+        ASCENDC_TPL_BOOL_SEL(SPLITS, 0, 1),
+    ),
+    ASCENDC_TPL_ARGS_SEL(
+        ASCENDC_TPL_BOOL_SEL(SPLITS, 1),
+        ASCENDC_TPL_DTYPE_SEL(KIND, 20),
+        ASCENDC_TPL_UINT_SEL(TILES, ASCENDC_TPL_UI_RANGE, 1, 40, 42),
+    )
+);
+// clang-format on
