@@ -116,6 +116,10 @@ def test_the_matmul_object(kernels, way, types):
     np.testing.assert_array_equal(c, expected)
 
 
+def test_a_tiling_uses_no_more_cores_than_it_was_given(kernels):
+    assert [kernels.cores_for_parts_of(side) for side in (512, 256, 128)] == [4, 16, 20]
+
+
 def test_the_cubes_own_calls(kernels):
     random = np.random.default_rng(0)
     a, b, bias = (random.integers(-9, 9, s).astype("f2") for s in ((20, 40), (40, 32), 32))

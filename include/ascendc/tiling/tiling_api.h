@@ -95,9 +95,12 @@ class MatmulApiTiling {
         Dims part = single_.or_else(share_among_cores(shape));
         Dims tile = tile_.or_else({usual_tile(part.m), usual_tile(part.n), usual_tile(part.k)});
 
-        t = {};
-        t.usedCoreNum =
+        int32_t parts =
             divide_up(shape.m, part.m) * divide_up(shape.n, part.n) * divide_up(shape.k, part.k);
+
+        t = {};
+        /* A kernel that fixes smaller parts gives each core several. */
+        t.usedCoreNum = cores_ > 0 ? std::min(parts, cores_) : parts;
         t.M = whole.m, t.N = whole.n, t.Ka = whole.k, t.Kb = kb_ > 0 ? kb_ : whole.k;
         t.singleCoreM = part.m, t.singleCoreN = part.n, t.singleCoreK = part.k;
         t.baseM = tile.m, t.baseN = tile.n, t.baseK = tile.k;
@@ -118,7 +121,7 @@ class MatmulApiTiling {
     };
 
     Dims shape_, whole_, single_, tile_;
-    int32_t kb_ = -1, cores_ = 1;
+    int32_t kb_ = -1, cores_ = -1;
     bool has_bias_ = false;
     MatrixTraverse order_ = MatrixTraverse::NOSET;
 
