@@ -66,9 +66,10 @@ test-tsan: build-tsan
 test-aarch64: setup-aarch64
 	scripts/test_aarch64.sh
 
-soak: setup-c-test
-	$(call build,release,$(STRICT))
+soak: setup-c-test setup-torch
+	$(call build_toolkit,$(STRICT))
 	env -u LD_LIBRARY_PATH build/release/bin/test_soak 600
+	$(IN_TOOLKIT) $(PYTHON) tests/pytorch/on_device/soak.py 600
 
 # ONLY takes the script's own arguments. Without it, the whole run goes on the coverage page.
 ALL_OF_OPINFO := --dtypes float32,float16,bfloat16,int64,bool --backward-dtypes float32
@@ -111,7 +112,7 @@ fuzz: setup-fuzz
 	    -DHOSTCANN_FUZZ=ON -DHOSTCANN_SANITIZE=address,undefined
 	cmake --build build/fuzz --target fuzz
 	[[ -d build/fuzz/corpus ]] || { $(IN_TOOLKIT) $(PYTHON) tests/fuzz/seeds.py build/fuzz/corpus; }
-	tests/fuzz/run.sh build/fuzz $(FUZZ_SECONDS) $(ONLY)
+	$(IN_TOOLKIT) PYTHON=$(PYTHON) tests/fuzz/run.sh build/fuzz $(FUZZ_SECONDS) $(ONLY)
 
 docs: setup-demo
 	$(call build_toolkit)

@@ -54,4 +54,4 @@ install_python_packages() {
 }
 
 install_system_packages
-[[ $1 == build || $1 == c-test || $1 == aarch64 ]] || install_python_packages "${1/fuzz/test}"
+[[ $1 == build || $1 == c-test || $1 == aarch64 ]] || install_python_packages "$1"

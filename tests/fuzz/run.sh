@@ -8,7 +8,9 @@ shift 2
 
 mkdir -p "$folder/faults"
 for target; do
-    "$folder/bin/fuzz" --target="$target" -max_total_time="$seconds" -max_len=8192 -timeout=20 \
+    fuzzer=("$folder/bin/fuzz" --target="$target")
+    [[ $target != rewriter ]] || fuzzer=("${PYTHON:-python3}" "$(dirname "$0")/rewriter.py")
+    "${fuzzer[@]}" -max_total_time="$seconds" -max_len=8192 -timeout=20 \
         -malloc_limit_mb=1024 -artifact_prefix="$folder/faults/$target-" -print_final_stats=1 \
         "$folder/corpus/$target"
 done

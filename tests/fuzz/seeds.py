@@ -8,6 +8,7 @@ import hashlib
 import socket
 import struct
 import sys
+import tarfile
 import tempfile
 from pathlib import Path
 
@@ -143,6 +144,11 @@ def main():
         ]:
             for path in [*Path(folder).rglob(pattern), *(TESTS / "data").glob(pattern)]:
                 save(target, contents(path))
+    with tarfile.open(TESTS / "data/format1_operators.tar.xz") as archive:
+        for member in archive:
+            if member.name.endswith(".om"):
+                save("om", archive.extractfile(member).read())
+    save("rewriter", b"k<<<1, x, y>>>(z);")
     for pixel_format in range(21):
         save(
             "pictures", bytes([pixel_format, pixel_format, 64, 48, 0, 0, 0, 1, 80, 64]) + bytes(12)
