@@ -181,6 +181,15 @@ def allocations(count: int) -> Work:
     return lambda: [ok(rt.free(block)) for block in [ok(rt.malloc(64, 0)) for _ in range(count)]]
 
 
+@case(500)
+def lines_with_a_finding(count: int) -> Work:
+    """Each reads memory that nothing has written."""
+    line = "rt.memcpy(memory, 8, rt.malloc(8, 0)[0], 8, 3)"
+    names = {"rt": rt, "memory": open_device()}
+    lines = [compile(line, f"file{i}.py", "eval") for i in range(count)]
+    return lambda: [ok(eval(code, names)) for code in lines]
+
+
 @case(1000)
 def mapped_pieces(count: int) -> Work:
     open_device()
