@@ -11,6 +11,7 @@ enum { OUTPUT, FIRST_INPUT };
 typedef struct job {
     const hc_mapping *mapping;
     const hc_simd *simd;
+    hc_map_loop *loop;
     hc_tensor operands[HC_WALK_OPERANDS];
     int64_t sizes[HC_WALK_OPERANDS];
     hc_dtype computed[HC_WALK_OPERANDS]; /* the type that the loop takes or gives */
@@ -41,8 +42,6 @@ static void store(const job *j, void *place, const void *values, int64_t count) 
 static void map_line(void *context, const int64_t *offsets, int64_t length) {
     job *j = context;
     const hc_mapping *m = j->mapping;
-    hc_map_loop *loop = m->is_complex ? j->simd->complex_map[m->function][m->compute]
-                                      : j->simd->map[m->function][m->compute];
     const int64_t *strides = j->walk.strides[0];
     hc_chunk buffers[HC_WALK_OPERANDS];
 
@@ -64,7 +63,7 @@ static void map_line(void *context, const int64_t *offsets, int64_t length) {
         }
 
         const void *const *inputs = (const void *const *)values + FIRST_INPUT;
-        if (loop(values[OUTPUT], inputs, count, j->mapping->parameters)) j->has_fault = true;
+        if (j->loop(values[OUTPUT], inputs, count, m->parameters)) j->has_fault = true;
 
         if (!j->is_direct[OUTPUT]) store(j, places[OUTPUT], values[OUTPUT], count);
     }
@@ -105,7 +104,6 @@ static void convert_lines(const job *j, int operand, char *place, hc_chunk *buff
 
 static void map_short_lines(void *context, const int64_t *offsets, int64_t line_count) {
     job *j = context;
-    hc_map_loop *loop = j->simd->map[j->mapping->function][j->mapping->compute];
     const int64_t length = j->walk.dims[0], step = HC_CHUNK / length, *across = j->walk.strides[1];
     hc_chunk buffers[HC_WALK_OPERANDS];
 
@@ -120,7 +118,7 @@ static void map_short_lines(void *context, const int64_t *offsets, int64_t line_
         }
 
         const void *const *inputs = (const void *const *)values + FIRST_INPUT;
-        if (loop(values[OUTPUT], inputs, lines * length, j->mapping->parameters))
+        if (j->loop(values[OUTPUT], inputs, lines * length, j->mapping->parameters))
             j->has_fault = true;
         if (values[OUTPUT] != places[OUTPUT])
             convert_lines(j, OUTPUT, places[OUTPUT], buffers, lines);
@@ -143,6 +141,14 @@ static hc_dtype computed_dtype(const hc_mapping *mapping, int operand) {
     return is_real_result ? real : hc_complex_dtype(real);
 }
 
+static bool adds_halves(const job *j) {
+    const hc_mapping *m = j->mapping;
+    bool does = m->function == HC_FN_Add && m->compute == HC_F32 && !m->is_complex;
+    for (int i = 0; i < j->walk.count && does; i++)
+        does = j->operands[i].dtype == ACL_FLOAT16 && j->walk.strides[0][i] == 1;
+    return does && j->simd->add_f16;
+}
+
 hc_status hc_map(const hc_mapping *mapping, const hc_tensor *out, const hc_tensor *inputs) {
     assert(mapping->input_count <= HC_MAP_INPUTS);
     job j = {.mapping = mapping, .simd = hc_simd_get(), .operands = {*out}, .are_all_direct = true};
@@ -150,10 +156,15 @@ hc_status hc_map(const hc_mapping *mapping, const hc_tensor *out, const hc_tenso
         j.operands[FIRST_INPUT + i] = hc_view_broadcast(&inputs[i], out);
     j.walk = hc_walk_plan(j.operands, FIRST_INPUT + mapping->input_count);
 
+    j.loop = mapping->is_complex ? j.simd->complex_map[mapping->function][mapping->compute]
+                                 : j.simd->map[mapping->function][mapping->compute];
+    bool takes_halves = adds_halves(&j);
+    if (takes_halves) j.loop = j.simd->add_f16;
+
     for (int i = 0; i < j.walk.count; i++) {
         hc_dtype dtype = j.operands[i].dtype;
         j.sizes[i] = (int64_t)hc_dtype_size(dtype);
-        j.computed[i] = computed_dtype(mapping, i);
+        j.computed[i] = takes_halves ? ACL_FLOAT16 : computed_dtype(mapping, i);
         j.is_direct[i] = j.walk.strides[0][i] == 1 && dtype == j.computed[i];
         j.are_all_direct &= j.is_direct[i];
     }

@@ -121,10 +121,17 @@ static hc_total fold_part(const hc_args *args, int64_t row, int64_t part) {
     int64_t step = s->x.direct ? PART / 4 : CHUNKS * HC_CHUNK, pieces = 0;
     const char *start = first < last ? hc_row_start(args, &s->x, row) : NULL;
 
+    bool sums_halves = methods[s->kind].fold == HC_FOLD_SUM && s->x.dtype == ACL_FLOAT16 &&
+                       s->x.compute == HC_F32 && s->x.stride == 1 && simd->sum_f16;
+
     hc_total partial[PART / HC_CHUNK];
     hc_chunk buffer[CHUNKS];
     for (int64_t at = first; at < last; at += step) {
         int64_t count = HC_MIN(step, last - at);
+        if (sums_halves) {
+            partial[pieces++] = simd->sum_f16((const uint16_t *)start + at, count);
+            continue;
+        }
         const void *x = load(s, buffer, start, at * s->x.stride, s->x.stride, count);
         partial[pieces++] = simd->fold[methods[s->kind].fold][s->x.compute](x, count);
     }

@@ -1,5 +1,5 @@
 /* Loads, stores and raw moves. */
-#include "ops/simd/variant.h"
+#include "ops/simd/fold.h"
 
 #ifdef __F16C__
 #include <immintrin.h>
@@ -94,6 +94,40 @@ static void store_f16c(void *to, int64_t stride, const void *from, int64_t count
     for (; stride == 1 && i + HALVES <= count; i += HALVES)
         NARROW(y + i, *(const loose_floats *)(x + i));
     if (i < count) store_float_ACL_FLOAT16(y + i, stride, x + i, count - i);
+}
+
+static bool add_f16c(void *out, const void *const *in, int64_t count, const hc_scalar *parameters) {
+    uint16_t *y = out;
+    const uint16_t *a = in[0], *b = in[1];
+    const float alpha = (float)hc_scalar_real(parameters[0]);
+    int64_t i = 0;
+    for (; i + HALVES <= count; i += HALVES) NARROW(y + i, WIDEN(a + i) + alpha * WIDEN(b + i));
+    for (; i < count; i++)
+        y[i] = hc_float_to_f16(hc_f16_to_float(a[i]) + alpha * hc_f16_to_float(b[i]));
+    return false;
+}
+
+/* In the order of HC_FOLD. */
+static hc_total sum_f16c(const void *data, int64_t count) {
+    const uint16_t *x = data;
+    union {
+        floats vectors[HC_PARTIAL_RESULTS / HALVES];
+        float lanes[HC_PARTIAL_RESULTS];
+    } partial = {0};
+
+    int64_t i = 0;
+    for (; i + HC_PARTIAL_RESULTS <= count; i += HC_PARTIAL_RESULTS) {
+#pragma GCC unroll 4
+        for (size_t v = 0; v < HC_COUNT(partial.vectors); v++)
+            partial.vectors[v] += WIDEN(x + i + v * HALVES);
+    }
+    HC_EACH_HALVING {
+        for (int lane = 0; lane < half; lane++) partial.lanes[lane] += partial.lanes[lane + half];
+    }
+
+    float total = partial.lanes[0];
+    for (; i < count; i++) total += hc_f16_to_float(x[i]);
+    return (hc_total){.real = total};
 }
 #endif
 
@@ -232,5 +266,7 @@ HC_SIMD_INSTALL(convert) {
 #ifdef __F16C__
     simd->load[HC_F32][ACL_FLOAT16] = load_f16c;
     simd->store[HC_F32][ACL_FLOAT16] = store_f16c;
+    simd->add_f16 = add_f16c;
+    simd->sum_f16 = sum_f16c;
 #endif
 }

@@ -120,6 +120,11 @@ typedef struct hc_simd {
     hc_optimizer_loops optimizers;
     hc_total (*fold[HC_FOLD_COUNT][HC_COMPUTE_COUNT])(const void *x, int64_t count);
 
+    /* The commonest two on float16 as it is stored, with the results of converting it first.
+     * NULL where no instruction converts. */
+    hc_map_loop *add_f16;
+    hc_total (*sum_f16)(const void *x, int64_t count);
+
     /* For HC_F32 and HC_F64. */
     void (*softmax[2])(void *y, const void *x, int64_t length);
     void (*log_softmax[2])(void *y, const void *x, int64_t length);
