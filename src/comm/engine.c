@@ -55,11 +55,10 @@ static void close_ucx(hc_comm *comm, bool delivers_first) {
     comm->ucx = NULL;
 }
 
-/* The transports go quiet first, since an operation's buffers may be freed once it ends. */
+/* UCX goes quiet first, since an operation's buffers may be freed once it ends. */
 static void fail_operations(hc_comm *comm) {
     assert(comm->failure.result);
     comm->has_failed = true;
-    hc_rings_withdraw(comm->rings);
     close_ucx(comm, false);
     while (!TAILQ_EMPTY(&comm->operations))
         end_operation(comm, TAILQ_FIRST(&comm->operations), comm->failure.result);

@@ -5,8 +5,6 @@
  * Nothing here blocks. Calls on one hc_rings must not overlap. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "comm/move.h"
 
 typedef struct hc_rings hc_rings;
@@ -16,7 +14,7 @@ typedef struct hc_rings hc_rings;
 hc_status hc_rings_create(uint32_t place, uint32_t count, size_t byte_limit, hc_rings **rings,
                           uint64_t *segment_id);
 /* Maps a neighbour's segment. Fails with HC_PEER_FAILED if it is no longer offered. */
-hc_status hc_rings_attach(hc_rings *rings, uint32_t place, pid_t pid, uint64_t segment_id);
+hc_status hc_rings_attach(hc_rings *rings, uint32_t place, uint64_t segment_id);
 /* For when every neighbour has attached. */
 void hc_rings_end_offer(hc_rings *rings);
 /* Accepts NULL. */
@@ -27,5 +25,3 @@ hc_move_progress hc_rings_advance(hc_rings *rings, uint32_t place,
                                   const hc_comm_signature *signature, hc_move *move, size_t limit);
 /* While it is wanted, the next neighbour to change one of our rings gets `must_wake_peer`. */
 void hc_rings_ask_for_wakeup(hc_rings *rings, bool wanted);
-/* Afterwards no neighbour trusts what it reads from our buffers. */
-void hc_rings_withdraw(hc_rings *rings);

@@ -136,13 +136,3 @@ def test_launch_ends_the_rest_when_one_fails():
 def test_launch_refuses(arguments, status, words):
     result = launch(*arguments)
     assert result.returncode == status and words in result.stderr
-
-
-@pytest.mark.plain_build
-def test_ranks_that_may_not_read_each_other_use_the_rings(tmp_path):
-    """As under Yama's ptrace_scope, or a container's system call filter."""
-    denial = "#include <errno.h>\nlong process_vm_readv() { errno = EPERM; return -1; }"
-    command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "deny.so"]
-    subprocess.run(command, input=denial, text=True, check=True)
-    with Job(tmp_path, [0] * 3, LD_PRELOAD=tmp_path / "deny.so") as job:
-        assert set(job.start(CHECK.format("")).outputs()) == {digest_of_threads(3)}
