@@ -20,7 +20,7 @@ from acl import media
 from processes import ask, header, ratio, row, running
 
 WIDTH, HEIGHT, SIDE = 1920, 1080, 224
-CLIP_FRAMES, LONG_FRAMES = 150, 10_000
+CLIP_FRAMES, LONG_FRAMES, ROUNDS = 150, 10_000, 11
 STREAM_FORMATS = {"h264": 3, "hevc": 0}
 TO_DEVICE = 1
 
@@ -161,7 +161,8 @@ def compare_video(codec: str) -> None:
     path = made(f"clip.{codec}", f"{WIDTH}x{HEIGHT}", CLIP_FRAMES, *options)
     packets = packets_of(path)
     times: dict[str, list[float]] = {"ours": [], "1": [], "0": []}
-    for _ in range(5):
+    decode_video(codec, packets, WIDTH * HEIGHT * 3 // 2)  # to warm up
+    for _ in range(ROUNDS):
         times["ours"].append(
             milliseconds(decode_video, codec, packets, WIDTH * HEIGHT * 3 // 2) / CLIP_FRAMES
         )
