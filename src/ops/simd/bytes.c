@@ -54,7 +54,7 @@ HC_INLINE integers round_to_levels(vector quotient, const rounding *r) {
 HC_INLINE void store_levels(uint8_t *to, const integers *levels, int vectors, int64_t lanes,
                             uint8_t flip) {
 #if defined(__AVX512F__)
-    const __m512i *x = (const __m512i_u *)levels;
+    const __m512i_u *x = (const __m512i_u *)levels;
     if (vectors == 1) {
         _mm_mask_storeu_epi8(to, first_words(lanes),
                              _mm512_cvtepi32_epi8((__m512i)(*levels ^ flip)));
