@@ -207,8 +207,8 @@ class MatmulImpl : public MatmulState {
     template <bool IsSynchronous = true>
     HC_CALL void GetTensorC(const BaseTensor<typename C::T> &c, uint8_t atomic = 0,
                             bool isSequential = false) {
-        if (is_queued_ && !take_tile())
-            hc_asc_trap("GetTensorC has a tile left", __FILE__, __LINE__);
+        bool has_tile = is_queued_ ? take_tile() : tiling_.singleCoreM && tiling_.singleCoreN;
+        if (!has_tile) hc_asc_trap("GetTensorC has a tile left", __FILE__, __LINE__);
         describe(c.address_, atomic, isSequential);
         hc_asc_multiply("GetTensorC", &product_);
     }
