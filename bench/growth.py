@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable
+from pathlib import Path
 
 from growth_cases import CASES
 from processes import header, row
@@ -25,7 +26,9 @@ SETTINGS = {"HOSTCANN_CHIP_RULES": "off", "HOSTCANN_MEMORY": "1T", "HOSTCANN_THR
 
 
 def peak_mebibytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    """The peak in getrusage would begin at the parent's."""
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def measure_here(name: str, count: int) -> None:
