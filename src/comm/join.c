@@ -138,8 +138,7 @@ static hc_status take_offer(joining *j, uint32_t rank) {
     hc_peer *peer = &comm->peers[rank];
     offer theirs;
     HC_TRY(hc_socket_read(peer->socket, &theirs, sizeof theirs, j->deadline));
-    if (hc_is_near(comm, rank))
-        return hc_rings_attach(comm->rings, peer->place, theirs.segment_id);
+    if (hc_is_near(comm, rank)) return hc_rings_attach(comm->rings, peer->place, theirs.segment_id);
 
     HC_REQUIRE(theirs.address_size <= LONGEST_UCX_ADDRESS, HC_INTERNAL, "it talks nonsense");
     void *address = hc_alloc(theirs.address_size + 1);
