@@ -64,10 +64,23 @@ static bool has_record(pid_t pid, const char *name, char separator, const char *
     return is_found;
 }
 
+/* During an exec, the environment reads as empty. */
+static bool has_our_variable(pid_t pid) {
+    enum { MOST_LOOKS = 2000, PAUSE_US = 1000 };
+    for (int look = 0; look < MOST_LOOKS; look++, usleep(PAUSE_US)) {
+        hc_image before = hc_image_of(pid);
+        if (has_record(pid, "environ", 0, janitor.variable)) return true;
+
+        hc_image after = hc_image_of(pid);
+        if (!before.is_loading && !after.is_loading && before.stack == after.stack) break;
+    }
+    return false;
+}
+
 /* An inner command's janitor is spared, since it has that command to clean up after. */
 static bool is_descendant(const pid_list *known, pid_t pid) {
     bool has_known_parent = known->count > 0 && lists(known, hc_parent_of(pid));
-    return (has_known_parent || has_record(pid, "environ", 0, janitor.variable)) &&
+    return (has_known_parent || has_our_variable(pid)) &&
            !has_record(pid, "comm", '\n', PROCESS_NAME "\n");
 }
 

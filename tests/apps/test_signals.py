@@ -139,3 +139,13 @@ def test_nothing_is_left_however_the_command_ends(supervisor, tmp_path, ending):
     while os.listdir(tmp_path / "temporary"):
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def test_nor_is_an_orphan_that_is_between_two_programs():
+    reader, writer = os.pipe()
+    command = ["hostcann", "check", "--wait=0", "sh", "-c", f"({'env ' * 50} sleep 60 &)"]
+    for _ in range(30):
+        subprocess.run(command, stdout=writer, stderr=subprocess.DEVNULL)
+    os.close(writer)
+    assert select.select([reader], [], [], 30)[0], "a process is still running"
+    os.close(reader)

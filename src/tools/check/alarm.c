@@ -14,11 +14,12 @@
 #include "base/json.h"
 
 #define COMMAND_NAME "hostcann-check"
-enum { LONGEST_LINE = 4096, PARENT_FIELD = 4, START_TIME_FIELD = 22 };
+enum { LONGEST_LINE = 4096 };
+enum { PARENT_FIELD = 4, START_TIME_FIELD = 22, SIZE_FIELD, CODE_FIELD = 26, STACK_FIELD = 28 };
 
 typedef struct process {
     pid_t pid, parent;
-    unsigned long long start_time;
+    unsigned long long start_time, size, code, stack;
     bool is_command;
 } process;
 
@@ -35,12 +36,21 @@ static process inspect(pid_t pid) {
     for (int field = 3; at && (at = strchr(at + 1, ' ')); field++) {
         if (field == PARENT_FIELD) found.parent = (pid_t)strtol(at, NULL, 10);
         if (field == START_TIME_FIELD) found.start_time = strtoull(at, NULL, 10);
+        if (field == SIZE_FIELD) found.size = strtoull(at, NULL, 10);
+        if (field == CODE_FIELD) found.code = strtoull(at, NULL, 10);
+        if (field == STACK_FIELD) found.stack = strtoull(at, NULL, 10);
     }
     return found;
 }
 
 pid_t hc_parent_of(pid_t pid) {
     return inspect(pid).parent;
+}
+
+/* exec notes where the code is only after it has laid out the environment. */
+hc_image hc_image_of(pid_t pid) {
+    process p = inspect(pid);
+    return (hc_image){.stack = p.stack, .is_loading = p.size && !p.code};
 }
 
 /* In the abstract namespace. The time tells apart containers that share a network and a pid. */

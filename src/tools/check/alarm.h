@@ -23,3 +23,11 @@ json_t *hc_alarm_receive(int listener);
 
 /* 0 if it has none that we can see. */
 pid_t hc_parent_of(pid_t pid);
+
+/* The program that a process is running. Its stack moves with each exec. */
+typedef struct hc_image {
+    unsigned long long stack;
+    bool is_loading;
+} hc_image;
+
+hc_image hc_image_of(pid_t pid);
