@@ -15,13 +15,18 @@ static void order(test_scope *t, aclrtStream follower, aclrtStream leader) {
     STEP(t, aclrtStreamWaitEvent(follower, event));
 }
 
-static void set_first_byte(void *memory) {
-    *(char *)memory = 9;
+/* Destroying a stream by force does not wait for its callback, which so must not touch the scope.
+ */
+static _Thread_local atomic_int callback_count;
+
+static void count_callback(void *count) {
+    ++*(atomic_int *)count;
 }
 
 static void streams_and_events(test_scope *t) {
     char sent[64] = {1, 2, 3}, received[sizeof sent] = {0};
     const size_t size = sizeof sent;
+    const int callbacks_before = callback_count;
     scope_context(t, 0);
     void *device = scope_memory(t, size), *pinned = NULL;
     uint64_t *word = scope_memory(t, sizeof *word);
@@ -30,13 +35,13 @@ static void streams_and_events(test_scope *t) {
     STEP(t, aclrtMemset(word, sizeof *word, 0, sizeof *word));
     STEP(t, aclrtValueWait(word, 1, ACL_STREAM_WAIT_VALUE_EQ, second));
     STEP(t, aclrtMemcpyAsync(pinned, size, device, size, ACL_MEMCPY_DEVICE_TO_HOST, second));
-    STEP(t, aclrtLaunchHostFunc(second, set_first_byte, pinned));
+    STEP(t, aclrtLaunchHostFunc(second, count_callback, (void *)&callback_count));
     STEP(t, aclrtMemcpyAsync(device, size, sent, size, ACL_MEMCPY_HOST_TO_DEVICE, first));
     STEP(t, aclrtValueWrite(word, 1, 0, first));
     order(t, first, second);
     STEP(t, aclrtMemcpyAsync(received, size, pinned, size, ACL_MEMCPY_HOST_TO_HOST, first));
     STEP(t, aclrtSynchronizeStream(first));
-    EXPECT(t, memcmp(received, (char[]){9, 2, 3}, 3) == 0);
+    EXPECT(t, memcmp(received, sent, size) == 0 && callback_count > callbacks_before);
 }
 
 static aclError destroy_pool(void *pool) {
