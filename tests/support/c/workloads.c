@@ -1,5 +1,7 @@
 #include "workloads.h"
 
+#include <stdatomic.h>
+
 #include "acl/acl_op_compiler.h"
 #include "aclnnop/aclnn_add.h"
 #include "aclnnop/aclnn_flip.h"
