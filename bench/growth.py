@@ -15,20 +15,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable
-from pathlib import Path
 
 from growth_cases import CASES
-from processes import header, row
+from processes import header, peak_mebibytes, row
 
 ROUNDS = 3
 TOOLS = "hostcann check", "msprof"
 SETTINGS = {"HOSTCANN_CHIP_RULES": "off", "HOSTCANN_MEMORY": "1T", "HOSTCANN_THREADS": "1"}
-
-
-def peak_mebibytes() -> float:
-    """The peak in getrusage would begin at the parent's."""
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def measure_here(name: str, count: int) -> None:

@@ -13,10 +13,11 @@ import os
 import statistics
 import sys
 import time
-from pathlib import Path
 from typing import Any, Callable
 
 import numpy as np
+
+from processes import peak_mebibytes
 
 SECONDS_IN_A_ROUND = 0.06
 TO_DEVICE, TO_HOST = 1, 2
@@ -78,11 +79,6 @@ def with_hostcann(path: str, inputs: dict[str, Any], threads: int) -> Callable[[
     return run
 
 
-def peak_megabytes() -> float:
-    status = Path("/proc/self/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
-
-
 def time_of(run: Callable[[], Any]) -> float:
     start = time.perf_counter()
     run()
@@ -102,7 +98,7 @@ def main(contender: str, path: str, inputs: str, output: str, threads: str) -> N
     np.save(output, first)
 
     while True:
-        print(statistics.median(times) * 1000, peak_megabytes(), flush=True)
+        print(statistics.median(times) * 1000, peak_mebibytes(), flush=True)
         if not sys.stdin.readline():
             return
         times = [time_of(run)]

@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import assets
@@ -47,6 +48,12 @@ def ask(process: subprocess.Popen[str], case: str) -> float:
     answer = float(process.stdout.readline())
     os.kill(process.pid, signal.SIGSTOP)
     return answer
+
+
+def peak_mebibytes(pid: int | str = "self") -> float:
+    """Of resident memory. The peak in getrusage would begin at the parent's."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def median_ratio(ours: Sequence[float], peer: Sequence[float]) -> float:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 import statistics
 import sys
 from pathlib import Path
 
-from processes import ask, header, ratio, row, running
+from processes import ask, header, peak_mebibytes, ratio, row, running
 
 ROUNDS = 7
 WORKLOADS = {
@@ -18,19 +17,13 @@ WORKLOADS = {
 WORKER = str(Path(__file__).with_name("pytorch_worker.py"))
 
 
-def peak_mebibytes(pid: int) -> int:
-    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    assert found
-    return int(found[1]) // 1024
-
-
 def compare(workload: str) -> None:
     commands = [[sys.executable, WORKER, workload, device] for device in ("npu", "cpu")]
     with running(commands) as workers:
         for worker in 2 * workers:  # to warm up
             ask(worker, "")
         on_npu, on_cpu = zip(*([ask(worker, "") for worker in workers] for _ in range(ROUNDS)))
-        npu_peak, cpu_peak = (peak_mebibytes(worker.pid) for worker in workers)
+        npu_peak, cpu_peak = (int(peak_mebibytes(worker.pid)) for worker in workers)
 
     medians = (f"{statistics.median(times):.0f}" for times in (on_npu, on_cpu))
     memory = (npu_peak, cpu_peak, f"{npu_peak / cpu_peak:.2f}")

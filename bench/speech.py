@@ -11,8 +11,7 @@ from typing import Any, Callable
 import numpy as np
 
 import assets
-from model_worker import peak_megabytes
-from processes import ask, header, ratio, row, running
+from processes import ask, header, peak_mebibytes, ratio, row, running
 
 CONTENDERS = "hostcann", "onnxruntime"
 LENGTHS = range(60, 150, 8)  # in phonemes
@@ -47,7 +46,7 @@ def serve(contender: str, threads: int) -> None:
     speak = load(contender, threads)
     for line in sys.stdin:
         if int(line) == 0:
-            print(peak_megabytes(), flush=True)
+            print(peak_mebibytes(), flush=True)
             continue
         inputs = sentence(int(line))
         start = time.perf_counter()
