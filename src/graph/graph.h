@@ -102,7 +102,7 @@ typedef HC_VECTOR(hc_port) hc_ports;
     X(FOLDING, "folding") X(PATTERNS, "patterns") X(FUSION, "fusion") X(VIEWS, "views") \
     X(LAYOUTS, "layouts") X(PACKING, "packing") X(IN_PLACE, "in_place") X(REUSE, "reuse") \
     X(KERNELS, "kernels") X(WINOGRAD, "winograd") X(ATTENTION, "attention") \
-    X(NARROWING, "narrowing") X(INTEGERS, "integers")
+    X(NARROWING, "narrowing") X(INTEGERS, "integers") X(CHAINS, "chains")
 // clang-format on
 
 typedef enum hc_optimization {

@@ -48,6 +48,10 @@ void hc_kernel_stage_dense(hc_kernel *k, hc_tensor *operand, hc_dtype dtype);
 hc_tensor hc_input(const hc_args *args, int index);
 hc_tensor hc_output(const hc_args *args, int index);
 
+/* hc_kernel_run does these around an operator's run. They are for one kernel that runs another. */
+void hc_copy_staged_inputs(const hc_args *args);
+void hc_copy_staged_outputs(const hc_args *args);
+
 static inline void *hc_scratch(const hc_args *args, size_t offset) {
     return (void *)((uintptr_t)hc_place_data(args->accesses[hc_operand_count(args->kernel)].place) +
                     offset);

@@ -240,15 +240,23 @@ static void copy_staged(const hc_args *args, int first, int end) {
     }
 }
 
+void hc_copy_staged_inputs(const hc_args *args) {
+    copy_staged(args, 0, args->kernel->input_count);
+}
+
+void hc_copy_staged_outputs(const hc_args *args) {
+    copy_staged(args, args->kernel->input_count, hc_operand_count(args->kernel));
+}
+
 hc_status hc_kernel_run(const hc_kernel *k, const hc_access *accesses) {
     if (!has_work(k)) return HC_OK;
 
     hc_args args = {.kernel = k, .accesses = accesses};
     hc_float_mode mode = hc_float_mode_reset();
 
-    copy_staged(&args, 0, k->input_count);
+    hc_copy_staged_inputs(&args);
     hc_status status = k->op->run(&args);
-    if (status == HC_OK) copy_staged(&args, k->input_count, hc_operand_count(k));
+    if (status == HC_OK) hc_copy_staged_outputs(&args);
 
     hc_float_mode_restore(mode);
     return status;

@@ -2,6 +2,9 @@
 
 #include <assert.h>
 
+#include "ops/linear/chain.h"
+#include "ops/linear/linear.h"
+
 /* Where a value is, and how it is laid out there. */
 typedef struct placement {
     hc_tensor tensor;
@@ -72,15 +75,22 @@ static hc_buffer *buffer_of(const planner *p, const hc_graph_value *value) {
 
 /* ---- Steps ---- */
 
+/* An input of a step, with the kernel that reads it: the step's own, or a layer of its chain. */
+typedef struct step_input {
+    const hc_graph_value *value;
+    const hc_kernel *reader;
+    int index; /* among the reader's */
+} step_input;
+
 // NOLINTBEGIN(clang-analyzer-core.*): it cannot see that a kernel has its node's operands
-static hc_status bind_input(planner *p, const hc_kernel *k, int i, const hc_graph_value *value,
-                            size_t *buffer, int64_t *offset) {
-    const placement *at = &p->placements[value->index];
+static hc_status bind_input(planner *p, step_input input, size_t *buffer, int64_t *offset) {
+    const hc_kernel *k = input.reader;
+    const placement *at = &p->placements[input.value->index];
     *buffer = at->buffer;
     *offset = at->offset;
     if (!at->constant) return HC_OK;
 
-    if (k->packing.size && k->packing.input == i) {
+    if (k->packing.size && k->packing.input == input.index) {
         *offset = 0;
         hc_upload packed = {.size = k->packing.size, .constant = at->constant, .packer = k};
         return add_weights(p, packed, buffer);
@@ -176,13 +186,12 @@ static hc_status plan_kernel(const hc_graph *graph, hc_kernel *k, placement *con
     return hc_kernel_plan(k);
 }
 
-/* Takes over the kernel. `results` are the placements of its outputs. */
-static hc_status add_step(planner *p, const hc_node_spec *spec, hc_kernel *k,
+/* Takes over the kernel, which has been planned. `results` are the placements of its outputs. */
+static hc_status add_step(planner *p, const char *name, hc_kernel *k, const step_input *inputs,
                           placement *const *results) {
     hc_program *program = p->plan->program;
     hc_operand *operands;
-    HC_TRY(hc_program_append(program, k, spec->name, &operands));
-    HC_TRY(plan_kernel(p->graph, k, results));
+    HC_TRY(hc_program_append(program, k, name, &operands));
 
     int workspace = hc_operand_count(k), buffer_count = workspace + 1;
     hc_step_plan step = {.buffers =
@@ -192,7 +201,7 @@ static hc_status add_step(planner *p, const hc_node_spec *spec, hc_kernel *k,
 
     for (int i = 0; i < k->input_count; i++)
         if (hc_kernel_uses(k, i))
-            HC_TRY(bind_input(p, k, i, spec->inputs[i], &step.buffers[i], &operands[i].offset));
+            HC_TRY(bind_input(p, inputs[i], &step.buffers[i], &operands[i].offset));
     choose_stream(p, k, &step);
 
     for (int i = 0; i < k->output_count; i++) {
@@ -231,12 +240,27 @@ static hc_status create_kernel(const planner *p, const hc_node_spec *spec, hc_ke
     return status;
 }
 
+/* Takes over the kernel. */
+static hc_status add_node_step(planner *p, const hc_node_spec *spec, hc_kernel *k,
+                               placement *const *results) {
+    step_input *inputs = hc_alloc_array((size_t)k->input_count, sizeof *inputs);
+    hc_status status = inputs ? plan_kernel(p->graph, k, results) : HC_NO_MEMORY;
+    if (status == HC_OK) {
+        for (int i = 0; i < spec->input_count; i++)
+            inputs[i] = (step_input){.value = spec->inputs[i], .reader = k, .index = i};
+        status = add_step(p, spec->name, hc_retain(k), inputs, results);
+    }
+    hc_free(inputs);
+    hc_release(k);
+    return status;
+}
+
 static hc_status add_view_or_step(planner *p, const hc_node_spec *spec, placement *const *results) {
     hc_kernel *k;
     HC_TRY(create_kernel(p, spec, &k));
     bool stays_view = k->is_view && !is_graph_output(results[0]) &&
                       hc_graph_optimizes(p->graph, HC_OPTIMIZE_VIEWS);
-    if (!stays_view) return add_step(p, spec, k, results);
+    if (!stays_view) return add_node_step(p, spec, k, results);
 
     add_view(&p->placements[spec->inputs[0]->index], k, results[0]);
     hc_release(k);
@@ -272,6 +296,77 @@ static hc_status plan_node(planner *p, const hc_node *node) {
     hc_status status = plan_operation(p, &spec, results);
     hc_free(results);
     if (status == HC_OK) count_reads(p, node);
+    return status;
+}
+
+/* ---- Chains ---- */
+
+static placement *result_of(const planner *p, const hc_node *node) {
+    return &p->placements[node->outputs[0]->index];
+}
+
+/* Whether both are convolutions, and only the second reads the first's result. */
+static bool only_feeds(const planner *p, const hc_node *node, const hc_node *next) {
+    if (node->op != &hc_op_Conv || next->op != &hc_op_Conv) return false;
+    return next->inputs[HC_SOURCE] == node->outputs[0] && node->outputs[0]->uses == 1 &&
+           !is_graph_output(result_of(p, node));
+}
+
+/* Adds a node's kernel if the chain takes it. */
+static hc_status offer_layer(planner *p, hc_chain *chain, const hc_node *node) {
+    hc_node_spec spec = hc_node_spec_of(node);
+    placement *result = result_of(p, node);
+    hc_kernel *k;
+    HC_TRY(create_kernel(p, &spec, &k));
+
+    hc_status status = plan_kernel(p->graph, k, &result);
+    if (status == HC_OK && (chain->count == 0 || hc_chain_takes(chain, k))) {
+        chain->layers[chain->count++] = hc_retain(k);
+        result->tensor = *hc_kernel_output(k, 0);
+    }
+    hc_release(k);
+    return status;
+}
+
+/* The longest that starts at the first of these nodes. With fewer than two layers it is none. */
+static hc_status find_chain(planner *p, hc_node *const *nodes, size_t count, hc_chain *chain) {
+    for (size_t i = 0; i + 1 < count && only_feeds(p, nodes[i], nodes[i + 1]); i++) {
+        if (i == 0) HC_TRY(offer_layer(p, chain, nodes[0]));
+        if ((size_t)chain->count <= i || !hc_chain_is_open(chain)) break;
+        HC_TRY(offer_layer(p, chain, nodes[i + 1]));
+    }
+    return HC_OK;
+}
+
+/* The step has the name of the last node, as fused nodes do. */
+static hc_status add_chain_step(planner *p, hc_node *const *nodes, const hc_chain *chain) {
+    step_input inputs[HC_MOST_CHAIN_LAYERS * (HC_RESIDUAL + 1)], *next = inputs;
+    for (int layer = 0; layer < chain->count; layer++) {
+        hc_kernel *reader = chain->layers[layer];
+        HC_TRY(hc_program_keep(p->plan->program, reader));
+        for (int i = 0; i < reader->input_count; i++)
+            if (hc_chain_reads(chain, layer, i))
+                *next++ = (step_input){.value = nodes[layer]->inputs[i], .reader = reader, .index = i};
+    }
+
+    const hc_node *last = nodes[chain->count - 1];
+    hc_kernel *k;
+    HC_TRY(hc_chain_create_kernel(chain, &k));
+    HC_TRY(add_step(p, last->name, k, inputs, (placement *[]){result_of(p, last)}));
+    for (int layer = 0; layer < chain->count; layer++) count_reads(p, nodes[layer]);
+    return HC_OK;
+}
+
+/* Plans the first of these nodes, and any that are in a chain with it. Gives how many. */
+static hc_status plan_next_nodes(planner *p, hc_node *const *nodes, size_t count, size_t *planned) {
+    hc_chain chain = {0};
+    bool may_chain = hc_graph_optimizes(p->graph, HC_OPTIMIZE_CHAINS);
+    hc_status status = may_chain ? find_chain(p, nodes, count, &chain) : HC_OK;
+    if (status == HC_OK)
+        status = chain.count > 1 ? add_chain_step(p, nodes, &chain) : plan_node(p, nodes[0]);
+
+    *planned = (size_t)HC_MAX(chain.count, 1);
+    while (chain.count > 0) hc_release(chain.layers[--chain.count]);
     return status;
 }
 
@@ -317,7 +412,9 @@ static hc_status copy_unwritten_outputs(planner *p) {
 
 static hc_status plan_steps(planner *p) {
     HC_TRY(place_values(p));
-    HC_FOREACH (node, &p->graph->nodes) HC_TRY(plan_node(p, *node));
+    for (size_t done = 0, planned; done < p->graph->nodes.count; done += planned)
+        HC_TRY(plan_next_nodes(p, p->graph->nodes.items + done, p->graph->nodes.count - done,
+                               &planned));
     return copy_unwritten_outputs(p);
 }
 

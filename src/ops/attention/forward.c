@@ -115,8 +115,8 @@ typedef struct work {
 
 static void begin_block(work *w) {
     const float *sinks = w->run->operands[SINKS].data;
+    hc_read_query_lines(w->run, QUERY, &w->block, 0, w->block.rows, w->queries);
     for (int64_t row = 0; row < w->block.rows; row++) {
-        hc_read_query_line(w->run, QUERY, &w->block, row, w->queries + row * w->features);
         float sink = sinks ? sinks[w->block.head + row / w->block.count] : -INFINITY;
         w->running[row] = (hc_running_softmax){.top = sink, .sum = sink == -INFINITY ? 0 : 1};
     }
@@ -124,14 +124,14 @@ static void begin_block(work *w) {
         w->run->simd->scale(w->queries, w->block.rows * w->features, w->s->scores.scale);
 }
 
-static void multiply_by_keys(const work *w, hc_key_block keys) {
+static void make_scores(const work *w, hc_key_block keys) {
     hc_factors factors = {.left = w->queries,
                           .right = hc_keys_at(w->run, KEY, &w->block, keys),
                           .result = w->weights,
                           .rows = w->block.rows,
                           .depth = w->features,
                           .columns = keys.count};
-    hc_multiply_blocks(&w->s->scoring, factors, w->product_scratch);
+    hc_make_scores(w->run, &w->block, keys, &w->s->scoring, factors, w->product_scratch);
 }
 
 static void mix_values(const work *w, hc_key_block keys, const hc_product *product) {
@@ -148,23 +148,27 @@ static void mix_values(const work *w, hc_key_block keys, const hc_product *produ
 /* Softmax's top and divisor are kept up as the keys go by, and the sums are rescaled to match. */
 static void attend_in_one_pass(work *w) {
     const hc_simd *simd = w->run->simd;
-    memset(w->sums, 0, (size_t)(w->block.rows * w->width) * sizeof(float));
+    const int64_t rows = w->block.rows;
+    const hc_float_rows sums = {.data = w->sums, .count = rows, .length = w->width, .pitch = w->width};
+    float factors[QUERIES];
+
+    bool has_sums = false;
+    memset(w->sums, 0, (size_t)(rows * w->width) * sizeof(float));
     HC_FOR_EACH_KEY_BLOCK(keys, w->run, &w->block) {
-        multiply_by_keys(w, keys);
-        for (int64_t row = 0; row < w->block.rows; row++) {
-            float *line = w->weights + row * SCORE_PITCH;
-            bool has_sums = w->running[row].sum != 0;
-            hc_finish_scores(w->run, &w->block, row, keys, line);
-            float decay = simd->extend_softmax(line, keys.count, &w->running[row]);
-            if (has_sums && decay != 1) simd->scale(w->sums + row * w->width, w->width, decay);
-            hc_drop_weights(w->run, &w->block, row, keys, line);
-        }
+        hc_float_rows scores = {.data = w->weights, .count = rows, .length = keys.count, .pitch = SCORE_PITCH};
+        make_scores(w, keys);
+        simd->extend_softmax(&scores, w->running, factors);
+        if (has_sums) simd->scale_rows(&sums, factors);
+
+        for (int64_t row = 0; row < rows && w->run->operands[KEPT].data; row++)
+            hc_drop_weights(w->run, &w->block, row, keys, w->weights + row * SCORE_PITCH);
         mix_values(w, keys, &w->s->mixing);
+        has_sums = true;
     }
 
-    for (int64_t row = 0; row < w->block.rows; row++)
-        if (w->running[row].sum != 0)
-            simd->scale(w->sums + row * w->width, w->width, 1 / w->running[row].sum);
+    for (int64_t row = 0; row < rows; row++)
+        factors[row] = w->running[row].sum == 0 ? 1 : 1 / w->running[row].sum;
+    simd->scale_rows(&sums, factors);
 }
 
 static bool is_guarded(const state *s, hc_running_softmax softmax) {
@@ -177,10 +181,9 @@ static bool is_guarded(const state *s, hc_running_softmax softmax) {
 static void attend_again(const work *w) {
     memset(w->sums, 0, (size_t)(w->block.rows * w->width) * sizeof(float));
     HC_FOR_EACH_KEY_BLOCK(keys, w->run, &w->block) {
-        multiply_by_keys(w, keys);
+        make_scores(w, keys);
         for (int64_t row = 0; row < w->block.rows; row++) {
             float *line = w->weights + row * SCORE_PITCH;
-            hc_finish_scores(w->run, &w->block, row, keys, line);
             w->run->simd->exponentiate(line, keys.count, w->running[row].top);
             w->run->simd->scale(line, keys.count, 1 / w->running[row].sum);
             if (is_guarded(w->s, w->running[row]))
@@ -196,7 +199,7 @@ static void write_statistics(const work *w) {
         hc_running_softmax softmax = w->running[row];
         const float statistics[] = {softmax.top + logf(softmax.sum), softmax.top, softmax.sum};
         for (int i = LOG_SUM; i <= SUM && w->run->operands[i].data; i++)
-            hc_write_query_line(w->run, i, &w->block, row, &statistics[i - LOG_SUM]);
+            hc_write_query_lines(w->run, i, &w->block, row, 1, &statistics[i - LOG_SUM]);
     }
 }
 
@@ -218,15 +221,15 @@ static void attend(work *w) {
         const float *line = w->sums + row * w->width;
         bool has_weights = w->running[row].sum != 0 || is_guarded(w->s, w->running[row]);
         is_settled[row] = has_weights && (are_all_finite || are_finite(w, line, w->width));
-        if (is_settled[row]) hc_write_query_line(w->run, RESULT, &w->block, row, line);
         are_all_settled &= is_settled[row];
     }
+    hc_write_query_lines(w->run, RESULT, &w->block, 0, rows, w->sums);
     if (are_all_settled) return;
 
     attend_again(w);
     for (int64_t row = 0; row < rows; row++)
         if (!is_settled[row])
-            hc_write_query_line(w->run, RESULT, &w->block, row, w->sums + row * w->width);
+            hc_write_query_lines(w->run, RESULT, &w->block, row, 1, w->sums + row * w->width);
 }
 
 static void attend_blocks(void *context, int64_t begin, int64_t end, int thread) {

@@ -162,9 +162,8 @@ typedef struct work {
 } work;
 
 static void read_rows(const work *w, const side_work *side, int operand) {
-    int64_t features = side->plan->features;
-    for (int64_t row = 0; row < w->block.rows && features > 0; row++)
-        hc_read_query_line(w->run, operand, &w->block, row, side->rows + row * features);
+    if (side->plan->features > 0)
+        hc_read_query_lines(w->run, operand, &w->block, 0, w->block.rows, side->rows);
 }
 
 static void transpose_rows(const work *w, const side_work *side) {
@@ -179,28 +178,27 @@ static float mean_gradient(const work *w, int64_t row) {
     int64_t width = w->values.plan->features;
     if (width == 0) return 0;
 
-    hc_read_query_line(w->run, RESULT, &w->block, row, w->result);
+    hc_read_query_lines(w->run, RESULT, &w->block, row, 1, w->result);
     hc_accumulate(simd->map[HC_FN_Mul][HC_F32], w->result, w->values.rows + row * width, width);
     return (float)simd->fold[HC_FOLD_SUM][HC_F32](w->result, width).real;
 }
 
 static hc_softmax_row read_softmax(const work *w, int64_t row) {
     float top, sum;
-    hc_read_query_line(w->run, TOP, &w->block, row, &top);
-    hc_read_query_line(w->run, SUM, &w->block, row, &sum);
+    hc_read_query_lines(w->run, TOP, &w->block, row, 1, &top);
+    hc_read_query_lines(w->run, SUM, &w->block, row, 1, &sum);
     if (sum == 0) return (hc_softmax_row){0}; /* it sees nothing, and its weights are zeros */
     return (hc_softmax_row){
         .top = top, .reciprocal_sum = 1 / sum, .mean_gradient = mean_gradient(w, row)};
 }
 
-static void multiply_by_right(const work *w, const side_work *side, hc_key_block keys) {
-    hc_factors factors = {.left = side->rows,
-                          .right = hc_keys_at(w->run, side->right, &w->block, keys),
-                          .result = side->products,
-                          .rows = w->block.rows,
-                          .depth = side->plan->features,
-                          .columns = keys.count};
-    hc_multiply_blocks(&side->plan->by_right, factors, w->product_scratch);
+static hc_factors rows_by_right(const work *w, const side_work *side, hc_key_block keys) {
+    return (hc_factors){.left = side->rows,
+                        .right = hc_keys_at(w->run, side->right, &w->block, keys),
+                        .result = side->products,
+                        .rows = w->block.rows,
+                        .depth = side->plan->features,
+                        .columns = keys.count};
 }
 
 static void gather(const work *w, const side_work *side, hc_key_block keys, const float *block) {
@@ -216,14 +214,15 @@ static void gather(const work *w, const side_work *side, hc_key_block keys, cons
 
 static void differentiate_keys(const work *w, hc_key_block keys) {
     const hc_attention_run *run = w->run;
-    multiply_by_right(w, &w->keys, keys);
-    multiply_by_right(w, &w->values, keys);
+    hc_make_scores(run, &w->block, keys, &w->keys.plan->by_right, rows_by_right(w, &w->keys, keys),
+                   w->product_scratch);
+    hc_multiply_blocks(&w->values.plan->by_right, rows_by_right(w, &w->values, keys),
+                       w->product_scratch);
 
     /* Scores become weights, and the weights' gradients become the scores'. */
     float *weights = w->keys.products, *gradients = w->values.products;
     for (int64_t row = 0; row < w->block.rows; row++) {
         float *weight = weights + row * SCORE_PITCH, *gradient = gradients + row * SCORE_PITCH;
-        hc_finish_scores(run, &w->block, row, keys, weight);
         hc_drop_weights(run, &w->block, row, keys, gradient);
         run->simd->differentiate_softmax(weight, gradient, keys.count, &w->softmax[row]);
         hc_drop_weights(run, &w->block, row, keys, weight);
@@ -257,8 +256,7 @@ static void differentiate_block(work *w) {
     HC_FOR_EACH_KEY_BLOCK(keys, w->run, &w->block) differentiate_keys(w, keys);
 
     w->run->simd->scale(w->query_sums, rows * features, w->s->scores.scale);
-    for (int64_t row = 0; row < rows; row++)
-        hc_write_query_line(w->run, OF_QUERY, &w->block, row, w->query_sums + row * features);
+    hc_write_query_lines(w->run, OF_QUERY, &w->block, 0, rows, w->query_sums);
 }
 
 static void clear_sums(const work *w, const side_work *side) {

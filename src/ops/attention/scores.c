@@ -198,6 +198,7 @@ void hc_multiply_blocks(const hc_product *planned, hc_factors factors, void *scr
     product.left_data = factors.left;
     product.right.values.data = factors.right;
     product.result = factors.result;
+    product.epilogue.bias = factors.bias;
     product.epilogue.addend = factors.accumulates ? factors.result : NULL;
     hc_product_run_here(&product, scratch);
 }
@@ -308,32 +309,64 @@ static void *query_line(const hc_tensor *t, const hc_query_block *queries, int64
     return element_at(t, queries->index, at.head, queries->sequence.first_query + at.position, 0);
 }
 
-void hc_read_query_line(const hc_attention_run *run, int operand, const hc_query_block *queries,
-                        int64_t row, float *line) {
-    const hc_tensor *t = &run->operands[operand];
-    run->simd->load[HC_F32][t->dtype](line, query_line(t, queries, row), t->strides[HC_FEATURE],
-                                      t->dims[HC_FEATURE]);
+static bool has_plain_lines(const hc_tensor *t) {
+    int64_t bytes = t->dims[HC_FEATURE] * (int64_t)sizeof(float);
+    return t->dtype == ACL_FLOAT && t->strides[HC_FEATURE] == 1 && bytes >= HC_SHORTEST_LINE;
 }
 
-void hc_write_query_line(const hc_attention_run *run, int operand, const hc_query_block *queries,
-                         int64_t row, const float *line) {
-    const hc_tensor *t = &run->operands[operand];
-    hc_convert(query_line(t, queries, row), t->dtype, t->strides[HC_FEATURE], line, ACL_FLOAT, 1,
-               t->dims[HC_FEATURE]);
+/* Of the rows from this one on, how many are of its head. */
+static int64_t rows_of_one_head(const hc_query_block *queries, int64_t row, int64_t count) {
+    return HC_MIN(count, queries->first + queries->count - place_of(queries, row).position);
 }
 
-static void add_bias(const hc_attention_run *run, const void *bias, int64_t count, float *scores) {
+void hc_read_query_lines(const hc_attention_run *run, int operand, const hc_query_block *queries,
+                         int64_t row, int64_t count, float *lines) {
+    const hc_tensor *t = &run->operands[operand];
+    const int64_t width = t->dims[HC_FEATURE], size = sizeof *lines;
+    for (int64_t done = 0, step; done < count; done += step, lines += step * width) {
+        const void *from = query_line(t, queries, row + done);
+        step = has_plain_lines(t) ? rows_of_one_head(queries, row + done, count - done) : 1;
+        if (step == 1)
+            run->simd->load[HC_F32][t->dtype](lines, from, t->strides[HC_FEATURE], width);
+        else
+            run->simd->copy_lines(lines, width * size, from, t->strides[HC_POSITION] * size, step,
+                                  width * size);
+    }
+}
+
+void hc_write_query_lines(const hc_attention_run *run, int operand, const hc_query_block *queries,
+                          int64_t row, int64_t count, const float *lines) {
+    const hc_tensor *t = &run->operands[operand];
+    const int64_t width = t->dims[HC_FEATURE], size = sizeof *lines;
+    for (int64_t done = 0, step; done < count; done += step, lines += step * width) {
+        void *to = query_line(t, queries, row + done);
+        step = has_plain_lines(t) ? rows_of_one_head(queries, row + done, count - done) : 1;
+        if (step == 1)
+            hc_convert(to, t->dtype, t->strides[HC_FEATURE], lines, ACL_FLOAT, 1, width);
+        else
+            run->simd->copy_lines(to, t->strides[HC_POSITION] * size, lines, width * size, step,
+                                  width * size);
+    }
+}
+
+static void read_bias(const hc_attention_run *run, const hc_query_block *queries, int64_t row,
+                      hc_key_block keys, float *line) {
     const hc_tensor *t = &run->operands[BIAS];
-    float line[KEYS];
-    run->simd->load[HC_F32][t->dtype](line, bias, t->strides[HC_FEATURE], count);
-    if (run->scores->bias_scale != 1) run->simd->scale(line, count, run->scores->bias_scale);
-    hc_accumulate(run->simd->map[HC_FN_Add][HC_F32], scores, line, count);
+    run->simd->load[HC_F32][t->dtype](line, hc_scores_at(run, BIAS, queries, row, keys),
+                                      t->strides[HC_FEATURE], keys.count);
+    if (run->scores->bias_scale != 1) run->simd->scale(line, keys.count, run->scores->bias_scale);
 }
 
-void hc_finish_scores(const hc_attention_run *run, const hc_query_block *queries, int64_t row,
-                      hc_key_block keys, float *scores) {
-    if (run->operands[BIAS].data)
-        add_bias(run, hc_scores_at(run, BIAS, queries, row, keys), keys.count, scores);
+/* As that of a padded batch is. */
+static bool is_bias_alike_in_all_rows(const hc_attention_run *run, const hc_query_block *queries) {
+    const int64_t *strides = run->operands[BIAS].strides;
+    bool has_one_head = queries->rows == queries->count;
+    return (queries->count == 1 || strides[HC_POSITION] == 0) &&
+           (has_one_head || strides[HC_HEAD] == 0);
+}
+
+static void hide_scores(const hc_attention_run *run, const hc_query_block *queries, int64_t row,
+                        hc_key_block keys, float *scores) {
     if (run->operands[MASK].data)
         run->simd->hide(scores, keys.count, hc_scores_at(run, MASK, queries, row, keys),
                         run->operands[MASK].strides[HC_FEATURE]);
@@ -345,6 +378,26 @@ void hc_finish_scores(const hc_attention_run *run, const hc_query_block *queries
     int64_t end_of_band = HC_MAX(diagonal + sequence->ahead + 1, end_of_prefix);
     for (int64_t i = end_of_prefix; i < start_of_band; i++) scores[i] = -INFINITY;
     for (int64_t i = end_of_band; i < keys.count; i++) scores[i] = -INFINITY;
+}
+
+void hc_make_scores(const hc_attention_run *run, const hc_query_block *queries, hc_key_block keys,
+                    const hc_product *planned, hc_factors factors, void *scratch) {
+    float bias[KEYS];
+    bool has_bias = run->operands[BIAS].data;
+    if (has_bias && is_bias_alike_in_all_rows(run, queries)) {
+        read_bias(run, queries, 0, keys, bias);
+        factors.bias = bias;
+    }
+    hc_multiply_blocks(planned, factors, scratch);
+
+    for (int64_t row = 0; row < queries->rows; row++) {
+        float *scores = factors.result + row * SCORE_PITCH;
+        if (has_bias && !factors.bias) {
+            read_bias(run, queries, row, keys, bias);
+            hc_accumulate(run->simd->map[HC_FN_Add][HC_F32], scores, bias, keys.count);
+        }
+        hide_scores(run, queries, row, keys, scores);
+    }
 }
 
 void hc_drop_weights(const hc_attention_run *run, const hc_query_block *queries, int64_t row,

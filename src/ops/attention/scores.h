@@ -57,6 +57,7 @@ typedef struct hc_factors {
     float *result;
     int64_t rows, depth, columns;
     bool accumulates;
+    const float *bias; /* for each column, or NULL */
 } hc_factors;
 
 void hc_multiply_blocks(const hc_product *planned, hc_factors factors, void *scratch);
@@ -106,15 +107,17 @@ const void *hc_keys_at(const hc_attention_run *run, int operand, const hc_query_
 void *hc_scores_at(const hc_attention_run *run, int operand, const hc_query_block *queries,
                    int64_t row, hc_key_block keys);
 
-/* All the features of a row, in an operand that has a line for each query. */
-void hc_read_query_line(const hc_attention_run *run, int operand, const hc_query_block *queries,
-                        int64_t row, float *line);
-void hc_write_query_line(const hc_attention_run *run, int operand, const hc_query_block *queries,
-                         int64_t row, const float *line);
+/* All the features of some rows, in an operand that has a line for each query. The lines here
+ * follow one another. */
+void hc_read_query_lines(const hc_attention_run *run, int operand, const hc_query_block *queries,
+                         int64_t row, int64_t count, float *lines);
+void hc_write_query_lines(const hc_attention_run *run, int operand, const hc_query_block *queries,
+                          int64_t row, int64_t count, const float *lines);
 
-/* Adds the bias to a row of scaled products, and makes hidden scores minus infinity. */
-void hc_finish_scores(const hc_attention_run *run, const hc_query_block *queries, int64_t row,
-                      hc_key_block keys, float *scores);
+/* A block's scores: the product of its queries by the keys, with the bias. Hidden ones are
+ * minus infinity. */
+void hc_make_scores(const hc_attention_run *run, const hc_query_block *queries, hc_key_block keys,
+                    const hc_product *planned, hc_factors factors, void *scratch);
 /* Applies dropout, if there is any, to a row of weights or of their gradients. */
 void hc_drop_weights(const hc_attention_run *run, const hc_query_block *queries, int64_t row,
                      hc_key_block keys, float *weights);

@@ -1,6 +1,7 @@
 #include "ops/elementwise/formula.h"
 
 #include <assert.h>
+#include <math.h>
 #include <string.h>
 
 #include "ops/define.h"
@@ -140,6 +141,36 @@ hc_status hc_formula_read(hc_attrs attrs, const hc_dtype *inputs, int input_coun
 
 /* ---- Evaluating ---- */
 
+static hc_levels levels_of(const hc_formula_step *step) {
+    const float *p = step->parameters;
+    return (hc_levels){.scale = p[SCALE], .zero = (int)p[ZERO], .is_signed = p[IS_SIGNED] != 0};
+}
+
+/* The step that gives one of another's operands, if it is of this kind. Either may be NULL. */
+static const hc_formula_step *step_before(const hc_formula *formula, const hc_formula_step *user,
+                                          int operand, int kind) {
+    int index = user ? user->operands[operand] - formula->input_count : -1;
+    return index >= 0 && formula->steps[index].kind == kind ? &formula->steps[index] : NULL;
+}
+
+bool hc_formula_adds_levels(const hc_formula *formula, hc_level_sum *sum) {
+    const hc_formula_step *last = &formula->steps[formula->step_count - 1];
+    if (formula->input_count != 2 || last->kind != HC_QUANTIZE_STEP) return false;
+
+    const hc_formula_step *relu = step_before(formula, last, 0, HC_FN_Relu);
+    const hc_formula_step *add = step_before(formula, relu ? relu : last, 0, HC_FN_Add);
+    const hc_formula_step *a = step_before(formula, add, 0, HC_DEQUANTIZE_STEP);
+    const hc_formula_step *b = step_before(formula, add, 1, HC_DEQUANTIZE_STEP);
+    if (!a || !b || add->parameters[0] != 1) return false;
+
+    const hc_formula_step *first = a->operands[0] == 0 ? a : b, *second = first == a ? b : a;
+    *sum = (hc_level_sum){.a = levels_of(first),
+                          .b = levels_of(second),
+                          .result = levels_of(last),
+                          .low = relu ? 0 : -INFINITY};
+    return first->operands[0] == 0 && second->operands[0] == 1;
+}
+
 static void take_step(const hc_simd *simd, const hc_formula_step *step, void *to,
                       const void *const *values, int64_t count) {
     const float *p = step->parameters;
@@ -152,8 +183,7 @@ static void take_step(const hc_simd *simd, const hc_formula_step *step, void *to
     } else if (step->kind == HC_CONSTANT_STEP) {
         simd->load[HC_F32][ACL_FLOAT](to, p, 0, count);
     } else {
-        hc_levels levels = {
-            .scale = p[SCALE], .zero = (int)p[ZERO], .is_signed = p[IS_SIGNED] != 0};
+        hc_levels levels = levels_of(step);
         if (step->kind == HC_QUANTIZE_STEP)
             simd->bytes.quantize(to, in[0], count, &levels);
         else

@@ -16,6 +16,8 @@ typedef struct state {
     hc_formula formula;
     bool has_table; /* it takes one byte to another, so it has been evaluated for all of them */
     uint8_t table[UINT8_MAX + 1];
+    bool adds_levels;
+    hc_level_sum level_sum;
 } state;
 
 hc_formula_step hc_formula_step_of(const hc_kernel *k) {
@@ -91,6 +93,7 @@ static hc_status plan(hc_kernel *k) {
         for (size_t i = 0; i < sizeof s->table; i++) s->table[i] = (uint8_t)i;
         hc_formula_evaluate(&s->formula, s->table, (const void *[]){s->table}, sizeof s->table);
     }
+    s->adds_levels = k->may_specialize && hc_formula_adds_levels(&s->formula, &s->level_sum);
     return HC_OK;
 }
 
@@ -146,8 +149,11 @@ static void evaluate_batches(void *context, int64_t begin, int64_t end, int thre
                                              lines, length, &buffers[i - FIRST_INPUT]);
 
         void *result = hc_element(&j->operands[OUTPUT], cursor.offsets[OUTPUT] + start);
+        const hc_byte_loops *loops = &hc_simd_get()->bytes;
         if (j->s->has_table)
-            hc_simd_get()->bytes.look_up(result, inputs[0], lines * length, j->s->table);
+            loops->look_up(result, inputs[0], lines * length, j->s->table);
+        else if (j->s->adds_levels)
+            loops->add_levels(result, inputs[0], inputs[1], lines * length, &j->s->level_sum);
         else
             hc_formula_evaluate(&j->s->formula, result, inputs, lines * length);
     }
@@ -169,7 +175,7 @@ static hc_status run(const hc_args *args) {
     j.batches_down = hc_divide_up(j.walk.dims[1], j.batch_lines);
 
     int64_t batches = hc_walk_lines(&j.walk) / j.walk.dims[1] * j.batches_down * j.batches_along;
-    int64_t passes = j.s->has_table ? 1 : 1 + formula->step_count / 2;
+    int64_t passes = j.s->has_table || j.s->adds_levels ? 1 : 1 + formula->step_count / 2;
     hc_parallel_for(batches, passes * (hc_elements(&j.operands[OUTPUT]) / batches),
                     evaluate_batches, &j);
     return HC_OK;

@@ -1,5 +1,6 @@
 #include "ops/linear/conv.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "ops/linear/phases.h"
@@ -386,30 +387,37 @@ static void filter_floats(const hc_depthwise_job *job, hc_depthwise_line *line,
     hc_simd_get()->filter_depthwise(line);
 }
 
-static void run_depthwise(const hc_conv_run *run) {
+static hc_depthwise_job depthwise_job_of(const hc_conv_run *run, const hc_phase *phase,
+                                         depthwise_operands *operands) {
     const hc_conv *c = run->conv;
-    for (int64_t i = 0, count = hc_phase_count(c); i < count; i++) {
-        hc_phase phase = hc_phase_at(c, i);
-        hc_left_simplify(&phase.left);
-        const float *addend = run->epilogue.addend;
-        depthwise_operands operands = {.weights = (const float *)run->filters +
-                                                  phase.taps_before * c->groups,
-                                       .result = (float *)run->result + phase.result_offset,
-                                       .epilogue = run->epilogue};
-        if (addend) operands.epilogue.addend = addend + phase.result_offset;
+    const float *addend = run->epilogue.addend;
+    *operands = (depthwise_operands){.weights = (const float *)run->filters +
+                                                phase->taps_before * c->groups,
+                                     .result = (float *)run->result + phase->result_offset,
+                                     .epilogue = run->epilogue};
+    if (addend) operands->epilogue.addend = addend + phase->result_offset;
 
-        bool skips_padding = c->kind == HC_TRANSPOSED && !isfinite(run->filter_magnitude);
-        hc_depthwise_filter(&(hc_depthwise_job){.args = run->args,
-                                                .plan = &c->depthwise,
-                                                .windows = phase.left,
-                                                .source = run->source,
-                                                .skips_padding = skips_padding,
-                                                .filter = filter_floats,
-                                                .context = &operands});
+    bool skips_padding = c->kind == HC_TRANSPOSED && !isfinite(run->filter_magnitude);
+    return (hc_depthwise_job){.args = run->args,
+                              .plan = &c->depthwise,
+                              .windows = phase->left,
+                              .source = run->source,
+                              .skips_padding = skips_padding,
+                              .filter = filter_floats,
+                              .context = operands};
+}
+
+static void run_depthwise(const hc_conv_run *run) {
+    for (int64_t i = 0, count = hc_phase_count(run->conv); i < count; i++) {
+        hc_phase phase = hc_phase_at(run->conv, i);
+        hc_left_simplify(&phase.left);
+        depthwise_operands operands;
+        hc_depthwise_job job = depthwise_job_of(run, &phase, &operands);
+        hc_depthwise_filter(&job);
     }
 }
 
-static hc_status run(const hc_args *args) {
+hc_status hc_conv_begin_run(const hc_args *args, hc_conv_run *run) {
     const hc_conv *c = args->kernel->state;
     hc_packed_filters *packed = hc_operand_data(args, HC_WEIGHTS);
     if (c->packs_in_each_run) {
@@ -418,20 +426,46 @@ static hc_status run(const hc_args *args) {
         packed = hc_scratch(args, c->packed_at);
         HC_TRY(pack(c, &filters, packed));
     }
+    if (c->method == HC_DEPTHWISE) hc_depthwise_fill_padding(args, &c->depthwise, 0);
 
-    hc_conv_run this_run = {.args = args,
-                            .conv = c,
-                            .source = hc_operand_data(args, HC_SOURCE),
-                            .filters = packed + 1,
-                            .filter_magnitude = packed->magnitude,
-                            .result = hc_operand_data(args, args->kernel->input_count),
-                            .epilogue = c->product.epilogue};
+    *run = (hc_conv_run){.args = args,
+                         .conv = c,
+                         .source = hc_operand_data(args, HC_SOURCE),
+                         .filters = packed + 1,
+                         .filter_magnitude = packed->magnitude,
+                         .result = hc_operand_data(args, args->kernel->input_count),
+                         .epilogue = c->product.epilogue};
     if (has_epilogue(c)) {
-        this_run.epilogue.bias = hc_operand_data(args, HC_BIAS);
-        this_run.epilogue.addend = hc_operand_data(args, HC_RESIDUAL);
+        run->epilogue.bias = hc_operand_data(args, HC_BIAS);
+        run->epilogue.addend = hc_operand_data(args, HC_RESIDUAL);
+    }
+    return HC_OK;
+}
+
+void hc_conv_run_here(const hc_conv_run *run, const hc_left *windows, int thread) {
+    const hc_conv *c = run->conv;
+    assert(c->kind == HC_FORWARD);
+    if (c->method == HC_WINOGRAD) {
+        hc_winograd_run_here(run, windows, thread);
+        return;
     }
 
-    switch (c->method) {
+    hc_phase phase = {.left = *windows};
+    hc_left_simplify(&phase.left);
+    if (c->method == HC_DEPTHWISE) {
+        depthwise_operands operands;
+        hc_depthwise_job job = depthwise_job_of(run, &phase, &operands);
+        hc_depthwise_filter_here(&job, thread);
+    } else {
+        hc_product product = product_of(run, &phase);
+        hc_product_run_here(&product, hc_scratch_of(run->args, c->scratch, thread));
+    }
+}
+
+static hc_status run(const hc_args *args) {
+    hc_conv_run this_run;
+    HC_TRY(hc_conv_begin_run(args, &this_run));
+    switch (this_run.conv->method) {
     case HC_AS_PRODUCT: run_as_product(&this_run); break;
     case HC_DEPTHWISE: run_depthwise(&this_run); break;
     case HC_WINOGRAD: hc_winograd_run(&this_run); break;

@@ -65,6 +65,12 @@ typedef struct hc_conv_run {
     hc_epilogue epilogue;
 } hc_conv_run;
 
+/* Packs the filters, if each run has to. */
+hc_status hc_conv_begin_run(const hc_args *args, hc_conv_run *run);
+/* For a forward convolution: computes just these windows, on the calling thread. The run's source,
+ * result and addend are where the windows count from. */
+void hc_conv_run_here(const hc_conv_run *run, const hc_left *windows, int thread);
+
 /* ---- winograd.c: float32, 3 by 3, with constant filters ---- */
 
 bool hc_winograd_suits(const hc_kernel *k);
@@ -72,3 +78,5 @@ bool hc_winograd_suits(const hc_kernel *k);
 int64_t hc_winograd_plan(hc_kernel *k);
 void hc_winograd_pack(const hc_conv *conv, float *filters);
 void hc_winograd_run(const hc_conv_run *run);
+/* Unless it is one block. The windows must start where a tile of the whole image does. */
+void hc_winograd_run_here(const hc_conv_run *run, const hc_left *windows, int thread);

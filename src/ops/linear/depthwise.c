@@ -30,10 +30,10 @@ hc_depthwise_plan hc_depthwise_make_plan(hc_kernel *k, const hc_left *windows, i
     length = HC_MAX(length / HC_DEPTHWISE_TILE, 1) * HC_DEPTHWISE_TILE;
 
     size_t table_bytes = (size_t)table_width(length, taps, taps) * sizeof(void *);
-    size_t pixel_bytes = (size_t)channels * hc_dtype_size(windows->dtype);
     hc_depthwise_plan plan = {.channels = channels, .segment_length = length};
     plan.tables = hc_kernel_thread_scratch(k, table_bytes);
-    plan.padding_at = hc_kernel_scratch(k, pixel_bytes);
+    plan.pixel_bytes = (size_t)channels * hc_dtype_size(windows->dtype);
+    plan.padding_at = hc_kernel_scratch(k, plan.pixel_bytes);
     return plan;
 }
 
@@ -115,14 +115,22 @@ static void filter_segments(void *context, int64_t begin, int64_t end, int threa
     }
 }
 
-void hc_depthwise_filter(const hc_depthwise_job *job) {
-    const hc_depthwise_plan *plan = job->plan;
-    memset(hc_scratch(job->args, plan->padding_at), job->padding_byte,
-           (size_t)plan->channels * hc_dtype_size(job->windows.dtype));
+static int64_t count_segments(const hc_depthwise_job *job) {
+    int64_t lines = hc_left_rows(&job->windows) / job->windows.axes[HC_ACROSS].count;
+    return lines * segments_in_a_line(job);
+}
 
-    int64_t width = job->windows.axes[HC_ACROSS].count;
-    int64_t lines = hc_left_rows(&job->windows) / width;
+void hc_depthwise_fill_padding(const hc_args *args, const hc_depthwise_plan *plan, uint8_t byte) {
+    memset(hc_scratch(args, plan->padding_at), byte, plan->pixel_bytes);
+}
+
+void hc_depthwise_filter(const hc_depthwise_job *job) {
+    int64_t length = HC_MIN(job->windows.axes[HC_ACROSS].count, job->plan->segment_length);
     int64_t passes = 1 + hc_left_depth(&job->windows) / TAPS_PER_PASS;
-    int64_t segment_cost = passes * HC_MIN(width, plan->segment_length) * plan->channels;
-    hc_parallel_for(lines * segments_in_a_line(job), segment_cost, filter_segments, (void *)job);
+    hc_parallel_for(count_segments(job), passes * length * job->plan->channels, filter_segments,
+                    (void *)job);
+}
+
+void hc_depthwise_filter_here(const hc_depthwise_job *job, int thread) {
+    filter_segments((void *)job, 0, count_segments(job), thread);
 }

@@ -11,7 +11,7 @@
 typedef struct hc_depthwise_plan {
     int64_t channels, segment_length; /* the most */
     hc_thread_scratch tables;
-    size_t padding_at; /* in the workspace */
+    size_t padding_at, pixel_bytes; /* in the workspace */
 } hc_depthwise_plan;
 
 /* It also serves fewer or smaller windows. */
@@ -25,7 +25,6 @@ struct hc_depthwise_job {
     const hc_depthwise_plan *plan;
     hc_left windows;
     const void *source;
-    uint8_t padding_byte;
     bool skips_padding;
     /* Is given a line's pixels and counts, and where its first result belongs. It fills in the
      * rest, and calls a microkernel. */
@@ -34,5 +33,8 @@ struct hc_depthwise_job {
     const void *context;
 };
 
-/* On all the threads. */
+/* Once in a run, before any filtering. */
+void hc_depthwise_fill_padding(const hc_args *args, const hc_depthwise_plan *plan, uint8_t byte);
+/* On all the threads, or on the calling one, which has this number. */
 void hc_depthwise_filter(const hc_depthwise_job *job);
+void hc_depthwise_filter_here(const hc_depthwise_job *job, int thread);

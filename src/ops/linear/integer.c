@@ -227,7 +227,8 @@ static hc_status plan(hc_kernel *k) {
 
 typedef struct depthwise_operands {
     const int32_t *weights;
-    hc_sum_block whole;
+    int64_t sum_pitch;
+    hc_sum_epilogue epilogue;
 } depthwise_operands;
 
 static void filter_levels(const hc_depthwise_job *job, hc_depthwise_line *line,
@@ -235,49 +236,50 @@ static void filter_levels(const hc_depthwise_job *job, hc_depthwise_line *line,
     const state *s = job->args->kernel->state;
     const depthwise_operands *operands = job->context;
     const hc_simd *simd = hc_simd_get();
-    hc_sum_block block = hc_sum_block_at(&operands->whole, 0, result_offset);
-    block.sums = hc_scratch_of(job->args, s->segment_sums, thread);
-    block.rows = line->windows;
+    hc_sum_block block = {.sums = hc_scratch_of(job->args, s->segment_sums, thread),
+                          .rows = line->windows,
+                          .columns = s->columns,
+                          .sum_pitch = operands->sum_pitch,
+                          .result_offset = result_offset};
 
     line->weights = operands->weights;
     line->flip = hc_flip_to_unsigned(job->windows.dtype);
     line->result = block.sums;
     line->result_step = block.sum_pitch;
     simd->byte_product.filter_depthwise(line);
-    simd->bytes.finish_sums(&block);
+    simd->bytes.finish_sums(&operands->epilogue, &block);
 }
 
 /* A depthwise layer has so few weights that it is quickest to take their zeros from them. */
 static void centre_weights(const hc_args *args, depthwise_operands *operands) {
     const state *s = args->kernel->state;
-    hc_sum_block *whole = &operands->whole;
-    const int32_t *zeros = whole->weight_zeros.data, *given_sums = whole->weight_sums.data;
+    hc_sum_epilogue *epilogue = &operands->epilogue;
+    const int32_t *zeros = epilogue->weight_zeros.data, *given_sums = epilogue->weight_sums.data;
     int32_t *sums = hc_scratch(args, s->centred_at);
     int32_t *weights = hc_advance(sums, (int64_t)sums_bytes(s));
 
     const int64_t taps = tap_count(s);
     for (int64_t c = 0; c < s->columns; c++) {
-        int32_t zero = (zeros ? zeros[c * whole->weight_zeros.stride] : 0) + whole->weight_shift;
+        int32_t zero = (zeros ? zeros[c * epilogue->weight_zeros.stride] : 0) + epilogue->weight_shift;
         sums[c] = given_sums[c] - (int32_t)taps * zero;
         for (int64_t at = c; at < taps * s->columns; at += s->columns)
             weights[at] = operands->weights[at] - zero;
     }
-    whole->weight_sums.data = sums;
+    epilogue->weight_sums.data = sums;
     operands->weights = weights;
 }
 
-static void run_depthwise(const hc_args *args, const int32_t *weights, const hc_sum_block *whole) {
+static void run_depthwise(const hc_args *args, const int32_t *weights, const hc_sum_epilogue *epilogue) {
     const state *s = args->kernel->state;
-    depthwise_operands operands = {.weights = weights, .whole = *whole};
-    operands.whole.sum_pitch = sum_pitch(s);
-    if (whole->weight_zeros.data || whole->weight_shift) centre_weights(args, &operands);
+    depthwise_operands operands = {.weights = weights, .sum_pitch = sum_pitch(s), .epilogue = *epilogue};
+    if (epilogue->weight_zeros.data || epilogue->weight_shift) centre_weights(args, &operands);
 
-    uint8_t zero = (uint8_t)whole->source_zero ^ hc_flip_to_unsigned(s->windows.dtype);
+    uint8_t zero = (uint8_t)epilogue->source_zero ^ hc_flip_to_unsigned(s->windows.dtype);
+    hc_depthwise_fill_padding(args, &s->conv.depthwise, zero);
     hc_depthwise_filter(&(hc_depthwise_job){.args = args,
                                             .plan = &s->conv.depthwise,
                                             .windows = s->windows,
                                             .source = hc_operand_data(args, HC_SOURCE),
-                                            .padding_byte = zero,
                                             .filter = filter_levels,
                                             .context = &operands});
 }
@@ -288,10 +290,10 @@ static hc_column_list list_of(const hc_args *args, int input) {
 }
 
 /* As they are once the source's levels are unsigned, and the weights signed. */
-static void read_zeros(const hc_args *args, hc_sum_block *whole) {
+static void read_zeros(const hc_args *args, hc_sum_epilogue *epilogue) {
     const hc_tensor *in = args->kernel->in;
     const uint8_t *source_zero = hc_operand_data(args, HC_SOURCE_ZERO);
-    whole->source_zero =
+    epilogue->source_zero =
         (source_zero ? *source_zero : 0) ^ hc_flip_to_unsigned(in[HC_SOURCE].dtype);
 
     hc_column_list zeros = list_of(args, HC_WEIGHT_ZERO);
@@ -301,8 +303,8 @@ static void read_zeros(const hc_args *args, hc_sum_block *whole) {
         any_bits |= ((const int32_t *)zeros.data)[i] + shift;
     if (!any_bits) return;
 
-    whole->weight_zeros = zeros;
-    whole->weight_shift = shift;
+    epilogue->weight_zeros = zeros;
+    epilogue->weight_shift = shift;
 }
 
 static hc_status run(const hc_args *args) {
@@ -316,9 +318,7 @@ static hc_status run(const hc_args *args) {
         pack(s, &filters, sums);
     }
 
-    hc_sum_block whole = {.rows = hc_left_rows(&s->windows),
-                          .columns = s->columns,
-                          .weight_sums = {.data = sums, .stride = 1},
+    hc_sum_epilogue epilogue = {.weight_sums = {.data = sums, .stride = 1},
                           .scales = list_of(args, HC_SUM_SCALE),
                           .addend = hc_operand_data(args, HC_RESIDUAL),
                           .activation = s->conv.product.epilogue.activation,
@@ -326,16 +326,16 @@ static hc_status run(const hc_args *args) {
                           .result = hc_operand_data(args, k->input_count),
                           .result_pitch = s->columns};
     if (k->in[HC_BIAS].dtype == ACL_INT32)
-        whole.whole_biases = list_of(args, HC_BIAS);
+        epilogue.whole_biases = list_of(args, HC_BIAS);
     else
-        whole.biases = list_of(args, HC_BIAS);
-    read_zeros(args, &whole);
+        epilogue.biases = list_of(args, HC_BIAS);
+    read_zeros(args, &epilogue);
 
     const void *weights = hc_advance(sums, (int64_t)sums_bytes(s));
     if (s->is_depthwise)
-        run_depthwise(args, weights, &whole);
+        run_depthwise(args, weights, &epilogue);
     else
-        hc_integer_multiply(args, &s->product, hc_operand_data(args, HC_SOURCE), weights, &whole);
+        hc_integer_multiply(args, &s->product, hc_operand_data(args, HC_SOURCE), weights, &epilogue);
     return HC_OK;
 }
 

@@ -39,12 +39,8 @@ size_t hc_integer_packed_bytes(const hc_integer_product_plan *plan);
 /* `filters` has the six axes of conv.h. The weights are made signed, and each column is summed. */
 void hc_integer_pack(const hc_integer_product_plan *plan, const hc_tensor *filters, int8_t *panels,
                      int32_t *weight_sums);
-/* `whole` describes all of the result, but for its sums. */
 void hc_integer_multiply(const hc_args *args, const hc_integer_product_plan *plan,
-                         const void *source, const int8_t *panels, const hc_sum_block *whole);
-
-/* The part of a result that starts at this column, and this many elements in. */
-hc_sum_block hc_sum_block_at(const hc_sum_block *whole, int64_t column, int64_t offset);
+                         const void *source, const int8_t *panels, const hc_sum_epilogue *epilogue);
 
 static inline uint8_t hc_flip_to_unsigned(hc_dtype dtype) {
     return dtype == ACL_INT8 ? HC_SIGN_BIT : 0;

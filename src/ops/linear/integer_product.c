@@ -191,14 +191,15 @@ typedef struct job {
     const hc_integer_product_plan *plan;
     const uint8_t *source, *levels; /* the second is what the microkernels read */
     const int8_t *panels;
-    const hc_sum_block *whole;
+    const hc_sum_epilogue *epilogue;
+    int64_t rows, columns;
     int64_t *run_offsets;
     int64_t block_rows, row_blocks, panel_count;
     int64_t part_panels; /* threads share the panels in parts of this many */
 } job;
 
 static void fill_with_zero(const job *j, void *to, int64_t count) {
-    uint8_t zero = (uint8_t)j->whole->source_zero;
+    uint8_t zero = (uint8_t)j->epilogue->source_zero;
     if (j->plan->level_size == 1)
         memset(to, zero, (size_t)count);
     else
@@ -266,23 +267,6 @@ static void find_run_offsets(const job *j) {
     }
 }
 
-static hc_column_list skip_columns(hc_column_list list, int64_t columns) {
-    if (list.data) list.data = hc_advance(list.data, columns * list.stride * WORD);
-    return list;
-}
-
-hc_sum_block hc_sum_block_at(const hc_sum_block *whole, int64_t column, int64_t offset) {
-    hc_sum_block part = *whole;
-    part.weight_sums = skip_columns(whole->weight_sums, column);
-    part.weight_zeros = skip_columns(whole->weight_zeros, column);
-    part.whole_biases = skip_columns(whole->whole_biases, column);
-    part.scales = skip_columns(whole->scales, column);
-    part.biases = skip_columns(whole->biases, column);
-    part.result = hc_advance(whole->result, offset * (whole->levels ? 1 : WORD));
-    if (whole->addend) part.addend += offset;
-    return part;
-}
-
 /* Some rows, with the memory of the thread that has them. */
 typedef struct row_block {
     thread_scratch *scratch;
@@ -291,7 +275,7 @@ typedef struct row_block {
 } row_block;
 
 static bool has_weight_zeros(const job *j) {
-    return j->whole->weight_zeros.data || j->whole->weight_shift;
+    return j->epilogue->weight_zeros.data || j->epilogue->weight_shift;
 }
 
 /* A 16-bit level's upper byte is 0, so the sum of the bytes is that of the levels. */
@@ -300,7 +284,7 @@ static void sum_rows(const job *j, const row_block *rows) {
     const hc_byte_loops *loops = &hc_simd_get()->bytes;
     for (int64_t r = 0; r < rows->count; r++) {
         const uint8_t *row = rows->levels + rows->scratch->row_offsets[r];
-        uint32_t sum = (uint32_t)(-runs.count * runs.length * j->whole->source_zero);
+        uint32_t sum = (uint32_t)(-runs.count * runs.length * j->epilogue->source_zero);
         for (int64_t run = 0; run < runs.count; run++)
             sum += loops->sum_bytes(row + j->run_offsets[run], runs.length * j->plan->level_size);
         rows->scratch->row_sums[r] = (int32_t)sum;
@@ -325,21 +309,30 @@ static void multiply_by_panel(const job *j, const row_block *rows, panel part) {
     strip.prefetch_from = (uintptr_t)(strip.panel + part.bytes);
     strip.prefetch_step = (uintptr_t)step;
 
-    int64_t strip_tiles = hc_divide_up(tiles, hc_divide_up(rows->count, STRIP_ROWS));
+    const hc_sum_epilogue *e = j->epilogue;
+    const int64_t result_size = e->levels && !e->addend ? 1 : WORD;
+    const void *needed = e->addend ? e->addend : e->result;
+    strip.needed_pitch = (uintptr_t)(e->result_pitch * result_size);
+    strip.needed_bytes = (uintptr_t)(part.columns * result_size);
+
+    int64_t strips = hc_divide_up(rows->count, STRIP_ROWS);
+    int64_t strip_tiles = strips == 1 ? tiles : hc_divide_up(tiles, strips);
     for (int64_t done = 0; done < rows->count; done += strip.rows) {
+        int64_t offset = (rows->first + done) * e->result_pitch + part.first_column;
         strip.rows = HC_MIN(strip_tiles * k->tile_rows, rows->count - done);
         strip.row_offsets = rows->scratch->row_offsets + done;
+        strip.needed = (uintptr_t)hc_advance(needed, offset * result_size);
         k->multiply_strip(&strip);
         strip.prefetch_from += (uintptr_t)(step * strip_tiles * strip.runs * strip.words);
 
-        int64_t offset = (rows->first + done) * j->whole->result_pitch + part.first_column;
-        hc_sum_block block = hc_sum_block_at(j->whole, part.first_column, offset);
-        block.sums = strip.sums;
-        block.sum_pitch = k->tile_columns;
-        block.rows = strip.rows;
-        block.columns = part.columns;
+        hc_sum_block block = {.sums = strip.sums,
+                              .rows = strip.rows,
+                              .columns = part.columns,
+                              .sum_pitch = k->tile_columns,
+                              .first_column = part.first_column,
+                              .result_offset = offset};
         if (has_weight_zeros(j)) block.row_sums = rows->scratch->row_sums + done;
-        simd->bytes.finish_sums(&block);
+        simd->bytes.finish_sums(e, &block);
     }
 }
 
@@ -356,7 +349,7 @@ static void multiply_items(void *context, int64_t begin, int64_t end, int thread
 
         if (first != rows.first) {
             rows.first = first;
-            rows.count = HC_MIN(j->block_rows, j->whole->rows - first);
+            rows.count = HC_MIN(j->block_rows, j->rows - first);
             rows.levels = NULL;
             hc_row_block block = hc_row_block_at(windows, first, rows.count);
             hc_find_result_offsets(windows, &block, rows.scratch->row_offsets);
@@ -375,13 +368,13 @@ static void multiply_items(void *context, int64_t begin, int64_t end, int thread
 /* Threads share out the larger factor, so that each reads only its own part of that. */
 static void divide(job *j, int64_t threads) {
     const hc_integer_product_plan *plan = j->plan;
-    int64_t rows = j->whole->rows, tile_rows = kernels()->tile_rows;
+    int64_t rows = j->rows, tile_rows = kernels()->tile_rows;
     int64_t most_rows = BLOCK_BYTES / (plan->runs.length * plan->level_size);
     if (hc_integer_packed_bytes(plan) <= SMALL_WEIGHT_BYTES) most_rows = STRIP_ROWS;
     most_rows = HC_MIN(HC_MAX(most_rows / STRIP_ROWS, 1) * STRIP_ROWS, MOST_BLOCK_ROWS);
 
     j->panel_count = plan->groups * panels_in_a_group(plan);
-    bool by_columns = rows < j->whole->columns && j->panel_count >= threads;
+    bool by_columns = rows < j->columns && j->panel_count >= threads;
     j->part_panels = hc_divide_up(j->panel_count, by_columns ? threads : 1);
 
     int64_t row_parts = by_columns ? 1 : threads;
@@ -391,7 +384,7 @@ static void divide(job *j, int64_t threads) {
 }
 
 void hc_integer_multiply(const hc_args *args, const hc_integer_product_plan *plan,
-                         const void *source, const int8_t *panels, const hc_sum_block *whole) {
+                         const void *source, const int8_t *panels, const hc_sum_epilogue *epilogue) {
     /* In the time that it takes to touch one element. */
     enum { PRODUCTS_PER_ELEMENT = 32 };
     job j = {.args = args,
@@ -399,13 +392,15 @@ void hc_integer_multiply(const hc_args *args, const hc_integer_product_plan *pla
              .source = source,
              .levels = source,
              .panels = panels,
-             .whole = whole,
+             .epilogue = epilogue,
+             .rows = hc_left_rows(&plan->windows),
+             .columns = plan->groups * plan->columns,
              .run_offsets = hc_scratch(args, plan->run_offsets_at)};
     if (plan->reads_copy) make_copy(&j);
     find_run_offsets(&j);
 
-    double weights = (double)hc_integer_packed_bytes(plan), rows = (double)whole->rows;
-    double work = weights / WORD + rows * ((double)whole->columns + weights / PRODUCTS_PER_ELEMENT);
+    double weights = (double)hc_integer_packed_bytes(plan), rows = (double)j.rows;
+    double work = weights / WORD + rows * ((double)j.columns + weights / PRODUCTS_PER_ELEMENT);
     int64_t cost = (int64_t)HC_MIN(work, (double)HC_MAX_ELEMENTS);
     divide(&j, hc_parallel_threads(cost, 1));
 

@@ -281,18 +281,32 @@ static void convolve_blocks(void *context, int64_t begin, int64_t end, int threa
     }
 }
 
+static void begin_job(job *j, const hc_conv_run *run, const hc_left *windows) {
+    *j = (job){.run = run,
+               .kernels = &hc_simd_get()->winograd,
+               .windows = *windows,
+               .tiles = tile_count(windows),
+               .tiles_down = hc_divide_up(windows->axes[HC_DOWN].count, TILE),
+               .tiles_across = hc_divide_up(windows->axes[HC_ACROSS].count, TILE),
+               .planes = run->conv->winograd.planes};
+    j->planes.right.values.data = filter_planes(run->conv, run->filters);
+    /* With filters that are not finite this is 0 or NaN, and no tile is safe. */
+    j->largest_input = (float)(FLT_MAX / LARGEST_GAIN / (1 + run->filter_magnitude));
+}
+
+void hc_winograd_run_here(const hc_conv_run *run, const hc_left *windows, int thread) {
+    assert(!run->conv->winograd.is_one_block);
+    job j;
+    begin_job(&j, run, windows);
+    j.blocks = hc_divide_up(j.tiles, run->conv->winograd.block_tiles);
+    convolve_blocks(&j, 0, j.blocks, thread);
+}
+
 void hc_winograd_run(const hc_conv_run *run) {
     const hc_conv *c = run->conv;
-    job j = {.run = run,
-             .kernels = &hc_simd_get()->winograd,
-             .windows = hc_forward_windows(c),
-             .planes = c->winograd.planes};
-    j.tiles = tile_count(&j.windows);
-    j.tiles_down = hc_divide_up(j.windows.axes[HC_DOWN].count, TILE);
-    j.tiles_across = hc_divide_up(j.windows.axes[HC_ACROSS].count, TILE);
-    j.planes.right.values.data = filter_planes(c, run->filters);
-    /* With filters that are not finite this is 0 or NaN, and no tile is safe. */
-    j.largest_input = (float)(FLT_MAX / LARGEST_GAIN / (1 + run->filter_magnitude));
+    hc_left windows = hc_forward_windows(c);
+    job j;
+    begin_job(&j, run, &windows);
 
     if (c->winograd.is_one_block) {
         use_planes_of(&j, 0);

@@ -1,37 +1,72 @@
 /* The softmax of attention, which sees its scores a block at a time. */
 #include <limits.h>
 
+#include "ops/simd/across.h"
 #include "ops/simd/activation.h"
-#include "ops/simd/fold.h"
 
-static void exponentiate(float *scores, int64_t count, float top) {
+/* Gives the sum of the results, in parts. */
+HC_INLINE vector exponentiate_row(float *scores, int64_t length, float top) {
+    vector sums = {0};
     int64_t done = 0;
-    for (; done + ABREAST * LANES <= count; done += ABREAST * LANES) {
+    for (; done + ABREAST * LANES <= length; done += ABREAST * LANES) {
         vector x[ABREAST];
         UNROLLED for (int i = 0; i < ABREAST; i++) x[i] = load(scores + done + i * LANES) - top;
         exponentiate_abreast(x, ABREAST);
         UNROLLED for (int i = 0; i < ABREAST; i++) store(scores + done + i * LANES, x[i]);
+        UNROLLED for (int i = 1; i < ABREAST; i++) x[0] += x[i];
+        sums += x[0];
     }
-    for (; done < count; done += LANES) {
-        vector x = load_up_to(scores + done, count - done) - top;
+    for (; done < length; done += LANES) {
+        int64_t lanes = HC_MIN(length - done, LANES);
+        vector x = load_filled(scores + done, lanes, -INFINITY) - top;
         exponentiate_abreast(&x, 1);
-        store_up_to(scores + done, x, count - done);
+        store_part(scores + done, x, lanes);
+        sums += x;
+    }
+    return sums;
+}
+
+static void exponentiate(float *scores, int64_t count, float top) {
+    exponentiate_row(scores, count, top);
+}
+
+/* So that a wholly hidden row gives zeros. */
+HC_INLINE float shift_for(float top) {
+    return top == -INFINITY ? 0 : top;
+}
+
+/* Each step goes through all the rows, since a row's next step would have to wait for it. */
+static void extend_softmax(const hc_float_rows *given, hc_running_softmax *running, float *decays) {
+    const hc_float_rows scores = *given; /* a copy, which the stores cannot alias */
+    for (int64_t r = 0; r < scores.count; r++) {
+        float top = greatest_in_row(scores.data + r * scores.pitch, scores.length, running[r].top);
+        decays[r] = running[r].top - shift_for(top);
+        running[r].top = top;
+    }
+
+    HC_EACH for (int64_t r = 0; r < scores.count; r++) decays[r] = exp_of_negative(decays[r]);
+
+    for (int64_t r = 0; r < scores.count; r++) {
+        float *row = scores.data + r * scores.pitch;
+        vector sums = exponentiate_row(row, scores.length, shift_for(running[r].top));
+        running[r].sum = running[r].sum * decays[r] + sum_lanes(sums);
     }
 }
 
-static float extend_softmax(float *scores, int64_t count, hc_running_softmax *running) {
-    HC_FOLD(float, top, running->top, HC_MAX, count, scores[i])
-    float shift = top == -INFINITY ? 0 : top; /* so that a wholly hidden block gives zeros */
-    exponentiate(scores, count, shift);
-
-    HC_FOLD(float, sum, 0, HC_PLUS, count, scores[i])
-    float decay = exp_of_negative(running->top - shift);
-    *running = (hc_running_softmax){.top = top, .sum = running->sum * decay + sum};
-    return decay;
+HC_INLINE void scale_row(float *x, int64_t length, float factor) {
+    int64_t at = 0;
+    for (; at + LANES <= length; at += LANES) store(x + at, load(x + at) * factor);
+    if (at < length) store_part(x + at, load_part(x + at, length - at) * factor, length - at);
 }
 
 static void scale(float *x, int64_t count, float factor) {
-    HC_EACH for (int64_t i = 0; i < count; i++) x[i] *= factor;
+    scale_row(x, count, factor);
+}
+
+static void scale_rows(const hc_float_rows *given, const float *factors) {
+    const hc_float_rows x = *given;
+    for (int64_t r = 0; r < x.count; r++)
+        if (factors[r] != 1) scale_row(x.data + r * x.pitch, x.length, factors[r]);
 }
 
 static void hide(float *scores, int64_t count, const uint8_t *mask, int64_t stride) {
@@ -78,4 +113,5 @@ HC_SIMD_INSTALL(attention) {
     simd->exponentiate = exponentiate;
     simd->extend_softmax = extend_softmax;
     simd->scale = scale;
+    simd->scale_rows = scale_rows;
 }

@@ -1,7 +1,6 @@
 /* To and from the levels of quantised models. */
 #include "ops/simd/activation.h"
-
-typedef int32_t integers __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
+#include "ops/simd/levels.h"
 
 /* So many vectors of levels fill one register. */
 enum { WIDE = 4 };
@@ -44,37 +43,46 @@ HC_INLINE vector limit(vector x, vector low, vector high) {
 #endif
 }
 
+/* A clamp before the rounding only narrows the range of the quotients. */
+HC_INLINE rounding rounding_within(const hc_levels *levels, float low, float high) {
+    rounding whole = rounding_for(levels), narrowed = whole;
+    narrowed.low = limit(broadcast(low / levels->scale), whole.low, whole.high);
+    narrowed.high = limit(broadcast(high / levels->scale), whole.low, whole.high);
+    return narrowed;
+}
+
 HC_INLINE integers round_to_levels(vector quotient, const rounding *r) {
     const float shifter = 0x1.8p23F; /* adding it rounds to an integer, left in the low bits */
     vector shifted = limit(quotient, r->low, r->high) + shifter;
     return (integers)shifted + (r->zero - (int32_t)hc_float_bits(shifter));
 }
 
-/* Either WIDE whole vectors, or the first `lanes` of one. */
+/* Up to WIDE vectors, of which the last has only `lanes`. */
 HC_INLINE void store_levels(uint8_t *to, const integers *levels, int vectors, int64_t lanes,
                             uint8_t flip) {
+    const int64_t count = (vectors - 1) * LANES + lanes;
 #if defined(__AVX512F__)
     const __m512i_u *x = (const __m512i_u *)levels;
-    if (vectors == 1) {
-        _mm_mask_storeu_epi8(to, first_words(lanes),
-                             _mm512_cvtepi32_epi8((__m512i)(*levels ^ flip)));
+    __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    __m512i first = _mm512_packs_epi32(x[0], x[1 % vectors]);
+    __m512i second = vectors > 2 ? _mm512_packs_epi32(x[2], x[3 % vectors]) : first;
+    __m512i bytes = _mm512_permutexvar_epi32(order, _mm512_packus_epi16(first, second));
+    bytes ^= _mm512_set1_epi8((char)flip);
+    if (!__builtin_constant_p(count)) {
+        _mm512_mask_storeu_epi8(to, _bzhi_u64(UINT64_MAX, (unsigned)count), bytes);
         return;
     }
-    __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-    __m512i bytes =
-        _mm512_packus_epi16(_mm512_packs_epi32(x[0], x[1]), _mm512_packs_epi32(x[2], x[3]));
-    _mm512_storeu_si512(to, _mm512_permutexvar_epi32(order, bytes) ^ _mm512_set1_epi8((char)flip));
+    memcpy(to, &bytes, (size_t)count);
 #elif defined(__AVX2__)
     const __m256i_u *x = (const __m256i_u *)levels;
-    __m256i first = _mm256_packs_epi32(x[0], x[vectors == 1 ? 0 : 1]);
-    __m256i bytes =
-        _mm256_packus_epi16(first, vectors == 1 ? first : _mm256_packs_epi32(x[2], x[3]));
-    bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+    __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    __m256i first = _mm256_packs_epi32(x[0], x[1 % vectors]);
+    __m256i second = vectors > 2 ? _mm256_packs_epi32(x[2], x[3 % vectors]) : first;
+    __m256i bytes = _mm256_permutevar8x32_epi32(_mm256_packus_epi16(first, second), order);
     bytes ^= _mm256_set1_epi8((char)flip);
-    memcpy(to, &bytes, (size_t)(vectors * lanes));
+    memcpy(to, &bytes, (size_t)count);
 #else
-    EACH_VECTOR for (int64_t i = 0; i < lanes; i++) to[v * LANES + i] =
-        (uint8_t)(levels[v][i] ^ flip);
+    for (int64_t i = 0; i < count; i++) to[i] = (uint8_t)(levels[i / LANES][i % LANES] ^ flip);
 #endif
 }
 
@@ -96,16 +104,56 @@ static void quantize(uint8_t *to, const float *from, int64_t count, const hc_lev
 }
 
 static void dequantize(float *to, const uint8_t *from, int64_t count, const hc_levels *levels) {
-    const int flip = levels->is_signed ? HC_SIGN_BIT : 0, zero = levels->zero + flip;
+    const uint8_t flip = levels->is_signed ? HC_SIGN_BIT : 0;
+    const int zero = levels->zero + flip;
     const float scale = levels->scale;
     int64_t at = 0;
-#if defined(__AVX512F__)
     for (; at + LANES <= count; at += LANES) {
-        integers x = (integers)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)(from + at)));
-        store(to + at, __builtin_convertvector((x ^ flip) - zero, vector) * scale);
+        integers centred = load_levels(from + at, LANES, flip) - zero;
+        store(to + at, __builtin_convertvector(centred, vector) * scale);
     }
-#endif
-    HC_EACH for (int64_t i = at; i < count; i++) to[i] = (float)((from[i] ^ flip) - zero) * scale;
+    for (; at < count; at++) to[at] = (float)((from[at] ^ flip) - zero) * scale;
+}
+
+/* ---- Adding levels ---- */
+
+/* What one addend gives to the quotient: (level - zero) * ratio. */
+typedef struct addend {
+    uint8_t flip;
+    int zero;
+    float ratio;
+} addend;
+
+HC_INLINE addend addend_for(const hc_levels *levels, const hc_levels *result) {
+    uint8_t flip = levels->is_signed ? HC_SIGN_BIT : 0;
+    return (addend){
+        .flip = flip, .zero = levels->zero + flip, .ratio = levels->scale / result->scale};
+}
+
+HC_INLINE vector load_addend(const uint8_t *from, int64_t lanes, addend x) {
+    return __builtin_convertvector(load_levels(from, lanes, x.flip) - x.zero, vector) * x.ratio;
+}
+
+HC_INLINE void add_vectors(uint8_t *to, const uint8_t *a, const uint8_t *b, int vectors,
+                           int64_t lanes, const addend sides[2], const rounding *r) {
+    integers levels[WIDE];
+    EACH_VECTOR {
+        vector quotient = load_addend(a + v * LANES, lanes, sides[0]) +
+                          load_addend(b + v * LANES, lanes, sides[1]);
+        levels[v] = round_to_levels(quotient, r);
+    }
+    store_levels(to, levels, vectors, lanes, r->flip);
+}
+
+static void add_levels(uint8_t *to, const uint8_t *a, const uint8_t *b, int64_t count,
+                       const hc_level_sum *sum) {
+    const rounding r = rounding_within(&sum->result, sum->low, INFINITY);
+    const addend sides[] = {addend_for(&sum->a, &sum->result), addend_for(&sum->b, &sum->result)};
+    int64_t at = 0;
+    for (; at + WIDE * LANES <= count; at += WIDE * LANES)
+        add_vectors(to + at, a + at, b + at, WIDE, LANES, sides, &r);
+    for (; at < count; at += LANES)
+        add_vectors(to + at, a + at, b + at, 1, HC_MIN(count - at, LANES), sides, &r);
 }
 
 /* ---- Finishing integer sums ---- */
@@ -117,10 +165,10 @@ HC_INLINE vector load_columns(hc_column_list list, int64_t column, int64_t lanes
     return load_up_to((const float *)list.data + column, lanes);
 }
 
-static void remove_weight_zeros(const hc_sum_block *b) {
+static void remove_weight_zeros(const hc_sum_epilogue *e, const hc_sum_block *b) {
     for (int64_t c = 0; c < b->columns; c += LANES) {
-        integers zeros =
-            (integers)load_columns(b->weight_zeros, c, b->columns - c) + b->weight_shift;
+        vector listed = load_columns(e->weight_zeros, b->first_column + c, b->columns - c);
+        integers zeros = (integers)listed + e->weight_shift;
         for (int64_t r = 0; r < b->rows; r++)
             *(integers *)(b->sums + r * b->sum_pitch + c) -= zeros * b->row_sums[r];
     }
@@ -128,84 +176,105 @@ static void remove_weight_zeros(const hc_sum_block *b) {
 
 typedef enum outcome { EXACT_SUMS, REALS, REALS_IN_PLACE, LEVELS } outcome;
 
-/* For LEVELS, the activation is a clamp, and so only narrows the range of the quotients. */
-HC_INLINE void finish_columns(const hc_sum_block *b, outcome kind, int64_t column, int vectors,
-                              int64_t lanes) {
-    const float reciprocal = kind == LEVELS ? 1 / b->levels->scale : 1;
+/* What all of a block's columns share. The last two are for LEVELS. */
+typedef struct finishing {
+    const hc_sum_epilogue *epilogue;
+    hc_sum_block block;
+    float reciprocal;
+    rounding rounding;
+} finishing;
+
+/* The last vector has only `last_lanes`. */
+HC_INLINE void finish_columns(const finishing *f, outcome kind, int64_t column, int vectors,
+                              int64_t last_lanes) {
+#define LANES_OF(v) ((v) < vectors - 1 ? LANES : last_lanes)
+    const hc_sum_epilogue *e = f->epilogue;
+    const hc_sum_block *b = &f->block;
     integers offsets[WIDE];
     vector scales[WIDE], biases[WIDE];
     EACH_VECTOR {
-        int64_t c = column + v * LANES;
-        offsets[v] = (integers)load_columns(b->whole_biases, c, lanes) -
-                     (integers)load_columns(b->weight_sums, c, lanes) * b->source_zero;
-        scales[v] = load_columns(b->scales, c, lanes) * reciprocal;
-        biases[v] = load_columns(b->biases, c, lanes) * reciprocal;
+        int64_t c = b->first_column + column + v * LANES;
+        offsets[v] = (integers)load_columns(e->whole_biases, c, LANES_OF(v)) -
+                     (integers)load_columns(e->weight_sums, c, LANES_OF(v)) * e->source_zero;
+        scales[v] = load_columns(e->scales, c, LANES_OF(v)) * f->reciprocal;
+        biases[v] = load_columns(e->biases, c, LANES_OF(v)) * f->reciprocal;
     }
 
-    rounding r = kind == LEVELS ? rounding_for(b->levels) : (rounding){0};
-    if (kind == LEVELS && is_clamp(&b->activation)) {
-        vector low = limit(broadcast(b->activation.low / b->levels->scale), r.low, r.high);
-        r.high = limit(broadcast(b->activation.high / b->levels->scale), r.low, r.high);
-        r.low = low;
-    }
-
+    const float *addends = kind == LEVELS ? NULL : e->addend;
+    const int64_t result_pitch = e->result_pitch;
+    void *result = e->result;
     for (int64_t row = 0; row < b->rows; row++) {
         int32_t *sums = b->sums + row * b->sum_pitch + column;
-        int64_t at = row * b->result_pitch + column;
+        int64_t at = b->result_offset + row * result_pitch + column;
         integers levels[WIDE];
         EACH_VECTOR {
             integers exact = *(const integers *)(sums + v * LANES) + offsets[v];
             vector real = __builtin_convertvector(exact, vector) * scales[v] + biases[v];
-            if (kind != LEVELS && b->addend) real += load_up_to(b->addend + at + v * LANES, lanes);
+            if (addends) real += load_up_to(addends + at + v * LANES, LANES_OF(v));
 
             if (kind == LEVELS)
-                levels[v] = round_to_levels(real, &r);
+                levels[v] = round_to_levels(real, &f->rounding);
             else if (kind == REALS_IN_PLACE)
                 store((float *)sums + v * LANES, real);
             else
-                store_up_to((float *)b->result + at + v * LANES,
-                            kind == REALS ? real : (vector)exact, lanes);
+                store_up_to((float *)result + at + v * LANES, kind == REALS ? real : (vector)exact,
+                            LANES_OF(v));
         }
-        if (kind == LEVELS) store_levels((uint8_t *)b->result + at, levels, vectors, lanes, r.flip);
+        if (kind == LEVELS)
+            store_levels((uint8_t *)result + at, levels, vectors, last_lanes, f->rounding.flip);
     }
+#undef LANES_OF
 }
 
-HC_INLINE void finish_block(const hc_sum_block *b, outcome kind) {
-    int64_t column = 0;
-    for (; column + WIDE * LANES <= b->columns; column += WIDE * LANES)
-        finish_columns(b, kind, column, WIDE, LANES);
-    for (; column + LANES <= b->columns; column += LANES) finish_columns(b, kind, column, 1, LANES);
-    if (column < b->columns) finish_columns(b, kind, column, 1, b->columns & (LANES - 1));
+HC_INLINE void finish_block(const hc_sum_epilogue *e, const hc_sum_block *block, outcome kind) {
+    finishing f = {.epilogue = e, .block = *block, .reciprocal = 1};
+    if (kind == LEVELS) {
+        const hc_activation *a = &e->activation;
+        f.reciprocal = 1 / e->levels->scale;
+        f.rounding =
+            is_clamp(a) ? rounding_within(e->levels, a->low, a->high) : rounding_for(e->levels);
+    }
+
+    int64_t column = 0, left = f.block.columns;
+    for (; left >= WIDE * LANES; column += WIDE * LANES, left -= WIDE * LANES)
+        finish_columns(&f, kind, column, WIDE, LANES);
+    for (; left >= 2 * LANES; column += 2 * LANES, left -= 2 * LANES)
+        finish_columns(&f, kind, column, 2, LANES);
+    if (left > LANES)
+        finish_columns(&f, kind, column, 2, left & (LANES - 1));
+    else if (left == LANES)
+        finish_columns(&f, kind, column, 1, LANES);
+    else if (left > 0)
+        finish_columns(&f, kind, column, 1, left & (LANES - 1));
 }
 
-static void activate_and_deliver(const hc_sum_block *b) {
+static void activate_and_deliver(const hc_sum_epilogue *e, const hc_sum_block *b) {
     float *reals = (float *)b->sums;
     int64_t vectors = hc_divide_up(b->columns, LANES);
     bool has_no_gaps = vectors * LANES == b->sum_pitch;
-    if (has_no_gaps) activate(reals, b->rows * vectors, &b->activation);
+    if (has_no_gaps) activate(reals, b->rows * vectors, &e->activation);
 
     for (int64_t row = 0; row < b->rows; row++, reals += b->sum_pitch) {
-        int64_t at = row * b->result_pitch;
-        if (!has_no_gaps) activate(reals, vectors, &b->activation);
-        if (b->levels) quantize((uint8_t *)b->result + at, reals, b->columns, b->levels);
-        for (int64_t c = 0; c < b->columns && !b->levels; c += LANES)
-            store_up_to((float *)b->result + at + c, load(reals + c), b->columns - c);
+        int64_t at = b->result_offset + row * e->result_pitch;
+        if (!has_no_gaps) activate(reals, vectors, &e->activation);
+        if (e->levels) quantize((uint8_t *)e->result + at, reals, b->columns, e->levels);
+        for (int64_t c = 0; c < b->columns && !e->levels; c += LANES)
+            store_up_to((float *)e->result + at + c, load(reals + c), b->columns - c);
     }
 }
 
-static void finish_sums(const hc_sum_block *given) {
-    const hc_sum_block b = *given; /* a copy, which the stores cannot alias */
-    if (b.row_sums) remove_weight_zeros(given);
+static void finish_sums(const hc_sum_epilogue *e, const hc_sum_block *block) {
+    if (block->row_sums) remove_weight_zeros(e, block);
 
-    if (!b.scales.data) {
-        finish_block(&b, EXACT_SUMS);
-    } else if (b.levels && !b.addend && !is_costly(&b.activation)) {
-        finish_block(&b, LEVELS);
-    } else if (!b.levels && b.activation.kind == HC_LINEAR) {
-        finish_block(&b, REALS);
+    if (!e->scales.data) {
+        finish_block(e, block, EXACT_SUMS);
+    } else if (e->levels && !e->addend && !is_costly(&e->activation)) {
+        finish_block(e, block, LEVELS);
+    } else if (!e->levels && e->activation.kind == HC_LINEAR) {
+        finish_block(e, block, REALS);
     } else {
-        finish_block(&b, REALS_IN_PLACE);
-        activate_and_deliver(given);
+        finish_block(e, block, REALS_IN_PLACE);
+        activate_and_deliver(e, block);
     }
 }
 
@@ -264,6 +333,7 @@ HC_SIMD_INSTALL(bytes) {
     simd->bytes = (hc_byte_loops){.finish_sums = finish_sums,
                                   .quantize = quantize,
                                   .dequantize = dequantize,
+                                  .add_levels = add_levels,
                                   .widen_span = widen_span,
                                   .copy_levels = copy_levels,
                                   .sum_bytes = sum_bytes,

@@ -164,18 +164,6 @@ static void multiply_row(const hc_strip *s, int64_t panel_size) {
 
 enum { DOTS = HC_DOTS };
 
-HC_INLINE element sum_lanes(vector x) {
-    typedef element narrow __attribute__((vector_size(16)));
-    enum { PARTS = VECTOR_BYTES / sizeof(narrow), NARROW_LANES = LANES / PARTS };
-    narrow parts[PARTS];
-    memcpy(parts, &x, sizeof x);
-    UNROLLED for (int i = 1; i < PARTS; i++) parts[0] += parts[i];
-
-    element total = parts[0][0] + parts[0][1];
-    if (NARROW_LANES == 4) total += parts[0][NARROW_LANES - 2] + parts[0][NARROW_LANES - 1];
-    return total;
-}
-
 /* Either `rows` or `vectors`, which here counts columns, is 1. */
 HC_INLINE void dot_tile(const hc_dots *d, int64_t row, int64_t column, int rows, int vectors) {
     const int64_t length = d->left.run_length, whole = length / LANES * LANES;

@@ -2,7 +2,7 @@
  *
  * AVX2's instruction for bytes saturates, so without VNNI the factors are widened to 16 bits. */
 #define HC_ELEMENT int32_t
-#include "ops/simd/vector.h"
+#include "ops/simd/levels.h"
 
 #if defined(__SSE2__) && !defined(HC_TWIN_BYTES)
 #include <immintrin.h>
@@ -32,7 +32,7 @@ enum { ROWS = 4, NARROW_ROWS = 4, VECTORS = 2 };
 #endif
 // clang-format on
 
-enum { COLUMNS = VECTORS * LANES };
+enum { COLUMNS = VECTORS * LANES, CACHE_LINE = 64 };
 
 /* Written out, since GCC gives each sum of the intrinsics a second register, and then spills. */
 #define ACCUMULATE(instruction, sums, a, b)                                                        \
@@ -92,6 +92,8 @@ HC_INLINE uintptr_t multiply_tile(const hc_byte_strip *s, int64_t first, int row
         left[r] = (const uint8_t *)s->left + s->row_offsets[first + r];
         EACH_VECTOR sums[r][v] = (vector){0};
     }
+    for (uintptr_t at = 0; at < s->needed_bytes; at += CACHE_LINE)
+        EACH_ROW __builtin_prefetch((const void *)(s->needed + (first + r) * s->needed_pitch + at));
 
     const int8_t *line = s->panel;
     const uintptr_t step = s->prefetch_step;
@@ -142,25 +144,8 @@ static void multiply_strip(const hc_byte_strip *s) {
 
 /* ---- Depthwise convolutions ---- */
 
-HC_INLINE vector load_pixel(const hc_depthwise_line *f, const void *pixel, int64_t channel,
-                            int64_t lanes) {
-    const uint8_t *from = (const uint8_t *)pixel + channel;
-    vector levels = {0};
-#if defined(__AVX512F__)
-    levels = (vector)_mm512_cvtepu8_epi32(lanes == LANES
-                                              ? _mm_loadu_si128((const void *)from)
-                                              : _mm_maskz_loadu_epi8(first_words(lanes), from));
-#else
-#if defined(__AVX2__)
-    if (lanes == LANES)
-        levels = (vector)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from));
-    else
-#endif
-        for (int64_t i = 0; i < lanes; i++) levels[i] = from[i];
-#endif
-    return levels ^ f->flip;
-}
-
+#define load_pixel(line, pixel, channel, lanes)                                                    \
+    load_levels((const uint8_t *)(pixel) + (channel), lanes, (line)->flip)
 /* A level's upper half is 0, and a weight fits its lower half. */
 #define add_product add_pairs
 #define finish_windows(...)

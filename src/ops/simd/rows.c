@@ -1,4 +1,5 @@
 /* Reductions, softmax and normalisation of one contiguous row. */
+#include "ops/simd/across.h"
 #include "ops/simd/fold.h"
 
 #define DEFINE_FOLD(name, C, member, identity, combine, term)                                      \
@@ -32,11 +33,29 @@ HC_INLINE double softmax_term_double(double x) {
     return exp(x);
 }
 
+/* A NaN need not be the top, since it reaches the sum regardless. */
+HC_INLINE float top_of_float(const float *x, int64_t length) {
+    return greatest_in_row(x, length, -INFINITY);
+}
+
+HC_INLINE double top_of_double(const double *x, int64_t length) {
+    HC_FOLD(double, top, -INFINITY, HC_MAX, length, x[i])
+    return top;
+}
+
+HC_INLINE double stretch_sum_float(const float *x, int64_t length) {
+    return sum_of_row(x, length);
+}
+
+HC_INLINE double stretch_sum_double(const double *x, int64_t length) {
+    return sum_double(x, length).real;
+}
+
 #define DEFINE_ROWS(C)                                                                             \
     static double long_sum_##C(const C *x, int64_t length) {                                       \
         double total = 0;                                                                          \
         for (int64_t at = 0; at < length; at += STRETCH)                                           \
-            total += sum_##C(x + at, HC_MIN(STRETCH, length - at)).real;                           \
+            total += stretch_sum_##C(x + at, HC_MIN(STRETCH, length - at));                           \
         return total;                                                                              \
     }                                                                                              \
                                                                                                    \
@@ -44,7 +63,7 @@ HC_INLINE double softmax_term_double(double x) {
         typedef C T;                                                                               \
         T *y = out;                                                                                \
         const T *x = in;                                                                           \
-        HC_FOLD(T, top, -INFINITY, HC_MAX, length, x[i]) /* a NaN reaches the sum regardless */    \
+        const T top = top_of_##C(x, length);    \
         HC_EACH for (int64_t i = 0; i < length; i++) y[i] = softmax_term_##C(x[i] - top);          \
                                                                                                    \
         T scale = (T)(1 / long_sum_##C(y, length));                                                \
@@ -56,7 +75,7 @@ HC_INLINE double softmax_term_double(double x) {
         typedef C T;                                                                               \
         T *y = out, terms[STRETCH];                                                                \
         const T *x = in;                                                                           \
-        HC_FOLD(T, top, -INFINITY, HC_MAX, length, x[i])                                           \
+        const T top = top_of_##C(x, length);                                         \
                                                                                                    \
         double rest = 0, extra_tops = -1;                                                          \
         for (int64_t at = 0; at < length; at += STRETCH) {                                         \

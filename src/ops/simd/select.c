@@ -60,8 +60,11 @@ static void select_set(void) {
 #endif
 }
 
-const hc_simd *hc_simd_get(void) {
+const hc_simd *_Atomic hc_simd_selected;
+
+const hc_simd *hc_simd_select(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, select_set);
+    hc_simd_selected = &simd;
     return &simd;
 }

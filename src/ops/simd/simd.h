@@ -2,6 +2,8 @@
  * source, and the best set that the CPU has is chosen at run time. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "ops/elementwise/functions.h"
 #include "ops/simd/bytes.h"
 #include "ops/simd/microkernels.h"
@@ -71,6 +73,11 @@ typedef struct hc_blend {
 typedef struct hc_running_softmax {
     float top, sum;
 } hc_running_softmax;
+
+typedef struct hc_float_rows {
+    float *data;
+    int64_t count, length, pitch;
+} hc_float_rows;
 
 /* What the gradient needs of a finished softmax. The mean is weighted by softmax's weights. */
 typedef struct hc_softmax_row {
@@ -146,8 +153,11 @@ typedef struct hc_simd {
 
     /* scores = exp(scores - top) */
     void (*exponentiate)(float *scores, int64_t count, float top);
-    /* The same with the running top. Gives the factor by which earlier scores have shrunk. */
-    float (*extend_softmax)(float *scores, int64_t count, hc_running_softmax *running);
+    /* The same for rows, each with its running top. Gives the factors by which each row's earlier
+     * scores have shrunk. */
+    void (*extend_softmax)(const hc_float_rows *scores, hc_running_softmax *running, float *decays);
+    /* Each row has a factor of its own. */
+    void (*scale_rows)(const hc_float_rows *x, const float *factors);
     void (*scale)(float *x, int64_t count, float factor);
     /* A score becomes minus infinity where the mask is not 0. */
     void (*hide)(float *scores, int64_t count, const uint8_t *mask, int64_t stride);
@@ -170,5 +180,12 @@ typedef struct hc_simd {
     void (*pool_bytes)(const hc_pooled_line *line, uint8_t flip);
 } hc_simd;
 
+/* These two are for hc_simd_get, which inner loops call. */
+extern const hc_simd *_Atomic hc_simd_selected;
+const hc_simd *hc_simd_select(void);
+
 /* The table is filled on the first call, and never changes. */
-const hc_simd *hc_simd_get(void);
+static inline const hc_simd *hc_simd_get(void) {
+    const hc_simd *simd = atomic_load_explicit(&hc_simd_selected, memory_order_acquire);
+    return simd ? simd : hc_simd_select();
+}

@@ -93,3 +93,15 @@ HC_INLINE void store_up_to(element *to, vector x, int64_t count) {
     else
         store_part(to, x, count);
 }
+
+HC_INLINE element sum_lanes(vector x) {
+    typedef element narrow __attribute__((vector_size(16)));
+    enum { PARTS = VECTOR_BYTES / sizeof(narrow), NARROW_LANES = LANES / PARTS };
+    narrow parts[PARTS];
+    memcpy(parts, &x, sizeof x);
+    UNROLLED for (int i = 1; i < PARTS; i++) parts[0] += parts[i];
+
+    element total = parts[0][0] + parts[0][1];
+    if (NARROW_LANES == 4) total += parts[0][NARROW_LANES - 2] + parts[0][NARROW_LANES - 1];
+    return total;
+}
