@@ -122,6 +122,14 @@ static hc_place place_of(const launch *self, hc_operand operand) {
     return place;
 }
 
+/* A model's data pushes its kernels out of the cache, and one would be read a miss at a time. */
+static void prefetch_kernel(const hc_program_step *step) {
+    enum { USUAL_BYTES = 4096, CACHE_LINE = 64 };
+    for (uintptr_t at = 0; at < USUAL_BYTES; at += CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)step->kernel + at), 0, 2);
+    __builtin_prefetch(step->operands, 0, 2);
+}
+
 static hc_status run_steps(launch *self, const hc_task *owner, hc_run *run) {
     hc_task *current = &self->current.task;
     current->thread_id = owner->thread_id;
@@ -135,6 +143,7 @@ static hc_status run_steps(launch *self, const hc_task *owner, hc_run *run) {
             current->accesses[i].place =
                 is_used ? place_of(self, step->operands[i]) : (hc_place){0};
         }
+        if (s + 1 < self->program->steps.count) prefetch_kernel(step + 1);
         HC_TRY(hc_task_execute(current, run));
     }
     return HC_OK;

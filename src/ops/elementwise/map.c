@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "base/parallel.h"
 #include "ops/transfer.h"
 #include "ops/walk.h"
 
@@ -132,6 +133,36 @@ static void walk_short_lines(job *j) {
     hc_walk_parallel(&starts, 2 * j->walk.dims[0], map_short_lines, j);
 }
 
+/* ---- Lines that need no converting, such as pixels that each meet a list of channels ---- */
+
+static bool has_many_direct_lines(const job *j) {
+    return j->are_all_direct && j->walk.rank > 1 && j->walk.dims[0] <= HC_CHUNK;
+}
+
+static void map_direct_lines(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    job *j = context;
+    const hc_walk *walk = &j->walk;
+    for (int64_t line = begin; line < end;) {
+        hc_cursor cursor = hc_walk_seek(walk, line);
+        char *places[HC_WALK_OPERANDS] = {0};
+        int64_t steps[HC_WALK_OPERANDS] = {0};
+        for (int i = 0; i < walk->count; i++) {
+            places[i] = (char *)j->operands[i].data + cursor.offsets[i] * j->sizes[i];
+            steps[i] = walk->strides[1][i] * j->sizes[i];
+        }
+
+        const void *const *inputs = (const void *const *)places + FIRST_INPUT;
+        int64_t count = HC_MIN(end - line, walk->dims[1] - cursor.index[1]);
+        for (int64_t done = 0; done < count; done++) {
+            for (int i = 0; i < walk->count && done > 0; i++) places[i] += steps[i];
+            if (j->loop(places[OUTPUT], inputs, walk->dims[0], j->mapping->parameters))
+                j->has_fault = true;
+        }
+        line += count;
+    }
+}
+
 /* ---- The whole tensor ---- */
 
 static hc_dtype computed_dtype(const hc_mapping *mapping, int operand) {
@@ -171,6 +202,8 @@ hc_status hc_map(const hc_mapping *mapping, const hc_tensor *out, const hc_tenso
 
     if (has_short_lines(&j))
         walk_short_lines(&j);
+    else if (has_many_direct_lines(&j))
+        hc_parallel_for(hc_walk_lines(&j.walk), 2 * j.walk.dims[0], map_direct_lines, &j);
     else
         hc_walk_parallel(&j.walk, 2, map_line, &j);
     HC_REQUIRE(!j.has_fault, HC_INVALID, "an integer was divided by zero");

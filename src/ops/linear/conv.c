@@ -458,6 +458,7 @@ void hc_conv_run_here(const hc_conv_run *run, const hc_left *windows, int thread
         hc_depthwise_filter_here(&job, thread);
     } else {
         hc_product product = product_of(run, &phase);
+        product.plan.prefetches_results = false; /* the next are not those that follow these */
         hc_product_run_here(&product, hc_scratch_of(run->args, c->scratch, thread));
     }
 }

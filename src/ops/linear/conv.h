@@ -22,10 +22,10 @@ typedef enum hc_conv_kind { HC_FORWARD, HC_TRANSPOSED, HC_WEIGHT_GRADIENT } hc_c
 typedef enum hc_conv_method { HC_AS_PRODUCT, HC_DEPTHWISE, HC_WINOGRAD } hc_conv_method;
 
 typedef struct hc_winograd {
-    hc_product planes;
+    int64_t input_pitch, filter_pitch, output_pitch; /* from one plane to the next */
     int64_t block_tiles;
     bool is_one_block; /* which all the threads then share */
-    hc_thread_scratch blocks, scratch;
+    hc_thread_scratch blocks;
 } hc_winograd;
 
 /* A kernel's state. */

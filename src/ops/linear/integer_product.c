@@ -11,7 +11,7 @@ enum { WORD = sizeof(int32_t), CACHE_LINE = 64 };
 /* Rows are finished a strip at a time. A block's rows stay in the second-level cache. */
 enum { STRIP_ROWS = 48, MOST_BLOCK_ROWS = 6 * STRIP_ROWS, BLOCK_BYTES = 256 << 10 };
 /* If the weights are this small, they stay in the cache however short the blocks are. */
-enum { SMALL_WEIGHT_BYTES = 128 << 10 };
+enum { SMALL_WEIGHT_BYTES = 128 << 10, SMALL_BLOCK_RESULTS = 24 << 10 };
 enum { MOST_TILE_COLUMNS = 64 };
 
 typedef struct thread_scratch {
@@ -370,7 +370,8 @@ static void divide(job *j, int64_t threads) {
     const hc_integer_product_plan *plan = j->plan;
     int64_t rows = j->rows, tile_rows = kernels()->tile_rows;
     int64_t most_rows = BLOCK_BYTES / (plan->runs.length * plan->level_size);
-    if (hc_integer_packed_bytes(plan) <= SMALL_WEIGHT_BYTES) most_rows = STRIP_ROWS;
+    if (hc_integer_packed_bytes(plan) <= SMALL_WEIGHT_BYTES)
+        most_rows = HC_MIN(most_rows, SMALL_BLOCK_RESULTS / j->columns);
     most_rows = HC_MIN(HC_MAX(most_rows / STRIP_ROWS, 1) * STRIP_ROWS, MOST_BLOCK_ROWS);
 
     j->panel_count = plan->groups * panels_in_a_group(plan);

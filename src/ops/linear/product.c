@@ -20,7 +20,7 @@ enum { LONG_LINE_BYTES = 256, MOST_ROWS_FOR_WIDE_PANELS = 64, WIDE_PANEL_DEPTH =
 /* With few rows by a wide factor, each line of a piece is a stream that the CPU must follow. */
 enum { WIDE = 256, ONE_ROW_STREAMS = 32, FEW_ROW_STREAMS = 64 };
 /* If the right factor stays in the cache, blocks are small, and results are written in order. */
-enum { SMALL_RIGHT_BYTES = 96 << 10, FEW_TILES = 8 };
+enum { SMALL_RIGHT_BYTES = 96 << 10, FEW_TILES = 8, LEAST_ROW_PRODUCTS = 4096 };
 enum { BUFFERED_SUMS = 128 << 10, MOST_BUFFERED_COLUMNS = 4096 };
 enum { DOT_BLOCK_ROWS = 64, DOT_STEP_BYTES = 16 << 10 };
 /* The matrix unit is so quick that only a tall, wide block repays preparing its factors. */
@@ -94,8 +94,13 @@ static void size_blocks_of_tiles(hc_product *p) {
     plan->piece_depth = PIECE_DEPTH;
 
     int64_t row_bytes = HC_MAX(HC_MIN(depth, PIECE_DEPTH), 1) * size;
-    plan->block_rows =
-        plan->prefetches_results ? few_tiles : HC_MIN(BLOCK_BYTES / row_bytes, MOST_BLOCK_ROWS);
+    plan->block_rows = HC_MIN(BLOCK_BYTES / row_bytes, MOST_BLOCK_ROWS);
+    if (!plan->prefetches_results) return;
+
+    /* A block of a thin layer has more rows, or setting it up would take as long as it does. */
+    int64_t row_products = HC_MAX(hc_whole_vectors(kernels, p->columns) * depth, 1);
+    int64_t thinness = HC_MAX(LEAST_ROW_PRODUCTS / row_products, 1);
+    plan->block_rows = HC_MIN(few_tiles * thinness, plan->block_rows);
 }
 
 /* A block's rows are a multiple of this. */

@@ -85,27 +85,13 @@ int64_t hc_winograd_plan(hc_kernel *k) {
     int64_t thin_tiles = HC_MIN(HC_MAX(thinness, 1) * TILES_IN_A_BLOCK, MOST_TILES_IN_ONE_BLOCK);
     w->block_tiles = w->is_one_block ? tiles : thin_tiles;
 
-    hc_batch_axis planes = {.count = PLANES,
-                            .left = w->block_tiles * channels + PLANE_GAP,
-                            .right = channels * columns + PLANE_GAP,
-                            .result = w->block_tiles * columns + PLANE_GAP};
-    w->planes =
-        (hc_product){.compute = HC_F32,
-                     .left = hc_plain_left(ACL_FLOAT, w->block_tiles, channels, channels, columns),
-                     .right = {.values.dtype = ACL_FLOAT, .packed_depth = channels},
-                     .columns = columns,
-                     .result_dtype = ACL_FLOAT,
-                     .batch_rank = 1,
-                     .batch = {planes},
-                     .epilogue.alpha = 1};
-    hc_product_make_plan(&w->planes, (hc_product_options){.is_packed = true});
-    w->planes.plan.prefetches_results = false; /* they stay in the cache, and the filters do not */
-    w->scratch = hc_kernel_thread_scratch(k, w->planes.plan.scratch_size);
-
-    size_t bytes = (size_t)(planes.left + planes.result) * PLANES * sizeof(float);
+    w->input_pitch = w->block_tiles * channels + PLANE_GAP;
+    w->filter_pitch = channels * columns + PLANE_GAP;
+    w->output_pitch = w->block_tiles * columns + PLANE_GAP;
+    size_t bytes = (size_t)(w->input_pitch + w->output_pitch) * PLANES * sizeof(float);
     w->blocks = w->is_one_block ? (hc_thread_scratch){.offset = hc_kernel_scratch(k, bytes)}
                                 : hc_kernel_thread_scratch(k, bytes);
-    return PLANES * planes.right;
+    return PLANES * w->filter_pitch;
 }
 
 /* ---- Packing ---- */
@@ -124,7 +110,7 @@ static void transform_panels(void *context, int64_t begin, int64_t end, int thre
     const packer *p = context;
     const hc_simd *simd = hc_simd_get();
     int64_t channels = channels_of(p->conv), width = simd->product[HC_F32].tile_columns;
-    int64_t plane_pitch = p->conv->winograd.planes.batch[0].right;
+    int64_t plane_pitch = p->conv->winograd.filter_pitch;
 
     for (int64_t column = begin * width; column < end * width; column += width) {
         float *planes = filter_planes(p->conv, p->filters) + column * channels;
@@ -144,13 +130,14 @@ void hc_winograd_pack(const hc_conv *conv, float *filters) {
 
 typedef struct job {
     const hc_conv_run *run;
+    const hc_winograd *plan;
     const hc_winograd_kernels *kernels;
     hc_left windows;
     int64_t tiles, tiles_down, tiles_across, blocks;
     float largest_input; /* that cannot overflow */
-    /* The block of tiles in hand. */
-    int64_t first;
-    hc_product planes;
+    /* The block of tiles in hand, and its planes. */
+    int64_t first, count;
+    float *inputs, *outputs;
     bool is_direct[MOST_TILES_IN_ONE_BLOCK];
 } job;
 
@@ -208,12 +195,47 @@ static void transform_inputs(void *context, int64_t begin, int64_t end, int thre
                 pixels[y * SPAN + x] =
                     image + (top + y) * axes[HC_DOWN].pitch + (left + x) * axes[HC_ACROSS].pitch;
 
-        float *planes = (float *)j->planes.left_data + i * j->windows.channels;
-        float largest = j->kernels->transform_input(planes, j->planes.batch[0].left, pixels,
+        float *planes = j->inputs + i * j->windows.channels;
+        float largest = j->kernels->transform_input(planes, j->plan->input_pitch, pixels,
                                                     j->windows.channels);
         bool is_safe = largest < j->largest_input &&
                        largest <= LARGEST_SPREAD * least_window_magnitude(j, pixels, down, across);
         j->is_direct[i] = !is_safe;
+    }
+}
+
+/* The planes' products are small and all alike, so they go straight to the microkernel. */
+static void multiply_planes(void *context, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    enum { CACHE_LINE = 64 };
+    const job *j = context;
+    const hc_conv *c = j->run->conv;
+    const hc_product_kernels *kernels = &hc_simd_get()->product[HC_F32];
+    const int64_t channels = channels_of(c), columns = columns_of(c), width = kernels->tile_columns;
+    const int64_t passes = hc_divide_up(j->count, kernels->tile_rows); /* over each panel */
+
+    const void *starts[MOST_TILES_IN_ONE_BLOCK];
+    int64_t offsets[MOST_TILES_IN_ONE_BLOCK];
+    for (int64_t i = 0; i < j->count; i++) offsets[i] = i * columns;
+    hc_strip strip = {
+        .left = {.starts = starts, .pitch = j->count, .runs = 1, .run_length = channels},
+        .target = {.row_offsets = offsets, .rows = j->count, .epilogue.alpha = 1}};
+    int64_t line_bytes = HC_MIN(width, columns) * (int64_t)sizeof(float);
+    strip.prefetch_step = (uintptr_t)HC_MIN(hc_divide_up(line_bytes, passes), CACHE_LINE);
+
+    for (int64_t plane = begin; plane < end; plane++) {
+        const float *inputs = j->inputs + plane * j->plan->input_pitch;
+        const float *panel = filter_planes(c, j->run->filters) + plane * j->plan->filter_pitch;
+        _Pragma("omp simd") for (int64_t i = 0; i < j->count; i++) starts[i] = inputs + i * channels;
+
+        for (int64_t column = 0; column < columns; column += width) {
+            strip.target.data = j->outputs + plane * j->plan->output_pitch + column;
+            strip.target.columns = strip.panel_pitch = HC_MIN(width, columns - column);
+            strip.panel = panel;
+            panel += channels * strip.panel_pitch;
+            strip.prefetch_from = (uintptr_t)panel;
+            kernels->multiply_strip(&strip);
+        }
     }
 }
 
@@ -238,6 +260,7 @@ static void convolve_directly(const job *j, const tile *t, hc_epilogue epilogue,
 
 static void transform_outputs(void *context, int64_t begin, int64_t end, int thread) {
     const job *j = context;
+    const int64_t columns = columns_of(j->run->conv);
     for (int64_t i = begin; i < end; i++) {
         tile t = tile_at(j, j->first + i);
         hc_epilogue epilogue = j->run->epilogue;
@@ -249,47 +272,42 @@ static void transform_outputs(void *context, int64_t begin, int64_t end, int thr
 
         hc_winograd_tile target = {.result = (float *)j->run->result + t.result_offset,
                                    .row_pitch = j->windows.axes[HC_DOWN].result_pitch,
-                                   .channels = j->planes.columns,
+                                   .channels = columns,
                                    .height = t.height,
                                    .width = t.width,
                                    .epilogue = epilogue};
-        const float *planes = (const float *)j->planes.result + i * j->planes.columns;
-        j->kernels->transform_output(&target, planes, j->planes.batch[0].result);
+        j->kernels->transform_output(&target, j->outputs + i * columns, j->plan->output_pitch);
     }
 }
 
 static void use_planes_of(job *j, int thread) {
-    float *planes = hc_scratch_of(j->run->args, j->run->conv->winograd.blocks, thread);
-    j->planes.left_data = planes;
-    j->planes.result = planes + PLANES * j->planes.batch[0].left;
+    j->inputs = hc_scratch_of(j->run->args, j->plan->blocks, thread);
+    j->outputs = j->inputs + PLANES * j->plan->input_pitch;
 }
 
 /* Each block goes through all three steps while it is in the cache. */
 static void convolve_blocks(void *context, int64_t begin, int64_t end, int thread) {
     job j = *(const job *)context;
     use_planes_of(&j, thread);
-    void *scratch = hc_scratch_of(j.run->args, j.run->conv->winograd.scratch, thread);
 
     for (int64_t block = begin; block < end; block++) {
         j.first = j.tiles * block / j.blocks;
-        int64_t count = j.tiles * (block + 1) / j.blocks - j.first;
-        assert(count <= j.run->conv->winograd.block_tiles);
-        j.planes.left.axes[HC_ACROSS].count = count;
-        transform_inputs(&j, 0, count, thread);
-        hc_product_run_here(&j.planes, scratch);
-        transform_outputs(&j, 0, count, thread);
+        j.count = j.tiles * (block + 1) / j.blocks - j.first;
+        assert(j.count <= j.plan->block_tiles);
+        transform_inputs(&j, 0, j.count, thread);
+        multiply_planes(&j, 0, PLANES, thread);
+        transform_outputs(&j, 0, j.count, thread);
     }
 }
 
 static void begin_job(job *j, const hc_conv_run *run, const hc_left *windows) {
     *j = (job){.run = run,
+               .plan = &run->conv->winograd,
                .kernels = &hc_simd_get()->winograd,
                .windows = *windows,
                .tiles = tile_count(windows),
                .tiles_down = hc_divide_up(windows->axes[HC_DOWN].count, TILE),
-               .tiles_across = hc_divide_up(windows->axes[HC_ACROSS].count, TILE),
-               .planes = run->conv->winograd.planes};
-    j->planes.right.values.data = filter_planes(run->conv, run->filters);
+               .tiles_across = hc_divide_up(windows->axes[HC_ACROSS].count, TILE)};
     /* With filters that are not finite this is 0 or NaN, and no tile is safe. */
     j->largest_input = (float)(FLT_MAX / LARGEST_GAIN / (1 + run->filter_magnitude));
 }
@@ -309,9 +327,10 @@ void hc_winograd_run(const hc_conv_run *run) {
     begin_job(&j, run, &windows);
 
     if (c->winograd.is_one_block) {
+        j.count = j.tiles;
         use_planes_of(&j, 0);
         hc_parallel_for(j.tiles, PLANES * channels_of(c), transform_inputs, &j);
-        hc_linear_run(run->args, &j.planes, c->winograd.scratch);
+        hc_parallel_for(PLANES, channels_of(c) * columns_of(c), multiply_planes, &j);
         hc_parallel_for(j.tiles, PLANES * columns_of(c), transform_outputs, &j);
         return;
     }

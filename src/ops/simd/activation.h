@@ -28,12 +28,39 @@ HC_INLINE vector clamp(vector x, float low, float high) {
 /* ---- Activations that are made of an exponential ----
  *
  * Each is a long chain of steps that wait for one another. So several vectors go through it side by
- * side, which takes about half as long. The numbers are those of variant.h. */
+ * side, which takes about half as long. */
 
 enum { ABREAST = VECTOR_BYTES == 64 ? 4 : 3 };
 
 #define EACH_ABREAST UNROLLED for (int i = 0; i < count; i++)
 
+#if defined(__AVX512F__)
+/* e^x = 2^(n / 32) * e^r, where one instruction looks up the fraction of the power of two. So r is
+ * small, and its series short. The result is 0 or infinite a little sooner than exp() is. */
+HC_INLINE void exponentiate_abreast(vector *x, int count) {
+    typedef uint32_t bits __attribute__((vector_size(VECTOR_BYTES)));
+    enum { STEPS = 32, EXPONENT_SHIFT = 23 - 5 };
+    /* The bits of 2^(i / 32), less i << EXPONENT_SHIFT, which comes back with the rest of n. */
+    static const _Alignas(64) uint32_t powers[STEPS] = {
+0x3f800000, 0x3f7ecd87, 0x3f7daac3, 0x3f7c980f, 0x3f7b95c2, 0x3f7aa43a, 0x3f79c3d3, 0x3f78f4f0, 0x3f7837f0, 0x3f778d3a, 0x3f76f532, 0x3f767043, 0x3f75fed7, 0x3f75a15b, 0x3f75583f, 0x3f7523f6, 0x3f7504f3, 0x3f74fbaf, 0x3f7508a4, 0x3f752c4d, 0x3f75672a, 0x3f75b9be, 0x3f76248c, 0x3f76a81e, 0x3f7744fd, 0x3f77fbb8, 0x3f78ccdf, 0x3f79b907, 0x3f7ac0c7, 0x3f7be4ba, 0x3f7d257d, 0x3f7e83b3};
+    const __m512i low = _mm512_load_si512(powers), high = _mm512_load_si512(powers + LANES);
+    const float shifter = 0x1.8p23F; /* adding it rounds to an integer, left in the low bits */
+
+    vector shifted[ABREAST], n[ABREAST], series[ABREAST];
+    EACH_ABREAST x[i] = clamp(x[i], -88.03F, 88.73F);
+    EACH_ABREAST shifted[i] = x[i] * (1.44269504F * STEPS) + shifter;
+    EACH_ABREAST n[i] = shifted[i] - shifter;
+    EACH_ABREAST x[i] -= n[i] * (0.693359375F / STEPS);
+    EACH_ABREAST x[i] += n[i] * (2.12194440e-4F / STEPS);
+
+    EACH_ABREAST series[i] = x[i] * 0.5F + 1.00001466F;
+    EACH_ABREAST series[i] = series[i] * x[i] + 1;
+    EACH_ABREAST {
+        bits power = (bits)_mm512_permutex2var_epi32(low, (__m512i)shifted[i], high);
+        x[i] = series[i] * (vector)(power + ((bits)shifted[i] << EXPONENT_SHIFT));
+    }
+}
+#else
 /* It is 0 or infinite a little sooner than exp() is. */
 HC_INLINE void exponentiate_abreast(vector *x, int count) {
     typedef uint32_t bits __attribute__((vector_size(VECTOR_BYTES)));
@@ -53,6 +80,7 @@ HC_INLINE void exponentiate_abreast(vector *x, int count) {
     EACH_ABREAST series[i] = series[i] * x[i] + 1;
     EACH_ABREAST x[i] = series[i] * (vector)((bits)shifted[i] << 23);
 }
+#endif
 
 HC_INLINE void apply_gelu_abreast(vector *x, int count) {
     typedef int32_t bits __attribute__((vector_size(VECTOR_BYTES)));

@@ -7,7 +7,7 @@
             for (int64_t c = 0; c < (p).taps[2]; c++)
 #define TAP_OFFSET(p) (a * (p).tap_steps[0] + b * (p).tap_steps[1] + c * (p).tap_steps[2])
 
-/* So many vectors of channels are pooled side by side, to hide the latency of each step. */
+/* So many vectors are pooled side by side, to hide the latency of each step. */
 enum { WIDE = 4 };
 
 #define EACH_VECTOR UNROLLED for (int v = 0; v < vectors; v++)
@@ -23,31 +23,44 @@ HC_INLINE vector greater_of(vector top, vector x) {
 #endif
 }
 
-HC_INLINE void pool_vectors(const hc_pooled_line *p, bool is_maximum, float *to, const float *from,
-                            int vectors, int64_t lanes) {
+/* The vectors are so many elements apart: in the channels of one window, or in several windows. */
+HC_INLINE void pool_vectors(const hc_pooled_line *p, bool is_maximum, float *to, int64_t to_step,
+                            const float *from, int64_t from_step, int vectors, int64_t lanes) {
     vector totals[WIDE];
     EACH_VECTOR totals[v] = (is_maximum ? -INFINITY : -0.0F) - (vector){0};
     EACH_TAP(*p) EACH_VECTOR {
-        vector x = load_up_to(from + TAP_OFFSET(*p) + v * LANES, lanes);
+        vector x = load_up_to(from + TAP_OFFSET(*p) + v * from_step, lanes);
         if (is_maximum)
             totals[v] = greater_of(totals[v], x);
         else
             totals[v] += x;
     }
     if (!is_maximum) EACH_VECTOR totals[v] /= p->divisor;
-    EACH_VECTOR store_up_to(to + v * LANES, totals[v], lanes);
+    EACH_VECTOR store_up_to(to + v * to_step, totals[v], lanes);
 }
 
 HC_INLINE void pool_floats(const hc_pooled_line *given, bool is_maximum) {
     const hc_pooled_line p = *given; /* a copy, which the stores cannot alias */
-    for (int64_t window = 0; window < p.windows; window++) {
-        const float *from = (const float *)p.source + window * p.source_step;
-        float *to = (float *)p.result + window * p.result_step;
+    const int64_t whole = p.channels / LANES * LANES, last_lanes = p.channels & (LANES - 1);
+    const float *from = p.source;
+    float *to = p.result;
+
+    int64_t left = p.windows;
+    for (; left >= WIDE; left -= WIDE, from += WIDE * p.source_step, to += WIDE * p.result_step) {
+        for (int64_t at = 0; at < whole; at += LANES)
+            pool_vectors(&p, is_maximum, to + at, p.result_step, from + at, p.source_step, WIDE,
+                         LANES);
+        if (last_lanes)
+            pool_vectors(&p, is_maximum, to + whole, p.result_step, from + whole, p.source_step,
+                         WIDE, last_lanes);
+    }
+
+    for (; left > 0; left--, from += p.source_step, to += p.result_step) {
         int64_t at = 0;
         for (; at + WIDE * LANES <= p.channels; at += WIDE * LANES)
-            pool_vectors(&p, is_maximum, to + at, from + at, WIDE, LANES);
+            pool_vectors(&p, is_maximum, to + at, LANES, from + at, LANES, WIDE, LANES);
         for (; at < p.channels; at += LANES)
-            pool_vectors(&p, is_maximum, to + at, from + at, 1, p.channels - at);
+            pool_vectors(&p, is_maximum, to + at, 0, from + at, 0, 1, p.channels - at);
     }
 }
 
