@@ -17,7 +17,7 @@ enum { TILE = HC_WINOGRAD_TILE, SPAN = HC_WINOGRAD_SPAN, PLANES = HC_WINOGRAD_PL
 enum { LEAST_TILES = 8, TILES_IN_A_BLOCK = 24, MOST_TILES_IN_ONE_BLOCK = 3 * TILES_IN_A_BLOCK };
 /* With half as many channels and columns as this, a block has twice the tiles. */
 enum { THIN_LAYER = 96 };
-enum { CHANNEL_STEP = 16 };
+enum { CHANNEL_STEP = 16, PREFETCHED_CHANNELS = 64 };
 /* It keeps the planes out of each other's cache sets. */
 enum { PLANE_GAP = 16 };
 /* How much larger a tile's largest input may be than the largest that one of its results reads. */
@@ -181,6 +181,11 @@ static void transform_inputs(void *context, int64_t begin, int64_t end, int thre
     (void)thread;
     job *j = context;
     const hc_row_axis *axes = j->windows.axes;
+    /* Far enough for memory to answer, and past the pixels that this tile has too. */
+    int64_t tiles_ahead = HC_MAX(PREFETCHED_CHANNELS / j->windows.channels, 1);
+    int64_t pixels_ahead = tiles_ahead * TILE + SPAN - TILE;
+    const uintptr_t ahead = (uintptr_t)(pixels_ahead * axes[HC_ACROSS].pitch) * sizeof(float);
+
     for (int64_t i = begin; i < end; i++) {
         tile t = tile_at(j, j->first + i);
         int64_t top = axes[HC_DOWN].start + t.top, left = axes[HC_ACROSS].start + t.left;
@@ -196,8 +201,7 @@ static void transform_inputs(void *context, int64_t begin, int64_t end, int thre
                     image + (top + y) * axes[HC_DOWN].pitch + (left + x) * axes[HC_ACROSS].pitch;
 
         float *planes = j->inputs + i * j->windows.channels;
-        float largest = j->kernels->transform_input(planes, j->plan->input_pitch, pixels,
-                                                    j->windows.channels);
+        float largest = j->kernels->transform_input(planes, j->plan->input_pitch, pixels, j->windows.channels, ahead);
         bool is_safe = largest < j->largest_input &&
                        largest <= LARGEST_SPREAD * least_window_magnitude(j, pixels, down, across);
         j->is_direct[i] = !is_safe;

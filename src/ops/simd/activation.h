@@ -30,7 +30,9 @@ HC_INLINE vector clamp(vector x, float low, float high) {
  * Each is a long chain of steps that wait for one another. So several vectors go through it side by
  * side, which takes about half as long. */
 
-enum { ABREAST = VECTOR_BYTES == 64 ? 4 : 3 };
+enum { ABREAST = VECTOR_BYTES == 64 ? 8 : 3, FEWER_ABREAST = VECTOR_BYTES == 64 ? 4 : 2 };
+/* It needs more registers. */
+enum { GELU_ABREAST = VECTOR_BYTES == 64 ? 6 : 3 };
 
 #define EACH_ABREAST UNROLLED for (int i = 0; i < count; i++)
 
@@ -117,8 +119,11 @@ HC_INLINE void activate_abreast(float *values, int count, hc_activation_kind kin
 }
 
 HC_INLINE void activate_by_exponential(float *values, int64_t vectors, hc_activation_kind kind) {
-    for (; vectors >= ABREAST; vectors -= ABREAST, values += ABREAST * LANES)
-        activate_abreast(values, ABREAST, kind);
+    const int most = kind == HC_GELU ? GELU_ABREAST : ABREAST;
+    for (; vectors >= most; vectors -= most, values += most * LANES)
+        activate_abreast(values, most, kind);
+    for (; vectors >= FEWER_ABREAST; vectors -= FEWER_ABREAST, values += FEWER_ABREAST * LANES)
+        activate_abreast(values, FEWER_ABREAST, kind);
     for (; vectors > 0; vectors--, values += LANES) activate_abreast(values, 1, kind);
 }
 

@@ -4,18 +4,23 @@
 #include "ops/simd/across.h"
 #include "ops/simd/activation.h"
 
-/* Gives the sum of the results, in parts. */
+/* Both give the sum of the results, in parts. */
+HC_INLINE vector exponentiate_vectors(float *scores, int count, float top) {
+    vector x[ABREAST];
+    EACH_ABREAST x[i] = load(scores + i * LANES) - top;
+    exponentiate_abreast(x, count);
+    EACH_ABREAST store(scores + i * LANES, x[i]);
+    UNROLLED for (int i = 1; i < count; i++) x[0] += x[i];
+    return x[0];
+}
+
 HC_INLINE vector exponentiate_row(float *scores, int64_t length, float top) {
     vector sums = {0};
     int64_t done = 0;
-    for (; done + ABREAST * LANES <= length; done += ABREAST * LANES) {
-        vector x[ABREAST];
-        UNROLLED for (int i = 0; i < ABREAST; i++) x[i] = load(scores + done + i * LANES) - top;
-        exponentiate_abreast(x, ABREAST);
-        UNROLLED for (int i = 0; i < ABREAST; i++) store(scores + done + i * LANES, x[i]);
-        UNROLLED for (int i = 1; i < ABREAST; i++) x[0] += x[i];
-        sums += x[0];
-    }
+    for (; done + ABREAST * LANES <= length; done += ABREAST * LANES)
+        sums += exponentiate_vectors(scores + done, ABREAST, top);
+    for (; done + FEWER_ABREAST * LANES <= length; done += FEWER_ABREAST * LANES)
+        sums += exponentiate_vectors(scores + done, FEWER_ABREAST, top);
     for (; done < length; done += LANES) {
         int64_t lanes = HC_MIN(length - done, LANES);
         vector x = load_filled(scores + done, lanes, -INFINITY) - top;

@@ -16,10 +16,9 @@ HC_INLINE void finish_windows(vector *sums, int windows, int64_t kept, const hc_
         load_up_to(addend + at + i * f->result_step, lanes);
 
     if (is_costly(activation)) {
-        assert(windows > 0);
-        vector spilled[HC_DEPTHWISE_TILE];
-        UNROLLED for (int i = 0; i < windows; i++) spilled[i] = sums[i];
-        activate((float *)spilled, windows, activation);
+        vector spilled[HC_DEPTHWISE_TILE]; /* a whole tile is quicker than a part of one */
+        UNROLLED for (int i = 0; i < HC_DEPTHWISE_TILE; i++) spilled[i] = sums[i % windows];
+        activate((float *)spilled, HC_DEPTHWISE_TILE, activation);
         UNROLLED for (int i = 0; i < windows; i++) sums[i] = spilled[i];
     } else if (is_clamp(activation)) {
         UNROLLED for (int i = 0; i < windows; i++) sums[i] =

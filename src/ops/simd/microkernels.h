@@ -155,9 +155,10 @@ typedef struct hc_winograd_tile {
 /* Their counts of channels and of weights are whole vectors. */
 typedef struct hc_winograd_kernels {
     void (*transform_weights)(float *planes, int64_t plane_pitch, const float *taps, int64_t count);
-    /* Gives the largest magnitude in the pixels, or NaN if there is one. */
+    /* Gives the largest magnitude in the pixels, or NaN if there is one. A later tile's
+     * pixels are so many bytes `ahead`, and are fetched meanwhile. */
     float (*transform_input)(float *planes, int64_t plane_pitch, const float *const *pixels,
-                             int64_t channels);
+                             int64_t channels, uintptr_t ahead);
     void (*transform_output)(const hc_winograd_tile *tile, const float *planes,
                              int64_t plane_pitch);
     float (*largest_magnitude)(const float *pixel, int64_t channels);

@@ -65,7 +65,7 @@ HC_INLINE void spread_pixels(float *to, int64_t to_pitch, const vector d[SPAN]) 
 }
 
 static float transform_input(float *planes, int64_t plane_pitch, const float *const *pixels,
-                             int64_t channels) {
+                             int64_t channels, uintptr_t ahead) {
     magnitudes largest[2] = {{0}};
     for (int64_t c = 0; c < channels; c += LANES) {
         vector columns[SPAN][SPAN];
@@ -73,6 +73,7 @@ static float transform_input(float *planes, int64_t plane_pitch, const float *co
             vector row[SPAN];
             UNROLLED for (int x = 0; x < SPAN; x++) {
                 row[x] = load(pixels[SPAN * y + x] + c);
+                if (x < TILE) __builtin_prefetch((void *)((uintptr_t)(pixels[SPAN * y + x] + c) + ahead));
                 largest[x % 2] = include(largest[x % 2], row[x]);
             }
             spread_pixels((float *)&columns[0][y], SPAN * LANES, row);
