@@ -382,8 +382,9 @@ static void filter_floats(const hc_depthwise_job *job, hc_depthwise_line *line,
     line->weights = operands->weights;
     line->result = operands->result + result_offset;
     line->result_step = job->windows.axes[HC_ACROSS].result_pitch;
-    line->epilogue = operands->epilogue;
-    if (addend) line->epilogue.addend = addend + result_offset;
+    line->bias = operands->epilogue.bias;
+    line->addend = addend ? addend + result_offset : NULL;
+    line->activation = &operands->epilogue.activation;
     hc_simd_get()->filter_depthwise(line);
 }
 

@@ -49,8 +49,7 @@ static void list_pixels(const hc_depthwise_job *job, const void **pixels, int64_
     const void *pixel = hc_advance(line, place * pitch + inside.first * step);
 
     for (int64_t i = 0; i < inside.first; i++) pixels[i] = padding;
-    _Pragma("omp simd") for (int64_t i = inside.first; i < end; i++) pixels[i] =
-        hc_advance(pixel, (i - inside.first) * step);
+    hc_list_addresses(pixels + inside.first, inside.count, pixel, step);
     for (int64_t i = end; i < count; i++) pixels[i] = padding;
 }
 

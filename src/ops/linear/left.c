@@ -106,7 +106,8 @@ void hc_find_result_offsets(const hc_left *left, const hc_row_block *rows, int64
     for (hc_row_block rest = *rows; rest.count; drop_line(left, &rest)) {
         int64_t start = 0, length = line_length(left, &rest);
         for (int d = 0; d < HC_ROW_AXES; d++) start += rest.first[d] * left->axes[d].result_pitch;
-        for (int64_t i = 0; i < length; i++) *offsets++ = start + i * step;
+        hc_simd_get()->list_evenly(offsets, length, start, step);
+        offsets += length;
     }
 }
 
@@ -179,7 +180,7 @@ static void read_line(reading *r, const hc_row_block *rows) {
     const void *first =
         hc_advance(r->reader->data, (offset + place * across->pitch) * r->source_size);
     const int64_t byte_step = across->stride * across->pitch * r->source_size;
-    for (int64_t i = 0; i < count; i++) starts[i] = hc_advance(first, i * byte_step);
+    hc_list_addresses(starts, count, first, byte_step);
 
     copy_where_needed(r, starts, count, place);
 }

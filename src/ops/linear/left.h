@@ -5,7 +5,7 @@
  * then only a piece of a block of rows at a time. */
 #pragma once
 
-#include "ops/simd/microkernels.h"
+#include "ops/simd/simd.h"
 
 enum { HC_IMAGE, HC_DEEP, HC_DOWN, HC_ACROSS, HC_ROW_AXES };
 
@@ -74,4 +74,10 @@ extern const uint64_t hc_zeros[];
 /* Takes NULL too, which is the data of an empty tensor. */
 static inline void *hc_advance(const void *data, int64_t bytes) {
     return (void *)((uintptr_t)data + (uintptr_t)bytes);
+}
+
+static inline void hc_list_addresses(const void **table, int64_t count, const void *first,
+                                     int64_t byte_step) {
+    _Static_assert(sizeof *table == sizeof(int64_t), "an address has 64 bits");
+    hc_simd_get()->list_evenly(table, count, (intptr_t)first, byte_step);
 }

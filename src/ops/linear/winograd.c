@@ -230,7 +230,7 @@ static void multiply_planes(void *context, int64_t begin, int64_t end, int threa
     for (int64_t plane = begin; plane < end; plane++) {
         const float *inputs = j->inputs + plane * j->plan->input_pitch;
         const float *panel = filter_planes(c, j->run->filters) + plane * j->plan->filter_pitch;
-        _Pragma("omp simd") for (int64_t i = 0; i < j->count; i++) starts[i] = inputs + i * channels;
+        hc_list_addresses(starts, j->count, inputs, channels * (int64_t)sizeof *inputs);
 
         for (int64_t column = 0; column < columns; column += width) {
             strip.target.data = j->outputs + plane * j->plan->output_pitch + column;
@@ -243,7 +243,7 @@ static void multiply_planes(void *context, int64_t begin, int64_t end, int threa
     }
 }
 
-static void convolve_directly(const job *j, const tile *t, hc_epilogue epilogue, int thread) {
+static void convolve_directly(const job *j, const tile *t, const float *addend, int thread) {
     const hc_conv *c = j->run->conv;
     hc_product p = c->product;
     p.left = j->windows;
@@ -258,19 +258,21 @@ static void convolve_directly(const job *j, const tile *t, hc_epilogue epilogue,
     p.right.values.data = j->run->filters;
     p.right.packed_depth = hc_left_depth(&p.left);
     p.result = (float *)j->run->result + t->result_offset;
-    p.epilogue = epilogue;
+    p.epilogue = j->run->epilogue;
+    p.epilogue.addend = addend;
     hc_product_run_here(&p, hc_scratch_of(j->run->args, c->scratch, thread));
 }
 
 static void transform_outputs(void *context, int64_t begin, int64_t end, int thread) {
     const job *j = context;
+    const hc_epilogue *epilogue = &j->run->epilogue;
     const int64_t columns = columns_of(j->run->conv);
     for (int64_t i = begin; i < end; i++) {
         tile t = tile_at(j, j->first + i);
-        hc_epilogue epilogue = j->run->epilogue;
-        if (epilogue.addend) epilogue.addend = (const float *)epilogue.addend + t.result_offset;
+        const float *addend = epilogue->addend;
+        if (addend) addend += t.result_offset;
         if (j->is_direct[i]) {
-            convolve_directly(j, &t, epilogue, thread);
+            convolve_directly(j, &t, addend, thread);
             continue;
         }
 
@@ -279,7 +281,9 @@ static void transform_outputs(void *context, int64_t begin, int64_t end, int thr
                                    .channels = columns,
                                    .height = t.height,
                                    .width = t.width,
-                                   .epilogue = epilogue};
+                                   .bias = epilogue->bias,
+.addend = addend,
+.activation = &epilogue->activation};
         j->kernels->transform_output(&target, j->outputs + i * columns, j->plan->output_pitch);
     }
 }

@@ -8,8 +8,8 @@
 /* Only the first `kept` windows have a place in the result, which starts `at` that offset. */
 HC_INLINE void finish_windows(vector *sums, int windows, int64_t kept, const hc_depthwise_line *f,
                               int64_t at, int64_t channel, int64_t lanes) {
-    const float *bias = f->epilogue.bias, *addend = f->epilogue.addend;
-    const hc_activation *activation = &f->epilogue.activation;
+    const float *bias = f->bias, *addend = f->addend;
+    const hc_activation *activation = f->activation;
     if (bias)
         UNROLLED for (int i = 0; i < windows; i++) sums[i] += load_up_to(bias + channel, lanes);
     UNROLLED for (int i = 0; i < windows; i++) if (addend && i < kept) sums[i] +=

@@ -138,8 +138,10 @@ typedef struct hc_depthwise_line {
     int64_t windows, channels;
     const void *weights; /* [row][tap][channel] */
     void *result;
-    int64_t result_step;  /* from one window to the next */
-    hc_epilogue epilogue; /* its alpha is not used */
+    int64_t result_step; /* from one window to the next */
+    /* The epilogue. */
+    const float *bias, *addend;
+    const hc_activation *activation;
 } hc_depthwise_line;
 
 /* Winograd's method makes a tile of 4 by 4 results from 6 by 6 pixels, through 36 planes. */
@@ -149,7 +151,9 @@ typedef struct hc_winograd_tile {
     float *result;
     int64_t row_pitch, channels;
     int height, width;    /* less than a whole tile at the edges of an image */
-    hc_epilogue epilogue; /* its alpha is not used */
+    /* The epilogue. */
+    const float *bias, *addend;
+    const hc_activation *activation;
 } hc_winograd_tile;
 
 /* Their counts of channels and of weights are whole vectors. */

@@ -7,7 +7,7 @@
 /* The files of this folder. The microkernels also have twins. */
 // clang-format off
 #define LOOPS(X, isa) \
-    X(bytes, isa) X(pool, isa) \
+    X(bytes, isa) X(pool, isa) X(progression, isa) \
     X(convert, isa) X(map, isa) X(rows, isa) X(attention, isa) X(dequantize, isa) \
     X(map_special, isa) X(map_gradients, isa) X(random, isa) \
     X(map_complex, isa) X(optimizers, isa) X(gradient, isa) X(blocked, isa)

@@ -167,6 +167,8 @@ typedef struct hc_simd {
     void (*differentiate_softmax)(float *scores, float *gradients, int64_t count,
                                   const hc_softmax_row *row);
 
+    /* table[i] = first + i * step, for offsets or addresses of 64 bits */
+    void (*list_evenly)(void *table, int64_t count, int64_t first, int64_t step);
     hc_product_kernels product[HC_COMPUTE_COUNT];
     void (*filter_depthwise)(const hc_depthwise_line *line);
     hc_winograd_kernels winograd;

@@ -97,8 +97,8 @@ HC_INLINE void gather_pixels(vector out[TILE], const float *from, int64_t pitch)
 static void transform_output(const hc_winograd_tile *given, const float *planes,
                              int64_t plane_pitch) {
     const hc_winograd_tile tile = *given; /* a copy, which the stores cannot alias */
-    const float *biases = tile.epilogue.bias, *addend = tile.epilogue.addend;
-    const hc_activation *activation = &tile.epilogue.activation;
+    const float *biases = tile.bias, *addend = tile.addend;
+    const hc_activation *activation = tile.activation;
     float low = is_clamp(activation) ? activation->low : -INFINITY;
     float high = is_clamp(activation) ? activation->high : INFINITY;
 
