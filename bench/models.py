@@ -30,6 +30,11 @@ class Entry(NamedTuple):
     tool: Sequence[str] = ()  # a prefix of the command
 
 
+def _keep_to_one_core() -> None:
+    """Virtual cores differ in speed by a third, as their neighbours come and go."""
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+
+
 class Contender:
     """Stopped between its rounds, so that its spinning threads cannot slow the others."""
 
@@ -44,6 +49,7 @@ class Contender:
             stdout=subprocess.PIPE,
             text=True,
             start_new_session=True,
+            preexec_fn=_keep_to_one_core if entry.threads == 1 else None,
         )
         self.times: list[float] = []
         self.load_time = self._answer()

@@ -250,11 +250,10 @@ static bool is_unused(const hc_node *node) {
     return !node->dead;
 }
 
-/* A long chain that fuses keeps only its first names. */
-static const char *join_names(hc_graph *graph, const char *first, const char *second) {
+const char *hc_join_names(hc_arena *arena, const char *first, const char *second) {
     bool fits = strnlen(first, LONGEST_FUSED_NAME) + strnlen(second, LONGEST_FUSED_NAME) <
                 LONGEST_FUSED_NAME;
-    return fits ? hc_arena_printf(&graph->arena, "%s+%s", first, second) : first;
+    return fits ? hc_arena_printf(arena, "%s+%s", first, second) : first;
 }
 
 /* Lets go of a node's inputs. Nodes that only it needed die, and their names go before its own. */
@@ -271,7 +270,7 @@ static hc_status absorb_inputs(hc_graph *graph, const hc_node *node, const char 
 
             input->producer->dead = true;
             queue[count++] = input->producer;
-            *name = join_names(graph, input->producer->name, *name);
+            *name = hc_join_names(&graph->arena, input->producer->name, *name);
             if (!*name) return HC_NO_MEMORY;
         }
     }

@@ -184,6 +184,8 @@ hc_status hc_graph_append_node(hc_graph *graph, const hc_node_spec *spec, hc_gra
  * Does nothing if the operator refuses the inputs or gives another type or shape. */
 hc_status hc_graph_rewrite(hc_graph *graph, hc_node *node, const hc_node_spec *spec);
 void hc_graph_drop_unused(hc_graph *graph);
+/* For nodes that fuse. Many keep only their first names. NULL if memory has run out. */
+const char *hc_join_names(hc_arena *arena, const char *first, const char *second);
 /* NULL if the graph is closed, and so can be planned. */
 hc_node *hc_graph_first_open(const hc_graph *graph);
 

@@ -153,9 +153,13 @@ static void copy_bands(void *context, int64_t begin, int64_t end, int thread) {
     int64_t length = j->walk.dims[0], bands = bands_of(j);
     int64_t width = j->copies_whole_lines ? length : TILE;
 
-    for (int64_t band = begin; band < end; band++) {
-        hc_cursor cursor = hc_walk_seek(&j->walk, band / bands);
-        int64_t first_row = band % bands * j->band;
+    hc_cursor cursor = hc_walk_seek(&j->walk, begin / bands);
+    int64_t first_row = begin % bands * j->band;
+    for (int64_t band = begin; band < end; band++, first_row += j->band) {
+        if (first_row >= j->across) {
+            first_row = 0;
+            hc_walk_next(&j->walk, &cursor);
+        }
         int64_t rows = HC_MIN(j->band, j->across - first_row);
 
         for (int64_t column = 0; column < length; column += width) {

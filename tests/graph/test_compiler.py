@@ -1,5 +1,6 @@
 """Fusion, layout and memory planning, against ONNX Runtime with its optimisations off."""
 
+import os
 import re
 
 import numpy as np
@@ -294,6 +295,12 @@ def test_elementwise_steps_become_an_epilogue_or_one_node(tmp_path):
     check(net, [y, net.Mul(z, net.Sigmoid(z))], tmp_path, nodes=2)
 
 
+def two_large_layers(net):
+    """Each thread's share of the image between them is too large for its cache."""
+    wide = net.Conv(net.input(os.cpu_count(), 4, 120, 120), net.normal(32, 4, 1, 1))
+    return net.Conv(net.Relu(wide), net.normal(32, 1, 3, 3), group=32)
+
+
 SHOWCASES = {
     "folding": lambda net, x: net.Mul(x, net.Neg(net.normal(9))),
     "patterns": spelled_gelu,
@@ -308,6 +315,7 @@ SHOWCASES = {
     "attention": lambda net, x: net.MatMul(net.Softmax(net.MatMul(x, x)), x),
     "narrowing": lambda net, x: net.Gather(net.Exp(net.Neg(x)), 0, axis=1),
     "integers": lambda net, x: quantized_conv(net, requantized(net, x)),
+    "chains": lambda net, x: two_large_layers(net),
 }
 
 

@@ -22,7 +22,7 @@ TO_DEVICE, TO_HOST = 1, 2
 DTYPES = dict(zip((0, 1, 2, 3, 4, 6, 7, 8, 9, 10, 11, 12), map(np.dtype, "febiBhHIqQd?")))
 DTYPES[27] = helper.tensor_dtype_to_np_dtype(onnx.TensorProto.BFLOAT16)
 OPTIMIZATIONS = "folding patterns fusion views layouts packing in_place reuse".split()
-OPTIMIZATIONS += ["kernels", "winograd", "attention", "narrowing", "integers"]
+OPTIMIZATIONS += ["kernels", "winograd", "attention", "narrowing", "integers", "chains"]
 INSTRUCTION_SETS = "portable avx2 avx512 amx avx2-twin avx512-twin amx-twin".split()
 # GCC's ASan does not hold its locks over a fork, so a child can inherit one that is taken.
 forks_with_threads = pytest.mark.plain_build

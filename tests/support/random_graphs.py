@@ -226,7 +226,9 @@ class Graph:
         size = [self.choose(1, 3)] * (x.rank - 2)
         weights = self.weights(columns, channels - first, *size, depth=channels * np.prod(size))
         y = net.Relu(net.Conv(part, weights, pads=[size[0] // 2] * 2 * len(size)))
-        joined = net.Concat(*self.dice.sample([x.name, y], 2), axis=1)
+        pieces = [part, net.Slice(x.name, [0], [first], [1])] if first else [part]
+        parts = self.choose([x.name, y], [y, x.name], [*pieces, y])
+        joined = net.Concat(*parts, axis=1)
         shapes = self.shapes(x.shapes[:, 0], channels + columns, *x.shapes.T[2:])
         if columns != channels:
             return Value(joined, shapes)
@@ -380,15 +382,16 @@ def optimizations_to_disable(seed):
     return choices[seed % len(choices)]
 
 
-def check(seed):
-    graph = Graph(seed)
+def check_graph(graph, disabled):
+    """Gives all its outputs with every optimisation on, and then with those disabled."""
     model = graph.model()
     names = [port.name for port in model.graph.input]
     judge = reference_session(model)
     verdicts = [judge.run(None, dict(zip(names, feed))) for feed in graph.feeds]
 
     tolerance = 1e-2 if graph.dtype == np.float16 else 1e-4
-    for flags in {}, {"disable_optimizations": optimizations_to_disable(seed)}:
+    results = [], []
+    for flags, outputs in zip([{}, {"disable_optimizations": disabled}], results):
         ours = backend.prepare(model, **flags)
         for feed, verdict in zip(graph.feeds, verdicts):
             for actual, expected in zip(ours.run(feed), verdict):
@@ -396,6 +399,12 @@ def check(seed):
                 np.testing.assert_allclose(
                     actual, expected, tolerance, tolerance, err_msg=str(flags)
                 )
+                outputs.append(actual)
+    return results
+
+
+def check(seed):
+    check_graph(Graph(seed), optimizations_to_disable(seed))
 
 
 def check_seeds(check_one, first_seed, count):

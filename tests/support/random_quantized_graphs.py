@@ -189,9 +189,11 @@ class QuantizedGraph(Graph):
     def between_layers(self, y, source):
         net, real = self.net, self.dequantize(y)
         if np.array_equal(real.shapes, source.value.shapes) and self.chance(0.7):
-            return self.quantize(
-                real.named(net.Relu(net.Add(real.name, self.dequantize(source).name)))
-            )
+            total = net.Add(*self.dice.sample([real.name, self.dequantize(source).name], 2))
+            return self.quantize(real.named(net.Relu(total) if self.chance(0.5) else total))
+        if self.chance(0.2):
+            other = self.dequantize(self.quantize(self.input(real.shapes)))
+            return self.quantize(real.named(net.Add(other.name, real.name)))
         if self.chance(0.3):
             return y
 

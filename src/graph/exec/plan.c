@@ -338,10 +338,14 @@ static hc_status find_chain(planner *p, hc_node *const *nodes, size_t count, hc_
     return HC_OK;
 }
 
-/* The step has the name of the last node, as fused nodes do. */
+/* The step has all their names, as a fused node does. */
 static hc_status add_chain_step(planner *p, hc_node *const *nodes, const hc_chain *chain) {
     step_input inputs[HC_MOST_CHAIN_LAYERS * (HC_RESIDUAL + 1)], *next = inputs;
+    const char *name = nodes[0]->name;
     for (int layer = 0; layer < chain->count; layer++) {
+        if (layer > 0) name = hc_join_names(&p->plan->program->arena, name, nodes[layer]->name);
+        if (!name) return HC_NO_MEMORY;
+
         hc_kernel *reader = chain->layers[layer];
         HC_TRY(hc_program_keep(p->plan->program, reader));
         for (int i = 0; i < reader->input_count; i++)
@@ -352,7 +356,7 @@ static hc_status add_chain_step(planner *p, hc_node *const *nodes, const hc_chai
     const hc_node *last = nodes[chain->count - 1];
     hc_kernel *k;
     HC_TRY(hc_chain_create_kernel(chain, &k));
-    HC_TRY(add_step(p, last->name, k, inputs, (placement *[]){result_of(p, last)}));
+    HC_TRY(add_step(p, name, k, inputs, (placement *[]){result_of(p, last)}));
     for (int layer = 0; layer < chain->count; layer++) count_reads(p, nodes[layer]);
     return HC_OK;
 }

@@ -99,7 +99,7 @@ bool hc_chain_is_open(const hc_chain *chain) {
     const hc_kernel *last = chain->layers[chain->count - 1];
     if (chain->count == HC_MOST_CHAIN_LAYERS || !runs_by_lines(last)) return false;
 
-    size_t share = hc_dense_bytes(&last->out[0]) / (size_t)hc_team_size();
+    size_t share = hc_dense_bytes(&last->out[0]) / (size_t)hc_thread_count();
     return !last->staging[RESULT].is_staged && share >= LEAST_IMAGE_BYTES;
 }
 
@@ -112,7 +112,7 @@ bool hc_chain_takes(const hc_chain *chain, hc_kernel *next) {
     int64_t held[HC_MOST_CHAIN_LAYERS];
     for (int layer = 0; layer < longer.count; layer++) filters += filter_bytes(longer.layers[layer]);
     return filters <= MOST_FILTER_BYTES && count_held_bytes(&longer, held) <= MOST_HELD_BYTES &&
-           count_bands(&longer) >= LEAST_BANDS_PER_THREAD * hc_team_size();
+           count_bands(&longer) >= LEAST_BANDS_PER_THREAD * hc_thread_count();
 }
 
 bool hc_chain_reads(const hc_chain *chain, int layer, int input) {

@@ -13,6 +13,11 @@ typedef struct state {
     hc_rows in[2], out;
 } state;
 
+/* Reading a large tensor across its layout wastes the cache, so a tiled copy turns it first. */
+static bool is_turned(const hc_tensor *t, int64_t length, int64_t stride) {
+    return stride > 1 && length >= LONG_ROW && hc_elements(t) >= LARGE_TENSOR;
+}
+
 /* "through_last" takes all the axes from `axis` on as one, as ONNX did before opset 13. */
 static hc_status infer(hc_kernel *k) {
     state *s = k->state;
@@ -21,7 +26,11 @@ static hc_status infer(hc_kernel *k) {
     s->axes = hc_attr_int(k->attrs, "through_last", 0) ? hc_axes_from(axis, rank) : 1U << axis;
     s->compute = hc_compute_for(k->in[0].dtype);
 
-    k->out[0] = hc_dense_like(&k->in[0], k->in[0].dtype);
+    /* A result that would have to be turned back is left as it is made. */
+    hc_tensor *y = &k->out[0];
+    *y = hc_dense_like(&k->in[0], k->in[0].dtype);
+    if (rank > 0 && s->axes == 1U << axis && is_turned(y, y->dims[axis], y->strides[axis]))
+        hc_lay_out(y, hc_order_with_last(rank, s->axes));
     return HC_OK;
 }
 
@@ -33,11 +42,10 @@ static hc_status infer_gradient(hc_kernel *k) {
     return infer(k);
 }
 
-/* Reading a large tensor across its layout wastes the cache, so a tiled copy turns it first. */
 static hc_rows plan_rows(hc_kernel *k, hc_tensor *operand) {
     const state *s = k->state;
     hc_rows rows = hc_rows_split(k, operand, s->axes, s->compute);
-    if (rows.stride > 1 && rows.length >= LONG_ROW && hc_elements(operand) >= LARGE_TENSOR)
+    if (is_turned(operand, rows.length, rows.stride))
         hc_kernel_stage(k, operand, operand->dtype, hc_order_with_last(operand->rank, s->axes));
     return hc_rows_plan(k, operand, s->axes, s->compute);
 }

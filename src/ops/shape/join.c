@@ -24,8 +24,8 @@ static hc_status infer_concat(hc_kernel *k) {
     }
 
     k->out[0] = hc_dense_like(&shape, shape.dtype);
-    bool has_channels_last = shape.rank > 2 && !hc_is_dense(&k->in[0]) &&
-                             hc_is_laid_out(&k->in[0], hc_order_channels_last(shape.rank));
+    const hc_tensor *first = &k->in[0]; /* it may be some of a larger image's channels */
+    bool has_channels_last = shape.rank > 2 && first->strides[1] == 1 && !hc_is_dense(first);
     if (has_channels_last) hc_lay_out(&k->out[0], hc_order_channels_last(shape.rank));
     return HC_OK;
 }

@@ -4,7 +4,7 @@
 #include "ops/transfer.h"
 
 typedef struct state {
-    hc_tensor view;
+    hc_tensor view; /* of the input or, for a reshape that copies, of the output */
 } state;
 
 static hc_status set_view(hc_kernel *k, hc_tensor view, int64_t offset) {
@@ -32,6 +32,24 @@ static hc_status infer_cast(hc_kernel *k) {
     return HC_OK;
 }
 
+/* Whether the output's elements, in row-major order, can be seen with the input's shape. */
+static bool view_output_as_input(const hc_tensor *x, const hc_tensor *y, hc_tensor *view) {
+    return hc_view_reshape(y, x->rank, x->dims, view);
+}
+
+/* Whether it only rearranges the channels of images that have them last, as a shuffle does. */
+static bool keeps_channels_last(const hc_tensor *x, const hc_tensor *channels_last) {
+    enum { IMAGE, CHANNEL, SPATIAL };
+    const hc_tensor *y = channels_last;
+    if (y->rank <= SPATIAL || x->rank <= SPATIAL || x->dims[IMAGE] != y->dims[IMAGE]) return false;
+
+    int64_t pixels = hc_extent(y, SPATIAL, y->rank);
+    bool has_unit_channel = false;
+    for (int d = CHANNEL; d < x->rank && hc_extent(x, d + 1, x->rank) >= pixels; d++)
+        has_unit_channel |= x->dims[d] > 1 && x->strides[d] == 1;
+    return pixels > 1 && has_unit_channel && view_output_as_input(x, y, &(hc_tensor){0});
+}
+
 static hc_status reshape_to(hc_kernel *k, size_t rank, const int64_t *dims) {
     HC_TRY(hc_shape_check(rank, dims));
     hc_tensor view = hc_dense(k->in[0].dtype, (int)rank, dims);
@@ -40,6 +58,8 @@ static hc_status reshape_to(hc_kernel *k, size_t rank, const int64_t *dims) {
 
     if (hc_view_reshape(&k->in[0], (int)rank, dims, &view)) return set_view(k, view, 0);
     k->out[0] = view;
+    hc_lay_out(&view, hc_order_channels_last(view.rank));
+    if (keeps_channels_last(&k->in[0], &view)) k->out[0] = view;
     return HC_OK;
 }
 
@@ -82,7 +102,11 @@ static hc_status infer_flatten(hc_kernel *k) {
 
 /* A reshape that the strides do not allow copies into the output seen with the input's shape. */
 static hc_status plan_reshape(hc_kernel *k) {
-    if (!k->is_view) hc_kernel_stage_dense(k, &k->out[0], k->out[0].dtype);
+    hc_tensor *y = &k->out[0], *target = &((state *)k->state)->view;
+    if (k->is_view || view_output_as_input(&k->in[0], y, target)) return HC_OK;
+
+    hc_kernel_stage_dense(k, y, y->dtype);
+    *target = hc_dense_like(&k->in[0], y->dtype);
     return HC_OK;
 }
 
@@ -218,12 +242,11 @@ static hc_status run(const hc_args *args) {
     hc_tensor x = hc_input(args, 0), y = hc_output(args, 0);
     bool reshapes_by_copying = args->kernel->op->plan == plan_reshape && !args->kernel->is_view;
 
+    hc_tensor view = ((const state *)args->kernel->state)->view;
     if (reshapes_by_copying) {
-        hc_tensor target = hc_dense_like(&x, y.dtype);
-        target.data = y.data;
-        hc_transfer(&target, &x);
+        view.data = y.data;
+        hc_transfer(&view, &x);
     } else {
-        hc_tensor view = ((const state *)args->kernel->state)->view;
         view.data = hc_element(&x, args->kernel->view_offset);
         hc_transfer(&y, &view);
     }

@@ -178,8 +178,8 @@ static void copy_lines(void *to, int64_t to_pitch, const void *from, int64_t fro
     }
 }
 
-/* The planes of a colour image are so usual that they have a loop of their own. */
-enum { COLOURS = 3 };
+/* Pairs, and the planes of a colour image, are so usual that they have loops of their own. */
+enum { PAIR = 2, COLOURS = 3 };
 
 /* Three rounds of interleaving rows i and i + 4 transpose an 8 by 8 block. */
 #define DEFINE_MOVES(bits)                                                                         \
@@ -215,6 +215,13 @@ enum { COLOURS = 3 };
                                  int64_t rows, int64_t columns) {                                  \
         word##bits *y = to;                                                                        \
         const word##bits *x = from;                                                                \
+        if (columns == PAIR && to_pitch == PAIR) { \
+            HC_EACH for (int64_t r = 0; r < rows; r++) { \
+                y[PAIR * r] = x[r]; \
+                y[PAIR * r + 1] = x[from_pitch + r]; \
+            } \
+            return; \
+        } \
         if (columns == COLOURS && to_pitch == COLOURS) {                                           \
             HC_EACH for (int64_t r = 0; r < rows; r++) {                                           \
                 y[COLOURS * r] = x[r];                                                             \
