@@ -190,14 +190,24 @@ static hc_status infer_nodes(const hc_graph *graph, hc_dtype *types) {
     return HC_OK;
 }
 
-hc_status hc_infer_output_types(hc_graph *graph) {
+hc_status hc_infer_types(const hc_graph *graph, hc_dtype **result) {
     hc_dtype *types = create_types(graph);
     if (!types) return HC_NO_MEMORY;
     HC_FOREACH (input, &graph->inputs) types[input->value->index] = input->dtype;
 
     hc_status status = infer_nodes(graph, types);
+    if (status == HC_OK)
+        *result = types;
+    else
+        hc_free(types);
+    return status;
+}
+
+hc_status hc_infer_output_types(hc_graph *graph) {
+    hc_dtype *types;
+    HC_TRY(hc_infer_types(graph, &types));
     HC_FOREACH (output, &graph->outputs)
         if (output->dtype == ACL_DT_UNDEFINED) output->dtype = types[output->value->index];
     hc_free(types);
-    return status;
+    return HC_OK;
 }

@@ -3,6 +3,8 @@
 
 #include "graph/graph.h"
 
-/* Gives a type to each output that has none, if the operators on the way to it have rules. The
- * others stay undefined. Fails only with HC_NO_MEMORY. */
+/* A list by value index, for the caller to free. A type stays undefined unless the operators on the
+ * way to it have rules. Fails only with HC_NO_MEMORY. */
+hc_status hc_infer_types(const hc_graph *graph, hc_dtype **types);
+/* Gives its type to each output that has none. */
 hc_status hc_infer_output_types(hc_graph *graph);

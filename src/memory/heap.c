@@ -197,14 +197,29 @@ hc_status hc_heap_alloc_place(int device, size_t size, hc_place *place) {
 
 /* Pages cost nothing until they are touched. So sizes far apart share one class, and one block
  * serves them all, where each class of their own would be touched for the first time and kept. */
-hc_status hc_heap_alloc_work(int device, size_t size, hc_place *place) {
-    enum { GROWTH = 4 };
-    size_t room = CACHE_LIMIT / 2;
-    if (size < HC_HUGE_PAGE || size > room || hc_host_limit(RLIMIT_AS) != SIZE_MAX)
-        return hc_heap_alloc_place(device, size, place);
+enum { WORK_GROWTH = 4 };
+#define MOST_WORK_ROOM (CACHE_LIMIT / 2)
 
-    while (room / GROWTH >= size) room /= GROWTH;
-    return create_place(device, size, room, place);
+/* A larger block that is idle will do. If there is none, the work has outgrown any smaller one. */
+static size_t choose_work_room(size_t size) {
+    size_t least = MOST_WORK_ROOM;
+    while (least / WORK_GROWTH >= size) least /= WORK_GROWTH;
+
+    hc_spin_lock(&cache_lock);
+    size_t room = least;
+    while (room <= MOST_WORK_ROOM && !*free_list_for(room)) room *= WORK_GROWTH;
+    bool is_cached = room <= MOST_WORK_ROOM;
+    block *outgrown = is_cached ? NULL : pop_cached(free_list_for(least / WORK_GROWTH));
+    hc_spin_unlock(&cache_lock);
+
+    if (outgrown) unmap_block(outgrown);
+    return is_cached ? room : least;
+}
+
+hc_status hc_heap_alloc_work(int device, size_t size, hc_place *place) {
+    if (size < HC_HUGE_PAGE || size > MOST_WORK_ROOM || hc_host_limit(RLIMIT_AS) != SIZE_MAX)
+        return hc_heap_alloc_place(device, size, place);
+    return create_place(device, size, choose_work_room(size), place);
 }
 
 /* Copies the data into the share, and then maps the share over it. */

@@ -82,3 +82,43 @@ def test_trips_and_models_take_little_memory_and_few_addresses(looping_model):
     """
     limits = {"HOSTCANN_MEMORY": "24G", "OPENBLAS_NUM_THREADS": "1"}
     assert output_of(script, os.fspath(looping_model), **limits) == ["0", "50000 True"]
+
+
+GROWING_SHAPES = """
+    import numpy as np
+    from hostcann import backend
+    from support.harness import Net
+
+    def resident():
+        return int(open("/proc/self/statm").read().split()[1]) * 4096 >> 20
+
+    def growth(model, sizes):
+        model.run([np.ones(sizes[0], "f")])
+        before = resident()
+        for size in sizes[1:]:
+            model.run([np.ones(size, "f")])
+        return resident() - before
+
+    net = Net()
+    x = net.input("n")
+"""
+
+
+@pytest.mark.plain_build
+def test_the_graphs_that_plans_keep_are_bounded():
+    source = """
+    y = net.Compress(x, net.Greater(x, 0.0), axis=0)
+    for _ in range(3000):
+        y = net.Sin(y)
+    print(growth(backend.prepare(net.model(y)), range(1, 41)))
+    """
+    assert int(output_of(GROWING_SHAPES + source)[0]) < 120  # 32 MiB of graphs, and their plans
+
+
+@pytest.mark.plain_build
+def test_work_memory_that_has_been_outgrown_is_given_back():
+    source = """
+    y = net.ReduceSum(net.Exp(net.Mul(net.Unsqueeze(x, [1]), net.normal(1 << 18) / 9)), [1])
+    print(growth(backend.prepare(net.model(y)), [60, 70, 10, 70]))
+    """
+    assert int(output_of(GROWING_SHAPES + source)[0]) < 40

@@ -94,6 +94,35 @@ def test_gears_share_their_weights(tmp_path):
     assert free_memory() == before and path.stat().st_size < 2.1 * 2**20
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_free_shapes_hold_a_products_weights_once(dtype, tmp_path):
+    net = Net()
+    first, second = np.asarray(net.normal(2, 500, 4001) / 64, dtype)
+    x = net.given(np.zeros((1, 500), dtype), "n", 500)
+    model = net.model(net.Gemm(net.Relu(net.MatMul(x, first)), second, transB=1))
+    path, before = convert(model, tmp_path, "--input_shape=input0:-1,500"), free_memory()
+
+    with loaded(path) as model_id:
+        for rows in 1, 0, 40, 3:
+            inputs = [np.asarray(net.normal(rows, 500), dtype)]
+            expected = np.maximum(inputs[0].astype(float) @ first, 0) @ second.T
+            tolerance = 1e-5 if dtype == np.float32 else 1e-2
+            np.testing.assert_allclose(execute(model_id, inputs)[0], expected, atol=tolerance)
+        assert before - free_memory() < 1.25 * 4 * (first.size + second.size)  # packed in float32
+
+
+def test_packed_weights_serve_a_product_that_folds_and_plain_ones_two_readers(tmp_path):
+    net = Net()
+    x, shared = net.input("n", 80), net.Identity(net.normal(80, 80) / 9)
+    positions = net.Slice(net.normal(50, 80), [0], net.Shape(x, end=1), [0])
+    y = net.Add(net.MatMul(x, shared), net.MatMul(positions, net.normal(80, 80) / 9))
+    model = net.model(y, net.Gather(shared, net.Shape(x, end=1)))
+    with loaded(convert(model, tmp_path, "--input_shape=input0:-1,80")) as model_id:
+        for rows in 1, 33:
+            inputs = [net.normal(rows, 80)]
+            assert_agree(execute(model_id, inputs), reference(model, inputs))
+
+
 def test_a_dataset_gives_its_latest_shape(net, tmp_path):
     path = convert(net.proto, tmp_path, "--input_shape=input0:1~3,3,5~20,-1")
     with loaded(path) as model, Run(model, [net.normal(1, 3, 5, 3)], [32]) as run:

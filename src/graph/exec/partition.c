@@ -253,6 +253,14 @@ static hc_status plan_head(hc_partition *partition, hc_graph *head, hc_weight_st
     return hc_plan_upload(plan, NULL);
 }
 
+/* The tail keeps the head, which has its folded constants. */
+static size_t count_graph_bytes(const hc_partition *partition, const hc_graph *head) {
+    if (!partition->tail.graph) return 0;
+    size_t bytes = head->arena.size + partition->tail.graph->arena.size;
+    HC_FOREACH (section, &partition->sections) bytes += section->graph->arena.size;
+    return bytes;
+}
+
 hc_status hc_partition_create(hc_graph *graph, const hc_tensor *inputs, hc_weight_store *store,
                               hc_partition **result) {
     hc_graph *head;
@@ -262,6 +270,7 @@ hc_status hc_partition_create(hc_graph *graph, const hc_tensor *inputs, hc_weigh
     hc_status status =
         partition ? split_off_rest(partition, head, graph->stages_before) : HC_NO_MEMORY;
     if (status == HC_OK) status = plan_head(partition, head, store);
+    if (status == HC_OK) partition->graph_bytes = count_graph_bytes(partition, head);
     hc_release(head);
     if (status == HC_OK)
         *result = partition;

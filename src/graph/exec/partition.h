@@ -32,7 +32,8 @@ typedef struct hc_partition {
     hc_tensor *ports; /* the plan's inputs, then its outputs */
     hc_partition_loop loop;
     HC_VECTOR(hc_section) sections;
-    hc_section tail; /* with no graph if the plan's outputs are the graph's */
+    hc_section tail;    /* with no graph if the plan's outputs are the graph's */
+    size_t graph_bytes; /* that it keeps for its sections and tail */
 } hc_partition;
 
 /* An input that decides a shape and has no data leaves the nodes that need it to the tail. Shapes

@@ -3,9 +3,13 @@
 #include <string.h>
 
 #include "graph/exec/partition.h"
+#include "graph/exec/prepack.h"
 
 /* A run of one stage can come in so many shapes. Each further stage adds room for two. */
 enum { LEAST_CAPACITY = 64, CAPACITY_PER_STAGE = 2 };
+/* A partition with a tail keeps two copies of the rest of the graph. Past so many bytes of those,
+ * only each stage's own room is used. */
+enum { MOST_GRAPH_BYTES = 32 << 20 };
 
 typedef struct entry {
     RB_ENTRY(entry) by_key;
@@ -29,8 +33,8 @@ struct hc_partition_cache {
     pthread_mutex_t lock;
     hc_graph *graph; /* owns the constants of all the others */
     hc_weight_store store;
-    size_t count;
-    _Atomic uint64_t capacity;
+    size_t count, graph_bytes;
+    _Atomic uint64_t stage_count; /* the most that a run has gone through */
     struct entries entries;
     TAILQ_HEAD(, entry) ages; /* the least recent first */
     HC_VECTOR(char) key;      /* of the lookup under way */
@@ -47,6 +51,7 @@ static void evict(hc_partition_cache *cache) {
     TAILQ_REMOVE(&cache->ages, oldest, by_age);
     RB_REMOVE(entries, &cache->entries, oldest);
     cache->count--;
+    cache->graph_bytes -= oldest->partition->graph_bytes;
     free_entry(oldest);
 }
 
@@ -67,14 +72,23 @@ hc_status hc_partition_cache_create(hc_graph *graph, int device, const hc_bytes 
 
     pthread_mutex_init(&cache->lock, NULL);
     TAILQ_INIT(&cache->ages);
-    cache->capacity = LEAST_CAPACITY;
+    cache->stage_count = 1;
     cache->graph = hc_retain(graph);
     cache->store.device = device;
+
+    hc_claim_constants(graph, file);
+    HC_TRY(hc_prepack(graph, &cache->store, file));
     return hc_weight_store_adopt(&cache->store, graph, file);
 }
 
 void hc_partition_cache_expect(hc_partition_cache *cache, size_t stage_count) {
-    hc_atomic_raise(&cache->capacity, LEAST_CAPACITY + CAPACITY_PER_STAGE * (stage_count - 1));
+    hc_atomic_raise(&cache->stage_count, stage_count);
+}
+
+static bool is_full(const hc_partition_cache *cache) {
+    size_t for_stages = CAPACITY_PER_STAGE * cache->stage_count;
+    if (cache->graph_bytes > MOST_GRAPH_BYTES) return cache->count >= for_stages;
+    return cache->count >= LEAST_CAPACITY - CAPACITY_PER_STAGE + for_stages;
 }
 
 static hc_status extend_key(hc_partition_cache *cache, const void *bytes, size_t size) {
@@ -112,9 +126,10 @@ static hc_status add_entry(hc_partition_cache *cache, hc_graph *graph, const hc_
     hc_status status = hc_partition_create(graph, inputs, &cache->store, &e->partition);
     HC_NOTIFY(planned, cache->graph->name, cache->store.device, started_at);
     if (status == HC_OK) {
-        if (cache->count == cache->capacity) evict(cache);
+        while (is_full(cache)) evict(cache);
         RB_INSERT(entries, &cache->entries, e);
         cache->count++;
+        cache->graph_bytes += e->partition->graph_bytes;
         *added = e;
     } else {
         free_entry(e);

@@ -350,7 +350,8 @@ static hc_status add_chain_step(planner *p, hc_node *const *nodes, const hc_chai
         HC_TRY(hc_program_keep(p->plan->program, reader));
         for (int i = 0; i < reader->input_count; i++)
             if (hc_chain_reads(chain, layer, i))
-                *next++ = (step_input){.value = nodes[layer]->inputs[i], .reader = reader, .index = i};
+                *next++ =
+                    (step_input){.value = nodes[layer]->inputs[i], .reader = reader, .index = i};
     }
 
     const hc_node *last = nodes[chain->count - 1];

@@ -100,29 +100,24 @@ static hc_status adopt_constant(hc_weight_store *store, hc_graph *graph, hc_grap
     return status;
 }
 
-static void claim_constants(const hc_graph *graph, const hc_bytes *file) {
+void hc_claim_constants(const hc_graph *graph, const hc_bytes *file) {
     for (size_t i = 0; i < graph->values.count; i++) {
         const hc_tensor *t = &graph->values.items[i]->tensor;
         if (t->data) hc_bytes_claim(file, t->data, hc_dense_bytes(t));
     }
     for (size_t n = 0; n < graph->nodes.count; n++)
         for (int i = 0; i < HC_MAX_BODIES && graph->nodes.items[n]->bodies[i]; i++)
-            claim_constants(graph->nodes.items[n]->bodies[i], file);
+            hc_claim_constants(graph->nodes.items[n]->bodies[i], file);
 }
 
-static hc_status adopt_constants(hc_weight_store *store, hc_graph *graph, const hc_bytes *file) {
+hc_status hc_weight_store_adopt(hc_weight_store *store, hc_graph *graph, const hc_bytes *file) {
     for (size_t i = 0; i < graph->values.count; i++)
         if (hc_is_constant(graph->values.items[i]))
             HC_TRY(adopt_constant(store, graph, graph->values.items[i], file));
     for (size_t n = 0; n < graph->nodes.count; n++)
         for (int i = 0; i < HC_MAX_BODIES && graph->nodes.items[n]->bodies[i]; i++)
-            HC_TRY(adopt_constants(store, graph->nodes.items[n]->bodies[i], file));
+            HC_TRY(hc_weight_store_adopt(store, graph->nodes.items[n]->bodies[i], file));
     return HC_OK;
-}
-
-hc_status hc_weight_store_adopt(hc_weight_store *store, hc_graph *graph, const hc_bytes *file) {
-    claim_constants(graph, file);
-    return adopt_constants(store, graph, file);
 }
 
 void hc_weight_store_sweep(hc_weight_store *store) {

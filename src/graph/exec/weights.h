@@ -35,7 +35,9 @@ hc_status hc_upload_to(const hc_upload *upload, const hc_bytes *file, void *targ
 /* Gives a reference, and uploads only if the store has no such weight. */
 hc_status hc_weight_store_get(hc_weight_store *store, const hc_upload *upload, const hc_bytes *file,
                               hc_weight **weight);
-/* Moves the constants of a graph and its bodies out of the file, into memory that it keeps. */
+/* Claims the constants of a graph and its bodies. */
+void hc_claim_constants(const hc_graph *graph, const hc_bytes *file);
+/* Then moves them out of the file, into memory that the graph keeps. */
 hc_status hc_weight_store_adopt(hc_weight_store *store, hc_graph *graph, const hc_bytes *file);
 /* Drops the weights that nothing else refers to. */
 void hc_weight_store_sweep(hc_weight_store *store);

@@ -4,6 +4,7 @@
 
 #include "graph/passes/passes.h"
 #include "ops/linear/integer.h"
+#include "ops/linear/matmul.h"
 #include "ops/transfer.h"
 
 enum { MAX_FUSED_INPUTS = HC_INTEGER_INPUTS };
@@ -17,7 +18,8 @@ bool hc_node_is_plain(const hc_node *node, const hc_op *op) {
 }
 
 bool hc_node_is_product(const hc_node *node) {
-    return hc_node_is(node, &hc_op_MatMul) || hc_node_is(node, &hc_op_Gemm);
+    return hc_node_is(node, &hc_op_MatMul) || hc_node_is(node, &hc_op_Gemm) ||
+           hc_node_is(node, &hc_op_PackedMatMul) || hc_node_is(node, &hc_op_PackedGemm);
 }
 
 bool hc_node_is_integer_layer(const hc_node *node) {

@@ -149,13 +149,15 @@ static void mix_values(const work *w, hc_key_block keys, const hc_product *produ
 static void attend_in_one_pass(work *w) {
     const hc_simd *simd = w->run->simd;
     const int64_t rows = w->block.rows;
-    const hc_float_rows sums = {.data = w->sums, .count = rows, .length = w->width, .pitch = w->width};
+    const hc_float_rows sums = {
+        .data = w->sums, .count = rows, .length = w->width, .pitch = w->width};
     float factors[QUERIES];
 
     bool has_sums = false;
     memset(w->sums, 0, (size_t)(rows * w->width) * sizeof(float));
     HC_FOR_EACH_KEY_BLOCK(keys, w->run, &w->block) {
-        hc_float_rows scores = {.data = w->weights, .count = rows, .length = keys.count, .pitch = SCORE_PITCH};
+        hc_float_rows scores = {
+            .data = w->weights, .count = rows, .length = keys.count, .pitch = SCORE_PITCH};
         make_scores(w, keys);
         simd->extend_softmax(&scores, w->running, factors);
         if (has_sums) simd->scale_rows(&sums, factors);

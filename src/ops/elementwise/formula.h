@@ -44,7 +44,8 @@ hc_status hc_formula_read(hc_attrs attrs, const hc_dtype *inputs, int input_coun
 void hc_formula_evaluate(const hc_formula *formula, void *result, const void *const *inputs,
                          int64_t count);
 
-/* Whether all that it does is add two inputs' levels, perhaps with Relu, as a residual block does. */
+/* Whether all that it does is add two inputs' levels, perhaps with Relu, as a residual block does.
+ */
 bool hc_formula_adds_levels(const hc_formula *formula, hc_level_sum *sum);
 
 /* From the attributes "scale" and "zero". */

@@ -110,7 +110,8 @@ bool hc_chain_takes(const hc_chain *chain, hc_kernel *next) {
 
     size_t filters = 0;
     int64_t held[HC_MOST_CHAIN_LAYERS];
-    for (int layer = 0; layer < longer.count; layer++) filters += filter_bytes(longer.layers[layer]);
+    for (int layer = 0; layer < longer.count; layer++)
+        filters += filter_bytes(longer.layers[layer]);
     return filters <= MOST_FILTER_BYTES && count_held_bytes(&longer, held) <= MOST_HELD_BYTES &&
            count_bands(&longer) >= LEAST_BANDS_PER_THREAD * hc_thread_count();
 }
@@ -275,7 +276,8 @@ static hc_status infer(hc_kernel *k) {
 static double cost(const hc_kernel *k) {
     const hc_chain *chain = &((const state *)k->state)->chain;
     double total = 0;
-    for (int layer = 0; layer < chain->count; layer++) total += hc_kernel_cost(chain->layers[layer]);
+    for (int layer = 0; layer < chain->count; layer++)
+        total += hc_kernel_cost(chain->layers[layer]);
     return total;
 }
 

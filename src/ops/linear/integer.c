@@ -260,7 +260,8 @@ static void centre_weights(const hc_args *args, depthwise_operands *operands) {
 
     const int64_t taps = tap_count(s);
     for (int64_t c = 0; c < s->columns; c++) {
-        int32_t zero = (zeros ? zeros[c * epilogue->weight_zeros.stride] : 0) + epilogue->weight_shift;
+        int32_t zero =
+            (zeros ? zeros[c * epilogue->weight_zeros.stride] : 0) + epilogue->weight_shift;
         sums[c] = given_sums[c] - (int32_t)taps * zero;
         for (int64_t at = c; at < taps * s->columns; at += s->columns)
             weights[at] = operands->weights[at] - zero;
@@ -269,9 +270,11 @@ static void centre_weights(const hc_args *args, depthwise_operands *operands) {
     operands->weights = weights;
 }
 
-static void run_depthwise(const hc_args *args, const int32_t *weights, const hc_sum_epilogue *epilogue) {
+static void run_depthwise(const hc_args *args, const int32_t *weights,
+                          const hc_sum_epilogue *epilogue) {
     const state *s = args->kernel->state;
-    depthwise_operands operands = {.weights = weights, .sum_pitch = sum_pitch(s), .epilogue = *epilogue};
+    depthwise_operands operands = {
+        .weights = weights, .sum_pitch = sum_pitch(s), .epilogue = *epilogue};
     if (epilogue->weight_zeros.data || epilogue->weight_shift) centre_weights(args, &operands);
 
     uint8_t zero = (uint8_t)epilogue->source_zero ^ hc_flip_to_unsigned(s->windows.dtype);
@@ -319,12 +322,12 @@ static hc_status run(const hc_args *args) {
     }
 
     hc_sum_epilogue epilogue = {.weight_sums = {.data = sums, .stride = 1},
-                          .scales = list_of(args, HC_SUM_SCALE),
-                          .addend = hc_operand_data(args, HC_RESIDUAL),
-                          .activation = s->conv.product.epilogue.activation,
-                          .levels = s->has_levels ? &s->levels : NULL,
-                          .result = hc_operand_data(args, k->input_count),
-                          .result_pitch = s->columns};
+                                .scales = list_of(args, HC_SUM_SCALE),
+                                .addend = hc_operand_data(args, HC_RESIDUAL),
+                                .activation = s->conv.product.epilogue.activation,
+                                .levels = s->has_levels ? &s->levels : NULL,
+                                .result = hc_operand_data(args, k->input_count),
+                                .result_pitch = s->columns};
     if (k->in[HC_BIAS].dtype == ACL_INT32)
         epilogue.whole_biases = list_of(args, HC_BIAS);
     else
@@ -335,7 +338,8 @@ static hc_status run(const hc_args *args) {
     if (s->is_depthwise)
         run_depthwise(args, weights, &epilogue);
     else
-        hc_integer_multiply(args, &s->product, hc_operand_data(args, HC_SOURCE), weights, &epilogue);
+        hc_integer_multiply(args, &s->product, hc_operand_data(args, HC_SOURCE), weights,
+                            &epilogue);
     return HC_OK;
 }
 

@@ -385,7 +385,8 @@ static void divide(job *j, int64_t threads) {
 }
 
 void hc_integer_multiply(const hc_args *args, const hc_integer_product_plan *plan,
-                         const void *source, const int8_t *panels, const hc_sum_epilogue *epilogue) {
+                         const void *source, const int8_t *panels,
+                         const hc_sum_epilogue *epilogue) {
     /* In the time that it takes to touch one element. */
     enum { PRODUCTS_PER_ELEMENT = 32 };
     job j = {.args = args,

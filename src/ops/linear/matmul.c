@@ -2,6 +2,8 @@
  * activation(alpha * a * b + beta * bias + residual). */
 #include "ops/linear/matmul.h"
 
+#include <assert.h>
+
 #include "ops/elementwise/map.h"
 #include "ops/linear/amx.h"
 #include "ops/transfer.h"
@@ -68,6 +70,19 @@ static hc_status infer(hc_kernel *k) {
     HC_CHECK(!hc_present(bias) || hc_broadcasts_to(bias, y), "the bias %s does not broadcast to %s",
              HC_SHAPE(bias), HC_SHAPE(y));
     return hc_linear_infer_epilogue(k, &s->product, &s->formula);
+}
+
+/* The shapes and types are those that the weights gave before they were packed. */
+static hc_status infer_packed(hc_kernel *k) {
+    hc_tensor *b = &k->in[HC_WEIGHTS], packed = *b;
+    hc_dtype dtype = k->in[HC_SOURCE].dtype;
+    assert(b->rank == 2 && b->dtype == ACL_FLOAT && !hc_attr_int(k->attrs, "transB", 0));
+    ((hc_matmul *)k->state)->is_given_packed = true;
+
+    *b = hc_dense(dtype, 2, (int64_t[]){b->dims[0], hc_attr_int(k->attrs, "columns", 0)});
+    hc_status status = infer(k);
+    *b = packed;
+    return status;
 }
 
 /* ---- Planning ---- */
@@ -207,6 +222,11 @@ static void plan_packing_of_b(hc_kernel *k, const hc_tensor *b) {
         size *= b->dims[d];
     }
 
+    if (s->is_given_packed) {
+        assert(size == hc_elements(&k->operands[HC_WEIGHTS]) && p->plan.method == HC_BY_TILES);
+        return;
+    }
+
     uint64_t form = hc_linear_form(k, p, (int64_t[]){HC_WEIGHTS, s->transposes_b}, 2);
     size_t bytes = (size_t)size * hc_dtype_size(p->right.values.dtype);
     k->packing = (hc_packing){.input = HC_WEIGHTS, .size = bytes, .pack = pack_b, .form = form};
@@ -221,10 +241,12 @@ hc_status hc_matmul_plan(hc_kernel *k) {
     matrices m = matrices_of(k);
     int64_t rows = m.y.dims[m.y.rank - 2], columns = m.y.dims[m.y.rank - 1];
     hc_product_options options = {.may_specialize = k->may_specialize};
-    if (hc_extent(&m.b, 0, m.b.rank - 2) == 1) hc_linear_allow_bfloat16(k, &options);
-    bool is_tiny = k->may_specialize && !s->is_quantised && !options.unit_parts &&
-                   hc_product_is_tiny(rows, columns, depth_of(k));
-    options.is_packed = hc_linear_is_fixed(k, HC_WEIGHTS) && !is_tiny && !s->is_quantised;
+    bool has_one_b = hc_extent(&m.b, 0, m.b.rank - 2) == 1;
+    if (has_one_b && !s->is_given_packed) hc_linear_allow_bfloat16(k, &options);
+    bool is_tiny = k->may_specialize && !s->is_quantised && !s->is_given_packed &&
+                   !options.unit_parts && hc_product_is_tiny(rows, columns, depth_of(k));
+    bool packs = hc_linear_is_fixed(k, HC_WEIGHTS) && !is_tiny && !s->is_quantised;
+    options.is_packed = packs || s->is_given_packed;
 
     hc_dtype sum_dtype = hc_compute_dtype(p->compute);
     stage_a(k, is_tiny ? sum_dtype : a->dtype, !options.is_packed);
@@ -279,19 +301,17 @@ static hc_status run(const hc_args *args) {
     return HC_OK;
 }
 
-#define PRODUCT_OP(op_name, ranks)                                                                 \
-    const hc_op hc_op_##op_name = {.name = #op_name,                                               \
-                                   .min_inputs = 2,                                                \
-                                   .max_inputs = 4,                                                \
-                                   .dtypes = HC_NUMBERS,                                           \
-                                   .attributes =                                                   \
-                                       "transA:i transB:i alpha:f beta:f " HC_EPILOGUE_ATTRIBUTES, \
-                                   .state_size = sizeof(hc_matmul),                                \
-                                   .variant = (ranks),                                             \
-                                   .infer = infer,                                                 \
-                                   .plan = hc_matmul_plan,                                         \
-                                   .run = run,                                                     \
-                                   .cost = hc_matmul_cost}
+#define PRODUCT_OP(op_name, ranks, types, inference, more_attributes)                              \
+    {                                                                                              \
+        .name = (op_name), .min_inputs = 2, .max_inputs = 4, .dtypes = (types),                    \
+        .attributes = "transA:i transB:i alpha:f beta:f " more_attributes HC_EPILOGUE_ATTRIBUTES,  \
+        .state_size = sizeof(hc_matmul), .variant = (ranks), .infer = (inference),                 \
+        .plan = hc_matmul_plan, .run = run, .cost = hc_matmul_cost                                 \
+    }
 
-PRODUCT_OP(MatMul, ANY_RANK);
-PRODUCT_OP(Gemm, MATRICES_ONLY);
+const hc_op hc_op_MatMul = PRODUCT_OP("MatMul", ANY_RANK, HC_NUMBERS, infer, "");
+const hc_op hc_op_Gemm = PRODUCT_OP("Gemm", MATRICES_ONLY, HC_NUMBERS, infer, "");
+const hc_op hc_op_PackedMatMul =
+    PRODUCT_OP("MatMul", ANY_RANK, HC_NARROW_FLOATS, infer_packed, "columns:i ");
+const hc_op hc_op_PackedGemm =
+    PRODUCT_OP("Gemm", MATRICES_ONLY, HC_NARROW_FLOATS, infer_packed, "columns:i ");

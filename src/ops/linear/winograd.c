@@ -201,7 +201,8 @@ static void transform_inputs(void *context, int64_t begin, int64_t end, int thre
                     image + (top + y) * axes[HC_DOWN].pitch + (left + x) * axes[HC_ACROSS].pitch;
 
         float *planes = j->inputs + i * j->windows.channels;
-        float largest = j->kernels->transform_input(planes, j->plan->input_pitch, pixels, j->windows.channels, ahead);
+        float largest = j->kernels->transform_input(planes, j->plan->input_pitch, pixels,
+                                                    j->windows.channels, ahead);
         bool is_safe = largest < j->largest_input &&
                        largest <= LARGEST_SPREAD * least_window_magnitude(j, pixels, down, across);
         j->is_direct[i] = !is_safe;
@@ -282,8 +283,8 @@ static void transform_outputs(void *context, int64_t begin, int64_t end, int thr
                                    .height = t.height,
                                    .width = t.width,
                                    .bias = epilogue->bias,
-.addend = addend,
-.activation = &epilogue->activation};
+                                   .addend = addend,
+                                   .activation = &epilogue->activation};
         j->kernels->transform_output(&target, j->outputs + i * columns, j->plan->output_pitch);
     }
 }

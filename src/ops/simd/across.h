@@ -31,8 +31,8 @@ HC_INLINE float greatest_lane(vector x) {
 #if defined(__AVX512F__)
     return _mm512_reduce_max_ps(x);
 #else
-    UNROLLED for (int half = LANES / 2; half > 0; half /= 2)
-        UNROLLED for (int i = 0; i < half; i++) x[i] = HC_MAX(x[i], x[i + half]);
+    UNROLLED for (int half = LANES / 2; half > 0; half /= 2) UNROLLED for (int i = 0; i < half; i++)
+        x[i] = HC_MAX(x[i], x[i + half]);
     return x[0];
 #endif
 }

@@ -52,7 +52,7 @@ typedef struct hc_column_list {
 typedef struct hc_sum_epilogue {
     int32_t source_zero;
     hc_column_list weight_sums, weight_zeros, whole_biases; /* int32 */
-    int32_t weight_shift; /* what is added to each weight's zero as it is listed */
+    int32_t weight_shift;          /* what is added to each weight's zero as it is listed */
     hc_column_list scales, biases; /* float32 */
     const float *addend;           /* laid out as the result is, or NULL */
     hc_activation activation;

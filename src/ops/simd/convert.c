@@ -215,13 +215,13 @@ enum { PAIR = 2, COLOURS = 3 };
                                  int64_t rows, int64_t columns) {                                  \
         word##bits *y = to;                                                                        \
         const word##bits *x = from;                                                                \
-        if (columns == PAIR && to_pitch == PAIR) { \
-            HC_EACH for (int64_t r = 0; r < rows; r++) { \
-                y[PAIR * r] = x[r]; \
-                y[PAIR * r + 1] = x[from_pitch + r]; \
-            } \
-            return; \
-        } \
+        if (columns == PAIR && to_pitch == PAIR) {                                                 \
+            HC_EACH for (int64_t r = 0; r < rows; r++) {                                           \
+                y[PAIR * r] = x[r];                                                                \
+                y[PAIR * r + 1] = x[from_pitch + r];                                               \
+            }                                                                                      \
+            return;                                                                                \
+        }                                                                                          \
         if (columns == COLOURS && to_pitch == COLOURS) {                                           \
             HC_EACH for (int64_t r = 0; r < rows; r++) {                                           \
                 y[COLOURS * r] = x[r];                                                             \

@@ -150,7 +150,7 @@ enum { HC_WINOGRAD_TILE = 4, HC_WINOGRAD_SPAN = 6, HC_WINOGRAD_PLANES = 36 };
 typedef struct hc_winograd_tile {
     float *result;
     int64_t row_pitch, channels;
-    int height, width;    /* less than a whole tile at the edges of an image */
+    int height, width; /* less than a whole tile at the edges of an image */
     /* The epilogue. */
     const float *bias, *addend;
     const hc_activation *activation;

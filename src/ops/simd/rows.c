@@ -55,7 +55,7 @@ HC_INLINE double stretch_sum_double(const double *x, int64_t length) {
     static double long_sum_##C(const C *x, int64_t length) {                                       \
         double total = 0;                                                                          \
         for (int64_t at = 0; at < length; at += STRETCH)                                           \
-            total += stretch_sum_##C(x + at, HC_MIN(STRETCH, length - at));                           \
+            total += stretch_sum_##C(x + at, HC_MIN(STRETCH, length - at));                        \
         return total;                                                                              \
     }                                                                                              \
                                                                                                    \
@@ -63,7 +63,7 @@ HC_INLINE double stretch_sum_double(const double *x, int64_t length) {
         typedef C T;                                                                               \
         T *y = out;                                                                                \
         const T *x = in;                                                                           \
-        const T top = top_of_##C(x, length);    \
+        const T top = top_of_##C(x, length);                                                       \
         HC_EACH for (int64_t i = 0; i < length; i++) y[i] = softmax_term_##C(x[i] - top);          \
                                                                                                    \
         T scale = (T)(1 / long_sum_##C(y, length));                                                \
@@ -75,7 +75,7 @@ HC_INLINE double stretch_sum_double(const double *x, int64_t length) {
         typedef C T;                                                                               \
         T *y = out, terms[STRETCH];                                                                \
         const T *x = in;                                                                           \
-        const T top = top_of_##C(x, length);                                         \
+        const T top = top_of_##C(x, length);                                                       \
                                                                                                    \
         double rest = 0, extra_tops = -1;                                                          \
         for (int64_t at = 0; at < length; at += STRETCH) {                                         \

@@ -73,7 +73,8 @@ static float transform_input(float *planes, int64_t plane_pitch, const float *co
             vector row[SPAN];
             UNROLLED for (int x = 0; x < SPAN; x++) {
                 row[x] = load(pixels[SPAN * y + x] + c);
-                if (x < TILE) __builtin_prefetch((void *)((uintptr_t)(pixels[SPAN * y + x] + c) + ahead));
+                if (x < TILE)
+                    __builtin_prefetch((void *)((uintptr_t)(pixels[SPAN * y + x] + c) + ahead));
                 largest[x % 2] = include(largest[x % 2], row[x]);
             }
             spread_pixels((float *)&columns[0][y], SPAN * LANES, row);
