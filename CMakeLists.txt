@@ -38,6 +38,8 @@ add_compile_options($<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # GCC would clear and copy a struct such as a tensor with `rep`, which is slow to start.
   add_compile_options($<$<C_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
+  # Prefetching for a write. The few CPUs that lack it take the instruction as a no-op.
+  add_compile_options(-mprfchw)
 endif()
 if(HOSTCANN_SANITIZE)
   add_compile_options(-fsanitize=${HOSTCANN_SANITIZE} -fno-sanitize-recover=all

@@ -46,10 +46,10 @@ static inline hc_call hc_call_begin_in(hc_library library, const char *name) {
     hc_thread *thread = NULL;
     hc_status status = hc_thread_get(&thread);
 
-    hc_call call = {.name = name, .library = library, .thread = thread};
-    if (hc_is_observed()) call.slots = hc_call_notify_began(name, &status);
-    call.status = status;
-    return call;
+    hc_call_slots slots = {0};
+    if (hc_is_observed()) slots = hc_call_notify_began(name, &status);
+    return (hc_call){
+        .name = name, .status = status, .library = library, .thread = thread, .slots = slots};
 }
 
 static inline hc_call hc_call_begin(const char *name) {

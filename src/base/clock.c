@@ -73,20 +73,33 @@ bool hc_timeline_knows(hc_timeline *timeline, hc_stamp stamp) {
     return known;
 }
 
+static hc_stamp tick_locked(hc_timeline *timeline) {
+    uint64_t count = atomic_load_explicit(&timeline->now, memory_order_relaxed) + 1;
+    atomic_store_explicit(&timeline->now, count, memory_order_release);
+    return (hc_stamp){.slot = timeline->slot, .count = count};
+}
+
+hc_stamp hc_timeline_tick(hc_timeline *timeline) {
+    hc_spin_lock(&timeline->lock);
+    hc_stamp stamp = tick_locked(timeline);
+    hc_spin_unlock(&timeline->lock);
+    return stamp;
+}
+
 static hc_status learn_locked(hc_timeline *timeline, const hc_moment *moment) {
     if (knows_locked(timeline, moment->stamp)) return HC_OK;
 
     /* Whoever knows our present step knows all that we do. */
     bool knows_us = hc_clock_count(moment->known, timeline->slot) >= timeline->now;
-    hc_clock *merged, *raised;
-    HC_TRY(hc_clock_merge(knows_us ? NULL : timeline->known, moment->known, &merged));
-    hc_status status = hc_clock_raise(merged, moment->stamp, &raised);
+    hc_clock *merged = NULL, *raised;
+    if (!knows_us) HC_TRY(hc_clock_merge(timeline->known, moment->known, &merged));
+    hc_status status = hc_clock_raise(knows_us ? moment->known : merged, moment->stamp, &raised);
     hc_release(merged);
     HC_TRY(status);
 
     hc_release(timeline->known);
     timeline->known = raised;
-    hc_timeline_tick(timeline);
+    tick_locked(timeline);
     return HC_OK;
 }
 
@@ -106,11 +119,33 @@ hc_status hc_timeline_follow(hc_timeline *timeline, hc_timeline *other) {
     return status;
 }
 
+static hc_clock *publish_locked(hc_timeline *timeline) {
+    atomic_store_explicit(&timeline->published, timeline->now, memory_order_relaxed);
+    return hc_retain(timeline->known);
+}
+
+hc_status hc_timeline_step(hc_timeline *timeline, hc_timeline *other, const hc_moment *after,
+                           bool wants_known, hc_moment *moment) {
+    hc_spin_lock(&timeline->lock);
+    if (!knows_locked(timeline, (hc_stamp){.slot = other->slot, .count = other->now})) {
+        hc_spin_unlock(&timeline->lock); /* no thread may hold two */
+        HC_TRY(hc_timeline_follow(timeline, other));
+        hc_spin_lock(&timeline->lock);
+    }
+
+    hc_status status = after ? learn_locked(timeline, after) : HC_OK;
+    if (status == HC_OK) {
+        moment->stamp = tick_locked(timeline);
+        moment->known = wants_known ? publish_locked(timeline) : NULL;
+    }
+    hc_spin_unlock(&timeline->lock);
+    return status;
+}
+
 hc_moment hc_timeline_moment(hc_timeline *timeline) {
     hc_spin_lock(&timeline->lock);
     hc_moment moment = {.stamp = {.slot = timeline->slot, .count = timeline->now},
-                        .known = hc_retain(timeline->known)};
-    atomic_store_explicit(&timeline->published, moment.stamp.count, memory_order_relaxed);
+                        .known = publish_locked(timeline)};
     hc_spin_unlock(&timeline->lock);
     return moment;
 }

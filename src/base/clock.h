@@ -29,7 +29,7 @@ typedef struct hc_moment {
 typedef struct hc_timeline {
     uint32_t slot; /* reused after the timeline ends, and then goes on counting */
     uint32_t id;   /* never reused */
-    _Atomic uint64_t now;
+    _Atomic uint64_t now; /* written with the lock held */
     _Atomic uint64_t published; /* the latest step of which a moment has been taken */
     hc_spinlock lock;
     hc_clock *known;
@@ -42,9 +42,11 @@ hc_status hc_timeline_init(hc_timeline *timeline);
 /* Only once all its work has finished, since the slot's next owner inherits its past. */
 void hc_timeline_end(hc_timeline *timeline);
 
-static inline hc_stamp hc_timeline_tick(hc_timeline *timeline) {
-    return (hc_stamp){timeline->slot, atomic_fetch_add(&timeline->now, 1) + 1};
-}
+hc_stamp hc_timeline_tick(hc_timeline *timeline);
+/* Follows `other`, learns `after` unless that is NULL, and then ticks: all that a submission needs,
+ * for the price of one lock. The moment has its `known` only if that is wanted. */
+hc_status hc_timeline_step(hc_timeline *timeline, hc_timeline *other, const hc_moment *after,
+                           bool wants_known, hc_moment *moment);
 
 /* Whether the timeline's next step is ordered after the stamp. */
 bool hc_timeline_knows(hc_timeline *timeline, hc_stamp stamp);

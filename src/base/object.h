@@ -22,6 +22,13 @@ static inline void *hc_retain(void *self) {
     return self;
 }
 
+/* Quicker, for one that no other thread can reach yet. */
+static inline void hc_retain_unshared(void *self) {
+    hc_object *object = self;
+    long references = atomic_load_explicit(&object->references, memory_order_relaxed);
+    atomic_store_explicit(&object->references, references + 1, memory_order_relaxed);
+}
+
 void hc_release(void *self);
 
 /* Whether the caller's reference is the only one. */

@@ -5,7 +5,7 @@
 #include "runtime/capture.h"
 
 struct hc_event {
-    hc_wait_count waits;
+    hc_object object; /* its handle has a reference, and each wait that is still queued */
     uint32_t flags;
     bool is_rerecordable;
     hc_semaphore *semaphore; /* of an external or a shared event */
@@ -17,6 +17,10 @@ struct hc_event {
 
 static bool is_shared(const hc_event *event) {
     return event->flags & ACL_EVENT_IPC;
+}
+
+static bool is_timed(const hc_event *event) {
+    return event->flags & ACL_EVENT_TIME_LINE;
 }
 
 static bool is_external(const hc_event *event) {
@@ -104,7 +108,7 @@ hc_status hc_event_record(hc_event *event, hc_stream *stream) {
     hc_mark mark = {0};
     hc_capture_edge edge = {0};
     if (!stream->diverted)
-        HC_TRY(hc_mark_place(stream, &mark));
+        HC_TRY(is_timed(event) ? hc_mark_place_timed(stream, &mark) : hc_mark_place(stream, &mark));
     else if (!is_external(event))
         HC_TRY(hc_capture_record(stream, &edge));
     set_latest(event, mark, edge);
@@ -131,10 +135,11 @@ hc_status hc_event_await(hc_event *event, hc_stream *stream) {
     hc_mark mark;
     hc_capture_edge edge = get_latest(event, &mark);
     bool involves_capture = edge.recording_id || (stream->diverted && mark.semaphore);
-    hc_status status = involves_capture ? hc_capture_await(stream, edge)
-                                        : hc_mark_await(stream, &mark, &event->waits);
+    hc_event *counter = event->is_rerecordable ? NULL : event; /* only the other kind is asked */
+    if (!involves_capture) return hc_mark_await_and_drop(stream, &mark, counter);
+
     hc_mark_drop(&mark);
-    return status;
+    return hc_capture_await(stream, edge);
 }
 
 /* ---- On the host ---- */
@@ -204,7 +209,7 @@ hc_status hc_event_query(hc_event *event, hc_thread *thread, bool *is_complete) 
 }
 
 hc_status hc_event_time(hc_event *event, int64_t *time) {
-    HC_REQUIRE(event->flags & ACL_EVENT_TIME_LINE, HC_NO_TIMESTAMP,
+    HC_REQUIRE(is_timed(event), HC_NO_TIMESTAMP,
                "the event was created without ACL_EVENT_TIME_LINE");
     record r;
     HC_TRY(find_record(event, &r));
@@ -219,8 +224,8 @@ hc_status hc_event_time(hc_event *event, int64_t *time) {
     return HC_OK;
 }
 
-bool hc_event_has_waiters(const hc_event *event) {
-    return event->waits.pending > 0;
+bool hc_event_has_waiters(hc_event *event) {
+    return !hc_is_unique(event);
 }
 
 hc_status hc_event_require_classic(const hc_event *event, const char *what) {

@@ -24,6 +24,7 @@ hc_status hc_event_await(hc_event *event, hc_stream *stream);
 hc_status hc_event_synchronize(hc_event *event, hc_thread *thread, int64_t deadline);
 hc_status hc_event_query(hc_event *event, hc_thread *thread, bool *is_complete);
 hc_status hc_event_time(hc_event *event, int64_t *time);
-bool hc_event_has_waiters(const hc_event *event);
+/* Not for a rerecordable event. */
+bool hc_event_has_waiters(hc_event *event);
 /* Fails for a rerecordable event, to which `what` does not apply. */
 hc_status hc_event_require_classic(const hc_event *event, const char *what);

@@ -10,7 +10,7 @@ typedef struct signal_task {
 /* Each pointer may be NULL. A task has a reference to each that is not. */
 typedef struct wait_options {
     bool ignores_failure;
-    hc_wait_count *count;
+    void *held;
     hc_stream *client; /* of a fork: whom the helper works for from here on */
     hc_stream *helper; /* of a join */
 } wait_options;
@@ -67,11 +67,12 @@ static const hc_task_type timepoint_signal_type = {.name = "value write",
                                                    .destroy = destroy_signal,
                                                    .stored_word = signalled_word};
 
+/* The caller gives it a reference to the semaphore. */
 static signal_task *create_signal(const hc_task_type *type, hc_timepoint point) {
     signal_task *self = hc_task_create(type, sizeof *self, 0);
     if (!self) return NULL;
     self->task.brief = true;
-    self->semaphore = hc_retain(point.semaphore);
+    self->semaphore = point.semaphore;
     self->value = point.value;
     return self;
 }
@@ -130,8 +131,7 @@ static hc_wait describe_timepoint_wait(const hc_task *task) {
 
 static void destroy_wait(hc_task *task) {
     wait_task *self = (wait_task *)task;
-    if (self->options.count) self->options.count->pending--;
-    hc_release(self->options.count);
+    hc_release(self->options.held);
     hc_release(self->point.semaphore);
     hc_release(self->options.client);
     hc_release(self->options.helper);
@@ -148,25 +148,29 @@ static const hc_task_type timepoint_wait_type = {.name = "value wait",
                                                  .destroy = destroy_wait,
                                                  .describe_wait = describe_timepoint_wait};
 
+/* The caller gives it a reference to the semaphore. */
 static wait_task *create_wait(const hc_task_type *type, hc_timepoint point) {
     wait_task *self = hc_task_create(type, sizeof *self, 0);
     if (!self) return NULL;
     self->task.brief = true;
     self->point = point;
-    hc_retain(point.semaphore);
     return self;
 }
 
 /* ---- Marks ---- */
 
-static hc_status place(hc_stream *stream, hc_mark *mark, bool ends_helping) {
+typedef enum mark_kind { PLAIN, TIMED, ENDS_HELPING } mark_kind;
+
+static hc_status place(hc_stream *stream, hc_mark *mark, mark_kind kind) {
     hc_mark placed = {.semaphore = hc_semaphore_create()};
     if (!placed.semaphore) return HC_NO_MEMORY;
+    placed.semaphore->is_timed = kind == TIMED;
 
     hc_status status = HC_NO_MEMORY;
     signal_task *self = create_signal(&mark_signal_type, hc_once_signalled(placed.semaphore));
     if (self) {
-        self->ends_helping = ends_helping;
+        hc_retain_unshared(placed.semaphore);
+        self->ends_helping = kind == ENDS_HELPING;
         status = hc_stream_submit_ordered(stream, &self->task, NULL, &placed.moment);
     }
     if (status != HC_OK) {
@@ -180,26 +184,46 @@ static hc_status place(hc_stream *stream, hc_mark *mark, bool ends_helping) {
 }
 
 hc_status hc_mark_place(hc_stream *stream, hc_mark *mark) {
-    return place(stream, mark, false);
+    return place(stream, mark, PLAIN);
 }
 
-static hc_status submit_mark_wait(hc_stream *stream, const hc_mark *mark, wait_options options) {
+hc_status hc_mark_place_timed(hc_stream *stream, hc_mark *mark) {
+    return place(stream, mark, TIMED);
+}
+
+/* Takes over a reference to the mark's semaphore. */
+static hc_status submit_wait_for(hc_stream *stream, const hc_mark *mark,
+                                 const wait_options *options) {
     if (!mark->semaphore) return HC_OK;
     wait_task *self = create_wait(&mark_wait_type, hc_once_signalled(mark->semaphore));
-    if (!self) return HC_NO_MEMORY;
+    if (!self) {
+        hc_release(mark->semaphore);
+        return HC_NO_MEMORY;
+    }
 
     self->mark = mark->moment.stamp;
-    self->options = options;
-    hc_retain(options.count);
-    hc_retain(options.client);
-    hc_retain(options.helper);
-    if (options.count) options.count->pending++;
-    if (options.client) self->client_count = options.client->submitted;
+    self->options = (wait_options){.ignores_failure = options->ignores_failure,
+                                   .held = hc_retain(options->held),
+                                   .client = hc_retain(options->client),
+                                   .helper = hc_retain(options->helper)};
+    if (options->client) self->client_count = options->client->submitted;
     return hc_stream_submit_ordered(stream, &self->task, &mark->moment, NULL);
 }
 
-hc_status hc_mark_await(hc_stream *stream, const hc_mark *mark, hc_wait_count *count) {
-    return submit_mark_wait(stream, mark, (wait_options){.count = count});
+static hc_status submit_mark_wait(hc_stream *stream, const hc_mark *mark, wait_options options) {
+    hc_retain(mark->semaphore);
+    return submit_wait_for(stream, mark, &options);
+}
+
+hc_status hc_mark_await(hc_stream *stream, const hc_mark *mark) {
+    return submit_mark_wait(stream, mark, (wait_options){0});
+}
+
+hc_status hc_mark_await_and_drop(hc_stream *stream, hc_mark *mark, void *held) {
+    hc_status status = submit_wait_for(stream, mark, &(wait_options){.held = held});
+    mark->semaphore = NULL;
+    hc_moment_drop(&mark->moment);
+    return status;
 }
 
 hc_status hc_mark_queue_behind(hc_stream *stream, const hc_mark *mark) {
@@ -234,7 +258,7 @@ hc_status hc_mark_fork(hc_stream *helper, hc_stream *client) {
 
 hc_status hc_mark_join(hc_stream *client, hc_stream *helper) {
     hc_mark mark = {0};
-    HC_TRY(place(helper, &mark, true));
+    HC_TRY(place(helper, &mark, ENDS_HELPING));
     hc_status status = submit_mark_wait(client, &mark, (wait_options){.helper = helper});
     hc_mark_drop(&mark);
     return status;
@@ -244,7 +268,9 @@ hc_status hc_mark_join(hc_stream *client, hc_stream *helper) {
 
 hc_status hc_timepoint_queue_signal(hc_stream *stream, hc_timepoint point) {
     signal_task *self = create_signal(&timepoint_signal_type, point);
-    return self ? hc_stream_submit(stream, &self->task) : HC_NO_MEMORY;
+    if (!self) return HC_NO_MEMORY;
+    hc_retain(point.semaphore);
+    return hc_stream_submit(stream, &self->task);
 }
 
 hc_status hc_semaphore_queue_reset(hc_stream *stream, hc_semaphore *semaphore) {
@@ -254,5 +280,7 @@ hc_status hc_semaphore_queue_reset(hc_stream *stream, hc_semaphore *semaphore) {
 hc_status hc_timepoint_queue_wait(hc_stream *stream, hc_timepoint point) {
     if (point.semaphore->share) HC_TRY(hc_watch_start());
     wait_task *self = create_wait(&timepoint_wait_type, point);
-    return self ? hc_stream_submit(stream, &self->task) : HC_NO_MEMORY;
+    if (!self) return HC_NO_MEMORY;
+    hc_retain(point.semaphore);
+    return hc_stream_submit(stream, &self->task);
 }

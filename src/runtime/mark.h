@@ -15,16 +15,13 @@ typedef struct hc_mark {
     hc_moment moment;        /* the stream's clock when the mark was placed */
 } hc_mark;
 
-/* Counts waits that are still queued. */
-typedef struct hc_wait_count {
-    hc_object object;
-    atomic_size_t pending;
-} hc_wait_count;
-
-/* Replaces what was in *mark. */
+/* Replaces what was in *mark. The second has its semaphore note when it is signalled. */
 hc_status hc_mark_place(hc_stream *stream, hc_mark *mark);
-/* Orders the stream's later work after the mark. `count` may be NULL. */
-hc_status hc_mark_await(hc_stream *stream, const hc_mark *mark, hc_wait_count *count);
+hc_status hc_mark_place_timed(hc_stream *stream, hc_mark *mark);
+/* Orders the stream's later work after the mark. */
+hc_status hc_mark_await(hc_stream *stream, const hc_mark *mark);
+/* The same, but it drops the mark, and the queued wait has a reference to `held`, an hc_object. */
+hc_status hc_mark_await_and_drop(hc_stream *stream, hc_mark *mark, void *held);
 /* Only orders, for taking turns at a resource: the last user's failure is not the next one's. */
 hc_status hc_mark_queue_behind(hc_stream *stream, const hc_mark *mark);
 

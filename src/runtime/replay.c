@@ -182,7 +182,7 @@ static hc_status submit_step(launch *l, size_t index) {
     hc_mark *edge = &l->steps[step->edge].mark;
     if (step->kind == HC_STEP_RECORD) return hc_mark_place(stream, edge);
     /* Every branch but the first begins with a wait. */
-    return helper ? hc_mark_fork_at(helper, l->caller, edge) : hc_mark_await(stream, edge, NULL);
+    return helper ? hc_mark_fork_at(helper, l->caller, edge) : hc_mark_await(stream, edge);
 }
 
 static hc_status submit_all(launch *l) {

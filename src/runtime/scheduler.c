@@ -27,11 +27,17 @@ static _Thread_local bool owes_wakeup; /* this thread has left a stream that may
 
 /* ---- Workers ---- */
 
+static size_t count_ready_locked(int change) {
+    size_t count = atomic_load_explicit(&queue.ready_count, memory_order_relaxed) + (size_t)change;
+    atomic_store_explicit(&queue.ready_count, count, memory_order_relaxed);
+    return count;
+}
+
 static hc_runnable *pop_locked(void) {
     hc_runnable *runnable = STAILQ_FIRST(&queue.ready);
     if (!runnable) return NULL;
     STAILQ_REMOVE_HEAD(&queue.ready, ready_link);
-    owes_wakeup = --queue.ready_count > 0;
+    owes_wakeup = count_ready_locked(-1) > 0;
     return runnable;
 }
 
@@ -80,12 +86,13 @@ static hc_runnable *find_work(worker *self) {
 
 static void *worker_main(void *self) {
     is_worker = true;
-    for (;;) {
-        hc_runnable *runnable = find_work(self);
+    for (hc_runnable *runnable = NULL;;) {
+        if (!runnable) runnable = find_work(self);
         runnable->take_turn(runnable, false);
 
         hc_spin_lock(&queue.lock);
-        queue.searching++;
+        runnable = pop_locked();
+        if (!runnable) queue.searching++;
         hc_spin_unlock(&queue.lock);
     }
     return NULL;
@@ -154,7 +161,7 @@ static void wake_worker_and_unlock(bool may_add) {
 static void lock_and_push(hc_runnable *runnable) {
     hc_spin_lock(&queue.lock);
     STAILQ_INSERT_TAIL(&queue.ready, runnable, ready_link);
-    queue.ready_count++;
+    count_ready_locked(1);
 }
 
 static void push_and_owe_wakeup(hc_runnable *runnable) {
@@ -172,13 +179,27 @@ void hc_scheduler_enqueue(hc_runnable *runnable) {
     wake_worker_and_unlock(true);
 }
 
+bool hc_scheduler_park(hc_runnable *runnable) {
+    hc_spin_lock(&runnable->lock);
+    bool parks = !runnable->was_woken;
+    runnable->is_parked = parks;
+    runnable->was_woken = false;
+    hc_spin_unlock(&runnable->lock);
+    return parks;
+}
+
+bool hc_scheduler_is_parked(hc_runnable *runnable) {
+    hc_spin_lock(&runnable->lock);
+    bool is_parked = runnable->is_parked;
+    hc_spin_unlock(&runnable->lock);
+    return is_parked;
+}
+
 void hc_scheduler_unpark(hc_runnable *runnable) {
     hc_spin_lock(&runnable->lock);
-    bool was_parked = runnable->state == HC_RUNNABLE_PARKED;
-    if (was_parked)
-        runnable->state = HC_RUNNABLE_ACTIVE;
-    else
-        runnable->was_woken = true;
+    bool was_parked = runnable->is_parked;
+    runnable->is_parked = false;
+    runnable->was_woken = !was_parked;
     hc_spin_unlock(&runnable->lock);
 
     if (was_parked) push_and_owe_wakeup(runnable);

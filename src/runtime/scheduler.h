@@ -6,17 +6,11 @@
 
 #include "base/sync.h"
 
-typedef enum hc_runnable_state {
-    HC_RUNNABLE_IDLE,   /* it has no work */
-    HC_RUNNABLE_ACTIVE, /* it has a worker, or is queued for one */
-    HC_RUNNABLE_PARKED, /* its next task is waiting for something */
-} hc_runnable_state;
-
-/* A stream, as the scheduler sees it. Its owner keeps it alive until it is idle again. */
+/* A stream, as the scheduler sees it. Its owner keeps it alive while it has work. */
 typedef struct hc_runnable {
-    hc_spinlock lock; /* for the next two, and whatever else the owner chooses */
-    hc_runnable_state state;
-    bool was_woken; /* while active, so it must look again before it parks */
+    hc_spinlock lock; /* for the next two */
+    bool is_parked;
+    bool was_woken; /* while it was not, so it must look again before it parks */
     /* Runs it for a turn. On a host thread it runs only brief tasks. False if there was more to do,
      * and it has queued itself again. */
     bool (*take_turn)(struct hc_runnable *self, bool on_host_thread);
@@ -26,8 +20,11 @@ typedef struct hc_runnable {
 /* Makes sure that there is a worker. */
 hc_status hc_scheduler_start(void);
 
-/* For one that has become active. It may start a thread, so no spinlock may be held. */
+/* For one that has been given work. It may start a thread, so no spinlock may be held. */
 void hc_scheduler_enqueue(hc_runnable *runnable);
+/* In its turn, which is then over. False if it has been woken since it last tried. */
+bool hc_scheduler_park(hc_runnable *runnable);
+bool hc_scheduler_is_parked(hc_runnable *runnable);
 /* Ends its parking. It is harmless without a reason, and safe under any lock but the runnable's.
  * Follow it with hc_scheduler_dispatch, once those locks are released. */
 void hc_scheduler_unpark(hc_runnable *runnable);

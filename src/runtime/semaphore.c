@@ -72,12 +72,12 @@ void hc_semaphore_signal(hc_semaphore *semaphore, uint64_t value, hc_outcome out
     hc_semaphore_state *state = semaphore->state;
     bool keeps_message = outcome.status != HC_OK && !semaphore->share;
     char *message = keeps_message ? hc_strdup(outcome.message) : NULL;
-    int64_t now = hc_now();
+    int64_t now = semaphore->is_timed ? hc_now() : 0;
 
     hc_spin_lock(&semaphore->lock);
     char *old_message = semaphore->message;
     semaphore->message = message;
-    if (!semaphore->time) semaphore->time = now;
+    semaphore->time = now;
     /* Raising the value publishes these. */
     atomic_store_explicit(&state->failure_id, outcome.id, memory_order_relaxed);
     atomic_store_explicit(&state->failure, outcome.status, memory_order_relaxed);

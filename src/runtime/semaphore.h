@@ -27,7 +27,8 @@ typedef struct hc_semaphore {
     struct hc_share *share;    /* or NULL */
     atomic_bool has_sleepers;
     hc_notification signalled;
-    int64_t time; /* of the first signal */
+    bool is_timed;
+    int64_t time; /* of the latest signal, if it is timed */
 
     hc_spinlock lock; /* for the next two */
     LIST_HEAD(, hc_waiter) waiters;

@@ -137,24 +137,17 @@ static bool run_batch(hc_stream *stream, bool on_host_thread, int *tasks_left) {
     return !has_parked;
 }
 
-/* Takes more tasks if it has none. Any state but active means that the thread has let go. */
-static hc_runnable_state refill(hc_stream *stream, bool has_parked) {
-    hc_runnable *runnable = &stream->runnable;
-    hc_spin_lock(&runnable->lock);
-    assert(runnable->state == HC_RUNNABLE_ACTIVE);
-    if (!stream->batch) {
-        stream->batch = stream->incoming;
-        stream->incoming = NULL;
-    }
+/* Takes the tasks that have come in. If there are none, the thread has let go of the stream. */
+static bool refill(hc_stream *stream) {
+    hc_spin_lock(&stream->queue_lock);
+    assert(stream->is_busy && !stream->batch);
+    stream->batch = stream->incoming;
+    stream->incoming = NULL;
+    bool is_busy = stream->is_busy = stream->batch != NULL;
+    hc_spin_unlock(&stream->queue_lock);
 
-    if (!stream->batch)
-        runnable->state = HC_RUNNABLE_IDLE;
-    else if (has_parked && !runnable->was_woken)
-        runnable->state = HC_RUNNABLE_PARKED;
-    runnable->was_woken = false;
-    hc_runnable_state state = runnable->state;
-    hc_spin_unlock(&runnable->lock);
-    return state;
+    if (!is_busy) hc_release(stream);
+    return is_busy;
 }
 
 static bool take_turn(hc_runnable *runnable, bool on_host_thread) {
@@ -163,11 +156,8 @@ static bool take_turn(hc_runnable *runnable, bool on_host_thread) {
     bool has_parked = false;
 
     for (;;) {
-        if (has_parked || !stream->batch) {
-            hc_runnable_state state = refill(stream, has_parked);
-            if (state == HC_RUNNABLE_IDLE) hc_release(stream);
-            if (state != HC_RUNNABLE_ACTIVE) return true;
-        }
+        if (has_parked && hc_scheduler_park(runnable)) return true;
+        if (!stream->batch && !refill(stream)) return true;
 
         bool is_turn_over = tasks_left == 0 || has_parked;
         if (is_turn_over && (on_host_thread || hc_scheduler_has_backlog())) {
@@ -203,17 +193,17 @@ bool hc_stream_waits_indefinitely(const hc_stream *stream) {
 
 /* For host threads, which must not come between a task's stamp and its place in the queue. */
 static void lock_queue(hc_stream *stream) {
-    hc_spin_lock(&stream->runnable.lock);
+    hc_spin_lock(&stream->queue_lock);
     while (stream->is_notifying) {
-        hc_spin_unlock(&stream->runnable.lock);
+        hc_spin_unlock(&stream->queue_lock);
         pthread_mutex_lock(&stream->notify_lock);
         pthread_mutex_unlock(&stream->notify_lock);
-        hc_spin_lock(&stream->runnable.lock);
+        hc_spin_lock(&stream->queue_lock);
     }
 }
 
 static void unlock_queue(hc_stream *stream) {
-    hc_spin_unlock(&stream->runnable.lock);
+    hc_spin_unlock(&stream->queue_lock);
 }
 
 static void destroy_stream(void *self) {
@@ -392,9 +382,10 @@ hc_status hc_stream_query(hc_stream *stream, bool *is_complete) {
     return HC_OK;
 }
 
-hc_runnable_state hc_stream_state(hc_stream *stream) {
+hc_stream_activity hc_stream_state(hc_stream *stream) {
     lock_queue(stream);
-    hc_runnable_state state = stream->runnable.state;
+    hc_stream_activity state = stream->is_busy ? HC_STREAM_ACTIVE : HC_STREAM_IDLE;
+    if (hc_scheduler_is_parked(&stream->runnable)) state = HC_STREAM_PARKED;
     unlock_queue(stream);
     return state;
 }
@@ -408,25 +399,27 @@ static bool is_full(hc_stream *stream) {
 }
 
 /* Orders the task after all that its thread knows, and after the given moment. */
-static hc_status stamp(hc_stream *stream, hc_task *task, hc_thread *thread,
-                       const hc_moment *after) {
+static hc_status stamp(hc_stream *stream, hc_task *task, hc_thread *thread, const hc_moment *after,
+                       hc_moment *reached) {
     HC_REQUIRE(!stream->is_closed, HC_DESTROYED, "stream %u has been destroyed",
                stream->timeline.id);
-    HC_TRY(hc_timeline_follow(&stream->timeline, &thread->timeline));
-    if (after) HC_TRY(hc_timeline_learn(&stream->timeline, after));
+    bool needs_moment = task->type->traits & HC_TASK_NEEDS_MOMENT;
+    HC_TRY(hc_timeline_step(&stream->timeline, &thread->timeline, after, needs_moment || reached,
+                            &task->moment));
+    if (!reached) return HC_OK;
 
-    task->moment.stamp = hc_timeline_tick(&stream->timeline);
-    if (task->type->traits & HC_TASK_NEEDS_MOMENT)
-        task->moment = hc_timeline_moment(&stream->timeline);
+    assert(!needs_moment);
+    *reached = task->moment;
+    task->moment.known = NULL;
     return HC_OK;
 }
 
 /* Lets go of the queue's lock meanwhile. */
 static void notify_submitted(hc_stream *stream, hc_task *task) {
     stream->is_notifying = true;
-    hc_spin_unlock(&stream->runnable.lock);
+    hc_spin_unlock(&stream->queue_lock);
     HC_NOTIFY(submitted, task, &stream->run);
-    hc_spin_lock(&stream->runnable.lock);
+    hc_spin_lock(&stream->queue_lock);
     stream->is_notifying = false;
 }
 
@@ -440,8 +433,8 @@ static bool append(hc_stream *stream, hc_task *task) {
     stream->incoming_last = task;
     atomic_store_explicit(&stream->submitted, stream->submitted + 1, memory_order_release);
 
-    bool was_idle = stream->runnable.state == HC_RUNNABLE_IDLE;
-    if (was_idle) stream->runnable.state = HC_RUNNABLE_ACTIVE;
+    bool was_idle = !stream->is_busy;
+    stream->is_busy = true;
     return was_idle;
 }
 
@@ -454,10 +447,9 @@ static hc_status try_to_enqueue(hc_stream *stream, hc_task *task, hc_thread *thr
 
     /* The stream's own callback is let through, or neither would ever move. */
     bool has_room = !is_full(stream) || thread->serving == stream;
-    hc_status status = has_room ? stamp(stream, task, thread, after) : HC_TRY_AGAIN;
+    hc_status status = has_room ? stamp(stream, task, thread, after, reached) : HC_TRY_AGAIN;
     bool was_idle = false;
     if (status == HC_OK) {
-        if (reached) *reached = hc_timeline_moment(&stream->timeline);
         if (is_observed) notify_submitted(stream, task);
         was_idle = append(stream, task);
     }

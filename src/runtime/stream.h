@@ -15,7 +15,6 @@ enum { HC_STREAM_DEPTH = 16384 };
 
 struct hc_stream {
     hc_object object;
-    hc_timeline timeline;       /* as of the last submission; its id is the stream's */
     struct hc_context *context; /* for comparison only. NULL for a helper stream. */
     int device;
     void *handle;
@@ -36,7 +35,9 @@ struct hc_stream {
     /* ---- The submitters' side. The gaps keep the two sides off each other's cache lines. ---- */
 
     char gap[64];
-    hc_runnable runnable; /* its lock is the queue's, and guards the next five lines as well */
+    hc_timeline timeline;   /* as of the last submission; its id is the stream's */
+    hc_spinlock queue_lock; /* for the next six lines */
+    bool is_busy;           /* it has work, and so is in the scheduler's care */
     hc_task *incoming, *incoming_last;
     _Atomic uint64_t submitted;
     uint64_t known_completed; /* spares submitters a look at the worker's counter */
@@ -47,6 +48,7 @@ struct hc_stream {
     /* ---- The worker's side ---- */
 
     char worker_gap[64];
+    hc_runnable runnable;
     _Atomic uint64_t completed;
     _Atomic uint64_t cancel_until; /* tasks up to this count are dropped */
     atomic_int notices;            /* callbacks that a synchronise must let finish */
@@ -75,7 +77,8 @@ void hc_stream_close(hc_stream *stream);
 /* The one way in for queued work. Stores the task if the stream is capturing, and otherwise
  * queues it. Blocks while the stream is full. Takes over the task, on failure too. */
 hc_status hc_stream_submit(hc_stream *stream, hc_task *task);
-/* The same, with the task ordered `after` a moment, or giving the moment that it has `reached`. */
+/* The same, with the task ordered `after` a moment, or giving the moment that it has `reached`
+ * if it does not need that itself. */
 hc_status hc_stream_submit_ordered(hc_stream *stream, hc_task *task, const hc_moment *after,
                                    hc_moment *reached);
 /* For calls that make no sense while it is capturing. */
@@ -89,8 +92,15 @@ hc_status hc_stream_finish_uninterrupted(hc_stream *stream);
 /* Finishes, then returns and clears the stream's failure. */
 hc_status hc_stream_synchronize(hc_stream *stream, int64_t deadline);
 hc_status hc_stream_query(hc_stream *stream, bool *is_complete);
+
+typedef enum hc_stream_activity {
+    HC_STREAM_IDLE,   /* it has no work */
+    HC_STREAM_ACTIVE, /* it has a worker, or is queued for one */
+    HC_STREAM_PARKED, /* its next task is waiting for something */
+} hc_stream_activity;
+
 /* It takes in any submission that a tool has seen. */
-hc_runnable_state hc_stream_state(hc_stream *stream);
+hc_stream_activity hc_stream_state(hc_stream *stream);
 
 /* ---- Cancelling ----
  *

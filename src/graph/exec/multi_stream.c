@@ -74,7 +74,7 @@ static hc_status submit_step(submission *s, size_t index) {
 
     for (int other = 0; other < HC_MAX_MODEL_STREAMS; other++)
         if (step->waits_for[other] != HC_NO_INDEX)
-            HC_TRY(hc_mark_await(stream, &s->marks[step->waits_for[other]], NULL));
+            HC_TRY(hc_mark_await(stream, &s->marks[step->waits_for[other]]));
 
     for (int i = 0; i < buffer_count; i++) {
         size_t b = step->buffers[i];

@@ -35,11 +35,11 @@ static void unlist_locked(hc_stream *stream) {
 }
 
 /* An idle stream leaves the list, unless it has been given more while we looked. */
-static hc_runnable_state look_at(hc_stream *stream) {
+static hc_stream_activity look_at(hc_stream *stream) {
     const hc_run_notes *notes = hc_stream_notes(stream);
     uint64_t last_submission = notes->last_submission;
-    hc_runnable_state state = hc_stream_state(stream);
-    if (state != HC_RUNNABLE_IDLE) return state;
+    hc_stream_activity state = hc_stream_state(stream);
+    if (state != HC_STREAM_IDLE) return state;
 
     pthread_mutex_lock(&lock);
     if (notes->last_submission == last_submission) unlist_locked(stream);
@@ -63,9 +63,9 @@ static bool look_once(hc_stream_list *list) {
 
     for (size_t i = list->count; i-- > 0;) {
         hc_stream *stream = list->items[i];
-        hc_runnable_state state = look_at(stream);
-        if (state == HC_RUNNABLE_ACTIVE) are_all_parked = false;
-        if (state == HC_RUNNABLE_PARKED) continue;
+        hc_stream_activity state = look_at(stream);
+        if (state == HC_STREAM_ACTIVE) are_all_parked = false;
+        if (state == HC_STREAM_PARKED) continue;
         hc_release(stream);
         list->items[i] = list->items[--list->count];
     }
