@@ -37,11 +37,15 @@ typedef struct hc_move {
     const char *operand; /* if set, data = operand combined with what arrives */
     bool arrival_first;  /* in that combination */
     char *staging;       /* for what arrives whole, until it is combined */
+    /* On one host, a receiver may combine what arrives where it lies, and leave the result there as
+     * an answer. That saves sending it back. Both moves must expect it. */
+    bool answers;
+    char *answer; /* where the sender wants it. Only answered bytes count as done. */
     hc_move_ref after;   /* the move that this one must stay behind */
     hc_announcement mine, theirs;
 
     /* These are the transport's to change. */
-    size_t done;
+    size_t done, unanswered;
     bool posted;
     void *request;
 } hc_move;

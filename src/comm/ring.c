@@ -12,7 +12,7 @@
 
 /* Chunks are small enough for the reader to follow the writer closely. Each move starts on a fresh
  * cache line, so that no element is ever split. */
-enum { LINE = 64, PAGE = 4096, CHUNK = 64 << 10, LARGEST_RING = 256 << 10 };
+enum { LINE = 64, PAGE = 4096, CHUNK = 128 << 10, LARGEST_RING = 512 << 10 };
 
 /* A segment is a page with this, then for each neighbour: a page of counters, two rings, and a
  * page for the ring of the ready channel. */
@@ -128,28 +128,69 @@ static size_t room_in(ring r, size_t wanted) {
     return r.counts->read_seen + r.capacity - written;
 }
 
+/* The next piece of what is `left` of a move, of which so much is available at this position. */
+static size_t piece_size(ring r, uint64_t position, size_t available, size_t left) {
+    size_t contiguous = r.capacity - (position & (r.capacity - 1));
+    size_t size = HC_MIN(HC_MIN(available, contiguous), HC_MIN(left, CHUNK));
+    return size < left ? size - size % LINE : size;
+}
+
+static char *bytes_at(ring r, uint64_t position) {
+    return r.bytes + (position & (r.capacity - 1));
+}
+
+static hc_move_progress send_piece(ring r, hc_move *move, size_t limit) {
+    const uint64_t position = r.counts->written;
+    const size_t sent = move->done + move->unanswered;
+    size_t room = HC_MIN(room_in(r, limit - sent), r.capacity - move->unanswered);
+    size_t size = piece_size(r, position, HC_MIN(room, limit - sent), move->size - sent);
+    if (size == 0) return (hc_move_progress){.has_moved = false};
+
+    memcpy(bytes_at(r, position), hc_move_buffer(move) + sent, size);
+    if (move->answer)
+        move->unanswered += size;
+    else
+        move->done += size;
+    return publish(r, move, position + hc_round_up(size, LINE));
+}
+
+static bool take_answer(ring r, hc_move *move) {
+    uint64_t position = r.counts->written - hc_round_up(move->unanswered, LINE), read = r.counts->read;
+    size_t size = read > position ? piece_size(r, position, read - position, move->unanswered) : 0;
+    if (size == 0) return false;
+
+    memcpy(move->answer + move->done, bytes_at(r, position), size);
+    move->done += size;
+    move->unanswered -= size;
+    return true;
+}
+
+static hc_move_progress receive_piece(ring r, const hc_comm_signature *signature, hc_move *move,
+                                      size_t limit) {
+    const uint64_t position = r.counts->read;
+    char *arrived = bytes_at(r, position);
+    __builtin_prefetch(arrived); /* so that it comes with the counter */
+    size_t available = HC_MIN(r.counts->written - position, limit - move->done);
+    size_t size = piece_size(r, position, available, move->size - move->done);
+    if (size == 0) return (hc_move_progress){.has_moved = false};
+
+    if (move->answers) hc_comm_fold(signature, arrived, move->operand + move->done, arrived, size);
+    if (move->operand && !move->answers)
+        hc_move_deliver(move, signature, arrived, size);
+    else
+        memcpy(hc_move_buffer(move) + move->done, arrived, size);
+    move->done += size;
+    return publish(r, move, position + hc_round_up(size, LINE));
+}
+
 hc_move_progress hc_rings_advance(hc_rings *rings, uint32_t place,
                                   const hc_comm_signature *signature, hc_move *move, size_t limit) {
     assert(move->done <= limit && limit <= move->size);
     ring r = ring_with(rings, place, move->channel, move->direction);
-    bool sends = move->direction == HC_SENDS;
-    uint64_t position = sends ? r.counts->written : r.counts->read;
-    size_t offset = position & (r.capacity - 1);
-    if (!sends) __builtin_prefetch(r.bytes + offset); /* so that it comes with the counter */
+    if (move->direction == HC_RECEIVES) return receive_piece(r, signature, move, limit);
 
-    size_t available = sends ? room_in(r, limit - move->done) : r.counts->written - position;
-    size_t contiguous = HC_MIN(available, r.capacity - offset);
-    size_t size = HC_MIN(HC_MIN(contiguous, CHUNK), limit - move->done);
-    if (move->done + size < move->size) size -= size % LINE;
-    if (size == 0) return (hc_move_progress){.has_moved = false};
-
-    char *shared = r.bytes + offset, *own = hc_move_buffer(move) + move->done;
-    if (move->operand)
-        hc_move_deliver(move, signature, shared, size);
-    else if (sends)
-        memcpy(shared, own, size);
-    else
-        memcpy(own, shared, size);
-    move->done += size;
-    return publish(r, move, position + hc_round_up(size, LINE));
+    bool was_answered = move->unanswered > 0 && take_answer(r, move);
+    hc_move_progress progress = send_piece(r, move, limit);
+    progress.has_moved |= was_answered;
+    return progress;
 }

@@ -4,6 +4,7 @@
  * every sum is fixed by the ranks' places, and one rank's result is copied to the rest. */
 #include "comm/schedule.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { NEAR_RADIX = 8 };
@@ -254,6 +255,26 @@ static void swap_and_reduce(round *r) {
                      .after = sent});
 }
 
+/* Two ranks on one host each sum a block, and answer the other's part of it with the result. */
+static void reduce_and_answer(round *r) {
+    const uint32_t other = 1 - r->me;
+    const hc_piece *send = r->request->send, *recv = r->request->recv;
+    hc_piece theirs = slice_of(r, send[other]), mine = slice_of(r, send[r->me]);
+    add(r, (hc_move){.peer = other,
+                     .channel = HC_COLLECTIVE_CHANNEL,
+                     .direction = HC_SENDS,
+                     .data = theirs.data,
+                     .size = theirs.size,
+                     .answer = slice_of(r, recv[other]).data});
+    add(r, (hc_move){.peer = other,
+                     .channel = HC_COLLECTIVE_CHANNEL,
+                     .direction = HC_RECEIVES,
+                     .data = slice_of(r, recv[r->me]).data,
+                     .size = mine.size,
+                     .operand = mine.data,
+                     .answers = true});
+}
+
 static void exchange(round *r) {
     place_own_block(r);
     /* Each starts with its own neighbour, so that they do not all send to one rank. */
@@ -283,12 +304,20 @@ static pattern *const recipes[HC_REQUEST_KIND_COUNT][MOST_PATTERNS] = {
     [HC_AlltoAllVC] = {exchange},
 };
 
+static pattern *const *recipe_for(const round *r) {
+    static pattern *const for_whole[MOST_PATTERNS] = {swap_and_reduce};
+    static pattern *const for_halves[MOST_PATTERNS] = {reduce_and_answer};
+    uint32_t kind = r->request->signature.kind;
+    if (kind != HC_AllReduce || r->comm->size != 2) return recipes[kind];
+
+    bool is_split = r->request->send[1].size > 0;
+    assert(!is_split || r->comm->host_count == 1);
+    return is_split ? for_halves : for_whole;
+}
+
 static bool move_data(round *r, uint64_t step) {
-    static pattern *const pair_recipe[MOST_PATTERNS] = {swap_and_reduce};
     const hc_comm_request *request = r->request;
-    uint32_t kind = request->signature.kind;
-    bool is_whole_pair = r->comm->size == 2 && request->send[1].size == 0;
-    pattern *const *recipe = kind == HC_AllReduce && is_whole_pair ? pair_recipe : recipes[kind];
+    pattern *const *recipe = recipe_for(r);
     if (step == 0) copy(request->saved, request->original);
 
     r->start = step / MOST_PATTERNS * r->comm->slice_size;
