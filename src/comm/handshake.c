@@ -6,7 +6,7 @@
 #include "base/wait.h"
 
 /* The digit is the version of all that ranks say to each other. */
-#define PROTOCOL "hccl/hc3"
+#define PROTOCOL "hccl/hc4"
 
 typedef struct greeting {
     char protocol[sizeof PROTOCOL];

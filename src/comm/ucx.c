@@ -17,7 +17,7 @@
 
 // clang-format off
 #define FUNCTIONS(X) \
-    X(ucp_config_read) X(ucp_config_modify) X(ucp_config_release) X(ucp_init_version) \
+    X(ucp_get_version) X(ucp_config_read) X(ucp_config_modify) X(ucp_config_release) X(ucp_init_version) \
     X(ucp_cleanup) X(ucp_worker_create) X(ucp_worker_destroy) X(ucp_worker_get_address) \
     X(ucp_worker_release_address) X(ucp_worker_get_efd) X(ucp_worker_arm) X(ucp_worker_progress) \
     X(ucp_ep_create) X(ucp_ep_close_nbx) X(ucp_tag_send_nbx) X(ucp_tag_recv_nbx) \
@@ -95,6 +95,16 @@ static void prefer(ucp_config_t *config, const char *name, const char *value) {
     if (!getenv(variable)) api.ucp_config_modify(config, name, value);
 }
 
+/* Over TCP, UCX sends data in pieces of this size, which just fills four of Linux's largest packets.
+ * Its own 64 KiB is a little more than one, and so costs two. From 1.17 on, the name needs the
+ * transport's prefix. */
+static void fit_pieces_to_packets(ucp_config_t *config) {
+    unsigned major, minor, release;
+    api.ucp_get_version(&major, &minor, &release);
+    const char *name = major > 1 || minor >= 17 ? "TCP_RX_SEG_SIZE" : "RX_SEG_SIZE";
+    if (!getenv("UCX_TCP_RX_SEG_SIZE")) api.ucp_config_modify(config, name, "261000");
+}
+
 /* The interface that we listen on, and any RDMA device. */
 static void choose_devices(ucp_config_t *config, const hc_address *address) {
     char devices[512];
@@ -140,6 +150,7 @@ hc_status hc_ucx_start(hc_ucx *ucx, const hc_address *local, hc_piece *address) 
     ucp_config_t *config;
     HC_TRY(checked(api.ucp_config_read(NULL, NULL, &config), "read its settings"));
     choose_devices(config, local);
+    fit_pieces_to_packets(config);
     prefer(config, "TLS", "^sm"); /* it would take two containers on one machine for one host */
     ucp_params_t wanted = {.field_mask = UCP_PARAM_FIELD_FEATURES,
                            .features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP};

@@ -13,7 +13,7 @@ import pytest
 from support.hccl_jobs import Job, free_port, table_for
 from support.hccl_rank import Failure, create
 
-PROTOCOL, HELLO_SIZE, PEER_INFO_SIZE = b"hccl/hc3\0", 172, 108
+PROTOCOL, HELLO_SIZE, PEER_INFO_SIZE = b"hccl/hc4\0", 172, 108
 CALLER, LISTENER, STRANGER = 0, 1, 54321
 SECRET = "0123456789abcdef"
 NEEDS_ROOT = pytest.mark.skipif(os.geteuid() != 0, reason="makes another user's socket")

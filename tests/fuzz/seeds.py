@@ -113,7 +113,7 @@ def save_handshakes():
     """These never reach a file. The layout is in targets/handshake.c, and every digest is zero."""
     address = struct.pack("<HH4s20x", socket.AF_INET, 1, socket.inet_aton("127.0.0.1"))
     root_info = struct.pack("46s18s28s36x", b"127.0.0.1", b"hostcann root 1", address)
-    welcome, verdict, offer = b"hccl/hc3".ljust(9 + 32 + 32, b"\0"), bytes(404), bytes(16 + 1)
+    welcome, verdict, offer = b"hccl/hc4".ljust(9 + 32 + 32, b"\0"), bytes(404), bytes(16 + 1)
 
     def script(*parts):
         return b"".join(struct.pack("<H", len(part)) + part for part in parts)
