@@ -8,7 +8,7 @@ from pathlib import Path
 
 from processes import ask, header, peak_mebibytes, ratio, row, running
 
-ROUNDS = 7
+ROUNDS = 15
 WORKLOADS = {
     "language": "Training step of a Llama: 4 layers of 512, 4 x 256 tokens, AdamW",
     "convolutional": "Training step of ResNet-18: 8 images of 128 x 128, SGD",

@@ -182,6 +182,16 @@ static int crossing_axis(const hc_walk *walk) {
     return best;
 }
 
+/* The loops that transpose read forwards, so an axis that runs backwards is turned round. */
+static void read_forwards(job *j, int axis) {
+    int64_t *strides = j->walk.strides[axis], last = j->walk.dims[axis] - 1;
+    if (strides[FROM] >= 0) return;
+    for (int side = 0; side < SIDES; side++) {
+        j->sides[side].data = hc_element(&j->sides[side], last * strides[side]);
+        strides[side] = -strides[side];
+    }
+}
+
 /* A line of a few elements costs more to start than to copy, so it changes places with a long
  * neighbour, and is then crossed. */
 static bool lengthen_line(hc_walk *walk) {
@@ -223,6 +233,8 @@ void hc_transfer(const hc_tensor *to, const hc_tensor *from) {
         hc_walk_parallel(&j.walk, 1, copy_line, &j);
         return;
     }
+
+    read_forwards(&j, axis);
 
     /* With short lines, a band has more of them. */
     int64_t length = j.walk.dims[0];
