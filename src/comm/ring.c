@@ -10,9 +10,9 @@
 #include "memory/registry.h"
 #include "memory/share.h"
 
-/* Chunks are small enough for the reader to follow the writer closely. Each move starts on a fresh
- * cache line, so that no element is ever split. */
-enum { LINE = 64, PAGE = 4096, CHUNK = 128 << 10, LARGEST_RING = 512 << 10 };
+/* A ring holds two chunks, so the reader works on one while the writer fills the other. Each move
+ * starts on a fresh cache line, so that no element is ever split. */
+enum { LINE = 64, PAGE = 4096, CHUNK = 256 << 10, LARGEST_RING = 2 * CHUNK };
 
 /* A segment is a page with this, then for each neighbour: a page of counters, two rings, and a
  * page for the ring of the ready channel. */

@@ -6,16 +6,18 @@ import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import acl
 from hostcann._native import array
 from support.hccl_jobs import ENVIRONMENT, Job, rank_command
-from support.hccl_rank import Rank, call, check_everything, create, ok, root_info
+from support.hccl_rank import SUM, Rank, call, check_everything, create, ok, root_info
 
 # Each rank is an interpreter, which a sanitizer slows, so it sees only some of the sizes.
 slow = functools.partial(pytest.param, marks=pytest.mark.plain_build)
 SIZES = [1, 2, 3, slow(5), slow(8)]
+INT8 = 0
 CHECK = "print(check_everything(join({})))"
 
 
@@ -43,17 +45,41 @@ def test_threads_and_processes_agree_to_the_bit(size, tmp_path):
         assert set(job.start(CHECK.format("")).outputs()) == {digest_of_threads(size)}
 
 
-def test_all_ranks_from_one_call_with_the_smallest_buffers(monkeypatch):
+@pytest.mark.parametrize("devices", [[4, 0, 7, 2, 1], [3, 1]], ids=str)
+def test_all_ranks_from_one_call_with_the_smallest_buffers(devices, monkeypatch):
     monkeypatch.setenv("HCCL_BUFFSIZE", "1")
-    comms, devices = (ctypes.c_void_p * 5)(), [4, 0, 7, 2, 1]
-    call("CommInitAll", 5, array(ctypes.c_int32, devices), comms)
+    size = len(devices)
+    comms = (ctypes.c_void_p * size)()
+    call("CommInitAll", size, array(ctypes.c_int32, devices), comms)
 
     def run(rank):
         ok(acl.rt.set_device(devices[rank]))
         return check_everything(Rank(ctypes.c_void_p(comms[rank])), [3, 150001])
 
-    with ThreadPoolExecutor(5) as pool:
-        assert set(pool.map(run, range(5))) == {digest_of_threads(5)}
+    with ThreadPoolExecutor(size) as pool:
+        assert set(pool.map(run, range(size))) == {digest_of_threads(size)}
+
+
+@pytest.mark.parametrize("megabytes", ["1", "200"])
+def test_a_pair_sums_any_length_wherever_its_rings_have_got_to(megabytes, monkeypatch):
+    monkeypatch.setenv("HCCL_BUFFSIZE", megabytes)
+    info = root_info()
+
+    def run(rank):
+        ok(acl.rt.set_device(rank))
+        me, random = Rank(create("CommInitRootInfo", 2, info, rank)), np.random.default_rng(0)
+        for turn, count in enumerate(random.integers(65_000, 1_500_000, 24).tolist()):
+            inputs = random.integers(-60, 60, (2, count), np.int8)
+            source = me.upload(inputs[rank])
+            target = source if turn % 2 else me.upload(np.zeros(count, np.int8))
+            me.queue("AllReduce", source, target, count, INT8, SUM)
+            me.expect(target, inputs[0] + inputs[1])
+            while me.buffers:
+                ok(acl.rt.free(me.buffers.pop()))
+        me.close()
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(run, range(2)))
 
 
 @pytest.mark.parametrize(
