@@ -27,9 +27,9 @@ typedef struct hc_moment {
 /* All operations on a timeline are thread-safe, and none blocks. Learning can fail for lack of
  * memory, and then changes nothing. */
 typedef struct hc_timeline {
-    uint32_t slot; /* reused after the timeline ends, and then goes on counting */
-    uint32_t id;   /* never reused */
-    _Atomic uint64_t now; /* written with the lock held */
+    uint32_t slot;              /* reused after the timeline ends, and then goes on counting */
+    uint32_t id;                /* never reused */
+    _Atomic uint64_t now;       /* written with the lock held */
     _Atomic uint64_t published; /* the latest step of which a moment has been taken */
     hc_spinlock lock;
     hc_clock *known;

@@ -40,8 +40,8 @@ typedef struct hc_move {
     /* On one host, a receiver may combine what arrives where it lies, and leave the result there as
      * an answer. That saves sending it back. Both moves must expect it. */
     bool answers;
-    char *answer; /* where the sender wants it. Only answered bytes count as done. */
-    hc_move_ref after;   /* the move that this one must stay behind */
+    char *answer;      /* where the sender wants it. Only answered bytes count as done. */
+    hc_move_ref after; /* the move that this one must stay behind */
     hc_announcement mine, theirs;
 
     /* These are the transport's to change. */

@@ -155,7 +155,8 @@ static hc_move_progress send_piece(ring r, hc_move *move, size_t limit) {
 }
 
 static bool take_answer(ring r, hc_move *move) {
-    uint64_t position = r.counts->written - hc_round_up(move->unanswered, LINE), read = r.counts->read;
+    uint64_t position = r.counts->written - hc_round_up(move->unanswered, LINE),
+             read = r.counts->read;
     size_t size = read > position ? piece_size(r, position, read - position, move->unanswered) : 0;
     if (size == 0) return false;
 

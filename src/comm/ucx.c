@@ -95,9 +95,9 @@ static void prefer(ucp_config_t *config, const char *name, const char *value) {
     if (!getenv(variable)) api.ucp_config_modify(config, name, value);
 }
 
-/* Over TCP, UCX sends data in pieces of this size, which just fills four of Linux's largest packets.
- * Its own 64 KiB is a little more than one, and so costs two. From 1.17 on, the name needs the
- * transport's prefix. */
+/* Over TCP, UCX sends data in pieces of this size, which just fills four of Linux's largest
+ * packets. Its own 64 KiB is a little more than one, and so costs two. From 1.17 on, the name needs
+ * the transport's prefix. */
 static void fit_pieces_to_packets(ucp_config_t *config) {
     unsigned major, minor, release;
     api.ucp_get_version(&major, &minor, &release);

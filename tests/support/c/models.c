@@ -128,6 +128,24 @@ void run_layers(test_scope *t, uint32_t model) {
         EXPECT(t, y && expected && fabsf(y[i] - expected[i]) < 1e-4F * expected[i]);
 }
 
+hcModelImage convert_wide(test_scope *t) {
+    return convert(t, "wide.onnx", &(hcOption){"input_shape", "x:-1,1,82,82"}, 1);
+}
+
+void run_wide(test_scope *t, uint32_t model) {
+    enum { SIDE = 82, COLUMNS = 64, TAPS = 9 };
+    aclmdlDataset *inputs = scope_dataset(t), *outputs = scope_dataset(t);
+    float *x = add_buffer(t, inputs, sizeof(float) * SIDE * SIDE);
+    const float *y = add_buffer(t, outputs, sizeof(float) * COLUMNS);
+    for (int i = 0; x && i < SIDE * SIDE; i++) x[i] = 1;
+    int64_t dims[] = {1, 1, SIDE, SIDE};
+    aclTensorDesc *shape =
+        TAKE(t, aclCreateTensorDesc(ACL_FLOAT, 4, dims, ACL_FORMAT_ND), destroy_shape);
+    STEP(t, aclmdlSetDatasetTensorDesc(inputs, shape, 0));
+    STEP(t, aclmdlExecute(model, inputs, outputs));
+    for (int i = 0; i < COLUMNS; i++) EXPECT(t, y && y[i] == (float)(TAPS * i));
+}
+
 hcModelImage convert_open(test_scope *t, const open_model *model) {
     hcOption options[] = {{"input_shape", "input0:-1,4"},
                           {"out_nodes", model->output},

@@ -30,6 +30,11 @@ bool take_branch_result(const branch_io *io);
 hcModelImage convert_layers(test_scope *t);
 void run_layers(test_scope *t, uint32_t model);
 
+/* ---- wide.onnx, with a free batch. tests/data/wide.py describes it. ---- */
+
+hcModelImage convert_wide(test_scope *t);
+void run_wide(test_scope *t, uint32_t model);
+
 /* ---- open.onnx. For x of [n, 4] it gives "sums", of each row, and through a Loop, an If and a
  * Compress "kept": five times each of those sums that is positive. ---- */
 

@@ -77,10 +77,11 @@ static void pooled_and_virtual_memory(test_scope *t) {
 }
 
 static const open_model geared = {"sums", true}, sifting = {"kept", false};
-static struct { hcModelImage layers, geared, sifting, branches[2]; } images;
+static struct { hcModelImage layers, wide, geared, sifting, branches[2]; } images;
 
 void prepare_workloads(test_scope *t) {
     images.layers = convert_layers(t);
+    images.wide = convert_wide(t);
     images.geared = convert_open(t, &geared);
     images.sifting = convert_open(t, &sifting);
     for (int single = 0; single <= 1; single++) images.branches[single] = build_branches(t, single);
@@ -113,6 +114,10 @@ static void build_a_graph(test_scope *t) {
 
 static void run_static_model(test_scope *t) {
     run_layers(t, load_image(t, images.layers));
+}
+
+static void run_wide_model(test_scope *t) {
+    run_wide(t, load_image(t, images.wide));
 }
 
 static void run_model_with_gears(test_scope *t) {
@@ -294,6 +299,7 @@ const workload workloads[] = {
     LISTED(convert_open_model),
     LISTED(build_a_graph),
     LISTED(run_static_model),
+    LISTED(run_wide_model),
     LISTED(run_model_with_gears),
     LISTED(run_open_model),
     LISTED(captured_model),
