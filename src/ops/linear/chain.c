@@ -59,6 +59,7 @@ static int64_t choose_band_lines(const hc_chain *chain) {
     }
 
     int64_t step = line_step(conv_of(chain, last));
+    assert(bytes > 0);
     return HC_MAX(BAND_BYTES / (bytes * step), 1) * step;
 }
 
