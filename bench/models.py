@@ -38,7 +38,7 @@ def _keep_to_one_core() -> None:
 class Contender:
     """Stopped between its rounds, so that its spinning threads cannot slow the others."""
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: Entry, has_one_core: bool) -> None:
         self.entry = entry
         self.output = assets.FOLDER / f"{entry.runtime}-output.npy"
         worker = Path(__file__).with_name("model_worker.py")
@@ -49,7 +49,7 @@ class Contender:
             stdout=subprocess.PIPE,
             text=True,
             start_new_session=True,
-            preexec_fn=_keep_to_one_core if entry.threads == 1 else None,
+            preexec_fn=_keep_to_one_core if has_one_core else None,
         )
         self.times: list[float] = []
         self.load_time = self._answer()
@@ -76,8 +76,10 @@ class Contender:
 
 def race(model: assets.Model, entries: Sequence[Entry], rounds: int) -> list[Contender]:
     np.savez(INPUTS, **model.inputs)
+    share_a_core = all(entry.threads == 1 for entry in entries)
     with contextlib.ExitStack() as stack:
-        contenders = [stack.enter_context(contextlib.closing(Contender(e))) for e in entries]
+        started = (contextlib.closing(Contender(entry, share_a_core)) for entry in entries)
+        contenders = [stack.enter_context(contender) for contender in started]
         for _ in range(rounds):
             for contender in contenders:
                 contender.run_round()
