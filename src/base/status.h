@@ -134,6 +134,8 @@ enum { HC_MESSAGE_SIZE = 1024 };
 #define HC_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define HC_MAX(a, b) ((a) > (b) ? (a) : (b))
 
+enum { HC_CACHE_LINE = 64 }; /* the host's, in bytes */
+
 /* A message is one line of printable UTF-8, whatever names it quotes: see hc_text_escape. */
 void hc_message_set(const char *format, ...) HC_PRINTF(1, 2);
 void hc_message_prefix(const char *format, ...) HC_PRINTF(1, 2);

@@ -124,8 +124,8 @@ static hc_place place_of(const launch *self, hc_operand operand) {
 
 /* A model's data pushes its kernels out of the cache, and one would be read a miss at a time. */
 static void prefetch_kernel(const hc_program_step *step) {
-    enum { USUAL_BYTES = 4096, CACHE_LINE = 64 };
-    for (uintptr_t at = 0; at < USUAL_BYTES; at += CACHE_LINE)
+    enum { USUAL_BYTES = 4096 };
+    for (uintptr_t at = 0; at < USUAL_BYTES; at += HC_CACHE_LINE)
         __builtin_prefetch((const void *)((uintptr_t)step->kernel + at), 0, 2);
     __builtin_prefetch(step->operands, 0, 2);
 }

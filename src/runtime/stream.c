@@ -13,7 +13,7 @@
 /* After this many brief tasks, or one that is not, other streams get their turn. */
 enum { BRIEF_TASKS_PER_TURN = 64 };
 /* The next task is still in its submitter's cache. */
-enum { PREFETCHED_BYTES = 256, CACHE_LINE = 64 };
+enum { PREFETCHED_BYTES = 256 };
 
 /* ---- Failures ---- */
 
@@ -107,7 +107,7 @@ static void retire(hc_stream *stream, hc_task *task) {
 }
 
 static void prefetch(const hc_task *task) {
-    for (size_t offset = 0; offset < PREFETCHED_BYTES; offset += CACHE_LINE)
+    for (size_t offset = 0; offset < PREFETCHED_BYTES; offset += HC_CACHE_LINE)
         __builtin_prefetch((void *)((uintptr_t)task + offset), 1);
 }
 

@@ -120,7 +120,6 @@ static void aim_at_piece(const work *w, hc_target *target, const hc_piece *piece
 
 /* While one panel is multiplied, the next is fetched: memory is otherwise idle. */
 static void aim_prefetch(const work *w, hc_strip *strip, hc_right_part part) {
-    enum { CACHE_LINE = 64 };
     const hc_product_kernels *kernels = w->block->kernels;
     const hc_right *right = &w->block->right;
     int64_t line_bytes = kernels->tile_columns * w->size, step = 0;
@@ -143,7 +142,7 @@ static void aim_prefetch(const work *w, hc_strip *strip, hc_right_part part) {
         step = hc_divide_up(line_bytes, hc_divide_up(w->rows, kernels->tile_rows));
     }
     strip->prefetch_from = (uintptr_t)from;
-    strip->prefetch_step = (uintptr_t)HC_MIN(step, CACHE_LINE);
+    strip->prefetch_step = (uintptr_t)HC_MIN(step, HC_CACHE_LINE);
 }
 
 /* Packed panels lie apart, and only the one-row microkernel takes several. */

@@ -7,7 +7,7 @@
 #include "ops/linear/phases.h"
 #include "ops/simd/simd.h"
 
-enum { WORD = sizeof(int32_t), CACHE_LINE = 64 };
+enum { WORD = sizeof(int32_t) };
 /* Rows are finished a strip at a time. A block's rows stay in the second-level cache. */
 enum { STRIP_ROWS = 48, MOST_BLOCK_ROWS = 6 * STRIP_ROWS, BLOCK_BYTES = 256 << 10 };
 /* If the weights are this small, they stay in the cache however short the blocks are. */
@@ -305,7 +305,8 @@ static void multiply_by_panel(const job *j, const row_block *rows, panel part) {
 
     /* While one panel is multiplied, the next is fetched: memory is otherwise idle. */
     int64_t tiles = hc_divide_up(rows->count, k->tile_rows);
-    int64_t step = HC_MIN(hc_divide_up(k->tile_columns * k->levels_in_a_word, tiles), CACHE_LINE);
+    int64_t step =
+        HC_MIN(hc_divide_up(k->tile_columns * k->levels_in_a_word, tiles), HC_CACHE_LINE);
     strip.prefetch_from = (uintptr_t)(strip.panel + part.bytes);
     strip.prefetch_step = (uintptr_t)step;
 

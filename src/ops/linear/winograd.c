@@ -212,7 +212,6 @@ static void transform_inputs(void *context, int64_t begin, int64_t end, int thre
 /* The planes' products are small and all alike, so they go straight to the microkernel. */
 static void multiply_planes(void *context, int64_t begin, int64_t end, int thread) {
     (void)thread;
-    enum { CACHE_LINE = 64 };
     const job *j = context;
     const hc_conv *c = j->run->conv;
     const hc_product_kernels *kernels = &hc_simd_get()->product[HC_F32];
@@ -226,7 +225,7 @@ static void multiply_planes(void *context, int64_t begin, int64_t end, int threa
         .left = {.starts = starts, .pitch = j->count, .runs = 1, .run_length = channels},
         .target = {.row_offsets = offsets, .rows = j->count, .epilogue.alpha = 1}};
     int64_t line_bytes = HC_MIN(width, columns) * (int64_t)sizeof(float);
-    strip.prefetch_step = (uintptr_t)HC_MIN(hc_divide_up(line_bytes, passes), CACHE_LINE);
+    strip.prefetch_step = (uintptr_t)HC_MIN(hc_divide_up(line_bytes, passes), HC_CACHE_LINE);
 
     for (int64_t plane = begin; plane < end; plane++) {
         const float *inputs = j->inputs + plane * j->plan->input_pitch;

@@ -32,7 +32,7 @@ enum { ROWS = 4, NARROW_ROWS = 4, VECTORS = 2 };
 #endif
 // clang-format on
 
-enum { COLUMNS = VECTORS * LANES, CACHE_LINE = 64 };
+enum { COLUMNS = VECTORS * LANES };
 
 /* Written out, since GCC gives each sum of the intrinsics a second register, and then spills. */
 #define ACCUMULATE(instruction, sums, a, b)                                                        \
@@ -92,7 +92,7 @@ HC_INLINE uintptr_t multiply_tile(const hc_byte_strip *s, int64_t first, int row
         left[r] = (const uint8_t *)s->left + s->row_offsets[first + r];
         EACH_VECTOR sums[r][v] = (vector){0};
     }
-    for (uintptr_t at = 0; at < s->needed_bytes; at += CACHE_LINE)
+    for (uintptr_t at = 0; at < s->needed_bytes; at += HC_CACHE_LINE)
         EACH_ROW __builtin_prefetch((const void *)(s->needed + (first + r) * s->needed_pitch + at));
 
     const int8_t *line = s->panel;
